@@ -1,0 +1,58 @@
+// The server's basic headers. Include this before any other server header, and after library headers:
+// postgres.h redefines printf and friends.
+#pragma once
+
+#include <algorithm>
+#include <exception>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+extern "C" {
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/objectaddress.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
+#include "fmgr.h"
+#include "miscadmin.h"
+#include "nodes/parsenodes.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+}
+
+namespace ddlrepl::pg {
+
+// The pointers in a server List, for a range-based for.
+template <class T>
+std::vector<T*> items(const List* list) {
+  std::vector<T*> result;
+  result.reserve(list_length(list));
+  for (int i = 0; i < list_length(list); i++) result.push_back(static_cast<T*>(list_nth(list, i)));
+  return result;
+}
+
+inline std::vector<Oid> oids(const List* list) {
+  std::vector<Oid> result;
+  result.reserve(list_length(list));
+  for (int i = 0; i < list_length(list); i++) result.push_back(list_nth_oid(list, i));
+  return result;
+}
+
+// A C string from the server, which is null when there is nothing to name.
+inline std::string str(const char* text) { return text == nullptr ? "" : text; }
+
+}  // namespace ddlrepl::pg
