@@ -1,6 +1,14 @@
 # Builds in place, or in another folder with `make -f /path/to/Makefile`.
 ROOT := $(patsubst %/,%,$(dir $(abspath $(firstword $(MAKEFILE_LIST)))))
-VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(ROOT)/ddlrepl.control)
+VERSION_OF_DDLREPL := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(ROOT)/ddlrepl.control)
+
+PG_CONFIG ?= pg_config
+
+# These goals start from a machine that may not have PostgreSQL yet, so they do without PGXS.
+TASKS = test demo stress bench lint format dist deb
+ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
+include $(ROOT)/test/tools/tasks.mk
+else
 
 EXTENSION = ddlrepl
 MODULE_big = ddlrepl
@@ -9,22 +17,52 @@ DATA = $(notdir $(wildcard $(ROOT)/ddlrepl--*.sql))
 LAYERS = core pg babelfish capture replay plugin
 SOURCES = $(wildcard $(ROOT)/src/*.cpp $(LAYERS:%=$(ROOT)/src/%/*.cpp))
 OBJS = $(SOURCES:$(ROOT)/%.cpp=%.o)
+CORE_OBJS = $(filter src/core/%,$(OBJS))
+UNIT_OBJS = $(patsubst $(ROOT)/%.cpp,%.o,$(wildcard $(ROOT)/test/unit/*.cpp)) $(CORE_OBJS)
 
-PG_CPPFLAGS = -I$(ROOT)/src -DDDLREPL_VERSION='"$(VERSION)"'
+PG_CPPFLAGS = -I$(ROOT)/src -DDDLREPL_VERSION='"$(VERSION_OF_DDLREPL)"'
 PG_CXXFLAGS = -std=c++17 -fvisibility=hidden -fvisibility-inlines-hidden -pthread -MMD -MP
 SHLIB_LINK = -lstdc++ -pthread
-EXTRA_CLEAN = $(OBJS:.o=.d)
+EXTRA_CLEAN = $(OBJS:.o=.d) $(UNIT_OBJS) $(UNIT_OBJS:.o=.d) unit-tests
+
+ifdef WERROR
+PG_CXXFLAGS += -Werror
+endif
+ifdef SANITIZE
+PG_CXXFLAGS += -fsanitize=address,undefined -fno-omit-frame-pointer
+PG_LDFLAGS += -fsanitize=address,undefined
+endif
 
 # JIT inlining gains nothing here, and would need clang.
 override with_llvm = no
 
-PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
-$(OBJS): | folders
+# A server that was built elsewhere may name a compiler that is not installed here.
+ifeq ($(shell command -v $(firstword $(CXX))),)
+CC = gcc
+CXX = g++
+override CXXFLAGS := $(filter-out -fexcess-precision=%,$(CXXFLAGS))
+endif
+
+# Look for sources only: objects of a build in place must not stand in for those of this one.
+VPATH =
+vpath %.cpp $(ROOT)
+vpath %.control $(ROOT)
+vpath %.sql $(ROOT)
+
+-include $(ROOT)/src/cli/cli.mk
+
+$(OBJS) $(UNIT_OBJS): | folders
 .PHONY: folders
 folders:
-	@mkdir -p $(sort $(dir $(OBJS)))
+	@mkdir -p $(sort $(dir $(OBJS) $(UNIT_OBJS)))
 
--include $(OBJS:.o=.d)
+test/unit/%.o: override CXXFLAGS += -O0 -U_FORTIFY_SOURCE
+unit-tests: $(UNIT_OBJS)
+	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^
+
+-include $(OBJS:.o=.d) $(UNIT_OBJS:.o=.d)
+
+endif

@@ -1,0 +1,97 @@
+"""Fixtures of the scenario suite; docs/testing.md describes them."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from harness import BabelfishPair, Installation, Lab, Node, Pair, Workspace
+
+WORKSPACE = pytest.StashKey[Workspace]()
+PRELOAD_MODES = {"on": [True], "off": [False], "both": [True, False]}[os.environ.get("PRELOAD") or "both"]
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    shared = os.environ.get("DDLREPL_TEST_WORKSPACE")
+    workspace = config.stash[WORKSPACE] = Workspace(Path(shared) if shared else None)
+    config.add_cleanup(workspace.close)
+    try:
+        # Built here, before parallel workers start and look for them.
+        _ = workspace.publisher_installation, workspace.subscriber_installation, workspace.babelfish_installation
+    except RuntimeError as error:
+        raise pytest.UsageError(str(error)) from None
+    os.environ["DDLREPL_TEST_WORKSPACE"] = str(workspace.root)
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "preload" in metafunc.fixturenames:
+        once = metafunc.definition.get_closest_marker("once") or "babelfish_installation" in metafunc.fixturenames
+        modes = PRELOAD_MODES[:1] if once else PRELOAD_MODES
+        metafunc.parametrize("preload", modes, ids=["preload" if mode else "no_preload" for mode in modes])
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    workspace = item.config.stash[WORKSPACE]
+    installations = workspace.publisher_installation, workspace.subscriber_installation
+    for marker in item.iter_markers("since"):
+        if any(installation.major < marker.args[0] for installation in installations):
+            pytest.skip(f"needs PostgreSQL {marker.args[0]}")
+    for marker in item.iter_markers("extension"):
+        if not all(installation.has_extension(marker.args[0]) for installation in installations):
+            pytest.skip(f"needs the extension {marker.args[0]}")
+
+
+@pytest.hookimpl(hookwrapper=True)  # type: ignore[misc]
+def pytest_runtest_makereport(item: pytest.Function) -> Iterator[None]:
+    outcome: Any = yield
+    report = outcome.get_result()
+    lab = item.funcargs.get("lab") if item.funcargs else None
+    if report.failed and report.when != "teardown" and isinstance(lab, Lab):
+        for name, log in lab.logs().items():
+            report.sections.append((f"log of {name}", "\n".join(log.splitlines()[-25:])))
+
+
+@pytest.fixture(scope="session")
+def workspace(pytestconfig: pytest.Config) -> Workspace:
+    return pytestconfig.stash[WORKSPACE]
+
+
+@pytest.fixture(scope="session")
+def shared_nodes() -> dict[bool, tuple[Node, Node]]:
+    return {}
+
+
+@pytest.fixture
+def lab(workspace: Workspace, shared_nodes: dict[bool, tuple[Node, Node]], preload: bool) -> Iterator[Lab]:
+    """Makes clusters, databases and pairs, and removes them after the test."""
+    nodes = shared_nodes.pop(preload, None) or (
+        workspace.node(workspace.publisher_installation, preload),
+        workspace.node(workspace.subscriber_installation, preload),
+    )
+    lab = Lab(workspace, *nodes, preload)
+    yield lab
+    lab.close()
+    shared_nodes[preload] = nodes  # only clusters that came clean serve another test
+
+
+@pytest.fixture
+def pair(lab: Lab) -> Pair:
+    """Two new databases: one published FOR ALL TABLES, the other streaming from it."""
+    return lab.pair()
+
+
+@pytest.fixture
+def babelfish_installation(workspace: Workspace) -> Installation:
+    installation = workspace.babelfish_installation
+    if installation is None or not shutil.which("tsql"):
+        pytest.skip("needs BABELFISH_PG_CONFIG and FreeTDS's tsql")
+    return installation
+
+
+@pytest.fixture(params=["multi-db", "single-db"])
+def babelfish(request: pytest.FixtureRequest, babelfish_installation: Installation, lab: Lab) -> BabelfishPair:
+    """A streaming pair of Babelfish servers, in each migration mode."""
+    return BabelfishPair(lab, babelfish_installation, request.param).start()

@@ -1,0 +1,25 @@
+"""Throw-away PostgreSQL clusters with ddlrepl, for the scenario suite and the tools."""
+
+from .babelfish import BabelfishPair, Tds
+from .database import Database, SqlError
+from .installation import Installation
+from .lab import Lab
+from .node import Node
+from .pair import Diverged, Pair, Stuck
+from .waiting import wait_until
+from .workspace import Workspace
+
+__all__ = [
+    "BabelfishPair",
+    "Database",
+    "Diverged",
+    "Installation",
+    "Lab",
+    "Node",
+    "Pair",
+    "SqlError",
+    "Stuck",
+    "Tds",
+    "Workspace",
+    "wait_until",
+]

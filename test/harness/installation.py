@@ -1,0 +1,117 @@
+"""A private copy of a PostgreSQL installation, with ddlrepl built and installed into it."""
+
+import fcntl
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Any
+
+SOURCE = Path(__file__).resolve().parents[2]
+
+# The server refuses to run as root.
+SERVER_USER = "nobody" if os.geteuid() == 0 else None
+
+
+def give_to_server(path: Path) -> Path:
+    """Let the server's OS user write to `path`."""
+    if SERVER_USER:
+        shutil.chown(path, SERVER_USER)
+    return path
+
+
+def clean_environment() -> dict[str, str]:
+    """The environment, without what would point libpq at another server or confuse a child make."""
+    inherited = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL")
+    kept = {k: v for k, v in os.environ.items() if not re.match("PG[A-Z]", k) and k not in inherited}
+    return kept | {"LC_ALL": "C.UTF-8"}
+
+
+def run(command: list[Any], check: bool = True, **options: Any) -> "subprocess.CompletedProcess[str]":
+    """Run a program, capturing its output; when it fails, the error shows that output."""
+    options.setdefault("env", clean_environment())
+    options.setdefault("timeout", 1800)
+    words = [str(word) for word in command]
+    done = subprocess.run(words, capture_output=True, encoding="utf-8", errors="replace", **options)
+    if check and done.returncode:
+        raise RuntimeError(f"{' '.join(words)} ended with {done.returncode}:\n{done.stdout[-4000:]}{done.stderr}")
+    return done
+
+
+class Installation:
+    """The server finds its files relative to its own binary, so a copy under `root` is a whole installation."""
+
+    def __init__(self, pg_config: str, root: Path, sanitize: bool = False) -> None:
+        self.pg_config = shutil.which(pg_config) or pg_config
+        self.root = root
+        self.sanitize = sanitize
+        *folders, version = run(
+            [self.pg_config, "--bindir", "--pkglibdir", "--sharedir", "--libdir", "--version"]
+        ).stdout.splitlines()
+        self._originals = [Path(folder) for folder in folders]
+        self.bindir, self.pkglibdir, self.sharedir, self._libdir = (root / folder[1:] for folder in folders)
+        self.major = int(re.findall(r"\d+", version)[0])
+        digest = hashlib.sha256(f"{folders[0]} {version}".encode()).hexdigest()[:6]
+        self.build_folder = SOURCE / "build" / f"{self.major}-{digest}{'-sanitize' if sanitize else ''}"
+
+    def copy_server(self) -> None:
+        """Copy the programs and link to the rest, leaving out any ddlrepl that is installed there."""
+        bindir, pkglibdir, sharedir, libdir = self._originals
+        shutil.copytree(
+            bindir, self.bindir, ignore=lambda folder, names: [n for n in names if _left_out(Path(folder, n))]
+        )
+        _link_entries(sharedir / "extension", self.sharedir / "extension")
+        _link_entries(sharedir, self.sharedir)
+        _link_entries(pkglibdir, self.pkglibdir)
+        if libdir.parent == bindir.parent:
+            _link_entries(libdir, self._libdir)
+
+    def make(self, *arguments: str) -> None:
+        """Run make in this installation's build folder, one run at a time."""
+        self.build_folder.mkdir(parents=True, exist_ok=True)
+        with open(self.build_folder / ".lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            jobs = f"-j{len(os.sched_getaffinity(0))}"
+            variables = [f"PG_CONFIG={self.pg_config}", f"SANITIZE={'1' if self.sanitize else ''}"]
+            run(["make", "-s", jobs, "-f", SOURCE / "Makefile", *variables, *arguments], cwd=self.build_folder)
+
+    def install_ddlrepl(self) -> None:
+        self.make("install", f"DESTDIR={self.root}")
+
+    def program(self, name: str) -> Path:
+        return self.bindir / name
+
+    def has_extension(self, name: str) -> bool:
+        return (self.sharedir / "extension" / f"{name}.control").exists()
+
+    def has_library(self, name: str) -> bool:
+        return (self.pkglibdir / f"{name}.so").exists()
+
+    def run(self, name: str, *arguments: object, **options: Any) -> "subprocess.CompletedProcess[str]":
+        """Run a client program such as pg_dump or ddlrepl; `check=False` tolerates failure."""
+        return run([self.program(name), *arguments], **options)
+
+    def run_as_server(self, name: str, *arguments: object, **options: Any) -> "subprocess.CompletedProcess[str]":
+        """Run a program that owns a data directory, such as pg_ctl or pg_upgrade."""
+        environment = clean_environment()
+        if self.sanitize:
+            # The server itself is not instrumented, so the runtime has to come first; it never frees at exit.
+            runtimes = [run(["g++", f"-print-file-name={n}"]).stdout.strip() for n in ("libasan.so", "libstdc++.so")]
+            environment["LD_PRELOAD"] = " ".join(runtimes)
+            environment["ASAN_OPTIONS"] = "detect_leaks=0:abort_on_error=1:detect_stack_use_after_return=0"
+            environment["UBSAN_OPTIONS"] = "print_stacktrace=1"
+        options.setdefault("cwd", self.root)
+        return self.run(name, *arguments, user=SERVER_USER, env=environment, **options)
+
+
+def _left_out(path: Path) -> bool:
+    return path.name.startswith("ddlrepl") or not path.exists()
+
+
+def _link_entries(original: Path, copy: Path) -> None:
+    copy.mkdir(parents=True, exist_ok=True)
+    for entry in original.iterdir():
+        if not _left_out(entry) and not (copy / entry.name).exists():
+            (copy / entry.name).symlink_to(entry)

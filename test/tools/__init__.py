@@ -1,0 +1,1 @@
+"""Programs built on the harness: the whole suite, the demo, and long runs made by hand."""

@@ -1,0 +1,108 @@
+"""Run Catch2, pg_regress and the scenarios, and total their results."""
+
+import os
+import re
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+from xml.etree import ElementTree
+
+from harness import Workspace
+from harness.installation import SOURCE, run
+
+TEST = SOURCE / "test"
+
+
+def unit_tests(workspace: Workspace) -> Counter[str]:
+    if not any(TEST.glob("unit/*.cpp")):
+        return Counter()
+    installation = workspace.publisher_installation
+    installation.make("unit-tests")
+    done = run([installation.build_folder / "unit-tests", "--reporter", "xml"], check=False)
+    results = Counter(
+        "passed" if ok == "true" else "failed" for ok in re.findall(r'<OverallResult success="(\w+)"', done.stdout)
+    )
+    if done.returncode:
+        results["failed"] = max(results["failed"], 1)
+        subprocess.run([installation.build_folder / "unit-tests"])
+    return results
+
+
+def regression_tests(workspace: Workspace) -> Counter[str]:
+    names = sorted(path.stem for path in TEST.glob("sql/*.sql"))
+    if not names:
+        return Counter()
+    installation = workspace.publisher_installation
+    node = workspace.node(installation, preload=False)
+    output = installation.build_folder / "regress"
+    output.mkdir(exist_ok=True)
+    # pg_regress of 14 and 15 looks for sql/ and expected/ in one folder.
+    inputs = workspace.folder()
+    (inputs / "sql").symlink_to(TEST / "sql")
+    (inputs / "expected").symlink_to(SOURCE / "expected")
+    options = {
+        "bindir": installation.bindir,
+        "inputdir": inputs,
+        "outputdir": output,
+        "host": node.folder,
+        "port": node.port,
+        "user": "postgres",
+    }
+    pg_regress = installation.pkglibdir / "pgxs/src/test/regress/pg_regress"
+    done = run([pg_regress, *(f"--{name}={value}" for name, value in options.items()), *names], check=False, cwd=inputs)
+    passed = len(re.findall(r"^ok \d+|\.\.\. ok ", done.stdout, re.M))
+    trouble = node.new_trouble()
+    node.destroy()
+    if done.returncode or trouble:
+        diffs = output / "regression.diffs"
+        print(done.stdout, done.stderr, diffs.read_text() if diffs.exists() else "", *trouble, sep="\n")
+    return Counter(passed=passed, failed=max(len(names) - passed, len(trouble)))
+
+
+def scenarios(workspace: Workspace) -> Counter[str]:
+    report = workspace.root / "scenarios.xml"
+    jobs = os.environ.get("JOBS") or str(len(os.sched_getaffinity(0)) + 1)
+    status = subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", "-n", jobs, f"--junitxml={report}"],
+        cwd=TEST,
+        env=os.environ | {"DDLREPL_TEST_WORKSPACE": str(workspace.root)},
+    ).returncode
+    results = _read_junit(report) if report.exists() else Counter()
+    if status:
+        results["failed"] = max(results["failed"], 1)
+    return results
+
+
+def _read_junit(report: Path) -> Counter[str]:
+    outcomes: dict[tuple[object, object], str] = {}
+    for case in ElementTree.parse(report).iter("testcase"):
+        tags = {child.tag for child in case}
+        outcome = "failed" if tags & {"failure", "error"} else "skipped" if "skipped" in tags else "passed"
+        outcomes[case.get("classname"), case.get("name")] = outcome  # a failed clean-up is listed again, later
+    return Counter(outcomes.values())
+
+
+def summary(results: Counter[str]) -> str:
+    return ", ".join(f"{results[outcome]} {outcome}" for outcome in ("passed", "failed", "skipped"))
+
+
+def main() -> int:
+    total: Counter[str] = Counter()
+    with Workspace() as workspace:
+        print("Building ddlrepl", flush=True)
+        for title, part in (("Catch2", unit_tests), ("pg_regress", regression_tests), ("Scenarios", scenarios)):
+            try:
+                results = part(workspace)
+            except RuntimeError as error:
+                print(error)
+                total["failed"] += 1
+                break
+            print(f"{title}: {summary(results)}", flush=True)
+            total += results
+    print(summary(total))
+    return 1 if total["failed"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
