@@ -44,6 +44,11 @@ ifeq ($(shell command -v $(firstword $(CXX))),)
 CC = gcc
 CXX = g++
 override CXXFLAGS := $(filter-out -fexcess-precision=%,$(CXXFLAGS))
+# Its headers may also ask for xlocale.h, which glibc has folded into locale.h.
+override CPPFLAGS += -idirafter build/include
+folders: build/include/xlocale.h
+build/include/xlocale.h:
+	@mkdir -p $(@D) && echo '#include <locale.h>' >$@
 endif
 
 # Look for sources only: objects of a build in place must not stand in for those of this one.
