@@ -1,6 +1,7 @@
 """The temporary folder that holds a run's installations and clusters."""
 
 import os
+import shlex
 import shutil
 import signal
 import sys
@@ -8,7 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import Optional
 
-from .installation import Installation, give_to_server
+from .installation import SERVER_USER, Installation, give_to_server
 from .node import Node, initialize_template
 
 
@@ -38,6 +39,18 @@ class Workspace:
             node.destroy()
         if self._owner:
             shutil.rmtree(self.root)
+
+    def write_removal_script(self) -> Path:
+        """A script that does what `close` does, for a workspace that outlives this process."""
+        as_server = ["runuser", "-u", SERVER_USER, "--"] if SERVER_USER else []
+        commands = [
+            [*as_server, str(node.installation.program("pg_ctl")), "-D", str(node.data), "-m", "immediate", "stop"]
+            for node in self._nodes
+        ] + [["rm", "-rf", str(self.root)]]
+        script = self.root / "remove"
+        script.write_text("\n".join(["#!/bin/sh", "cd /", *map(shlex.join, commands), ""]))
+        script.chmod(0o755)
+        return script
 
     def installation(self, pg_config: str) -> Installation:
         """The private copy of that installation, with ddlrepl; built on first use."""
