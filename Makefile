@@ -39,6 +39,8 @@ override with_llvm = no
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
+COMPILER = $(CXX) $(CXXFLAGS)
+
 # A server that was built elsewhere may name a compiler that is not installed here.
 ifeq ($(shell command -v $(firstword $(CXX))),)
 CC = gcc
