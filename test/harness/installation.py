@@ -67,6 +67,22 @@ class Installation:
         _link_entries(pkglibdir, self.pkglibdir)
         if libdir.parent == bindir.parent:
             _link_entries(libdir, self._libdir)
+        if not self._finds_own_files():
+            self._rewrite_paths()
+
+    def _finds_own_files(self) -> bool:
+        return self.run("pg_config", "--sharedir").stdout.strip() == str(self.sharedir)
+
+    def _rewrite_paths(self) -> None:
+        """conda's programs hold fixed paths, padded with zeros so that an installer can replace them."""
+        prefix = bytes(self.root)
+        for name in ("postgres", "pg_config"):
+            code = self.program(name).read_bytes()
+            for path in map(bytes, self._originals[1:3]):
+                code = code.replace(path + bytes(len(prefix) + 1), prefix + path + bytes(1))
+            self.program(name).write_bytes(code)
+        if not self._finds_own_files():
+            raise RuntimeError(f"the installation of {self.pg_config} does not work from another folder")
 
     def make(self, *arguments: str) -> None:
         """Run make in this installation's build folder, one run at a time."""
