@@ -6,6 +6,7 @@ from pathlib import Path
 
 from .database import Database
 from .installation import SERVER_USER, Installation, give_to_server, run
+from .waiting import wait_until
 
 PORT = 5432
 
@@ -49,8 +50,9 @@ def initialize_template(installation: Installation) -> None:
     template = installation.root / "template"
     template.mkdir(mode=0o700)
     give_to_server(template)
+    # pg_upgrade wants checksums on both sides or neither, and 18 has them by default.
     installation.run_as_server(
-        "initdb", "-D", template, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "-N"
+        "initdb", "-k", "-D", template, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "-N"
     )
     settings = dict(SETTINGS)
     if (
@@ -91,6 +93,15 @@ class Node:
             "pg_basebackup", "-D", self.data, "-d", primary.admin.dsn, "-R", "-N", "-c", "fast"
         )
         self.configure(unix_socket_directories=self.folder)
+        self.start()
+
+    def upgrade_from(self, old: "Node") -> None:
+        """Stop `old`, move its contents into this stopped cluster with pg_upgrade, and start it."""
+        old.stop()
+        drop_roles = f"DROP ROLE {', '.join(ROLES)};\n"
+        self.installation.run_as_server("postgres", "--single", "-D", self.data, "postgres", input=drop_roles)
+        folders = ["-b", old.installation.bindir, "-B", self.installation.bindir, "-d", old.data, "-D", self.data]
+        self.installation.run_as_server("pg_upgrade", *folders, "-U", "postgres", cwd=self.folder)
         self.start()
 
     def configure(self, **settings: object) -> None:
@@ -138,6 +149,13 @@ class Node:
         with open(self.log_file, "rb") as file:
             file.seek(since)
             return file.read().decode(errors="replace")
+
+    def wait_for_log(self, text: str, times: int = 1) -> str:
+        """Wait until the log has gained `text` so many times, and return what it gained."""
+        since = self.log_position()
+        return wait_until(
+            lambda: log if (log := self.log(since)).count(text) >= times else None, f"{text!r} in the log"
+        )
 
     def new_trouble(self) -> list[str]:
         """Signs of a crash or a leak that the log has gained since the last call."""

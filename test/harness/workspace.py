@@ -59,11 +59,16 @@ class Workspace:
             root = self.root / pg_config.strip("/").replace("/", "-")
             installation = Installation(pg_config, root, sanitize=bool(os.environ.get("SANITIZE")))
             if not root.exists():
-                installation.copy_server()
-                installation.install_ddlrepl()
-                initialize_template(installation)
+                _set_up(installation)
             self._installations[pg_config] = installation
         return self._installations[pg_config]
+
+    def installation_without(self, original: Installation, extension: str) -> Installation:
+        """Another copy of an installation, which lacks an extension."""
+        installation = Installation(original.pg_config, self.folder("copy"), original.sanitize)
+        _set_up(installation)
+        (installation.sharedir / "extension" / f"{extension}.control").unlink()
+        return installation
 
     @property
     def publisher_installation(self) -> Installation:
@@ -94,3 +99,9 @@ class Workspace:
         if start:
             node.start()
         return node
+
+
+def _set_up(installation: Installation) -> None:
+    installation.copy_server()
+    installation.install_ddlrepl()
+    initialize_template(installation)
