@@ -1,6 +1,8 @@
 """The clusters and databases of one test, and their removal afterwards."""
 
 import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Optional
 
 import psycopg2
@@ -88,6 +90,22 @@ class Lab:
             _drop_the_rest(node)
             trouble += node.new_trouble()
         assert not trouble, "\n".join(["a server log shows trouble:", *trouble])
+
+
+@contextmanager
+def temporary_lab(workspace: Workspace, preload: bool = True) -> Iterator[Lab]:
+    """A lab on clusters of its own, for use outside pytest."""
+    sides = workspace.publisher_installation, workspace.subscriber_installation
+    publisher, subscriber = (workspace.node(installation, preload) for installation in sides)
+    lab = Lab(workspace, publisher, subscriber, preload)
+    try:
+        yield lab
+    finally:
+        try:
+            lab.close()
+        finally:
+            publisher.destroy()
+            subscriber.destroy()
 
 
 def _drop_subscriptions(node: Node) -> None:

@@ -10,7 +10,9 @@ from .snapshot import differences
 from .waiting import DEADLINE, wait_until
 
 WORKER_ERROR = re.compile(r"\[\d+ logical replication[^\]]*\] (?:ERROR|FATAL):  (.*)")
-PASSING_ERROR = re.compile(r"terminating|could not (connect|receive|send)|is active for PID|already active")
+PASSING_ERROR = re.compile(
+    r"terminating|due to user request|could not (connect|receive|send)|is active for PID|already active"
+)
 RETRIES_OF_A_STUCK_WORKER = 5
 
 CAUGHT_UP = """

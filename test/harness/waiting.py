@@ -11,11 +11,10 @@ DEADLINE = 60.0
 
 def wait_until(condition: Callable[[], Optional[T]], what: str, seconds: float = DEADLINE) -> T:
     """Poll until `condition` gives something true, and return that."""
-    deadline = time.monotonic() + seconds
-    pause = 0.002
+    start = time.monotonic()
     while not (result := condition()):
-        if time.monotonic() > deadline:
+        waited = time.monotonic() - start
+        if waited > seconds:
             raise TimeoutError(f"waited {seconds:.0f} s for {what}")
-        time.sleep(pause)
-        pause = min(pause * 1.5, 0.05)
+        time.sleep(max(0.005, min(waited / 100, 0.1)))  # late by 1% at most, which the benchmark relies on
     return result

@@ -14,9 +14,9 @@ demo:
 	@$(TOOLS)/packages.sh build
 	@$(TOOL) tools.demo $(if $(KEEP),--keep)
 
-stress:
+fuzz regress stress:
 	@$(TOOLS)/packages.sh build
-	@$(TOOL) tools.stress $(ARGS)
+	@$(TOOL) tools.$@ $(ARGS)
 
 bench:
 	@$(TOOLS)/packages.sh build bench

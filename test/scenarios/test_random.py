@@ -1,0 +1,19 @@
+"""Short runs of the random workload, alone and under faults."""
+
+import pytest
+
+from tools.fuzz import fuzz
+from tools.stress import stress
+from tools.workload import Workload
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_statements_converge(pair, seed):
+    workload = Workload(seed)
+    fuzz(pair, workload, steps=150)
+    assert workload.counts["ran"] > 2 * workload.counts["failed"]
+
+
+def test_faults_neither_lose_nor_repeat_an_event(lab):
+    counts = stress(lab, seed=int(lab.preload), faults=16)
+    assert counts.pop("events") > 50 and counts.total() == 16
