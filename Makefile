@@ -5,9 +5,9 @@ VERSION_OF_DDLREPL := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(ROOT
 PG_CONFIG ?= pg_config
 
 # These goals start from a machine that may not have PostgreSQL yet, so they do without PGXS.
-TASKS = test demo fuzz regress stress bench lint format dist deb
+TASKS = test demo fuzz regress stress bench lint format dist deb check-packages
 ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
-include $(ROOT)/test/tools/tasks.mk
+include $(ROOT)/test/tools/tasks.mk $(ROOT)/debian/packages.mk
 else
 
 EXTENSION = ddlrepl

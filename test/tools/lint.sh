@@ -30,8 +30,8 @@ clang_tidy() {
 check clang-format --dry-run -Werror "${cpp[@]}"
 check shellcheck "${shell[@]}"
 check black -q --check --diff test
-check flake8 test
-check mypy test/conftest.py test/harness test/tools
+check flake8 --config test/.flake8 test
+check mypy --config-file test/pyproject.toml test/conftest.py test/harness test/tools
 check clang_tidy
 
 if [ ${#failed[@]} -gt 0 ]; then

@@ -25,3 +25,6 @@ bench:
 lint format:
 	@$(TOOLS)/packages.sh build test lint
 	@$(TOOLS)/lint.sh $@
+
+check-packages: dist deb
+	@$(TOOL) tools.check_packages $(ARCHIVE) $(ROOT)/build/deb

@@ -1,0 +1,96 @@
+"""What the benchmarks share: clusters, the products compared, and the arithmetic."""
+
+import re
+import statistics
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import Lab, Pair, Workspace
+from harness.lab import temporary_lab
+
+PLAIN, DDLREPL, PGL = "plain", "ddlrepl", "pgl_ddl_deploy"
+PATIENCE = 3600.0
+
+
+@dataclass
+class Bench:
+    workspace: Workspace
+    rounds: int
+    scale: float
+
+    def size(self, full: int) -> int:
+        return max(1, round(full * self.scale))
+
+    @contextmanager
+    def lab(self) -> Iterator[Lab]:
+        """New clusters. Nothing is preloaded, so a database without ddlrepl is plain PostgreSQL."""
+        with temporary_lab(self.workspace, preload=False) as lab:
+            yield lab
+
+    def in_turns(self, products: Sequence[str]) -> Iterator[str]:
+        """Each product once a round, in an order that rotates so that none always runs first."""
+        for number in range(self.rounds):
+            first = number % len(products)
+            yield from [*products[first:], *products[:first]]
+
+
+def connect(lab: Lab, product: str, before: str = "", scope: str = "FOR ALL TABLES") -> Pair:
+    """A pair replicating with `product`, its subscription disabled. A plain pair only has the publication."""
+    pair = lab.link()
+    if product == PLAIN:
+        pair.pub.sql(f"{before}\nCREATE PUBLICATION app {scope}")
+        return pair
+    pair.both(before)
+    if product == DDLREPL:
+        pair.publish(scope)
+        pair.subscribe("copy_data = false")
+    else:
+        pair.both("CREATE EXTENSION pgl_ddl_deploy")
+        pair.pub.sql(
+            """CREATE PUBLICATION app;
+               INSERT INTO pgl_ddl_deploy.set_configs (set_name, include_schema_regex, driver)
+               VALUES ('app', '^public$', 'native');
+               SELECT pgl_ddl_deploy.deploy('app')"""
+        )
+        pair.sub.sql(f"CREATE SUBSCRIPTION sub CONNECTION '{pair.pub.dsn}' PUBLICATION app WITH (copy_data = false)")
+        pair.subscription = "sub"
+    pair.catch_up(seconds=PATIENCE)
+    pair.disable()
+    return pair
+
+
+def seconds(action: Callable[..., object], *arguments: object) -> float:
+    start = time.perf_counter()
+    action(*arguments)
+    return time.perf_counter() - start
+
+
+def replay_seconds(pair: Pair) -> float:
+    """How long a disabled subscription takes over its backlog, from the start of its worker."""
+    pair.enable()
+    pair.sub.wait_for("SELECT count(pid) FROM pg_stat_subscription")
+    taken = seconds(lambda: pair.catch_up(seconds=PATIENCE))
+    pair.disable()
+    return taken
+
+
+def tables(count: int) -> str:
+    return "".join(f"CREATE TABLE t{number} (id int PRIMARY KEY, v int);\n" for number in range(count))
+
+
+def memory(pid: int, field: str) -> float:
+    """A figure of /proc/PID/status, in MB."""
+    return int(re.findall(rf"^{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text(), re.M)[0]) / 1024
+
+
+def show(what: str, figure: str) -> None:
+    print(f"  {what:58} {figure}", flush=True)
+
+
+def show_ratio(what: str, measured: Sequence[float], base: Sequence[float]) -> None:
+    ratios = [a / b for a, b in zip(measured, base, strict=True)]
+    times = f"{statistics.median(measured):.3f} s against {statistics.median(base):.3f} s"
+    show(what, f"{statistics.median(ratios):.2f}  ({min(ratios):.2f} to {max(ratios):.2f}; {times})")
