@@ -142,8 +142,8 @@ def test_values_that_differ_between_nodes(pair, script):
 
 def test_query_never_runs_on_the_subscriber(pair):
     pair.pub.sql(
-        "CREATE SEQUENCE calls;
-CREATE TABLE c AS SELECT nextval('calls'); ALTER TABLE c ADD n int DEFAULT nextval('calls')"
+        """CREATE SEQUENCE calls; CREATE TABLE c AS SELECT nextval('calls');
+           ALTER TABLE c ADD n int DEFAULT nextval('calls')"""
     )
     pair.converge()
     assert pair.sub.value("SELECT is_called FROM calls") is False

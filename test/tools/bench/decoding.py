@@ -45,7 +45,7 @@ def plugin(bench: Bench) -> None:
     if not bench.workspace.publisher_installation.has_library("wal2json"):
         return show("wal2json", "skipped: not installed")
     rows = bench.size(1_000_000)
-    options = {DDLREPL: [], "wal2json": ["format-version", "2"]}
+    options: dict[str, list[str]] = {DDLREPL: [], "wal2json": ["format-version", "2"]}
     with bench.lab() as lab:
         database = lab.database()
         database.sql("CREATE TABLE t (id bigint PRIMARY KEY, name text, price numeric, at timestamptz, ok boolean)")
