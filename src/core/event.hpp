@@ -20,6 +20,7 @@ using Names = std::vector<std::string>;
 
 bool contains(const Names& names, const std::string& name);
 bool overlap(const Names& a, const Names& b);
+void add_all(Names& to, const Names& names);  // those that it lacks
 std::string join(const Names& names, const std::string& separator);
 
 struct Name {
@@ -86,6 +87,7 @@ struct Table {
   Names published_by{};  // those of them that send the rows under this table's name
   Names entering{};      // those of them that did not carry them before
   Names definition{};    // qualified SQL that creates it, when it is entering
+  Names ties{};          // likewise: what needs the other entering tables to exist
   std::optional<Name> was{};  // before SET SCHEMA
   bool resent = false;        // the subscriber empties it; all rows follow the event
   Identity identity = Identity::unchanged;

@@ -6,10 +6,10 @@
 
 namespace ddlrepl::pg {
 
-// The plain columns of a row. Fails on a null, an unknown dialect or a text past the limit.
+// The plain columns of a row. Lenient, so that a malformed event can be named and skipped.
 core::Event read_event(HeapTuple row, TupleDesc columns);
 
-// Its context. Fails on an unknown format and on anything malformed.
+// Its context. Fails on an unknown format, and on anything malformed or too large in the whole row.
 core::Context read_context(HeapTuple row, TupleDesc columns);
 
 // Gives a new event its origin and id, and stores it.

@@ -14,6 +14,8 @@
 #include <utility>
 #include <vector>
 
+#pragma GCC diagnostic ignored "-Wregister"  // in the headers of 14 and 15
+
 extern "C" {
 #include "postgres.h"
 

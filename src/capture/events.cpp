@@ -1,0 +1,60 @@
+#include "capture/events.hpp"
+
+#include "core/settings.hpp"
+#include "pg/bridge.hpp"
+#include "pg/compat.hpp"
+#include "pg/session.hpp"
+#include "pg/sql.hpp"
+
+namespace ddlrepl::capture {
+
+core::Event start_event(const std::string& command_tag, const std::string& text) {
+  core::Event event;
+  event.happened_at = GetCurrentStatementStartTimestamp();
+  event.context.transaction_start = GetCurrentTransactionStartTimestamp();
+  event.command_tag = command_tag;
+  event.ddl_text = text;
+  event.role_name = pg::role_name(GetUserId());
+  core::Names path;
+  for (Oid schema : pg::oids(PG(pg::compat::explicit_search_path())))
+    if (!isTempNamespace(schema)) path.push_back(pg::schema_name(schema));
+  event.search_path = pg::identifier_list(path);
+  for (const core::Setting& setting : core::kSettings) {
+    const auto value = pg::setting(setting.name);
+    if (value && *value != setting.implied) event.context.settings[setting.name] = *value;
+  }
+  return event;
+}
+
+core::Event start_bookkeeping(const std::string& text) {
+  core::Event event = start_event(core::kOwnTag, "-- " + text);
+  event.search_path.clear();
+  return event;
+}
+
+core::Names audience_of(const core::Event& event) {
+  core::Names audience = event.context.publications;
+  for (const core::Part& part : event.context.parts) core::add_all(audience, part.publications);
+  return audience;
+}
+
+bool send(core::Event& event, const pg::Publications& publications) {
+  const core::Names audience = audience_of(event);
+  if (audience.empty()) return false;
+  for (const pg::Publication& publication : publications)
+    if (core::contains(audience, publication.name) && !(publication.inserts && publication.has_bridge()))
+      pg::report(WARNING, {ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                           "subscribers of publication " + pg::quoted(publication.name) + " will miss this statement",
+                           "Look in ddlrepl.status, and run the statement on those subscribers by hand.",
+                           "The publication does not publish inserts into ddlrepl.ddl_events."});
+  pg::write_event(event);
+  return true;
+}
+
+std::vector<core::Step> qualified_steps(const core::Names& statements) {
+  std::vector<core::Step> steps;
+  for (const std::string& sql : statements) steps.push_back({sql, core::Language::qualified});
+  return steps;
+}
+
+}  // namespace ddlrepl::capture

@@ -1,0 +1,194 @@
+#include "capture/hooks.hpp"
+
+#include "capture/preload.hpp"
+#include "capture/source.hpp"
+#include "capture/statement.hpp"
+#include "pg/extension.hpp"
+
+extern "C" {
+#include "commands/event_trigger.h"
+#include "commands/extension.h"
+#include "utils/evtcache.h"
+#include "utils/guc.h"
+#include "utils/inval.h"
+}
+
+namespace ddlrepl::capture {
+namespace {
+
+bool capture_setting = true;
+bool restoring = false;
+
+struct Frame {
+  NodeTag tag;
+  std::unique_ptr<Statement> statement{};  // null if it is not captured
+  Statement* script = nullptr;             // the extension statement whose script it is in
+  bool started = false;                    // by the event triggers
+  bool ended = false;
+  int adopted_at = 0;  // the transaction's nesting level, if no hook is there to remove the frame
+};
+
+std::vector<Frame>& frames() {
+  static auto* stack = new std::vector<Frame>;  // never destroyed: the process may exit with statements running
+  return *stack;
+}
+
+class Depth {
+ public:
+  ~Depth() {
+    while (frames().size() > depth_) frames().pop_back();
+  }
+
+ private:
+  std::size_t depth_ = frames().size();
+};
+
+// The extension statement that will repeat a statement that starts now. What a user's event trigger runs is not
+// repeated, even inside a script.
+Statement* running_script() {
+  if (frames().empty() || !creating_extension || frames().back().ended) return nullptr;
+  const Frame& parent = frames().back();
+  return parent.statement != nullptr && parent.statement->is_script() ? parent.statement.get() : parent.script;
+}
+
+bool creates_temporary(Node* tree) {
+  const RangeVar* name = nullptr;
+  if (auto* s = AS(CreateStmt, tree)) name = s->relation;
+  if (auto* s = AS(CreateTableAsStmt, tree)) name = s->into->rel;
+  return name != nullptr && name->relpersistence == RELPERSISTENCE_TEMP;
+}
+
+// The common case of a loop over temporary tables, which should cost nothing.
+bool drops_temporary(Node* tree) {
+  const auto* drop = AS(DropStmt, tree);
+  if (drop == nullptr || drop->removeType != OBJECT_TABLE || drop->behavior == DROP_CASCADE) return false;
+  const auto tables = pg::named_objects(tree);
+  return std::all_of(tables.begin(), tables.end(), [](const ObjectAddress& table) {
+    return OidIsValid(table.objectId) && PG(isTempNamespace(get_rel_namespace(table.objectId)));
+  });
+}
+
+bool drops_ddlrepl(Node* tree) {
+  const auto* drop = AS(DropStmt, tree);
+  if (drop == nullptr || drop->removeType != OBJECT_EXTENSION) return false;
+  const auto names = pg::items<Node>(drop->objects);
+  return std::any_of(names.begin(), names.end(), [](Node* name) { return strcmp(strVal(name), "ddlrepl") == 0; });
+}
+
+// `source` is asked only if the statement is captured.
+void push_frame(Node* tree, pg::Kind kind, const std::function<Source()>& source) {
+  Frame frame{nodeTag(tree)};
+  frame.script = running_script();
+  if (frame.script != nullptr) {
+    if (auto* create = AS(CreateTableAsStmt, tree); create != nullptr && create->objtype == OBJECT_TABLE)
+      frame.script->script_creates_table_as();
+  } else if (kind != pg::Kind::local && !XactReadOnly && !IsInParallelMode() && !creates_temporary(tree)) {
+    PG(AcceptInvalidationMessages());
+    auto publications = pg::publications();
+    if (drops_ddlrepl(tree)) {
+      if (pg::any_captures(*publications)) stop_preloading();
+    } else if (pg::any_captures(*publications) && !restoring && (capture_setting || kind == pg::Kind::publication) &&
+               !drops_temporary(tree)) {
+      for (const Frame& outer : frames())
+        if (outer.statement != nullptr && outer.statement->is_script()) outer.statement->open_script();
+      frame.statement = std::make_unique<Statement>(source(), kind, std::move(publications));
+      if (!capture_setting) frame.statement->keep_local();
+    }
+  }
+  frames().push_back(std::move(frame));
+}
+
+void run(const pg::Utility& utility) {
+  Node* tree = utility.planned->utilityStmt;
+  const pg::Kind kind = pg::kind_of(tree);
+  const Depth depth;
+  push_frame(tree, kind, [&] {
+    return Source{tree, utility.source, utility.planned->stmt_location, utility.planned->stmt_len};
+  });
+  Statement* statement = frames().back().statement.get();
+  PG(utility.run());
+  if (statement != nullptr) statement->finish();  // if no event trigger has fired
+}
+
+void require_first(EventTriggerEvent event, Oid function) {
+  const List* triggers = PG(EventCacheLookup(event));
+  if (triggers != NIL && static_cast<EventTriggerCacheItem*>(linitial(triggers))->fnoid != function)
+    pg::fail({ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "another event trigger fires before ddlrepl's",
+              "Event triggers fire in name order.  Give it a name that sorts after \"!ddlrepl_end\"."});
+}
+
+void on_start(Node* tree) {
+  if (frames().empty() || frames().back().started || frames().back().tag != nodeTag(tree)) {
+    // The library was loaded by this trigger, after the hook's turn.
+    push_frame(tree, pg::kind_of(tree), [&] { return find_source(tree); });
+    frames().back().adopted_at = GetCurrentTransactionNestLevel();
+  }
+  frames().back().started = true;
+}
+
+void on_end(Node* tree, Oid function) {
+  if (frames().empty() || frames().back().ended || frames().back().tag != nodeTag(tree)) {
+    if (capture_setting && pg::any_captures(*pg::publications()))
+      pg::fail({ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "ddlrepl did not see this statement begin",
+                "Run it again.  If that fails too, look in ddlrepl.status."});
+    return;
+  }
+  if (Statement* statement = frames().back().statement.get()) {
+    require_first(EVT_DDLCommandEnd, function);
+    statement->finish();
+  }
+  frames().back().ended = true;
+  if (frames().back().adopted_at != 0) frames().pop_back();
+}
+
+// A user's sql_drop trigger runs when the statement has had its effect, so the event must come before it.
+void on_drop(Node* tree, Oid function) {
+  if (frames().empty() || frames().back().statement == nullptr || frames().back().tag != nodeTag(tree)) return;
+  if (list_length(PG(EventCacheLookup(EVT_SQLDrop))) < 2) return;
+  require_first(EVT_SQLDrop, function);
+  frames().back().statement->finish();
+}
+
+void drop_adopted_frames() {
+  while (!frames().empty() && frames().back().adopted_at >= GetCurrentTransactionNestLevel()) frames().pop_back();
+}
+
+}  // namespace
+
+void note_restore() { restoring = true; }
+
+void on_utility(const pg::Utility& utility) {
+  const bool ddl = utility.context != PROCESS_UTILITY_SUBCOMMAND &&
+                   pg::entry([&] { return pg::kind_of(utility.planned->utilityStmt) != pg::Kind::other; });
+  // Other statements may end transactions, and are left out of any guard.
+  ddl ? pg::entry([&] { run(utility); }) : utility.run();
+}
+
+void initialize() {
+  DefineCustomBoolVariable("ddlrepl.capture", "Sends this session's DDL to subscribers.", nullptr, &capture_setting,
+                           true, PGC_SUSET, 0, nullptr, nullptr, nullptr);
+  RegisterXactCallback(
+      [](XactEvent event, void*) {
+        if (event == XACT_EVENT_ABORT) drop_adopted_frames();
+      },
+      nullptr);
+  RegisterSubXactCallback(
+      [](SubXactEvent event, SubTransactionId, SubTransactionId, void*) {
+        if (event == SUBXACT_EVENT_ABORT_SUB) drop_adopted_frames();
+      },
+      nullptr);
+}
+
+SQL_FUNCTION(ddlrepl_on_ddl) {
+  if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+    pg::fail({ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED, "ddlrepl.on_ddl is an event trigger function"});
+  const auto* trigger = reinterpret_cast<EventTriggerData*>(fcinfo->context);
+  if (pg::OwnWork::active()) PG_RETURN_VOID();
+  const std::string_view event = trigger->event;
+  if (event == "ddl_command_start") on_start(trigger->parsetree);
+  if (event == "sql_drop") on_drop(trigger->parsetree, fcinfo->flinfo->fn_oid);
+  if (event == "ddl_command_end") on_end(trigger->parsetree, fcinfo->flinfo->fn_oid);
+  PG_RETURN_VOID();
+}
+
+}  // namespace ddlrepl::capture

@@ -1,0 +1,14 @@
+// The stack of running statements. The utility hook knows their text; the event triggers say when to write them.
+#pragma once
+
+#include "pg/hooks.hpp"
+
+namespace ddlrepl::capture {
+
+void initialize();
+void on_utility(const pg::Utility& utility);
+
+// pg_restore is loading ddlrepl's configuration in this session, and what it runs next is not new.
+void note_restore();
+
+}  // namespace ddlrepl::capture

@@ -1,0 +1,53 @@
+// Tables that a statement brings into publications or takes out of them.
+#pragma once
+
+#include "capture/subjects.hpp"
+
+namespace ddlrepl::capture {
+
+// The tables of an event, by OID, in the order in which they were first mentioned.
+class TableList {
+ public:
+  explicit TableList(const pg::Publications& publications) : publications_(publications) {}
+
+  core::Table& entry(Oid table);
+  void add_new(Oid table);
+  void reconcile_identity(Oid table);
+  void resend(Oid table, const std::string& reason);
+
+  const std::map<Oid, std::string>& resent() const { return resent_; }
+  const pg::Publications& publications() const { return publications_; }
+  void put_into(core::Context& context);
+
+ private:
+  const pg::Publications& publications_;
+  std::vector<Oid> order_;
+  std::map<Oid, core::Table> entries_;
+  std::map<Oid, std::string> resent_;
+};
+
+class Membership {
+ public:
+  // Before the statement runs: the tables whose membership it may change.
+  Membership(Node* tree, const pg::Publications& publications);
+
+  // Afterwards. Returns the capturing publications whose tables have changed.
+  core::Names compare(TableList& tables, core::Context& context) const;
+
+ private:
+  struct Before {
+    Oid table;
+    core::Table entry;
+    core::Names in_scope;
+  };
+
+  void remember(Oid table, const pg::Publications& publications);
+  void describe_entering(const Before& before, const core::Names& gained, TableList& tables,
+                         core::Context& context) const;
+
+  std::vector<Before> before_;
+  Oid attached_ = InvalidOid;
+  Oid publication_ = InvalidOid;  // of ALTER PUBLICATION
+};
+
+}  // namespace ddlrepl::capture

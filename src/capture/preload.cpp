@@ -1,0 +1,109 @@
+#include "capture/preload.hpp"
+
+#include "pg/session.hpp"
+#include "pg/sql.hpp"
+
+extern "C" {
+#include "catalog/pg_authid.h"
+#include "commands/dbcommands.h"
+#include "utils/varlena.h"
+}
+
+namespace ddlrepl::capture {
+namespace {
+
+bool shared_preloaded = false;
+
+const std::string kEntries =
+    "SELECT setrole, setdatabase, substr(entry, length('session_preload_libraries=') + 1) AS list "
+    "FROM pg_db_role_setting, unnest(setconfig) AS entry WHERE entry LIKE 'session\\_preload\\_libraries=%'";
+
+core::Names split(const std::string& list) {
+  List* names = NIL;
+  PG(SplitDirectoriesString(pstrdup(list.c_str()), ',', &names));
+  core::Names result;
+  for (const char* name : pg::items<char>(names))
+    if (*name != '\0') result.emplace_back(name);
+  return result;
+}
+
+bool is_ours(const std::string& library) {
+  const std::string file = library.substr(library.rfind('/') + 1);
+  return file.substr(0, file.find('.')) == "ddlrepl";
+}
+
+std::optional<core::Names> entry_for(Oid database) {
+  const auto rows = pg::query(kEntries + " AND setrole = 0 AND setdatabase = $1::oid", {std::to_string(database)});
+  return rows.empty() ? std::nullopt : std::optional(split(rows[0][2]));
+}
+
+// The list that is in force when this database has no entry.
+core::Names server_list() {
+  if (const auto all_roles = entry_for(InvalidOid)) return *all_roles;
+  return split(pg::query_column(
+                   "SELECT CASE WHEN source IN ('default', 'configuration file', 'command line') THEN reset_val ELSE "
+                   "(SELECT setting FROM pg_file_settings f WHERE f.name = s.name ORDER BY seqno DESC LIMIT 1) END "
+                   "FROM pg_settings s WHERE name = 'session_preload_libraries'")
+                   .at(0));
+}
+
+void set_entry(const core::Names& libraries) {
+  const std::string alter = "ALTER DATABASE " + pg::identifier(PG(get_database_name(MyDatabaseId)));
+  core::Names quoted;
+  for (const std::string& library : libraries) quoted.push_back(pg::literal(library));
+  // An empty list cannot be written in SET: it would name one library with an empty name.
+  pg::query(libraries.empty() || libraries == server_list()
+                ? alter + " RESET session_preload_libraries"
+                : alter + " SET session_preload_libraries = " + core::join(quoted, ", "));
+}
+
+void warn_of_gaps() {
+  const std::string missed = "Until they first run DDL that fires an event trigger, statements that fire none (such as "
+                             "REASSIGN OWNED and those about roles) are not captured.";
+  for (const core::Names& row : pg::query("SELECT setrole::regrole, list FROM (" + kEntries +
+                                              ") e WHERE setrole <> 0 AND setdatabase IN (0, $1::oid)",
+                                          {std::to_string(MyDatabaseId)}))
+    if (const core::Names list = split(row[1]); std::none_of(list.begin(), list.end(), is_ours))
+      pg::report(WARNING, {ERRCODE_WARNING, "connections of role " + row[0] + " do not load ddlrepl when they start",
+                           "Add ddlrepl to that role's session_preload_libraries.", missed});
+}
+
+void warn_of_open_connections() {
+  const std::string count =
+      pg::query_column("SELECT count(*) FROM pg_stat_activity WHERE datid = $1::oid AND pid <> pg_backend_pid() "
+                       "AND backend_type = 'client backend'",
+                       {std::to_string(MyDatabaseId)})
+          .at(0);
+  if (count != "0")
+    pg::report(WARNING, {ERRCODE_WARNING, "other connections to this database (" + count + ") have not loaded ddlrepl",
+                         "Reconnect them before they run such a statement.",
+                         "Their DDL is captured, but until their first DDL, statements that fire no event trigger (such "
+                         "as REASSIGN OWNED and those about roles) are not."});
+}
+
+}  // namespace
+
+void note_shared_preload(bool preloaded) { shared_preloaded = preloaded; }
+
+bool is_shared_preloaded() { return shared_preloaded; }
+
+void start_preloading() {
+  if (shared_preloaded) return;
+  core::Names libraries = entry_for(MyDatabaseId).value_or(server_list());
+  if (std::none_of(libraries.begin(), libraries.end(), is_ours)) {
+    libraries.emplace_back("ddlrepl");
+    set_entry(libraries);
+    warn_of_open_connections();
+  }
+  warn_of_gaps();
+}
+
+void stop_preloading() {
+  const pg::Role role(BOOTSTRAP_SUPERUSERID);
+  auto libraries = entry_for(MyDatabaseId);
+  if (!libraries || !core::contains(*libraries, "ddlrepl") || *libraries == server_list()) return;
+  libraries->erase(std::remove(libraries->begin(), libraries->end(), "ddlrepl"), libraries->end());
+  set_entry(*libraries);
+}
+
+}  // namespace ddlrepl::capture

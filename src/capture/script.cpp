@@ -1,0 +1,55 @@
+#include "capture/script.hpp"
+
+#include "pg/table.hpp"
+
+extern "C" {
+#include "catalog/dependency.h"
+#include "commands/extension.h"
+#include "utils/inval.h"
+}
+
+namespace ddlrepl::capture {
+namespace {
+
+core::Names columns_of(Oid table) {
+  const pg::Table open(table, AccessShareLock);
+  core::Names columns;
+  for (int i = 0; i < RelationGetNumberOfAttributes(open.get()); i++)
+    if (const auto* column = TupleDescAttr(RelationGetDescr(open.get()), i); !column->attisdropped)
+      columns.emplace_back(NameStr(column->attname));
+  return columns;
+}
+
+}  // namespace
+
+bool Script::owns(Oid table, const pg::Publications& publications) {
+  return creating_extension && !pg::table_entry(table, publications).covered_by.empty() &&
+         OidIsValid(PG(getExtensionOfObject(RelationRelationId, table)));
+}
+
+void Script::note_write(Oid table) {
+  for (Oid member : pg::with_descendants(table)) {
+    if (written_.count(member) > 0) continue;
+    written_[member] = {pg::name_of(member), columns_of(member)};
+    // pgoutput then describes the table anew, which makes the apply worker ask again whether it follows it.
+    PG(CacheInvalidateRelcacheByRelid(member));
+  }
+  PG(CommandCounterIncrement());
+}
+
+void Script::close(TableList& tables) const {
+  for (const auto& [table, written] : written_) {
+    const Oid now = pg::find_relation(written.name);
+    const core::Names columns = now == table ? columns_of(table) : core::Names();
+    if (!std::all_of(written.columns.begin(), written.columns.end(),
+                     [&](const std::string& column) { return core::contains(columns, column); }))
+      pg::fail({ERRCODE_FEATURE_NOT_SUPPORTED,
+                "cannot replicate an extension script that writes to table " + pg::quoted(written.name.text()) +
+                    " and then drops or renames it or one of its columns",
+                "Run the statement on each node by itself, after SET ddlrepl.capture = off, with the table "
+                "outside the publication."});
+    tables.resend(table, "an extension's script has written to it");
+  }
+}
+
+}  // namespace ddlrepl::capture

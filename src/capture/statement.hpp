@@ -1,0 +1,61 @@
+// One DDL statement on the publisher, from just before it runs until its event is written.
+#pragma once
+
+#include "capture/membership.hpp"
+#include "capture/rewrite.hpp"
+#include "capture/rows.hpp"
+#include "capture/script.hpp"
+#include "capture/subjects.hpp"
+#include "pg/hooks.hpp"
+#include "pg/statements.hpp"
+
+namespace ddlrepl::capture {
+
+struct Source {
+  Node* tree;        // its locations count from the start of `text`
+  const char* text;  // the whole query string
+  int location;
+  int length;
+};
+
+class Statement : public pg::Watcher {
+ public:
+  Statement(const Source& source, pg::Kind kind, std::shared_ptr<const pg::Publications> publications);
+
+  // Writes the event. Only the first call does anything.
+  void finish();
+
+  void keep_local() { membership_.reset(); }  // for a statement on a publication: only follow its name
+
+  bool is_script() const { return script_.has_value(); }
+  void open_script();  // the script's event must precede what is about to be logged
+  void script_creates_table_as() { table_as_ = true; }
+
+  void on_object(ObjectAccessType access, const ObjectAddress& object) override;
+  void on_write(Oid table) override;
+
+ private:
+  void send_schema_change();
+  void send_role_change();
+  void send_table_ahead(Oid table);
+  void choose_audience(const std::vector<Subject>& subjects);
+  void list_objects(const std::vector<Subject>& named, const std::vector<Subject>& created);
+  void reconcile_changed_tables(const std::vector<Subject>& named, const std::vector<Subject>& created, TableList& tables) const;
+  void choose_steps(const std::vector<Subject>& created);
+
+  Node* tree_;
+  pg::Kind kind_;
+  std::shared_ptr<const pg::Publications> publications_;
+  core::Event event_;
+  Effects effects_;
+  std::optional<std::vector<Subject>> named_;  // set beforehand if the statement takes the names away
+  std::optional<Rewrite> rewrite_;
+  std::optional<Rows> rows_;
+  std::optional<Membership> membership_;
+  std::optional<Script> script_;
+  std::vector<core::Name> invalid_indexes_;
+  bool table_as_ = false;  // the next table to be created gets its rows at once
+  bool finished_ = false;
+};
+
+}  // namespace ddlrepl::capture

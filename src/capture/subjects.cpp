@@ -1,0 +1,105 @@
+#include "capture/subjects.hpp"
+
+#include "pg/session.hpp"
+#include "pg/table.hpp"
+
+extern "C" {
+#include "catalog/pg_attrdef.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_index.h"
+}
+
+namespace ddlrepl::capture {
+namespace {
+
+bool is_invalid_index(const ObjectAddress& address) {
+  return pg::is_relation(address) && PG(get_rel_relkind(address.objectId)) == RELKIND_INDEX &&
+         !PG(get_index_isvalid(address.objectId));
+}
+
+}  // namespace
+
+Subject subject_for(const ObjectAddress& address, core::Action action, const pg::Publications& publications) {
+  Subject subject{address};
+  if (!OidIsValid(address.objectId)) return subject;
+  auto place = pg::place_of(address);
+  if (!place && action == core::Action::changed && address.classId == TypeRelationId &&
+      PG(SearchSysCacheExists1(TYPEOID, ObjectIdGetDatum(address.objectId))))
+    place = pg::Place{pg::schema_of(address)};  // a statement may name an array or row type
+  if (!place) return subject;
+  subject.exists = true;
+  subject.place = *place;
+  subject.invalid = action != core::Action::created && is_invalid_index(address);
+  subject.local = pg::is_local(*place) || (action == core::Action::changed && subject.invalid);
+  if (subject.local) return subject;
+  subject.object = pg::describe(address, *place, action);
+  for (const pg::Publication& publication : publications)
+    if (publication.captures && publication.in_scope(*place)) subject.audience.push_back(publication.name);
+  return subject;
+}
+
+std::vector<Subject> subjects_for(const std::vector<ObjectAddress>& addresses, core::Action action,
+                                  const pg::Publications& publications) {
+  std::vector<Subject> subjects;
+  std::set<std::pair<Oid, Oid>> seen;
+  for (const ObjectAddress& address : addresses) {
+    if (address.objectSubId != 0 || !seen.emplace(address.classId, address.objectId).second) continue;
+    Subject subject = subject_for(address, action, publications);
+    if (subject.exists) subjects.push_back(std::move(subject));
+  }
+  return subjects;
+}
+
+void Effects::note(ObjectAccessType access, const ObjectAddress& object) {
+  if (access == OAT_POST_CREATE) return created.push_back(object);
+  if (access == OAT_POST_ALTER) return altered.push_back(object);
+  dropped_anything = true;
+  if (object.classId == RelationRelationId) {
+    const auto* relation = pg::cached<Form_pg_class>(RELOID, object.objectId);
+    if (relation->relkind == RELKIND_INDEX || relation->relkind == RELKIND_PARTITIONED_INDEX)
+      trimmed.insert(pg::cached<Form_pg_index>(INDEXRELID, object.objectId)->indrelid);
+    else if (object.objectSubId != 0)
+      trimmed.insert(object.objectId);
+    else if (pg::is_table(object.objectId) && relation->relpersistence != RELPERSISTENCE_TEMP)
+      unmarked.insert(object.objectId);
+  }
+  if (!scope) return;
+  Subject subject = subject_for(object, core::Action::dropped, *scope);
+  if (object.classId == AttrDefaultRelationId) {
+    const auto column = pg::column_of_default(object.objectId);
+    subject = subject_for(column, core::Action::dropped, *scope);
+    subject.object.type = "default value";
+  }
+  if (subject.audience.empty()) return;
+  if (object.classId == ConstraintRelationId) subject.object.name = PG(get_constraint_name(object.objectId));
+  if (subject.address.objectSubId != 0)
+    subject.object.name = PG(get_attname(subject.address.objectId, subject.address.objectSubId, false));
+  dropped.push_back(std::move(subject));
+}
+
+core::Names check_dependencies(const Effects& effects, const core::Names& path) {
+  core::Names needed;
+  if (path.size() < 2 && !pg::has_temporary_schema()) return needed;
+  for (const auto* objects : {&effects.created, &effects.altered}) {
+    for (const ObjectAddress& object : *objects) {
+      const ObjectAddress owner = object.classId == AttrDefaultRelationId ? pg::relation_address(object.objectId) : object;
+      const auto place = pg::place_of(owner);
+      if (!place || pg::is_local(*place)) continue;
+      for (const ObjectAddress& dependency : pg::dependencies_of(object)) {
+        const Oid schema = pg::schema_of(dependency);
+        if (OidIsValid(schema) && PG(isAnyTempNamespace(schema)))
+          pg::fail({ERRCODE_FEATURE_NOT_SUPPORTED,
+                    "cannot replicate " + pg::str(PG(getObjectDescription(&owner, true))) + ", which depends on " +
+                        pg::str(PG(getObjectDescription(&dependency, true))),
+                    "Use a permanent object in its place, or keep the statement local with SET ddlrepl.capture = off.",
+                    "What depends on a temporary object is dropped with it when the session ends, and no statement "
+                    "tells subscribers."});
+        const std::string name = pg::schema_name(schema);
+        if (path.size() > 1 && core::contains(path, name) && !core::contains(needed, name)) needed.push_back(name);
+      }
+    }
+  }
+  return needed;
+}
+
+}  // namespace ddlrepl::capture

@@ -1,0 +1,45 @@
+// The objects that a statement touches, and the publications in whose scope they are.
+#pragma once
+
+#include "pg/hooks.hpp"
+#include "pg/publications.hpp"
+
+namespace ddlrepl::capture {
+
+struct Subject {
+  ObjectAddress address{};
+  pg::Place place{};
+  core::Object object{};
+  core::Names audience{};  // empty for a local or missing object
+  bool exists = false;
+  bool local = false;
+  bool invalid = false;  // an index that a failed CREATE INDEX CONCURRENTLY may have left, and subscribers lack
+};
+
+Subject subject_for(const ObjectAddress& address, core::Action action, const pg::Publications& publications);
+
+// Those of the objects that exist, once each.
+std::vector<Subject> subjects_for(const std::vector<ObjectAddress>& addresses, core::Action action,
+                                  const pg::Publications& publications);
+
+// What the server reports while the statement runs.
+struct Effects {
+  std::vector<ObjectAddress> created;  // columns and their defaults too
+  std::vector<ObjectAddress> altered;
+  std::set<Oid> trimmed;  // tables that lost an index or a column
+  std::set<Oid> unmarked;  // dropped tables that may be in ddlrepl.keyless_tables
+  bool dropped_anything = false;
+
+  // Dropped objects cannot be looked up afterwards. They are listed only if `scope` is set.
+  std::optional<pg::Publications> scope;
+  std::vector<Subject> dropped;
+  std::vector<Subject> granted;  // for DROP OWNED: what the roles had privileges on
+
+  void note(ObjectAccessType access, const ObjectAddress& object);
+};
+
+// Refuses a lasting object that depends on a temporary one, and returns the schemas of `path` that the statement
+// found something in.
+core::Names check_dependencies(const Effects& effects, const core::Names& path);
+
+}  // namespace ddlrepl::capture

@@ -1,0 +1,42 @@
+// What differs between PostgreSQL 14 and 18. All of these are plain server calls: guard them.
+#pragma once
+
+#include "pg/server.hpp"
+
+extern "C" {
+#include "catalog/pg_subscription.h"
+#include "executor/executor.h"
+#include "replication/walreceiver.h"
+}
+
+namespace ddlrepl::pg::compat {
+
+constexpr int kMajor = PG_VERSION_NUM / 10000;
+
+Oid file_of(Relation relation);
+void replace_file(Relation relation);  // with an empty one, until rollback
+void reindex(Oid table, int flags);
+void index_row(ResultRelInfo* table, TupleTableSlot* row, EState* state);
+TimeLineID timeline();
+bool can_become(Oid member, Oid role);
+Node* string_constant(const char* value);  // a null one for nullptr
+List* analyze(RawStmt* statement, const char* source);
+List* explicit_search_path();  // unlike fetch_search_path, it never creates the temporary schema
+bool walk(Node* expression, bool (*visit)(Node*, void*), void* context);
+Oid extension_schema(Oid extension);
+
+bool publishes_schema(Oid publication, Oid schema);
+List* published_schemas(Oid publication);
+bool has_column_list(Oid publication, Oid table);
+bool is_filtered(Oid publication, Oid table);  // by a column list or a row filter
+bool replaces_tables(const AlterPublicationStmt* statement);
+bool full_identity_needs_generated_columns(Relation table, Oid publication);
+
+List* subscription_tables(Oid subscription, bool only_unready);
+void add_subscription_table(Oid subscription, Oid table, char state, XLogRecPtr lsn);
+void set_subscription_table(Oid subscription, Oid table, char state, XLogRecPtr lsn);
+void copy_origin_name(Oid subscription, Oid table, char* name);  // NAMEDATALEN bytes
+WalReceiverConn* connect_publisher(const Subscription* subscription, char** error);
+bool refreshes(const AlterSubscriptionStmt* statement);
+
+}  // namespace ddlrepl::pg::compat

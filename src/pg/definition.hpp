@@ -1,0 +1,18 @@
+// Tables as SQL, written from the catalogs with every name qualified.
+#pragma once
+
+#include "core/event.hpp"
+#include "pg/error.hpp"
+
+namespace ddlrepl::pg {
+
+// CREATE TABLE, and what LIKE ... INCLUDING ALL would copy besides.
+core::Names define_table(Oid table);
+
+// What ties it to other objects: foreign keys, triggers, rules, policies, grants and owner.
+core::Names define_surroundings(Oid table);
+
+// INHERIT or ATTACH PARTITION, for each parent.
+core::Names define_parents(Oid table);
+
+}  // namespace ddlrepl::pg

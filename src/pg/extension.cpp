@@ -1,0 +1,83 @@
+#include "pg/extension.hpp"
+
+#include "pg/compat.hpp"
+#include "pg/sql.hpp"
+#include "pg/table.hpp"
+
+extern "C" {
+#include "access/xlog.h"
+#include "catalog/dependency.h"
+#include "commands/extension.h"
+#include "common/hashfn.h"
+#include "storage/lmgr.h"
+}
+
+namespace ddlrepl::pg {
+namespace {
+
+Oid find_own(const char* name) { return find_relation({kSchema, name}); }
+
+}  // namespace
+
+bool installed() {
+  static Oid verified = InvalidOid;
+  if (IsBinaryUpgrade || !OidIsValid(MyDatabaseId) || !IsTransactionState()) return false;
+  const Oid bridge = find_own("ddl_events");
+  if (!OidIsValid(bridge)) return false;
+  if (bridge == verified) return true;
+  // Where the extension is absent, anyone may have made a table of this name.
+  const Oid extension = PG(get_extension_oid("ddlrepl", true));
+  if (!OidIsValid(extension) || PG(getExtensionOfObject(RelationRelationId, bridge)) != extension) return false;
+  if (creating_extension && CurrentExtensionObject == extension) return false;
+  verified = bridge;
+  return true;
+}
+
+Oid own_relation(const char* name) {
+  const Oid relation = find_own(name);
+  if (!OidIsValid(relation))
+    fail({ERRCODE_UNDEFINED_TABLE, std::string("relation \"ddlrepl.") + name + "\" does not exist",
+          "If it or its schema was renamed, give it back its name."});
+  return relation;
+}
+
+Oid bridge_table() { return own_relation("ddl_events"); }
+
+Oid extension_owner() { return cached<Form_pg_class>(RELOID, bridge_table())->relowner; }
+
+bool is_own_schema(Oid schema) { return OidIsValid(schema) && schema == PG(get_namespace_oid(kSchema, true)); }
+
+std::string origin() {
+  const Table node(own_relation("node"), AccessShareLock);
+  Scan scan(node);
+  HeapTuple row = scan.next();
+  if (row == nullptr)
+    fail({ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "ddlrepl.node is empty",
+          "Run INSERT INTO ddlrepl.node VALUES (gen_random_uuid())."});
+  const std::string seed = text_of(node.field(row, 1).value());
+  const uint64 copy = static_cast<uint64>(MyDatabaseId) << 32 | compat::timeline();
+  char name[17];
+  snprintf(name, sizeof name, "%016llx",
+           static_cast<unsigned long long>(hash_bytes_extended(reinterpret_cast<const unsigned char*>(seed.data()),
+                                                               static_cast<int>(seed.size()), copy)));
+  return name;
+}
+
+std::string system_identifier() { return std::to_string(GetSystemIdentifier()); }
+
+// The relation's OID in the place of a catalog's makes a lock that nothing else in the server takes.
+BriefLock::BriefLock(Oid relation, uint32 key) : relation_(relation), key_(key) {
+  PG(LockDatabaseObject(relation_, key_, 0, ExclusiveLock));
+}
+
+BriefLock::~BriefLock() {
+  if (!unwinding()) UnlockDatabaseObject(relation_, key_, 0, ExclusiveLock);
+}
+
+}  // namespace ddlrepl::pg
+
+SQL_FUNCTION(ddlrepl_origin) {
+  using namespace ddlrepl;
+  PG(PreventCommandDuringRecovery("ddlrepl.origin()"));
+  return pg::to_text(pg::origin());
+}

@@ -1,0 +1,19 @@
+// The replica identity of tables without a key.
+#pragma once
+
+#include "core/event.hpp"
+#include "pg/publications.hpp"
+
+namespace ddlrepl::pg {
+
+// Gives a published table without a key REPLICA IDENTITY FULL, or takes that back, or warns why neither helps.
+core::Identity reconcile_identity(Oid table, const Publications& publications);
+
+// Does to a table what reconcile_identity did on the publisher, or notes that the user has chosen.
+void apply_identity(Oid table, core::Identity identity);
+
+bool has_managed_identity(Oid table);
+bool lacks_identity(Oid table);
+void forget_identity(Oid table);
+
+}  // namespace ddlrepl::pg

@@ -1,0 +1,40 @@
+// Database objects: where they belong, and what both sides call them.
+#pragma once
+
+#include "core/event.hpp"
+#include "pg/error.hpp"
+
+namespace ddlrepl::pg {
+
+struct Place {
+  Oid schema = InvalidOid;  // none for an object of the whole database
+  Oid table = InvalidOid;   // the relation that the object is or belongs to
+};
+
+// Nothing for an object that is gone, or that the server keeps for itself (TOAST tables, row and array types,
+// foreign-key triggers).
+std::optional<Place> place_of(const ObjectAddress& object);
+
+// Temporary, or ddlrepl's own.
+bool is_local(const Place& place);
+
+core::Object describe(const ObjectAddress& object, const Place& place, core::Action action);
+
+// The columns of a table or the definition of an index, for comparing; empty for other relations.
+std::string shape_of(Oid relation);
+
+// Takes a column default as the object access hook gives it: by table and column.
+std::vector<ObjectAddress> dependencies_of(ObjectAddress object);
+
+ObjectAddress column_of_default(Oid column_default);
+Oid schema_of(const ObjectAddress& object);
+
+inline ObjectAddress relation_address(Oid relation) { return {RelationRelationId, relation, 0}; }
+inline bool is_relation(const ObjectAddress& object) {
+  return object.classId == RelationRelationId && object.objectSubId == 0;
+}
+
+std::string schema_name(Oid schema);
+Oid find_schema(const std::string& name);  // InvalidOid if there is none
+
+}  // namespace ddlrepl::pg

@@ -1,0 +1,98 @@
+#include "pg/session.hpp"
+
+extern "C" {
+#include "access/parallel.h"
+#include "utils/guc.h"
+#include "utils/snapmgr.h"
+}
+
+namespace ddlrepl::pg {
+namespace {
+
+int apply(const char* name, const std::string& value, GucContext privilege, int level) {
+  return PG(set_config_option(name, value.c_str(), privilege, PGC_S_SESSION, GUC_ACTION_SAVE, true, level, false));
+}
+
+// The server offers this to parallel workers only, and asserts that the caller is one.
+void set_clock(TimestampTz transaction, TimestampTz statement) {
+  const Swap<int> as_worker(ParallelWorkerNumber, 0);
+  SetParallelStartTimestamps(transaction, statement);
+}
+
+}  // namespace
+
+std::optional<std::string> setting(const char* name) {
+  const char* value = PG(GetConfigOption(name, true, false));
+  return value == nullptr ? std::nullopt : std::optional<std::string>(value);
+}
+
+Settings::Settings() : level_(NewGUCNestLevel()) {}
+
+Settings::~Settings() {
+  if (!unwinding()) AtEOXact_GUC(false, level_);
+}
+
+void Settings::set(const char* name, const std::string& value) {
+  apply(name, value, PG(superuser()) ? PGC_SUSET : PGC_USERSET, ERROR);
+}
+
+void Settings::force(const char* name, const std::string& value) { apply(name, value, PGC_SUSET, ERROR); }
+
+bool Settings::attempt(const char* name, const std::string& value) { return apply(name, value, PGC_SUSET, DEBUG1) > 0; }
+
+OwnSettings::OwnSettings() {
+  if (setting("babelfishpg_tsql.sql_dialect") == "tsql") force("babelfishpg_tsql.sql_dialect", "postgres");
+  force("search_path", "pg_catalog, pg_temp");
+  force("DateStyle", "ISO");
+  force("extra_float_digits", "3");
+  force("quote_all_identifiers", "off");
+  force("transform_null_equals", "off");
+}
+
+Role::Role(Oid role, int restrictions) {
+  GetUserIdAndSecContext(&role_, &restrictions_);
+  SetUserIdAndSecContext(role, restrictions_ | restrictions);
+}
+
+Clock::Clock(TimestampTz transaction, TimestampTz statement)
+    : transaction_(GetCurrentTransactionStartTimestamp()), statement_(GetCurrentStatementStartTimestamp()) {
+  set_clock(transaction, statement);
+}
+
+Clock::~Clock() { set_clock(transaction_, statement_); }
+
+FreshSnapshot::FreshSnapshot() {
+  guarded([] {
+    CommandCounterIncrement();
+    PushActiveSnapshot(FirstSnapshotSet ? GetLatestSnapshot() : GetTransactionSnapshot());
+  });
+}
+
+FreshSnapshot::~FreshSnapshot() {
+  if (!unwinding()) PopActiveSnapshot();
+}
+
+Scratch::Scratch()
+    : memory_(PG(AllocSetContextCreate(CurrentMemoryContext, "ddlrepl", ALLOCSET_DEFAULT_SIZES))),
+      before_(MemoryContextSwitchTo(memory_)) {}
+
+Scratch::~Scratch() {
+  MemoryContextSwitchTo(before_);
+  if (!unwinding()) MemoryContextDelete(memory_);
+}
+
+std::string role_name(Oid role) { return PG(GetUserNameFromId(role, false)); }
+
+void require_superuser(const std::string& function) {
+  if (!PG(superuser()))
+    fail({ERRCODE_INSUFFICIENT_PRIVILEGE, "permission denied to call ddlrepl." + function, "Call it as a superuser."});
+}
+
+bool has_temporary_schema() {
+  Oid schema = InvalidOid;
+  Oid toast = InvalidOid;
+  GetTempNamespaceState(&schema, &toast);
+  return OidIsValid(schema);
+}
+
+}  // namespace ddlrepl::pg

@@ -1,0 +1,91 @@
+// Session state that is changed for a while. Each guard puts back what it found.
+#pragma once
+
+#include "pg/error.hpp"
+
+namespace ddlrepl::pg {
+
+std::optional<std::string> setting(const char* name);  // nothing if this server has no such setting
+
+// Undoes every change to a setting made while it lives, by anyone.
+class Settings {
+ public:
+  Settings();
+  ~Settings();
+  Settings(const Settings&) = delete;
+  void set(const char* name, const std::string& value);      // with the current role's privileges
+  void force(const char* name, const std::string& value);    // with a superuser's
+  bool attempt(const char* name, const std::string& value);  // like force; false if the value is not valid here
+
+ private:
+  int level_;
+};
+
+// Settings under which ddlrepl's own SQL means what it says, and what it prints reads the same everywhere.
+class OwnSettings : public Settings {
+ public:
+  OwnSettings();
+};
+
+// Acts as another role, which SET ROLE and RESET ROLE cannot leave.
+class Role {
+ public:
+  explicit Role(Oid role, int restrictions = SECURITY_LOCAL_USERID_CHANGE);
+  ~Role() { SetUserIdAndSecContext(role_, restrictions_); }
+  Role(const Role&) = delete;
+
+ private:
+  Oid role_;
+  int restrictions_;
+};
+
+// Makes now() and the literal 'now' give other times.
+class Clock {
+ public:
+  Clock(TimestampTz transaction, TimestampTz statement);
+  ~Clock();
+  Clock(const Clock&) = delete;
+
+ private:
+  TimestampTz transaction_;
+  TimestampTz statement_;
+};
+
+// An active snapshot that sees all committed work and this transaction's own.
+class FreshSnapshot {
+ public:
+  FreshSnapshot();
+  ~FreshSnapshot();
+  FreshSnapshot(const FreshSnapshot&) = delete;
+};
+
+// Gives a variable another value.
+template <class T>
+class Swap {
+ public:
+  Swap(T& variable, T value) : variable_(variable), before_(std::exchange(variable, value)) {}
+  ~Swap() { variable_ = before_; }
+  Swap(const Swap&) = delete;
+
+ private:
+  T& variable_;
+  T before_;
+};
+
+// Memory for the server's allocations, freed at the end.
+class Scratch {
+ public:
+  Scratch();
+  ~Scratch();
+  Scratch(const Scratch&) = delete;
+
+ private:
+  MemoryContext memory_;
+  MemoryContext before_;
+};
+
+std::string role_name(Oid role);
+void require_superuser(const std::string& function);
+bool has_temporary_schema();
+
+}  // namespace ddlrepl::pg

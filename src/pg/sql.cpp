@@ -1,0 +1,114 @@
+#include "pg/sql.hpp"
+
+#include "pg/hooks.hpp"
+#include "pg/session.hpp"
+
+extern "C" {
+#include "common/keywords.h"
+#include "executor/spi.h"
+#include "parser/parser.h"
+#include "parser/scanner.h"
+#include "utils/array.h"
+#include "utils/snapmgr.h"
+#include "utils/varlena.h"
+}
+
+namespace ddlrepl::pg {
+
+std::string identifier(const std::string& name) { return PG(quote_identifier(name.c_str())); }
+
+std::string qualified(const core::Name& name) { return identifier(name.schema) + '.' + identifier(name.name); }
+
+std::string literal(const std::string& text) { return PG(quote_literal_cstr(text.c_str())); }
+
+std::string identifier_list(const core::Names& names) {
+  core::Names quoted;
+  for (const std::string& name : names) quoted.push_back(identifier(name));
+  return core::join(quoted, ", ");
+}
+
+core::Names split_identifiers(const std::string& list) {
+  List* names = NIL;
+  if (!PG(SplitIdentifierString(pstrdup(list.c_str()), ',', &names)))
+    fail({ERRCODE_INVALID_PARAMETER_VALUE, "invalid list of names " + quoted(list)});
+  const auto result = items<char>(names);
+  return {result.begin(), result.end()};
+}
+
+std::string text_of(Datum text) { return PG(TextDatumGetCString(text)); }
+
+Datum to_text(const std::string& text) { return PG(CStringGetTextDatum(text.c_str())); }
+
+core::Names names_in_array(Datum array) {
+  ArrayType* whole = PG(DatumGetArrayTypeP(array));
+  ArrayIterator iterator = PG(array_create_iterator(whole, 0, nullptr));
+  core::Names names;
+  Datum item = 0;
+  bool null = false;
+  while (PG(array_iterate(iterator, &item, &null))) {
+    if (null) fail({ERRCODE_NULL_VALUE_NOT_ALLOWED, "a name in the array is null", "Leave it out."});
+    names.push_back(ARR_ELEMTYPE(whole) == NAMEOID ? NameStr(*DatumGetName(item)) : text_of(item));
+  }
+  return names;
+}
+
+core::Tokens scan(const std::string& sql) {
+  core_yy_extra_type state;
+  core_yyscan_t scanner = PG(scanner_init(sql.c_str(), &state, &ScanKeywords, ScanKeywordTokens));
+  state.escape_string_warning = false;
+  core::Tokens tokens;
+  core_YYSTYPE value;
+  YYLTYPE at = 0;
+  while (const int code = PG(core_yylex(&value, &at, scanner))) {
+    // The scanner ends the current token with a zero byte in its copy of the text.
+    const std::string text = state.scanbuf + at;
+    const int keyword = ScanKeywordLookup(text.c_str(), &ScanKeywords);
+    const std::size_t begin = at;
+    tokens.push_back({{begin, begin + text.size()},
+                      keyword >= 0 ? GetScanKeyword(keyword, &ScanKeywords) : code < 256 ? text : ""});
+  }
+  PG(scanner_finish(scanner));
+  return tokens;
+}
+
+std::vector<RawStmt*> parse(const std::string& sql) {
+  const Swap<bool> quiet(escape_string_warning, false);
+  return items<RawStmt>(PG(raw_parser(sql.c_str(), RAW_PARSE_DEFAULT)));
+}
+
+Rows query(const std::string& sql, const std::vector<Value>& parameters) {
+  const OwnSettings settings;
+  const OwnWork own_work;
+  const FreshSnapshot snapshot;
+  std::vector<Oid> types(parameters.size(), TEXTOID);
+  std::vector<Datum> values;
+  std::string nulls;
+  for (const Value& parameter : parameters) {
+    values.push_back(parameter ? to_text(*parameter) : 0);
+    nulls += parameter ? ' ' : 'n';
+  }
+  guarded([&] {
+    SPI_connect();
+    SPIPlanPtr plan = SPI_prepare(sql.c_str(), static_cast<int>(types.size()), types.data());
+    const int code =
+        SPI_execute_snapshot(plan, values.data(), nulls.c_str(), GetActiveSnapshot(), InvalidSnapshot, false, true, 0);
+    if (code < 0) elog(ERROR, "ddlrepl could not run a query: %s", SPI_result_code_string(code));
+  });
+  Rows rows;
+  const SPITupleTable* table = SPI_tuptable;
+  for (uint64 row = 0; table != nullptr && row < table->numvals; row++) {
+    rows.emplace_back();
+    for (int column = 1; column <= table->tupdesc->natts; column++)
+      rows.back().push_back(str(PG(SPI_getvalue(table->vals[row], table->tupdesc, column))));
+  }
+  PG(SPI_finish());
+  return rows;
+}
+
+core::Names query_column(const std::string& sql, const std::vector<Value>& parameters) {
+  core::Names column;
+  for (core::Names& row : query(sql, parameters)) column.push_back(std::move(row.at(0)));
+  return column;
+}
+
+}  // namespace ddlrepl::pg

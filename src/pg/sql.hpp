@@ -1,0 +1,31 @@
+// SQL text: quoting it, scanning it, and running ddlrepl's own.
+#pragma once
+
+#include "core/event.hpp"
+#include "core/sql_text.hpp"
+#include "pg/error.hpp"
+
+namespace ddlrepl::pg {
+
+std::string identifier(const std::string& name);
+std::string qualified(const core::Name& name);
+std::string literal(const std::string& text);
+std::string identifier_list(const core::Names& names);
+core::Names split_identifiers(const std::string& list);
+std::string text_of(Datum text);
+Datum to_text(const std::string& text);
+core::Names names_in_array(Datum array);  // of text or name; fails on a null
+
+core::Tokens scan(const std::string& sql);
+std::vector<RawStmt*> parse(const std::string& sql);
+
+using Value = std::optional<std::string>;
+using Rows = std::vector<core::Names>;  // a null is an empty string
+
+// Runs under OwnSettings, as the current role, uncaptured. Parameters are of type text.
+Rows query(const std::string& sql, const std::vector<Value>& parameters = {});
+core::Names query_column(const std::string& sql, const std::vector<Value>& parameters = {});
+
+inline Oid to_oid(const std::string& digits) { return static_cast<Oid>(std::stoul(digits)); }
+
+}  // namespace ddlrepl::pg

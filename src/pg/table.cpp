@@ -1,0 +1,83 @@
+#include "pg/table.hpp"
+
+#include "pg/compat.hpp"
+
+extern "C" {
+#include "access/relation.h"
+#include "access/tableam.h"
+#include "catalog/pg_inherits.h"
+}
+
+namespace ddlrepl::pg {
+
+Table::Table(Oid relation, LOCKMODE lock) : relation_(PG(relation_open(relation, lock))) {}
+
+Table::~Table() {
+  if (!unwinding()) relation_close(relation_, NoLock);
+}
+
+Field Table::field(HeapTuple row, int column) const {
+  bool null = false;
+  const Datum value = PG(heap_getattr(row, column, RelationGetDescr(relation_), &null));
+  return null ? Field() : value;
+}
+
+void Table::insert(const std::vector<Field>& fields) const {
+  guarded([&] {
+    const bool push = !ActiveSnapshotSet();  // for TOAST
+    if (push) PushActiveSnapshot(GetTransactionSnapshot());
+    EState* state = CreateExecutorState();
+    MemoryContext before = MemoryContextSwitchTo(state->es_query_cxt);
+    TupleTableSlot* row = MakeSingleTupleTableSlot(RelationGetDescr(relation_), &TTSOpsVirtual);
+    for (std::size_t i = 0; i < static_cast<std::size_t>(row->tts_tupleDescriptor->natts); i++) {
+      row->tts_isnull[i] = i >= fields.size() || !fields[i];
+      row->tts_values[i] = row->tts_isnull[i] ? 0 : *fields[i];
+    }
+    ExecStoreVirtualTuple(row);
+    ResultRelInfo* target = makeNode(ResultRelInfo);
+    InitResultRelInfo(target, relation_, 0, nullptr, 0);
+    ExecOpenIndices(target, false);
+    simple_table_tuple_insert(relation_, row);
+    compat::index_row(target, row, state);
+    ExecCloseIndices(target);
+    ExecDropSingleTupleTableSlot(row);
+    MemoryContextSwitchTo(before);
+    FreeExecutorState(state);
+    if (push) PopActiveSnapshot();
+  });
+}
+
+Scan::Scan(const Table& table, Oid index, const std::vector<Key>& keys, Snapshot snapshot) : keys_(keys.size()) {
+  scan_ = guarded([&] {
+    for (std::size_t i = 0; i < keys.size(); i++)
+      ScanKeyInit(&keys_[i], keys[i].column, BTEqualStrategyNumber, keys[i].equals, keys[i].value);
+    return systable_beginscan(table.get(), index, OidIsValid(index), snapshot, static_cast<int>(keys_.size()),
+                              keys_.data());
+  });
+}
+
+Scan::~Scan() {
+  if (!unwinding()) systable_endscan(scan_);
+}
+
+HeapTuple Scan::next() { return PG(systable_getnext(scan_)); }
+
+Oid primary_key(const Table& table) { return PG(RelationGetReplicaIndex(table.get())); }
+
+core::Name name_of(Oid relation) {
+  return {str(PG(get_namespace_name(get_rel_namespace(relation)))), str(PG(get_rel_name(relation)))};
+}
+
+Oid find_relation(const core::Name& name) {
+  if (name.schema.size() >= NAMEDATALEN || name.name.size() >= NAMEDATALEN) return InvalidOid;
+  return PG(get_relname_relid(name.name.c_str(), get_namespace_oid(name.schema.c_str(), true)));
+}
+
+bool is_table(Oid relation) {
+  const char kind = PG(get_rel_relkind(relation));
+  return kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE;
+}
+
+std::vector<Oid> with_descendants(Oid table) { return oids(PG(find_all_inheritors(table, NoLock, nullptr))); }
+
+}  // namespace ddlrepl::pg

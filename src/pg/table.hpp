@@ -1,0 +1,70 @@
+// Direct access to tables: no planner, trigger or privilege check.
+#pragma once
+
+#include "core/event.hpp"
+#include "pg/error.hpp"
+
+extern "C" {
+#include "access/genam.h"
+#include "utils/fmgroids.h"
+#include "utils/snapmgr.h"
+}
+
+namespace ddlrepl::pg {
+
+using Field = std::optional<Datum>;
+
+// An open relation. Its lock lasts until the transaction ends.
+class Table {
+ public:
+  Table(Oid relation, LOCKMODE lock);
+  ~Table();
+  Table(const Table&) = delete;
+  Relation get() const { return relation_; }
+  Relation operator->() const { return relation_; }
+  Field field(HeapTuple row, int column) const;  // counted from 1
+  void insert(const std::vector<Field>& fields) const;
+
+ private:
+  Relation relation_;
+};
+
+struct Key {
+  AttrNumber column;
+  RegProcedure equals;
+  Datum value;
+};
+
+class Scan {
+ public:
+  // SnapshotSelf sees all committed rows and this transaction's own.
+  explicit Scan(const Table& table, Oid index = InvalidOid, const std::vector<Key>& keys = {},
+                Snapshot snapshot = SnapshotSelf);
+  ~Scan();
+  Scan(const Scan&) = delete;
+  HeapTuple next();
+
+ private:
+  std::vector<ScanKeyData> keys_;
+  SysScanDesc scan_;
+};
+
+template <class Form>
+Form form(HeapTuple row) {
+  return reinterpret_cast<Form>(GETSTRUCT(row));
+}
+
+// A copy of a row in a system cache, or null.
+template <class Form>
+Form cached(int cache, Oid oid) {
+  HeapTuple row = PG(SearchSysCacheCopy1(cache, ObjectIdGetDatum(oid)));
+  return row == nullptr ? nullptr : form<Form>(row);
+}
+
+Oid primary_key(const Table& table);
+core::Name name_of(Oid relation);
+Oid find_relation(const core::Name& name);  // InvalidOid if there is none
+bool is_table(Oid relation);                // plain or partitioned
+std::vector<Oid> with_descendants(Oid table);
+
+}  // namespace ddlrepl::pg
