@@ -224,7 +224,7 @@ CREATE EVENT TRIGGER "!ddlrepl_start" ON ddl_command_start EXECUTE FUNCTION ddlr
 CREATE EVENT TRIGGER "!ddlrepl_drop" ON sql_drop EXECUTE FUNCTION ddlrepl.on_ddl();
 CREATE EVENT TRIGGER "!ddlrepl_end" ON ddl_command_end EXECUTE FUNCTION ddlrepl.on_ddl();
 CREATE EVENT TRIGGER "!ddlrepl_subscription_start" ON ddl_command_start
-WHEN TAG IN ('ALTER SUBSCRIPTION') EXECUTE FUNCTION ddlrepl.on_subscription();
+WHEN TAG IN ('ALTER SUBSCRIPTION', 'DROP SUBSCRIPTION') EXECUTE FUNCTION ddlrepl.on_subscription();
 CREATE EVENT TRIGGER "!ddlrepl_subscription_end" ON ddl_command_end
 WHEN TAG IN ('CREATE SUBSCRIPTION', 'ALTER SUBSCRIPTION') EXECUTE FUNCTION ddlrepl.on_subscription();
 ALTER EVENT TRIGGER "!ddlrepl_start" ENABLE ALWAYS;

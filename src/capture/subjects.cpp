@@ -1,5 +1,6 @@
 #include "capture/subjects.hpp"
 
+#include "pg/identity.hpp"
 #include "pg/session.hpp"
 #include "pg/table.hpp"
 
@@ -60,7 +61,7 @@ void Effects::note(ObjectAccessType access, const ObjectAddress& object) {
       trimmed.insert(pg::cached<Form_pg_index>(INDEXRELID, object.objectId)->indrelid);
     else if (object.objectSubId != 0)
       trimmed.insert(object.objectId);
-    else if (pg::is_table(object.objectId) && relation->relpersistence != RELPERSISTENCE_TEMP)
+    else if (pg::is_table(object.objectId) && pg::may_be_marked(object.objectId))
       unmarked.insert(object.objectId);
   }
   if (!scope) return;

@@ -23,6 +23,8 @@ namespace ddlrepl::pg::compat {
 
 #if PG_VERSION_NUM >= 150000
 
+bool may_be_copying() { return !AllTablesyncsReady(); }
+
 TimeLineID timeline() { return GetWALInsertionTimeLine(); }
 
 Node* string_constant(const char* value) {
@@ -64,6 +66,8 @@ bool replaces_tables(const AlterPublicationStmt* statement) {
 }
 
 #else
+
+bool may_be_copying() { return true; }
 
 TimeLineID timeline() { return ThisTimeLineID; }
 

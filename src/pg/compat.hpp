@@ -33,6 +33,7 @@ bool replaces_tables(const AlterPublicationStmt* statement);
 bool full_identity_needs_generated_columns(Relation table, Oid publication);
 
 List* subscription_tables(Oid subscription, bool only_unready);
+bool may_be_copying();  // in an apply worker; cheap where the server keeps the answer
 void add_subscription_table(Oid subscription, Oid table, char state, XLogRecPtr lsn);
 void set_subscription_table(Oid subscription, Oid table, char state, XLogRecPtr lsn);
 void copy_origin_name(Oid subscription, Oid table, char* name);  // NAMEDATALEN bytes

@@ -83,6 +83,12 @@ bool has_managed_identity(Oid table) { return identity_of(table) == REPLICA_IDEN
 
 bool lacks_identity(Oid table) { return identity_of(table) == REPLICA_IDENTITY_DEFAULT && !has_key(table); }
 
+bool may_be_marked(Oid table) { return identity_of(table) == REPLICA_IDENTITY_FULL; }
+
+void assume_identity_managed(Oid table) {
+  if (is_table(table) && identity_of(table) == REPLICA_IDENTITY_FULL && !has_key(table)) mark(table, true);
+}
+
 void forget_identity(Oid table) { mark_of(table, true); }
 
 core::Identity reconcile_identity(Oid table, const Publications& publications) {

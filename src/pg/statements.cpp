@@ -8,6 +8,7 @@ extern "C" {
 #include "commands/event_trigger.h"
 #include "nodes/makefuncs.h"
 #include "storage/lmgr.h"
+#include "tcop/utility.h"
 }
 
 namespace ddlrepl::pg {
@@ -164,6 +165,18 @@ std::vector<ObjectAddress> named_objects(Node* node) {
   if (auto* s = AS(AlterExtensionContentsStmt, node)) return {find(s->objtype, s->object)};
   if (auto* s = AS(AlterEventTrigStmt, node)) return {find(OBJECT_EVENT_TRIGGER, PG(makeString(s->trigname)))};
   return {};
+}
+
+void run_utility(Node* statement, const char* source, int location, int length) {
+  guarded([&] {
+    PlannedStmt* planned = makeNode(PlannedStmt);
+    planned->commandType = CMD_UTILITY;
+    planned->utilityStmt = statement;
+    planned->stmt_location = location;
+    planned->stmt_len = length;
+    ProcessUtility(planned, source, false, PROCESS_UTILITY_SUBCOMMAND, nullptr, nullptr, None_Receiver, nullptr);
+    CommandCounterIncrement();
+  });
 }
 
 bool has_if_not_exists(const Node* node) {

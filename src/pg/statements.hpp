@@ -23,6 +23,9 @@ Node* unwrap_explain(Node* statement);
 // Leaves no lock behind.
 std::vector<ObjectAddress> named_objects(Node* statement);
 
+// Runs a statement that needs no analysis, or has had it.
+void run_utility(Node* statement, const char* source, int location, int length);
+
 bool has_if_not_exists(const Node* statement);
 bool has_subcommand(const Node* statement, std::initializer_list<AlterTableType> types);
 

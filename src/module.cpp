@@ -1,0 +1,22 @@
+// Loading the library.
+
+#include "capture/hooks.hpp"
+#include "capture/preload.hpp"
+#include "replay/trigger.hpp"
+
+extern "C" {
+#include "utils/guc.h"
+
+#pragma GCC visibility push(default)
+PG_MODULE_MAGIC;
+void _PG_init(void);
+#pragma GCC visibility pop
+}
+
+void _PG_init(void) {
+  using namespace ddlrepl;
+  capture::note_shared_preload(process_shared_preload_libraries_in_progress);
+  capture::initialize();
+  replay::initialize();
+  pg::install_hooks(capture::on_utility);
+}

@@ -1,0 +1,117 @@
+#include "replay/copies.hpp"
+
+#include "pg/statements.hpp"
+#include "pg/table.hpp"
+#include "replay/publisher.hpp"
+
+extern "C" {
+#include "catalog/partition.h"
+#include "replication/origin.h"
+#include "replication/worker_internal.h"
+#include "utils/inval.h"
+}
+
+namespace ddlrepl::replay {
+namespace {
+
+// A copy catches up by reading the stream, and fails on any table or column that is no longer there by its old name.
+bool takes_names_away(Node* tree) {
+  if (const auto* s = AS(DropStmt, tree)) return s->behavior == DROP_CASCADE || s->removeType == OBJECT_TABLE || s->removeType == OBJECT_EXTENSION;
+  if (const auto* s = AS(RenameStmt, tree))
+    return s->renameType == OBJECT_TABLE || s->renameType == OBJECT_COLUMN || s->renameType == OBJECT_ATTRIBUTE ||
+           s->renameType == OBJECT_SCHEMA;
+  if (const auto* s = AS(AlterObjectSchemaStmt, tree)) return s->objectType == OBJECT_TABLE || s->objectType == OBJECT_EXTENSION;
+  if (const auto* s = AS(AlterEnumStmt, tree)) return s->oldVal != nullptr;
+  if (const auto* s = AS(AlterTableStmt, tree)) return s->objtype == OBJECT_TYPE || pg::has_subcommand(tree, {AT_DropColumn});
+  return IsA(tree, DropOwnedStmt) || IsA(tree, AlterExtensionStmt) || IsA(tree, DoStmt) || IsA(tree, CallStmt) ||
+         IsA(tree, DropdbStmt);
+}
+
+void drop_origin(Oid subscription, Oid table) {
+  char origin[NAMEDATALEN];
+  PG(pg::compat::copy_origin_name(subscription, table, origin));
+  PG(replorigin_drop_by_name(origin, true, false));
+}
+
+}  // namespace
+
+Following abandon_copy(const Subscription& subscription, Oid table, const Following& before, bool* emptied) {
+  drop_origin(subscription.oid, table);
+  if (before.state == SUBREL_STATE_INIT) return before;
+  if (before.state != SUBREL_STATE_DATASYNC) {
+    empty_for(subscription, table);
+    if (emptied != nullptr) *emptied = true;
+  }
+  return {SUBREL_STATE_DATASYNC};  // from which the worker first drops its old slot
+}
+
+const std::map<Oid, Following>& Copies::pending() {
+  if (!pending_)
+    pending_ = PG(pg::compat::may_be_copying()) ? followed_tables(my_subscription().oid, true) : std::map<Oid, Following>();
+  return *pending_;
+}
+
+void Copies::stop(Oid table) {
+  const Subscription& subscription = my_subscription();
+  if (stopped_.count(table) > 0 || pending().count(table) == 0) return;
+  PG(logicalrep_worker_stop(subscription.oid, table));
+  PG(AcceptInvalidationMessages());
+  const Following state = following(subscription.oid, table);
+  if (!state.registered() || state.state == SUBREL_STATE_READY) return;
+  if (state.state == SUBREL_STATE_SYNCDONE && state.position <= PG(replorigin_session_get_progress(false))) {
+    drop_origin(subscription.oid, table);  // it is done, and the stream has passed it
+  } else {
+    bool emptied = false;
+    stopped_[table] = abandon_copy(subscription, table, state, &emptied);
+    if (emptied) emptied_.push_back(table);
+  }
+  set_following(subscription.oid, table, kReady);  // for now: the server drops no table that is not ready
+}
+
+void Copies::interrupt(Oid table) {
+  if (!OidIsValid(table) || pending().empty()) return;
+  for (Oid member : pg::with_descendants(table)) stop(member);
+  if (PG(get_rel_relispartition(table)))
+    for (Oid ancestor : pg::oids(PG(get_partition_ancestors(table)))) stop(ancestor);
+}
+
+void Copies::before_alter_table(AlterTableStmt* statement) {
+  if (pending().empty()) return;
+  interrupt(PG(RangeVarGetRelid(statement->relation, NoLock, true)));
+  for (AlterTableCmd* command : pg::items<AlterTableCmd>(statement->cmds)) {
+    if (const auto* partition = AS(PartitionCmd, command->def)) interrupt(PG(RangeVarGetRelid(partition->name, NoLock, true)));
+    // The referenced rows may not be here yet. The publisher has checked them.
+    if (auto* key = AS(Constraint, command->def); key != nullptr && key->contype == CONSTR_FOREIGN) {
+      key->skip_validation = true;
+      interrupt(PG(RangeVarGetRelid(key->pktable, NoLock, true)));
+    }
+  }
+}
+
+void Copies::before_statement(Node* tree) {
+  if (takes_names_away(tree))
+    for (const auto& copy : pending()) stop(copy.first);
+  if (auto* alter = AS(AlterTableStmt, tree)) before_alter_table(alter);
+  if (const auto* index = AS(IndexStmt, tree); index != nullptr && index->unique)
+    interrupt(PG(RangeVarGetRelid(index->relation, NoLock, true)));
+  if ((IsA(tree, RefreshMatViewStmt) || IsA(tree, CreateTableAsStmt)) && !pending().empty())
+    pg::report(WARNING, {ERRCODE_WARNING, "a materialized view is filled while tables are still being copied",
+                         "Refresh it when ddlrepl.status no longer says \"copying\"."});
+}
+
+void Copies::restart() {
+  const Subscription& subscription = my_subscription();
+  std::optional<Publisher> publisher;
+  for (const auto& [table, state] : stopped_) {
+    if (following(subscription.oid, table).active()) {
+      set_following(subscription.oid, table, state);
+      pg::report(LOG, {ERRCODE_SUCCESSFUL_COMPLETION,
+                       "the copy of table " + pg::quoted(pg::name_of(table).text()) + " starts again after a schema change"});
+    } else if (state.state != SUBREL_STATE_INIT) {
+      if (!publisher) publisher.emplace(subscription);
+      publisher->drop_slot(copy_slot_name(subscription.oid, table));
+    }
+  }
+}
+
+}  // namespace ddlrepl::replay

@@ -1,0 +1,183 @@
+#include "replay/execute.hpp"
+
+#include "babelfish/replay.hpp"
+#include "core/settings.hpp"
+#include "pg/extension.hpp"
+#include "pg/identity.hpp"
+#include "pg/publications.hpp"
+#include "pg/sql.hpp"
+#include "pg/statements.hpp"
+#include "pg/table.hpp"
+#include "replay/columns.hpp"
+#include "replay/verify.hpp"
+
+extern "C" {
+#include "catalog/pg_authid.h"
+#include "commands/extension.h"
+#include "executor/spi.h"
+#include "tcop/tcopprot.h"
+}
+
+namespace ddlrepl::replay {
+namespace {
+
+using core::Language;
+
+Oid find_author(const std::string& name) {
+  const Oid author = name.size() < NAMEDATALEN ? PG(get_role_oid(name.c_str(), true)) : InvalidOid;
+  if (!OidIsValid(author))
+    pg::fail({ERRCODE_UNDEFINED_OBJECT, "role " + pg::quoted(name) + " does not exist on this subscriber", "Create the role."});
+  const Oid owner = my_subscription().owner;
+  if (!PG(pg::compat::can_become(owner, author)))
+    pg::fail({ERRCODE_INSUFFICIENT_PRIVILEGE,
+              "the subscription's owner " + pg::quoted(pg::role_name(owner)) + " cannot become role " + pg::quoted(name),
+              "Grant that role to the owner, or give the subscription another owner."});
+  return author;
+}
+
+bool is_standard(const std::string& name) {
+  return std::any_of(core::kSettings.begin(), core::kSettings.end(), [&](auto& known) { return name == known.name; });
+}
+
+// A script may need temporary tables, and a superuser cannot be confined. Others leave nothing behind in the worker.
+int restrictions(Oid author, Node* tree) {
+  const bool script = IsA(tree, CreateExtensionStmt) || IsA(tree, AlterExtensionStmt);
+  return script || PG(superuser_arg(author)) ? 0 : SECURITY_RESTRICTED_OPERATION;
+}
+
+}  // namespace
+
+Execution::Execution(const core::Event& event, Copies& copies)
+    : event_(event), copies_(copies), author_(find_author(event.role_name)) {}
+
+void Execution::on_object(ObjectAccessType access, const ObjectAddress& object) {
+  if (access == OAT_POST_CREATE) created_.push_back(object);
+  if (access == OAT_DROP && pg::is_relation(object) && pg::is_table(object.objectId) &&
+      pg::may_be_marked(object.objectId))
+    dropped_tables_.push_back(object.objectId);
+}
+
+void Execution::on_write(Oid table) {
+  if (trust_ == Trust::dba || !following(my_subscription().oid, table).active()) return;
+  pg::fail({ERRCODE_FEATURE_NOT_SUPPORTED,
+            "replaying this statement would write to table " + pg::quoted(pg::name_of(table).text()) + " a second time",
+            "Override the event with a statement that does not, such as one WITH NO DATA.",
+            "A function that it calls writes to the table, and the publisher sends those rows too."});
+}
+
+void Execution::apply_settings(pg::Settings& settings, Language language) const {
+  const auto& listed = event_.context.settings;
+  for (const core::Setting& known : core::kSettings) {
+    const auto found = listed.find(known.name);
+    std::string wanted = found == listed.end() ? known.implied : found->second;
+    if (language == Language::qualified && strcmp(known.name, "default_tablespace") == 0) wanted.clear();
+    const auto current = pg::setting(known.name);
+    if (!current || *current == wanted || settings.attempt(known.name, wanted) || trust_ == Trust::dba) continue;
+    pg::fail({ERRCODE_INVALID_PARAMETER_VALUE,
+              std::string("setting ") + known.name + " cannot be " + pg::quoted(wanted) + " on this subscriber",
+              "The statement ran under that setting.  Create or install what it names."});
+  }
+  settings.force("search_path", language == Language::qualified ? "pg_catalog" : event_.search_path);
+  const pg::Role author(author_);
+  for (const auto& [name, value] : listed) {
+    if (name == "allow_system_table_mods" && !PG(superuser())) settings.force(name.c_str(), "off");
+    if (!is_standard(name) && language != Language::qualified && pg::setting(name.c_str()) != value)
+      settings.set(name.c_str(), value);
+  }
+}
+
+void Execution::run(const std::vector<core::Step>& steps, Trust trust) {
+  trust_ = trust;
+  for (const core::Step& step : steps) {
+    const pg::Scratch scratch;
+    run_step(step);
+  }
+  for (Oid table : std::exchange(dropped_tables_, {})) pg::forget_identity(table);
+}
+
+void Execution::run_step(const core::Step& step) {
+  const pg::Clock clock(event_.context.transaction_start, event_.happened_at);
+  pg::Settings settings;
+  const babelfish::Session session(event_, step.language, my_subscription().owner);
+  apply_settings(settings, step.language);
+  session.set_dialect(settings);
+  if (step.language == Language::tsql_batch || step.language == Language::tsql_call) {
+    copies_.before_statement(reinterpret_cast<Node*>(PG(makeNode(CallStmt))));
+    const pg::FreshSnapshot snapshot;
+    session.run(step, author_);
+    if (trust_ == Trust::dba) ddl_run_.push_back(step);
+    return;
+  }
+  const auto statements = pg::parse(step.sql);
+  if (trust_ != Trust::dba && statements.size() != 1)
+    pg::fail({ERRCODE_INVALID_PARAMETER_VALUE, "malformed event: its text is not one statement"});
+  for (RawStmt* raw : statements) {
+    const pg::Role author(author_, session.changes_roles(raw->stmt) ? 0 : SECURITY_LOCAL_USERID_CHANGE | restrictions(author_, raw->stmt));
+    const pg::FreshSnapshot snapshot;
+    const pg::Kind kind = pg::kind_of(raw->stmt);
+    copies_.before_statement(raw->stmt);
+    if (kind == pg::Kind::schema || kind == pg::Kind::role || session.changes_roles(raw->stmt)) {
+      session.prepare(raw->stmt);
+      run_statement(raw, step);
+    } else {
+      run_other(raw, step.sql);
+    }
+  }
+}
+
+void Execution::run_statement(RawStmt* raw, const core::Step& step) {
+  if (trust_ == Trust::dba) {
+    const core::Span span = core::statement_span(step.sql, raw->stmt_location, raw->stmt_len);
+    ddl_run_.push_back({step.sql.substr(span.begin, span.end - span.begin), step.language});
+  }
+  const Columns columns(raw->stmt, event_.context, trust_ != Trust::dba);
+  const std::size_t created_before = created_.size();
+  for (Query* query : pg::items<Query>(PG(pg::compat::analyze(raw, step.sql.c_str())))) {
+    if (query->utilityStmt == nullptr) continue;
+    const bool original = trust_ == Trust::original && step.language != Language::qualified;
+    const std::string absent = original ? check_targets(query->utilityStmt, event_.context) : "";
+    pg::run_utility(query->utilityStmt, step.sql.c_str(), raw->stmt_location, raw->stmt_len);
+    if (!absent.empty())
+      pg::fail({ERRCODE_UNDEFINED_OBJECT, absent + " does not exist on this subscriber", "Create it as the publisher had it."});
+  }
+  columns.restore_defaults({created_.begin() + static_cast<std::ptrdiff_t>(created_before), created_.end()}, step.sql);
+}
+
+void Execution::run_other(RawStmt* raw, const std::string& sql) {
+  const std::string tag = GetCommandTagName(PG(CreateCommandTag(raw->stmt)));
+  if (trust_ != Trust::dba)
+    pg::fail({ERRCODE_INVALID_PARAMETER_VALUE, "malformed event: " + tag + " is not a statement that ddlrepl sends"});
+  if ((IsA(raw->stmt, DoStmt) || IsA(raw->stmt, CallStmt)) && pg::any_captures(*pg::publications()))
+    pg::fail({ERRCODE_FEATURE_NOT_SUPPORTED, "an override cannot use " + tag + " on a node that is a publisher too",
+              "Write out the statements, so that they can be passed on."});
+  const core::Span span = core::statement_span(sql, raw->stmt_location, raw->stmt_len);
+  const std::string text = sql.substr(span.begin, span.end - span.begin);
+  PG(SPI_connect());
+  if (PG(SPI_execute(text.c_str(), false, 0)) < 0)
+    pg::fail({ERRCODE_FEATURE_NOT_SUPPORTED, "an override cannot use " + tag, "It runs inside the subscription's transaction."});
+  PG(SPI_finish());
+}
+
+void Execution::create_schemas() {
+  for (const std::string& schema : event_.context.new_schemas) {
+    if (OidIsValid(pg::find_schema(schema))) continue;
+    const pg::Role owner(my_subscription().owner);
+    pg::query("CREATE SCHEMA " + pg::identifier(schema) + " AUTHORIZATION " + pg::identifier(event_.role_name));
+  }
+}
+
+void Execution::set_sequences() {
+  const core::Names publications = publications_of(my_subscription());
+  for (const core::Sequence& sequence : event_.context.sequences) {
+    if (!core::overlap(sequence.publications, publications)) continue;
+    const Oid oid = pg::find_relation(sequence.name);
+    if (!OidIsValid(oid) || sequence.name.schema == pg::kSchema)
+      pg::fail({ERRCODE_UNDEFINED_TABLE, "sequence " + pg::quoted(sequence.name.text()) + " does not exist on this subscriber",
+                "Create the sequence."});
+    const pg::Role author(author_);
+    PG(DirectFunctionCall3(setval3_oid, ObjectIdGetDatum(oid), Int64GetDatum(sequence.last_value),
+                           BoolGetDatum(sequence.is_called)));
+  }
+}
+
+}  // namespace ddlrepl::replay

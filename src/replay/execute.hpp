@@ -1,0 +1,46 @@
+// Runs an event's steps as its author did.
+#pragma once
+
+#include "pg/hooks.hpp"
+#include "pg/session.hpp"
+#include "replay/copies.hpp"
+
+namespace ddlrepl::replay {
+
+enum class Trust {
+  original,  // the author's statement: DDL only, and it must name the same objects as on the publisher
+  derived,   // written by ddlrepl: DDL only
+  dba,  // the DBA's own SQL
+};
+
+class Execution : public pg::OwnWork {
+ public:
+  // Fails if the author is missing, or is a role that the subscription's owner cannot become.
+  Execution(const core::Event& event, Copies& copies);
+
+  void run(const std::vector<core::Step>& steps, Trust trust);
+  void create_schemas();
+  void set_sequences();
+
+  const std::vector<ObjectAddress>& created() const { return created_; }
+  const std::vector<core::Step>& ddl_run() const { return ddl_run_; }  // of the DBA's SQL, for a cascade
+
+  void on_object(ObjectAccessType access, const ObjectAddress& object) override;
+  void on_write(Oid table) override;
+
+ private:
+  void apply_settings(pg::Settings& settings, core::Language language) const;
+  void run_step(const core::Step& step);
+  void run_statement(RawStmt* raw, const core::Step& step);
+  void run_other(RawStmt* raw, const std::string& sql);
+
+  const core::Event& event_;
+  Copies& copies_;
+  Oid author_;
+  Trust trust_ = Trust::derived;
+  std::vector<ObjectAddress> created_;
+  std::vector<Oid> dropped_tables_;
+  std::vector<core::Step> ddl_run_;
+};
+
+}  // namespace ddlrepl::replay

@@ -1,0 +1,29 @@
+// In a cascade, an event keeps its origin and id, and is addressed anew to this node's publications.
+#pragma once
+
+#include "pg/publications.hpp"
+#include "replay/tables.hpp"
+
+namespace ddlrepl::replay {
+
+class Forward {
+ public:
+  // Before the event is replayed, while the objects that it drops are still in their publications.
+  explicit Forward(const core::Event& event);
+
+  bool wanted() const { return !outlets_.empty(); }
+
+  // `steps`: what ran here, if that was not the whole statement.
+  core::Context context(const Tables& tables, const Copies& copies,
+                        const std::optional<std::vector<core::Step>>& steps);
+
+ private:
+  void widen_audience();
+
+  const core::Event& event_;
+  std::shared_ptr<const pg::Publications> publications_;
+  std::vector<const pg::Publication*> outlets_;
+  core::Names audience_;
+};
+
+}  // namespace ddlrepl::replay

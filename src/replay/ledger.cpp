@@ -1,0 +1,91 @@
+#include "replay/ledger.hpp"
+
+#include "pg/extension.hpp"
+#include "pg/sql.hpp"
+#include "pg/table.hpp"
+#include "replay/subscription.hpp"
+
+extern "C" {
+#include "storage/lmgr.h"
+#include "utils/array.h"
+#include "utils/timestamp.h"
+}
+
+namespace ddlrepl::replay {
+namespace {
+
+enum LogColumn { kEventId = 1, kOrigin, kSubscription, kTag, kOutcome, kParts, kHappenedAt };
+enum DecisionColumn { kSql = 3, kBy, kAt };
+
+std::vector<pg::Key> key(int64 id, const std::string& origin) {
+  return {{kEventId, F_INT8EQ, Int64GetDatum(id)}, {kOrigin, F_TEXTEQ, pg::to_text(origin)}};
+}
+
+void add_parts(Datum array, std::set<int>& parts) {
+  ArrayIterator iterator = PG(array_create_iterator(DatumGetArrayTypeP(array), 0, nullptr));
+  Datum part = 0;
+  bool null = false;
+  while (PG(array_iterate(iterator, &part, &null)))
+    if (!null) parts.insert(DatumGetInt32(part));
+}
+
+}  // namespace
+
+History history_of(const core::Event& event) {
+  const pg::Table log(pg::own_relation("replay_log"), AccessShareLock);
+  for (;;) {
+    History history;
+    SnapshotData snapshot;
+    InitDirtySnapshot(snapshot);
+    TransactionId writer = InvalidTransactionId;
+    {
+      pg::Scan scan(log, pg::primary_key(log), key(event.id, event.origin), &snapshot);
+      while (HeapTuple row = scan.next()) {
+        if (TransactionIdIsValid(writer = snapshot.xmin)) break;
+        history.subscriptions.emplace_back(NameStr(*DatumGetName(log.field(row, kSubscription).value())));
+        history.other_time |= DatumGetTimestampTz(log.field(row, kHappenedAt).value()) != event.happened_at;
+        if (const pg::Field parts = log.field(row, kParts)) add_parts(*parts, history.parts);
+      }
+    }
+    if (!TransactionIdIsValid(writer)) return history;
+    PG(XactLockTableWait(writer, nullptr, nullptr, XLTW_None));
+  }
+}
+
+std::optional<Decision> decision_for(const core::Event& event) {
+  const pg::Table decisions(pg::own_relation("decisions"), AccessShareLock);
+  pg::Scan scan(decisions, pg::primary_key(decisions), {{kEventId, F_INT8EQ, Int64GetDatum(event.id)}});
+  std::optional<Decision> found;
+  while (HeapTuple row = scan.next()) {
+    // An empty origin was decided before any event had arrived, and stands for the only publisher.
+    const std::string origin = pg::text_of(decisions.field(row, kOrigin).value());
+    if (origin != event.origin && (!origin.empty() || found || subscriptions_here().size() > 1)) continue;
+    const pg::Field sql = decisions.field(row, kSql);
+    found = {sql ? pg::Value(pg::text_of(*sql)) : std::nullopt, pg::text_of(decisions.field(row, kBy).value()),
+             DatumGetTimestampTz(decisions.field(row, kAt).value())};
+  }
+  return found;
+}
+
+void log_event(const core::Event& event, const char* outcome, const std::vector<int>& parts, TimestampTz began,
+               const std::optional<Decision>& decision) {
+  NameData subscription;
+  namestrcpy(&subscription, my_subscription().name);
+  std::vector<Datum> numbers;
+  numbers.reserve(parts.size());
+  for (int part : parts) numbers.push_back(Int32GetDatum(part));
+  const ArrayType* array = PG(construct_array(numbers.data(), static_cast<int>(numbers.size()), INT4OID, 4, true, TYPALIGN_INT));
+  const TimestampTz now = GetCurrentTimestamp();
+  const Interval duration{now - began, 0, 0};
+  std::vector<pg::Field> fields{Int64GetDatum(event.id),      pg::to_text(event.origin),
+                                NameGetDatum(&subscription),  pg::to_text(event.command_tag),
+                                pg::to_text(outcome),         PointerGetDatum(array),
+                                TimestampTzGetDatum(event.happened_at), TimestampTzGetDatum(now),
+                                PointerGetDatum(&duration)};
+  if (decision)
+    fields.insert(fields.end(), {pg::to_text(decision->by), TimestampTzGetDatum(decision->at),
+                                 decision->sql ? pg::to_text(*decision->sql) : pg::Field()});
+  pg::Table(pg::own_relation("replay_log"), RowExclusiveLock).insert(fields);
+}
+
+}  // namespace ddlrepl::replay

@@ -1,0 +1,118 @@
+// ddlrepl.skip, override and prune.
+
+#include "pg/extension.hpp"
+#include "pg/session.hpp"
+#include "pg/sql.hpp"
+#include "pg/table.hpp"
+#include "replay/failures.hpp"
+#include "replay/subscription.hpp"
+
+namespace ddlrepl::replay {
+namespace {
+
+struct Target {
+  std::string origin;
+  Oid subscription = InvalidOid;  // that it blocks
+};
+
+Target find_target(int64 id, const pg::Value& origin) {
+  const auto subscriptions = subscriptions_here();
+  if (subscriptions.empty())
+    pg::fail({ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "this database has no subscription", "Call this on the subscriber."});
+  std::map<std::string, Oid> candidates;
+  for (Oid subscription : subscriptions)
+    if (const auto failure = current_failure(subscription);
+        failure && failure->event_id == id && (!origin || *origin == failure->origin))
+      candidates[failure->origin] = subscription;
+  if (candidates.size() == 1) return {candidates.begin()->first, candidates.begin()->second};
+  if (origin) return {*origin};
+  // An event that has not arrived yet: which publisher is meant is clear only if there is one.
+  if (candidates.empty() && subscriptions.size() == 1) {
+    const pg::Role owner(pg::extension_owner());
+    const auto origins = pg::query_column("SELECT DISTINCT origin FROM ddlrepl.replay_log LIMIT 2");
+    if (origins.size() < 2) return {origins.empty() ? "" : origins[0]};
+  }
+  pg::fail({ERRCODE_AMBIGUOUS_PARAMETER, "event " + std::to_string(id) + " could come from more than one node",
+            "Pass its origin too, as ddlrepl.status or the publisher's ddlrepl.ddl_events shows it."});
+}
+
+void decide(FunctionCallInfo fcinfo, const char* function, int origin_argument, const pg::Value& sql) {
+  if (PG_ARGISNULL(0)) pg::fail({ERRCODE_NULL_VALUE_NOT_ALLOWED, "the event is null", "Take its id from ddlrepl.status."});
+  const int64 id = PG_GETARG_INT64(0);
+  const auto owns = [](Oid subscription) {
+    return PG(has_privs_of_role(GetUserId(), pg::cached<Form_pg_subscription>(SUBSCRIPTIONOID, subscription)->subowner));
+  };
+  const auto subscriptions = subscriptions_here();
+  if (std::none_of(subscriptions.begin(), subscriptions.end(), owns)) pg::require_superuser(function);
+  const Target target =
+      find_target(id, PG_ARGISNULL(origin_argument) ? pg::Value() : pg::text_of(PG_GETARG_DATUM(origin_argument)));
+  if (!OidIsValid(target.subscription) || !owns(target.subscription)) pg::require_superuser(function);
+  const std::string caller = pg::role_name(GetUserId());
+  const std::string event = "event " + std::to_string(id);
+
+  const pg::Role owner(pg::extension_owner());
+  if (!OidIsValid(target.subscription)) {
+    if (!pg::query("SELECT FROM ddlrepl.replay_log WHERE event_id = $1::bigint AND origin = $2",
+                   {std::to_string(id), target.origin}).empty())
+      pg::fail({ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, event + " has been dealt with already",
+                "ddlrepl.replay_log says how; ddlrepl.status names the event that blocks, if any."});
+    pg::report(WARNING, {ERRCODE_WARNING, event + " is not blocking a subscription",
+                         "The decision is kept for when it arrives.  To take it back, delete it from ddlrepl.decisions."});
+  } else if (!pg::cached<Form_pg_subscription>(SUBSCRIPTIONOID, target.subscription)->subenabled) {
+    pg::report(NOTICE, {ERRCODE_SUCCESSFUL_COMPLETION,
+                        "subscription " + pg::quoted(subscription_name(target.subscription)) + " is disabled",
+                        "Run ALTER SUBSCRIPTION ... ENABLE to go on."});
+  }
+  pg::query("INSERT INTO ddlrepl.decisions VALUES ($1::bigint, $2, $3, $4, now()) ON CONFLICT (event_id, origin) DO UPDATE "
+            "SET (override_sql, decided_by, decided_at) = (excluded.override_sql, excluded.decided_by, excluded.decided_at)",
+            {std::to_string(id), target.origin, sql, caller});
+}
+
+// A line of the log also keeps a second subscription from running its event again. It goes only when every other
+// subscription has passed the event, which shows in a later one that both have brought, or is known to hear from other
+// origins only. Each subscription's last line from each origin stays, to tell which.
+const char* const kPruneLog = R"(
+WITH heard AS (SELECT subscription, origin, max(replayed_at) AS last FROM ddlrepl.replay_log GROUP BY 1, 2),
+others AS (SELECT subname FROM pg_subscription WHERE subdbid = (SELECT oid FROM pg_database WHERE datname = current_database())),
+limits AS (
+  SELECT h.subscription, h.origin, min(CASE
+    WHEN o.subname = h.subscription THEN h.last
+    WHEN (o.subname, h.origin) IN (SELECT subscription, origin FROM heard) THEN coalesce((
+      SELECT max(mine.replayed_at) FROM ddlrepl.replay_log mine JOIN ddlrepl.replay_log theirs USING (event_id, origin)
+      WHERE origin = h.origin AND mine.subscription = h.subscription AND theirs.subscription = o.subname), '-infinity')
+    WHEN o.subname IN (SELECT subscription FROM heard) THEN 'infinity'
+    ELSE '-infinity' END) AS replayed_before,
+    count(o.subname) FILTER (WHERE o.subname <> h.subscription) = 0 AS alone
+  FROM heard h LEFT JOIN others o ON true GROUP BY 1, 2)
+DELETE FROM ddlrepl.replay_log l USING limits
+WHERE (l.subscription, l.origin) = (limits.subscription, limits.origin)
+  AND l.replayed_at <= statement_timestamp() - $1::interval AND (alone OR l.replayed_at < replayed_before))";
+
+}  // namespace
+
+SQL_FUNCTION(ddlrepl_skip) {
+  decide(fcinfo, "skip", 1, std::nullopt);
+  PG_RETURN_VOID();
+}
+
+SQL_FUNCTION(ddlrepl_override) {
+  if (PG_ARGISNULL(1))
+    pg::fail({ERRCODE_NULL_VALUE_NOT_ALLOWED, "the SQL to run instead is null", "To run nothing, call ddlrepl.skip."});
+  decide(fcinfo, "override", 2, pg::text_of(PG_GETARG_DATUM(1)));
+  PG_RETURN_VOID();
+}
+
+SQL_FUNCTION(ddlrepl_prune) {
+  pg::require_superuser("prune");
+  const pg::Value age = PG_ARGISNULL(0) ? pg::Value() : PG(OidOutputFunctionCall(F_INTERVAL_OUT, PG_GETARG_DATUM(0)));
+  if (pg::query_column("SELECT $1::interval >= '0'", {age}).at(0) != "t")
+    pg::fail({ERRCODE_INVALID_PARAMETER_VALUE, "older_than must be an interval that is not negative", "For example '30 days'."});
+  pg::query("DELETE FROM ddlrepl.decisions d WHERE decided_at <= statement_timestamp() - $1::interval AND EXISTS ("
+            "SELECT FROM ddlrepl.replay_log l WHERE l.event_id = d.event_id AND d.origin IN (l.origin, ''))", {age});
+  pg::query(kPruneLog, {age});
+  PG_RETURN_INT64(std::stoll(
+      pg::query_column("WITH gone AS (DELETE FROM ddlrepl.ddl_events WHERE happened_at <= statement_timestamp() - "
+                       "$1::interval RETURNING 1) SELECT count(*) FROM gone", {age}).at(0)));
+}
+
+}  // namespace ddlrepl::replay

@@ -1,0 +1,142 @@
+#include "replay/tables.hpp"
+
+#include "pg/definition.hpp"
+#include "pg/extension.hpp"
+#include "pg/identity.hpp"
+#include "pg/storage.hpp"
+#include "pg/table.hpp"
+#include "replay/window.hpp"
+
+extern "C" {
+#include "catalog/partition.h"
+}
+
+namespace ddlrepl::replay {
+namespace {
+
+Oid find_table(const core::Name& name) {
+  const Oid oid = pg::find_relation(name);
+  return oid >= FirstNormalObjectId && pg::is_table(oid) && name.schema != pg::kSchema ? oid : InvalidOid;
+}
+
+// Before the statement has run; or after, if another subscription has run it.
+Oid find_before(const core::Table& table) {
+  const Oid moved = table.was ? find_table(*table.was) : InvalidOid;
+  const Oid in_place = find_table(table.name);
+  return OidIsValid(in_place) ? in_place : moved;
+}
+
+// Whether the table's rows came, or once came, through this subscription.
+bool has_my_rows(Oid table) {
+  std::vector<Oid> family = pg::with_descendants(table);
+  if (PG(get_rel_relispartition(table)))
+    for (Oid ancestor : pg::oids(PG(get_partition_ancestors(table)))) family.push_back(ancestor);
+  return std::any_of(family.begin(), family.end(),
+                     [](Oid member) { return following(my_subscription().oid, member).registered(); });
+}
+
+}  // namespace
+
+Tables::Tables(const core::Context& context, Copies& copies, core::Names also_delivered_by)
+    : context_(context),
+      copies_(copies),
+      also_delivered_by_(std::move(also_delivered_by)),
+      publications_(publications_of(my_subscription())) {}
+
+bool Tables::concerns_me(const core::Table& table) const { return core::overlap(table.covered_by, publications_); }
+
+bool Tables::is_entering(const core::Table& table) const {
+  return concerns_me(table) && std::all_of(publications_.begin(), publications_.end(), [&](const std::string& name) {
+           return core::contains(table.entering, name) || !core::contains(table.covered_by, name);
+         });
+}
+
+std::vector<core::Step> Tables::definitions() {
+  std::vector<core::Step> steps;
+  std::vector<core::Step> ties;
+  for (const core::Table& table : context_.tables) {
+    if (!is_entering(table) || OidIsValid(find_before(table))) continue;
+    created_.insert(&table);
+    moot_ |= table.was.has_value();
+    for (const std::string& sql : table.definition) steps.push_back({sql, core::Language::qualified});
+    for (const std::string& sql : table.ties) ties.push_back({sql, core::Language::qualified});
+  }
+  steps.insert(steps.end(), ties.begin(), ties.end());
+  return steps;
+}
+
+void Tables::require_no_strange_rows(const core::Table& table, Oid oid) const {
+  if (has_my_rows(oid) || !pg::has_rows(oid)) return;
+  pg::fail({ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+            "table " + pg::quoted(pg::name_of(oid).text()) + " is entering the subscription, and already has rows here",
+            table.join == core::Join::copy
+                ? "Truncate it, or keep its rows with ALTER SUBSCRIPTION ... REFRESH PUBLICATION WITH (copy_data = false)."
+                : "Truncate it or drop it."});
+}
+
+void Tables::before_statement() {
+  for (const core::Table& table : context_.tables) {
+    const Oid oid = find_before(table);
+    if (!OidIsValid(oid) || (table.join == core::Join::copy && following(my_subscription().oid, oid).active())) continue;
+    copies_.interrupt(oid);
+    if (is_entering(table)) require_no_strange_rows(table, oid);
+    if (table.resent && concerns_me(table)) empty_for(my_subscription(), oid);
+  }
+}
+
+// While it was out of scope, the table has missed its DDL.
+void Tables::check_definition(const core::Table& table, Oid oid) const {
+  const core::Names here = pg::define_table(oid);
+  for (const std::string& sql : table.definition)
+    if (!core::contains(here, sql))
+      pg::fail({ERRCODE_INVALID_TABLE_DEFINITION,
+                "table " + pg::quoted(table.name.text()) + " is entering the subscription, and differs from the publisher's",
+                "Drop it here, and it will be created.  To keep it as it is, skip the event.", "The publisher has: " + sql});
+}
+
+void Tables::check_overlap(const core::Table& table, Oid oid) const {
+  if (also_delivered_by_.empty()) return;
+  for (Oid other : other_followers(my_subscription().oid, oid))
+    if (core::contains(also_delivered_by_, subscription_name(other)))
+      pg::fail({ERRCODE_DUPLICATE_OBJECT,
+                "subscription " + pg::quoted(subscription_name(other)) + " already brings table " +
+                    pg::quoted(table.name.text()) + " from the same publisher",
+                "Use one subscription for both publications.",
+                "Two subscriptions are not in order with each other, so rows could arrive twice or before their DDL."});
+}
+
+void Tables::join(const core::Table& table, Oid oid) {
+  const Subscription& subscription = my_subscription();
+  const Following now = following(subscription.oid, oid);
+  if (!concerns_me(table)) {
+    if (now.registered()) set_following(subscription.oid, oid, {SUBREL_STATE_READY, kReleased});
+    return;
+  }
+  if (now.active()) return;
+  const bool stale = now.released() && !table.resent;
+  if (!core::overlap(table.published_by, publications_)) {
+    if (now.released()) set_following(subscription.oid, oid, {});
+    return;
+  }
+  // A table that only moved, and that the DBA never had the subscription follow.
+  if (table.was && !table.resent && !stale) return;
+  check_overlap(table, oid);
+  const bool copy = stale || (table.join == core::Join::copy && is_entering(table));
+  if (copy) empty_for(subscription, oid);
+  set_following(subscription.oid, oid, copy ? Following{SUBREL_STATE_INIT} : kReady);
+}
+
+void Tables::after_statement(bool ran) {
+  for (const core::Table& table : context_.tables) {
+    const Oid oid = find_table(table.name);
+    if (!OidIsValid(oid)) continue;
+    if (ran && is_entering(table) && created_.count(&table) == 0 && !following(my_subscription().oid, oid).active())
+      check_definition(table, oid);
+    if (table.join != core::Join::unchanged || (table.resent && concerns_me(table))) join(table, oid);
+    if (PG(pg::compat::can_become(my_subscription().owner, pg::cached<Form_pg_class>(RELOID, oid)->relowner)))
+      pg::apply_identity(oid, table.identity);
+    if (table.resent && concerns_me(table)) silence_triggers(oid);
+  }
+}
+
+}  // namespace ddlrepl::replay

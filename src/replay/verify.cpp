@@ -1,0 +1,149 @@
+#include "replay/verify.hpp"
+
+#include "core/matching.hpp"
+#include "pg/compat.hpp"
+#include "pg/objects.hpp"
+#include "pg/session.hpp"
+#include "pg/sql.hpp"
+#include "pg/statements.hpp"
+#include "pg/table.hpp"
+#include "replay/subscription.hpp"
+
+extern "C" {
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_statistic_ext.h"
+}
+
+namespace ddlrepl::replay {
+namespace {
+
+using core::Action;
+
+std::string label(const core::Object& object) { return object.type + ' ' + object.identity; }
+
+bool is_relation_type(const core::Object& object) {
+  return !object.table.empty() && (object.type.find("table") != std::string::npos || object.type == "index" ||
+                                   object.type == "partitioned index" || object.type == "materialized view" ||
+                                   object.type == "sequence") &&
+         object.type != "table constraint";
+}
+
+Oid relation_of(const core::Object& object) {
+  return pg::find_relation({object.schema, object.name.empty() ? object.table : object.name});
+}
+
+void rename_to(const ObjectAddress& address, const core::Object& actual, const core::Object& wanted) {
+  std::string head = address.classId == StatisticExtRelationId ? "ALTER STATISTICS " + actual.identity + " RENAME"
+                                                               : "ALTER TABLE " + actual.identity + " RENAME";
+  if (address.classId == ConstraintRelationId) {
+    const auto* constraint = pg::cached<Form_pg_constraint>(CONSTROID, address.objectId);
+    if (wanted.name == NameStr(constraint->conname)) return;  // its index has taken it along
+    head = (OidIsValid(constraint->conrelid) ? "ALTER TABLE " + pg::qualified({actual.schema, actual.table})
+                                             : "ALTER DOMAIN " + pg::str(PG(format_type_be_qualified(constraint->contypid)))) +
+           " RENAME CONSTRAINT " + pg::identifier(NameStr(constraint->conname));
+    if (constraint->coninhcount > 0 && !OidIsValid(constraint->conindid)) return;  // it follows its parent's
+  } else if (pg::is_relation(address) && wanted.name == PG(get_rel_name(address.objectId))) {
+    return;
+  }
+  const pg::Role owner(my_subscription().owner);
+  try {
+    pg::query(head + " TO " + pg::identifier(wanted.name));
+  } catch (pg::Error& error) {
+    error.set_hint("The publisher chose that name for a new " + wanted.type + ".  Rename what has it here.");
+    throw;
+  }
+}
+
+// An object that replay did not create may be here all the same, or belong to a table that rightly is not.
+bool may_be_absent(const core::Context& context, const core::Object& object) {
+  if (object.type == "partition constraint") return true;
+  if (object.type == "not-null constraint") return pg::compat::kMajor < 18;
+  if (!object.table.empty() && &object != &context.objects.front() &&
+      !OidIsValid(pg::find_relation({object.schema, object.table})))
+    return true;
+  return false;
+}
+
+void check_shape(const core::Object& object) {
+  const Oid relation = relation_of(object);
+  const std::string here = OidIsValid(relation) ? pg::shape_of(relation) : "";
+  if (here != object.shape)
+    pg::fail({ERRCODE_INVALID_TABLE_DEFINITION, label(object) + " exists on this subscriber with another definition",
+              "Drop it here, or make it like the publisher's.", "Publisher: " + object.shape + "\nSubscriber: " + here});
+}
+
+}  // namespace
+
+void check_schemas(const core::Event& event) {
+  const core::Context& context = event.context;
+  core::Names used = context.needed_schemas;
+  if (!context.objects.empty() && context.objects.front().type != "schema") used.push_back(context.objects.front().schema);
+  for (const std::string& schema : pg::split_identifiers(event.search_path))
+    if (core::contains(used, schema) && !OidIsValid(pg::find_schema(schema)))
+      pg::fail({ERRCODE_UNDEFINED_SCHEMA, "schema " + pg::quoted(schema) + " does not exist on this subscriber",
+                "Create the schema, with what the statement needs in it."});
+}
+
+std::string check_targets(Node* tree, const core::Context& context) {
+  std::map<std::string, const core::Object*> expected;
+  for (const core::Object& object : context.objects)
+    if (object.action != Action::created) expected[object.identity] = &object;
+  if (expected.empty()) return "";
+  const std::string first = label(*expected.begin()->second);
+  std::set<std::string> found;
+  const auto named = pg::named_objects(tree);
+  for (const ObjectAddress& address : named) {
+    if (!OidIsValid(address.objectId)) continue;
+    const core::Object here = pg::describe(address, {}, Action::changed);
+    if (expected.count(here.identity) == 0)
+      pg::fail({ERRCODE_UNDEFINED_OBJECT, "the statement names " + label(here) + " here, but " + first + " on the publisher",
+                "Create the missing object, or rename the one that hides it."});
+    found.insert(here.identity);
+  }
+  for (const auto& [identity, object] : expected)
+    if (!named.empty() && object->action == Action::changed && found.count(identity) == 0) return label(*object);
+  return "";
+}
+
+void check_created(const core::Context& context, const std::vector<ObjectAddress>& created) {
+  std::vector<ObjectAddress> addresses;
+  std::vector<core::Object> actual;
+  std::set<std::pair<Oid, Oid>> seen;
+  const bool script = !context.extensions.empty();
+  for (const ObjectAddress& address : created) {
+    if (script || address.objectSubId != 0 || !seen.emplace(address.classId, address.objectId).second) continue;
+    if (const auto place = pg::place_of(address)) {
+      addresses.push_back(address);
+      actual.push_back(pg::describe(address, *place, Action::created));
+    }
+  }
+  for (const core::Mismatch& mismatch : script ? std::vector<core::Mismatch>() : core::mismatches(context.objects, actual)) {
+    const core::Object& wanted = context.objects[mismatch.expected];
+    if (mismatch.actual && wanted.type != "partition constraint") {
+      rename_to(addresses[*mismatch.actual], actual[*mismatch.actual], wanted);
+    } else if (actual.empty() && (!is_relation_type(context.objects.front()) || OidIsValid(relation_of(context.objects.front())))) {
+      break;  // IF NOT EXISTS found it here; its shape is compared below
+    } else if (!may_be_absent(context, wanted) && !(is_relation_type(wanted) && OidIsValid(relation_of(wanted)) && wanted.name.empty())) {
+      pg::fail({ERRCODE_INVALID_OBJECT_DEFINITION, "replay did not create " + label(wanted),
+                "Compare the two sides with ddlrepl diff.",
+                actual.empty() ? "" : "It created " + label(actual.front()) + "."});
+    }
+  }
+  for (const core::Object& object : context.objects)
+    if (!object.shape.empty() && seen.count({RelationRelationId, relation_of(object)}) == 0 && actual.empty()) check_shape(object);
+}
+
+// Another major version of the server comes with other versions of its extensions.
+void check_extensions(const core::Context& context) {
+  if (context.server_major != pg::compat::kMajor) return;
+  for (const auto& [name, version] : context.extensions) {
+    const auto here = pg::query_column("SELECT extversion FROM pg_extension WHERE extname = $1::name", {name});
+    if (here != core::Names{version})
+      pg::fail({ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                "extension " + pg::quoted(name) + " has version " + pg::quoted(version) + " on the publisher, but " +
+                    (here.empty() ? "none" : pg::quoted(here[0])) + " here",
+                "Install the same version of its files."});
+  }
+}
+
+}  // namespace ddlrepl::replay
