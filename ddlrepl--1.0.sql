@@ -67,9 +67,12 @@ CREATE TABLE ddlrepl.decisions (
 );
 COMMENT ON TABLE ddlrepl.decisions IS 'events to skip or override';
 
-SELECT pg_extension_config_dump(relation, '')
-FROM unnest('{ddlrepl.event_ids, ddlrepl.ddl_events, ddlrepl.publications, ddlrepl.keyless_tables,
-              ddlrepl.replay_log, ddlrepl.decisions}'::regclass[]) AS relation;
+SELECT pg_extension_config_dump('ddlrepl.event_ids', '');
+SELECT pg_extension_config_dump('ddlrepl.ddl_events', '');
+SELECT pg_extension_config_dump('ddlrepl.publications', '');
+SELECT pg_extension_config_dump('ddlrepl.keyless_tables', '');
+SELECT pg_extension_config_dump('ddlrepl.replay_log', '');
+SELECT pg_extension_config_dump('ddlrepl.decisions', '');
 
 -- Functions for users. Each checks its caller's privileges itself.
 

@@ -72,7 +72,8 @@ pg::Publication check_publishable(const std::string& name, const core::Names& sc
               "Add it after babelfishpg_tds and restart the server."});
   for (const std::string& schema : schemas) {
     if (schema == pg::kSchema || schema.rfind("pg_", 0) == 0)
-      pg::fail({ERRCODE_INVALID_PARAMETER_VALUE, "schema " + pg::quoted(schema) + " cannot be published", "Leave it out."});
+      pg::fail(
+          {ERRCODE_INVALID_PARAMETER_VALUE, "schema " + pg::quoted(schema) + " cannot be published", "Leave it out."});
     if (!OidIsValid(pg::find_schema(schema)))
       pg::report(WARNING, {ERRCODE_UNDEFINED_SCHEMA, "schema " + pg::quoted(schema) + " does not exist yet",
                            "Check its spelling.  It is in scope once it is created."});
@@ -86,10 +87,11 @@ void take_over_tables(const std::string& name) {
   const pg::Publication publication = find_publication(name).value();
   TableList tables(*publications);
   core::Event event = start_bookkeeping("replica identity of tables without a key");
-  for (const core::Names& row : pg::query("SELECT oid, NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary "
- "AND indimmediate) FROM pg_class c WHERE relkind IN ('r', 'p') "
-                                                 "AND relpersistence = 'p' AND oid >= 16384 "
-                                                 "AND relnamespace <> 'ddlrepl'::regnamespace ORDER BY relispartition, oid")) {
+  for (const core::Names& row :
+       pg::query("SELECT oid, NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary "
+                 "AND indimmediate) FROM pg_class c WHERE relkind IN ('r', 'p') "
+                 "AND relpersistence = 'p' AND oid >= 16384 "
+                 "AND relnamespace <> 'ddlrepl'::regnamespace ORDER BY relispartition, oid")) {
     const Oid table = pg::to_oid(row[0]);
     publication.adopt(table);
     if (row[1] == "t" && publication.covers(table)) tables.reconcile_identity(table);
@@ -122,10 +124,12 @@ void follow_publication_change(Node* tree) {
   }
 }
 
-core::Names follow_schema_rename(const Subject& schema, const RenameStmt* rename, const pg::Publications& publications) {
-  change_configuration("UPDATE ddlrepl.publications SET schemas = array_replace(schemas, $1::name, $2::name) "
-                       "WHERE $1::name = ANY (schemas)",
-                       {rename->subname, rename->newname});
+core::Names follow_schema_rename(const Subject& schema, const RenameStmt* rename,
+                                 const pg::Publications& publications) {
+  change_configuration(
+      "UPDATE ddlrepl.publications SET schemas = array_replace(schemas, $1::name, $2::name) "
+      "WHERE $1::name = ANY (schemas)",
+      {rename->subname, rename->newname});
   core::Names audience = schema.audience;
   const core::Names tables = pg::query_column("SELECT oid FROM pg_class WHERE relnamespace = $1::oid",
                                               {std::to_string(schema.address.objectId)});
@@ -163,9 +167,10 @@ SQL_FUNCTION(ddlrepl_publish) {
   const bool roles = !PG_ARGISNULL(2) && PG_GETARG_BOOL(2);
   const pg::Publication publication = check_publishable(name, schemas);
   const pg::Value array = schemas.empty() ? pg::Value() : PG(OidOutputFunctionCall(F_ARRAY_OUT, PG_GETARG_DATUM(1)));
-  change_configuration("INSERT INTO ddlrepl.publications VALUES ($1::name, $2::name[], $3::boolean) "
-                       "ON CONFLICT (publication) DO UPDATE SET schemas = excluded.schemas, roles = excluded.roles",
-                       {name, array, roles ? "true" : "false"});
+  change_configuration(
+      "INSERT INTO ddlrepl.publications VALUES ($1::name, $2::name[], $3::boolean) "
+      "ON CONFLICT (publication) DO UPDATE SET schemas = excluded.schemas, roles = excluded.roles",
+      {name, array, roles ? "true" : "false"});
   if (PG(pg::compat::is_filtered(publication.oid, pg::bridge_table()))) publication.release(pg::bridge_table());
   add_bridge(publication);
   start_preloading();

@@ -97,7 +97,8 @@ Membership::Membership(Node* tree, const pg::Publications& publications) {
 }
 
 void Membership::remember(Oid table, const pg::Publications& publications) {
-  if (pg::is_table(table)) before_.push_back({table, pg::table_entry(table, publications), in_scope(table, publications)});
+  if (pg::is_table(table))
+    before_.push_back({table, pg::table_entry(table, publications), in_scope(table, publications)});
 }
 
 void Membership::describe_entering(const Before& before, const core::Names& gained, TableList& tables,
@@ -107,8 +108,8 @@ void Membership::describe_entering(const Before& before, const core::Names& gain
     if (!core::contains(before.in_scope, name)) entry.entering.push_back(name);
   if (entry.entering.empty()) return;
   entry.definition = pg::define_table(before.table);
-  const auto parents = pg::query_column("SELECT inhparent FROM pg_inherits WHERE inhrelid = $1::oid",
-                                        {std::to_string(before.table)});
+  const auto parents =
+      pg::query_column("SELECT inhparent FROM pg_inherits WHERE inhrelid = $1::oid", {std::to_string(before.table)});
   if (before.table != attached_ && std::all_of(parents.begin(), parents.end(), [&](const std::string& parent) {
         return core::overlap(in_scope(pg::to_oid(parent), tables.publications()), entry.entering);
       }))
@@ -138,7 +139,8 @@ core::Names Membership::compare(TableList& tables, core::Context& context) const
     if (!pg::is_table(before.table)) continue;
     const core::Name name = pg::name_of(before.table);
     for (const pg::Publication& publication : publications) {
-      if (core::contains(publication.schemas, before.entry.name.schema) && !core::contains(publication.schemas, name.schema))
+      if (core::contains(publication.schemas, before.entry.name.schema) &&
+          !core::contains(publication.schemas, name.schema))
         publication.release(before.table);
       publication.adopt(before.table);
     }

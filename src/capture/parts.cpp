@@ -40,13 +40,17 @@ std::string keywords(const core::Object& object) {
 }
 
 std::string grant_target(ObjectType type, bool plural) {
-  static const std::map<ObjectType, const char*> words{
-      {OBJECT_TABLE, "TABLE"},         {OBJECT_SEQUENCE, "SEQUENCE"},
-      {OBJECT_FUNCTION, "FUNCTION"},   {OBJECT_PROCEDURE, "PROCEDURE"},
-      {OBJECT_ROUTINE, "ROUTINE"},     {OBJECT_TYPE, "TYPE"},
-      {OBJECT_DOMAIN, "DOMAIN"},       {OBJECT_SCHEMA, "SCHEMA"},
-      {OBJECT_LANGUAGE, "LANGUAGE"},   {OBJECT_FDW, "FOREIGN DATA WRAPPER"},
-      {OBJECT_FOREIGN_SERVER, "FOREIGN SERVER"}};
+  static const std::map<ObjectType, const char*> words{{OBJECT_TABLE, "TABLE"},
+                                                       {OBJECT_SEQUENCE, "SEQUENCE"},
+                                                       {OBJECT_FUNCTION, "FUNCTION"},
+                                                       {OBJECT_PROCEDURE, "PROCEDURE"},
+                                                       {OBJECT_ROUTINE, "ROUTINE"},
+                                                       {OBJECT_TYPE, "TYPE"},
+                                                       {OBJECT_DOMAIN, "DOMAIN"},
+                                                       {OBJECT_SCHEMA, "SCHEMA"},
+                                                       {OBJECT_LANGUAGE, "LANGUAGE"},
+                                                       {OBJECT_FDW, "FOREIGN DATA WRAPPER"},
+                                                       {OBJECT_FOREIGN_SERVER, "FOREIGN SERVER"}};
   return std::string(words.at(type)) + (plural ? "S" : "");
 }
 
@@ -176,7 +180,8 @@ core::Names reassign_part(const ReassignOwnedStmt* statement, const pg::Publicat
   return steps;
 }
 
-core::Names drop_owned_part(const DropOwnedStmt* statement, const pg::Publication& publication, const Effects& effects) {
+core::Names drop_owned_part(const DropOwnedStmt* statement, const pg::Publication& publication,
+                            const Effects& effects) {
   core::Names steps = cascade_part(publication, effects.dropped);
   for (const Subject& subject : effects.granted) {
     if (!is_for(subject, publication) || !pg::place_of(subject.address)) continue;

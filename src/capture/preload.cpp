@@ -58,11 +58,12 @@ void set_entry(const core::Names& libraries) {
 }
 
 void warn_of_gaps() {
-  const std::string missed = "Until they first run DDL that fires an event trigger, statements that fire none (such as "
-                             "REASSIGN OWNED and those about roles) are not captured.";
-  for (const core::Names& row : pg::query("SELECT setrole::regrole, list FROM (" + kEntries +
-                                              ") e WHERE setrole <> 0 AND setdatabase IN (0, $1::oid)",
-                                          {std::to_string(MyDatabaseId)}))
+  const std::string missed =
+      "Until they first run DDL that fires an event trigger, statements that fire none (such as "
+      "REASSIGN OWNED and those about roles) are not captured.";
+  for (const core::Names& row : pg::query(
+           "SELECT setrole::regrole, list FROM (" + kEntries + ") e WHERE setrole <> 0 AND setdatabase IN (0, $1::oid)",
+           {std::to_string(MyDatabaseId)}))
     if (const core::Names list = split(row[1]); std::none_of(list.begin(), list.end(), is_ours))
       pg::report(WARNING, {ERRCODE_WARNING, "connections of role " + row[0] + " do not load ddlrepl when they start",
                            "Add ddlrepl to that role's session_preload_libraries.", missed});
@@ -70,15 +71,17 @@ void warn_of_gaps() {
 
 void warn_of_open_connections() {
   const std::string count =
-      pg::query_column("SELECT count(*) FROM pg_stat_activity WHERE datid = $1::oid AND pid <> pg_backend_pid() "
-                       "AND backend_type = 'client backend'",
-                       {std::to_string(MyDatabaseId)})
+      pg::query_column(
+          "SELECT count(*) FROM pg_stat_activity WHERE datid = $1::oid AND pid <> pg_backend_pid() "
+          "AND backend_type = 'client backend'",
+          {std::to_string(MyDatabaseId)})
           .at(0);
   if (count != "0")
-    pg::report(WARNING, {ERRCODE_WARNING, "other connections to this database (" + count + ") have not loaded ddlrepl",
-                         "Reconnect them before they run such a statement.",
-                         "Their DDL is captured, but until their first DDL, statements that fire no event trigger (such "
-                         "as REASSIGN OWNED and those about roles) are not."});
+    pg::report(WARNING,
+               {ERRCODE_WARNING, "other connections to this database (" + count + ") have not loaded ddlrepl",
+                "Reconnect them before they run such a statement.",
+                "Their DDL is captured, but until their first DDL, statements that fire no event trigger (such "
+                "as REASSIGN OWNED and those about roles) are not."});
 }
 
 }  // namespace

@@ -30,7 +30,8 @@ namespace {
 bool depends_on_catalogs(Oid type) {
   type = getBaseType(type);
   if (OidIsValid(get_element_type(type))) return depends_on_catalogs(get_element_type(type));
-  return type == ACLITEMOID || type_is_rowtype(type) || (type != OIDOID && type != INT4OID && IsBinaryCoercible(type, OIDOID));
+  return type == ACLITEMOID || type_is_rowtype(type) ||
+         (type != OIDOID && type != INT4OID && IsBinaryCoercible(type, OIDOID));
 }
 
 bool differs_by_function(Oid function, void*) {
@@ -45,12 +46,14 @@ bool differs(Node* node, void* context) {
   if (IsA(node, Var)) return castNode(Var, node)->varattno < 0;
   if (IsA(node, Const)) return false;
   if (IsA(node, RelabelType) && exprType(node) != exprType(reinterpret_cast<Node*>(castNode(RelabelType, node)->arg)) &&
-      depends_on_catalogs(exprType(node)) != depends_on_catalogs(exprType(reinterpret_cast<Node*>(castNode(RelabelType, node)->arg))))
+      depends_on_catalogs(exprType(node)) !=
+          depends_on_catalogs(exprType(reinterpret_cast<Node*>(castNode(RelabelType, node)->arg))))
     return true;
   bool cast = false;
   if (auto* call = AS(FuncExpr, node); call != nullptr && call->args != NIL)
     cast = (call->funcformat == COERCE_EXPLICIT_CAST || call->funcformat == COERCE_IMPLICIT_CAST) &&
-           call->funcid < FirstNormalObjectId && !depends_on_catalogs(exprType(static_cast<Node*>(linitial(call->args))));
+           call->funcid < FirstNormalObjectId &&
+           !depends_on_catalogs(exprType(static_cast<Node*>(linitial(call->args))));
   if (auto* conversion = AS(CoerceViaIO, node))
     cast = !depends_on_catalogs(exprType(reinterpret_cast<Node*>(conversion->arg)));
   if (!(cast && !depends_on_catalogs(exprType(node))) && check_functions_in_node(node, differs_by_function, nullptr))
@@ -70,12 +73,12 @@ bool conversion_differs(const pg::Table& table, const AlterTableCmd* command) {
     if (column->raw_default != nullptr) {
       addNSItemToQuery(state, addRangeTableEntryForRelation(state, table.get(), AccessShareLock, nullptr, false, true),
                        false, true, true);
-      value = transformExpr(state, static_cast<Node*>(copyObjectImpl(column->raw_default)),
-                            EXPR_KIND_ALTER_COL_TRANSFORM);
+      value =
+          transformExpr(state, static_cast<Node*>(copyObjectImpl(column->raw_default)), EXPR_KIND_ALTER_COL_TRANSFORM);
     }
-    return differs(coerce_to_target_type(state, value, exprType(value), type, -1, COERCION_ASSIGNMENT,
-                                         COERCE_IMPLICIT_CAST, -1),
-                   nullptr);
+    return differs(
+        coerce_to_target_type(state, value, exprType(value), type, -1, COERCION_ASSIGNMENT, COERCE_IMPLICIT_CAST, -1),
+        nullptr);
   });
 }
 
@@ -180,9 +183,10 @@ bool may_resend(Oid table, const core::Table& entry, const pg::Publications& pub
                 "Add the column without a default and fill it with UPDATE, or make the publication publish deletes.",
                 "The publication leaves out deletes, so its subscribers may hold rows that would be lost."});
     if (!empty)
-      pg::report(WARNING, {ERRCODE_WARNING,
-                           "publication " + pg::quoted(publication.name) + " will carry " + subject + " again, as inserts",
-                           "Empty the table on its subscribers first, or call ddlrepl.publish for it."});
+      pg::report(WARNING,
+                 {ERRCODE_WARNING,
+                  "publication " + pg::quoted(publication.name) + " will carry " + subject + " again, as inserts",
+                  "Empty the table on its subscribers first, or call ddlrepl.publish for it."});
   }
   return !entry.covered_by.empty();
 }

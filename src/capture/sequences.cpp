@@ -41,10 +41,10 @@ SQL_FUNCTION(ddlrepl_sync_sequences) {
     pg::fail({ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "nothing is published from this database",
               "Call ddlrepl.sync_sequences on the publisher, after ddlrepl.publish."});
   std::vector<core::Sequence> sequences;
-  for (const std::string& oid :
-       pg::query_column("SELECT oid FROM pg_class WHERE relkind = 'S' AND relpersistence <> 't' "
-                        "AND relnamespace <> 'ddlrepl'::regnamespace AND relnamespace::regnamespace::text <> $1 ORDER BY oid",
-                        {babelfish::installed() ? "sys" : ""})) {
+  for (const std::string& oid : pg::query_column(
+           "SELECT oid FROM pg_class WHERE relkind = 'S' AND relpersistence <> 't' "
+           "AND relnamespace <> 'ddlrepl'::regnamespace AND relnamespace::regnamespace::text <> $1 ORDER BY oid",
+           {babelfish::installed() ? "sys" : ""})) {
     const pg::Scratch scratch;
     core::Sequence sequence{pg::name_of(pg::to_oid(oid)), audience_for(pg::to_oid(oid), *publications)};
     if (sequence.publications.empty()) continue;

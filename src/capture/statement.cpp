@@ -115,7 +115,8 @@ void Statement::on_object(ObjectAccessType access, const ObjectAddress& object) 
   if (finished_ || kind_ != pg::Kind::schema) return;
   effects_.note(access, object);
   if (access != OAT_POST_CREATE || object.classId != RelationRelationId) return;
-  if (object.objectSubId != 0 && rows_) rows_->note_column(object.objectId, static_cast<AttrNumber>(object.objectSubId));
+  if (object.objectSubId != 0 && rows_)
+    rows_->note_column(object.objectId, static_cast<AttrNumber>(object.objectSubId));
   if (object.objectSubId == 0 && std::exchange(table_as_, false)) {
     PG(CommandCounterIncrement());
     script_ ? on_write(object.objectId) : send_table_ahead(object.objectId);
@@ -195,7 +196,9 @@ void Statement::choose_audience(const std::vector<Subject>& subjects) {
   }
   // The index may be one that subscribers never got, or that the DBA has had to drop there.
   const auto* drop = AS(DropStmt, tree_);
-  const bool lenient = drop != nullptr && drop->removeType == OBJECT_INDEX && (drop->concurrent || std::any_of(subjects.begin(), subjects.end(), [](auto& s) { return s.invalid; }));
+  const bool lenient =
+      drop != nullptr && drop->removeType == OBJECT_INDEX &&
+      (drop->concurrent || std::any_of(subjects.begin(), subjects.end(), [](auto& s) { return s.invalid; }));
   for (const pg::Publication& publication : *publications_) {
     if (!publication.captures) continue;
     const auto inside = [&](const Subject& subject) { return core::contains(subject.audience, publication.name); };
@@ -258,7 +261,8 @@ void Statement::send_schema_change() {
   const std::vector<Subject> created = subjects_for(effects_.created, Action::created, publications);
   const auto exists = [](const Subject& subject) { return subject.exists; };
   const bool did_something = !effects_.created.empty() || !effects_.altered.empty() || effects_.dropped_anything;
-  if (!did_something && (named.empty() ? pg::has_if_not_exists(tree_) : std::none_of(named.begin(), named.end(), exists)))
+  if (!did_something &&
+      (named.empty() ? pg::has_if_not_exists(tree_) : std::none_of(named.begin(), named.end(), exists)))
     return;
   if (IsA(tree_, ImportForeignSchemaStmt) && created.empty()) return;
   if (named_ && std::none_of(named.begin(), named.end(), exists))
@@ -268,13 +272,15 @@ void Statement::send_schema_change() {
 
   std::vector<Subject> subjects = named.empty() && !is_divisible(tree_) ? created : named;
   if (!subjects.empty() && !is_divisible(tree_) && !subjects.front().local && has_partial_scope(publications)) {
-    if (IsA(tree_, AlterObjectSchemaStmt)) subjects.push_back(subject_for(named.front().address, Action::changed, publications));
+    if (IsA(tree_, AlterObjectSchemaStmt))
+      subjects.push_back(subject_for(named.front().address, Action::changed, publications));
     // A statement on a table outside the scope still reaches its partitions and children inside.
     std::vector<ObjectAddress> reached = effects_.altered;
     for (ObjectAddress object : effects_.created) reached.push_back(object);
     for (Oid table : effects_.trimmed) reached.push_back(pg::relation_address(table));
     for (ObjectAddress& object : reached) object.objectSubId = 0;
-    for (Subject& subject : subjects_for(reached, Action::changed, publications)) subjects.push_back(std::move(subject));
+    for (Subject& subject : subjects_for(reached, Action::changed, publications))
+      subjects.push_back(std::move(subject));
     if (subjects.front().address.classId == NamespaceRelationId && IsA(tree_, RenameStmt))
       subjects.front().audience = follow_schema_rename(subjects.front(), AS(RenameStmt, tree_), publications);
   }
@@ -288,7 +294,8 @@ void Statement::send_schema_change() {
     choose_audience(subjects);
   }
   if (audience_of(event_).empty()) return;
-  if (!script_ && did_something) context.needed_schemas = check_dependencies(effects_, pg::split_identifiers(event_.search_path));
+  if (!script_ && did_something)
+    context.needed_schemas = check_dependencies(effects_, pg::split_identifiers(event_.search_path));
 
   const auto current = pg::publications();  // a renamed schema may have changed them
   TableList tables(*current);

@@ -40,7 +40,8 @@ class Statement : public pg::Watcher {
   void send_table_ahead(Oid table);
   void choose_audience(const std::vector<Subject>& subjects);
   void list_objects(const std::vector<Subject>& named, const std::vector<Subject>& created);
-  void reconcile_changed_tables(const std::vector<Subject>& named, const std::vector<Subject>& created, TableList& tables) const;
+  void reconcile_changed_tables(const std::vector<Subject>& named, const std::vector<Subject>& created,
+                                TableList& tables) const;
   void choose_steps(const std::vector<Subject>& created);
 
   Node* tree_;

@@ -83,7 +83,8 @@ core::Names check_dependencies(const Effects& effects, const core::Names& path) 
   if (path.size() < 2 && !pg::has_temporary_schema()) return needed;
   for (const auto* objects : {&effects.created, &effects.altered}) {
     for (const ObjectAddress& object : *objects) {
-      const ObjectAddress owner = object.classId == AttrDefaultRelationId ? pg::relation_address(object.objectId) : object;
+      const ObjectAddress owner =
+          object.classId == AttrDefaultRelationId ? pg::relation_address(object.objectId) : object;
       const auto place = pg::place_of(owner);
       if (!place || pg::is_local(*place)) continue;
       for (const ObjectAddress& dependency : pg::dependencies_of(object)) {

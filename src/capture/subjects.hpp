@@ -26,7 +26,7 @@ std::vector<Subject> subjects_for(const std::vector<ObjectAddress>& addresses, c
 struct Effects {
   std::vector<ObjectAddress> created;  // columns and their defaults too
   std::vector<ObjectAddress> altered;
-  std::set<Oid> trimmed;  // tables that lost an index or a column
+  std::set<Oid> trimmed;   // tables that lost an index or a column
   std::set<Oid> unmarked;  // dropped tables that may be in ddlrepl.keyless_tables
   bool dropped_anything = false;
 

@@ -83,11 +83,11 @@ enum class Identity {
 struct Table {
   Name name;
   Join join = Join::unchanged;
-  Names covered_by{};    // publications that carry its rows, after the statement
-  Names published_by{};  // those of them that send the rows under this table's name
-  Names entering{};      // those of them that did not carry them before
-  Names definition{};    // qualified SQL that creates it, when it is entering
-  Names ties{};          // likewise: what needs the other entering tables to exist
+  Names covered_by{};         // publications that carry its rows, after the statement
+  Names published_by{};       // those of them that send the rows under this table's name
+  Names entering{};           // those of them that did not carry them before
+  Names definition{};         // qualified SQL that creates it, when it is entering
+  Names ties{};               // likewise: what needs the other entering tables to exist
   std::optional<Name> was{};  // before SET SCHEMA
   bool resent = false;        // the subscriber empties it; all rows follow the event
   Identity identity = Identity::unchanged;

@@ -37,7 +37,8 @@ std::size_t closing_parenthesis(const Tokens& tokens, std::size_t from) {
 }
 
 std::string edited(const std::string& text, std::vector<Edit> edits) {
-  std::stable_sort(edits.begin(), edits.end(), [](const Edit& a, const Edit& b) { return a.span.begin < b.span.begin; });
+  std::stable_sort(edits.begin(), edits.end(),
+                   [](const Edit& a, const Edit& b) { return a.span.begin < b.span.begin; });
   std::string result;
   std::size_t done = 0;
   for (const Edit& edit : edits) {

@@ -52,8 +52,8 @@ bool too_large(Datum value) { return PG(toast_raw_datum_size(value)) > core::kMa
 
 void check_size(Datum value, const char* hint) {
   if (too_large(value))
-    fail({ERRCODE_PROGRAM_LIMIT_EXCEEDED,
-          "event is larger than " + std::to_string(core::kMaxEventBytes >> 20) + " MB", hint});
+    fail({ERRCODE_PROGRAM_LIMIT_EXCEEDED, "event is larger than " + std::to_string(core::kMaxEventBytes >> 20) + " MB",
+          hint});
 }
 
 // nextval would change lastval() and, on Babelfish, SCOPE_IDENTITY().

@@ -198,9 +198,9 @@ bool refreshes(const AlterSubscriptionStmt* statement) {
 bool full_identity_needs_generated_columns([[maybe_unused]] Relation table, [[maybe_unused]] Oid publication) {
 #if PG_VERSION_NUM >= 180000
   const TupleConstr* constraints = RelationGetDescr(table)->constr;
-  return constraints != nullptr &&
-         (constraints->has_generated_virtual ||
-          (constraints->has_generated_stored && GetPublication(publication)->pubgencols_type != PUBLISH_GENCOLS_STORED));
+  return constraints != nullptr && (constraints->has_generated_virtual ||
+                                    (constraints->has_generated_stored &&
+                                     GetPublication(publication)->pubgencols_type != PUBLISH_GENCOLS_STORED));
 #else
   return false;
 #endif

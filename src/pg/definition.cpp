@@ -35,7 +35,8 @@ SELECT 2, concat('CREATE ', CASE WHEN t.relkind = 'f' THEN 'FOREIGN ' WHEN t.rel
   'TABLE ', t.name, ' (',
   (SELECT string_agg(concat(quote_ident(attname), ' ', format_type(atttypid, atttypmod),
      ' COMPRESSION ' || CASE attcompression WHEN 'p' THEN 'pglz' WHEN 'l' THEN 'lz4' END,
-     ' OPTIONS (' || )" + options("attfdwoptions", "%I %L") + R"( || ')',
+     ' OPTIONS (' || )" + options("attfdwoptions", "%I %L") +
+                           R"( || ')',
      CASE WHEN attcollation <> typcollation THEN ' COLLATE ' || attcollation::regcollation END,
      CASE attgenerated WHEN '' THEN ' DEFAULT ' || '(' || expression || ')'
        ELSE ' GENERATED ALWAYS AS (' || expression || CASE attgenerated WHEN 's' THEN ') STORED' ELSE ') VIRTUAL' END END,
@@ -49,12 +50,15 @@ SELECT 2, concat('CREATE ', CASE WHEN t.relkind = 'f' THEN 'FOREIGN ' WHEN t.rel
      ', ' ORDER BY attnum) FROM a), ')',
   ' PARTITION BY ' || pg_get_partkeydef(t.oid),
   (SELECT ' USING ' || quote_ident(amname) FROM pg_am WHERE oid = t.relam),
-  ' WITH (' || )" + options("t.reloptions") + R"( || ')',
+  ' WITH (' || )" + options("t.reloptions") +
+                           R"( || ')',
   (SELECT ' TABLESPACE ' || quote_ident(spcname) FROM pg_tablespace WHERE oid = t.reltablespace),
-  (SELECT concat(' SERVER ', quote_ident(srvname), ' OPTIONS (' || )" + options("ftoptions", "%I %L") + R"( || ')')
+  (SELECT concat(' SERVER ', quote_ident(srvname), ' OPTIONS (' || )" +
+                           options("ftoptions", "%I %L") + R"( || ')')
    FROM pg_foreign_table JOIN pg_foreign_server s ON s.oid = ftserver WHERE ftrelid = t.oid))
 UNION ALL
-SELECT 3, 'ALTER TABLE ' || t.name || ' SET (' || )" + options("reloptions", "toast.%I = %L") + R"( || ')'
+SELECT 3, 'ALTER TABLE ' || t.name || ' SET (' || )" +
+                           options("reloptions", "toast.%I = %L") + R"( || ')'
 FROM pg_class WHERE oid = t.reltoastrelid
 UNION ALL
 SELECT 3, format('ALTER SEQUENCE %s OWNED BY %s.%I', owned.name, t.name, attname)
@@ -64,7 +68,8 @@ SELECT 3, format('ALTER TABLE %s ALTER COLUMN %I ', t.name, attname) || change F
   'SET STORAGE ' || CASE nullif(attstorage, typstorage)
     WHEN 'p' THEN 'PLAIN' WHEN 'e' THEN 'EXTERNAL' WHEN 'm' THEN 'MAIN' WHEN 'x' THEN 'EXTENDED' END,
   'SET STATISTICS ' || nullif(attstattarget, -1),
-  'SET (' || )" + options("attoptions") + R"( || ')']) AS change
+  'SET (' || )" + options("attoptions") +
+                           R"( || ')']) AS change
 UNION ALL
 SELECT 4, format('ALTER TABLE %s ADD CONSTRAINT %I %s', t.name, conname, pg_get_constraintdef(oid))
 FROM pg_constraint WHERE conrelid = t.oid AND contype IN ('c', 'p', 'u', 'x')
@@ -77,7 +82,8 @@ SELECT 5, pg_get_statisticsobjdef(oid) FROM pg_statistic_ext WHERE stxrelid = t.
 UNION ALL
 SELECT 6, format('ALTER INDEX %s ', indexrelid::regclass) || change
 FROM pg_index JOIN pg_class i ON i.oid = indexrelid, unnest(ARRAY[
-  CASE i.relkind WHEN 'i' THEN 'SET (' || )" + options("i.reloptions") + R"( || ')' END,
+  CASE i.relkind WHEN 'i' THEN 'SET (' || )" +
+                           options("i.reloptions") + R"( || ')' END,
   (SELECT 'SET TABLESPACE ' || quote_ident(spcname) FROM pg_tablespace WHERE oid = i.reltablespace)]) AS change
 WHERE indrelid = t.oid AND indisvalid
 UNION ALL

@@ -75,14 +75,14 @@ auto entry(F body) {
 #define PG(...) ::ddlrepl::pg::guarded([&] { return __VA_ARGS__; })
 
 // Defines the SQL-callable function `name`; the braces that follow are its body, which sees `fcinfo`.
-#define SQL_FUNCTION(name)                                        \
-  static Datum name##_body(FunctionCallInfo fcinfo);              \
-  extern "C" {                                                    \
-  __attribute__((visibility("default"))) Datum name(PG_FUNCTION_ARGS);                  \
-  __attribute__((visibility("default"))) const Pg_finfo_record* pg_finfo_##name(void);  \
-  PG_FUNCTION_INFO_V1(name);                                      \
-  Datum name(PG_FUNCTION_ARGS) {                                  \
-    return ::ddlrepl::pg::entry([&] { return name##_body(fcinfo); }); \
-  }                                                               \
-  }                                                               \
+#define SQL_FUNCTION(name)                                                             \
+  static Datum name##_body(FunctionCallInfo fcinfo);                                   \
+  extern "C" {                                                                         \
+  __attribute__((visibility("default"))) Datum name(PG_FUNCTION_ARGS);                 \
+  __attribute__((visibility("default"))) const Pg_finfo_record* pg_finfo_##name(void); \
+  PG_FUNCTION_INFO_V1(name);                                                           \
+  Datum name(PG_FUNCTION_ARGS) {                                                       \
+    return ::ddlrepl::pg::entry([&] { return name##_body(fcinfo); });                  \
+  }                                                                                    \
+  }                                                                                    \
   static Datum name##_body([[maybe_unused]] FunctionCallInfo fcinfo)

@@ -28,8 +28,14 @@ void on_utility(PlannedStmt* planned, const char* source, bool read_only_tree, P
                 ParamListInfo parameters, QueryEnvironment* environment, DestReceiver* destination,
                 QueryCompletion* completion) {
   // The server fires no event trigger for a subcommand.
-  const Utility utility{planned,    source,      read_only_tree, own_work > 0 ? PROCESS_UTILITY_SUBCOMMAND : context,
-                        parameters, environment, destination,    completion,
+  const Utility utility{planned,
+                        source,
+                        read_only_tree,
+                        own_work > 0 ? PROCESS_UTILITY_SUBCOMMAND : context,
+                        parameters,
+                        environment,
+                        destination,
+                        completion,
                         next_utility[position]};
   if (own_work > 0 || position != outermost)
     utility.run();
@@ -47,7 +53,8 @@ void on_executor_start(QueryDesc* query, int flags) {
   if (!watchers().empty() && (flags & EXEC_FLAG_EXPLAIN_ONLY) == 0) {
     const PlannedStmt* plan = query->plannedstmt;
     for (int i = 0; i < list_length(plan->resultRelations); i++)
-      entry([&] { watchers().back()->on_write(rt_fetch(list_nth_int(plan->resultRelations, i), plan->rtable)->relid); });
+      entry(
+          [&] { watchers().back()->on_write(rt_fetch(list_nth_int(plan->resultRelations, i), plan->rtable)->relid); });
   }
   (next_executor_start != nullptr ? next_executor_start : standard_ExecutorStart)(query, flags);
 }

@@ -14,7 +14,7 @@ void apply_identity(Oid table, core::Identity identity);
 
 bool has_managed_identity(Oid table);
 bool lacks_identity(Oid table);
-bool may_be_marked(Oid table);  // cheap, for a table that is being dropped
+bool may_be_marked(Oid table);            // cheap, for a table that is being dropped
 void assume_identity_managed(Oid table);  // for a copy of a published table
 void forget_identity(Oid table);
 

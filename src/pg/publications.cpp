@@ -92,7 +92,8 @@ bool Publication::has_bridge() const { return all_tables || lists(bridge_table()
 
 void Publication::freeze() {
   if (all_tables) return;
-  const auto members = oids(PG(list_concat(GetPublicationRelations(oid, PUBLICATION_PART_ROOT), compat::published_schemas(oid))));
+  const auto members =
+      oids(PG(list_concat(GetPublicationRelations(oid, PUBLICATION_PART_ROOT), compat::published_schemas(oid))));
   frozen_.emplace(members.begin(), members.end());
 }
 

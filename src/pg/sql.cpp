@@ -35,7 +35,7 @@ core::Names split_identifiers(const std::string& list) {
   return {result.begin(), result.end()};
 }
 
-std::string text_of(Datum text) { return PG(TextDatumGetCString(text)); }
+std::string text_of(Datum value) { return PG(TextDatumGetCString(value)); }
 
 Datum to_text(const std::string& text) { return PG(CStringGetTextDatum(text.c_str())); }
 
@@ -65,7 +65,9 @@ core::Tokens scan(const std::string& sql) {
     const int keyword = ScanKeywordLookup(text.c_str(), &ScanKeywords);
     const std::size_t begin = at;
     tokens.push_back({{begin, begin + text.size()},
-                      keyword >= 0 ? GetScanKeyword(keyword, &ScanKeywords) : code < 256 ? text : ""});
+                      keyword >= 0 ? GetScanKeyword(keyword, &ScanKeywords)
+                      : code < 256 ? text
+                                   : ""});
   }
   PG(scanner_finish(scanner));
   return tokens;

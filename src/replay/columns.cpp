@@ -67,7 +67,8 @@ void Columns::restore_defaults(const std::vector<ObjectAddress>& created, const 
       command->name = pstrdup(found->first.c_str());
       command->def = static_cast<Node*>(copyObjectImpl(found->second));
       AlterTableStmt* alter = makeNode(AlterTableStmt);
-      alter->relation = makeRangeVar(get_namespace_name(get_rel_namespace(object.objectId)), get_rel_name(object.objectId), -1);
+      alter->relation =
+          makeRangeVar(get_namespace_name(get_rel_namespace(object.objectId)), get_rel_name(object.objectId), -1);
       alter->relation->inh = false;
       alter->objtype = OBJECT_TABLE;
       alter->cmds = lappend(NIL, command);

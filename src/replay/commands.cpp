@@ -38,7 +38,8 @@ RemoteTables remote_tables(const Publisher& publisher) {
            "FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace "
            "LEFT JOIN pg_catalog.pg_class r ON c.relispartition AND r.oid = pg_catalog.pg_partition_root(c.oid) "
            "LEFT JOIN pg_catalog.pg_namespace rn ON rn.oid = r.relnamespace "
-           "WHERE c.relkind IN ('r', 'p') AND c.relpersistence = 'p' AND c.oid >= 16384", 5))
+           "WHERE c.relkind IN ('r', 'p') AND c.relpersistence = 'p' AND c.oid >= 16384",
+           5))
     tables[{row[0], row[1]}] = {row[2] == "f", {row[3], row[4]}};
   return tables;
 }
@@ -163,7 +164,8 @@ SQL_FUNCTION(ddlrepl_on_subscription) {
   if (!pg::installed()) PG_RETURN_VOID();
   const auto* trigger = reinterpret_cast<EventTriggerData*>(fcinfo->context);
   const bool start = strcmp(trigger->event, "ddl_command_start") == 0;
-  if (const auto* alter = AS(AlterSubscriptionStmt, trigger->parsetree); alter != nullptr && PG(pg::compat::refreshes(alter)))
+  if (const auto* alter = AS(AlterSubscriptionStmt, trigger->parsetree);
+      alter != nullptr && PG(pg::compat::refreshes(alter)))
     start ? before_alter(alter) : after_refresh(alter->subname, false);
   if (const auto* create = AS(CreateSubscriptionStmt, trigger->parsetree)) {
     before_refresh.clear();
@@ -192,7 +194,8 @@ SQL_FUNCTION(ddlrepl_follow_tables) {
   while (PG(array_iterate(iterator, &item, &null))) {
     const Oid table = null ? InvalidOid : DatumGetObjectId(item);
     if (!pg::is_table(table))
-      pg::fail({ERRCODE_WRONG_OBJECT_TYPE, "relation " + std::to_string(table) + " is not a table", "List tables only."});
+      pg::fail(
+          {ERRCODE_WRONG_OBJECT_TYPE, "relation " + std::to_string(table) + " is not a table", "List tables only."});
     if (is_own(table)) continue;
     set_following(subscription, table, kReady);
     for (Oid member : pg::with_descendants(table)) pg::assume_identity_managed(member);

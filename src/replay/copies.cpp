@@ -16,13 +16,16 @@ namespace {
 
 // A copy catches up by reading the stream, and fails on any table or column that is no longer there by its old name.
 bool takes_names_away(Node* tree) {
-  if (const auto* s = AS(DropStmt, tree)) return s->behavior == DROP_CASCADE || s->removeType == OBJECT_TABLE || s->removeType == OBJECT_EXTENSION;
+  if (const auto* s = AS(DropStmt, tree))
+    return s->behavior == DROP_CASCADE || s->removeType == OBJECT_TABLE || s->removeType == OBJECT_EXTENSION;
   if (const auto* s = AS(RenameStmt, tree))
     return s->renameType == OBJECT_TABLE || s->renameType == OBJECT_COLUMN || s->renameType == OBJECT_ATTRIBUTE ||
            s->renameType == OBJECT_SCHEMA;
-  if (const auto* s = AS(AlterObjectSchemaStmt, tree)) return s->objectType == OBJECT_TABLE || s->objectType == OBJECT_EXTENSION;
+  if (const auto* s = AS(AlterObjectSchemaStmt, tree))
+    return s->objectType == OBJECT_TABLE || s->objectType == OBJECT_EXTENSION;
   if (const auto* s = AS(AlterEnumStmt, tree)) return s->oldVal != nullptr;
-  if (const auto* s = AS(AlterTableStmt, tree)) return s->objtype == OBJECT_TYPE || pg::has_subcommand(tree, {AT_DropColumn});
+  if (const auto* s = AS(AlterTableStmt, tree))
+    return s->objtype == OBJECT_TYPE || pg::has_subcommand(tree, {AT_DropColumn});
   return IsA(tree, DropOwnedStmt) || IsA(tree, AlterExtensionStmt) || IsA(tree, DoStmt) || IsA(tree, CallStmt) ||
          IsA(tree, DropdbStmt);
 }
@@ -47,7 +50,8 @@ Following abandon_copy(const Subscription& subscription, Oid table, const Follow
 
 const std::map<Oid, Following>& Copies::pending() {
   if (!pending_)
-    pending_ = PG(pg::compat::may_be_copying()) ? followed_tables(my_subscription().oid, true) : std::map<Oid, Following>();
+    pending_ =
+        PG(pg::compat::may_be_copying()) ? followed_tables(my_subscription().oid, true) : std::map<Oid, Following>();
   return *pending_;
 }
 
@@ -79,7 +83,8 @@ void Copies::before_alter_table(AlterTableStmt* statement) {
   if (pending().empty()) return;
   interrupt(PG(RangeVarGetRelid(statement->relation, NoLock, true)));
   for (AlterTableCmd* command : pg::items<AlterTableCmd>(statement->cmds)) {
-    if (const auto* partition = AS(PartitionCmd, command->def)) interrupt(PG(RangeVarGetRelid(partition->name, NoLock, true)));
+    if (const auto* partition = AS(PartitionCmd, command->def))
+      interrupt(PG(RangeVarGetRelid(partition->name, NoLock, true)));
     // The referenced rows may not be here yet. The publisher has checked them.
     if (auto* key = AS(Constraint, command->def); key != nullptr && key->contype == CONSTR_FOREIGN) {
       key->skip_validation = true;
@@ -105,8 +110,8 @@ void Copies::restart() {
   for (const auto& [table, state] : stopped_) {
     if (following(subscription.oid, table).active()) {
       set_following(subscription.oid, table, state);
-      pg::report(LOG, {ERRCODE_SUCCESSFUL_COMPLETION,
-                       "the copy of table " + pg::quoted(pg::name_of(table).text()) + " starts again after a schema change"});
+      pg::report(LOG, {ERRCODE_SUCCESSFUL_COMPLETION, "the copy of table " + pg::quoted(pg::name_of(table).text()) +
+                                                          " starts again after a schema change"});
     } else if (state.state != SUBREL_STATE_INIT) {
       if (!publisher) publisher.emplace(subscription);
       publisher->drop_slot(copy_slot_name(subscription.oid, table));

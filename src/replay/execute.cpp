@@ -26,12 +26,14 @@ using core::Language;
 Oid find_author(const std::string& name) {
   const Oid author = name.size() < NAMEDATALEN ? PG(get_role_oid(name.c_str(), true)) : InvalidOid;
   if (!OidIsValid(author))
-    pg::fail({ERRCODE_UNDEFINED_OBJECT, "role " + pg::quoted(name) + " does not exist on this subscriber", "Create the role."});
+    pg::fail({ERRCODE_UNDEFINED_OBJECT, "role " + pg::quoted(name) + " does not exist on this subscriber",
+              "Create the role."});
   const Oid owner = my_subscription().owner;
   if (!PG(pg::compat::can_become(owner, author)))
-    pg::fail({ERRCODE_INSUFFICIENT_PRIVILEGE,
-              "the subscription's owner " + pg::quoted(pg::role_name(owner)) + " cannot become role " + pg::quoted(name),
-              "Grant that role to the owner, or give the subscription another owner."});
+    pg::fail(
+        {ERRCODE_INSUFFICIENT_PRIVILEGE,
+         "the subscription's owner " + pg::quoted(pg::role_name(owner)) + " cannot become role " + pg::quoted(name),
+         "Grant that role to the owner, or give the subscription another owner."});
   return author;
 }
 
@@ -112,7 +114,9 @@ void Execution::run_step(const core::Step& step) {
   if (trust_ != Trust::dba && statements.size() != 1)
     pg::fail({ERRCODE_INVALID_PARAMETER_VALUE, "malformed event: its text is not one statement"});
   for (RawStmt* raw : statements) {
-    const pg::Role author(author_, session.changes_roles(raw->stmt) ? 0 : SECURITY_LOCAL_USERID_CHANGE | restrictions(author_, raw->stmt));
+    const pg::Role author(author_, session.changes_roles(raw->stmt)
+                                       ? 0
+                                       : SECURITY_LOCAL_USERID_CHANGE | restrictions(author_, raw->stmt));
     const pg::FreshSnapshot snapshot;
     const pg::Kind kind = pg::kind_of(raw->stmt);
     copies_.before_statement(raw->stmt);
@@ -138,7 +142,8 @@ void Execution::run_statement(RawStmt* raw, const core::Step& step) {
     const std::string absent = original ? check_targets(query->utilityStmt, event_.context) : "";
     pg::run_utility(query->utilityStmt, step.sql.c_str(), raw->stmt_location, raw->stmt_len);
     if (!absent.empty())
-      pg::fail({ERRCODE_UNDEFINED_OBJECT, absent + " does not exist on this subscriber", "Create it as the publisher had it."});
+      pg::fail({ERRCODE_UNDEFINED_OBJECT, absent + " does not exist on this subscriber",
+                "Create it as the publisher had it."});
   }
   columns.restore_defaults({created_.begin() + static_cast<std::ptrdiff_t>(created_before), created_.end()}, step.sql);
 }
@@ -154,7 +159,8 @@ void Execution::run_other(RawStmt* raw, const std::string& sql) {
   const std::string text = sql.substr(span.begin, span.end - span.begin);
   PG(SPI_connect());
   if (PG(SPI_execute(text.c_str(), false, 0)) < 0)
-    pg::fail({ERRCODE_FEATURE_NOT_SUPPORTED, "an override cannot use " + tag, "It runs inside the subscription's transaction."});
+    pg::fail({ERRCODE_FEATURE_NOT_SUPPORTED, "an override cannot use " + tag,
+              "It runs inside the subscription's transaction."});
   PG(SPI_finish());
 }
 
@@ -172,7 +178,8 @@ void Execution::set_sequences() {
     if (!core::overlap(sequence.publications, publications)) continue;
     const Oid oid = pg::find_relation(sequence.name);
     if (!OidIsValid(oid) || sequence.name.schema == pg::kSchema)
-      pg::fail({ERRCODE_UNDEFINED_TABLE, "sequence " + pg::quoted(sequence.name.text()) + " does not exist on this subscriber",
+      pg::fail({ERRCODE_UNDEFINED_TABLE,
+                "sequence " + pg::quoted(sequence.name.text()) + " does not exist on this subscriber",
                 "Create the sequence."});
     const pg::Role author(author_);
     PG(DirectFunctionCall3(setval3_oid, ObjectIdGetDatum(oid), Int64GetDatum(sequence.last_value),

@@ -10,7 +10,7 @@ namespace ddlrepl::replay {
 enum class Trust {
   original,  // the author's statement: DDL only, and it must name the same objects as on the publisher
   derived,   // written by ddlrepl: DDL only
-  dba,  // the DBA's own SQL
+  dba,       // the DBA's own SQL
 };
 
 class Execution : public pg::OwnWork {

@@ -77,7 +77,8 @@ void record_failure(const core::Event* event, const ErrorData& error) {
     failure.ddl_text = event->ddl_text;
   }
   const Oid subscription = my_subscription().oid;
-  if (const auto before = read(subscription); before && before->progress == failure.progress && is_about(*before, event))
+  if (const auto before = read(subscription);
+      before && before->progress == failure.progress && is_about(*before, event))
     failure.since = before->since;
   write(subscription, failure);
 }
@@ -95,7 +96,8 @@ std::optional<core::Failure> current_failure(Oid subscription) {
   if (!failure) return std::nullopt;
   const std::string name = "pg_" + std::to_string(subscription);
   const RepOriginId origin = PG(replorigin_by_name(name.c_str(), true));
-  if (origin == InvalidRepOriginId || PG(replorigin_get_progress(origin, false)) > failure->progress) return std::nullopt;
+  if (origin == InvalidRepOriginId || PG(replorigin_get_progress(origin, false)) > failure->progress)
+    return std::nullopt;
   return failure;
 }
 
@@ -105,8 +107,9 @@ SQL_FUNCTION(ddlrepl_failure) {
   const auto failure = current_failure(PG_GETARG_OID(0));
   if (!failure) PG_RETURN_NULL();
   const bool row = failure->origin.empty() && failure->event_id == 0;
-  Datum values[] = {Int64GetDatum(failure->event_id), pg::to_text(failure->origin), pg::to_text(failure->ddl_text),
-                    pg::to_text(failure->error),      pg::to_text(failure->hint),   TimestampTzGetDatum(failure->since)};
+  Datum values[] = {Int64GetDatum(failure->event_id), pg::to_text(failure->origin),
+                    pg::to_text(failure->ddl_text),   pg::to_text(failure->error),
+                    pg::to_text(failure->hint),       TimestampTzGetDatum(failure->since)};
   bool nulls[] = {row, row, row, false, failure->hint.empty(), false};
   return pg::guarded([&] {
     TupleDesc columns = nullptr;

@@ -8,7 +8,8 @@ namespace {
 
 bool in_scope(const pg::Publication& publication, const std::string& schema, const std::string& table) {
   return core::contains(publication.schemas, schema) ||
-         publication.in_scope({pg::find_schema(schema), table.empty() ? InvalidOid : pg::find_relation({schema, table})});
+         publication.in_scope(
+             {pg::find_schema(schema), table.empty() ? InvalidOid : pg::find_relation({schema, table})});
 }
 
 }  // namespace
@@ -25,7 +26,9 @@ void Forward::widen_audience() {
   const core::Context& context = event_.context;
   for (const pg::Publication* outlet : outlets_) {
     const auto has_object = [&](const core::Object& object) { return in_scope(*outlet, object.schema, object.table); };
-    const auto has_table = [&](const core::Table& table) { return in_scope(*outlet, table.name.schema, table.name.name); };
+    const auto has_table = [&](const core::Table& table) {
+      return in_scope(*outlet, table.name.schema, table.name.name);
+    };
     const bool wanted = !context.cluster.empty()
                             ? outlet->roles || !outlet->captures
                             : outlet->all_tables || event_.is_bookkeeping() || context.objects.empty() ||

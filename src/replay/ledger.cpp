@@ -74,13 +74,18 @@ void log_event(const core::Event& event, const char* outcome, const std::vector<
   std::vector<Datum> numbers;
   numbers.reserve(parts.size());
   for (int part : parts) numbers.push_back(Int32GetDatum(part));
-  const ArrayType* array = PG(construct_array(numbers.data(), static_cast<int>(numbers.size()), INT4OID, 4, true, TYPALIGN_INT));
+  const ArrayType* array =
+      PG(construct_array(numbers.data(), static_cast<int>(numbers.size()), INT4OID, 4, true, TYPALIGN_INT));
   const TimestampTz now = GetCurrentTimestamp();
   const Interval duration{now - began, 0, 0};
-  std::vector<pg::Field> fields{Int64GetDatum(event.id),      pg::to_text(event.origin),
-                                NameGetDatum(&subscription),  pg::to_text(event.command_tag),
-                                pg::to_text(outcome),         PointerGetDatum(array),
-                                TimestampTzGetDatum(event.happened_at), TimestampTzGetDatum(now),
+  std::vector<pg::Field> fields{Int64GetDatum(event.id),
+                                pg::to_text(event.origin),
+                                NameGetDatum(&subscription),
+                                pg::to_text(event.command_tag),
+                                pg::to_text(outcome),
+                                PointerGetDatum(array),
+                                TimestampTzGetDatum(event.happened_at),
+                                TimestampTzGetDatum(now),
                                 PointerGetDatum(&duration)};
   if (decision)
     fields.insert(fields.end(), {pg::to_text(decision->by), TimestampTzGetDatum(decision->at),

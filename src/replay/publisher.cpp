@@ -46,8 +46,12 @@ void Publisher::drop_slot(const std::string& name) const {
 }
 
 std::string Publisher::fingerprint() const {
-  return query("SELECT pg_catalog.concat_ws(' ', extract(epoch FROM pg_catalog.pg_postmaster_start_time()), "
-               "pg_catalog.current_setting('port'), pg_catalog.current_database())", 1).at(0).at(0);
+  return query(
+             "SELECT pg_catalog.concat_ws(' ', extract(epoch FROM pg_catalog.pg_postmaster_start_time()), "
+             "pg_catalog.current_setting('port'), pg_catalog.current_database())",
+             1)
+      .at(0)
+      .at(0);
 }
 
 std::string copy_slot_name(Oid subscription, Oid table) {

@@ -18,7 +18,8 @@ struct Target {
 Target find_target(int64 id, const pg::Value& origin) {
   const auto subscriptions = subscriptions_here();
   if (subscriptions.empty())
-    pg::fail({ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "this database has no subscription", "Call this on the subscriber."});
+    pg::fail({ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "this database has no subscription",
+              "Call this on the subscriber."});
   std::map<std::string, Oid> candidates;
   for (Oid subscription : subscriptions)
     if (const auto failure = current_failure(subscription);
@@ -37,10 +38,12 @@ Target find_target(int64 id, const pg::Value& origin) {
 }
 
 void decide(FunctionCallInfo fcinfo, const char* function, int origin_argument, const pg::Value& sql) {
-  if (PG_ARGISNULL(0)) pg::fail({ERRCODE_NULL_VALUE_NOT_ALLOWED, "the event is null", "Take its id from ddlrepl.status."});
+  if (PG_ARGISNULL(0))
+    pg::fail({ERRCODE_NULL_VALUE_NOT_ALLOWED, "the event is null", "Take its id from ddlrepl.status."});
   const int64 id = PG_GETARG_INT64(0);
   const auto owns = [](Oid subscription) {
-    return PG(has_privs_of_role(GetUserId(), pg::cached<Form_pg_subscription>(SUBSCRIPTIONOID, subscription)->subowner));
+    return PG(
+        has_privs_of_role(GetUserId(), pg::cached<Form_pg_subscription>(SUBSCRIPTIONOID, subscription)->subowner));
   };
   const auto subscriptions = subscriptions_here();
   if (std::none_of(subscriptions.begin(), subscriptions.end(), owns)) pg::require_superuser(function);
@@ -53,19 +56,22 @@ void decide(FunctionCallInfo fcinfo, const char* function, int origin_argument, 
   const pg::Role owner(pg::extension_owner());
   if (!OidIsValid(target.subscription)) {
     if (!pg::query("SELECT FROM ddlrepl.replay_log WHERE event_id = $1::bigint AND origin = $2",
-                   {std::to_string(id), target.origin}).empty())
+                   {std::to_string(id), target.origin})
+             .empty())
       pg::fail({ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, event + " has been dealt with already",
                 "ddlrepl.replay_log says how; ddlrepl.status names the event that blocks, if any."});
-    pg::report(WARNING, {ERRCODE_WARNING, event + " is not blocking a subscription",
-                         "The decision is kept for when it arrives.  To take it back, delete it from ddlrepl.decisions."});
+    pg::report(WARNING,
+               {ERRCODE_WARNING, event + " is not blocking a subscription",
+                "The decision is kept for when it arrives.  To take it back, delete it from ddlrepl.decisions."});
   } else if (!pg::cached<Form_pg_subscription>(SUBSCRIPTIONOID, target.subscription)->subenabled) {
     pg::report(NOTICE, {ERRCODE_SUCCESSFUL_COMPLETION,
                         "subscription " + pg::quoted(subscription_name(target.subscription)) + " is disabled",
                         "Run ALTER SUBSCRIPTION ... ENABLE to go on."});
   }
-  pg::query("INSERT INTO ddlrepl.decisions VALUES ($1::bigint, $2, $3, $4, now()) ON CONFLICT (event_id, origin) DO UPDATE "
-            "SET (override_sql, decided_by, decided_at) = (excluded.override_sql, excluded.decided_by, excluded.decided_at)",
-            {std::to_string(id), target.origin, sql, caller});
+  pg::query(
+      "INSERT INTO ddlrepl.decisions VALUES ($1::bigint, $2, $3, $4, now()) ON CONFLICT (event_id, origin) DO UPDATE "
+      "SET (override_sql, decided_by, decided_at) = (excluded.override_sql, excluded.decided_by, excluded.decided_at)",
+      {std::to_string(id), target.origin, sql, caller});
 }
 
 // A line of the log also keeps a second subscription from running its event again. It goes only when every other
@@ -106,13 +112,18 @@ SQL_FUNCTION(ddlrepl_prune) {
   pg::require_superuser("prune");
   const pg::Value age = PG_ARGISNULL(0) ? pg::Value() : PG(OidOutputFunctionCall(F_INTERVAL_OUT, PG_GETARG_DATUM(0)));
   if (pg::query_column("SELECT $1::interval >= '0'", {age}).at(0) != "t")
-    pg::fail({ERRCODE_INVALID_PARAMETER_VALUE, "older_than must be an interval that is not negative", "For example '30 days'."});
-  pg::query("DELETE FROM ddlrepl.decisions d WHERE decided_at <= statement_timestamp() - $1::interval AND EXISTS ("
-            "SELECT FROM ddlrepl.replay_log l WHERE l.event_id = d.event_id AND d.origin IN (l.origin, ''))", {age});
+    pg::fail({ERRCODE_INVALID_PARAMETER_VALUE, "older_than must be an interval that is not negative",
+              "For example '30 days'."});
+  pg::query(
+      "DELETE FROM ddlrepl.decisions d WHERE decided_at <= statement_timestamp() - $1::interval AND EXISTS ("
+      "SELECT FROM ddlrepl.replay_log l WHERE l.event_id = d.event_id AND d.origin IN (l.origin, ''))",
+      {age});
   pg::query(kPruneLog, {age});
   PG_RETURN_INT64(std::stoll(
       pg::query_column("WITH gone AS (DELETE FROM ddlrepl.ddl_events WHERE happened_at <= statement_timestamp() - "
-                       "$1::interval RETURNING 1) SELECT count(*) FROM gone", {age}).at(0)));
+                       "$1::interval RETURNING 1) SELECT count(*) FROM gone",
+                       {age})
+          .at(0)));
 }
 
 }  // namespace ddlrepl::replay

@@ -33,7 +33,8 @@ void set_following(Oid subscription, Oid table, const Following& wanted) {
 
 std::map<Oid, Following> followed_tables(Oid subscription, bool only_unready) {
   std::map<Oid, Following> tables;
-  for (const auto* table : pg::items<SubscriptionRelState>(PG(pg::compat::subscription_tables(subscription, only_unready))))
+  for (const auto* table :
+       pg::items<SubscriptionRelState>(PG(pg::compat::subscription_tables(subscription, only_unready))))
     tables[table->relid] = {table->state, table->lsn};
   return tables;
 }
@@ -69,7 +70,8 @@ void empty_for(const Subscription& subscription, Oid table) {
 std::vector<Oid> subscriptions_here() {
   std::vector<Oid> result;
   const pg::Table catalog(SubscriptionRelationId, AccessShareLock);
-  pg::Scan scan(catalog, InvalidOid, {{Anum_pg_subscription_subdbid, F_OIDEQ, ObjectIdGetDatum(MyDatabaseId)}}, nullptr);
+  pg::Scan scan(catalog, InvalidOid, {{Anum_pg_subscription_subdbid, F_OIDEQ, ObjectIdGetDatum(MyDatabaseId)}},
+                nullptr);
   while (HeapTuple row = scan.next()) result.push_back(pg::form<Form_pg_subscription>(row)->oid);
   return result;
 }

@@ -67,17 +67,19 @@ std::vector<core::Step> Tables::definitions() {
 
 void Tables::require_no_strange_rows(const core::Table& table, Oid oid) const {
   if (has_my_rows(oid) || !pg::has_rows(oid)) return;
-  pg::fail({ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-            "table " + pg::quoted(pg::name_of(oid).text()) + " is entering the subscription, and already has rows here",
-            table.join == core::Join::copy
-                ? "Truncate it, or keep its rows with ALTER SUBSCRIPTION ... REFRESH PUBLICATION WITH (copy_data = false)."
-                : "Truncate it or drop it."});
+  pg::fail(
+      {ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+       "table " + pg::quoted(pg::name_of(oid).text()) + " is entering the subscription, and already has rows here",
+       table.join == core::Join::copy
+           ? "Truncate it, or keep its rows with ALTER SUBSCRIPTION ... REFRESH PUBLICATION WITH (copy_data = false)."
+           : "Truncate it or drop it."});
 }
 
 void Tables::before_statement() {
   for (const core::Table& table : context_.tables) {
     const Oid oid = find_before(table);
-    if (!OidIsValid(oid) || (table.join == core::Join::copy && following(my_subscription().oid, oid).active())) continue;
+    if (!OidIsValid(oid) || (table.join == core::Join::copy && following(my_subscription().oid, oid).active()))
+      continue;
     copies_.interrupt(oid);
     if (is_entering(table)) require_no_strange_rows(table, oid);
     if (table.resent && concerns_me(table)) empty_for(my_subscription(), oid);
@@ -89,9 +91,10 @@ void Tables::check_definition(const core::Table& table, Oid oid) const {
   const core::Names here = pg::define_table(oid);
   for (const std::string& sql : table.definition)
     if (!core::contains(here, sql))
-      pg::fail({ERRCODE_INVALID_TABLE_DEFINITION,
-                "table " + pg::quoted(table.name.text()) + " is entering the subscription, and differs from the publisher's",
-                "Drop it here, and it will be created.  To keep it as it is, skip the event.", "The publisher has: " + sql});
+      pg::fail(
+          {ERRCODE_INVALID_TABLE_DEFINITION,
+           "table " + pg::quoted(table.name.text()) + " is entering the subscription, and differs from the publisher's",
+           "Drop it here, and it will be created.  To keep it as it is, skip the event.", "The publisher has: " + sql});
 }
 
 void Tables::check_overlap(const core::Table& table, Oid oid) const {

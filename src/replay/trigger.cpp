@@ -67,7 +67,8 @@ class Arrival {
     const bool own = event_.origin == pg::origin();
     if (!decision_ && (history.other_time || (own && !pg::has_event(event_))))
       pg::fail({ERRCODE_DUPLICATE_OBJECT, "two nodes call themselves " + pg::quoted(event_.origin),
-                "One is a file-level copy of the other.  On the copy, run UPDATE ddlrepl.node SET seed = gen_random_uuid()."});
+                "One is a file-level copy of the other.  On the copy, run UPDATE ddlrepl.node SET seed = "
+                "gen_random_uuid()."});
     if (seen) return;
     std::vector<int> parts = my_parts(event_.context);
     if (parts.empty()) return log("ignored", {});
@@ -177,7 +178,8 @@ void explain(pg::Error& error, const core::Event& event) {
     error.end_process();  // an ERROR would set off disable_on_error
   } else if (ERRCODE_TO_CATEGORY(code) != ERRCODE_OPERATOR_INTERVENTION) {
     const bool missing = code == ERRCODE_UNDEFINED_OBJECT || code == ERRCODE_UNDEFINED_SCHEMA ||
-                         code == ERRCODE_UNDEFINED_TABLE || code == ERRCODE_UNDEFINED_FUNCTION || code == ERRCODE_UNDEFINED_FILE;
+                         code == ERRCODE_UNDEFINED_TABLE || code == ERRCODE_UNDEFINED_FUNCTION ||
+                         code == ERRCODE_UNDEFINED_FILE;
     if (hint.empty()) hint = missing ? "Create or install it on this subscriber." : "Fix the cause on this subscriber.";
     hint += "  The subscription then retries by itself.  To get past the event instead, call ddlrepl.skip(" + id +
             ") or ddlrepl.override(" + id + ", sql).";
@@ -188,7 +190,8 @@ void explain(pg::Error& error, const core::Event& event) {
 
 void note_bridge_in_use() {
   const Oid subscription = my_subscription().oid;
-  if (following(subscription, pg::bridge_table()).position == kAwaited) set_following(subscription, pg::bridge_table(), kReady);
+  if (following(subscription, pg::bridge_table()).position == kAwaited)
+    set_following(subscription, pg::bridge_table(), kReady);
 }
 
 }  // namespace
@@ -204,7 +207,8 @@ SQL_FUNCTION(ddlrepl_replay) {
   const auto* trigger = CALLED_AS_TRIGGER(fcinfo) ? reinterpret_cast<TriggerData*>(fcinfo->context) : nullptr;
   if (trigger == nullptr || !TRIGGER_FIRED_FOR_ROW(trigger->tg_event) || !TRIGGER_FIRED_BY_INSERT(trigger->tg_event) ||
       RelationGetRelid(trigger->tg_relation) != pg::bridge_table() || pg::OwnWork::active())
-    pg::fail({ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED, "ddlrepl.replay is for rows that arrive in ddlrepl.ddl_events"});
+    pg::fail(
+        {ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED, "ddlrepl.replay is for rows that arrive in ddlrepl.ddl_events"});
   const pg::Scratch scratch;
   TupleDesc columns = RelationGetDescr(trigger->tg_relation);
   core::Event event = pg::read_event(trigger->tg_trigtuple, columns);

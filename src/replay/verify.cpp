@@ -22,9 +22,9 @@ using core::Action;
 std::string label(const core::Object& object) { return object.type + ' ' + object.identity; }
 
 bool is_relation_type(const core::Object& object) {
-  return !object.table.empty() && (object.type.find("table") != std::string::npos || object.type == "index" ||
-                                   object.type == "partitioned index" || object.type == "materialized view" ||
-                                   object.type == "sequence") &&
+  return !object.table.empty() &&
+         (object.type.find("table") != std::string::npos || object.type == "index" ||
+          object.type == "partitioned index" || object.type == "materialized view" || object.type == "sequence") &&
          object.type != "table constraint";
 }
 
@@ -38,8 +38,9 @@ void rename_to(const ObjectAddress& address, const core::Object& actual, const c
   if (address.classId == ConstraintRelationId) {
     const auto* constraint = pg::cached<Form_pg_constraint>(CONSTROID, address.objectId);
     if (wanted.name == NameStr(constraint->conname)) return;  // its index has taken it along
-    head = (OidIsValid(constraint->conrelid) ? "ALTER TABLE " + pg::qualified({actual.schema, actual.table})
-                                             : "ALTER DOMAIN " + pg::str(PG(format_type_be_qualified(constraint->contypid)))) +
+    head = (OidIsValid(constraint->conrelid)
+                ? "ALTER TABLE " + pg::qualified({actual.schema, actual.table})
+                : "ALTER DOMAIN " + pg::str(PG(format_type_be_qualified(constraint->contypid)))) +
            " RENAME CONSTRAINT " + pg::identifier(NameStr(constraint->conname));
     if (constraint->coninhcount > 0 && !OidIsValid(constraint->conindid)) return;  // it follows its parent's
   } else if (pg::is_relation(address) && wanted.name == PG(get_rel_name(address.objectId))) {
@@ -69,7 +70,8 @@ void check_shape(const core::Object& object) {
   const std::string here = OidIsValid(relation) ? pg::shape_of(relation) : "";
   if (here != object.shape)
     pg::fail({ERRCODE_INVALID_TABLE_DEFINITION, label(object) + " exists on this subscriber with another definition",
-              "Drop it here, or make it like the publisher's.", "Publisher: " + object.shape + "\nSubscriber: " + here});
+              "Drop it here, or make it like the publisher's.",
+              "Publisher: " + object.shape + "\nSubscriber: " + here});
 }
 
 }  // namespace
@@ -77,7 +79,8 @@ void check_shape(const core::Object& object) {
 void check_schemas(const core::Event& event) {
   const core::Context& context = event.context;
   core::Names used = context.needed_schemas;
-  if (!context.objects.empty() && context.objects.front().type != "schema") used.push_back(context.objects.front().schema);
+  if (!context.objects.empty() && context.objects.front().type != "schema")
+    used.push_back(context.objects.front().schema);
   for (const std::string& schema : pg::split_identifiers(event.search_path))
     if (core::contains(used, schema) && !OidIsValid(pg::find_schema(schema)))
       pg::fail({ERRCODE_UNDEFINED_SCHEMA, "schema " + pg::quoted(schema) + " does not exist on this subscriber",
@@ -96,7 +99,8 @@ std::string check_targets(Node* tree, const core::Context& context) {
     if (!OidIsValid(address.objectId)) continue;
     const core::Object here = pg::describe(address, {}, Action::changed);
     if (expected.count(here.identity) == 0)
-      pg::fail({ERRCODE_UNDEFINED_OBJECT, "the statement names " + label(here) + " here, but " + first + " on the publisher",
+      pg::fail({ERRCODE_UNDEFINED_OBJECT,
+                "the statement names " + label(here) + " here, but " + first + " on the publisher",
                 "Create the missing object, or rename the one that hides it."});
     found.insert(here.identity);
   }
@@ -117,20 +121,24 @@ void check_created(const core::Context& context, const std::vector<ObjectAddress
       actual.push_back(pg::describe(address, *place, Action::created));
     }
   }
-  for (const core::Mismatch& mismatch : script ? std::vector<core::Mismatch>() : core::mismatches(context.objects, actual)) {
+  for (const core::Mismatch& mismatch :
+       script ? std::vector<core::Mismatch>() : core::mismatches(context.objects, actual)) {
     const core::Object& wanted = context.objects[mismatch.expected];
     if (mismatch.actual && wanted.type != "partition constraint") {
       rename_to(addresses[*mismatch.actual], actual[*mismatch.actual], wanted);
-    } else if (actual.empty() && (!is_relation_type(context.objects.front()) || OidIsValid(relation_of(context.objects.front())))) {
+    } else if (actual.empty() &&
+               (!is_relation_type(context.objects.front()) || OidIsValid(relation_of(context.objects.front())))) {
       break;  // IF NOT EXISTS found it here; its shape is compared below
-    } else if (!may_be_absent(context, wanted) && !(is_relation_type(wanted) && OidIsValid(relation_of(wanted)) && wanted.name.empty())) {
+    } else if (!may_be_absent(context, wanted) &&
+               !(is_relation_type(wanted) && OidIsValid(relation_of(wanted)) && wanted.name.empty())) {
       pg::fail({ERRCODE_INVALID_OBJECT_DEFINITION, "replay did not create " + label(wanted),
                 "Compare the two sides with ddlrepl diff.",
                 actual.empty() ? "" : "It created " + label(actual.front()) + "."});
     }
   }
   for (const core::Object& object : context.objects)
-    if (!object.shape.empty() && seen.count({RelationRelationId, relation_of(object)}) == 0 && actual.empty()) check_shape(object);
+    if (!object.shape.empty() && seen.count({RelationRelationId, relation_of(object)}) == 0 && actual.empty())
+      check_shape(object);
 }
 
 // Another major version of the server comes with other versions of its extensions.
