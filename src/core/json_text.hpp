@@ -1,0 +1,15 @@
+// JSON strings, written straight into a buffer.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace ddlrepl::core {
+
+// Appends text that is known to be UTF-8, as a JSON string.
+void append_json_string(std::string& out, std::string_view text);
+
+// The same in ASCII alone, for any bytes: what is not UTF-8 becomes U+FFFD.
+void append_ascii_json_string(std::string& out, std::string_view text);
+
+}  // namespace ddlrepl::core

@@ -1,0 +1,188 @@
+// The output plugin's callbacks: one JSON object for each change.
+#include "plugin/rows.hpp"
+#include "plugin/statements.hpp"
+#include "plugin/text.hpp"
+
+extern "C" {
+#include "replication/logical.h"
+#include "replication/origin.h"
+#include "replication/output_plugin.h"
+#include "utils/timestamp.h"
+
+__attribute__((visibility("default"))) void _PG_output_plugin_init(OutputPluginCallbacks* callbacks);
+}
+
+namespace ddlrepl::plugin {
+namespace {
+
+#if PG_VERSION_NUM >= 170000
+HeapTuple tuple_of(HeapTuple row) { return row; }
+#else
+HeapTuple tuple_of(ReorderBufferTupleBuf* row) { return row == nullptr ? nullptr : &row->tuple; }
+#endif
+
+#if PG_VERSION_NUM >= 150000
+TimestampTz commit_time(const ReorderBufferTXN* transaction) { return transaction->xact_time.commit_time; }
+void report_progress(LogicalDecodingContext* context, bool skipped) { OutputPluginUpdateProgress(context, skipped); }
+#else
+TimestampTz commit_time(const ReorderBufferTXN* transaction) { return transaction->commit_time; }
+void report_progress(LogicalDecodingContext* context, bool) { OutputPluginUpdateProgress(context); }
+#endif
+
+class Decoder {
+ public:
+  explicit Decoder(LogicalDecodingContext* context)
+      : context_(context),
+        options_(parse_options(context->output_plugin_options)),
+        tables_(options_),
+        scratch_(PG(AllocSetContextCreate(context->context, "ddlrepl output", ALLOCSET_DEFAULT_SIZES))) {}
+
+  bool ignores(RepOriginId origin) const { return options_.only_local && origin != InvalidRepOriginId; }
+
+  void begin(const ReorderBufferTXN* transaction) {
+    stamp_.clear();
+    if (options_.include_xids) stamp_ = ",\"xid\":" + std::to_string(transaction->xid);
+    if (options_.include_timestamp)
+      append_member(stamp_, "timestamp", PG(timestamptz_to_str(commit_time(transaction))));
+    begun_ = false;
+    if (!options_.skip_empty_xacts) send_begin();
+  }
+
+  void commit() {
+    PG(report_progress(context_, !begun_));
+    if (begun_) send("C", "");
+  }
+
+  void change(Relation relation, ReorderBufferChange* change) {
+    const Scratch scratch(scratch_);
+    keep_alive();
+    const std::shared_ptr<Table> table = tables_.get(relation);
+    HeapTuple new_row = tuple_of(change->data.tp.newtuple);
+    HeapTuple old_row = tuple_of(change->data.tp.oldtuple);
+    const bool insert = change->action == REORDER_BUFFER_CHANGE_INSERT;
+    const bool update = change->action == REORDER_BUFFER_CHANGE_UPDATE;
+    if (table->kind == Table::Kind::shown) {
+      // The old key is logged only when it changes.
+      if (update && old_row == nullptr) old_row = new_row;
+      members_.clear();
+      append_row(members_, *table, RelationGetDescr(relation), old_row, new_row, options_);
+      send_change(insert ? "I" : update ? "U" : "D", members_);
+      if (members_.capacity() > kKeptBytes) std::string().swap(members_);
+    } else if (table->kind == Table::Kind::bridge && insert && new_row != nullptr) {
+      const Statement statement = read_statement(new_row, RelationGetDescr(relation), options_);
+      if (!statement.members.empty()) send_change("DDL", statement.members);
+      for (const core::Name& name : statement.emptied) send_change("T", name_members(name.schema, name.name));
+    }
+  }
+
+  void truncate(Relation relation) {
+    const Scratch scratch(scratch_);
+    const std::shared_ptr<Table> table = tables_.get(relation);
+    if (table->kind == Table::Kind::shown) send_change("T", table->name);
+  }
+
+ private:
+  static constexpr std::size_t kKeptBytes = 1 << 20;
+
+  // Frees what the server allocates for one change.
+  class Scratch {
+   public:
+    explicit Scratch(MemoryContext memory) : memory_(memory), outer_(MemoryContextSwitchTo(memory)) {}
+    Scratch(const Scratch&) = delete;
+    Scratch& operator=(const Scratch&) = delete;
+    ~Scratch() {
+      MemoryContextSwitchTo(outer_);
+      MemoryContextReset(memory_);
+    }
+
+   private:
+    MemoryContext memory_;
+    MemoryContext outer_;
+  };
+
+  // A long run of changes that are filtered out must not look like a dead connection.
+  void keep_alive() {
+    if (++changes_ % 128 == 0) PG(report_progress(context_, false));
+  }
+
+  void send(std::string_view action, std::string_view members) {
+    if (members.size() >= MaxAllocSize) {
+      pg::fail({ERRCODE_PROGRAM_LIMIT_EXCEEDED, "a row is larger than 1 GB as JSON",
+                "Leave its table out with the option filter-tables."});
+    }
+    const std::string_view pieces[] = {"{\"action\":\"", action, "\"", stamp_, members, "}"};
+    pg::guarded([&] {
+      OutputPluginPrepareWrite(context_, true);
+      for (const auto piece : pieces)
+        appendBinaryStringInfo(context_->out, piece.data(), static_cast<int>(piece.size()));
+      OutputPluginWrite(context_, true);
+    });
+  }
+
+  void send_begin() {
+    send("B", "");
+    begun_ = true;
+  }
+
+  void send_change(std::string_view action, std::string_view members) {
+    if (!begun_) send_begin();
+    send(action, members);
+  }
+
+  LogicalDecodingContext* context_;
+  Options options_;
+  Tables tables_;
+  MemoryContext scratch_;
+  std::string stamp_;  // what every record of the transaction carries
+  std::string members_;
+  bool begun_ = false;
+  unsigned changes_ = 0;
+};
+
+Decoder& decoder(LogicalDecodingContext* context) { return *static_cast<Decoder*>(context->output_plugin_private); }
+
+void on_startup(LogicalDecodingContext* context, OutputPluginOptions* output, bool) {
+  output->output_type = OUTPUT_PLUGIN_TEXTUAL_OUTPUT;
+  output->receive_rewrites = false;
+  // After an error there is no shutdown callback, so the decoder goes with the context's memory.
+  auto* cleanup =
+      static_cast<MemoryContextCallback*>(MemoryContextAlloc(context->context, sizeof(MemoryContextCallback)));
+  context->output_plugin_private = pg::entry([&] { return new Decoder(context); });
+  cleanup->func = [](void* state) { delete static_cast<Decoder*>(state); };
+  cleanup->arg = context->output_plugin_private;
+  MemoryContextRegisterResetCallback(context->context, cleanup);
+}
+
+void on_begin(LogicalDecodingContext* context, ReorderBufferTXN* transaction) {
+  pg::entry([&] { decoder(context).begin(transaction); });
+}
+
+void on_change(LogicalDecodingContext* context, ReorderBufferTXN*, Relation relation, ReorderBufferChange* change) {
+  pg::entry([&] { decoder(context).change(relation, change); });
+}
+
+void on_truncate(LogicalDecodingContext* context, ReorderBufferTXN*, int count, Relation* relations,
+                 ReorderBufferChange*) {
+  pg::entry([&] {
+    for (int i = 0; i < count; i++) decoder(context).truncate(relations[i]);
+  });
+}
+
+void on_commit(LogicalDecodingContext* context, ReorderBufferTXN*, XLogRecPtr) {
+  pg::entry([&] { decoder(context).commit(); });
+}
+
+bool on_origin(LogicalDecodingContext* context, RepOriginId origin) { return decoder(context).ignores(origin); }
+
+}  // namespace
+}  // namespace ddlrepl::plugin
+
+void _PG_output_plugin_init(OutputPluginCallbacks* callbacks) {
+  using namespace ddlrepl::plugin;
+  callbacks->startup_cb = on_startup;
+  callbacks->begin_cb = on_begin;
+  callbacks->change_cb = on_change;
+  callbacks->truncate_cb = on_truncate;
+  callbacks->commit_cb = on_commit;
+  callbacks->filter_by_origin_cb = on_origin;
+}

@@ -1,0 +1,104 @@
+#include <charconv>
+
+#include "plugin/rows.hpp"
+
+#include "plugin/text.hpp"
+
+namespace ddlrepl::plugin {
+namespace {
+
+std::string_view bytes_of(Datum value) {
+  auto* stored = reinterpret_cast<varlena*>(DatumGetPointer(value));
+  if (VARATT_IS_EXTERNAL(stored) || VARATT_IS_COMPRESSED(stored)) stored = PG(pg_detoast_datum_packed(stored));
+  return {VARDATA_ANY(stored), VARSIZE_ANY_EXHDR(stored)};
+}
+
+std::string_view text_of(Column& column, Datum value) { return PG(OutputFunctionCall(&column.output, value)); }
+
+void append_number(std::string& out, std::string_view number, const Options& options) {
+  if (options.numbers_as_strings) {
+    append_string(out, number);
+  } else {
+    const bool finite = number.back() >= '0' && number.back() <= '9';
+    out += finite ? number : "null";
+  }
+}
+
+void append_integer(std::string& out, int64 number, const Options& options) {
+  char digits[24];
+  const char* end = std::to_chars(digits, digits + sizeof digits, number).ptr;
+  append_number(out, {digits, static_cast<std::size_t>(end - digits)}, options);
+}
+
+void append_hex(std::string& out, std::string_view bytes) {
+  out += '"';
+  const std::size_t start = out.size();
+  out.resize(start + 2 * bytes.size());
+  hex_encode(bytes.data(), bytes.size(), &out[start]);
+  out += '"';
+}
+
+void append_value(std::string& out, Column& column, Datum value, const Options& options) {
+  switch (column.type) {
+    case INT2OID:
+      return append_integer(out, DatumGetInt16(value), options);
+    case INT4OID:
+      return append_integer(out, DatumGetInt32(value), options);
+    case INT8OID:
+      return append_integer(out, DatumGetInt64(value), options);
+    case OIDOID:
+      return append_integer(out, DatumGetObjectId(value), options);
+    case FLOAT4OID:
+    case FLOAT8OID:
+    case NUMERICOID:
+      return append_number(out, text_of(column, value), options);
+    case BOOLOID:
+      out += DatumGetBool(value) ? "true" : "false";
+      return;
+    case BYTEAOID:
+      return append_hex(out, bytes_of(value));
+    case TEXTOID:
+    case VARCHAROID:
+    case BPCHAROID:
+      return append_string(out, bytes_of(value));
+    default:
+      return append_string(out, text_of(column, value));
+  }
+}
+
+struct Values {
+  Values(HeapTuple row, TupleDesc shape) { PG(heap_deform_tuple(row, shape, datums, nulls)); }
+  Datum datums[MaxHeapAttributeNumber];
+  bool nulls[MaxHeapAttributeNumber];
+};
+
+void append_columns(std::string& out, Table& table, const Values& values, bool identity, const Options& options) {
+  out += identity ? ",\"identity\":[" : ",\"columns\":[";
+  for (Column& column : table.columns) {
+    if (identity && !column.identifies) continue;
+    const Datum value = values.datums[column.index];
+    const bool null = values.nulls[column.index];
+    // A TOASTed value that an update left alone is not in the WAL.
+    if (!null && column.varlena && VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(value))) continue;
+    if (out.back() != '[') out += ',';
+    out += column.opening;
+    if (null) {
+      out += "null";
+    } else {
+      append_value(out, column, value, options);
+    }
+    out += '}';
+  }
+  out += ']';
+}
+
+}  // namespace
+
+void append_row(std::string& out, Table& table, TupleDesc shape, HeapTuple old_row, HeapTuple new_row,
+                const Options& options) {
+  out += table.name;
+  if (new_row != nullptr) append_columns(out, table, Values(new_row, shape), false, options);
+  if (old_row != nullptr && table.has_identity) append_columns(out, table, Values(old_row, shape), true, options);
+}
+
+}  // namespace ddlrepl::plugin

@@ -1,0 +1,101 @@
+#include "plugin/statements.hpp"
+
+#include "pg/bridge.hpp"
+#include "plugin/text.hpp"
+
+extern "C" {
+#include "utils/timestamp.h"
+}
+
+namespace ddlrepl::plugin {
+namespace {
+
+// Whether the row is at fault, so that another attempt would fail the same way.
+bool is_malformed(const pg::Error& error) {
+  const int category = ERRCODE_TO_CATEGORY(error.data().sqlerrcode);
+  return category == ERRCODE_DATA_EXCEPTION || category == ERRCODE_PROGRAM_LIMIT_EXCEEDED ||
+         category == ERRCODE_FEATURE_NOT_SUPPORTED || category == ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE;
+}
+
+// The table filter leaves a statement out when all that it touches belongs to unwanted tables.
+bool is_wanted(const core::Event& event, const Options& options) {
+  const auto& objects = event.context.objects;
+  return objects.empty() || std::any_of(objects.begin(), objects.end(), [&](const core::Object& object) {
+           return object.table.empty() || options.wants(object.schema, object.table);
+         });
+}
+
+void append_context(std::string& out, const core::Event& event) {
+  out += ",\"context\":{\"dialect\":";
+  append_string(out, core::to_string(event.dialect));
+  append_member(out, "role_name", event.role_name);
+  append_member(out, "search_path", event.search_path);
+  if (event.logical_database) append_member(out, "logical_database", *event.logical_database);
+  if (event.physical_schema) append_member(out, "physical_schema", *event.physical_schema);
+  out += ",\"settings\":{";
+  for (const auto& [name, value] : event.context.settings) {
+    if (out.back() != '{') out += ',';
+    append_string(out, name);
+    out += ':';
+    append_string(out, value);
+  }
+  out += "}}";
+}
+
+void append_objects(std::string& out, const std::vector<core::Object>& objects) {
+  out += ",\"objects\":[";
+  for (const core::Object& object : objects) {
+    if (out.back() != '[') out += ',';
+    out += "{\"action\":";
+    append_string(out, core::to_string(object.action));
+    append_member(out, "type", object.type);
+    append_member(out, "identity", object.identity);
+    if (!object.schema.empty()) append_member(out, "schema", object.schema);
+    if (!object.table.empty()) append_member(out, "table", object.table);
+    out += '}';
+  }
+  out += ']';
+}
+
+// Never the steps: those of a role statement hold password verifiers.
+void append_event(std::string& out, const core::Event& event) {
+  out += ",\"id\":" + std::to_string(event.id);
+  append_member(out, "origin", event.origin);
+  append_member(out, "happened_at", PG(timestamptz_to_str(event.happened_at)));
+  append_member(out, "command_tag", event.command_tag);
+  append_member(out, "ddl_text", event.ddl_text);
+  append_context(out, event);
+  append_objects(out, event.context.objects);
+}
+
+}  // namespace
+
+Statement read_statement(HeapTuple row, TupleDesc shape, const Options& options) {
+  std::optional<core::Event> event;
+  std::optional<std::string> problem;
+  try {
+    event = pg::read_event(row, shape);
+    event->context = pg::read_context(row, shape);
+  } catch (const pg::Error& error) {
+    if (!is_malformed(error)) throw;
+    problem = error.what();
+  }
+
+  Statement statement;
+  if (problem) {
+    pg::report(WARNING, {ERRCODE_DATA_EXCEPTION, "could not decode a row of ddlrepl.ddl_events: " + *problem,
+                         "Only ddlrepl may write to that table."});
+  }
+  if (options.statements && (problem || (!event->is_bookkeeping() && is_wanted(*event, options)))) {
+    if (event) append_event(statement.members, *event);
+    if (problem) append_member(statement.members, "error", *problem);
+  }
+  if (options.rows && event) {
+    for (const core::Table& table : event->context.tables) {
+      if (table.resent && options.wants(table.name.schema, table.name.name)) statement.emptied.push_back(table.name);
+    }
+  }
+  return statement;
+}
+
+}  // namespace ddlrepl::plugin

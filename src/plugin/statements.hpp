@@ -1,0 +1,17 @@
+// What a new row of the bridge table means to a consumer.
+#pragma once
+
+#include "core/event.hpp"
+#include "plugin/options.hpp"
+
+namespace ddlrepl::plugin {
+
+struct Statement {
+  std::string members;              // of its DDL record; empty when there is none
+  std::vector<core::Name> emptied;  // tables whose rows all follow again
+};
+
+// A row that cannot be read gives a record with "error", since failing would stop the slot for good.
+Statement read_statement(HeapTuple row, TupleDesc shape, const Options& options);
+
+}  // namespace ddlrepl::plugin

@@ -1,0 +1,47 @@
+// What the plugin knows of each table, worked out once and kept until the catalogs change.
+#pragma once
+
+#include <unordered_map>
+
+#include "plugin/options.hpp"
+
+namespace ddlrepl::plugin {
+
+struct Column {
+  int index = 0;  // in the tuple
+  Oid type = InvalidOid;
+  bool varlena = false;
+  bool identifies = false;
+  std::string opening;  // {"name":"id","type":"integer","value":
+  FmgrInfo output{};
+};
+
+struct Table {
+  enum class Kind { hidden, bridge, shown };
+  Kind kind = Kind::hidden;
+  std::string name;  // ,"schema":"public","table":"orders"
+  std::vector<Column> columns;
+  bool has_identity = false;
+  std::shared_ptr<MemoryContextData> memory;  // for what output functions cache
+};
+
+std::string name_members(const std::string& schema, const std::string& table);
+
+class Tables {
+ public:
+  explicit Tables(const Options& options);
+  Tables(const Tables&) = delete;
+  Tables& operator=(const Tables&) = delete;
+  ~Tables();
+
+  // Shared, because any catalog access may empty the cache.
+  std::shared_ptr<Table> get(Relation relation);
+
+ private:
+  static void forget(Oid relation);
+
+  const Options& options_;
+  std::unordered_map<Oid, std::shared_ptr<Table>> known_;
+};
+
+}  // namespace ddlrepl::plugin
