@@ -1,0 +1,28 @@
+# The ddlrepl command. The Makefile includes this after PGXS.
+CLI = src/cli/ddlrepl
+CLI_OBJS = $(patsubst $(ROOT)/%.cpp,%.o,$(wildcard $(ROOT)/src/cli/*.cpp $(ROOT)/src/cli/*/*.cpp))
+
+# The parts that need no server.
+UNIT_OBJS += $(addprefix src/cli/,options.o failure.o clone/contents.o diff/compare.o diff/sql_text.o)
+EXTRA_CLEAN += $(CLI) $(CLI_OBJS) $(CLI_OBJS:.o=.d)
+
+all: $(CLI)
+$(CLI): $(CLI_OBJS) $(CORE_OBJS)
+	$(CXX) $(CXXFLAGS) -o $@ $^ $(LDFLAGS) $(LDFLAGS_EX) $(libpq)
+
+$(CLI_OBJS): override CPPFLAGS += -I$(libpq_srcdir)
+$(CLI_OBJS): | cli-folders
+cli-folders:
+	@mkdir -p $(sort $(dir $(CLI_OBJS)))
+
+install: install-cli
+install-cli: $(CLI)
+	$(MKDIR_P) '$(DESTDIR)$(bindir)'
+	$(INSTALL_PROGRAM) $(CLI) '$(DESTDIR)$(bindir)/ddlrepl'
+
+uninstall: uninstall-cli
+uninstall-cli:
+	rm -f '$(DESTDIR)$(bindir)/ddlrepl'
+
+.PHONY: cli-folders install-cli uninstall-cli
+-include $(CLI_OBJS:.o=.d)

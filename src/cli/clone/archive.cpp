@@ -1,0 +1,97 @@
+#include "cli/clone/archive.hpp"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <sstream>
+
+#include "cli/clone/process.hpp"
+
+namespace ddlrepl::cli::clone {
+
+std::string find_program(const std::string& bindir, const std::string& name) {
+  if (!bindir.empty()) return bindir + '/' + name;
+  std::error_code error;
+  const std::string beside = std::filesystem::read_symlink("/proc/self/exe", error).replace_filename(name);
+  return !error && access(beside.c_str(), X_OK) == 0 ? beside : name;
+}
+
+Archive::Archive(std::string bindir) : bindir_(std::move(bindir)) {
+  const char* parent = std::getenv("TMPDIR");
+  std::string name = std::string(parent == nullptr || *parent == '\0' ? "/tmp" : parent) + "/ddlrepl-clone-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) {
+    fail({"could not create " + name + ": " + std::strerror(errno), "Set TMPDIR to a folder that you can write to."});
+  }
+  folder_ = name;
+}
+
+Archive::~Archive() {
+  std::error_code ignored;
+  std::filesystem::remove_all(folder_, ignored);
+}
+
+std::string Archive::write(const char* name, const std::string& text) const {
+  std::ofstream file(path(name));
+  if (!(file << text << std::flush)) fail({"could not write " + path(name) + ": " + std::strerror(errno)});
+  return path(name);
+}
+
+// Anyone can read a program's arguments. Secrets that have no environment variable go in a service file.
+void Archive::run(const char* program, const Endpoint& endpoint, const Names& arguments) {
+  Keywords visible;
+  std::map<std::string, std::string> environment;
+  std::string secrets;
+  for (const auto& [name, value] : endpoint.keywords()) {
+    if (name == "password") {
+      environment["PGPASSWORD"] = value;
+    } else if (is_secret(name)) {
+      secrets += name + '=' + value + '\n';
+    } else {
+      visible[name] = value;
+    }
+  }
+  if (!secrets.empty()) {
+    environment["PGSERVICEFILE"] = write("service", "[ddlrepl]\n" + secrets);
+    visible["service"] = "ddlrepl";
+  }
+  Names command = {find_program(bindir_, program), "--no-password", "--dbname=" + connection_string(visible)};
+  command.insert(command.end(), arguments.begin(), arguments.end());
+  run_program(command, environment);
+}
+
+Contents Archive::dump(const Endpoint& publisher, const std::string& snapshot, int lock_timeout) {
+  run("pg_dump", publisher,
+      {"--snapshot=" + snapshot, "--schema-only", "--no-publications", "--no-subscriptions", "--exclude-schema=ddlrepl",
+       "--lock-wait-timeout=" + std::to_string(lock_timeout * 1000), "--format=custom", "--no-sync",
+       "--file=" + path("schema")});
+  run_program({find_program(bindir_, "pg_restore"), "--list", "--verbose", "--file=" + path("list"), path("schema")});
+  std::ostringstream listing;
+  listing << std::ifstream(path("list")).rdbuf();
+  Contents contents = parse_contents(listing.str());
+  if (contents.empty()) fail({"could not read " + path("list")});
+  return contents;
+}
+
+void Archive::restore(const Endpoint& subscriber, const Contents& contents, const Names& arguments) {
+  if (contents.empty()) return;
+  Names all = arguments;
+  all.insert(all.end(), {"--exit-on-error", "--use-list=" + write("list", as_list(contents)), path("schema")});
+  run("pg_restore", subscriber, all);
+}
+
+void Archive::dump_babelfish_roles(const Endpoint& publisher) {
+  run("pg_dumpall", publisher,
+      {"--database=" + publisher.keywords().at("dbname"), "--roles-only", "--no-sync", "--file=" + path("roles")});
+}
+
+// Terse, because psql would otherwise quote a failed statement, with its password verifier.
+void Archive::restore_babelfish_roles(const Endpoint& subscriber) {
+  run("psql", subscriber,
+      {"--no-psqlrc", "--quiet", "--single-transaction", "--set=VERBOSITY=terse", "--set=ON_ERROR_STOP=on",
+       "--file=" + path("roles")});
+}
+
+}  // namespace ddlrepl::cli::clone

@@ -1,0 +1,37 @@
+// The publisher's schema in a temporary folder, written and read by PostgreSQL's own programs.
+#pragma once
+
+#include <filesystem>
+
+#include "cli/clone/contents.hpp"
+#include "cli/endpoint.hpp"
+
+namespace ddlrepl::cli::clone {
+
+// In `bindir` if that is given; else beside this program, or failing that on the PATH.
+std::string find_program(const std::string& bindir, const std::string& name);
+
+class Archive {
+ public:
+  explicit Archive(std::string bindir);
+  Archive(const Archive&) = delete;
+  Archive& operator=(const Archive&) = delete;
+  ~Archive();
+
+  Contents dump(const Endpoint& publisher, const std::string& snapshot, int lock_timeout);
+  void restore(const Endpoint& subscriber, const Contents& contents, const Names& arguments);
+
+  // Babelfish's logical databases, users and logins are made of roles, which its pg_dumpall selects.
+  void dump_babelfish_roles(const Endpoint& publisher);
+  void restore_babelfish_roles(const Endpoint& subscriber);
+
+ private:
+  void run(const char* program, const Endpoint& endpoint, const Names& arguments);
+  std::string path(const char* name) const { return folder_ / name; }
+  std::string write(const char* name, const std::string& text) const;
+
+  std::string bindir_;
+  std::filesystem::path folder_;
+};
+
+}  // namespace ddlrepl::cli::clone

@@ -1,0 +1,97 @@
+#include "cli/clone/needs.hpp"
+
+namespace ddlrepl::cli::clone {
+namespace {
+
+std::string relation_oids(const Scope& scope) {
+  Names oids;
+  for (const auto& [name, oid] : scope.relations) oids.push_back(oid);
+  return array_of(oids);
+}
+
+// pg_shdepend leaves out the role that initdb made, and tablespaces.
+constexpr const char* kUses = R"(
+  WITH uses (classid, objid, kind, name) AS (
+    SELECT classid, objid, 'role', pg_get_userbyid(refobjid) FROM pg_shdepend
+    WHERE dbid = (SELECT oid FROM pg_database WHERE datname = current_database()) AND refclassid = 'pg_authid'::regclass
+      AND classid::regclass::text NOT IN ('pg_publication', 'pg_subscription', 'pg_user_mapping', 'pg_largeobject',
+                                          'pg_extension')
+    UNION ALL SELECT tableoid, oid, 'role', pg_get_userbyid(relowner) FROM pg_class WHERE relkind IN ('r', 'p', 'v', 'm', 'S')
+    UNION ALL SELECT tableoid, oid, 'role', pg_get_userbyid(proowner) FROM pg_proc
+    UNION ALL SELECT tableoid, oid, 'role', pg_get_userbyid(typowner) FROM pg_type WHERE typtype IN ('d', 'e', 'r')
+    UNION ALL SELECT tableoid, oid, 'role', pg_get_userbyid(nspowner) FROM pg_namespace WHERE nspname !~ '^pg_'
+    UNION ALL SELECT tableoid, oid, 'extension', extname FROM pg_extension
+    UNION ALL SELECT c.tableoid, c.oid, 'tablespace', spcname FROM pg_class c JOIN pg_tablespace t ON t.oid = reltablespace)
+  SELECT DISTINCT kind, name FROM uses u
+  WHERE (objid >= 16384 OR (classid = 'pg_namespace'::regclass AND objid = 2200 AND name <> pg_get_userbyid(10)))
+    AND ($1 OR (classid, objid) IN (SELECT * FROM unnest($2::oid[], $3::oid[])))
+    AND NOT EXISTS (SELECT FROM pg_depend d WHERE (d.classid, d.objid, deptype) = (u.classid, u.objid, 'e'))
+    AND NOT EXISTS (SELECT FROM pg_identify_object(classid, objid, 0) i
+                    WHERE coalesce(i.schema, i.identity) ~ '^(ddlrepl$|pg_temp)')
+  ORDER BY 1, 2)";
+
+}  // namespace
+
+std::set<ObjectId> objects_in(Connection& publisher, const Scope& scope) {
+  const char* query = R"(
+    SELECT 'pg_namespace'::regclass::oid, unnest($1::regnamespace[])::oid
+    UNION SELECT 'pg_class'::regclass::oid, unnest($2::oid[])
+    UNION SELECT 'pg_class'::regclass::oid, indexrelid FROM pg_index WHERE indrelid = ANY ($2)
+    UNION SELECT tableoid, oid FROM pg_constraint WHERE conrelid = 0 AND connamespace = ANY ($1)
+    UNION SELECT classid, objid FROM pg_depend
+      WHERE (refclassid = 'pg_namespace'::regclass AND refobjid = ANY ($1))
+         OR (refclassid = 'pg_class'::regclass AND refobjid = ANY ($2) AND deptype IN ('a', 'i')))";
+  std::set<ObjectId> objects;
+  for (const Row& row :
+       publisher.query(query, {array_of(Names(scope.schemas.begin(), scope.schemas.end())), relation_oids(scope)})) {
+    objects.emplace(std::stoul(row[0]), std::stoul(row[1]));
+  }
+  for (const Row& row : outward_keys(publisher, scope)) objects.erase({kConstraints, std::stoul(row[0])});
+  return objects;
+}
+
+std::vector<Row> outward_keys(Connection& publisher, const Scope& scope) {
+  return publisher.query(R"(
+    SELECT oid, format('%I of %s, which refers to %s', conname, conrelid::regclass, confrelid::regclass)
+    FROM pg_constraint WHERE contype = 'f' AND conparentid = 0 AND conrelid = ANY ($1) AND confrelid <> ALL ($1)
+    ORDER BY 2)",
+                         {relation_oids(scope)});
+}
+
+std::vector<Problem> unmet_needs(Connection& publisher, Connection& subscriber,
+                                 const std::optional<std::set<ObjectId>>& objects) {
+  Names catalogs;
+  Names oids;
+  for (const auto& [catalog, oid] : objects.value_or(std::set<ObjectId>{})) {
+    catalogs.push_back(std::to_string(catalog));
+    oids.push_back(std::to_string(oid));
+  }
+  std::map<std::string, Names> present = {
+      {"role", subscriber.column("SELECT rolname FROM pg_roles")},
+      {"extension", subscriber.column("SELECT name FROM pg_available_extensions")},
+      {"tablespace", subscriber.column("SELECT spcname FROM pg_tablespace")},
+  };
+  if (is_babelfish(publisher)) {
+    for (const std::string& role : babelfish_roles(publisher)) present["role"].push_back(role);
+  }
+  const std::map<std::string, std::string> hints = {
+      {"role", "Create it there.  \"pg_dumpall --roles-only\" prints the publisher's roles."},
+      {"extension", "Install its files on the subscriber's machine."},
+      {"tablespace", "Create it there."},
+  };
+  std::vector<Problem> problems;
+  for (const Row& row : publisher.query(kUses, {objects ? "false" : "true", array_of(catalogs), array_of(oids)})) {
+    if (core::contains(present[row[0]], row[1])) continue;
+    problems.push_back({row[0] + ' ' + in_quotes(row[1]) + " is missing on the subscriber", hints.at(row[0])});
+  }
+  return problems;
+}
+
+Names babelfish_roles(Connection& connection) {
+  return connection.column(R"(
+    SELECT rolname::text COLLATE "C" FROM sys.babelfish_authid_login_ext
+    WHERE rolname <> (SELECT pg_get_userbyid(datdba) FROM pg_database WHERE datname = current_database())
+    UNION SELECT rolname::text COLLATE "C" FROM sys.babelfish_authid_user_ext)");
+}
+
+}  // namespace ddlrepl::cli::clone

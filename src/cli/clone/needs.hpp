@@ -1,0 +1,22 @@
+// The objects that a clone takes, and what they need of the subscriber's server.
+#pragma once
+
+#include "cli/clone/contents.hpp"
+#include "cli/scope.hpp"
+
+namespace ddlrepl::cli::clone {
+
+// The objects of a partial scope, without what they merely depend on.
+std::set<ObjectId> objects_in(Connection& publisher, const Scope& scope);
+
+// The foreign keys that lead out of a partial scope. The rows that they refer to are not copied.
+std::vector<Row> outward_keys(Connection& publisher, const Scope& scope);  // OID, description
+
+// The roles, extensions and tablespaces that the subscriber lacks; for the whole database, without `objects`.
+std::vector<Problem> unmet_needs(Connection& publisher, Connection& subscriber,
+                                 const std::optional<std::set<ObjectId>>& objects);
+
+// The roles that Babelfish's pg_dumpall copies, or that every Babelfish server has.
+Names babelfish_roles(Connection& connection);
+
+}  // namespace ddlrepl::cli::clone

@@ -1,0 +1,100 @@
+#include "cli/clone/rows.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <thread>
+
+#include "cli/interrupt.hpp"
+
+namespace ddlrepl::cli::clone {
+namespace {
+
+long long copy_table(Connection& source, Connection& target, const Table& table, Progress& progress) {
+  // The lock does not keep the table's schema from being renamed.
+  const std::string name = source.value("SELECT oid::regclass FROM pg_class WHERE oid = $1", {table.oid});
+  const std::string columns = source.identifiers(table.columns);
+  const std::string format =
+      table.has_variant ? " (FORMAT binary)" : " (ENCODING " + source.literal(source.setting("server_encoding")) + ")";
+  // An extension's script may have filled it.
+  target.query("DELETE FROM ONLY " + table.name);
+  return source.copy("COPY (SELECT " + columns + " FROM ONLY " + name + table.where() + ") TO STDOUT" + format, target,
+                     "COPY " + table.name + (columns.empty() ? "" : " (" + columns + ")") + " FROM STDIN" + format,
+                     [&](std::size_t bytes) { progress.add(bytes, 0); });
+}
+
+}  // namespace
+
+Connection join_snapshot(const Endpoint& publisher, const std::string& snapshot, int lock_timeout) {
+  Connection connection = publisher.connect();
+  connection.query("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT " +
+                   connection.literal(snapshot) + "; SET lock_timeout = " + std::to_string(lock_timeout * 1000));
+  return connection;
+}
+
+Readers::Readers(const Endpoint& publisher, const std::string& snapshot, std::vector<Table> tables,
+                 const Options& options)
+    : count_(tables.size()) {
+  while (readers_.size() < std::min<std::size_t>(options.jobs, tables.size())) {
+    readers_.push_back({join_snapshot(publisher, snapshot, options.lock_timeout), {}});
+  }
+  // The largest table goes to the reader with the least to do. Each then starts with its smallest.
+  constexpr long long kCostOfATable = 1 << 17;
+  std::stable_sort(tables.begin(), tables.end(), [](const Table& a, const Table& b) { return a.bytes > b.bytes; });
+  std::vector<long long> loads(readers_.size());
+  for (Table& table : tables) {
+    const auto least = std::min_element(loads.begin(), loads.end());
+    *least += table.bytes + kCostOfATable;
+    readers_[least - loads.begin()].tables.push_back(std::move(table));
+  }
+  for (Reader& reader : readers_) {
+    std::string locks;
+    for (const Table& table : reader.tables) locks += "SAVEPOINT s; LOCK ONLY " + table.name + " IN ACCESS SHARE MODE;";
+    reader.connection.query(locks);
+  }
+}
+
+long long Readers::copy_share(Reader& reader, const Endpoint& subscriber, Progress& progress) {
+  Connection target = subscriber.connect();
+  target.query("SET session_replication_role = replica; SET synchronous_commit = off");
+  long long rows = 0;
+  for (auto table = reader.tables.rbegin(); table != reader.tables.rend(); ++table) {
+    try {
+      rows += copy_table(reader.connection, target, *table, progress);
+    } catch (const Failure& failure) {
+      fail({"could not copy " + table->name + ": " + failure.what(), failure.first().hint, failure.first().detail});
+    }
+    reader.connection.query("ROLLBACK TO s; RELEASE s");
+    target.query("ANALYZE " + table->name);
+    progress.add(0, 1);
+  }
+  reader.connection.query("ROLLBACK");
+  return rows;
+}
+
+long long Readers::copy_to(const Endpoint& subscriber, Progress& progress) {
+  progress.start_copy(count_);
+  std::atomic<long long> rows{0};
+  std::exception_ptr first_error;
+  std::mutex mutex;
+  const auto attempt = [&](const auto& work) {
+    try {
+      work();
+    } catch (...) {
+      const std::lock_guard<std::mutex> lock(mutex);
+      if (!first_error) first_error = std::current_exception();
+      interrupt();
+    }
+  };
+  std::vector<std::thread> threads;
+  attempt([&] {
+    for (Reader& reader : readers_) {
+      threads.emplace_back(attempt, [&, share = &reader] { rows += copy_share(*share, subscriber, progress); });
+    }
+  });
+  for (std::thread& thread : threads) thread.join();
+  readers_.clear();
+  if (first_error) std::rethrow_exception(first_error);
+  return rows;
+}
+
+}  // namespace ddlrepl::cli::clone

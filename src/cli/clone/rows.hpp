@@ -1,0 +1,33 @@
+// Copies tables from one snapshot, several at a time.
+#pragma once
+
+#include "cli/clone/progress.hpp"
+#include "cli/endpoint.hpp"
+#include "cli/scope.hpp"
+
+namespace ddlrepl::cli::clone {
+
+// A read-only transaction in an exported snapshot.
+Connection join_snapshot(const Endpoint& publisher, const std::string& snapshot, int lock_timeout);
+
+// Each reader locks its own tables at the start: a later request would queue behind an ALTER TABLE that is itself
+// waiting for another reader. It lets go of each table once that is copied.
+class Readers {
+ public:
+  Readers(const Endpoint& publisher, const std::string& snapshot, std::vector<Table> tables, const Options& options);
+
+  // Returns the number of rows.
+  long long copy_to(const Endpoint& subscriber, Progress& progress);
+
+ private:
+  struct Reader {
+    Connection connection;
+    std::vector<Table> tables;  // locked in this order, and copied in reverse
+  };
+  static long long copy_share(Reader& reader, const Endpoint& subscriber, Progress& progress);
+
+  std::vector<Reader> readers_;
+  std::size_t count_;
+};
+
+}  // namespace ddlrepl::cli::clone

@@ -1,0 +1,40 @@
+// The replication slot on the publisher, which goes away unless the clone succeeds.
+#pragma once
+
+#include "cli/endpoint.hpp"
+
+namespace ddlrepl::cli::clone {
+
+// A subscription's name, in the characters that a slot's may have.
+std::string slot_name_for(const std::string& subscription);
+
+int free_slots(Connection& publisher);
+
+// Given room for two, the slot is temporary until the end, so that the server drops it even if this process is killed.
+class Slot {
+ public:
+  Slot(const Endpoint& publisher, std::string name) : publisher_(publisher), name_(std::move(name)) {}
+  Slot(const Slot&) = delete;
+  Slot& operator=(const Slot&) = delete;
+  ~Slot();
+
+  // Waits for running transactions, and returns the name of a snapshot taken where the slot's stream begins.
+  std::string create(int lock_timeout);
+  void end_snapshot();
+
+  // Gives the slot its name, ready for a subscription. It is still dropped, unless kept.
+  void make_permanent();
+  void keep() { to_drop_.clear(); }
+
+ private:
+  void create_as(const std::string& name, const std::function<void()>& command);
+  void drop_all();
+
+  const Endpoint& publisher_;
+  std::string name_;
+  std::string temporary_;
+  std::optional<Connection> sender_;
+  Names to_drop_;
+};
+
+}  // namespace ddlrepl::cli::clone

@@ -1,0 +1,98 @@
+#include "cli/clone/subscription.hpp"
+
+#include "cli/clone/restore.hpp"
+#include "cli/interrupt.hpp"
+
+namespace ddlrepl::cli::clone {
+namespace {
+
+// The statement holds a password, so it is kept out of the server's log.
+void create_subscription(Connection& subscriber, const std::string& name, const std::string& connection,
+                         const Names& publications, const std::string& options) {
+  subscriber.query(R"(SET LOCAL log_statement = none; SET LOCAL log_min_error_statement = panic;
+    SET LOCAL log_min_duration_statement = -1; SET LOCAL log_min_duration_sample = -1)");
+  subscriber.query("CREATE SUBSCRIPTION " + subscriber.identifier(name) + " CONNECTION " +
+                   subscriber.literal(connection) + " PUBLICATION " + subscriber.identifiers(publications) + " WITH (" +
+                   options + ")");
+}
+
+// The event triggers that were copied must not take the clone's own statements for a user's. Returns the undoing.
+std::string mute_event_triggers(Connection& subscriber) {
+  std::string undo;
+  for (const Row& row : subscriber.query(R"(
+         SELECT quote_ident(evtname), CASE evtenabled WHEN 'A' THEN 'ALWAYS' WHEN 'R' THEN 'REPLICA' END
+         FROM pg_event_trigger JOIN pg_proc p ON p.oid = evtfoid
+         WHERE evtenabled <> 'D' AND pronamespace::regnamespace::text <> 'ddlrepl')")) {
+    subscriber.query("ALTER EVENT TRIGGER " + row[0] + " DISABLE");
+    undo += "ALTER EVENT TRIGGER " + row[0] + " ENABLE " + row[1] + ";";
+  }
+  return undo;
+}
+
+}  // namespace
+
+std::string subscription_connection(const Options& options, const Endpoint& publisher) {
+  if (options.connection) return *options.connection;
+  Keywords keywords = publisher.keywords();
+  keywords.erase("service");
+  keywords.erase("application_name");
+  return connection_string(keywords);
+}
+
+std::optional<std::string> try_connection(Connection& subscriber, const std::string& connection) {
+  if (!is_well_formed(connection)) return "The connection string is not valid.";
+  std::optional<std::string> refusal;
+  subscriber.query("BEGIN; SET LOCAL session_replication_role = replica");
+  try {
+    const std::string name = "ddlrepl_trial_" + std::to_string(subscriber.backend_pid());
+    create_subscription(subscriber, name, connection, {name},
+                        "enabled = false, create_slot = false, slot_name = NONE, copy_data = false");
+  } catch (const Failure& failure) {
+    if (failure.first().sqlstate == "08006") refusal = failure.what();
+  }
+  subscriber.query("ROLLBACK");
+  return refusal;
+}
+
+void subscribe(Source& source, const Endpoint& publisher, Connection& subscriber, const Options& options) {
+  const std::string name = subscriber.identifier(options.subscription);
+  subscriber.query("BEGIN");
+  const std::string unmute = mute_event_triggers(subscriber);
+  refresh_views(source, subscriber);
+  subscriber.query("CREATE EXTENSION IF NOT EXISTS ddlrepl");
+  // Without connecting, since the publisher's list of tables is today's and not the snapshot's.
+  create_subscription(subscriber, options.subscription, subscription_connection(options, publisher),
+                      options.publications,
+                      "connect = false, slot_name = " + subscriber.literal(slot_name_for(options.subscription)));
+  subscriber.query("SELECT ddlrepl.follow_tables($1, $2)", {options.subscription, array_of(source.scope.published)});
+  subscriber.query("ALTER SUBSCRIPTION " + name + " ENABLE");
+  if (source.babelfish) {
+    // T-SQL is replayed through a login, and the database's owner is the one that every server has.
+    subscriber.query("ALTER SUBSCRIPTION " + name + " OWNER TO " +
+                     subscriber.value("SELECT datdba::regrole FROM pg_database WHERE datname = current_database()"));
+  }
+  subscriber.query(unmute);
+  source.slot.make_permanent();
+  const CleaningUp uninterrupted;
+  subscriber.query("COMMIT");
+  source.slot.keep();
+}
+
+bool wait_for_stream(Connection& subscriber, const std::string& name) {
+  try {
+    for (int round = 0; round < 300; round++) {
+      if (subscriber.holds(
+              R"(count(received_lsn) > 0 FROM pg_stat_subscription w JOIN pg_subscription s ON s.oid = subid
+            JOIN pg_database d ON d.oid = subdbid WHERE s.subname = $1 AND datname = current_database())",
+              {name})) {
+        return true;
+      }
+      wait_briefly();
+    }
+  } catch (const std::exception& error) {
+    say("warning", error.what());  // the clone itself is complete
+  }
+  return false;
+}
+
+}  // namespace ddlrepl::cli::clone

@@ -1,0 +1,180 @@
+#include "cli/connection.hpp"
+
+#include <poll.h>
+
+#include <cstdlib>
+
+#include "cli/interrupt.hpp"
+
+namespace ddlrepl::cli {
+namespace {
+
+std::string text_or_empty(const char* text) { return text == nullptr ? "" : text; }
+
+// A server that is busy or waiting does not notice that its client has gone.
+void cancel_and_close(PGconn* connection) {
+  if (PQtransactionStatus(connection) == PQTRANS_ACTIVE) {
+    char error[256];
+    PGcancel* cancel = PQgetCancel(connection);
+    PQcancel(cancel, error, sizeof error);
+    PQfreeCancel(cancel);
+  }
+  PQfinish(connection);
+}
+
+}  // namespace
+
+Connection::Connection(PGconn* connection, std::string side)
+    : connection_(connection, cancel_and_close), side_(std::move(side)) {
+  PQsetnonblocking(connection, 1);
+  PQsetNoticeProcessor(
+      connection, [](void*, const char*) {}, nullptr);
+}
+
+void Connection::broken() const { fail({side_ + ": " + PQerrorMessage(get())}); }
+
+std::string Connection::setting(const char* name) const { return text_or_empty(PQparameterStatus(get(), name)); }
+
+std::string Connection::identifier(const std::string& name) const {
+  const std::unique_ptr<char, decltype(&PQfreemem)> text(PQescapeIdentifier(get(), name.data(), name.size()),
+                                                         PQfreemem);
+  if (!text) broken();
+  return text.get();
+}
+
+std::string Connection::identifiers(const Names& names) const {
+  Names quoted;
+  for (const std::string& name : names) quoted.push_back(identifier(name));
+  return core::join(quoted, ", ");
+}
+
+std::string Connection::literal(const std::string& text) const {
+  const std::unique_ptr<char, decltype(&PQfreemem)> result(PQescapeLiteral(get(), text.data(), text.size()), PQfreemem);
+  if (!result) broken();
+  return result.get();
+}
+
+void Connection::flush() {
+  while (const int state = PQflush(get())) {
+    if (state < 0) broken();
+    wait_briefly(PQsocket(get()), POLLIN | POLLOUT);
+    if (PQconsumeInput(get()) == 0) broken();
+  }
+}
+
+void Connection::read_more() {
+  wait_briefly(PQsocket(get()), POLLIN);
+  if (PQconsumeInput(get()) == 0) broken();
+}
+
+void Connection::send(const std::string& sql, const Names& parameters) {
+  check_interrupt();
+  std::vector<const char*> values;
+  for (const std::string& parameter : parameters) values.push_back(parameter.c_str());
+  const int sent = parameters.empty() ? PQsendQuery(get(), sql.c_str())
+                                      : PQsendQueryParams(get(), sql.c_str(), static_cast<int>(values.size()), nullptr,
+                                                          values.data(), nullptr, nullptr, 0);
+  if (sent == 0) broken();
+  flush();
+}
+
+// The last result, or the one that starts a COPY. Errors are built from their fields, because libpq's own text
+// quotes the statement, which may hold a password.
+Connection::Result Connection::finish() {
+  Result last(nullptr, PQclear);
+  for (;;) {
+    const bool failed = last && PQresultStatus(last.get()) == PGRES_FATAL_ERROR;
+    while (PQisBusy(get()) != 0) {
+      wait_briefly(PQsocket(get()), POLLIN);
+      if (PQconsumeInput(get()) == 0) break;
+    }
+    Result next(PQgetResult(get()), PQclear);
+    if (!next) break;
+    const ExecStatusType status = PQresultStatus(next.get());
+    if (status == PGRES_COPY_IN || status == PGRES_COPY_OUT) return next;
+    if (!failed) last = std::move(next);
+  }
+  if (PQresultStatus(last.get()) == PGRES_FATAL_ERROR) {
+    const auto field = [&](int code) { return text_or_empty(PQresultErrorField(last.get(), code)); };
+    if (field(PG_DIAG_MESSAGE_PRIMARY).empty()) broken();
+    fail({side_ + ": " + field(PG_DIAG_MESSAGE_PRIMARY), field(PG_DIAG_MESSAGE_HINT), field(PG_DIAG_MESSAGE_DETAIL),
+          field(PG_DIAG_SQLSTATE)});
+  }
+  return last;
+}
+
+std::vector<Row> Connection::receive(Names* headings) {
+  const Result result = finish();
+  const int width = PQnfields(result.get());
+  for (int j = 0; headings != nullptr && j < width; j++) headings->emplace_back(PQfname(result.get(), j));
+  std::vector<Row> rows(PQntuples(result.get()));
+  for (int i = 0; i < PQntuples(result.get()); i++) {
+    for (int j = 0; j < width; j++) rows[i].emplace_back(PQgetvalue(result.get(), i, j));
+  }
+  return rows;
+}
+
+std::vector<Row> Connection::query(const std::string& sql, const Names& parameters) {
+  send(sql, parameters);
+  return receive();
+}
+
+Names Connection::column(const std::string& sql, const Names& parameters) {
+  Names values;
+  for (Row& row : query(sql, parameters)) values.push_back(std::move(row.at(0)));
+  return values;
+}
+
+std::string Connection::value(const std::string& sql, const Names& parameters) {
+  const Names values = column(sql, parameters);
+  return values.empty() ? "" : values.front();
+}
+
+bool Connection::holds(const std::string& condition, const Names& parameters) {
+  return value("SELECT " + condition, parameters) == "t";
+}
+
+void Connection::put(const std::string& data) {
+  if (PQputCopyData(get(), data.data(), static_cast<int>(data.size())) != 1) broken();
+  flush();
+}
+
+long long Connection::copy(const std::string& out, Connection& target, const std::string& in,
+                           const std::function<void(std::size_t)>& on_bytes) {
+  constexpr std::size_t kBatchBytes = 128 << 10;
+  target.query(in);
+  query(out);
+  std::string batch;
+  for (int length = 0; length != -1;) {
+    char* row = nullptr;
+    length = PQgetCopyData(get(), &row, 1);
+    if (length < -1) broken();
+    if (length == 0) read_more();
+    if (length > 0) batch.append(row, length);
+    PQfreemem(row);
+    if (batch.size() >= kBatchBytes || length == -1) {
+      target.put(batch);
+      on_bytes(batch.size());
+      batch.clear();
+    }
+  }
+  finish();
+  if (PQputCopyEnd(target.get(), nullptr) != 1) target.broken();
+  target.flush();
+  return std::strtoll(PQcmdTuples(target.finish().get()), nullptr, 10);
+}
+
+std::string array_of(const Names& elements) {
+  std::string text = "{";
+  for (const std::string& element : elements) {
+    text += text.size() == 1 ? "\"" : ",\"";
+    for (const char c : element) {
+      if (c == '"' || c == '\\') text += '\\';
+      text += c;
+    }
+    text += '"';
+  }
+  return text + '}';
+}
+
+}  // namespace ddlrepl::cli

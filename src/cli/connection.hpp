@@ -1,0 +1,59 @@
+// A libpq connection whose every wait can be interrupted, and whose errors are exceptions.
+#pragma once
+
+#include <libpq-fe.h>
+
+#include <functional>
+#include <memory>
+
+#include "cli/failure.hpp"
+#include "cli/options.hpp"
+
+namespace ddlrepl::cli {
+
+using Row = std::vector<std::string>;  // a null is the empty string
+
+class Connection {
+ public:
+  // Takes over an open connection. `side` begins its error messages.
+  Connection(PGconn* connection, std::string side);
+
+  int major() const { return PQserverVersion(get()) / 10000; }
+  int backend_pid() const { return PQbackendPID(get()); }
+  std::string setting(const char* name) const;  // one that the server reports by itself
+  std::string identifier(const std::string& name) const;
+  std::string identifiers(const Names& names) const;  // with commas between
+  std::string literal(const std::string& text) const;
+
+  // Without parameters, `sql` may be several statements; the last one gives the rows.
+  std::vector<Row> query(const std::string& sql, const Names& parameters = {});
+  Names column(const std::string& sql, const Names& parameters = {});
+  std::string value(const std::string& sql, const Names& parameters = {});
+  bool holds(const std::string& condition, const Names& parameters = {});
+
+  // The halves of query, to keep two servers busy at once.
+  void send(const std::string& sql, const Names& parameters = {});
+  std::vector<Row> receive(Names* headings = nullptr);
+
+  // Pipes this connection's COPY TO STDOUT into the target's COPY FROM STDIN. Returns the number of rows.
+  long long copy(const std::string& out, Connection& target, const std::string& in,
+                 const std::function<void(std::size_t)>& on_bytes);
+
+ private:
+  using Result = std::unique_ptr<PGresult, decltype(&PQclear)>;
+
+  PGconn* get() const { return connection_.get(); }
+  [[noreturn]] void broken() const;
+  void flush();
+  void read_more();
+  Result finish();
+  void put(const std::string& data);
+
+  std::unique_ptr<PGconn, void (*)(PGconn*)> connection_;
+  std::string side_;
+};
+
+// The text of an array, for a parameter.
+std::string array_of(const Names& elements);
+
+}  // namespace ddlrepl::cli

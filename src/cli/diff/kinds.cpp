@@ -1,0 +1,268 @@
+#include "cli/diff/kinds.hpp"
+
+namespace ddlrepl::cli::diff {
+namespace {
+
+// The catalog is `o` in all of these.
+struct Kind {
+  std::string catalog;
+  std::string properties;
+  std::string condition = "true";
+  std::string relation = "NULL";
+  std::string needs = "NULL";
+};
+
+std::string relation_name(const std::string& oid) { return "nullif(" + oid + "::oid, 0)::regclass::text"; }
+
+// Without the options that a server stamps on its own objects: Babelfish's date, and pg_attver, which pg_dump omits
+// too.
+std::string sorted(const std::string& array) {
+  return "(SELECT string_agg(x, ', ' ORDER BY x COLLATE \"C\") FROM unnest(" + array +
+         ") x WHERE x !~ '^(bbf_rel_create_date|pg_attver)=')";
+}
+
+std::string not_dependent(const std::string& catalog, const std::string& oid, char how) {
+  return "NOT EXISTS (SELECT FROM pg_depend WHERE classid = '" + catalog + "'::regclass AND objid = " + oid +
+         " AND objsubid = 0 AND deptype = '" + how + "')";
+}
+
+std::string comment(const std::string& catalog, const std::string& oid, const std::string& column) {
+  return "(SELECT description FROM pg_description WHERE classoid = '" + catalog + "'::regclass AND objoid = " + oid +
+         " AND objsubid = " + column + ") AS comment";
+}
+
+std::string owner(const std::string& column) { return "pg_get_userbyid(" + column + ") AS owner"; }
+
+std::string privileges(const std::string& acl, const std::string& owner_column, const Versions& versions) {
+  return R"((SELECT string_agg(line, '; ' ORDER BY line COLLATE "C") FROM (
+    SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END || ': ' || string_agg(privilege_type
+             || CASE WHEN is_grantable THEN ' WITH GRANT OPTION' ELSE '' END
+             || CASE WHEN grantor <> )" +
+         owner_column + R"( THEN ' BY ' || grantor::regrole ELSE '' END,
+           ', ' ORDER BY privilege_type, grantor::regrole::text COLLATE "C") AS line
+    FROM aclexplode(nullif()" +
+         acl + ", '{}')) WHERE " + (versions.oldest >= 17 ? "true" : "privilege_type <> 'MAINTAIN'") +
+         " GROUP BY grantee) lines) AS privileges";
+}
+
+// The owner and privileges of a catalog whose columns are named xxxowner and xxxacl.
+std::string access(const std::string& prefix, const std::string& acl_type, const Versions& versions) {
+  const std::string role = prefix + "owner";
+  const std::string acl = "coalesce(" + prefix + "acl, acldefault((" + acl_type + ")::\"char\", " + role + "))";
+  return owner(role) + ", " + privileges(acl, role, versions);
+}
+
+std::string storage() {
+  return sorted("reloptions") +
+         " AS options, (SELECT spcname FROM pg_tablespace WHERE oid = reltablespace) AS tablespace";
+}
+
+std::vector<Kind> relation_kinds(const Versions& versions) {
+  const std::string index_flags =
+      "nullif(indisclustered, false) AS clustered, nullif(indisreplident, false) AS identity";
+  return {
+      {"pg_class",
+       access("rel", "'r'", versions) + ", " + storage() + ", " +
+           sorted("(SELECT reloptions FROM pg_class WHERE oid = o.reltoastrelid)") + R"( AS "TOAST options",
+         CASE relpersistence WHEN 'u' THEN 'unlogged' ELSE 'logged' END AS persistence,
+         (SELECT amname FROM pg_am WHERE oid = relam) AS "access method",
+         CASE relreplident WHEN 'd' THEN 'default' WHEN 'f' THEN 'full' WHEN 'i' THEN 'index' ELSE 'nothing' END
+           AS "replica identity",
+         relrowsecurity::text AS "row security", relforcerowsecurity::text AS "forced row security",
+         nullif(reloftype, 0)::regtype AS "of type", pg_get_partkeydef(o.oid) AS "partition key",
+         pg_get_expr(relpartbound, o.oid) AS "partition bound",
+         (SELECT string_agg(inhparent::regclass::text, ', ' ORDER BY inhseqno) FROM pg_inherits WHERE inhrelid = o.oid)
+           AS parents,
+         (SELECT string_agg(quote_ident(attname), E'\n' ORDER BY attnum) FROM pg_attribute
+          WHERE attrelid = o.oid AND attnum > 0 AND NOT attisdropped
+            AND (relispartition OR NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = o.oid))) AS "column order",
+         CASE WHEN relkind IN ('v', 'm') THEN pg_get_viewdef(o.oid, true) END AS query,
+         relispopulated::text AS populated,
+         (SELECT concat_ws(' ', srvname, )" +
+           sorted("ftoptions") + R"() FROM pg_foreign_table JOIN pg_foreign_server s ON s.oid = ftserver
+          WHERE ftrelid = o.oid) AS server)",
+       "relkind IN ('r', 'p', 'v', 'm', 'f')", "o.oid"},
+      {"pg_class LEFT JOIN pg_sequence ON seqrelid = o.oid LEFT JOIN (SELECT objid, refobjid, refobjsubid FROM "
+       "pg_depend WHERE classid = 'pg_class'::regclass AND refclassid = classid AND deptype IN ('a', 'i')) d ON "
+       "objid = o.oid",
+       access("rel", "'s'", versions) + R"(, seqtypid::regtype AS type, seqstart AS start, seqincrement AS increment,
+         seqmin AS minimum, seqmax AS maximum, seqcache AS cache, seqcycle::text AS cycle,
+         (pg_identify_object('pg_class'::regclass, refobjid, refobjsubid)).identity AS "owned by")",
+       "relkind = 'S'", "refobjid"},
+      {"pg_class JOIN pg_index ON indexrelid = o.oid",
+       "pg_get_indexdef(o.oid, 0, true) AS definition, indisvalid::text AS valid, " + index_flags + ", " + storage(),
+       "(indisvalid OR relkind = 'I') AND " + not_dependent("pg_class", "o.oid", 'i'), "indrelid"},
+      {"pg_constraint LEFT JOIN pg_index ON indexrelid = conindid AND contype <> 'f' "
+       "LEFT JOIN (SELECT oid, reloptions, reltablespace FROM pg_class) c ON c.oid = indexrelid",
+       "pg_get_constraintdef(o.oid, true) AS definition, " + index_flags + ", " + storage(),
+       std::string("contype <> 't' AND NOT (contype = 'f' AND conparentid <> 0)") +
+           (versions.oldest >= 18 ? "" : " AND contype <> 'n'"),
+       "conrelid", "confrelid"},
+      {"pg_trigger", "pg_get_triggerdef(o.oid, true) AS definition, tgenabled AS enabled",
+       "(NOT tgisinternal OR (tgparentid <> 0 AND tgconstraint = 0))", "tgrelid"},
+      {"pg_rewrite", "pg_get_ruledef(o.oid, true) AS definition, ev_enabled AS enabled", "rulename <> '_RETURN'",
+       "ev_class"},
+      {"pg_policy",
+       "polcmd AS command, polpermissive::text AS permissive, " + sorted("polroles::regrole[]::text[]") +
+           R"( AS roles, pg_get_expr(polqual, polrelid, true) AS using,
+           pg_get_expr(polwithcheck, polrelid, true) AS "with check")",
+       "true", "polrelid"},
+      {"pg_statistic_ext",
+       owner("stxowner") + ", pg_get_statisticsobjdef(o.oid) AS definition, nullif(stxstattarget, -1) AS target",
+       "true", "stxrelid"},
+  };
+}
+
+std::vector<Kind> routine_and_type_kinds(const Versions& versions) {
+  return {
+      {"pg_proc",
+       access("pro", "'f'", versions) + R"(, pg_get_function_arguments(o.oid) AS arguments,
+         pg_get_function_result(o.oid) AS result, (SELECT lanname FROM pg_language WHERE oid = prolang) AS language,
+         prosrc AS source, probin AS library, pg_get_function_sqlbody(o.oid) AS definition, provolatile AS volatility,
+         proparallel AS parallel, proisstrict::text AS strict, prosecdef::text AS "security definer",
+         proleakproof::text AS leakproof, procost AS cost, prorows AS rows, prosupport AS support, )" +
+           sorted("proconfig") + R"( AS settings,
+         (SELECT to_jsonb(a) - 'aggfnoid' || jsonb_build_object('aggsortop', aggsortop::regoperator,
+                   'aggtranstype', aggtranstype::regtype, 'aggmtranstype', aggmtranstype::regtype)
+          FROM pg_aggregate a WHERE aggfnoid = o.oid) AS aggregate)",
+       not_dependent("pg_proc", "o.oid", 'i')},
+      {"pg_type", access("typ", "'T'", versions) + R"(, typtype AS kind, typnotnull::text AS "not null",
+         format_type(nullif(typbasetype, 0), typtypmod) AS "base type",
+         coalesce(pg_get_expr(typdefaultbin, 0, true), typdefault) AS default, typcollation::regcollation AS collation,
+         (SELECT string_agg(quote_literal(enumlabel), ', ' ORDER BY enumsortorder) FROM pg_enum WHERE enumtypid = o.oid)
+           AS labels,
+         (SELECT string_agg(quote_ident(attname), E'\n' ORDER BY attnum) FROM pg_attribute
+          WHERE attrelid = typrelid AND attnum > 0 AND NOT attisdropped) AS "column order",
+         (SELECT concat_ws(', ', rngsubtype::regtype, rngmultitypid::regtype, rngcollation::regcollation, rngcanonical,
+                           rngsubdiff, (SELECT opcname FROM pg_opclass WHERE oid = rngsubopc))
+          FROM pg_range WHERE rngtypid = o.oid) AS range,
+         CASE WHEN typtype = 'b' THEN concat_ws(', ', typinput, typoutput, typreceive, typsend, typmodin, typmodout,
+           typanalyze, typsubscript, typlen, typalign, typstorage, typcategory, typdelim) END AS representation)",
+       not_dependent("pg_type", "o.oid", 'i'), "typrelid"},
+      {"pg_operator", owner("oprowner") + R"(, oprcode::regprocedure AS function, oprcom::regoperator AS commutator,
+         oprnegate::regoperator AS negator, oprrest AS restrict, oprjoin AS join, oprcanhash::text AS hashes,
+         oprcanmerge::text AS merges)",
+       "oprcode::oid <> 0"},
+      {"pg_opclass", owner("opcowner") + R"(, opcintype::regtype AS type, opcdefault::text AS "is default",
+         opckeytype::regtype AS storage, (SELECT opfname FROM pg_opfamily WHERE oid = opcfamily) AS family)"},
+      {"pg_opfamily",
+       owner("opfowner") + ", " +
+           sorted("ARRAY(SELECT amopstrategy || ' ' || amopopr::regoperator FROM pg_amop WHERE amopfamily = o.oid)") +
+           " AS operators, " +
+           sorted("ARRAY(SELECT amprocnum || ' ' || amproc::regprocedure FROM pg_amproc WHERE amprocfamily = o.oid)") +
+           " AS functions"},
+      {"pg_cast", "castfunc::regprocedure AS function, castcontext AS context, castmethod AS method",
+       not_dependent("pg_cast", "o.oid", 'i')},
+      {"pg_transform", R"(trffromsql AS "from SQL", trftosql AS "to SQL")"},
+      {"pg_language", access("lan", "'l'", versions) + R"(, lanpltrusted::text AS trusted,
+         lanplcallfoid::regproc AS handler, laninline::regproc AS inline, lanvalidator::regproc AS validator)"},
+  };
+}
+
+std::vector<Kind> other_kinds(const Versions& versions) {
+  return {
+      // 15 gave schema public another owner and took CREATE from PUBLIC.
+      {"pg_namespace", access("nsp", "'n'", versions) + R"(, nullif(o.oid = 2200 AND
+         CASE WHEN current_setting('server_version_num')::int >= 150000
+           THEN nspacl::text = '{pg_database_owner=UC/pg_database_owner,=U/pg_database_owner}'
+           ELSE nspowner = 10 AND nspacl::text = format('{%1$s=UC/%1$s,=UC/%1$s}', nspowner::regrole) END
+         AND )" + (versions.same ? "false" : "true") +
+                           ", false) AS untouched"},
+      {"pg_extension",
+       std::string("extnamespace::regnamespace AS schema") + (versions.same ? ", extversion AS version" : ""),
+       "extname <> 'ddlrepl'"},
+      {"pg_collation", owner("collowner") + R"(, collprovider AS provider, collisdeterministic::text AS deterministic,
+         coalesce(to_jsonb(o) ->> 'colllocale', to_jsonb(o) ->> 'colliculocale', collcollate) AS locale,
+         CASE collprovider WHEN 'c' THEN collctype END AS ctype, to_jsonb(o) ->> 'collicurules' AS rules)"},
+      {"pg_conversion", owner("conowner") + R"(, pg_encoding_to_char(conforencoding) AS from,
+         pg_encoding_to_char(contoencoding) AS to, conproc AS function, condefault::text AS "is default")"},
+      {"pg_ts_config", owner("cfgowner") + R"(, (SELECT prsname FROM pg_ts_parser WHERE oid = cfgparser) AS parser,
+         (SELECT string_agg(maptokentype || ' ' || mapdict::regdictionary, ', ' ORDER BY maptokentype, mapseqno)
+          FROM pg_ts_config_map WHERE mapcfg = o.oid) AS mapping)"},
+      {"pg_ts_dict", owner("dictowner") + R"(, dictinitoption AS options,
+         (SELECT tmplname FROM pg_ts_template WHERE oid = dicttemplate) AS template)"},
+      {"pg_ts_parser", "concat_ws(', ', prsstart, prstoken, prsend, prsheadline, prslextype) AS functions"},
+      {"pg_ts_template", "concat_ws(', ', tmplinit, tmpllexize) AS functions"},
+      {"pg_foreign_data_wrapper",
+       access("fdw", "'F'", versions) + ", " + sorted("fdwoptions") +
+           " AS options, fdwhandler::regproc AS handler, fdwvalidator::regproc AS validator"},
+      {"pg_foreign_server", access("srv", "'S'", versions) + ", " + sorted("srvoptions") + R"( AS options,
+         srvtype AS type, srvversion AS version,
+         (SELECT fdwname FROM pg_foreign_data_wrapper WHERE oid = srvfdw) AS wrapper)"},
+      {"pg_event_trigger", owner("evtowner") + ", evtevent AS event, evtfoid::regproc AS function, " +
+                               sorted("evttags") + " AS tags, evtenabled AS enabled"},
+      {"pg_am", "amhandler AS handler, amtype AS type"},
+      {"pg_default_acl", privileges("defaclacl", "defaclrole", versions)},
+  };
+}
+
+std::string query_for(const Kind& kind, const Versions& versions) {
+  const std::size_t end = kind.catalog.find(' ');
+  const std::string catalog = kind.catalog.substr(0, end);
+  const std::string joins = end == std::string::npos ? "" : kind.catalog.substr(end);
+  const std::string schema = catalog == "pg_namespace"     ? "o.oid::regnamespace::text"
+                             : catalog == "pg_default_acl" ? "defaclnamespace::regnamespace::text"
+                             : catalog == "pg_extension"   ? "extnamespace::regnamespace::text"
+                                                           : "i.schema";
+  // Versions word this identity differently.
+  const std::string identity =
+      catalog == "pg_transform" ? "replace(i.identity, ' on language ', ' language ')" : "i.identity";
+  // An extension's comment comes with its version.
+  const bool commented = catalog != "pg_extension" || versions.same;
+  return "SELECT i.type, " + identity + ", coalesce(" + schema +
+         ", (SELECT relnamespace::regnamespace::text FROM pg_class r " + "WHERE r.oid = " + kind.relation + ")), " +
+         relation_name(kind.relation) + ", " + relation_name(kind.needs) + ", " + kind.properties +
+         (commented ? ", " + comment(catalog, "o.oid", "0") : "") + " FROM " + catalog + " o" + joins +
+         ", pg_identify_object(o.tableoid, o.oid, 0) i WHERE (o.oid >= 16384" +
+         (catalog == "pg_namespace" ? " OR nspname = 'public'" : "") + ") AND " + kind.condition + " AND " +
+         not_dependent(catalog, "o.oid", 'e') + " AND " + not_dependent("pg_class", kind.relation, 'e');
+}
+
+std::string column_query(const Versions& versions) {
+  return R"(
+    SELECT 'column', format('%s.%I', c.oid::regclass, attname), relnamespace::regnamespace, c.oid::regclass, NULL,
+      format_type(atttypid, atttypmod) AS type, attnotnull::text AS "not null",
+      pg_get_expr(adbin, adrelid, true) AS default, attidentity AS identity, attgenerated AS generated,
+      nullif(attcollation, 0)::regcollation AS collation, attstorage AS storage, attcompression AS compression,
+      nullif(attstattarget, -1) AS statistics, )" +
+         sorted("attoptions || attfdwoptions") + " AS options, " + privileges("attacl", "relowner", versions) + ", " +
+         comment("pg_class", "c.oid", "attnum") + R"(
+    FROM pg_class c JOIN pg_attribute ON attrelid = c.oid LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+    WHERE c.oid >= 16384 AND relkind IN ('r', 'p', 'v', 'm', 'f', 'c') AND attnum > 0 AND NOT attisdropped AND )" +
+         not_dependent("pg_class", "c.oid", 'e') + " AND " + not_dependent("pg_type", "c.reltype", 'e');
+}
+
+// What T-SQL clients see beyond PostgreSQL's catalogs. Database ids and dates are each server's own.
+Names babelfish_queries() {
+  return {
+      R"(SELECT 'T-SQL database', name, NULL, NULL, NULL, owner, default_collation AS collation
+         FROM sys.babelfish_sysdatabases)",
+      R"(SELECT 'T-SQL schema', nspname, quote_ident(nspname), NULL, NULL, orig_name AS name
+         FROM sys.babelfish_namespace_ext)",
+      R"(SELECT 'T-SQL view', concat_ws('.', d.name, schema_name, object_name), NULL, NULL, NULL,
+           definition AS source, flag_values AS flags
+         FROM sys.babelfish_view_def JOIN sys.babelfish_sysdatabases d USING (dbid))",
+      R"(SELECT 'T-SQL routine', concat_ws('.', nspname, funcsignature), quote_ident(nspname), NULL, NULL,
+           orig_name AS name, definition AS source, flag_values AS flags
+         FROM sys.babelfish_function_ext)",
+      R"(SELECT 'T-SQL property', concat_ws('.', d.name, schema_name, major_name, minor_name, p.name), NULL, NULL, NULL,
+           type, value
+         FROM sys.babelfish_extended_properties p JOIN sys.babelfish_sysdatabases d USING (dbid))",
+      R"(SELECT 'T-SQL user', concat_ws('.', database_name, orig_username), NULL, NULL, NULL, type, login_name AS login,
+           default_schema_name AS "default schema", user_can_connect AS "can connect"
+         FROM sys.babelfish_authid_user_ext)",
+  };
+}
+
+}  // namespace
+
+Names object_queries(const Versions& versions) {
+  Names queries = versions.babelfish ? babelfish_queries() : Names{};
+  queries.push_back(column_query(versions));
+  for (const auto& kinds : {relation_kinds(versions), routine_and_type_kinds(versions), other_kinds(versions)}) {
+    for (const Kind& kind : kinds) queries.push_back(query_for(kind, versions));
+  }
+  return queries;
+}
+
+}  // namespace ddlrepl::cli::diff

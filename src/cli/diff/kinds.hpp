@@ -1,0 +1,19 @@
+// For each kind of object, the SQL that lists it with the properties that must agree.
+#pragma once
+
+#include "cli/options.hpp"
+
+namespace ddlrepl::cli::diff {
+
+struct Versions {
+  int oldest;  // of the two servers: what it does not know of is not compared
+  bool same;
+  bool babelfish;
+};
+
+// Each query gives an object's type, identity and schema, the relation that it belongs to, another relation without
+// which it is not replicated, and then its properties.
+constexpr std::size_t kFixedColumns = 5;
+Names object_queries(const Versions& versions);
+
+}  // namespace ddlrepl::cli::diff

@@ -1,0 +1,132 @@
+#include "cli/endpoint.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include "cli/interrupt.hpp"
+
+namespace ddlrepl::cli {
+namespace {
+
+using Handle = std::unique_ptr<PGconn, decltype(&PQfinish)>;
+using Parsed = std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)>;
+
+constexpr const char* kSession = R"(
+  SET default_transaction_isolation = 'read committed';
+  SELECT pg_catalog.set_config(name, wanted, false) FROM pg_catalog.pg_settings JOIN (VALUES
+    ('search_path', 'pg_catalog, pg_temp'), ('row_security', 'off'), ('jit', 'off'), ('client_min_messages', 'error'),
+    ('statement_timeout', '0'), ('lock_timeout', '0'), ('transaction_timeout', '0'), ('idle_session_timeout', '0'),
+    ('idle_in_transaction_session_timeout', '0'),
+    ('default_transaction_read_only', 'off'), ('standard_conforming_strings', 'on'), ('quote_all_identifiers', 'off'),
+    ('DateStyle', 'ISO, MDY'), ('IntervalStyle', 'postgres'), ('TimeZone', 'UTC'), ('extra_float_digits', '3'),
+    ('bytea_output', 'hex'), ('lc_monetary', 'C'), ('xmloption', 'content'), ('array_nulls', 'on')
+  ) AS settings (name, wanted) USING (name))";
+
+// `dsn` may be a whole connection string, which `keywords` then override.
+Handle open(const std::string& dsn, const Keywords& keywords) {
+  std::vector<const char*> names = {"fallback_application_name", "dbname"};
+  std::vector<const char*> values = {"ddlrepl", dsn.c_str()};
+  for (const auto& [name, value] : keywords) {
+    names.push_back(name.c_str());
+    values.push_back(value.c_str());
+  }
+  names.push_back(nullptr);
+  values.push_back(nullptr);
+  return {PQconnectdbParams(names.data(), values.data(), 1), PQfinish};
+}
+
+void require_open(const Handle& handle, const std::string& side) {
+  if (PQstatus(handle.get()) != CONNECTION_OK) fail({side + ": " + PQerrorMessage(handle.get())});
+}
+
+// libpq's own complaint would quote the string, password and all.
+void require_well_formed(const std::string& dsn, const std::string& side) {
+  const bool bare_name = dsn.find('=') == std::string::npos && dsn.find("://") == std::string::npos;
+  if (!bare_name && !is_well_formed(dsn)) {
+    fail({"the connection string of the " + side + " is not valid",
+          "Write it as \"host=HOST dbname=NAME\" or as postgresql://HOST/NAME."});
+  }
+}
+
+Keywords keywords_of(PGconn* connection) {
+  Keywords keywords;
+  const Parsed options(PQconninfo(connection), PQconninfoFree);
+  for (const PQconninfoOption* option = options.get(); option->keyword != nullptr; option++) {
+    const char* standard = option->compiled == nullptr ? "" : option->compiled;
+    const bool in_environment = option->envvar != nullptr && std::getenv(option->envvar) != nullptr;
+    if (option->val != nullptr && (in_environment || std::strcmp(option->val, standard) != 0)) {
+      keywords[option->keyword] = option->val;
+    }
+  }
+  for (const char* spent : {"passfile", "password", "fallback_application_name", "client_encoding"}) {
+    keywords.erase(spent);
+  }
+  if (keywords["sslcertmode"] == "allow" || keywords["sslcertmode"].empty()) keywords.erase("sslcertmode");
+  keywords["host"] = PQhost(connection);
+  keywords["port"] = PQport(connection);
+  if (keywords.count("hostaddr") != 0) keywords["hostaddr"] = PQhostaddr(connection);
+  if (*PQpass(connection) != '\0') keywords["password"] = PQpass(connection);
+  return keywords;
+}
+
+}  // namespace
+
+Endpoint::Endpoint(std::string side, const std::string& dsn, bool may_prompt) : side_(std::move(side)) {
+  require_well_formed(dsn, side_);
+  Handle first = open(dsn, {});
+  if (PQstatus(first.get()) != CONNECTION_OK && PQconnectionNeedsPassword(first.get()) != 0 && may_prompt &&
+      isatty(STDIN_FILENO) != 0) {
+    const char* typed = getpass(("Password for the " + side_ + ": ").c_str());
+    first = open(dsn, {{"password", typed == nullptr ? "" : typed}});
+  }
+  require_open(first, side_);
+  keywords_ = keywords_of(first.get());
+  const Connection connection(first.release(), side_);
+  sql_ascii_ = connection.setting("server_encoding") == "SQL_ASCII";
+  if (connection.major() < 14) {
+    fail({"the " + side_ + " runs PostgreSQL " + connection.setting("server_version"), "ddlrepl needs 14 or later."});
+  }
+}
+
+Connection Endpoint::connect(const Keywords& extra) const {
+  check_interrupt();
+  Keywords all = extra;
+  all.insert(keywords_.begin(), keywords_.end());
+  all.emplace("client_encoding", sql_ascii_ ? "SQL_ASCII" : "UTF8");
+  all.emplace("connect_timeout", "30");  // connecting cannot be interrupted
+  Handle handle = open(connection_string(all), {});
+  require_open(handle, side_);
+  Connection connection(handle.release(), side_);
+  connection.query(kSession);
+  return connection;
+}
+
+std::string connection_string(const Keywords& keywords) {
+  Names pairs;
+  for (const auto& [name, value] : keywords) {
+    const bool plain = !value.empty() && value.find_first_of(" \t\n\r\f\v'\\") == std::string::npos;
+    std::string& pair = pairs.emplace_back(name + (plain ? "=" : "='"));
+    for (const char c : value) {
+      if (c == '\'' || c == '\\') pair += '\\';
+      pair += c;
+    }
+    if (!plain) pair += '\'';
+  }
+  return core::join(pairs, " ");
+}
+
+bool is_well_formed(const std::string& dsn) {
+  return Parsed(PQconninfoParse(dsn.c_str(), nullptr), PQconninfoFree) != nullptr;
+}
+
+bool is_secret(const std::string& keyword) {
+  const Parsed options(PQconninfoParse("", nullptr), PQconninfoFree);
+  for (const PQconninfoOption* option = options.get(); option != nullptr && option->keyword != nullptr; option++) {
+    if (keyword == option->keyword) return *option->dispchar == '*' || keyword.find("_key") != std::string::npos;
+  }
+  return false;
+}
+
+}  // namespace ddlrepl::cli

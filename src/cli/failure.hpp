@@ -1,0 +1,40 @@
+// What goes wrong, and how the user hears of it.
+#pragma once
+
+#include <exception>
+#include <string>
+#include <vector>
+
+namespace ddlrepl::cli {
+
+struct Problem {
+  std::string text;
+  std::string hint{};
+  std::string detail{};
+  std::string sqlstate{};  // when a server raised it
+};
+
+class Failure : public std::exception {
+ public:
+  explicit Failure(std::vector<Problem> problems) : problems_(std::move(problems)) {}
+  const char* what() const noexcept override { return first().text.c_str(); }
+  const Problem& first() const { return problems_.front(); }
+  const std::vector<Problem>& problems() const { return problems_; }
+
+ private:
+  std::vector<Problem> problems_;
+};
+
+[[noreturn]] void fail(Problem problem);
+
+// To standard error, as PostgreSQL's own programs do: "ddlrepl: level: text".
+void say(const char* level, const std::string& text);
+void say(const char* level, const Problem& problem);
+void say_error(const std::exception& error);
+
+inline std::string in_quotes(const std::string& name) { return '"' + name + '"'; }
+
+// "1 table", "2 tables"
+std::string counted(long long count, const std::string& noun);
+
+}  // namespace ddlrepl::cli

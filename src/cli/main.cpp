@@ -1,0 +1,52 @@
+// The ddlrepl command.
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+
+#include "cli/clone/clone.hpp"
+#include "cli/diff/diff.hpp"
+#include "cli/failure.hpp"
+
+namespace ddlrepl::cli {
+namespace {
+
+constexpr int kTrouble = 2;
+
+int run(const Options& options) {
+  switch (options.command) {
+    case Options::Command::help:
+      std::fputs(kUsage, stdout);
+      return 0;
+    case Options::Command::version:
+      std::puts("ddlrepl " DDLREPL_VERSION);
+      return 0;
+    case Options::Command::clone:
+      return clone::run(options) ? 0 : kTrouble;
+    case Options::Command::diff:
+      return diff::run(options) ? 0 : 1;
+  }
+  return kTrouble;
+}
+
+// Keeps a password on the command line out of ps from here on.
+void hide_password(char* argument) {
+  const bool in_uri = std::strstr(argument, "://") != nullptr && std::strchr(argument, '@') != nullptr;
+  if (in_uri || std::strstr(argument, "password") != nullptr) std::memset(argument, '*', std::strlen(argument));
+}
+
+}  // namespace
+}  // namespace ddlrepl::cli
+
+int main(int argc, char** argv) {
+  using namespace ddlrepl::cli;
+  try {
+    const Names arguments(argv + 1, argv + argc);
+    std::for_each(argv + 1, argv + argc, hide_password);
+    const int status = run(parse_options(arguments));
+    if (std::fflush(stdout) != 0) fail({std::string("could not write the output: ") + std::strerror(errno)});
+    return status;
+  } catch (const std::exception& error) {
+    say_error(error);
+    return kTrouble;
+  }
+}

@@ -1,0 +1,37 @@
+// The command line.
+#pragma once
+
+#include "core/event.hpp"
+
+namespace ddlrepl::cli {
+
+using core::Names;
+
+struct Options {
+  enum class Command { help, version, clone, diff };
+  Command command = Command::help;
+  std::string from;
+  std::string to;
+  Names publications;
+  bool no_password = false;
+
+  // clone
+  std::string subscription;
+  std::optional<std::string> connection;
+  std::string bindir;
+  int jobs = 1;
+  int lock_timeout = 10;
+
+  // diff
+  bool data = false;
+  bool json = false;
+  bool no_wait = false;
+  int timeout = 300;
+};
+
+extern const char* const kUsage;
+
+// Takes the arguments after the program's name. No message repeats one that could hold a password.
+Options parse_options(const Names& arguments);
+
+}  // namespace ddlrepl::cli

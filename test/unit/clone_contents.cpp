@@ -1,0 +1,34 @@
+#include <catch2/catch.hpp>
+
+#include "cli/clone/contents.hpp"
+
+using namespace ddlrepl::cli::clone;
+
+namespace {
+
+const char* const kListing =
+    ";\n; Selected TOC Entries:\n"
+    "1; 3079 100 EXTENSION - ddlrepl \n"
+    "2; 0 0 COMMENT - EXTENSION ddlrepl \n;\tdepends on: 1\n"
+    "3; 1247 200 TYPE public mood alice\n"
+    "4; 1259 300 TABLE public wanted alice\n;\tdepends on: 3 99\n"
+    "5; 0 0 ACL public TABLE wanted alice\n;\tdepends on: 4\n"
+    "6; 0 0 ACL public COLUMN wanted.a alice\n;\tdepends on: 4 5\n"
+    "7; 1259 400 TABLE public other alice\n;\tdepends on: 3\n"
+    "8; 0 0 TABLE ATTACH public other alice\n;\tdepends on: 4 7\n"
+    "9; 0 0 USER MAPPING - USER MAPPING alice SERVER s alice\n";
+
+}  // namespace
+
+TEST_CASE("local objects leave the archive's contents with their comments") {
+  CHECK(as_list(without_local(parse_contents(kListing), {{kExtensions, 100}})) == "3;\n4;\n5;\n6;\n7;\n8;\n");
+}
+
+TEST_CASE("a partial scope keeps what it needs and what belongs to it") {
+  CHECK(as_list(narrow(parse_contents(kListing), {{kRelations, 300}})) == "3;\n4;\n5;\n6;\n");
+  CHECK(narrow(parse_contents(kListing), {}).empty());
+}
+
+TEST_CASE("an unknown line in the archive's contents is an error") {
+  CHECK_THROWS_WITH(parse_contents("1: what\n"), Catch::Contains("1: what"));
+}
