@@ -44,7 +44,7 @@ void wait_while_held() {
 }
 
 SQL_FUNCTION(ddlrepl_hold_ddl) {
-  if (!PG(has_rolreplication(GetUserId())))
+  if (!PG(superuser() || has_rolreplication(GetUserId())))
     pg::fail({ERRCODE_INSUFFICIENT_PRIVILEGE, "permission denied to call ddlrepl.hold_ddl",
               "Call it as a superuser or as a role with REPLICATION."});
   const LOCKTAG tag = gate();

@@ -3,7 +3,6 @@
 #include "capture/configuration.hpp"
 #include "capture/events.hpp"
 #include "capture/hold.hpp"
-#include "capture/indexes.hpp"
 #include "capture/parts.hpp"
 #include "pg/compat.hpp"
 #include "pg/definition.hpp"
@@ -66,8 +65,8 @@ Statement::Statement(const Source& source, pg::Kind kind, std::shared_ptr<const 
     : tree_(pg::unwrap_explain(source.tree)), kind_(kind), publications_(std::move(publications)) {
   const core::Span span = core::statement_span(source.text, source.location, source.length);
   const std::string text(source.text + span.begin, span.end - span.begin);
-  if (kind_ == pg::Kind::reindex) {
-    invalid_indexes_ = invalid_indexes();
+  if (kind_ == pg::Kind::maintenance) {
+    maintenance_.emplace(tree_);
     return;
   }
   wait_while_held();
@@ -163,7 +162,7 @@ void Statement::finish() {
   if (!pg::installed()) return refuse_hidden_extension();
   if (kind_ == pg::Kind::schema) return send_schema_change();
   if (kind_ == pg::Kind::role) return send_role_change();
-  if (kind_ == pg::Kind::reindex) return send_repaired_indexes(invalid_indexes_, *publications_);
+  if (maintenance_) return maintenance_->send_effects(*publications_);
 
   follow_publication_change(tree_);
   if (!membership_) return;

@@ -1,6 +1,7 @@
 // One DDL statement on the publisher, from just before it runs until its event is written.
 #pragma once
 
+#include "capture/maintenance.hpp"
 #include "capture/membership.hpp"
 #include "capture/rewrite.hpp"
 #include "capture/rows.hpp"
@@ -54,7 +55,7 @@ class Statement : public pg::Watcher {
   std::optional<Rows> rows_;
   std::optional<Membership> membership_;
   std::optional<Script> script_;
-  std::vector<core::Name> invalid_indexes_;
+  std::optional<Maintenance> maintenance_;
   bool table_as_ = false;  // the next table to be created gets its rows at once
   bool finished_ = false;
 };

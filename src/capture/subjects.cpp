@@ -91,8 +91,8 @@ core::Names check_dependencies(const Effects& effects, const core::Names& path) 
         const Oid schema = pg::schema_of(dependency);
         if (OidIsValid(schema) && PG(isAnyTempNamespace(schema)))
           pg::fail({ERRCODE_FEATURE_NOT_SUPPORTED,
-                    "cannot replicate " + pg::str(PG(getObjectDescription(&owner, true))) + ", which depends on " +
-                        pg::str(PG(getObjectDescription(&dependency, true))),
+                    "cannot replicate " + pg::str(PG(getObjectDescription(&owner, true))) +
+                        ", which depends on temporary " + pg::str(PG(getObjectDescription(&dependency, true))),
                     "Use a permanent object in its place, or keep the statement local with SET ddlrepl.capture = off.",
                     "What depends on a temporary object is dropped with it when the session ends, and no statement "
                     "tells subscribers."});

@@ -22,10 +22,10 @@ SELECT sql FROM t, LATERAL ()";
 
 const std::string kOrder = R"() AS step (rank, sql) WHERE sql IS NOT NULL ORDER BY rank, sql COLLATE "C")";
 
-// An array of name=value as a list in SQL, or null.
+// An array of name=value as a list in SQL, or null. pg_attver is a version stamp that each server sets for itself.
 std::string options(const std::string& array, const std::string& pattern = "%I = %L") {
   return "(SELECT string_agg(format('" + pattern + "', option_name, option_value), ', ') FROM pg_options_to_table(" +
-         array + "))";
+         array + ") WHERE option_name <> 'pg_attver')";
 }
 
 const std::string kTable = R"(

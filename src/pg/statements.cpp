@@ -102,7 +102,9 @@ Kind kind_of(Node* statement) {
     case T_AlterPublicationStmt:
       return Kind::publication;
     case T_ReindexStmt:
-      return Kind::reindex;
+      return Kind::maintenance;
+    case T_ClusterStmt:
+      return AS(ClusterStmt, statement)->indexname != nullptr ? Kind::maintenance : Kind::other;
     case T_CreatePublicationStmt:
     case T_CreateSubscriptionStmt:
     case T_AlterSubscriptionStmt:

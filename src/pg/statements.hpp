@@ -10,8 +10,8 @@ enum class Kind {
   local,        // DDL that is never sent
   publication,  // local too, but it may change the scope
   role,
-  reindex,
-  schema,  // everything else
+  maintenance,  // local, but it may repair an index or choose one to cluster on
+  schema,       // everything else
 };
 
 Kind kind_of(Node* statement);

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Optional
 
 import psycopg2
 
+from .installation import clean_environment
 from .waiting import DEADLINE, wait_until
 
 if TYPE_CHECKING:
@@ -40,7 +41,8 @@ class Database:
     def psql(self, script: str, *options: str, user: str = "postgres") -> "subprocess.CompletedProcess[str]":
         """Feed a script to psql in a new session, whatever comes of it."""
         arguments = ["-XAtq", "-v", "VERBOSITY=verbose", *options, "-d", f"{self.dsn} user={user}"]
-        return self.node.installation.run("psql", *arguments, input=script, check=False)
+        environment = clean_environment() | {"PGOPTIONS": f"-c lock_timeout={DEADLINE}s"}
+        return self.node.installation.run("psql", *arguments, input=script, check=False, env=environment)
 
     def _must_run(self, script: str, user: str) -> "subprocess.CompletedProcess[str]":
         done = self.psql(script, "-v", "ON_ERROR_STOP=1", user=user)
@@ -76,8 +78,8 @@ class Database:
             try:
                 self._observer.execute(query, parameters or None)
                 return self._observer
-            except psycopg2.Error:
-                if not self._observer.connection.closed:
+            except psycopg2.Error as error:
+                if error.pgcode and not self._observer.connection.closed:
                     raise
         self._observer = self.connect()  # the first use, or the server has restarted
         self._observer.execute(query, parameters or None)

@@ -156,7 +156,7 @@ def test_column_list_limits_values_and_not_columns(lab):
     pair = lab.pair(TWO_TABLES, scope="FOR TABLE inside (id, v)")
     pair.pub.sql(
         """ALTER TABLE inside ADD secret text; INSERT INTO inside VALUES (1, 1, 'hush');
-           ALTER TABLE inside ALTER v TYPE float8 USING random()"""
+           ALTER TABLE inside ALTER secret TYPE text USING random()"""
     )
     pair.catch_up()
     assert pair.sub.query("TABLE inside") == pair.pub.query("SELECT id, v, NULL FROM inside")

@@ -35,7 +35,7 @@ SELECT cycle(n) FROM generate_series(1, 7) n;
 == SQL function with several statements
 CREATE TABLE tally (n int PRIMARY KEY);
 CREATE FUNCTION widen() RETURNS void LANGUAGE sql AS
-  'INSERT INTO tally VALUES (1); ALTER TABLE tally ADD a int; CREATE INDEX ON tally (n); INSERT INTO tally VALUES (2)';
+  'INSERT INTO tally VALUES (1); ALTER TABLE tally ADD CHECK (n > 0); CREATE INDEX ON tally (n); INSERT INTO tally VALUES (2)';
 SELECT widen();
 == procedure that commits and rolls back
 CREATE PROCEDURE steps() LANGUAGE plpgsql AS $$ BEGIN
@@ -112,6 +112,11 @@ REINDEX INDEX one_code;
 == maintenance
 CREATE TABLE item (id int PRIMARY KEY); INSERT INTO item VALUES (2), (1);
 VACUUM FULL item; ANALYZE item; REINDEX TABLE item; CLUSTER item USING item_pkey; INSERT INTO item VALUES (3);
+CREATE INDEX backwards ON item (id DESC); CLUSTER item USING backwards; CLUSTER item USING backwards; CLUSTER;
+== clustering a partitioned table (since 15)
+CREATE TABLE reading (n int PRIMARY KEY) PARTITION BY RANGE (n);
+CREATE TABLE low PARTITION OF reading FOR VALUES FROM (0) TO (10);
+CLUSTER reading USING reading_pkey;
 """
 )
 def test_wherever_it_runs(pair, script):

@@ -13,7 +13,7 @@ def hold_back(pair):
     pair.pub.sql("CREATE TABLE IF NOT EXISTS gate (n serial PRIMARY KEY)")
     pair.catch_up()
     holder = pair.sub.connect()
-    holder.execute("BEGIN; LOCK gate")
+    holder.execute("BEGIN; LOCK gate IN SHARE MODE")
     pair.pub.sql("INSERT INTO gate DEFAULT VALUES")
     pair.sub.wait_for("SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'gate'::regclass")
     return holder
@@ -156,7 +156,7 @@ def test_ddl_on_a_table_whose_copy_has_not_begun(lab, change):
 
 def test_ddl_on_a_table_that_is_being_copied(lab):
     pair = lab.link()
-    pair.both(TABLE)
+    pair.both(TABLE + "CREATE TABLE gate (id int PRIMARY KEY)")
     pair.pub.sql(ROWS)
     pair.sub.sql(
         """CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql AS
@@ -164,15 +164,18 @@ def test_ddl_on_a_table_that_is_being_copied(lab):
            CREATE TRIGGER pause BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION pause();
            ALTER TABLE t ENABLE REPLICA TRIGGER pause"""
     )
-    holder = pair.sub.connect()
-    holder.execute("SELECT pg_advisory_lock(1)")
     pair.publish()
-    pair.subscribe()
-    pair.sub.wait_for("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted")
+    pair.subscribe("enabled = false")
     pair.pub.sql(
-        """INSERT INTO t VALUES (101, 1); ALTER TABLE t ALTER v TYPE bigint USING v * 10;
+        """INSERT INTO t VALUES (101, 1); ALTER TABLE gate ADD n int; ALTER TABLE t ALTER v TYPE bigint USING v * 10;
            UPDATE t SET v = v + 1 WHERE id < 5; CREATE TABLE u AS TABLE t"""
     )
+    holder = pair.sub.connect()
+    holder.execute("SELECT pg_advisory_lock(1); BEGIN; SELECT FROM gate")
+    pair.enable()
+    pair.sub.wait_for("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted")
+    holder.execute("COMMIT")
+    pair.sub.wait_for("SELECT to_regclass('u')")
     holder.execute("SELECT pg_advisory_unlock(1)")
     pair.catch_up(patient=True)
     pair.sub.sql("DROP FUNCTION pause CASCADE")
@@ -194,7 +197,8 @@ def test_index_build_that_outlasts_the_sender_timeout(lab):
     holder.execute("SELECT pg_advisory_lock(1)")
     pair.enable()
     pair.pub.sql("CREATE INDEX ON t (slow(v)); INSERT INTO t VALUES (2, 2)")
-    pair.pub.node.wait_for_log("replication timeout")
+    pair.sub.wait_for("SELECT count(*) FROM pg_locks WHERE NOT granted AND waitstart < now() - interval '3s'")
     holder.execute("SELECT pg_advisory_unlock(1)")
-    pair.converge(patient=True)
+    pair.converge()
+    assert "replication timeout" not in pair.pub.node.log()
     assert pair.outcomes() == ["applied", "applied"]

@@ -1,0 +1,77 @@
+#include "capture/maintenance.hpp"
+
+#include "capture/events.hpp"
+#include "capture/subjects.hpp"
+#include "pg/session.hpp"
+#include "pg/sql.hpp"
+#include "pg/statements.hpp"
+#include "pg/table.hpp"
+
+extern "C" {
+#include "catalog/pg_index.h"
+}
+
+namespace ddlrepl::capture {
+namespace {
+
+std::vector<core::Name> invalid_indexes() {
+  std::vector<core::Name> names;
+  const pg::Table indexes(IndexRelationId, AccessShareLock);
+  pg::Scan scan(indexes, InvalidOid, {{Anum_pg_index_indisvalid, F_BOOLEQ, BoolGetDatum(false)}}, nullptr);
+  while (HeapTuple row = scan.next()) {
+    const auto* index = pg::form<Form_pg_index>(row);
+    if (PG(get_rel_relkind(index->indexrelid)) == RELKIND_INDEX) names.push_back(pg::name_of(index->indexrelid));
+  }
+  return names;
+}
+
+core::Names clustered_indexes(Oid table) {
+  if (!OidIsValid(table)) return {};
+  return pg::query_column(
+      "SELECT indexrelid FROM pg_index WHERE indisclustered "
+      "AND indrelid IN (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid))",
+      {std::to_string(table)});
+}
+
+void send_as_owner(Oid index, const char* tag, const std::string& text, const std::string& step,
+                   const pg::Publications& publications) {
+  core::Event event = start_event(tag, text);
+  event.role_name = pg::role_name(pg::cached<Form_pg_class>(RELOID, index)->relowner);
+  event.context.publications = subject_for(pg::relation_address(index), core::Action::changed, publications).audience;
+  event.context.steps = qualified_steps({step});
+  send(event, publications);
+}
+
+}  // namespace
+
+Maintenance::Maintenance(Node* tree) {
+  if (const auto* cluster = AS(ClusterStmt, tree)) {
+    table_ = PG(RangeVarGetRelid(cluster->relation, NoLock, true));
+    clustered_ = clustered_indexes(table_);
+  } else {
+    invalid_ = invalid_indexes();
+  }
+}
+
+void Maintenance::send_effects(const pg::Publications& publications) const {
+  for (const core::Name& name : invalid_) {
+    const Oid index = pg::find_relation(name);
+    if (!OidIsValid(index) || !PG(get_index_isvalid(index))) continue;
+    const std::string definition = pg::shape_of(index);
+    const core::Tokens tokens = pg::scan(definition);
+    const std::size_t at = tokens.at(core::find_word(tokens, "index")).span.end;
+    // An interrupted DROP INDEX CONCURRENTLY leaves an invalid index too, and subscribers still have that one.
+    send_as_owner(index, "CREATE INDEX", definition, core::edited(definition, {{{at, at}, " IF NOT EXISTS"}}),
+                  publications);
+  }
+  for (const std::string& oid : clustered_indexes(table_)) {
+    if (core::contains(clustered_, oid)) continue;
+    const Oid index = pg::to_oid(oid);
+    const Oid table = pg::cached<Form_pg_index>(INDEXRELID, index)->indrelid;
+    const std::string sql =
+        "ALTER TABLE " + pg::qualified(pg::name_of(table)) + " CLUSTER ON " + pg::identifier(pg::name_of(index).name);
+    send_as_owner(index, "ALTER TABLE", sql, sql, publications);
+  }
+}
+
+}  // namespace ddlrepl::capture
