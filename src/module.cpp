@@ -1,5 +1,6 @@
 // Loading the library.
 
+#include "babelfish/server.hpp"
 #include "capture/hooks.hpp"
 #include "capture/preload.hpp"
 #include "replay/trigger.hpp"
@@ -16,6 +17,7 @@ void _PG_init(void);
 void _PG_init(void) {
   using namespace ddlrepl;
   capture::note_shared_preload(process_shared_preload_libraries_in_progress);
+  babelfish::initialize();
   capture::initialize();
   replay::initialize();
   pg::install_hooks(capture::on_utility);

@@ -1,20 +1,36 @@
+// Makes the apply worker a T-SQL session for the length of one step.
 #pragma once
 
+#include "babelfish/server.hpp"
 #include "pg/session.hpp"
-#include "core/event.hpp"
 
 namespace ddlrepl::babelfish {
 
 class Session {
  public:
-  Session(const core::Event& event, core::Language language, Oid) {
-    if (event.dialect != core::Dialect::postgres || language > core::Language::qualified)
-      pg::fail({ERRCODE_FEATURE_NOT_SUPPORTED, "cannot replay T-SQL on a subscriber without Babelfish"});
-  }
-  void set_dialect(pg::Settings&) const {}
-  void run(const core::Step&, Oid) const {}
-  bool changes_roles(Node*) const { return false; }
-  void prepare(Node*) const {}
+  // Fails unless this subscriber can replay the event's dialect. Enters the logical database.
+  Session(const core::Event& event, core::Language language, Oid subscription_owner);
+  ~Session();
+  Session(const Session&) = delete;
+
+  void set_dialect(pg::Settings& settings) const;
+
+  // A batch or a call, as the current role.
+  void run(const core::Step& step) const;
+
+  // Whether Babelfish itself changes the current role for this statement, which a confined role may not.
+  bool changes_roles(const Node* tree) const;
+
+  // Parse analysis, which is where Babelfish maps logical names to physical ones.
+  List* analyze(RawStmt* statement, const char* source) const;
+
+ private:
+  const core::Event& event_;
+  bool tsql_;
+  Oid owner_;
+  StandInClient client_;
+  Oid user_ = InvalidOid;
+  int restrictions_ = 0;
 };
 
 }  // namespace ddlrepl::babelfish

@@ -1,11 +1,109 @@
 #include "babelfish/server.hpp"
 
+#include "pg/compat.hpp"
+#include "pg/hooks.hpp"
+#include "pg/session.hpp"
+#include "pg/sql.hpp"
+
 extern "C" {
 #include "commands/extension.h"
+#include "libpq/libpq-be.h"
+#include "parser/analyze.h"
+#include "utils/guc.h"
 }
 
 namespace ddlrepl::babelfish {
+namespace {
+
+bool seen_loaded = false;
+post_parse_analyze_hook_type next_analyzed = nullptr;
+
+// Babelfish's engine adds a field to the server's Port; these compile with and without it.
+template <class P>
+auto tds_flag(P* port, int) -> decltype(&port->is_tds_conn) {
+  return &port->is_tds_conn;
+}
+
+template <class P>
+bool* tds_flag(P*, long) {
+  return nullptr;
+}
+
+bool is_babelfish_engine() {
+  static Port sample;
+  return tds_flag(&sample, 0) != nullptr;
+}
+
+// The hook's parameters differ between major versions.
+template <class... Arguments>
+void on_analyzed(Arguments... arguments) {
+  if (next_analyzed != nullptr) next_analyzed(arguments...);
+  if (!seen_loaded) pg::entry(loaded);
+}
+
+const core::Names& setting_names() {
+  static const auto* names = [] {
+    auto* found = new core::Names;
+    for (const std::string name : pg::items<char>(PG(pg::compat::setting_names())))
+      if (name.rfind("babelfishpg_tsql.escape_hatch_", 0) == 0) found->push_back(name);
+    for (const char* name :
+         {"ansi_null_dflt_off", "ansi_null_dflt_on", "ansi_nulls", "ansi_padding", "ansi_warnings", "arithabort",
+          "concat_null_yields_null", "datefirst", "language", "numeric_roundabort", "quoted_identifier"})
+      found->push_back(std::string("babelfishpg_tsql.") + name);
+    return found;
+  }();
+  return *names;
+}
+
+}  // namespace
+
+void initialize() {
+  if (is_babelfish_engine()) next_analyzed = std::exchange(post_parse_analyze_hook, on_analyzed);
+}
 
 bool installed() { return OidIsValid(PG(get_extension_oid("babelfishpg_tsql", true))); }
+
+bool loaded() {
+  if (seen_loaded || !is_babelfish_engine()) return seen_loaded;
+  // Loading ends with the hooks, so there is nothing new to find until the utility hook changes.
+  static ProcessUtility_hook_type last_hook = nullptr;
+  if (std::exchange(last_hook, ProcessUtility_hook) == ProcessUtility_hook) return false;
+  seen_loaded = pg::setting(kQuotedIdentifier) &&
+                (PG(GetConfigOptionFlags(kQuotedIdentifier, true)) & GUC_CUSTOM_PLACEHOLDER) == 0;
+  if (seen_loaded) pg::become_outermost_hook();
+  return seen_loaded;
+}
+
+bool speaks_tsql() { return loaded() && pg::setting(kDialect) == "tsql"; }
+
+std::optional<std::string> current_database() {
+  const std::string name = pg::query_column("SELECT sys.db_name()").at(0);
+  return name.empty() ? std::nullopt : std::optional(name);
+}
+
+void describe_session(core::Event& event) {
+  const bool tds = MyProcPort != nullptr && *tds_flag(MyProcPort, 0);
+  event.dialect = tds ? core::Dialect::tds : core::Dialect::pg_tsql;
+  event.logical_database = current_database();
+  if (const core::Names path = pg::split_identifiers(event.search_path); !path.empty())
+    event.physical_schema = path.front();
+  event.context.login = pg::role_name(GetSessionUserId());
+  event.context.migration_mode = pg::setting(kMigrationMode).value_or("");
+  for (const std::string& name : setting_names())
+    if (const auto value = pg::setting(name.c_str())) event.context.settings[name] = *value;
+}
+
+StandInClient::StandInClient(bool tds) : port_(MyProcPort), messages_(MessageContext) {
+  if (!is_babelfish_engine()) return;
+  static Port port;
+  *tds_flag(&port, 0) = tds;
+  MyProcPort = &port;
+  MessageContext = CurrentMemoryContext;
+}
+
+StandInClient::~StandInClient() {
+  MyProcPort = port_;
+  MessageContext = messages_;
+}
 
 }  // namespace ddlrepl::babelfish

@@ -47,6 +47,9 @@ bool send(core::Event& event, const pg::Publications& publications) {
                            "subscribers of publication " + pg::quoted(publication.name) + " will miss this statement",
                            "Look in ddlrepl.status, and run the statement on those subscribers by hand.",
                            "The publication does not publish inserts into ddlrepl.ddl_events."});
+  if (event.dialect != core::Dialect::postgres && !event.context.objects.empty() &&
+      !event.context.objects.front().schema.empty())
+    event.physical_schema = event.context.objects.front().schema;
   pg::write_event(event);
   return true;
 }

@@ -1,5 +1,8 @@
 #include "capture/hooks.hpp"
 
+#include "babelfish/catalogs.hpp"
+#include "babelfish/server.hpp"
+#include "capture/events.hpp"
 #include "capture/preload.hpp"
 #include "capture/source.hpp"
 #include "capture/statement.hpp"
@@ -8,6 +11,7 @@
 extern "C" {
 #include "commands/event_trigger.h"
 #include "commands/extension.h"
+#include "replication/logicalworker.h"
 #include "utils/evtcache.h"
 #include "utils/guc.h"
 #include "utils/inval.h"
@@ -90,7 +94,10 @@ void push_frame(Node* tree, pg::Kind kind, const std::function<Source()>& source
     } else if (pg::any_captures(*publications) && !restoring && (capture_setting || kind == pg::Kind::publication) &&
                !drops_temporary(tree)) {
       for (const Frame& outer : frames())
-        if (outer.statement != nullptr && outer.statement->is_script()) outer.statement->open_script();
+        if (outer.statement != nullptr && outer.ended)
+          outer.statement->finish();
+        else if (outer.statement != nullptr && outer.statement->is_script())
+          outer.statement->open_script();
       frame.statement = std::make_unique<Statement>(source(), kind, std::move(publications));
       if (!capture_setting) frame.statement->keep_local();
     }
@@ -98,12 +105,12 @@ void push_frame(Node* tree, pg::Kind kind, const std::function<Source()>& source
   frames().push_back(std::move(frame));
 }
 
-void run(const pg::Utility& utility) {
+void run(const pg::Utility& utility, pg::Kind kind, bool tsql) {
   Node* tree = utility.planned->utilityStmt;
-  const pg::Kind kind = pg::kind_of(tree);
   const Depth depth;
   push_frame(tree, kind, [&] {
-    return Source{tree, utility.source, utility.planned->stmt_location, utility.planned->stmt_len};
+    return Source{tree, utility.source,    utility.planned->stmt_location, utility.planned->stmt_len,
+                  tsql, utility.parameters};
   });
   Statement* statement = frames().back().statement.get();
   PG(utility.run());
@@ -135,7 +142,7 @@ void on_end(Node* tree, Oid function) {
   }
   if (Statement* statement = frames().back().statement.get()) {
     require_first(EVT_DDLCommandEnd, function);
-    statement->finish();
+    if (!statement->is_tsql()) statement->finish();  // Babelfish has yet to write its own catalogs
   }
   frames().back().ended = true;
   if (frames().back().adopted_at != 0) frames().pop_back();
@@ -153,15 +160,37 @@ void drop_adopted_frames() {
   while (!frames().empty() && frames().back().adopted_at >= GetCurrentTransactionNestLevel()) frames().pop_back();
 }
 
+void send_unseen_changes() {
+  if (!babelfish::loaded() || !capture_setting || IsLogicalWorker() ||
+      !TransactionIdIsValid(GetTopTransactionIdIfAny()))
+    return;
+  const auto publications = pg::publications();
+  if (!pg::any_captures(*publications)) return;
+  for (const babelfish::Change& change : babelfish::unseen_changes()) {
+    core::Event event = start_event(change.command_tag, change.text);
+    babelfish::describe_session(event);
+    event.logical_database = change.database;
+    event.context.steps = {{change.text, core::Language::tsql_batch}};
+    for (const pg::Publication& publication : *publications)
+      if (publication.captures && (publication.all_tables || publication.roles))
+        event.context.publications.push_back(publication.name);
+    send(event, *publications);
+  }
+}
+
 }  // namespace
 
 void note_restore() { restoring = true; }
 
 void on_utility(const pg::Utility& utility) {
-  const bool ddl = utility.context != PROCESS_UTILITY_SUBCOMMAND &&
-                   pg::entry([&] { return pg::kind_of(utility.planned->utilityStmt) != pg::Kind::other; });
+  std::optional<pg::Kind> tsql;
+  const pg::Kind kind = pg::entry([&] {
+    tsql = babelfish::kind_of(utility, !frames().empty());
+    if (tsql) return *tsql;
+    return utility.context == PROCESS_UTILITY_SUBCOMMAND ? pg::Kind::other : pg::kind_of(utility.planned->utilityStmt);
+  });
   // Other statements may end transactions, and are left out of any guard.
-  ddl ? pg::entry([&] { run(utility); }) : utility.run();
+  kind == pg::Kind::other ? utility.run() : pg::entry([&] { run(utility, kind, tsql.has_value()); });
 }
 
 void initialize() {
@@ -170,6 +199,7 @@ void initialize() {
   RegisterXactCallback(
       [](XactEvent event, void*) {
         if (event == XACT_EVENT_ABORT) drop_adopted_frames();
+        if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) pg::entry(send_unseen_changes);
       },
       nullptr);
   RegisterSubXactCallback(

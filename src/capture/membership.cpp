@@ -6,6 +6,7 @@
 #include "pg/identity.hpp"
 #include "pg/sql.hpp"
 #include "pg/statements.hpp"
+#include "pg/subscriptions.hpp"
 #include "pg/table.hpp"
 
 extern "C" {
@@ -59,6 +60,7 @@ void TableList::resend(Oid table, const std::string& reason) {
 void TableList::put_into(core::Context& context) {
   for (Oid table : order_) {
     core::Table& entry = entries_[table];
+    if (entry.join == core::Join::follow && !entry.published_by.empty()) pg::follow_from_peers(table);
     if (entry.join != core::Join::unchanged || entry.resent || entry.identity != core::Identity::unchanged)
       context.tables.push_back(std::move(entry));
   }

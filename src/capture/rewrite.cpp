@@ -5,7 +5,6 @@
 #include "pg/statements.hpp"
 
 extern "C" {
-#include "catalog/pg_authid.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_type.h"
 #include "parser/parser.h"
@@ -17,16 +16,6 @@ namespace {
 bool is_computed(const List* values) {
   const auto nodes = pg::items<Node>(values);
   return std::any_of(nodes.begin(), nodes.end(), [](Node* n) { return !IsA(n, A_Const) && !IsA(n, ColumnRef); });
-}
-
-std::string verifier_of(const std::string& role) {
-  const char* verifier = pg::guarded([&]() -> char* {
-    HeapTuple row = SearchSysCacheCopy1(AUTHNAME, CStringGetDatum(role.c_str()));
-    bool null = row == nullptr;
-    const Datum value = null ? 0 : SysCacheGetAttr(AUTHNAME, row, Anum_pg_authid_rolpassword, &null);
-    return null ? nullptr : TextDatumGetCString(value);
-  });
-  return pg::literal(pg::str(verifier));  // an empty password removes it
 }
 
 }  // namespace
@@ -160,7 +149,7 @@ std::string Rewrite::shown() const { return password_ ? core::edited(text_, {{*p
 
 std::string Rewrite::replayed() const {
   std::vector<core::Edit> edits = edits_;
-  if (password_) edits.push_back({*password_, verifier_of(password_owner_)});
+  if (password_) edits.push_back({*password_, pg::literal(pg::password_verifier(password_owner_))});
   if (bound_) {
     const Oid partition = PG(RangeVarGetRelid(partition_, NoLock, true));
     const auto bounds = pg::query_column("SELECT pg_get_expr(relpartbound, oid) FROM pg_class WHERE oid = $1::oid",

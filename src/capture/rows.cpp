@@ -3,6 +3,7 @@
 #include "capture/events.hpp"
 #include "pg/compat.hpp"
 #include "pg/session.hpp"
+#include "pg/sql.hpp"
 #include "pg/statements.hpp"
 #include "pg/storage.hpp"
 #include "pg/table.hpp"
@@ -89,12 +90,7 @@ std::optional<std::string> missing_value(const pg::Table& table, AttrNumber numb
   pg::Settings settings;
   settings.force("DateStyle", "ISO");
   settings.force("extra_float_digits", "3");
-  return pg::guarded([&] {
-    Oid output = InvalidOid;
-    bool varlena = false;
-    getTypeOutputInfo(TupleDescAttr(RelationGetDescr(table.get()), number - 1)->atttypid, &output, &varlena);
-    return OidOutputFunctionCall(output, value);
-  });
+  return pg::text_of(value, TupleDescAttr(RelationGetDescr(table.get()), number - 1)->atttypid);
 }
 
 }  // namespace

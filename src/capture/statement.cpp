@@ -76,16 +76,10 @@ Statement::Statement(const Source& source, pg::Kind kind, std::shared_ptr<const 
     return;
   }
 
-  const bool conforming = parsed_with_conforming_strings(source.tree, text);
-  if (conforming != standard_conforming_strings)
-    event_.context.settings["standard_conforming_strings"] = conforming ? "on" : "off";
-  {
-    const pg::Swap<bool> strings(standard_conforming_strings, conforming);
-    rewrite_.emplace(source.tree, text, span.begin);
-  }
-  event_.ddl_text = rewrite_->shown();
-  for (const std::string& name : rewrite_->settings_from_current())
-    if (const auto value = pg::setting(name.c_str())) event_.context.settings[name] = *value;
+  if (source.tsql)
+    tsql_.emplace(tree_, source.text, source.parameters, event_);
+  else
+    read_text(source, span.begin);
   if (kind_ == pg::Kind::role) return;
 
   if (IsA(tree_, DropStmt) || IsA(tree_, RenameStmt) || IsA(tree_, AlterObjectSchemaStmt))
@@ -108,6 +102,19 @@ Statement::Statement(const Source& source, pg::Kind kind, std::shared_ptr<const 
   if (IsA(tree_, AlterTableStmt) || IsA(tree_, AlterObjectSchemaStmt)) membership_.emplace(tree_, *publications_);
   if (IsA(tree_, CreateExtensionStmt) || IsA(tree_, AlterExtensionStmt)) script_.emplace();
   if (auto* create = AS(CreateTableAsStmt, tree_)) table_as_ = create->objtype == OBJECT_TABLE;
+}
+
+void Statement::read_text(const Source& source, std::size_t offset) {
+  const bool conforming = parsed_with_conforming_strings(source.tree, event_.ddl_text);
+  if (conforming != standard_conforming_strings)
+    event_.context.settings["standard_conforming_strings"] = conforming ? "on" : "off";
+  {
+    const pg::Swap<bool> strings(standard_conforming_strings, conforming);
+    rewrite_.emplace(source.tree, event_.ddl_text, offset);
+  }
+  event_.ddl_text = rewrite_->shown();
+  for (const std::string& name : rewrite_->settings_from_current())
+    if (const auto value = pg::setting(name.c_str())) event_.context.settings[name] = *value;
 }
 
 void Statement::on_object(ObjectAccessType access, const ObjectAddress& object) {
@@ -154,12 +161,37 @@ void Statement::send_table_ahead(Oid table) {
   event_.context.objects = {subject.object};
   event_.context.steps = qualified_steps(definition);
   send(event_, *publications_);
+  sent_ahead_ = table;
+}
+
+// After the rows of SELECT INTO, Babelfish adds an IDENTITY column or the default of a ROWVERSION column.
+void Statement::replace_table_sent_ahead() {
+  const Oid table = std::exchange(sent_ahead_, InvalidOid);
+  PG(CommandCounterIncrement());
+  core::Names definition = pg::define_table(table);
+  const auto& sent = event_.context.steps;
+  if (std::equal(sent.begin(), sent.end(), definition.begin(), definition.end(),
+                 [](const core::Step& step, const std::string& sql) { return step.sql == sql; }))
+    return;
+  core::Event event = start_bookkeeping("final form of the table of event " + std::to_string(event_.id));
+  definition.insert(definition.begin(), "DROP TABLE " + pg::qualified(pg::name_of(table)));
+  event.context.publications = event_.context.publications;
+  event.context.steps = qualified_steps(definition);
+  TableList tables(*publications_);
+  tables.add_new(table);
+  if (pg::has_managed_identity(table)) tables.entry(table).identity = core::Identity::full;
+  tables.resend(table, "SELECT INTO has added to it");
+  tables.put_into(event.context);
+  send(event, *publications_);
+  resend(tables.resent(), event, *publications_);
 }
 
 void Statement::finish() {
-  if (std::exchange(finished_, true)) return;
+  if (tsql_ && OidIsValid(sent_ahead_)) replace_table_sent_ahead();
+  if (std::exchange(finished_, true) || (tsql_ && !tsql_->had_effect())) return;
   PG(CommandCounterIncrement());
   if (!pg::installed()) return refuse_hidden_extension();
+  if (pg::moves_partition(tree_)) PG(pg::compat::refresh_published_partitions());
   if (kind_ == pg::Kind::schema) return send_schema_change();
   if (kind_ == pg::Kind::role) return send_role_change();
   if (maintenance_) return maintenance_->send_effects(*publications_);
@@ -226,6 +258,7 @@ void Statement::list_objects(const std::vector<Subject>& named, const std::vecto
 }
 
 void Statement::choose_steps(const std::vector<Subject>& created) {
+  if (tsql_) return tsql_->complete(event_, effects_.created);
   core::Context& context = event_.context;
   // Subscribers have no temporary or out-of-scope table to copy from, and no user mapping to import through.
   const auto& sources = rewrite_->like_sources();
@@ -246,8 +279,7 @@ void Statement::choose_steps(const std::vector<Subject>& created) {
   if (const RangeVar* partition = rewrite_->concurrently_detached())
     for (core::Step& step : qualified_steps(checks_of(partition))) context.steps.push_back(std::move(step));
   // A function's body may use such tables too.
-  if (IsA(tree_, CreateFunctionStmt) && event_.dialect == core::Dialect::postgres &&
-      !core::contains(rewrite_->settings_from_current(), "check_function_bodies") &&
+  if (IsA(tree_, CreateFunctionStmt) && !core::contains(rewrite_->settings_from_current(), "check_function_bodies") &&
       (pg::has_temporary_schema() || has_partial_scope(*publications_)))
     context.settings["check_function_bodies"] = "off";
 }
@@ -270,6 +302,7 @@ void Statement::send_schema_change() {
   if (!named.empty() && named.front().local) refuse_own_change(tree_, named.front());
 
   std::vector<Subject> subjects = named.empty() && !is_divisible(tree_) ? created : named;
+  if (IsA(tree_, CallStmt)) subjects = subjects_for(effects_.altered, Action::changed, publications);
   if (!subjects.empty() && !is_divisible(tree_) && !subjects.front().local && has_partial_scope(publications)) {
     if (IsA(tree_, AlterObjectSchemaStmt))
       subjects.push_back(subject_for(named.front().address, Action::changed, publications));
@@ -292,6 +325,9 @@ void Statement::send_schema_change() {
   } else {
     choose_audience(subjects);
   }
+  for (const pg::Publication& publication : publications)
+    if (publication.captures && publication.roles && babelfish::is_about_principals(tree_))
+      add_all(context.publications, {publication.name});
   if (audience_of(event_).empty()) return;
   if (!script_ && did_something)
     context.needed_schemas = check_dependencies(effects_, pg::split_identifiers(event_.search_path));

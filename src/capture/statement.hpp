@@ -1,6 +1,7 @@
 // One DDL statement on the publisher, from just before it runs until its event is written.
 #pragma once
 
+#include "babelfish/statement.hpp"
 #include "capture/maintenance.hpp"
 #include "capture/membership.hpp"
 #include "capture/rewrite.hpp"
@@ -17,6 +18,8 @@ struct Source {
   const char* text;  // the whole query string
   int location;
   int length;
+  bool tsql = false;
+  ParamListInfo parameters = nullptr;
 };
 
 class Statement : public pg::Watcher {
@@ -28,6 +31,7 @@ class Statement : public pg::Watcher {
 
   void keep_local() { membership_.reset(); }  // for a statement on a publication: only follow its name
 
+  bool is_tsql() const { return tsql_.has_value(); }
   bool is_script() const { return script_.has_value(); }
   void open_script();  // the script's event must precede what is about to be logged
   void script_creates_table_as() { table_as_ = true; }
@@ -36,9 +40,11 @@ class Statement : public pg::Watcher {
   void on_write(Oid table) override;
 
  private:
+  void read_text(const Source& source, std::size_t offset);
   void send_schema_change();
   void send_role_change();
   void send_table_ahead(Oid table);
+  void replace_table_sent_ahead();
   void choose_audience(const std::vector<Subject>& subjects);
   void list_objects(const std::vector<Subject>& named, const std::vector<Subject>& created);
   void reconcile_changed_tables(const std::vector<Subject>& named, const std::vector<Subject>& created,
@@ -51,12 +57,14 @@ class Statement : public pg::Watcher {
   core::Event event_;
   Effects effects_;
   std::optional<std::vector<Subject>> named_;  // set beforehand if the statement takes the names away
-  std::optional<Rewrite> rewrite_;
+  std::optional<Rewrite> rewrite_;             // one of these two
+  std::optional<babelfish::Statement> tsql_;
   std::optional<Rows> rows_;
   std::optional<Membership> membership_;
   std::optional<Script> script_;
   std::optional<Maintenance> maintenance_;
   bool table_as_ = false;  // the next table to be created gets its rows at once
+  Oid sent_ahead_ = InvalidOid;
   bool finished_ = false;
 };
 

@@ -38,7 +38,7 @@ enum class Language {
   qualified,       // SQL written from the catalogs, with every name qualified
   tsql_statement,  // one statement as Babelfish's batch parser left it
   tsql_batch,      // T-SQL source
-  tsql_call,       // a procedure of Babelfish's, named by `sql`, with `arguments` in binary form as hex
+  tsql_call,       // a procedure of Babelfish's, named by `sql`, with `arguments`
 };
 
 struct Step {

@@ -15,8 +15,12 @@ extern "C" {
 #include "commands/extension.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "replication/logicallauncher.h"
 #include "replication/worker_internal.h"
+#include "storage/ipc.h"
+#include "utils/guc_tables.h"
 #include "tcop/tcopprot.h"
+#include "utils/inval.h"
 }
 
 namespace ddlrepl::pg::compat {
@@ -65,6 +69,8 @@ bool replaces_tables(const AlterPublicationStmt* statement) {
   return statement->options == NIL && statement->action == AP_SetObjects;
 }
 
+void refresh_published_partitions() {}
+
 #else
 
 bool may_be_copying() { return true; }
@@ -89,6 +95,13 @@ bool has_column_list(Oid, Oid) { return false; }
 bool is_filtered(Oid, Oid) { return false; }
 bool replaces_tables(const AlterPublicationStmt* statement) {
   return statement->options == NIL && statement->tableAction == DEFELEM_SET;
+}
+
+// pgoutput of 14 remembers whether a table is published until a publication changes.
+void refresh_published_partitions() {
+  CacheInvalidateCatalog(PublicationRelationId);
+  GetCurrentCommandId(true);
+  CommandCounterIncrement();
 }
 
 #endif
@@ -182,6 +195,34 @@ WalReceiverConn* connect_publisher(const Subscription* subscription, char** erro
 #else
   return walrcv_connect(subscription->conninfo, true, subscription->name, error);
 #endif
+}
+
+bool takes_only_local_changes([[maybe_unused]] Oid subscription) {
+#if PG_VERSION_NUM >= 160000
+  return pg_strcasecmp(GetSubscription(subscription, false)->origin, LOGICALREP_ORIGIN_NONE) == 0;
+#else
+  return false;
+#endif
+}
+
+void restart_worker() {
+#if PG_VERSION_NUM >= 160000
+  ApplyLauncherForgetWorkerStartTime(MyLogicalRepWorker->subid);
+#endif
+  proc_exit(0);
+}
+
+List* setting_names() {
+#if PG_VERSION_NUM >= 160000
+  int count = 0;
+  config_generic** settings = get_guc_variables(&count);
+#else
+  const int count = GetNumConfigOptions();
+  config_generic** settings = get_guc_variables();
+#endif
+  List* names = NIL;
+  for (int i = 0; i < count; i++) names = lappend(names, pstrdup(settings[i]->name));
+  return names;
 }
 
 bool refreshes(const AlterSubscriptionStmt* statement) {

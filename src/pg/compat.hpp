@@ -24,12 +24,14 @@ List* analyze(RawStmt* statement, const char* source);
 List* explicit_search_path();  // unlike fetch_search_path, it never creates the temporary schema
 bool walk(Node* expression, bool (*visit)(Node*, void*), void* context);
 Oid extension_schema(Oid extension);
+List* setting_names();  // of C strings
 
 bool publishes_schema(Oid publication, Oid schema);
 List* published_schemas(Oid publication);
 bool has_column_list(Oid publication, Oid table);
 bool is_filtered(Oid publication, Oid table);  // by a column list or a row filter
 bool replaces_tables(const AlterPublicationStmt* statement);
+void refresh_published_partitions();  // after ATTACH or DETACH
 bool full_identity_needs_generated_columns(Relation table, Oid publication);
 
 List* subscription_tables(Oid subscription, bool only_unready);
@@ -38,6 +40,8 @@ void add_subscription_table(Oid subscription, Oid table, char state, XLogRecPtr 
 void set_subscription_table(Oid subscription, Oid table, char state, XLogRecPtr lsn);
 void copy_origin_name(Oid subscription, Oid table, char* name);  // NAMEDATALEN bytes
 WalReceiverConn* connect_publisher(const Subscription* subscription, char** error);
+bool takes_only_local_changes(Oid subscription);  // origin = none
+void restart_worker();
 bool refreshes(const AlterSubscriptionStmt* statement);
 
 }  // namespace ddlrepl::pg::compat

@@ -2,16 +2,12 @@
 
 extern "C" {
 #include "access/parallel.h"
-#include "utils/guc.h"
+#include "catalog/pg_authid.h"
 #include "utils/snapmgr.h"
 }
 
 namespace ddlrepl::pg {
 namespace {
-
-int apply(const char* name, const std::string& value, GucContext privilege, int level) {
-  return PG(set_config_option(name, value.c_str(), privilege, PGC_S_SESSION, GUC_ACTION_SAVE, true, level, false));
-}
 
 // The server offers this to parallel workers only, and asserts that the caller is one.
 void set_clock(TimestampTz transaction, TimestampTz statement) {
@@ -29,7 +25,17 @@ std::optional<std::string> setting(const char* name) {
 Settings::Settings() : level_(NewGUCNestLevel()) {}
 
 Settings::~Settings() {
+  for (auto saved = unstacked_.rbegin(); saved != unstacked_.rend(); ++saved)
+    set_config_option(saved->first.c_str(), saved->second.c_str(), PGC_SUSET, PGC_S_SESSION, GUC_ACTION_SET, true,
+                      DEBUG1, false);
   if (!unwinding()) AtEOXact_GUC(false, level_);
+}
+
+int Settings::apply(const char* name, const std::string& value, GucContext privilege, int level) {
+  // Babelfish keeps its settings off the server's stack, so neither a nest level nor an abort puts them back.
+  if (std::string_view(name).substr(0, 17) == "babelfishpg_tsql.")
+    if (const auto before = setting(name)) unstacked_.emplace_back(name, *before);
+  return PG(set_config_option(name, value.c_str(), privilege, PGC_S_SESSION, GUC_ACTION_SAVE, true, level, false));
 }
 
 void Settings::set(const char* name, const std::string& value) {
@@ -82,6 +88,15 @@ Scratch::~Scratch() {
 }
 
 std::string role_name(Oid role) { return PG(GetUserNameFromId(role, false)); }
+
+std::string password_verifier(const std::string& role) {
+  return str(guarded([&]() -> char* {
+    HeapTuple row = SearchSysCacheCopy1(AUTHNAME, CStringGetDatum(role.c_str()));
+    bool null = row == nullptr;
+    const Datum value = null ? 0 : SysCacheGetAttr(AUTHNAME, row, Anum_pg_authid_rolpassword, &null);
+    return null ? nullptr : TextDatumGetCString(value);
+  }));
+}
 
 void require_superuser(const std::string& function) {
   if (!PG(superuser()))

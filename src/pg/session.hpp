@@ -3,6 +3,10 @@
 
 #include "pg/error.hpp"
 
+extern "C" {
+#include "utils/guc.h"
+}
+
 namespace ddlrepl::pg {
 
 std::optional<std::string> setting(const char* name);  // nothing if this server has no such setting
@@ -18,7 +22,10 @@ class Settings {
   bool attempt(const char* name, const std::string& value);  // like force; false if the value is not valid here
 
  private:
+  int apply(const char* name, const std::string& value, GucContext privilege, int level);
+
   int level_;
+  std::vector<std::pair<std::string, std::string>> unstacked_;  // name, and the value to put back
 };
 
 // Settings under which ddlrepl's own SQL means what it says, and what it prints reads the same everywhere.
@@ -85,6 +92,7 @@ class Scratch {
 };
 
 std::string role_name(Oid role);
+std::string password_verifier(const std::string& role);  // empty if it has none
 void require_superuser(const std::string& function);
 bool has_temporary_schema();
 

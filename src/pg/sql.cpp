@@ -37,6 +37,15 @@ core::Names split_identifiers(const std::string& list) {
 
 std::string text_of(Datum value) { return PG(TextDatumGetCString(value)); }
 
+std::string text_of(Datum value, Oid type) {
+  return guarded([&] {
+    Oid output = InvalidOid;
+    bool varlena = false;
+    getTypeOutputInfo(type, &output, &varlena);
+    return OidOutputFunctionCall(output, value);
+  });
+}
+
 Datum to_text(const std::string& text) { return PG(CStringGetTextDatum(text.c_str())); }
 
 core::Names names_in_array(Datum array) {

@@ -13,6 +13,7 @@ std::string literal(const std::string& text);
 std::string identifier_list(const core::Names& names);
 core::Names split_identifiers(const std::string& list);
 std::string text_of(Datum text);
+std::string text_of(Datum value, Oid type);
 Datum to_text(const std::string& text);
 core::Names names_in_array(Datum array);  // of text or name; fails on a null
 

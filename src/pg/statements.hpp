@@ -29,6 +29,10 @@ void run_utility(Node* statement, const char* source, int location, int length);
 bool has_if_not_exists(const Node* statement);
 bool has_subcommand(const Node* statement, std::initializer_list<AlterTableType> types);
 
+inline bool moves_partition(const Node* statement) {
+  return has_subcommand(statement, {AT_AttachPartition, AT_DetachPartition, AT_DetachPartitionFinalize});
+}
+
 template <class T>
 T* as(const void* node, NodeTag tag) {
   return node != nullptr && nodeTag(node) == tag ? static_cast<T*>(const_cast<void*>(node)) : nullptr;

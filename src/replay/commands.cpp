@@ -5,6 +5,7 @@
 #include "pg/identity.hpp"
 #include "pg/session.hpp"
 #include "pg/statements.hpp"
+#include "pg/subscriptions.hpp"
 #include "pg/table.hpp"
 #include "replay/copies.hpp"
 #include "replay/failures.hpp"
@@ -178,7 +179,7 @@ SQL_FUNCTION(ddlrepl_on_subscription) {
 
 SQL_FUNCTION(ddlrepl_await_events) {
   if (!IsBinaryUpgrade)
-    for (Oid subscription : subscriptions_here()) await_events(subscription);
+    for (Oid subscription : pg::subscriptions_here()) await_events(subscription);
   PG_RETURN_VOID();
 }
 

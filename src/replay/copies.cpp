@@ -93,9 +93,12 @@ void Copies::before_alter_table(AlterTableStmt* statement) {
   }
 }
 
+void Copies::stop_all() {
+  for (const auto& copy : pending()) stop(copy.first);
+}
+
 void Copies::before_statement(Node* tree) {
-  if (takes_names_away(tree))
-    for (const auto& copy : pending()) stop(copy.first);
+  if (takes_names_away(tree)) stop_all();
   if (auto* alter = AS(AlterTableStmt, tree)) before_alter_table(alter);
   if (const auto* index = AS(IndexStmt, tree); index != nullptr && index->unique)
     interrupt(PG(RangeVarGetRelid(index->relation, NoLock, true)));

@@ -12,6 +12,7 @@ Following abandon_copy(const Subscription& subscription, Oid table, const Follow
 class Copies {
  public:
   void interrupt(Oid table);  // and the copies of its partitions, children and partitioned ancestors
+  void stop_all();
   void before_statement(Node* tree);
   void restart();
 

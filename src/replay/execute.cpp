@@ -104,9 +104,10 @@ void Execution::run_step(const core::Step& step) {
   apply_settings(settings, step.language);
   session.set_dialect(settings);
   if (step.language == Language::tsql_batch || step.language == Language::tsql_call) {
-    copies_.before_statement(reinterpret_cast<Node*>(PG(makeNode(CallStmt))));
+    if (step.language == Language::tsql_call || trust_ == Trust::dba) copies_.stop_all();
+    const pg::Role author(author_, trust_ == Trust::dba ? 0 : SECURITY_LOCAL_USERID_CHANGE);
     const pg::FreshSnapshot snapshot;
-    session.run(step, author_);
+    session.run(step);
     if (trust_ == Trust::dba) ddl_run_.push_back(step);
     return;
   }
@@ -114,37 +115,34 @@ void Execution::run_step(const core::Step& step) {
   if (trust_ != Trust::dba && statements.size() != 1)
     pg::fail({ERRCODE_INVALID_PARAMETER_VALUE, "malformed event: its text is not one statement"});
   for (RawStmt* raw : statements) {
-    const pg::Role author(author_, session.changes_roles(raw->stmt)
-                                       ? 0
-                                       : SECURITY_LOCAL_USERID_CHANGE | restrictions(author_, raw->stmt));
+    const bool unconfined = session.changes_roles(raw->stmt);
+    const pg::Role author(author_, unconfined ? 0 : SECURITY_LOCAL_USERID_CHANGE | restrictions(author_, raw->stmt));
     const pg::FreshSnapshot snapshot;
     const pg::Kind kind = pg::kind_of(raw->stmt);
-    copies_.before_statement(raw->stmt);
-    if (kind == pg::Kind::schema || kind == pg::Kind::role || session.changes_roles(raw->stmt)) {
-      session.prepare(raw->stmt);
-      run_statement(raw, step);
-    } else {
+    if (kind != pg::Kind::schema && kind != pg::Kind::role && !unconfined) {
       run_other(raw, step.sql);
+      continue;
     }
+    if (trust_ == Trust::dba) {
+      const core::Span span = core::statement_span(step.sql, raw->stmt_location, raw->stmt_len);
+      ddl_run_.push_back({step.sql.substr(span.begin, span.end - span.begin), step.language});
+    }
+    for (Query* query : pg::items<Query>(session.analyze(raw, step.sql.c_str())))
+      if (query->utilityStmt != nullptr) run_statement(query->utilityStmt, *raw, step);
   }
 }
 
-void Execution::run_statement(RawStmt* raw, const core::Step& step) {
-  if (trust_ == Trust::dba) {
-    const core::Span span = core::statement_span(step.sql, raw->stmt_location, raw->stmt_len);
-    ddl_run_.push_back({step.sql.substr(span.begin, span.end - span.begin), step.language});
-  }
-  const Columns columns(raw->stmt, event_.context, trust_ != Trust::dba);
+void Execution::run_statement(Node* tree, const RawStmt& place, const core::Step& step) {
+  copies_.before_statement(tree);
+  const Columns columns(tree, event_.context, trust_ != Trust::dba);
   const std::size_t created_before = created_.size();
-  for (Query* query : pg::items<Query>(PG(pg::compat::analyze(raw, step.sql.c_str())))) {
-    if (query->utilityStmt == nullptr) continue;
-    const bool original = trust_ == Trust::original && step.language != Language::qualified;
-    const std::string absent = original ? check_targets(query->utilityStmt, event_.context) : "";
-    pg::run_utility(query->utilityStmt, step.sql.c_str(), raw->stmt_location, raw->stmt_len);
-    if (!absent.empty())
-      pg::fail({ERRCODE_UNDEFINED_OBJECT, absent + " does not exist on this subscriber",
-                "Create it as the publisher had it."});
-  }
+  const bool original = trust_ == Trust::original && step.language != Language::qualified;
+  const std::string absent = original ? check_targets(tree, event_.context) : "";
+  pg::run_utility(tree, step.sql.c_str(), place.stmt_location, place.stmt_len);
+  if (pg::moves_partition(tree)) PG(pg::compat::refresh_published_partitions());
+  if (!absent.empty())
+    pg::fail({ERRCODE_UNDEFINED_OBJECT, absent + " does not exist on this subscriber",
+              "Create it as the publisher had it."});
   columns.restore_defaults({created_.begin() + static_cast<std::ptrdiff_t>(created_before), created_.end()}, step.sql);
 }
 
@@ -155,6 +153,7 @@ void Execution::run_other(RawStmt* raw, const std::string& sql) {
   if ((IsA(raw->stmt, DoStmt) || IsA(raw->stmt, CallStmt)) && pg::any_captures(*pg::publications()))
     pg::fail({ERRCODE_FEATURE_NOT_SUPPORTED, "an override cannot use " + tag + " on a node that is a publisher too",
               "Write out the statements, so that they can be passed on."});
+  copies_.before_statement(raw->stmt);
   const core::Span span = core::statement_span(sql, raw->stmt_location, raw->stmt_len);
   const std::string text = sql.substr(span.begin, span.end - span.begin);
   PG(SPI_connect());

@@ -31,7 +31,7 @@ class Execution : public pg::OwnWork {
  private:
   void apply_settings(pg::Settings& settings, core::Language language) const;
   void run_step(const core::Step& step);
-  void run_statement(RawStmt* raw, const core::Step& step);
+  void run_statement(Node* tree, const RawStmt& place, const core::Step& step);
   void run_other(RawStmt* raw, const std::string& sql);
 
   const core::Event& event_;

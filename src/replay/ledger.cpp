@@ -2,6 +2,7 @@
 
 #include "pg/extension.hpp"
 #include "pg/sql.hpp"
+#include "pg/subscriptions.hpp"
 #include "pg/table.hpp"
 #include "replay/subscription.hpp"
 
@@ -59,7 +60,7 @@ std::optional<Decision> decision_for(const core::Event& event) {
   while (HeapTuple row = scan.next()) {
     // An empty origin was decided before any event had arrived, and stands for the only publisher.
     const std::string origin = pg::text_of(decisions.field(row, kOrigin).value());
-    if (origin != event.origin && (!origin.empty() || found || subscriptions_here().size() > 1)) continue;
+    if (origin != event.origin && (!origin.empty() || found || pg::subscriptions_here().size() > 1)) continue;
     const pg::Field sql = decisions.field(row, kSql);
     found = {sql ? pg::Value(pg::text_of(*sql)) : std::nullopt, pg::text_of(decisions.field(row, kBy).value()),
              DatumGetTimestampTz(decisions.field(row, kAt).value())};

@@ -3,6 +3,7 @@
 #include "pg/extension.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
+#include "pg/subscriptions.hpp"
 #include "pg/table.hpp"
 #include "replay/failures.hpp"
 #include "replay/subscription.hpp"
@@ -16,7 +17,7 @@ struct Target {
 };
 
 Target find_target(int64 id, const pg::Value& origin) {
-  const auto subscriptions = subscriptions_here();
+  const auto subscriptions = pg::subscriptions_here();
   if (subscriptions.empty())
     pg::fail({ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "this database has no subscription",
               "Call this on the subscriber."});
@@ -45,7 +46,7 @@ void decide(FunctionCallInfo fcinfo, const char* function, int origin_argument, 
     return PG(
         has_privs_of_role(GetUserId(), pg::cached<Form_pg_subscription>(SUBSCRIPTIONOID, subscription)->subowner));
   };
-  const auto subscriptions = subscriptions_here();
+  const auto subscriptions = pg::subscriptions_here();
   if (std::none_of(subscriptions.begin(), subscriptions.end(), owns)) pg::require_superuser(function);
   const Target target =
       find_target(id, PG_ARGISNULL(origin_argument) ? pg::Value() : pg::text_of(PG_GETARG_DATUM(origin_argument)));

@@ -67,15 +67,6 @@ void empty_for(const Subscription& subscription, Oid table) {
   }
 }
 
-std::vector<Oid> subscriptions_here() {
-  std::vector<Oid> result;
-  const pg::Table catalog(SubscriptionRelationId, AccessShareLock);
-  pg::Scan scan(catalog, InvalidOid, {{Anum_pg_subscription_subdbid, F_OIDEQ, ObjectIdGetDatum(MyDatabaseId)}},
-                nullptr);
-  while (HeapTuple row = scan.next()) result.push_back(pg::form<Form_pg_subscription>(row)->oid);
-  return result;
-}
-
 std::string subscription_name(Oid subscription) { return pg::str(PG(get_subscription_name(subscription, true))); }
 
 core::Names publications_of(const Subscription& subscription) {

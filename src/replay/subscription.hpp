@@ -36,7 +36,6 @@ std::vector<Oid> other_followers(Oid subscription, Oid table);
 // Empties a table, and its partitions, of rows that the subscription is about to bring again.
 void empty_for(const Subscription& subscription, Oid table);
 
-std::vector<Oid> subscriptions_here();
 std::string subscription_name(Oid subscription);
 core::Names publications_of(const Subscription& subscription);
 

@@ -3,7 +3,9 @@
 #include "pg/definition.hpp"
 #include "pg/extension.hpp"
 #include "pg/identity.hpp"
+#include "pg/publications.hpp"
 #include "pg/storage.hpp"
+#include "pg/subscriptions.hpp"
 #include "pg/table.hpp"
 #include "replay/window.hpp"
 
@@ -127,6 +129,7 @@ void Tables::join(const core::Table& table, Oid oid) {
   const bool copy = stale || (table.join == core::Join::copy && is_entering(table));
   if (copy) empty_for(subscription, oid);
   set_following(subscription.oid, oid, copy ? Following{SUBREL_STATE_INIT} : kReady);
+  if (pg::any_captures(*pg::publications())) pg::follow_from_peers(oid);
 }
 
 void Tables::after_statement(bool ran) {

@@ -118,10 +118,6 @@ ALTER TABLE t ADD a float8 DEFAULT random();
 CREATE TABLE issued (n serial PRIMARY KEY);
 CREATE FUNCTION issue() RETURNS int LANGUAGE sql AS 'INSERT INTO public.issued DEFAULT VALUES RETURNING n';
 ALTER TABLE t ADD a int DEFAULT issue();
-== row security hides rows from the owner
-ALTER TABLE t OWNER TO alice, ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
-CREATE POLICY few ON t USING (id < 3);
-SET ROLE alice; ALTER TABLE t ADD a float8 DEFAULT random();
 == twice in one transaction, among rows
 BEGIN; INSERT INTO t VALUES (51); ALTER TABLE t ADD a float8 DEFAULT random(); DELETE FROM t WHERE id = 2;
 SAVEPOINT s; ALTER TABLE t ADD undone float8 DEFAULT random(); ROLLBACK TO s;
@@ -137,6 +133,17 @@ CREATE UNLOGGED TABLE u AS SELECT id, random() FROM t; ALTER TABLE u SET LOGGED;
 )
 def test_values_that_differ_between_nodes(pair, script):
     pair.pub.sql(FILLED + script)
+    pair.converge()
+
+
+def test_rows_that_row_security_hides_are_sent_too(lab):
+    pair = lab.pair(options="run_as_owner = true" if lab.subscriber.major >= 16 else "")
+    pair.pub.sql(
+        FILLED
+        + """ALTER TABLE t OWNER TO alice, ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+             CREATE POLICY few ON t USING (id < 3);
+             SET ROLE alice; ALTER TABLE t ADD a float8 DEFAULT random()"""
+    )
     pair.converge()
 
 

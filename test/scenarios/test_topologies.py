@@ -100,6 +100,24 @@ def test_two_databases_of_one_cluster(lab):
 
 
 @pytest.mark.since(16)
+def test_three_peers_all_write_to_a_new_table(lab):
+    peers = [lab.database(node) for node in (lab.publisher, lab.subscriber, lab.publisher)]
+    links = [lab.link(pub, sub) for pub in peers for sub in peers if pub is not sub]
+    for pair in links[::2]:
+        pair.publish()
+    for pair in links:
+        pair.subscribe("origin = none, copy_data = false")
+    peers[0].sql("CREATE TABLE t (n int PRIMARY KEY)")
+    for pair in links:
+        pair.catch_up()
+    for number, peer in enumerate(peers):
+        peer.sql(f"INSERT INTO t VALUES ({number})")
+    for pair in links:
+        pair.catch_up()
+    assert [peer.column("SELECT n FROM t ORDER BY n") for peer in peers] == [[0, 1, 2]] * 3
+
+
+@pytest.mark.since(16)
 def test_two_way(lab):
     forth = lab.link()
     back = lab.link(forth.sub, forth.pub)

@@ -55,7 +55,11 @@ CHANGES = [
     "GRANT SELECT ON {table}, {other} TO bob",
     "DROP INDEX {index}",
     "DROP TABLE {table} CASCADE",
-    "TRUNCATE {table} CASCADE",
+    # The server's own TRUNCATE message stops a subscriber if it leaves out a referencing table: docs/replicated.md.
+    """DO $$ BEGIN IF NOT EXISTS (
+         SELECT FROM pg_constraint JOIN pg_class c ON c.oid = conrelid
+         WHERE contype = 'f' AND (relpersistence = 'u' OR relkind = 'p')
+       ) THEN TRUNCATE {table} CASCADE; END IF; END $$""",
 ]
 
 OUTSIDE_TRANSACTIONS = [

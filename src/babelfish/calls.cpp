@@ -1,0 +1,113 @@
+#include "babelfish/calls.hpp"
+
+#include "core/tsql_text.hpp"
+#include "pg/objects.hpp"
+#include "pg/session.hpp"
+#include "pg/sql.hpp"
+#include "pg/table.hpp"
+
+extern "C" {
+#include "catalog/pg_proc.h"
+#include "executor/executor.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "nodes/primnodes.h"
+}
+
+namespace ddlrepl::babelfish {
+namespace {
+
+const char* const kRename = "babelfish_sp_rename_internal";
+const char* const kRenameDatabase = "babelfish_sp_renamedb_internal";
+
+bool is_sent(const std::string& name) {
+  return core::contains({kRename, "sp_addextendedproperty", "sp_updateextendedproperty", "sp_dropextendedproperty",
+                         "sp_addrole", "sp_droprole", "sp_addrolemember", "sp_droprolemember"},
+                        name);
+}
+
+std::string name_of(const CallStmt* call) { return pg::str(PG(get_func_name(call->funcexpr->funcid))); }
+
+// The text of a sql_variant does not say what type it holds.
+bool travels_as_bytes(Oid type) {
+  return pg::cached<Form_pg_type>(TYPEOID, type)->typname.data == std::string("sql_variant");
+}
+
+// `bytea` and sql_variant are both stored as plain bytes.
+std::string as_hex(Datum value) {
+  return pg::text_of(PG(DirectFunctionCall2(binary_encode, value, CStringGetTextDatum("hex"))));
+}
+
+Datum from_text(const std::string& text, Oid type) {
+  if (travels_as_bytes(type))
+    return PG(DirectFunctionCall2(binary_decode, CStringGetTextDatum(text.c_str()), CStringGetTextDatum("hex")));
+  const Oid input = pg::cached<Form_pg_type>(TYPEOID, type)->typinput;
+  return PG(OidInputFunctionCall(input, pstrdup(text.c_str()), type, -1));
+}
+
+// sp_rename has taken the name apart: object, new name, schema, type of object, table.
+std::string rename_text(const core::Step& step) {
+  const auto part = [&](std::size_t i) { return step.arguments.at(i).value_or(""); };
+  const bool column = part(3) == "CO";
+  const std::string name = part(2) + '.' + (column ? part(4) + '.' : "") + part(0);
+  const char* kind = column ? "COLUMN" : part(3) == "AL" ? "USERDATATYPE" : "OBJECT";
+  return "EXEC sp_rename " + core::tsql::literal(name) + ", " + core::tsql::literal(part(1)) + ", '" + kind + "'";
+}
+
+}  // namespace
+
+bool changes_schema(const CallStmt* call) {
+  if (call == nullptr || call->funcexpr == nullptr ||
+      pg::schema_name(PG(get_func_namespace(call->funcexpr->funcid))) != "sys")
+    return false;
+  const std::string name = name_of(call);
+  return is_sent(name) || name == kRenameDatabase;
+}
+
+Call read_call(const CallStmt* call, ParamListInfo parameters) {
+  Call result{{name_of(call), core::Language::tsql_call}, ""};
+  if (!is_sent(result.step.sql)) return {};
+  EState* state = PG(CreateExecutorState());
+  state->es_param_list_info = parameters;
+  const pg::FreshSnapshot snapshot;
+  core::Names shown;
+  for (Node* argument : pg::items<Node>(call->funcexpr->args)) {
+    bool null = false;
+    const Datum value = PG(ExecEvalExprSwitchContext(ExecPrepareExpr(reinterpret_cast<Expr*>(argument), state),
+                                                     GetPerTupleExprContext(state), &null));
+    const Oid type = PG(exprType(argument));
+    shown.push_back(null ? "NULL" : 'N' + core::tsql::literal(pg::text_of(value, type)));
+    result.step.arguments.push_back(null                     ? pg::Value()
+                                    : travels_as_bytes(type) ? as_hex(value)
+                                                             : pg::text_of(value, type));
+  }
+  PG(FreeExecutorState(state));
+  while (!shown.empty() && shown.back() == "NULL") shown.pop_back();
+  result.text =
+      result.step.sql == kRename ? rename_text(result.step) : "EXEC " + result.step.sql + ' ' + core::join(shown, ", ");
+  return result;
+}
+
+void run_call(const core::Step& step) {
+  const int count = static_cast<int>(step.arguments.size());
+  const FuncCandidateList found =
+      is_sent(step.sql) ? PG(FuncnameGetCandidates(
+                              lappend(lappend(NIL, makeString(pstrdup("sys"))), makeString(pstrdup(step.sql.c_str()))),
+                              count, NIL, false, false, false, true))
+                        : nullptr;
+  if (found == nullptr)
+    pg::fail({ERRCODE_UNDEFINED_FUNCTION,
+              "cannot replay a call of " + pg::quoted(step.sql) + " with " + std::to_string(count) + " arguments",
+              "Use the publisher's version of Babelfish."});
+  FmgrInfo function;
+  PG(fmgr_info(found->oid, &function));
+  auto* call = static_cast<FunctionCallInfo>(PG(palloc0(SizeForFunctionCallInfo(count))));
+  InitFunctionCallInfoData(*call, &function, static_cast<short>(count), InvalidOid, nullptr, nullptr);
+  for (int i = 0; i < count; i++) {
+    const pg::Value& argument = step.arguments[i];
+    call->args[i] = {argument ? from_text(*argument, found->args[i]) : 0, !argument};
+  }
+  PG(FunctionCallInvoke(call));
+}
+
+}  // namespace ddlrepl::babelfish

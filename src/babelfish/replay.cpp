@@ -1,0 +1,167 @@
+#include <dlfcn.h>
+
+#include "babelfish/replay.hpp"
+
+#include "babelfish/calls.hpp"
+#include "babelfish/routines.hpp"
+#include "babelfish/statement.hpp"
+#include "core/tsql_text.hpp"
+#include "pg/compat.hpp"
+#include "pg/sql.hpp"
+
+extern "C" {
+#include "catalog/pg_authid.h"
+#include "commands/defrem.h"
+#include "nodes/makefuncs.h"
+#include "utils/guc.h"
+}
+
+namespace ddlrepl::babelfish {
+namespace {
+
+using core::Language;
+
+// The transaction that ran this worker's first batch. From then on Babelfish has a current database, which nothing
+// takes away, and a pointer to the last batch's source, which has been freed.
+TransactionId first_batch = InvalidTransactionId;
+
+void run_batch(const std::string& text) {
+  if (!TransactionIdIsValid(first_batch)) first_batch = PG(GetTopTransactionId());
+  const pg::FreshSnapshot snapshot;
+  pg::guarded([&] {
+    const auto option = [](const char* name, const char* value) {
+      return makeDefElem(pstrdup(name), reinterpret_cast<Node*>(makeString(pstrdup(value))), -1);
+    };
+    DoStmt* block = makeNode(DoStmt);
+    block->args = lappend(lappend(NIL, option("as", text.c_str())), option("language", "pltsql"));
+    ExecuteDoStmt(make_parsestate(nullptr), block, true);
+    CommandCounterIncrement();
+  });
+}
+
+bool exists(const std::string& query, const std::string& name) {
+  const pg::Role reader(BOOTSTRAP_SUPERUSERID);
+  return !pg::query(query, {name}).empty();
+}
+
+void require_babelfish(const core::Event& event) {
+  if (!installed())
+    pg::fail({ERRCODE_FEATURE_NOT_SUPPORTED, "cannot replay T-SQL on a subscriber without Babelfish",
+              "Subscribe from the Babelfish database of a Babelfish server."});
+  if (!loaded()) {
+    PG(load_file("$libdir/babelfishpg_tsql", false));
+    // USE would otherwise leave its user behind as the worker's default role.
+    PG(SetConfigOption("role", "none", PGC_SUSET, PGC_S_OVERRIDE));
+  }
+  const std::string mode = pg::setting(kMigrationMode).value_or("");
+  if (mode != event.context.migration_mode)
+    pg::fail({ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+              "Babelfish's migration mode is " + pg::quoted(event.context.migration_mode) + " on the publisher, but " +
+                  pg::quoted(mode) + " here",
+              "The modes give schemas different physical names.  Initialize the subscriber in the publisher's mode."});
+}
+
+void use(const std::string& database, Oid owner) {
+  if (!exists("SELECT FROM sys.babelfish_authid_login_ext WHERE rolname = $1::name", pg::role_name(owner)))
+    pg::fail({ERRCODE_INSUFFICIENT_PRIVILEGE,
+              "the subscription's owner " + pg::quoted(pg::role_name(owner)) + " is not a Babelfish login",
+              "Give the subscription to a login in sysadmin, with ALTER SUBSCRIPTION ... OWNER TO."});
+  if (!exists("SELECT FROM sys.babelfish_sysdatabases WHERE name = $1", database))
+    pg::fail({ERRCODE_UNDEFINED_DATABASE,
+              "logical database " + pg::quoted(database) + " does not exist on this subscriber",
+              "Create it over TDS."});
+  if (current_database() != database) run_batch("USE " + core::tsql::identifier(database));
+}
+
+bool is_sysname(const Node* element) {
+  if (const auto* command = AS(AlterTableCmd, element)) element = command->def;
+  const auto* column = AS(ColumnDef, element);
+  return column != nullptr && column->typeName != nullptr &&
+         pg_strcasecmp(strVal(llast(column->typeName->names)), "sysname") == 0;
+}
+
+// Whether mapping its names is all that Babelfish does to the statement before analysis, and all that it needs the
+// current database for.
+bool needs_only_names(const Node* tree) {
+  const auto* create = AS(CreateStmt, tree);
+  const auto* alter = AS(AlterTableStmt, tree);
+  const auto elements = pg::items<Node>(create != nullptr ? create->tableElts : alter != nullptr ? alter->cmds : NIL);
+  if (const auto* drop = AS(DropStmt, tree))
+    return drop->removeType != OBJECT_TRIGGER && drop->removeType != OBJECT_SCHEMA;
+  return (create != nullptr || alter != nullptr || IsA(tree, IndexStmt) || IsA(tree, CreateSeqStmt) ||
+          IsA(tree, AlterSeqStmt) || IsA(tree, CreateDomainStmt)) &&
+         std::none_of(elements.begin(), elements.end(), is_sysname);
+}
+
+bool is_tsql_routine(const Node* tree) {
+  const auto* create = AS(CreateFunctionStmt, tree);
+  const auto options = pg::items<DefElem>(create == nullptr ? NIL : create->options);
+  return std::any_of(options.begin(), options.end(), [](DefElem* option) {
+    return strcmp(option->defname, "language") == 0 && strcmp(strVal(option->arg), "pltsql") == 0;
+  });
+}
+
+// The transaction rolls back, and arrives again at a new worker.
+[[noreturn]] void start_afresh() {
+  if (first_batch == GetTopTransactionIdIfAny())
+    pg::fail({ERRCODE_FEATURE_NOT_SUPPORTED,
+              "cannot replay a statement from a PostgreSQL client after a T-SQL batch in the same transaction"});
+  pg::report(LOG, {ERRCODE_SUCCESSFUL_COMPLETION, "the apply worker restarts in order to leave its logical database"});
+  PG(pg::compat::restart_worker());
+  pg_unreachable();
+}
+
+}  // namespace
+
+Session::Session(const core::Event& event, Language language, Oid subscription_owner)
+    : event_(event),
+      tsql_(language != Language::postgres && language != Language::qualified),
+      owner_(subscription_owner),
+      client_(tsql_ && event.dialect == core::Dialect::tds) {
+  GetUserIdAndSecContext(&user_, &restrictions_);
+  if (!tsql_ && event.dialect == core::Dialect::postgres) return;
+  SetUserIdAndSecContext(user_, 0);
+  require_babelfish(event);
+  if (tsql_ && event.logical_database) use(*event.logical_database, owner_);
+  if (tsql_ && !event.logical_database && TransactionIdIsValid(first_batch)) use("master", owner_);
+}
+
+Session::~Session() {
+  if (!tsql_ && event_.dialect == core::Dialect::postgres) return;
+  SetUserIdAndSecContext(user_, 0);
+  if (!pg::unwinding()) SetCurrentRoleId(InvalidOid, superuser_arg(GetSessionUserId()));
+  SetUserIdAndSecContext(user_, restrictions_);
+}
+
+void Session::set_dialect(pg::Settings& settings) const {
+  if (tsql_)
+    settings.force(kDialect, "tsql");
+  else if (loaded())  // the publisher has let the statement through, perhaps for not having loaded Babelfish
+    settings.force("babelfishpg_tsql.enable_create_alter_view_from_pg", "on");
+}
+
+void Session::run(const core::Step& step) const {
+  if (!event_.logical_database && TransactionIdIsValid(first_batch) && first_batch != GetTopTransactionIdIfAny())
+    start_afresh();
+  if (step.language == Language::tsql_call) return run_call(step);
+  std::optional<Replacement> replacement;
+  if (!step.arguments.empty()) replacement.emplace(step, owner_);
+  run_batch(step.sql);
+  if (replacement) replacement->finish();
+}
+
+bool Session::changes_roles(const Node* tree) const { return tsql_ && is_about_principals(tree); }
+
+List* Session::analyze(RawStmt* statement, const char* source) const {
+  const auto plainly = [&] { return PG(pg::compat::analyze(statement, source)); };
+  if (!TransactionIdIsValid(first_batch)) return plainly();
+  if (!tsql_ && is_tsql_routine(statement->stmt)) start_afresh();
+  if (!tsql_ || event_.logical_database) return plainly();
+  // The names are physical already. The hook that would map them is one that Babelfish's engine adds.
+  auto** hook = static_cast<void**>(dlsym(RTLD_DEFAULT, "pre_parse_analyze_hook"));
+  if (hook == nullptr || !needs_only_names(statement->stmt)) start_afresh();
+  const pg::Swap<void*> unmapped(*hook, nullptr);
+  return plainly();
+}
+
+}  // namespace ddlrepl::babelfish

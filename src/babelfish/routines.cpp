@@ -1,0 +1,134 @@
+#include "babelfish/routines.hpp"
+
+#include "pg/compat.hpp"
+#include "pg/objects.hpp"
+#include "pg/session.hpp"
+#include "pg/sql.hpp"
+#include "pg/statements.hpp"
+#include "pg/table.hpp"
+
+extern "C" {
+#include "catalog/dependency.h"
+#include "catalog/indexing.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_proc.h"
+}
+
+namespace ddlrepl::babelfish {
+namespace {
+
+// The grants on a procedure, by its physical schema and its name.
+const std::string kGrants =
+    "(p.dbid, p.schema_name::text COLLATE \"C\") IN "
+    "(SELECT dbid, lower(orig_name::text COLLATE \"default\") FROM sys.babelfish_namespace_ext WHERE nspname = "
+    "$1::name) "
+    "AND p.object_name::text COLLATE \"C\" = $2 AND p.object_type::text COLLATE \"C\" = 'p'";
+
+std::optional<core::Step> batch_from(const std::string& query, const core::Name& name) {
+  const pg::Role reader(BOOTSTRAP_SUPERUSERID);
+  const core::Names sources = pg::query_column(query, {name.schema, name.name});
+  if (sources.empty() || sources[0].empty()) return std::nullopt;
+  return core::Step{sources[0], core::Language::tsql_batch};
+}
+
+std::optional<core::Step> routine_source(const core::Name& name) {
+  return batch_from(
+      "SELECT definition FROM sys.babelfish_function_ext WHERE nspname = $1::name AND funcname = $2::name "
+      "ORDER BY modify_date::timestamp DESC",
+      name);
+}
+
+Oid find_procedure(const core::Name& name) {
+  const core::Names found =
+      pg::query_column("SELECT oid FROM pg_proc WHERE pronamespace = $1::oid AND proname = $2::name AND prokind = 'p'",
+                       {std::to_string(pg::find_schema(name.schema)), name.name});
+  if (found.size() != 1)
+    pg::fail({ERRCODE_UNDEFINED_FUNCTION, "there is not exactly one procedure " + pg::quoted(name.text()),
+              "Create it as the publisher had it."});
+  return pg::to_oid(found[0]);
+}
+
+std::optional<core::Step> altered_source(const AlterFunctionStmt* statement) {
+  char* bare = nullptr;
+  const Oid schema = PG(QualifiedNameGetCreationNamespace(statement->func->objname, &bare));
+  const core::Name name{pg::schema_name(schema), bare};
+  auto step = routine_source(name);
+  if (!step) return step;
+  const pg::Role reader(BOOTSTRAP_SUPERUSERID);
+  const core::Names signatures = pg::query_column(
+      "SELECT function_args FROM sys.babelfish_schema_permissions p WHERE " + kGrants, {name.schema, name.name});
+  step->arguments = {name.schema, name.name,
+                     pg::role_name(pg::cached<Form_pg_proc>(PROCOID, find_procedure(name))->proowner),
+                     signatures.empty() ? pg::Value() : signatures[0]};
+  return step;
+}
+
+Acl* privileges_of(Oid procedure) {
+  return pg::guarded([&] {
+    bool null = false;
+    const Datum acl =
+        SysCacheGetAttr(PROCOID, SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(procedure)), Anum_pg_proc_proacl, &null);
+    return null ? nullptr : DatumGetAclPCopy(acl);
+  });
+}
+
+}  // namespace
+
+std::optional<core::Step> stored_source(Node* tree, const std::vector<ObjectAddress>& created) {
+  if (const auto* alter = AS(AlterFunctionStmt, tree)) return altered_source(alter);
+  for (const ObjectAddress& object : created) {
+    if (IsA(tree, ViewStmt) && pg::is_relation(object))
+      return batch_from(
+          "SELECT definition FROM sys.babelfish_view_def v JOIN sys.babelfish_namespace_ext n USING (dbid) "
+          "WHERE nspname = $1::name AND v.schema_name = n.orig_name COLLATE sys.database_default "
+          "AND object_name::text COLLATE \"C\" = $2",
+          pg::name_of(object.objectId));
+    if (IsA(tree, CreateFunctionStmt) && object.classId == ProcedureRelationId)
+      return routine_source({pg::schema_name(pg::schema_of(object)), PG(get_func_name(object.objectId))});
+  }
+  return std::nullopt;
+}
+
+Replacement::Replacement(const core::Step& step, Oid subscription_owner) {
+  const auto& given = step.arguments;
+  if (given.size() != 4 || !given[0] || !given[1] || !given[2])
+    pg::fail({ERRCODE_INVALID_PARAMETER_VALUE, "malformed event: a batch has the wrong arguments"});
+  name_ = {*given[0], *given[1]};
+  owner_ = PG(get_role_oid(given[2]->substr(0, NAMEDATALEN - 1).c_str(), false));
+  granted_signature_ = given[3];
+  const ObjectAddress old{ProcedureRelationId, find_procedure(name_), 0};
+  for (Oid role : {owner_, pg::cached<Form_pg_proc>(PROCOID, old.objectId)->proowner})
+    if (!PG(pg::compat::can_become(subscription_owner, role)))
+      pg::fail({ERRCODE_INSUFFICIENT_PRIVILEGE, "permission denied to alter procedure " + pg::quoted(name_.text()),
+                "Grant role " + pg::quoted(pg::role_name(role)) + " to the subscription's owner."});
+  privileges_ = privileges_of(old.objectId);
+  PG(performDeletion(&old, DROP_RESTRICT, 0));
+  PG(CommandCounterIncrement());
+}
+
+void Replacement::finish() const {
+  const Oid procedure = find_procedure(name_);
+  const pg::Table catalog(ProcedureRelationId, RowExclusiveLock);
+  pg::guarded([&] {
+    Datum values[Natts_pg_proc] = {};
+    bool nulls[Natts_pg_proc] = {};
+    bool replaced[Natts_pg_proc] = {};
+    values[Anum_pg_proc_proowner - 1] = ObjectIdGetDatum(owner_);
+    values[Anum_pg_proc_proacl - 1] = PointerGetDatum(privileges_);
+    nulls[Anum_pg_proc_proacl - 1] = privileges_ == nullptr;
+    replaced[Anum_pg_proc_proowner - 1] = replaced[Anum_pg_proc_proacl - 1] = true;
+    HeapTuple row = heap_modify_tuple(SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(procedure)),
+                                      RelationGetDescr(catalog.get()), values, nulls, replaced);
+    CatalogTupleUpdate(catalog.get(), &row->t_self, row);
+    deleteSharedDependencyRecordsFor(ProcedureRelationId, procedure, 0);
+    recordDependencyOnOwner(ProcedureRelationId, procedure, owner_);
+    recordDependencyOnNewAcl(ProcedureRelationId, procedure, 0, owner_, privileges_);
+    CommandCounterIncrement();
+  });
+  if (!granted_signature_) return;
+  const pg::Role writer(BOOTSTRAP_SUPERUSERID);
+  pg::query("UPDATE sys.babelfish_schema_permissions p SET function_args = $3 WHERE " + kGrants,
+            {name_.schema, name_.name, granted_signature_});
+}
+
+}  // namespace ddlrepl::babelfish

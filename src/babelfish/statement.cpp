@@ -1,0 +1,174 @@
+#include "babelfish/statement.hpp"
+
+#include "babelfish/calls.hpp"
+#include "babelfish/catalogs.hpp"
+#include "babelfish/routines.hpp"
+#include "babelfish/server.hpp"
+#include "core/tsql_text.hpp"
+#include "pg/session.hpp"
+#include "pg/sql.hpp"
+
+extern "C" {
+#include "commands/extension.h"
+#include "tcop/tcopprot.h"
+}
+
+namespace ddlrepl::babelfish {
+namespace {
+
+using core::Language;
+
+// The statements that Babelfish writes for itself come with a label in the place of their text.
+const std::string_view kSchemaGrant = "(GRANT SCHEMA )";
+const std::string_view kRestoredGrant = "(GRANT STATEMENT )";  // follows from a REVOKE on the schema
+
+bool is_label(std::string_view source) {
+  return source.size() > 2 && source.front() == '(' && source.back() == ')' &&
+         source.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ ", 1) == source.size() - 1;
+}
+
+// GRANT ... ON SCHEMA becomes two statements for each privilege and grantee. This is the first.
+bool opens_schema_grant(Node* tree) {
+  const auto* grant = AS(GrantStmt, tree);
+  return grant != nullptr && (grant->objtype == OBJECT_TABLE || grant->objtype == OBJECT_FUNCTION);
+}
+
+std::string schema_grant_text(const GrantStmt* grant) {
+  const auto* grantee = linitial_node(RoleSpec, grant->grantees);
+  std::string privilege = linitial_node(AccessPriv, grant->privileges)->priv_name;
+  std::transform(privilege.begin(), privilege.end(), privilege.begin(), pg_ascii_toupper);
+  const bool everyone = grantee->roletype == ROLESPEC_PUBLIC || pg::str(grantee->rolename) == "public";
+  return (grant->is_grant ? "GRANT " : "REVOKE ") + privilege +
+         " ON SCHEMA::" + core::tsql::identifier(logical_schema(strVal(linitial(grant->objects)))) +
+         (grant->is_grant ? " TO " : " FROM ") +
+         (everyone ? "public" : core::tsql::identifier(logical_user(grantee->rolename))) +
+         (grant->is_grant && grant->grant_option ? " WITH GRANT OPTION" : "");
+}
+
+bool has_option(const List* options, const char* name) {
+  const auto all = pg::items<DefElem>(options);
+  return std::any_of(all.begin(), all.end(), [&](const DefElem* option) { return strcmp(option->defname, name) == 0; });
+}
+
+// The grammar marks logins, users and roles in ways of its own.
+bool is_about_logins(Node* tree) {
+  if (auto* s = AS(CreateRoleStmt, tree)) return has_option(s->options, "islogin");
+  if (auto* s = AS(AlterRoleStmt, tree)) return has_option(s->options, "islogin");
+  if (auto* s = AS(DropRoleStmt, tree))
+    return !core::contains({"is_user", "is_role"}, pg::str(linitial_node(RoleSpec, s->roles)->rolename));
+  if (auto* s = AS(GrantRoleStmt, tree))
+    return pg::str(linitial_node(AccessPriv, s->granted_roles)->priv_name) == "sysadmin";
+  return false;
+}
+
+std::string password_owner(Node* tree) {
+  if (auto* s = AS(CreateRoleStmt, tree); s != nullptr && has_option(s->options, "password")) return s->role;
+  if (auto* s = AS(AlterRoleStmt, tree); s != nullptr && has_option(s->options, "password")) return s->role->rolename;
+  return "";
+}
+
+// Temporary tables and table variables, which procedures make by the thousand.
+bool is_scratch(Node* tree) {
+  const RangeVar* table = nullptr;
+  if (auto* s = AS(CreateStmt, tree)) table = s->relation;
+  if (auto* s = AS(CreateTableAsStmt, tree)) table = s->into->rel;
+  if (auto* s = AS(AlterTableStmt, tree)) table = s->relation;
+  if (auto* s = AS(IndexStmt, tree)) table = s->relation;
+  return table != nullptr && table->relpersistence == RELPERSISTENCE_TEMP;
+}
+
+bool renames_database(Node* tree) {
+  const auto* rename = AS(RenameStmt, tree);
+  return rename != nullptr && rename->renameType == OBJECT_DATABASE;
+}
+
+// Babelfish would store the source of an earlier statement as the view's.
+bool creates_view_with_schema(Node* tree) {
+  const auto* schema = AS(CreateSchemaStmt, tree);
+  const auto elements = pg::items<Node>(schema == nullptr ? NIL : schema->schemaElts);
+  return std::any_of(elements.begin(), elements.end(), [](Node* element) { return IsA(element, ViewStmt); });
+}
+
+std::string tag_of(Node* tree, const std::string& given) {
+  if (IsA(tree, CallStmt)) return "EXEC";
+  if (auto* s = AS(CreateFunctionStmt, tree); s != nullptr && has_option(s->options, "trigStmt"))
+    return "CREATE TRIGGER";
+  return given;
+}
+
+CommandId next_command() {
+  PG(CommandCounterIncrement());
+  return GetCurrentCommandId(false);
+}
+
+}  // namespace
+
+bool is_about_principals(const Node* tree) {
+  return IsA(tree, CreateRoleStmt) || IsA(tree, AlterRoleStmt) || IsA(tree, DropRoleStmt) || IsA(tree, GrantRoleStmt) ||
+         IsA(tree, CreatedbStmt) || IsA(tree, DropdbStmt);
+}
+
+std::optional<pg::Kind> kind_of(const pg::Utility& utility, bool nested) {
+  if (!loaded() || creating_extension || !IsTransactionState()) return std::nullopt;
+  Node* tree = utility.planned->utilityStmt;
+  const bool subcommand = utility.context == PROCESS_UTILITY_SUBCOMMAND;
+  if (IsA(tree, CallStmt)) return changes_schema(AS(CallStmt, tree)) ? pg::Kind::schema : pg::Kind::other;
+  if (!speaks_tsql()) return std::nullopt;
+  if (const std::string_view source = utility.source; is_label(source)) {
+    if (nested || source == kRestoredGrant || (source == kSchemaGrant && !opens_schema_grant(tree)))
+      return subcommand ? pg::Kind::other : pg::Kind::local;
+    return pg::Kind::schema;
+  }
+  if (subcommand) return pg::Kind::other;
+  if (is_scratch(tree)) return pg::Kind::local;
+  if (is_about_logins(tree)) return pg::Kind::role;
+  return is_about_principals(tree) || renames_database(tree) ? pg::Kind::schema : pg::kind_of(tree);
+}
+
+Statement::Statement(Node* tree, const char* source, ParamListInfo parameters, core::Event& event)
+    : tree_(tree),
+      password_owner_(password_owner(tree)),
+      quoted_identifier_(pg::setting(kQuotedIdentifier) == "on"),
+      in_batch_(pg::str(debug_query_string) != source),
+      command_(next_command()) {
+  describe_session(event);
+  event.command_tag = tag_of(tree, event.command_tag);
+  steps_ = {{event.ddl_text, Language::tsql_statement}};
+  if (const auto* call = AS(CallStmt, tree)) {
+    const Call read = read_call(call, parameters);
+    if (read.text.empty()) refuse("a new name for a database");
+    event.ddl_text = read.text;
+    steps_ = {read.step};
+  } else if (source == kSchemaGrant) {
+    event.ddl_text = schema_grant_text(AS(GrantStmt, tree));
+    steps_ = {{event.ddl_text, Language::tsql_batch}};
+    always_has_effect_ = true;  // Babelfish records it afterwards
+  } else if (renames_database(tree)) {
+    refuse("a new name for a database");
+  } else if (is_label(source)) {
+    refuse(std::string_view(source).find("FULLTEXT") != std::string::npos ? "a full-text index" : source);
+  } else if (creates_view_with_schema(tree)) {
+    refuse("a view inside CREATE SCHEMA");
+  } else if (const auto* create = AS(CreatedbStmt, tree)) {
+    steps_.push_back({give_database(create->dbname, event.context.login), Language::tsql_batch});
+  } else if (const auto* drop = AS(DropStmt, tree); drop != nullptr && drop->removeType == OBJECT_INDEX) {
+    event.ddl_text = core::tsql::drop_index_as_written(event.ddl_text);
+  } else if (!password_owner_.empty()) {
+    event.ddl_text = core::tsql::with_password(event.ddl_text, "********", quoted_identifier_);
+  }
+}
+
+bool Statement::had_effect() const { return always_has_effect_ || next_command() != command_; }
+
+void Statement::complete(core::Event& event, const std::vector<ObjectAddress>& created) const {
+  event.context.steps = steps_;
+  core::Step& step = event.context.steps.front();
+  if (!password_owner_.empty())
+    step.sql = core::tsql::with_password(step.sql, pg::password_verifier(password_owner_), quoted_identifier_);
+  if (const auto stored = in_batch_ || event.logical_database ? stored_source(tree_, created) : std::nullopt) {
+    step = *stored;
+    event.ddl_text = IsA(tree_, AlterFunctionStmt) ? "ALTER" + step.sql.substr(strlen("CREATE")) : step.sql;
+  }
+}
+
+}  // namespace ddlrepl::babelfish

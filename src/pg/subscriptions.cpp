@@ -1,0 +1,39 @@
+#include "pg/subscriptions.hpp"
+
+#include "pg/compat.hpp"
+#include "pg/extension.hpp"
+#include "pg/table.hpp"
+
+extern "C" {
+#include "catalog/pg_subscription_rel.h"
+}
+
+namespace ddlrepl::pg {
+namespace {
+
+bool is_registered(Oid subscription, Oid table) {
+  return PG(SearchSysCacheExists2(SUBSCRIPTIONRELMAP, ObjectIdGetDatum(table), ObjectIdGetDatum(subscription)));
+}
+
+}  // namespace
+
+std::vector<Oid> subscriptions_here() {
+  std::vector<Oid> result;
+  const Table catalog(SubscriptionRelationId, AccessShareLock);
+  Scan scan(catalog, InvalidOid, {{Anum_pg_subscription_subdbid, F_OIDEQ, ObjectIdGetDatum(MyDatabaseId)}}, nullptr);
+  while (HeapTuple row = scan.next()) result.push_back(form<Form_pg_subscription>(row)->oid);
+  return result;
+}
+
+void follow_from_peers(Oid table) {
+  if (compat::kMajor < 16) return;
+  for (Oid subscription : subscriptions_here()) {
+    if (!PG(compat::takes_only_local_changes(subscription)) || !is_registered(subscription, bridge_table()) ||
+        is_registered(subscription, table))
+      continue;
+    PG(compat::add_subscription_table(subscription, table, SUBREL_STATE_READY, InvalidXLogRecPtr));
+    PG(CommandCounterIncrement());
+  }
+}
+
+}  // namespace ddlrepl::pg
