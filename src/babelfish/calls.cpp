@@ -1,5 +1,6 @@
 #include "babelfish/calls.hpp"
 
+#include "babelfish/server.hpp"
 #include "core/tsql_text.hpp"
 #include "pg/objects.hpp"
 #include "pg/session.hpp"
@@ -28,18 +29,13 @@ bool is_sent(const std::string& name) {
 
 std::string name_of(const CallStmt* call) { return pg::str(PG(get_func_name(call->funcexpr->funcid))); }
 
-// The text of a sql_variant does not say what type it holds.
-bool travels_as_bytes(Oid type) {
-  return pg::cached<Form_pg_type>(TYPEOID, type)->typname.data == std::string("sql_variant");
-}
-
 // `bytea` and sql_variant are both stored as plain bytes.
 std::string as_hex(Datum value) {
   return pg::text_of(PG(DirectFunctionCall2(binary_encode, value, CStringGetTextDatum("hex"))));
 }
 
 Datum from_text(const std::string& text, Oid type) {
-  if (travels_as_bytes(type))
+  if (!survives_as_text(type))
     return PG(DirectFunctionCall2(binary_decode, CStringGetTextDatum(text.c_str()), CStringGetTextDatum("hex")));
   const Oid input = pg::cached<Form_pg_type>(TYPEOID, type)->typinput;
   return PG(OidInputFunctionCall(input, pstrdup(text.c_str()), type, -1));
@@ -78,8 +74,8 @@ Call read_call(const CallStmt* call, ParamListInfo parameters) {
     const Oid type = PG(exprType(argument));
     shown.push_back(null ? "NULL" : 'N' + core::tsql::literal(pg::text_of(value, type)));
     result.step.arguments.push_back(null                     ? pg::Value()
-                                    : travels_as_bytes(type) ? as_hex(value)
-                                                             : pg::text_of(value, type));
+                                    : survives_as_text(type) ? pg::text_of(value, type)
+                                                             : as_hex(value));
   }
   PG(FreeExecutorState(state));
   while (!shown.empty() && shown.back() == "NULL") shown.pop_back();
@@ -91,9 +87,7 @@ Call read_call(const CallStmt* call, ParamListInfo parameters) {
 void run_call(const core::Step& step) {
   const int count = static_cast<int>(step.arguments.size());
   const FuncCandidateList found =
-      is_sent(step.sql) ? PG(FuncnameGetCandidates(
-                              lappend(lappend(NIL, makeString(pstrdup("sys"))), makeString(pstrdup(step.sql.c_str()))),
-                              count, NIL, false, false, false, true))
+      is_sent(step.sql) ? PG(FuncnameGetCandidates(sys_name(step.sql.c_str()), count, NIL, false, false, false, true))
                         : nullptr;
   if (found == nullptr)
     pg::fail({ERRCODE_UNDEFINED_FUNCTION,

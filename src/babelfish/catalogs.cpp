@@ -69,8 +69,10 @@ void note_connect_permissions(std::vector<Change>& changes) {
         (can_connect == at_first && users.earlier(key, "user_can_connect").value_or(at_first) == at_first))
       continue;
     const bool grant = can_connect == "1";
-    changes.push_back({grant ? "GRANT" : "REVOKE", user.at("database_name"),
-                       (grant ? "GRANT CONNECT TO " : "REVOKE CONNECT FROM ") + core::tsql::identifier(name)});
+    const bool bare = core::tsql::scan(name).size() == 1;  // here Babelfish takes brackets for a part of the name
+    changes.push_back(
+        {grant ? "GRANT" : "REVOKE", user.at("database_name"),
+         (grant ? "GRANT CONNECT TO " : "REVOKE CONNECT FROM ") + (bare ? name : core::tsql::identifier(name))});
   }
 }
 

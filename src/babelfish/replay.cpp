@@ -48,11 +48,7 @@ void require_babelfish(const core::Event& event) {
   if (!installed())
     pg::fail({ERRCODE_FEATURE_NOT_SUPPORTED, "cannot replay T-SQL on a subscriber without Babelfish",
               "Subscribe from the Babelfish database of a Babelfish server."});
-  if (!loaded()) {
-    PG(load_file("$libdir/babelfishpg_tsql", false));
-    // USE would otherwise leave its user behind as the worker's default role.
-    PG(SetConfigOption("role", "none", PGC_SUSET, PGC_S_OVERRIDE));
-  }
+  if (!loaded()) PG(load_file("$libdir/babelfishpg_tsql", false));
   const std::string mode = pg::setting(kMigrationMode).value_or("");
   if (mode != event.context.migration_mode)
     pg::fail({ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
@@ -61,7 +57,7 @@ void require_babelfish(const core::Event& event) {
               "The modes give schemas different physical names.  Initialize the subscriber in the publisher's mode."});
 }
 
-void use(const std::string& database, Oid owner) {
+void require_database(const std::string& database, Oid owner) {
   if (!exists("SELECT FROM sys.babelfish_authid_login_ext WHERE rolname = $1::name", pg::role_name(owner)))
     pg::fail({ERRCODE_INSUFFICIENT_PRIVILEGE,
               "the subscription's owner " + pg::quoted(pg::role_name(owner)) + " is not a Babelfish login",
@@ -70,7 +66,13 @@ void use(const std::string& database, Oid owner) {
     pg::fail({ERRCODE_UNDEFINED_DATABASE,
               "logical database " + pg::quoted(database) + " does not exist on this subscriber",
               "Create it over TDS."});
-  if (current_database() != database) run_batch("USE " + core::tsql::identifier(database));
+}
+
+void use(const std::string& database) {
+  if (current_database() == database) return;
+  // USE would otherwise leave its user behind as the worker's default role.
+  PG(SetConfigOption("role", "none", PGC_SUSET, PGC_S_OVERRIDE));
+  run_batch("USE " + core::tsql::identifier(database));
 }
 
 bool is_sysname(const Node* element) {
@@ -113,31 +115,39 @@ bool is_tsql_routine(const Node* tree) {
 
 }  // namespace
 
+void check_event(const core::Event& event, Oid subscription_owner) {
+  if (event.dialect == core::Dialect::postgres) return;
+  require_babelfish(event);
+  if (event.logical_database) require_database(*event.logical_database, subscription_owner);
+}
+
 Session::Session(const core::Event& event, Language language, Oid subscription_owner)
     : event_(event),
       tsql_(language != Language::postgres && language != Language::qualified),
+      qualified_(language == Language::qualified),
       owner_(subscription_owner),
       client_(tsql_ && event.dialect == core::Dialect::tds) {
   GetUserIdAndSecContext(&user_, &restrictions_);
-  if (!tsql_ && event.dialect == core::Dialect::postgres) return;
+  if (!tsql_) return;
+  if (event.dialect == core::Dialect::postgres)
+    pg::fail({ERRCODE_INVALID_PARAMETER_VALUE, "malformed event: it has a T-SQL step, but its dialect is postgres"});
   SetUserIdAndSecContext(user_, 0);
-  require_babelfish(event);
-  if (tsql_ && event.logical_database) use(*event.logical_database, owner_);
-  if (tsql_ && !event.logical_database && TransactionIdIsValid(first_batch)) use("master", owner_);
+  if (event.logical_database || TransactionIdIsValid(first_batch)) use(event.logical_database.value_or("master"));
 }
 
 Session::~Session() {
-  if (!tsql_ && event_.dialect == core::Dialect::postgres) return;
+  if (!tsql_) return;
   SetUserIdAndSecContext(user_, 0);
   if (!pg::unwinding()) SetCurrentRoleId(InvalidOid, superuser_arg(GetSessionUserId()));
   SetUserIdAndSecContext(user_, restrictions_);
 }
 
 void Session::set_dialect(pg::Settings& settings) const {
-  if (tsql_)
-    settings.force(kDialect, "tsql");
-  else if (loaded())  // the publisher has let the statement through, perhaps for not having loaded Babelfish
-    settings.force("babelfishpg_tsql.enable_create_alter_view_from_pg", "on");
+  if (tsql_) return settings.force(kDialect, "tsql");
+  // The publisher has let the statement through, perhaps for not having loaded Babelfish.
+  if (loaded()) settings.force("babelfishpg_tsql.enable_create_alter_view_from_pg", "on");
+  // The catalogs print a binary constant in a form that is read back only under this setting.
+  if (qualified_ && loaded()) settings.force("babelfishpg_tsql.dump_restore", "on");
 }
 
 void Session::run(const core::Step& step) const {

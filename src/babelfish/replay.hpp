@@ -6,9 +6,12 @@
 
 namespace ddlrepl::babelfish {
 
+// Fails unless this subscriber can replay the event's dialect, and has its logical database.
+void check_event(const core::Event& event, Oid subscription_owner);
+
 class Session {
  public:
-  // Fails unless this subscriber can replay the event's dialect. Enters the logical database.
+  // Enters the event's logical database.
   Session(const core::Event& event, core::Language language, Oid subscription_owner);
   ~Session();
   Session(const Session&) = delete;
@@ -27,6 +30,7 @@ class Session {
  private:
   const core::Event& event_;
   bool tsql_;
+  bool qualified_;
   Oid owner_;
   StandInClient client_;
   Oid user_ = InvalidOid;

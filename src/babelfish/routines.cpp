@@ -38,27 +38,29 @@ std::optional<core::Step> routine_source(const core::Name& name) {
       name);
 }
 
-Oid find_procedure(const core::Name& name) {
+Oid find_procedure(const core::Name& name, bool missing_ok = false) {
   const core::Names found =
       pg::query_column("SELECT oid FROM pg_proc WHERE pronamespace = $1::oid AND proname = $2::name AND prokind = 'p'",
                        {std::to_string(pg::find_schema(name.schema)), name.name});
+  if (found.size() != 1 && missing_ok) return InvalidOid;
   if (found.size() != 1)
     pg::fail({ERRCODE_UNDEFINED_FUNCTION, "there is not exactly one procedure " + pg::quoted(name.text()),
               "Create it as the publisher had it."});
   return pg::to_oid(found[0]);
 }
 
-std::optional<core::Step> altered_source(const AlterFunctionStmt* statement) {
-  char* bare = nullptr;
-  const Oid schema = PG(QualifiedNameGetCreationNamespace(statement->func->objname, &bare));
-  const core::Name name{pg::schema_name(schema), bare};
+core::Name routine_name(Oid routine) {
+  return {pg::schema_name(PG(get_func_namespace(routine))), PG(get_func_name(routine))};
+}
+
+std::optional<core::Step> altered_source(Oid procedure) {
+  const core::Name name = routine_name(procedure);
   auto step = routine_source(name);
   if (!step) return step;
   const pg::Role reader(BOOTSTRAP_SUPERUSERID);
   const core::Names signatures = pg::query_column(
       "SELECT function_args FROM sys.babelfish_schema_permissions p WHERE " + kGrants, {name.schema, name.name});
-  step->arguments = {name.schema, name.name,
-                     pg::role_name(pg::cached<Form_pg_proc>(PROCOID, find_procedure(name))->proowner),
+  step->arguments = {name.schema, name.name, pg::role_name(pg::cached<Form_pg_proc>(PROCOID, procedure)->proowner),
                      signatures.empty() ? pg::Value() : signatures[0]};
   return step;
 }
@@ -74,8 +76,8 @@ Acl* privileges_of(Oid procedure) {
 
 }  // namespace
 
-std::optional<core::Step> stored_source(Node* tree, const std::vector<ObjectAddress>& created) {
-  if (const auto* alter = AS(AlterFunctionStmt, tree)) return altered_source(alter);
+std::optional<core::Step> stored_source(Node* tree, Oid altered, const std::vector<ObjectAddress>& created) {
+  if (OidIsValid(altered)) return altered_source(altered);
   for (const ObjectAddress& object : created) {
     if (IsA(tree, ViewStmt) && pg::is_relation(object))
       return batch_from(
@@ -84,9 +86,15 @@ std::optional<core::Step> stored_source(Node* tree, const std::vector<ObjectAddr
           "AND object_name::text COLLATE \"C\" = $2",
           pg::name_of(object.objectId));
     if (IsA(tree, CreateFunctionStmt) && object.classId == ProcedureRelationId)
-      return routine_source({pg::schema_name(pg::schema_of(object)), PG(get_func_name(object.objectId))});
+      return routine_source(routine_name(object.objectId));
   }
   return std::nullopt;
+}
+
+Oid altered_procedure(const AlterFunctionStmt* statement) {
+  char* name = nullptr;
+  const Oid schema = PG(QualifiedNameGetCreationNamespace(statement->func->objname, &name));
+  return find_procedure({pg::schema_name(schema), name}, true);
 }
 
 Replacement::Replacement(const core::Step& step, Oid subscription_owner) {

@@ -8,7 +8,9 @@ namespace ddlrepl::babelfish {
 
 // After the statement has run: the batch that makes its view or routine, if it is such a statement. For ALTER
 // PROCEDURE the batch says CREATE, and the step's arguments are those of a Replacement.
-std::optional<core::Step> stored_source(Node* tree, const std::vector<ObjectAddress>& created);
+std::optional<core::Step> stored_source(Node* tree, Oid altered, const std::vector<ObjectAddress>& created);
+
+Oid altered_procedure(const AlterFunctionStmt* statement);  // before it runs
 
 // Babelfish runs ALTER PROCEDURE for TDS clients only. Replay drops the procedure and creates it again, and this
 // keeps its privileges and properties.

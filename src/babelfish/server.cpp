@@ -2,13 +2,19 @@
 
 #include "pg/compat.hpp"
 #include "pg/hooks.hpp"
+#include "pg/objects.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
+#include "pg/table.hpp"
 
 extern "C" {
 #include "commands/extension.h"
+#include "commands/trigger.h"
 #include "libpq/libpq-be.h"
 #include "parser/analyze.h"
+#include "parser/parse_func.h"
+#include "replication/worker_internal.h"
+#include "storage/ipc.h"
 #include "utils/guc.h"
 }
 
@@ -39,6 +45,13 @@ template <class... Arguments>
 void on_analyzed(Arguments... arguments) {
   if (next_analyzed != nullptr) next_analyzed(arguments...);
   if (!seen_loaded) pg::entry(loaded);
+}
+
+std::optional<std::tuple<Port*, MemoryContext, LogicalRepWorker*, int>> worker;  // what StandInClient has replaced
+
+void become_worker_again() {
+  if (worker) std::tie(MyProcPort, MessageContext, MyLogicalRepWorker, SessionReplicationRole) = *worker;
+  worker.reset();
 }
 
 const core::Names& setting_names() {
@@ -76,14 +89,32 @@ bool loaded() {
 
 bool speaks_tsql() { return loaded() && pg::setting(kDialect) == "tsql"; }
 
+bool is_tds() { return MyProcPort != nullptr && is_babelfish_engine() && *tds_flag(MyProcPort, 0); }
+
+List* sys_name(const char* name) {
+  return lappend(lappend(NIL, makeString(pstrdup("sys"))), makeString(pstrdup(name)));
+}
+
+bool survives_as_text(Oid type) {
+  const auto* base = pg::cached<Form_pg_type>(TYPEOID, PG(getBaseType(type)));
+  return pg::schema_name(base->typnamespace) != "sys" ||
+         !core::contains({"sql_variant", "bbf_varbinary", "bbf_binary", "image", "rowversion"}, NameStr(base->typname));
+}
+
 std::optional<std::string> current_database() {
-  const std::string name = pg::query_column("SELECT sys.db_name()").at(0);
-  return name.empty() ? std::nullopt : std::optional(name);
+  const char* name = pg::guarded([]() -> char* {  // not by a query, which SHOWPLAN would leave unrun
+    FmgrInfo function;
+    fmgr_info(LookupFuncName(sys_name("db_name"), 0, nullptr, false), &function);
+    LOCAL_FCINFO(call, 0);
+    InitFunctionCallInfoData(*call, &function, 0, InvalidOid, nullptr, nullptr);
+    const Datum result = FunctionCallInvoke(call);
+    return call->isnull ? nullptr : TextDatumGetCString(result);
+  });
+  return name == nullptr ? std::nullopt : std::optional<std::string>(name);
 }
 
 void describe_session(core::Event& event) {
-  const bool tds = MyProcPort != nullptr && *tds_flag(MyProcPort, 0);
-  event.dialect = tds ? core::Dialect::tds : core::Dialect::pg_tsql;
+  event.dialect = is_tds() ? core::Dialect::tds : core::Dialect::pg_tsql;
   event.logical_database = current_database();
   if (const core::Names path = pg::split_identifiers(event.search_path); !path.empty())
     event.physical_schema = path.front();
@@ -93,17 +124,18 @@ void describe_session(core::Event& event) {
     if (const auto value = pg::setting(name.c_str())) event.context.settings[name] = *value;
 }
 
-StandInClient::StandInClient(bool tds) : port_(MyProcPort), messages_(MessageContext) {
+StandInClient::StandInClient(bool tds) {
   if (!is_babelfish_engine()) return;
   static Port port;
+  static bool registered = false;
+  // The worker's own exit handler, which runs after this one, needs its state back.
+  if (!std::exchange(registered, true)) PG(before_shmem_exit([](int, Datum) { become_worker_again(); }, 0));
   *tds_flag(&port, 0) = tds;
-  MyProcPort = &port;
-  MessageContext = CurrentMemoryContext;
+  worker = {std::exchange(MyProcPort, &port), std::exchange(MessageContext, CurrentMemoryContext),
+            std::exchange(MyLogicalRepWorker, nullptr),
+            std::exchange(SessionReplicationRole, SESSION_REPLICATION_ROLE_ORIGIN)};
 }
 
-StandInClient::~StandInClient() {
-  MyProcPort = port_;
-  MessageContext = messages_;
-}
+StandInClient::~StandInClient() { become_worker_again(); }
 
 }  // namespace ddlrepl::babelfish

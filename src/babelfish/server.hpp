@@ -17,22 +17,25 @@ void initialize();
 bool installed();  // in this database
 bool loaded();     // in this process
 bool speaks_tsql();
+bool is_tds();
 
 std::optional<std::string> current_database();
+
+List* sys_name(const char* name);  // a plain server call: guard it
+
+// False for Babelfish's binary types and sql_variant, whose text does not read back as the same value everywhere.
+bool survives_as_text(Oid type);
 
 // Sets the dialect, the logical database, the login and the T-SQL settings.
 void describe_session(core::Event& event);
 
-// While this lives, a background worker has the connection that Babelfish's code takes for granted.
+// While this lives, Babelfish takes an apply worker for a client's backend. Its code needs a connection, and in a
+// worker it would read a literal of a binary type or sql_variant as a replicated value.
 class StandInClient {
  public:
   explicit StandInClient(bool tds);
   ~StandInClient();
   StandInClient(const StandInClient&) = delete;
-
- private:
-  Port* port_;
-  MemoryContext messages_;
 };
 
 }  // namespace ddlrepl::babelfish

@@ -9,6 +9,7 @@
 #include "pg/sql.hpp"
 
 extern "C" {
+#include "catalog/pg_proc.h"
 #include "commands/extension.h"
 #include "tcop/tcopprot.h"
 }
@@ -119,10 +120,26 @@ std::optional<pg::Kind> kind_of(const pg::Utility& utility, bool nested) {
       return subcommand ? pg::Kind::other : pg::Kind::local;
     return pg::Kind::schema;
   }
+  // SELECT INTO leaves the type of its ALTER TABLE unset, which event triggers reject on a server with assertions.
+  if (auto* alter = AS(AlterTableStmt, tree); alter != nullptr && alter->objtype == ObjectType{})
+    alter->objtype = OBJECT_TABLE;
   if (subcommand) return pg::Kind::other;
   if (is_scratch(tree)) return pg::Kind::local;
   if (is_about_logins(tree)) return pg::Kind::role;
   return is_about_principals(tree) || renames_database(tree) ? pg::Kind::schema : pg::kind_of(tree);
+}
+
+std::vector<ObjectAddress> named_objects(Node* tree) {
+  const auto* drop = AS(DropStmt, tree);
+  const auto* alter = AS(AlterFunctionStmt, tree);
+  if (alter != nullptr && speaks_tsql()) return {{ProcedureRelationId, altered_procedure(alter), 0}};
+  if (drop == nullptr || drop->removeType != OBJECT_TRIGGER || !speaks_tsql() || !is_tds())
+    return pg::named_objects(tree);
+  std::vector<ObjectAddress> triggers;
+  Relation closed = nullptr;  // unlike the server, Babelfish does not leave the table open
+  for (Node* name : pg::items<Node>(drop->objects))
+    triggers.push_back(PG(get_object_address(OBJECT_TRIGGER, name, &closed, AccessShareLock, true)));
+  return triggers;
 }
 
 Statement::Statement(Node* tree, const char* source, ParamListInfo parameters, core::Event& event)
@@ -149,6 +166,8 @@ Statement::Statement(Node* tree, const char* source, ParamListInfo parameters, c
     refuse(std::string_view(source).find("FULLTEXT") != std::string::npos ? "a full-text index" : source);
   } else if (creates_view_with_schema(tree)) {
     refuse("a view inside CREATE SCHEMA");
+  } else if (const auto* alter = AS(AlterFunctionStmt, tree)) {
+    altered_ = altered_procedure(alter);
   } else if (const auto* create = AS(CreatedbStmt, tree)) {
     steps_.push_back({give_database(create->dbname, event.context.login), Language::tsql_batch});
   } else if (const auto* drop = AS(DropStmt, tree); drop != nullptr && drop->removeType == OBJECT_INDEX) {
@@ -165,9 +184,10 @@ void Statement::complete(core::Event& event, const std::vector<ObjectAddress>& c
   core::Step& step = event.context.steps.front();
   if (!password_owner_.empty())
     step.sql = core::tsql::with_password(step.sql, pg::password_verifier(password_owner_), quoted_identifier_);
-  if (const auto stored = in_batch_ || event.logical_database ? stored_source(tree_, created) : std::nullopt) {
+  if (const auto stored =
+          in_batch_ || event.logical_database ? stored_source(tree_, altered_, created) : std::nullopt) {
     step = *stored;
-    event.ddl_text = IsA(tree_, AlterFunctionStmt) ? "ALTER" + step.sql.substr(strlen("CREATE")) : step.sql;
+    event.ddl_text = OidIsValid(altered_) ? "ALTER" + step.sql.substr(strlen("CREATE")) : step.sql;
   }
 }
 

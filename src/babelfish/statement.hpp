@@ -13,6 +13,9 @@ std::optional<pg::Kind> kind_of(const pg::Utility& utility, bool nested);
 // Whether it is about logins, users, roles or databases. Babelfish changes the current role to run those.
 bool is_about_principals(const Node* tree);
 
+// Like pg::named_objects, also where T-SQL names things in its own way.
+std::vector<ObjectAddress> named_objects(Node* tree);
+
 class Statement {
  public:
   // Before it runs, because Babelfish takes the tree apart. Fills in the event, and refuses what cannot be sent.
@@ -26,6 +29,7 @@ class Statement {
   Node* tree_;
   std::vector<core::Step> steps_;
   std::string password_owner_;
+  Oid altered_ = InvalidOid;  // the procedure of ALTER PROCEDURE
   bool quoted_identifier_;
   bool in_batch_;  // and not sent directly by a PostgreSQL client
   bool always_has_effect_ = false;

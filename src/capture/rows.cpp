@@ -1,5 +1,6 @@
 #include "capture/rows.hpp"
 
+#include "babelfish/server.hpp"
 #include "capture/events.hpp"
 #include "pg/compat.hpp"
 #include "pg/session.hpp"
@@ -126,7 +127,8 @@ void Rows::decide_column(const NewColumn& column, std::map<Oid, std::string>& re
   if (table->rd_rel->relkind != RELKIND_RELATION) return;
 
   const std::string reason = "the value of new column " + pg::quoted(name) + " is not immutable";
-  if (pg::compat::file_of(table.get()) != column.file || table->rd_rel->reloftype != InvalidOid) {
+  if (pg::compat::file_of(table.get()) != column.file || table->rd_rel->reloftype != InvalidOid ||
+      !babelfish::survives_as_text(attribute->atttypid)) {
     resent[column.table] = reason;
     // Even for an empty table the server evaluates a default that is not volatile.
     if (value != nullptr && !PG(contain_volatile_functions(value))) context.fills.emplace(name, std::nullopt);

@@ -29,7 +29,7 @@ using core::add_all;
 
 std::vector<Subject> named_subjects(Node* tree, const pg::Publications& publications) {
   std::vector<Subject> subjects;
-  for (const ObjectAddress& address : pg::named_objects(tree))
+  for (const ObjectAddress& address : babelfish::named_objects(tree))
     subjects.push_back(subject_for(address, IsA(tree, DropStmt) ? Action::dropped : Action::changed, publications));
   return subjects;
 }
@@ -82,7 +82,7 @@ Statement::Statement(const Source& source, pg::Kind kind, std::shared_ptr<const 
     read_text(source, span.begin);
   if (kind_ == pg::Kind::role) return;
 
-  if (IsA(tree_, DropStmt) || IsA(tree_, RenameStmt) || IsA(tree_, AlterObjectSchemaStmt))
+  if (tsql_ || IsA(tree_, DropStmt) || IsA(tree_, RenameStmt) || IsA(tree_, AlterObjectSchemaStmt))
     named_ = named_subjects(tree_, *publications_);
   const auto* drop = AS(DropStmt, tree_);
   const auto* drop_owned = AS(DropOwnedStmt, tree_);
@@ -296,9 +296,9 @@ void Statement::send_schema_change() {
       (named.empty() ? pg::has_if_not_exists(tree_) : std::none_of(named.begin(), named.end(), exists)))
     return;
   if (IsA(tree_, ImportForeignSchemaStmt) && created.empty()) return;
-  if (named_ && std::none_of(named.begin(), named.end(), exists))
+  if (!named.empty() && std::none_of(named.begin(), named.end(), exists))
     pg::fail({ERRCODE_T_R_SERIALIZATION_FAILURE, "could not tell which object this statement has changed",
-              "Run the statement again.", "Another session created the object just as the statement began."});
+              "Run the statement again.", "Another session may have created it just as the statement began."});
   if (!named.empty() && named.front().local) refuse_own_change(tree_, named.front());
 
   std::vector<Subject> subjects = named.empty() && !is_divisible(tree_) ? created : named;

@@ -56,7 +56,7 @@ class Statement : public pg::Watcher {
   std::shared_ptr<const pg::Publications> publications_;
   core::Event event_;
   Effects effects_;
-  std::optional<std::vector<Subject>> named_;  // set beforehand if the statement takes the names away
+  std::optional<std::vector<Subject>> named_;  // set beforehand if the statement may take the names away
   std::optional<Rewrite> rewrite_;             // one of these two
   std::optional<babelfish::Statement> tsql_;
   std::optional<Rows> rows_;

@@ -24,9 +24,9 @@ Subject subject_for(const ObjectAddress& address, core::Action action, const pg:
   Subject subject{address};
   if (!OidIsValid(address.objectId)) return subject;
   auto place = pg::place_of(address);
-  if (!place && action == core::Action::changed && address.classId == TypeRelationId &&
+  if (!place && action != core::Action::created && address.classId == TypeRelationId &&
       PG(SearchSysCacheExists1(TYPEOID, ObjectIdGetDatum(address.objectId))))
-    place = pg::Place{pg::schema_of(address)};  // a statement may name an array or row type
+    place = pg::Place{pg::schema_of(address)};  // a statement may name an array or row type, or a T-SQL table type
   if (!place) return subject;
   subject.exists = true;
   subject.place = *place;

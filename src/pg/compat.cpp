@@ -207,7 +207,7 @@ bool takes_only_local_changes([[maybe_unused]] Oid subscription) {
 
 void restart_worker() {
 #if PG_VERSION_NUM >= 160000
-  ApplyLauncherForgetWorkerStartTime(MyLogicalRepWorker->subid);
+  ApplyLauncherForgetWorkerStartTime(MySubscription->oid);
 #endif
   proc_exit(0);
 }

@@ -23,7 +23,9 @@ namespace {
 
 using core::Language;
 
-Oid find_author(const std::string& name) {
+Oid find_author(const core::Event& event) {
+  babelfish::check_event(event, my_subscription().owner);  // without its database, a user is missing too
+  const std::string& name = event.role_name;
   const Oid author = name.size() < NAMEDATALEN ? PG(get_role_oid(name.c_str(), true)) : InvalidOid;
   if (!OidIsValid(author))
     pg::fail({ERRCODE_UNDEFINED_OBJECT, "role " + pg::quoted(name) + " does not exist on this subscriber",
@@ -50,7 +52,7 @@ int restrictions(Oid author, Node* tree) {
 }  // namespace
 
 Execution::Execution(const core::Event& event, Copies& copies)
-    : event_(event), copies_(copies), author_(find_author(event.role_name)) {}
+    : event_(event), copies_(copies), author_(find_author(event)) {}
 
 void Execution::on_object(ObjectAccessType access, const ObjectAddress& object) {
   if (access == OAT_POST_CREATE) created_.push_back(object);

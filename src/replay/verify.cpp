@@ -1,5 +1,6 @@
 #include "replay/verify.hpp"
 
+#include "babelfish/statement.hpp"
 #include "core/matching.hpp"
 #include "pg/compat.hpp"
 #include "pg/objects.hpp"
@@ -94,7 +95,7 @@ std::string check_targets(Node* tree, const core::Context& context) {
   if (expected.empty()) return "";
   const std::string first = label(*expected.begin()->second);
   std::set<std::string> found;
-  const auto named = pg::named_objects(tree);
+  const auto named = babelfish::named_objects(tree);
   for (const ObjectAddress& address : named) {
     if (!OidIsValid(address.objectId)) continue;
     const core::Object here = pg::describe(address, {}, Action::changed);

@@ -26,7 +26,7 @@ SELECT 'property', type, schema_name, major_name, minor_name, orig_name, value::
 SELECT 'login', rolname, type, is_disabled, default_database_name FROM sys.babelfish_authid_login_ext;
 SELECT 'user', rolname, type, login_name, orig_username, database_name, default_schema_name, user_can_connect
   FROM sys.babelfish_authid_user_ext;
-SELECT 'permission', schema_name, object_name, permission, grantee FROM sys.babelfish_schema_permissions;
+SELECT 'permission', schema_name, object_name, permission, grantee, function_args FROM sys.babelfish_schema_permissions;
 SELECT 'membership', roleid::regrole, member::regrole FROM pg_auth_members;
 """
 
@@ -107,17 +107,22 @@ class BabelfishPair(Pair):
         sub, self.sub_tds = start_babelfish(lab, installation, subscriber_mode or mode)
         super().__init__(pub, sub, "sub")
 
-    def start(self) -> "BabelfishPair":
-        self.publish(arguments="roles => true")
-        self.subscribe(owner=LOGIN)
+    def start(self, roles: bool = True, options: str = "") -> "BabelfishPair":
+        self.publish(arguments=f"roles => {roles}")
+        self.subscribe(options, owner=LOGIN)
         self.catch_up()
         return self
 
+    def physical(self, name: str) -> str:
+        """The PostgreSQL name of a schema of the logical database shop."""
+        return f"shop_{name}" if self.mode == "multi-db" else name
+
     def differences(self, *tables: str) -> list[str]:
         def state(database: Database) -> list[str]:
-            schema = [
-                re.sub(r"bbf_rel_create_date='[^']*'", "", line) for line in schema_of(database, database, tables)
-            ]
+            dump = "\n".join(schema_of(database, database, tables))
+            schema = re.sub(
+                r"bbf_rel_create_date='[^']*'|^COPY sys\..*?^\\\.$|^INSERT INTO sys\..*?;$", "", dump, flags=re.M | re.S
+            ).splitlines()
             rows = [line for line in rows_of(database, tables) if not line.startswith("rows of sys.")]
             return schema + rows + sorted(database.sql(METADATA).splitlines())
 

@@ -86,7 +86,8 @@ def stress(lab: Lab, seed: int, faults: int, clients: int = 3) -> Counter[str]:
     random = Random(seed)
     publisher = lab.node(deadlock_timeout="50ms", logical_decoding_work_mem="64kB")
     subscriber = lab.node(lab.subscriber.installation)
-    pair = lab.pair(pub=lab.database(publisher), sub=lab.database(subscriber), options=f"streaming = {seed % 2 == 1}")
+    streaming = seed % 2 == 1 and publisher.major < 18  # 18 has a crash of its own: docs/troubleshooting.md
+    pair = lab.pair(pub=lab.database(publisher), sub=lab.database(subscriber), options=f"streaming = {streaming}")
     pair.pub.sql(SET_UP)
     workloads = [Workload(random.randrange(2**32), prefix=f"c{number}_") for number in range(clients)]
     available, injected, stop = faults_of(pair), Counter[str](), threading.Event()
