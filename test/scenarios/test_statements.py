@@ -35,7 +35,8 @@ SELECT cycle(n) FROM generate_series(1, 7) n;
 == SQL function with several statements
 CREATE TABLE tally (n int PRIMARY KEY);
 CREATE FUNCTION widen() RETURNS void LANGUAGE sql AS
-  'INSERT INTO tally VALUES (1); ALTER TABLE tally ADD CHECK (n > 0); CREATE INDEX ON tally (n); INSERT INTO tally VALUES (2)';
+  'INSERT INTO tally VALUES (1); ALTER TABLE tally ADD CHECK (n > 0); CREATE INDEX ON tally (n);
+   INSERT INTO tally VALUES (2)';
 SELECT widen();
 == procedure that commits and rolls back
 CREATE PROCEDURE steps() LANGUAGE plpgsql AS $$ BEGIN

@@ -1,0 +1,69 @@
+"""The SQL in the docs runs as written."""
+
+import re
+
+import pytest
+
+from harness.installation import SOURCE
+
+pytestmark = pytest.mark.once
+
+
+def blocks(page):
+    return re.findall(r"^```sql\n(.*?)^```", (SOURCE / page).read_text(), re.M | re.S)
+
+
+def app_databases(lab):
+    return lab.link(lab.database(name="app"), lab.database(lab.subscriber, name="app"))
+
+
+def started_from_the_readme(lab):
+    pair = app_databases(lab)
+    pair.subscription = "app"
+    publisher, subscriber = blocks("README.md")[0].split("\n\n")
+    pair.pub.sql(publisher)
+    pair.sub.sql(subscriber.replace("host=publisher dbname=app", pair.pub.dsn))
+    pair.pub.sql(
+        "CREATE TABLE orders (id serial PRIMARY KEY, day date, placed_at date); INSERT INTO orders DEFAULT VALUES"
+    )
+    pair.converge()
+    return pair
+
+
+def test_troubleshooting(lab):
+    pair = started_from_the_readme(lab)
+    status, skip, override, decided, events, sequences, unload, streaming = blocks("docs/troubleshooting.md")
+    for name, repair in (("a", skip), ("b", override)):
+        pair.sub.sql(f"CREATE VIEW {name} AS SELECT")
+        pair.pub.sql(f"CREATE INDEX {name} ON orders (day)")
+        pair.blocked()
+        assert "already exists" in pair.sub.sql(status)
+        pair.sub.sql(repair)
+        pair.catch_up()
+    assert pair.sub.has("orders_by_day") and len(pair.sub.sql(decided).splitlines()) == 2
+    assert "CREATE INDEX b" in pair.pub.sql(events)
+    assert pair.pub.sql(sequences) == "1"
+    pair.sub.sql(streaming)
+    pair.pub.node.admin.sql(unload)
+    assert pair.pub.sql("SHOW session_preload_libraries") == ""
+
+
+def test_scope_reference_and_topologies(lab):
+    pair = started_from_the_readme(lab)
+    pair.pub.sql("".join(blocks("docs/scope.md") + blocks("docs/topologies.md")))
+    pair.sub.sql("".join(blocks("docs/reference.md")))
+    pair.catch_up()
+    assert pair.pub.status("shop").state == "capturing" and not pair.sub.has("only_here")
+    assert pair.sub.sql("SHOW ddlrepl.lock_timeout") == "500ms"
+
+
+@pytest.mark.since(16)
+def test_security(lab):
+    pair = started_from_the_readme(lab)
+    pair.both("CREATE ROLE app_owner; GRANT CREATE ON SCHEMA public TO app_owner")
+    pair.alter("SET (password_required = false)")
+    pair.sub.sql(blocks("docs/security.md")[0])
+    pair.pub.sql("SET ROLE app_owner; CREATE TABLE t (n int PRIMARY KEY); INSERT INTO t VALUES (1)")
+    pair.converge("t", patient=True)
+    pair.pub.sql("DROP TABLE t")
+    assert "cannot become" in pair.blocked().error

@@ -1,0 +1,73 @@
+#include "core/context_json.hpp"
+
+#include <catch2/catch.hpp>
+#include <nlohmann/json.hpp>
+#include <random>
+
+using namespace ddlrepl::core;
+using nlohmann::json;
+
+namespace {
+
+// Format 1 with every field. Events in flight and in history look like this, so it must always be read.
+const char* const kEveryField = R"({
+  "format": 1, "publications": ["app"], "transaction_start": 5, "phase": "script",
+  "steps": [{"sql": "sp_addrole", "language": "tsql_call", "arguments": ["r", null]}],
+  "parts": [{"publications": ["few"], "steps": [{"sql": "DROP TABLE public.t", "language": "qualified"}]}],
+  "settings": {"TimeZone": "Asia/Tokyo"},
+  "objects": [{"action": "created", "type": "index", "identity": "public.i", "schema": "public", "table": "t",
+               "name": "i", "shape": "n integer"}],
+  "tables": [{"schema": "public", "name": "t", "join": "copy", "covered_by": ["app"], "published_by": ["app"],
+              "entering": ["app"], "definition": ["a"], "ties": ["b"], "was": {"schema": "old", "name": "t"},
+              "resent": true, "identity": "full"}],
+  "fills": {"at": "2020-01-01", "none": null}, "needed_schemas": ["public"], "new_schemas": ["more"],
+  "sequences": [{"schema": "public", "name": "s", "publications": ["app"], "last_value": -3, "is_called": false}],
+  "extensions": {"hstore": "1.8"}, "server_major": 15, "cluster": "7", "login": "sa", "migration_mode": "multi-db"
+})";
+
+}  // namespace
+
+TEST_CASE("every field of format 1 is read and written back") {
+  const json given = json::parse(kEveryField);
+  const Context context = decode(given);
+  CHECK(context.tables.at(0).was.value_or(Name{}).text() == "old.t");
+  CHECK(context.sequences.at(0).last_value == -3);
+  CHECK(encode(context) == given);
+}
+
+TEST_CASE("empty fields are left out") {
+  CHECK(encode({}) == json::parse(R"({"format": 1, "publications": [], "transaction_start": 0})"));
+}
+
+TEST_CASE("another format is not called malformed") {
+  CHECK_THROWS_AS(decode(json::parse(R"({"format": 2, "anything": []})")), UnknownFormat);
+  CHECK_THROWS_AS(decode(json::parse(R"({"format": "1"})")), Malformed);
+}
+
+TEST_CASE("the error names the key") {
+  json context = encode({});
+  context["phase"] = "middle";
+  CHECK_THROWS_WITH(decode(context), "\"phase\" is not a known value");
+  context.erase("publications");
+  CHECK_THROWS_WITH(decode(context), "\"publications\" is missing");
+}
+
+TEST_CASE("a value of the wrong type is malformed wherever it stands") {
+  const json given = json::parse(kEveryField);
+  const json leaves = given.flatten();
+  for (const auto& leaf : leaves.items()) {
+    for (const json& wrong : {json(0.5), json::array({0.5}), json::object({{"a", 0.5}})}) {
+      json context = given;
+      context[json::json_pointer(leaf.key())] = wrong;
+      INFO(leaf.key());
+      CHECK_THROWS_AS(decode(context), Malformed);
+    }
+  }
+}
+
+TEST_CASE("any bytes in a string survive") {
+  std::mt19937 random(GENERATE(range(0, 50)));
+  Context context;
+  for (int i = 0; i < 20; i++) context.login += static_cast<char>(random());
+  CHECK(decode(encode(context)).login == context.login);
+}
