@@ -15,7 +15,7 @@ extern "C" {
 #include "parser/parse_func.h"
 #include "replication/worker_internal.h"
 #include "storage/ipc.h"
-#include "utils/guc.h"
+#include "utils/guc_tables.h"
 }
 
 namespace ddlrepl::babelfish {
@@ -57,8 +57,8 @@ void become_worker_again() {
 const core::Names& setting_names() {
   static const auto* names = [] {
     auto* found = new core::Names;
-    for (const std::string name : pg::items<char>(PG(pg::compat::setting_names())))
-      if (name.rfind("babelfishpg_tsql.escape_hatch_", 0) == 0) found->push_back(name);
+    for (const auto* setting : pg::items<config_generic>(PG(pg::compat::all_settings())))
+      if (pg::str(setting->name).rfind("babelfishpg_tsql.escape_hatch_", 0) == 0) found->emplace_back(setting->name);
     for (const char* name :
          {"ansi_null_dflt_off", "ansi_null_dflt_on", "ansi_nulls", "ansi_padding", "ansi_warnings", "arithabort",
           "concat_null_yields_null", "datefirst", "language", "numeric_roundabort", "quoted_identifier"})

@@ -18,6 +18,7 @@ extern "C" {
 #include "commands/extension.h"
 #include "commands/trigger.h"
 #include "replication/logicalworker.h"
+#include "utils/inval.h"
 }
 
 namespace ddlrepl::capture {
@@ -205,6 +206,8 @@ SQL_FUNCTION(ddlrepl_guard) {
               "Run ALTER SUBSCRIPTION ... REFRESH PUBLICATION, which takes the table out of the subscription."});
   if (!incoming && !PG(has_privs_of_role(GetUserId(), trigger->tg_relation->rd_rel->relowner)))
     pg::fail({ERRCODE_INSUFFICIENT_PRIVILEGE, "permission denied to change " + table, "Use ddlrepl's functions."});
+  if (RelationGetRelid(trigger->tg_relation) == pg::own_relation("node"))
+    PG(CacheInvalidateRelcache(trigger->tg_relation));  // sessions remember the origin
   if (!incoming && RelationGetRelid(trigger->tg_relation) == pg::own_relation("publications")) {
     pg::publications_changed();
     if (!pg::OwnWork::active() && TRIGGER_FIRED_BY_INSERT(trigger->tg_event)) note_restore();

@@ -10,6 +10,7 @@
 #include "pg/table.hpp"
 
 extern "C" {
+#include "catalog/pg_attrdef.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_proc.h"
 #include "commands/tablecmds.h"
@@ -125,10 +126,11 @@ void Rows::decide_column(const NewColumn& column, std::map<Oid, std::string>& re
   Node* value = attribute->attidentity != '\0' ? nullptr : PG(build_column_default(table.get(), column.number));
   if (attribute->attidentity == '\0' && !default_replaced && !PG(differs(value, nullptr))) return;
   if (table->rd_rel->relkind != RELKIND_RELATION) return;
+  const bool rewritten = pg::compat::file_of(table.get()) != column.file;
+  if (attribute->attidentity != '\0' && !rewritten) return;  // a later subcommand made it one, and gave it no values
 
   const std::string reason = "the value of new column " + pg::quoted(name) + " is not immutable";
-  if (pg::compat::file_of(table.get()) != column.file || table->rd_rel->reloftype != InvalidOid ||
-      !babelfish::survives_as_text(attribute->atttypid)) {
+  if (rewritten || table->rd_rel->reloftype != InvalidOid || !babelfish::survives_as_text(attribute->atttypid)) {
     resent[column.table] = reason;
     // Even for an empty table the server evaluates a default that is not volatile.
     if (value != nullptr && !PG(contain_volatile_functions(value))) context.fills.emplace(name, std::nullopt);
@@ -164,6 +166,23 @@ std::map<Oid, std::string> Rows::decide(const Effects& effects, const pg::Public
       resent.emplace(constraint->conrelid, "it references " + pg::quoted(pg::name_of(constraint->confrelid).text()));
   }
   return resent;
+}
+
+void refuse_generated_oids(const Effects& effects) {
+  for (const ObjectAddress& object : effects.created) {
+    if (object.classId != AttrDefaultRelationId ||
+        PG(get_attgenerated(object.objectId, static_cast<AttrNumber>(object.objectSubId))) !=
+            ATTRIBUTE_GENERATED_STORED ||
+        PG(get_rel_persistence(object.objectId)) != RELPERSISTENCE_PERMANENT)
+      continue;
+    const pg::Table table(object.objectId, NoLock);
+    Bitmapset* columns = nullptr;
+    PG(pull_varattnos(build_column_default(table.get(), object.objectSubId), 1, &columns));
+    if (PG(bms_is_member(TableOidAttributeNumber - FirstLowInvalidHeapAttributeNumber, columns)))
+      pg::fail({ERRCODE_FEATURE_NOT_SUPPORTED, "cannot replicate a generated column that uses tableoid",
+                "Fill a plain column from a trigger instead.",
+                "Subscribers compute generated columns themselves, and the table has another OID there."});
+  }
 }
 
 bool may_resend(Oid table, const core::Table& entry, const pg::Publications& publications) {

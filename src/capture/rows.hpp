@@ -29,6 +29,8 @@ class Rows {
   std::map<Oid, std::string> converted_;
 };
 
+void refuse_generated_oids(const Effects& effects);
+
 // Refuses to send a table's rows again where that would lose a subscriber's rows. False if there is no need to.
 bool may_resend(Oid table, const core::Table& entry, const pg::Publications& publications);
 

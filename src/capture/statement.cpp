@@ -332,6 +332,8 @@ void Statement::send_schema_change() {
   if (!script_ && did_something)
     context.needed_schemas = check_dependencies(effects_, pg::split_identifiers(event_.search_path));
 
+  if (IsA(tree_, CreateStmt) || IsA(tree_, AlterTableStmt)) refuse_generated_oids(effects_);
+
   const auto current = pg::publications();  // a renamed schema may have changed them
   TableList tables(*current);
   if (membership_) membership_->compare(tables, context);

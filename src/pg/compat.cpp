@@ -212,7 +212,7 @@ void restart_worker() {
   proc_exit(0);
 }
 
-List* setting_names() {
+List* all_settings() {
 #if PG_VERSION_NUM >= 160000
   int count = 0;
   config_generic** settings = get_guc_variables(&count);
@@ -220,9 +220,9 @@ List* setting_names() {
   const int count = GetNumConfigOptions();
   config_generic** settings = get_guc_variables();
 #endif
-  List* names = NIL;
-  for (int i = 0; i < count; i++) names = lappend(names, pstrdup(settings[i]->name));
-  return names;
+  List* all = NIL;
+  for (int i = 0; i < count; i++) all = lappend(all, settings[i]);
+  return all;
 }
 
 bool refreshes(const AlterSubscriptionStmt* statement) {

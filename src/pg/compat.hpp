@@ -24,7 +24,7 @@ List* analyze(RawStmt* statement, const char* source);
 List* explicit_search_path();  // unlike fetch_search_path, it never creates the temporary schema
 bool walk(Node* expression, bool (*visit)(Node*, void*), void* context);
 Oid extension_schema(Oid extension);
-List* setting_names();  // of C strings
+List* all_settings();  // of config_generic
 
 bool publishes_schema(Oid publication, Oid schema);
 List* published_schemas(Oid publication);

@@ -10,12 +10,41 @@ extern "C" {
 #include "commands/extension.h"
 #include "common/hashfn.h"
 #include "storage/lmgr.h"
+#include "utils/inval.h"
 }
 
 namespace ddlrepl::pg {
 namespace {
 
-Oid find_own(const char* name) { return find_relation({kSchema, name}); }
+// Every statement needs these.
+struct Known {
+  std::map<std::string, Oid, std::less<>> relations;
+  std::string origin;
+};
+
+Known& known() {
+  static auto* const cache = new Known;  // never destroyed: invalidations arrive until the process ends
+  return *cache;
+}
+
+void on_relation_change(Datum, Oid relation) {
+  const auto& own = known().relations;
+  if (!OidIsValid(relation) || std::any_of(own.begin(), own.end(), [&](auto& one) { return one.second == relation; }))
+    known() = {};
+}
+
+Oid find_own(const char* name) {
+  static bool listening = false;
+  if (!std::exchange(listening, true)) {
+    PG(CacheRegisterRelcacheCallback(on_relation_change, 0));
+    PG(CacheRegisterSyscacheCallback(
+        NAMESPACEOID, [](Datum, int, uint32) { known() = {}; }, 0));
+  }
+  if (const auto found = known().relations.find(name); found != known().relations.end()) return found->second;
+  const Oid relation = find_relation({kSchema, name});
+  if (OidIsValid(relation)) known().relations.emplace(name, relation);
+  return relation;
+}
 
 }  // namespace
 
@@ -48,6 +77,7 @@ Oid extension_owner() { return cached<Form_pg_class>(RELOID, bridge_table())->re
 bool is_own_schema(Oid schema) { return OidIsValid(schema) && schema == PG(get_namespace_oid(kSchema, true)); }
 
 std::string origin() {
+  if (!known().origin.empty()) return known().origin;
   const Table node(own_relation("node"), AccessShareLock);
   Scan scan(node);
   HeapTuple row = scan.next();
@@ -60,6 +90,7 @@ std::string origin() {
   snprintf(name, sizeof name, "%016llx",
            static_cast<unsigned long long>(hash_bytes_extended(reinterpret_cast<const unsigned char*>(seed.data()),
                                                                static_cast<int>(seed.size()), copy)));
+  if (known().relations.count("node") > 0) known().origin = name;
   return name;
 }
 

@@ -1,8 +1,11 @@
 #include "pg/session.hpp"
 
+#include "pg/compat.hpp"
+
 extern "C" {
 #include "access/parallel.h"
 #include "catalog/pg_authid.h"
+#include "utils/guc_tables.h"
 #include "utils/snapmgr.h"
 }
 
@@ -20,6 +23,23 @@ void set_clock(TimestampTz transaction, TimestampTz statement) {
 std::optional<std::string> setting(const char* name) {
   const char* value = PG(GetConfigOption(name, true, false));
   return value == nullptr ? std::nullopt : std::optional<std::string>(value);
+}
+
+std::optional<std::string> setting(const core::Setting& known) {
+  static const auto records = [] {
+    std::array<config_generic*, core::kSettings.size()> found{};
+    for (auto* record : items<config_generic>(PG(compat::all_settings())))
+      for (std::size_t i = 0; i < found.size(); i++)
+        if (strcmp(record->name, core::kSettings.at(i).name) == 0) found.at(i) = record;
+    return found;
+  }();
+  config_generic* record = records.at(&known - core::kSettings.data());
+  if (record == nullptr) return std::nullopt;
+  if (record->vartype == PGC_BOOL) return *reinterpret_cast<config_bool*>(record)->variable ? "on" : "off";
+  if (record->vartype == PGC_STRING) return str(*reinterpret_cast<config_string*>(record)->variable);
+  if (record->vartype == PGC_INT) return std::to_string(*reinterpret_cast<config_int*>(record)->variable);
+  auto* choice = reinterpret_cast<config_enum*>(record);
+  return PG(config_enum_lookup_by_value(choice, *choice->variable));
 }
 
 Settings::Settings() : level_(NewGUCNestLevel()) {}

@@ -1,6 +1,7 @@
 // Session state that is changed for a while. Each guard puts back what it found.
 #pragma once
 
+#include "core/settings.hpp"
 #include "pg/error.hpp"
 
 extern "C" {
@@ -9,7 +10,8 @@ extern "C" {
 
 namespace ddlrepl::pg {
 
-std::optional<std::string> setting(const char* name);  // nothing if this server has no such setting
+std::optional<std::string> setting(const char* name);            // nothing if this server has no such setting
+std::optional<std::string> setting(const core::Setting& known);  // the same for one of kSettings, faster
 
 // Undoes every change to a setting made while it lives, by anyone.
 class Settings {

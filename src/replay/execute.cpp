@@ -75,7 +75,7 @@ void Execution::apply_settings(pg::Settings& settings, Language language) const 
     const auto found = listed.find(known.name);
     std::string wanted = found == listed.end() ? known.implied : found->second;
     if (language == Language::qualified && strcmp(known.name, "default_tablespace") == 0) wanted.clear();
-    const auto current = pg::setting(known.name);
+    const auto current = pg::setting(known);
     if (!current || *current == wanted || settings.attempt(known.name, wanted) || trust_ == Trust::dba) continue;
     pg::fail({ERRCODE_INVALID_PARAMETER_VALUE,
               std::string("setting ") + known.name + " cannot be " + pg::quoted(wanted) + " on this subscriber",

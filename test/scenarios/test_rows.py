@@ -122,6 +122,8 @@ ALTER TABLE t ADD a int DEFAULT issue();
 BEGIN; INSERT INTO t VALUES (51); ALTER TABLE t ADD a float8 DEFAULT random(); DELETE FROM t WHERE id = 2;
 SAVEPOINT s; ALTER TABLE t ADD undone float8 DEFAULT random(); ROLLBACK TO s;
 ALTER TABLE t ADD b float8 DEFAULT random(); INSERT INTO t VALUES (52); COMMIT;
+== new column that a later subcommand makes an identity
+TRUNCATE t; ALTER TABLE t ADD n int NOT NULL, ALTER n ADD GENERATED ALWAYS AS IDENTITY; INSERT INTO t VALUES (1);
 == unlogged table becomes logged
 CREATE UNLOGGED TABLE u (id int PRIMARY KEY); INSERT INTO u VALUES (1), (2); ALTER TABLE u SET LOGGED;
 INSERT INTO u VALUES (3);
@@ -144,6 +146,13 @@ def test_rows_that_row_security_hides_are_sent_too(lab):
              CREATE POLICY few ON t USING (id < 3);
              SET ROLE alice; ALTER TABLE t ADD a float8 DEFAULT random()"""
     )
+    pair.converge()
+
+
+@pytest.mark.parametrize("statement", ["CREATE TABLE u (o oid {})", "ALTER TABLE t ADD o oid {}"])
+def test_generated_column_from_tableoid_is_refused(pair, statement):
+    error = pair.pub.fails(FILLED + statement.format("GENERATED ALWAYS AS (tableoid) STORED"))
+    assert "tableoid" in error.message and error.hint
     pair.converge()
 
 

@@ -171,3 +171,12 @@ def test_sync_sequences_lets_the_subscriber_take_over(pair):
     )
     pair.converge()
     assert pair.sub.query("INSERT INTO t DEFAULT VALUES RETURNING a, b, nextval('unused')") == [(41, 41, 7)]
+
+
+def test_new_seed_reaches_sessions_that_are_open(pair):
+    session = pair.pub.connect()
+    session.execute("CREATE TABLE a ()")
+    pair.pub.sql("UPDATE ddlrepl.node SET seed = gen_random_uuid()")
+    session.execute("CREATE TABLE b ()")
+    assert len({event.origin for event in pair.events()}) == 2
+    pair.converge()

@@ -38,10 +38,12 @@ class Bench:
 
 
 def connect(lab: Lab, product: str, before: str = "", scope: str = "FOR ALL TABLES") -> Pair:
-    """A pair replicating with `product`, its subscription disabled. A plain pair only has the publication."""
+    """A pair replicating with `product`, its subscription disabled. A plain pair only has the publication and a slot."""
     pair = lab.link()
     if product == PLAIN:
         pair.pub.sql(f"{before}\nCREATE PUBLICATION app {scope}")
+        # A slot keeps dead catalog rows from being pruned, which slows DDL down with any product or none.
+        pair.pub.query("SELECT pg_create_logical_replication_slot(%s, 'pgoutput')", pair.subscription)
         return pair
     pair.both(before)
     if product == DDLREPL:

@@ -1,16 +1,35 @@
 """What ddlrepl adds to statements, on the publisher and on the subscriber."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 
 from harness import Pair
 
 from .bench import DDLREPL, PATIENCE, PGL, PLAIN, Bench, connect, replay_seconds, seconds, show, show_ratio, tables
 
+SLICES = 50
+
 
 def migrations(rounds: int) -> str:
     one = "CREATE TABLE m{0} (id int PRIMARY KEY);\nALTER TABLE m{0} ADD COLUMN v text;\nDROP TABLE m{0};\n"
     return "".join(one.format(number) for number in range(rounds))
+
+
+def _in_slices(work: Mapping[str, Callable[[int], object]]) -> dict[str, float]:
+    """Each product's time for all slices of its work. They take turns, so that a slow moment hits all alike."""
+    total = dict.fromkeys(work, 0.0)
+    for number in range(SLICES):
+        for product in sorted(work, reverse=number % 2 == 1):
+            total[product] += seconds(work[product], number)
+    return total
+
+
+def _runner(pair: Pair, script: str) -> Callable[[int], object]:
+    session, lines = pair.pub.connect(), script.splitlines()
+    return lambda n: [
+        session.execute(line) for line in lines[n * len(lines) // SLICES : (n + 1) * len(lines) // SLICES]
+    ]
 
 
 def ddl(bench: Bench) -> None:
@@ -20,43 +39,47 @@ def ddl(bench: Bench) -> None:
     if not bench.workspace.publisher_installation.has_extension(PGL):
         show(products.pop(), "skipped: not installed")
     capture, replay = defaultdict(list), defaultdict(list)
-    for product in bench.in_turns(products):
-        with bench.lab() as lab:
-            pair = connect(lab, product)
-            capture[product].append(seconds(pair.pub.sql, script))
-            if product != PLAIN:
-                replay[product].append(replay_seconds(pair))
+    for _ in range(bench.rounds):
+        with ExitStack() as stack:
+            pairs = {product: connect(stack.enter_context(bench.lab()), product) for product in products}
+            for product, taken in _in_slices({name: _runner(pair, script) for name, pair in pairs.items()}).items():
+                capture[product].append(taken)
+            for product in products[1:]:
+                replay[product].append(replay_seconds(pairs[product]))
                 log = "ddlrepl.replay_log" if product == DDLREPL else "pgl_ddl_deploy.subscriber_logs"
-                assert pair.sub.value(f"SELECT count(*) FROM {log}") >= script.count(";")
+                assert pairs[product].sub.value(f"SELECT count(*) FROM {log}") >= script.count(";")
     for name, times in (("capture", capture), ("replay", replay)):
         for product in products[1:]:
             show_ratio(f"{name}: {product} / plain statements", times[product], capture[PLAIN])
 
 
-def _against_plain(bench: Bench, what: str, measure: Callable[[Pair], float]) -> None:
+def _against_plain(bench: Bench, what: str, prepare: Callable[[Pair], Callable[[int], object]]) -> None:
     times = defaultdict(list)
-    for product in bench.in_turns([PLAIN, DDLREPL, "plain again"]):
-        with bench.lab() as lab:
-            times[product].append(measure(connect(lab, DDLREPL if product == DDLREPL else PLAIN)))
+    for _ in range(bench.rounds):
+        with ExitStack() as stack:
+            products = {PLAIN: PLAIN, DDLREPL: DDLREPL, "again": PLAIN}
+            work = {name: prepare(connect(stack.enter_context(bench.lab()), one)) for name, one in products.items()}
+            for name, taken in _in_slices(work).items():
+                times[name].append(taken)
     show_ratio(f"{what}: ddlrepl / plain", times[DDLREPL], times[PLAIN])
-    show_ratio("noise: plain / plain", times["plain again"], times[PLAIN])
+    show_ratio("noise: plain / plain", times["again"], times[PLAIN])
 
 
 def pgbench(bench: Bench) -> None:
-    """Time of 20,000 pgbench transactions"""
+    """Time of 10,000 pgbench transactions"""
 
-    def measure(pair: Pair) -> float:
+    def prepare(pair: Pair) -> Callable[[int], object]:
         run = pair.pub.node.installation.run
         run("pgbench", "-i", "-q", pair.pub.dsn)
-        return seconds(run, "pgbench", "-n", "-t", bench.size(20_000), pair.pub.dsn)
+        return lambda _: run("pgbench", "-n", "-t", bench.size(10_000 // SLICES), pair.pub.dsn)
 
-    _against_plain(bench, "pgbench", measure)
+    _against_plain(bench, "pgbench", prepare)
 
 
 def temporary(bench: Bench) -> None:
-    """Creating and dropping 3,000 temporary tables"""
-    script = "CREATE TEMP TABLE scratch (id int PRIMARY KEY, v text);\nDROP TABLE scratch;\n" * bench.size(3000)
-    _against_plain(bench, "temporary tables", lambda pair: seconds(pair.pub.sql, script))
+    """Creating and dropping 1,000 temporary tables"""
+    script = "CREATE TEMP TABLE scratch (id int PRIMARY KEY, v text);\nDROP TABLE scratch;\n" * bench.size(1000)
+    _against_plain(bench, "temporary tables", lambda pair: _runner(pair, script))
 
 
 def _share(bench: Bench, where: str, before: str = "", events: int = 0) -> None:
@@ -75,11 +98,12 @@ def _share(bench: Bench, where: str, before: str = "", events: int = 0) -> None:
             assert pairs[DDLREPL].sub.value("SELECT count(*) FROM ddlrepl.replay_log") >= events
         _settle(pairs[DDLREPL])
         times, replay = defaultdict(list), []
-        for product in bench.in_turns([PLAIN, DDLREPL]):
-            times[product].append(seconds(pairs[product].pub.sql, script))
-            if product == DDLREPL:
-                replay.append(replay_seconds(pairs[product]))
-                _settle(pairs[product])
+        for _ in range(bench.rounds):
+            for product, taken in _in_slices({name: _runner(pair, script) for name, pair in pairs.items()}).items():
+                times[product].append(taken)
+            replay.append(replay_seconds(pairs[DDLREPL]))
+            for pair in pairs.values():
+                _settle(pair)
     show_ratio(f"capture {where}: ddlrepl / plain", times[DDLREPL], times[PLAIN])
     show_ratio(f"replay {where}: ddlrepl / plain", replay, times[PLAIN])
 
