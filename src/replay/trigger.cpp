@@ -15,6 +15,7 @@ extern "C" {
 #include "replication/logicalworker.h"
 #include "replication/slot.h"
 #include "replication/worker_internal.h"
+#include "utils/catcache.h"
 #include "utils/guc.h"
 #include "utils/timestamp.h"
 }
@@ -188,6 +189,13 @@ void explain(pg::Error& error, const core::Event& event) {
   error.add_context("replaying " + event.summary());
 }
 
+// The server's catalog caches keep what they have failed to find about dropped objects, and a worker lives long.
+void trim_caches() {
+  constexpr unsigned kEventsBetween = 2000;
+  static unsigned events = 0;
+  if (++events % kEventsBetween == 0) PG(ResetCatalogCaches());
+}
+
 void note_bridge_in_use() {
   const Oid subscription = my_subscription().oid;
   if (following(subscription, pg::bridge_table()).position == kAwaited)
@@ -220,6 +228,7 @@ SQL_FUNCTION(ddlrepl_replay) {
 
   try {
     const Heartbeat heartbeat;
+    trim_caches();
     note_bridge_in_use();
     Arrival(event, *trigger).handle();
     PG(CommandCounterIncrement());

@@ -14,10 +14,12 @@ def _follow_worker(bench: Bench, language: str, pair: Pair, run: Callable[[str],
     pid, batches = pair.worker_pid(), max(4, -(-bench.size(100_000) // EVENTS_IN_A_BATCH))
     for number in range(1, batches + 1):
         run(batch)
-        pair.catch_up(seconds=PATIENCE)
-        if number % 10 == 0:
-            pair.both("VACUUM")
-        if number in (max(1, batches // 10), batches // 2, batches):
+        shown = number in (max(1, batches // 10), batches // 2, batches)
+        if shown or number % 5 == 0:
+            pair.catch_up(seconds=PATIENCE)
+            # The checkpoint lets the slot release dead catalog rows, which slow down each reuse of a name.
+            pair.both("CHECKPOINT; VACUUM")
+        if shown:
             events = pair.sub.value("SELECT count(*) FROM ddlrepl.replay_log")
             show(f"{language}: after {events:,} events", f"{memory(pid, 'RssAnon'):.1f} MB")
 
