@@ -64,7 +64,7 @@ void Effects::note(ObjectAccessType access, const ObjectAddress& object) {
     else if (pg::is_table(object.objectId) && pg::may_be_marked(object.objectId))
       unmarked.insert(object.objectId);
   }
-  if (!scope) return;
+  if (!scope || (object.classId == TypeRelationId && !pg::place_of(object))) return;
   Subject subject = subject_for(object, core::Action::dropped, *scope);
   if (object.classId == AttrDefaultRelationId) {
     const auto column = pg::column_of_default(object.objectId);

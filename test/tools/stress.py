@@ -81,12 +81,11 @@ def client(database: Database, workload: Workload, stop: threading.Event) -> Non
             database.close()
 
 
-def stress(lab: Lab, seed: int, faults: int, clients: int = 3) -> Counter[str]:
+def stress(lab: Lab, seed: int, faults: int, clients: int = 3, streaming: bool = False) -> Counter[str]:
     """Returns how often each fault was injected; raises unless the promise held."""
     random = Random(seed)
     publisher = lab.node(deadlock_timeout="50ms", logical_decoding_work_mem="64kB")
     subscriber = lab.node(lab.subscriber.installation)
-    streaming = seed % 2 == 1 and publisher.major < 18  # 18 has a crash of its own: docs/troubleshooting.md
     pair = lab.pair(pub=lab.database(publisher), sub=lab.database(subscriber), options=f"streaming = {streaming}")
     pair.pub.sql(SET_UP)
     workloads = [Workload(random.randrange(2**32), prefix=f"c{number}_") for number in range(clients)]
@@ -124,11 +123,12 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=randrange(10**6), help="default: random")
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--clients", type=int, default=3)
+    parser.add_argument("--streaming", action="store_true", help="stream large transactions")
     parser.add_argument("--no-preload", action="store_true", help="leave shared_preload_libraries empty")
     arguments = parser.parse_args()
     print(f"seed {arguments.seed}", flush=True)
     with Workspace() as workspace, temporary_lab(workspace, not arguments.no_preload) as lab:
-        counts = stress(lab, arguments.seed, arguments.faults, arguments.clients)
+        counts = stress(lab, arguments.seed, arguments.faults, arguments.clients, arguments.streaming)
     events = counts.pop("events")
     for name, count in sorted(counts.items()):
         print(f"{count:5} {name}")
