@@ -14,17 +14,6 @@ extern "C" {
 namespace ddlrepl::capture {
 namespace {
 
-std::vector<core::Name> invalid_indexes() {
-  std::vector<core::Name> names;
-  const pg::Table indexes(IndexRelationId, AccessShareLock);
-  pg::Scan scan(indexes, InvalidOid, {{Anum_pg_index_indisvalid, F_BOOLEQ, BoolGetDatum(false)}}, nullptr);
-  while (HeapTuple row = scan.next()) {
-    const auto* index = pg::form<Form_pg_index>(row);
-    if (PG(get_rel_relkind(index->indexrelid)) == RELKIND_INDEX) names.push_back(pg::name_of(index->indexrelid));
-  }
-  return names;
-}
-
 core::Names clustered_indexes(Oid table) {
   if (!OidIsValid(table)) return {};
   return pg::query_column(
@@ -45,18 +34,50 @@ void send_as_owner(Oid index, const char* tag, const std::string& text, const st
 }  // namespace
 
 Maintenance::Maintenance(Node* tree) {
-  if (const auto* cluster = AS(ClusterStmt, tree)) {
+  if (const auto* cluster = AS(ClusterStmt, tree); cluster != nullptr && cluster->indexname != nullptr) {
     table_ = PG(RangeVarGetRelid(cluster->relation, NoLock, true));
     clustered_ = clustered_indexes(table_);
-  } else {
-    invalid_ = invalid_indexes();
   }
+  const auto* truncate = AS(TruncateStmt, tree);
+  if (const auto* alter = AS(AlterTableStmt, tree)) {
+    note_family(alter->relation);
+  } else if (truncate != nullptr && truncate->behavior == DROP_RESTRICT) {
+    for (const RangeVar* name : pg::items<RangeVar>(truncate->relations)) note_family(name);
+  } else {
+    note_invalid(InvalidOid);
+  }
+}
+
+Maintenance::Maintenance(Oid table) { note_invalid(table); }
+
+void Maintenance::note_family(const RangeVar* name) {
+  const Oid table = PG(RangeVarGetRelid(name, NoLock, true));
+  if (OidIsValid(table) && PG(get_rel_persistence(table)) != RELPERSISTENCE_TEMP)
+    for (Oid member : pg::with_descendants(table)) note_invalid(member);
+}
+
+void Maintenance::note_invalid(Oid table) {
+  const pg::Table indexes(IndexRelationId, AccessShareLock);
+  const pg::Key key = OidIsValid(table) ? pg::Key{Anum_pg_index_indrelid, F_OIDEQ, ObjectIdGetDatum(table)}
+                                        : pg::Key{Anum_pg_index_indisvalid, F_BOOLEQ, BoolGetDatum(false)};
+  pg::Scan scan(indexes, OidIsValid(table) ? IndexIndrelidIndexId : InvalidOid, {key}, nullptr);
+  while (HeapTuple row = scan.next()) {
+    const auto* index = pg::form<Form_pg_index>(row);
+    if (!index->indisvalid && PG(get_rel_relkind(index->indexrelid)) == RELKIND_INDEX)
+      invalid_.push_back(pg::name_of(index->indexrelid));
+  }
+}
+
+bool Maintenance::was_invalid(const core::Name& index) const {
+  return std::any_of(invalid_.begin(), invalid_.end(),
+                     [&](const core::Name& name) { return name.schema == index.schema && name.name == index.name; });
 }
 
 void Maintenance::send_effects(const pg::Publications& publications) const {
   for (const core::Name& name : invalid_) {
     const Oid index = pg::find_relation(name);
-    if (!OidIsValid(index) || !PG(get_index_isvalid(index))) continue;
+    const auto* state = pg::cached<Form_pg_index>(INDEXRELID, index);
+    if (state == nullptr || !state->indisvalid) continue;
     const std::string definition = pg::shape_of(index);
     const core::Tokens tokens = pg::scan(definition);
     const std::size_t at = tokens.at(core::find_word(tokens, "index")).span.end;

@@ -1,17 +1,24 @@
-// REINDEX and CLUSTER stay local, except for what they change in the schema.
+// Statements that rebuild indexes stay local, except for what that changes in the schema.
 #pragma once
 
 #include "pg/publications.hpp"
 
 namespace ddlrepl::capture {
 
+// A failed CREATE INDEX CONCURRENTLY leaves an invalid index that subscribers never got, and whatever rebuilds its
+// table's indexes makes it valid. CLUSTER also marks the index that it uses.
 class Maintenance {
  public:
   explicit Maintenance(Node* tree);  // before the statement runs
+  explicit Maintenance(Oid table);   // before the table is rewritten
+
+  bool was_invalid(const core::Name& index) const;
   void send_effects(const pg::Publications& publications) const;
 
  private:
-  // A failed CREATE INDEX CONCURRENTLY leaves an invalid index that subscribers never got, and REINDEX may repair it.
+  void note_invalid(Oid table);  // of all tables, for InvalidOid
+  void note_family(const RangeVar* name);
+
   std::vector<core::Name> invalid_;
   Oid table_ = InvalidOid;  // of CLUSTER
   core::Names clustered_;

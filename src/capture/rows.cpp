@@ -2,6 +2,7 @@
 
 #include "babelfish/server.hpp"
 #include "capture/events.hpp"
+#include "capture/maintenance.hpp"
 #include "pg/compat.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
@@ -211,7 +212,9 @@ bool may_resend(Oid table, const core::Table& entry, const pg::Publications& pub
 void resend(const std::map<Oid, std::string>& tables, const core::Event& announcement,
             const pg::Publications& publications) {
   if (tables.empty()) return;
+  std::vector<Maintenance> rebuilt;
   for (const auto& [table, reason] : tables) {
+    rebuilt.emplace_back(table);
     const uint64 count = pg::reinsert_rows(table);
     if (count > 0)
       pg::report(NOTICE, {ERRCODE_SUCCESSFUL_COMPLETION,
@@ -222,6 +225,7 @@ void resend(const std::map<Oid, std::string>& tables, const core::Event& announc
   close.context.phase = core::Phase::close;
   close.context.publications = audience_of(announcement);
   send(close, publications);
+  for (const Maintenance& indexes : rebuilt) indexes.send_effects(publications);
 }
 
 }  // namespace ddlrepl::capture

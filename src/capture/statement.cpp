@@ -99,6 +99,7 @@ Statement::Statement(const Source& source, pg::Kind kind, std::shared_ptr<const 
     }
   }
   if (auto* alter = AS(AlterTableStmt, tree_)) rows_.emplace(alter);
+  if (IsA(tree_, AlterTableStmt)) maintenance_.emplace(tree_);
   if (IsA(tree_, AlterTableStmt) || IsA(tree_, AlterObjectSchemaStmt)) membership_.emplace(tree_, *publications_);
   if (IsA(tree_, CreateExtensionStmt) || IsA(tree_, AlterExtensionStmt)) script_.emplace();
   if (auto* create = AS(CreateTableAsStmt, tree_)) table_as_ = create->objtype == OBJECT_TABLE;
@@ -192,9 +193,10 @@ void Statement::finish() {
   PG(CommandCounterIncrement());
   if (!pg::installed()) return refuse_hidden_extension();
   if (pg::moves_partition(tree_)) PG(pg::compat::refresh_published_partitions());
-  if (kind_ == pg::Kind::schema) return send_schema_change();
-  if (kind_ == pg::Kind::role) return send_role_change();
-  if (maintenance_) return maintenance_->send_effects(*publications_);
+  if (kind_ == pg::Kind::schema) send_schema_change();
+  if (maintenance_) maintenance_->send_effects(*publications_);
+  if (kind_ == pg::Kind::role) send_role_change();
+  if (kind_ != pg::Kind::publication) return;
 
   follow_publication_change(tree_);
   if (!membership_) return;
@@ -245,6 +247,7 @@ void Statement::list_objects(const std::vector<Subject>& named, const std::vecto
   for (const auto* subjects : {&named, &created}) {
     for (const Subject& subject : *subjects) {
       if (subject.audience.empty() || (script_ && subject.address.classId != ExtensionRelationId)) continue;
+      if (maintenance_ && maintenance_->was_invalid({subject.object.schema, subject.object.name})) continue;
       event_.context.objects.push_back(subject.object);
       if (shapes && pg::is_relation(subject.address))
         event_.context.objects.back().shape = pg::shape_of(subject.address.objectId);
@@ -260,11 +263,13 @@ void Statement::list_objects(const std::vector<Subject>& named, const std::vecto
 void Statement::choose_steps(const std::vector<Subject>& created) {
   if (tsql_) return tsql_->complete(event_, effects_.created);
   core::Context& context = event_.context;
-  // Subscribers have no temporary or out-of-scope table to copy from, and no user mapping to import through.
+  // Subscribers have no temporary or out-of-scope table or invalid index to copy from, and no user mapping to import
+  // through.
   const auto& sources = rewrite_->like_sources();
   if (IsA(tree_, ImportForeignSchemaStmt) || std::any_of(sources.begin(), sources.end(), [&](Oid source) {
         const Subject subject = subject_for(pg::relation_address(source), Action::changed, *publications_);
-        return !std::all_of(context.publications.begin(), context.publications.end(),
+        return has_invalid_index(source) ||
+               !std::all_of(context.publications.begin(), context.publications.end(),
                             [&](const std::string& name) { return core::contains(subject.audience, name); });
       })) {
     core::Names definition;

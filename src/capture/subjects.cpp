@@ -51,6 +51,14 @@ std::vector<Subject> subjects_for(const std::vector<ObjectAddress>& addresses, c
   return subjects;
 }
 
+bool has_invalid_index(Oid table) {
+  if (!OidIsValid(table)) return false;
+  const pg::Table open(table, AccessShareLock);
+  const auto indexes = pg::oids(PG(RelationGetIndexList(open.get())));
+  return std::any_of(indexes.begin(), indexes.end(),
+                     [](Oid index) { return is_invalid_index(pg::relation_address(index)); });
+}
+
 void Effects::note(ObjectAccessType access, const ObjectAddress& object) {
   if (access == OAT_POST_CREATE) return created.push_back(object);
   if (access == OAT_POST_ALTER) return altered.push_back(object);

@@ -22,6 +22,8 @@ Subject subject_for(const ObjectAddress& address, core::Action action, const pg:
 std::vector<Subject> subjects_for(const std::vector<ObjectAddress>& addresses, core::Action action,
                                   const pg::Publications& publications);
 
+bool has_invalid_index(Oid table);
+
 // What the server reports while the statement runs.
 struct Effects {
   std::vector<ObjectAddress> created;  // columns and their defaults too

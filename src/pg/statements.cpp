@@ -102,9 +102,13 @@ Kind kind_of(Node* statement) {
     case T_AlterPublicationStmt:
       return Kind::publication;
     case T_ReindexStmt:
-      return Kind::maintenance;
     case T_ClusterStmt:
-      return AS(ClusterStmt, statement)->indexname != nullptr ? Kind::maintenance : Kind::other;
+    case T_TruncateStmt:
+      return Kind::maintenance;
+    case T_VacuumStmt:
+      for (const DefElem* option : items<DefElem>(AS(VacuumStmt, statement)->options))
+        if (strcmp(option->defname, "full") == 0) return Kind::maintenance;
+      return Kind::other;
     case T_CreatePublicationStmt:
     case T_CreateSubscriptionStmt:
     case T_AlterSubscriptionStmt:

@@ -100,6 +100,7 @@ CREATE TABLE item (id int PRIMARY KEY, code text); INSERT INTO item VALUES (1, '
 \set ON_ERROR_STOP off
 CREATE UNIQUE INDEX CONCURRENTLY one_code ON item (code);
 \set ON_ERROR_STOP on
+CREATE TABLE alike (LIKE item INCLUDING ALL);
 DELETE FROM item WHERE id = 2;
 DROP INDEX one_code;
 CREATE UNIQUE INDEX CONCURRENTLY one_code ON item (code);
@@ -221,6 +222,26 @@ CREATE TABLE base (id int); CREATE TEMP VIEW peek AS TABLE base; DROP TABLE base
 def test_temporary_beside_permanent(pair, script):
     pair.pub.sql(script)
     pair.converge()
+
+
+@pytest.mark.parametrize(
+    "rebuild",
+    [
+        "TRUNCATE t",
+        "TRUNCATE t CASCADE",
+        "VACUUM FULL t",
+        "CLUSTER t USING t_pkey",
+        "ALTER TABLE t ALTER n TYPE bigint",
+        "ALTER TABLE t ADD luck float8 DEFAULT random()",
+        "ALTER TABLE t SET UNLOGGED",
+    ],
+)
+def test_invalid_index_that_a_rebuild_makes_valid(pair, rebuild):
+    pair.pub.sql("CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 0), (2, 1)")
+    pair.pub.fails("CREATE INDEX CONCURRENTLY inverse ON t ((1 / n))")
+    pair.pub.sql(f"DELETE FROM t WHERE n = 0; VACUUM t; {rebuild}")
+    pair.converge()
+    assert pair.sub.has("inverse")
 
 
 def test_temporary_objects_make_no_event(pair):
