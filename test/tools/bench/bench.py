@@ -38,7 +38,7 @@ class Bench:
 
 
 def connect(lab: Lab, product: str, before: str = "", scope: str = "FOR ALL TABLES") -> Pair:
-    """A pair replicating with `product`, its subscription disabled. A plain pair only has the publication and a slot."""
+    """A pair replicating with `product`, its subscription disabled. A plain pair has only a publication and a slot."""
     pair = lab.link()
     if product == PLAIN:
         pair.pub.sql(f"{before}\nCREATE PUBLICATION app {scope}")
