@@ -11,7 +11,6 @@
 
 extern "C" {
 #include "catalog/pg_authid.h"
-#include "commands/defrem.h"
 #include "nodes/makefuncs.h"
 #include "utils/guc.h"
 }
@@ -34,7 +33,7 @@ void run_batch(const std::string& text) {
     };
     DoStmt* block = makeNode(DoStmt);
     block->args = lappend(lappend(NIL, option("as", text.c_str())), option("language", "pltsql"));
-    ExecuteDoStmt(make_parsestate(nullptr), block, true);
+    pg::compat::run_atomic(block);
     CommandCounterIncrement();
   });
 }

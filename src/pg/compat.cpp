@@ -71,6 +71,8 @@ bool replaces_tables(const AlterPublicationStmt* statement) {
 
 void refresh_published_partitions() {}
 
+void run_atomic(DoStmt* block) { ExecuteDoStmt(make_parsestate(nullptr), block, true); }
+
 #else
 
 bool may_be_copying() { return true; }
@@ -96,6 +98,8 @@ bool is_filtered(Oid, Oid) { return false; }
 bool replaces_tables(const AlterPublicationStmt* statement) {
   return statement->options == NIL && statement->tableAction == DEFELEM_SET;
 }
+
+void run_atomic(DoStmt* block) { ExecuteDoStmt(block, true); }
 
 // pgoutput of 14 remembers whether a table is published until a publication changes.
 void refresh_published_partitions() {

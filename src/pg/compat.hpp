@@ -21,6 +21,7 @@ TimeLineID timeline();
 bool can_become(Oid member, Oid role);
 Node* string_constant(const char* value);  // a null one for nullptr
 List* analyze(RawStmt* statement, const char* source);
+void run_atomic(DoStmt* block);
 List* explicit_search_path();  // unlike fetch_search_path, it never creates the temporary schema
 bool walk(Node* expression, bool (*visit)(Node*, void*), void* context);
 Oid extension_schema(Oid extension);

@@ -136,7 +136,7 @@ def test_owner_replays_only_for_roles_it_may_become(pair):
     status = pair.blocked()
     assert "alice" in status.error and status.hint
     pair.sub.sql("GRANT alice TO keeper")
-    pair.converge()
+    pair.converge("t")
 
 
 @pytest.mark.since(16)

@@ -170,7 +170,8 @@ def test_sync_sequences_lets_the_subscriber_take_over(pair):
            INSERT INTO t SELECT FROM generate_series(1, 40); SELECT ddlrepl.sync_sequences()"""
     )
     pair.converge()
-    assert pair.sub.query("INSERT INTO t DEFAULT VALUES RETURNING a, b, nextval('unused')") == [(41, 41, 7)]
+    assert pair.sub.query("INSERT INTO t DEFAULT VALUES RETURNING a, b") == [(41, 41)]
+    assert pair.sub.value("SELECT nextval('unused')") == 7
 
 
 def test_new_seed_reaches_sessions_that_are_open(pair):
