@@ -22,10 +22,12 @@ core::Names clustered_indexes(Oid table) {
       {std::to_string(table)});
 }
 
-void send_as_owner(Oid index, const char* tag, const std::string& text, const std::string& step,
-                   const pg::Publications& publications) {
+void send_for(Oid index, const char* tag, const std::string& text, const std::string& step,
+              const pg::Publications& publications) {
   core::Event event = start_event(tag, text);
-  event.role_name = pg::role_name(pg::cached<Form_pg_class>(RELOID, index)->relowner);
+  // The author need not own the table, and its owner need not be allowed into the schema.
+  const Oid owner = pg::cached<Form_pg_class>(RELOID, index)->relowner;
+  if (!PG(has_privs_of_role(GetUserId(), owner))) event.role_name = pg::role_name(owner);
   event.context.publications = subject_for(pg::relation_address(index), core::Action::changed, publications).audience;
   event.context.steps = qualified_steps({step});
   send(event, publications);
@@ -82,8 +84,7 @@ void Maintenance::send_effects(const pg::Publications& publications) const {
     const core::Tokens tokens = pg::scan(definition);
     const std::size_t at = tokens.at(core::find_word(tokens, "index")).span.end;
     // An interrupted DROP INDEX CONCURRENTLY leaves an invalid index too, and subscribers still have that one.
-    send_as_owner(index, "CREATE INDEX", definition, core::edited(definition, {{{at, at}, " IF NOT EXISTS"}}),
-                  publications);
+    send_for(index, "CREATE INDEX", definition, core::edited(definition, {{{at, at}, " IF NOT EXISTS"}}), publications);
   }
   for (const std::string& oid : clustered_indexes(table_)) {
     if (core::contains(clustered_, oid)) continue;
@@ -91,7 +92,7 @@ void Maintenance::send_effects(const pg::Publications& publications) const {
     const Oid table = pg::cached<Form_pg_index>(INDEXRELID, index)->indrelid;
     const std::string sql =
         "ALTER TABLE " + pg::qualified(pg::name_of(table)) + " CLUSTER ON " + pg::identifier(pg::name_of(index).name);
-    send_as_owner(index, "ALTER TABLE", sql, sql, publications);
+    send_for(index, "ALTER TABLE", sql, sql, publications);
   }
 }
 
