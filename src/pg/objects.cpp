@@ -23,6 +23,7 @@ extern "C" {
 #include "catalog/pg_publication_rel.h"
 #include "catalog/pg_rewrite.h"
 #include "catalog/pg_statistic_ext.h"
+#include "catalog/pg_transform.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_user_mapping.h"
 }
@@ -66,6 +67,17 @@ std::optional<Place> place_in_catalog(const ObjectAddress& object) {
     if (row == nullptr) return std::nullopt;
     return place;
   });
+}
+
+// Major versions spell two things differently in an identity. This gives the newer spelling.
+std::string portable(std::string identity, Oid catalog) {
+  const std::string_view schema = "pg_catalog.";
+  const std::string_view type = "pg_catalog.json";
+  for (auto at = identity.find(type); at != std::string::npos; at = identity.find(type, at + 1))
+    if (strchr(",) [", identity[at + type.size()]) != nullptr) identity.erase(at, schema.size());
+  if (const auto at = identity.rfind(" on language "); catalog == TransformRelationId && at != std::string::npos)
+    identity.erase(at, strlen(" on"));
+  return identity;
 }
 
 }  // namespace
@@ -126,7 +138,7 @@ bool is_local(const Place& place) {
 core::Object describe(const ObjectAddress& object, const Place& place, core::Action action) {
   const Swap<bool> plain_names(quote_all_identifiers, false);
   core::Object result{action, str(PG(getObjectTypeDescription(&object, true))),
-                      str(PG(getObjectIdentity(&object, true))), schema_name(place.schema)};
+                      portable(str(PG(getObjectIdentity(&object, true))), object.classId), schema_name(place.schema)};
   if (OidIsValid(place.table)) result.table = str(PG(get_rel_name(place.table)));
   if (action != core::Action::created) return result;
   if (is_relation(object) && object.objectId != place.table) result.name = str(PG(get_rel_name(object.objectId)));

@@ -50,7 +50,9 @@ def rows_of(database: Database, tables: Sequence[str] = ()) -> list[str]:
 def _without_version_noise(lines: list[str]) -> list[str]:
     for pattern, replacement in VERSION_NOISE:
         lines = [re.sub(pattern, replacement, line) for line in lines]
-    return [line for line in lines if line]
+    # 18 also tells whether a child has NOT NULL by itself as well as from its parent.
+    text = re.sub(r"CREATE TABLE [^;]*\nINHERITS", lambda child: child[0].replace(" NOT NULL", ""), "\n".join(lines))
+    return [line for line in text.splitlines() if line]
 
 
 def differences(left: Database, right: Database, tables: Sequence[str] = ()) -> list[str]:
