@@ -68,16 +68,6 @@ std::string password_owner(Node* tree) {
   return "";
 }
 
-// Temporary tables and table variables, which procedures make by the thousand.
-bool is_scratch(Node* tree) {
-  const RangeVar* table = nullptr;
-  if (auto* s = AS(CreateStmt, tree)) table = s->relation;
-  if (auto* s = AS(CreateTableAsStmt, tree)) table = s->into->rel;
-  if (auto* s = AS(AlterTableStmt, tree)) table = s->relation;
-  if (auto* s = AS(IndexStmt, tree)) table = s->relation;
-  return table != nullptr && table->relpersistence == RELPERSISTENCE_TEMP;
-}
-
 bool renames_database(Node* tree) {
   const auto* rename = AS(RenameStmt, tree);
   return rename != nullptr && rename->renameType == OBJECT_DATABASE;
@@ -124,7 +114,7 @@ std::optional<pg::Kind> kind_of(const pg::Utility& utility, bool nested) {
   if (auto* alter = AS(AlterTableStmt, tree); alter != nullptr && alter->objtype == ObjectType{})
     alter->objtype = OBJECT_TABLE;
   if (subcommand) return pg::Kind::other;
-  if (is_scratch(tree)) return pg::Kind::local;
+  if (pg::says_temporary(tree)) return pg::Kind::local;  // procedures make table variables by the thousand
   if (is_about_logins(tree)) return pg::Kind::role;
   return is_about_principals(tree) || renames_database(tree) ? pg::Kind::schema : pg::kind_of(tree);
 }

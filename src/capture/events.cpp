@@ -20,8 +20,8 @@ core::Event start_event(const std::string& command_tag, const std::string& text)
     if (!isTempNamespace(schema)) path.push_back(pg::schema_name(schema));
   event.search_path = pg::identifier_list(path);
   for (const core::Setting& setting : core::kSettings) {
-    const auto value = pg::setting(setting);
-    if (value && *value != setting.implied) event.context.settings[setting.name] = *value;
+    const char* value = pg::setting(setting);
+    if (value != nullptr && strcmp(value, setting.implied) != 0) event.context.settings[setting.name] = value;
   }
   return event;
 }

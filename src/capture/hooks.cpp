@@ -7,6 +7,7 @@
 #include "capture/source.hpp"
 #include "capture/statement.hpp"
 #include "pg/extension.hpp"
+#include "pg/session.hpp"
 
 extern "C" {
 #include "commands/event_trigger.h"
@@ -55,17 +56,12 @@ Statement* running_script() {
   return parent.statement != nullptr && parent.statement->is_script() ? parent.statement.get() : parent.script;
 }
 
-bool creates_temporary(Node* tree) {
-  const RangeVar* name = nullptr;
-  if (auto* s = AS(CreateStmt, tree)) name = s->relation;
-  if (auto* s = AS(CreateTableAsStmt, tree)) name = s->into->rel;
-  return name != nullptr && name->relpersistence == RELPERSISTENCE_TEMP;
-}
-
 // The common case of a loop over temporary tables, which should cost nothing.
 bool drops_temporary(Node* tree) {
   const auto* drop = AS(DropStmt, tree);
-  if (drop == nullptr || drop->removeType != OBJECT_TABLE || drop->behavior == DROP_CASCADE) return false;
+  if (drop == nullptr || drop->removeType != OBJECT_TABLE || drop->behavior == DROP_CASCADE ||
+      !pg::has_temporary_schema())
+    return false;
   const auto tables = pg::named_objects(tree);
   return std::all_of(tables.begin(), tables.end(), [](const ObjectAddress& table) {
     return OidIsValid(table.objectId) && PG(isTempNamespace(get_rel_namespace(table.objectId)));
@@ -86,7 +82,7 @@ void push_frame(Node* tree, pg::Kind kind, const std::function<Source()>& source
   if (frame.script != nullptr) {
     if (auto* create = AS(CreateTableAsStmt, tree); create != nullptr && create->objtype == OBJECT_TABLE)
       frame.script->script_creates_table_as();
-  } else if (kind != pg::Kind::local && !XactReadOnly && !IsInParallelMode() && !creates_temporary(tree)) {
+  } else if (kind != pg::Kind::local && !XactReadOnly && !IsInParallelMode() && !pg::says_temporary(tree)) {
     PG(AcceptInvalidationMessages());
     auto publications = pg::publications();
     if (drops_ddlrepl(tree)) {

@@ -147,7 +147,8 @@ std::map<Oid, std::string> Rows::decide(const Effects& effects, const pg::Public
   for (const NewColumn& column : columns_) {
     decide_column(column, resent, context);
     for (const pg::Publication& publication : publications)
-      if (publication.captures && PG(pg::compat::has_column_list(publication.oid, column.table)))
+      if (publication.captures && !publication.all_tables &&
+          PG(pg::compat::has_column_list(publication.oid, column.table)))
         pg::report(WARNING, {ERRCODE_WARNING,
                              "publication " + pg::quoted(publication.name) + " leaves out the values of new column " +
                                  pg::quoted(PG(get_attname(column.table, column.number, false))),

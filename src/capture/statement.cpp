@@ -369,8 +369,11 @@ void Statement::reconcile_changed_tables(const std::vector<Subject>& named, cons
   std::set<Oid> changed = effects_.trimmed;
   for (const Subject& subject : created)
     if (subject.address.classId == ConstraintRelationId) changed.insert(subject.place.table);
+  // A new column can only stand in the way of an identity that ddlrepl has set.
   for (const ObjectAddress& object : effects_.created)
-    if (object.classId == RelationRelationId && object.objectSubId != 0) changed.insert(object.objectId);
+    if (object.classId == RelationRelationId && object.objectSubId != 0 && pg::is_table(object.objectId) &&
+        pg::has_managed_identity(object.objectId))
+      changed.insert(object.objectId);
   for (const ObjectAddress& object : effects_.altered)
     if (object.classId == RelationRelationId && object.objectSubId != 0 && rows_) changed.insert(object.objectId);
   if (pg::has_subcommand(tree_, {AT_ReplicaIdentity}) && pg::is_table(named.front().address.objectId)) {

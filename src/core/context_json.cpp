@@ -1,13 +1,13 @@
 #include "core/context_json.hpp"
 
+#include <algorithm>
 #include <array>
 #include <limits>
-#include <nlohmann/json.hpp>
 
 namespace ddlrepl::core {
 namespace {
 
-using nlohmann::json;
+using Type = Json::Type;
 
 // The format. Each list serves both directions; a field that is not required is left out while it is empty.
 
@@ -102,35 +102,40 @@ constexpr bool is_a<Template<Arguments...>, Template> = true;
 class Writer {
  public:
   template <class T>
-  static json write(const T& value) {
+  static void write(Json& to, const T& value) {
     if constexpr (std::is_enum_v<T>) {
-      return labels(value).at(static_cast<std::size_t>(value));
-    } else if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
-      return value;
+      to.type = Type::string;
+      to.text = labels(value).at(static_cast<std::size_t>(value));
+    } else if constexpr (std::is_integral_v<T>) {
+      to.type = std::is_same_v<T, bool> ? Type::boolean : Type::integer;
+      to.number = value;
+    } else if constexpr (std::is_same_v<T, std::string>) {
+      to.type = Type::string;
+      to.text = value;
     } else if constexpr (is_a<T, std::optional>) {
-      return value ? write(*value) : json();
+      if (value) write(to, *value);
     } else if constexpr (is_a<T, std::vector>) {
-      json array = json::array();
-      for (const auto& item : value) array.push_back(write(item));
-      return array;
+      to.type = Type::array;
+      to.items.reserve(value.size());
+      for (const auto& item : value) write(to.items.emplace_back(), item);
     } else if constexpr (is_a<T, std::map>) {
-      json object = json::object();
-      for (const auto& [key, item] : value) object[key] = write(item);
-      return object;
+      Writer writer(to);
+      for (const auto& [key, item] : value) writer.required(key, item);
     } else {
-      Writer writer;
+      Writer writer(to);
       fields(writer, const_cast<T&>(value));  // only read
-      return std::move(writer.object_);
     }
   }
 
   template <class T>
-  void required(const char* key, const T& value) {
-    object_[key] = write(value);
+  void required(std::string_view key, const T& value) {
+    Json& item = object_.items.emplace_back();
+    item.key = key;
+    write(item, value);
   }
 
   template <class T>
-  void operator()(const char* key, const T& value) {
+  void operator()(std::string_view key, const T& value) {
     if constexpr (std::is_scalar_v<T>) {
       if (value == T{}) return;
     } else if constexpr (is_a<T, std::optional>) {
@@ -142,77 +147,93 @@ class Writer {
   }
 
  private:
-  json object_ = json::object();
+  static constexpr std::size_t kUsualFields = 6;
+
+  explicit Writer(Json& object) : object_(object) {
+    object_.type = Type::object;
+    object_.items.reserve(kUsualFields);
+  }
+
+  Json& object_;
 };
 
-void expect(bool holds, const char* key, const char* what) {
-  if (!holds) throw Malformed(std::string("\"") + key + "\" is not " + what);
+void expect(bool holds, std::string_view key, const char* what) {
+  if (!holds) throw Malformed('"' + std::string(key) + "\" is not " + what);
+}
+
+const Json* member(const Json& object, std::string_view key) {
+  const auto found = std::find_if(object.items.begin(), object.items.end(), [&](auto& one) { return one.key == key; });
+  return found == object.items.end() ? nullptr : &*found;
 }
 
 class Reader {
  public:
   template <class T>
-  static void read(const json& from, const char* key, T& value) {
+  static void read(const Json& from, std::string_view key, T& value) {
     if constexpr (std::is_enum_v<T>) {
       const auto known = labels(value);
-      const auto found = std::find(known.begin(), known.end(), from.is_string() ? from.get<std::string>() : "");
+      const auto found = std::find(known.begin(), known.end(), from.text);
       expect(found != known.end(), key, "a known value");
       value = static_cast<T>(found - known.begin());
     } else if constexpr (std::is_same_v<T, bool>) {
-      expect(from.is_boolean(), key, "a boolean");
-      value = from.get<bool>();
+      expect(from.type == Type::boolean, key, "a boolean");
+      value = from.number != 0;
     } else if constexpr (std::is_integral_v<T>) {
-      expect(from.is_number_integer() && from >= std::numeric_limits<T>::min() && from <= std::numeric_limits<T>::max(),
+      expect(from.type == Type::integer && from.number >= std::numeric_limits<T>::min() &&
+                 from.number <= std::numeric_limits<T>::max(),
              key, "an integer in range");
-      value = from.get<T>();
+      value = static_cast<T>(from.number);
     } else if constexpr (std::is_same_v<T, std::string>) {
-      expect(from.is_string(), key, "a string");
-      value = from.get<std::string>();
+      expect(from.type == Type::string, key, "a string");
+      value = from.text;
     } else if constexpr (is_a<T, std::optional>) {
-      if (!from.is_null()) read(from, key, value.emplace());
+      if (from.type != Type::null) read(from, key, value.emplace());
     } else if constexpr (is_a<T, std::vector>) {
-      expect(from.is_array(), key, "an array");
-      for (const json& item : from) read(item, key, value.emplace_back());
+      expect(from.type == Type::array, key, "an array");
+      for (const Json& item : from.items) read(item, key, value.emplace_back());
     } else if constexpr (is_a<T, std::map>) {
-      expect(from.is_object(), key, "an object");
-      for (auto item = from.begin(); item != from.end(); ++item) read(*item, key, value[item.key()]);
+      expect(from.type == Type::object, key, "an object");
+      for (const Json& item : from.items) read(item, key, value[std::string(item.key)]);
     } else {
-      expect(from.is_object(), key, "an object");
+      expect(from.type == Type::object, key, "an object");
       Reader reader(from);
       fields(reader, value);
-      expect(reader.seen_ == from.size(), key, "free of unknown keys");
+      expect(reader.seen_ == from.items.size(), key, "free of unknown keys");
     }
   }
 
   template <class T>
-  void required(const char* key, T& value) {
-    if (!(*this)(key, value)) throw Malformed(std::string("\"") + key + "\" is missing");
+  void required(std::string_view key, T& value) {
+    if (!(*this)(key, value)) throw Malformed('"' + std::string(key) + "\" is missing");
   }
 
   template <class T>
-  bool operator()(const char* key, T& value) {
-    const auto found = object_.find(key);
-    if (found == object_.end()) return false;
+  bool operator()(std::string_view key, T& value) {
+    const Json* found = member(object_, key);
+    if (found == nullptr) return false;
     seen_++;
     read(*found, key, value);
     return true;
   }
 
  private:
-  explicit Reader(const json& object) : object_(object) {}
-  const json& object_;
+  explicit Reader(const Json& object) : object_(object) {}
+  const Json& object_;
   std::size_t seen_ = 0;
 };
 
 }  // namespace
 
-json encode(const Context& context) { return Writer::write(context); }
+Json encode(const Context& context) {
+  Json json;
+  Writer::write(json, context);
+  return json;
+}
 
-Context decode(const json& json) {
-  expect(json.is_object(), "context", "an object");
-  const auto format = json.find("format");
-  if (format != json.end() && format->is_number_integer() && *format != kFormat)
-    throw UnknownFormat(std::to_string(format->get<std::int64_t>()));
+Context decode(const Json& json) {
+  const Json* format = member(json, "format");
+  if (format != nullptr && format->type == Type::integer && format->number != kFormat)
+    throw UnknownFormat(std::to_string(format->number));
   Context context;
   Reader::read(json, "context", context);
   return context;

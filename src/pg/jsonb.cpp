@@ -1,7 +1,6 @@
-#include <nlohmann/json.hpp>
+#include "pg/jsonb.hpp"
 
 #include "core/context_json.hpp"
-#include "pg/jsonb.hpp"
 
 extern "C" {
 #include "utils/jsonb.h"
@@ -13,94 +12,108 @@ extern "C" {
 namespace ddlrepl::pg {
 namespace {
 
-using nlohmann::json;
+using core::Json;
+using Type = Json::Type;
 
-JsonbValue string_value(const std::string& text) {
-  JsonbValue value{};
-  value.type = jbvString;
-  value.val.string.val = const_cast<char*>(text.data());
-  value.val.string.len = static_cast<int>(text.size());
-  return value;
+void write_string(JsonbValue& to, std::string_view text) {
+  to.type = jbvString;
+  to.val.string.val = const_cast<char*>(text.data());
+  to.val.string.len = static_cast<int>(text.size());
+}
+
+// jsonb keeps the keys of an object in order of length, then of bytes.
+bool comes_first(const JsonbPair& a, const JsonbPair& b) {
+  const auto& [left, right] = std::tie(a.key.val.string, b.key.val.string);
+  return left.len != right.len ? left.len < right.len : memcmp(left.val, right.val, left.len) < 0;
 }
 
 // Runs inside a guard, so it owns nothing.
-JsonbValue* push(JsonbParseState** state, JsonbIteratorToken role, const json& node) {
-  if (node.is_object()) {
-    pushJsonbValue(state, WJB_BEGIN_OBJECT, nullptr);
-    for (const auto& [name, item] : node.get_ref<const json::object_t&>()) {
-      JsonbValue key = string_value(name);
-      pushJsonbValue(state, WJB_KEY, &key);
-      push(state, WJB_VALUE, item);
+void write(JsonbValue& to, const Json& node) {
+  const int count = static_cast<int>(node.items.size());
+  if (node.type == Type::object) {
+    auto* pairs = static_cast<JsonbPair*>(palloc(sizeof(JsonbPair) * count));
+    for (int i = 0; i < count; i++) {
+      write_string(pairs[i].key, node.items[i].key);
+      write(pairs[i].value, node.items[i]);
     }
-    return pushJsonbValue(state, WJB_END_OBJECT, nullptr);
+    std::sort(pairs, pairs + count, comes_first);
+    to.type = jbvObject;
+    to.val.object = {count, pairs};
+  } else if (node.type == Type::array) {
+    auto* elements = static_cast<JsonbValue*>(palloc(sizeof(JsonbValue) * count));
+    for (int i = 0; i < count; i++) write(elements[i], node.items[i]);
+    to.type = jbvArray;
+    to.val.array = {count, elements, false};
+  } else if (node.type == Type::string) {
+    write_string(to, node.text);
+  } else if (node.type == Type::boolean) {
+    to.type = jbvBool;
+    to.val.boolean = node.number != 0;
+  } else if (node.type == Type::integer) {
+    to.type = jbvNumeric;
+    to.val.numeric = int64_to_numeric(node.number);
+  } else {
+    to.type = jbvNull;
   }
-  if (node.is_array()) {
-    pushJsonbValue(state, WJB_BEGIN_ARRAY, nullptr);
-    for (const json& item : node) push(state, WJB_ELEM, item);
-    return pushJsonbValue(state, WJB_END_ARRAY, nullptr);
-  }
-  JsonbValue value{};
-  value.type = jbvNull;
-  if (node.is_string()) {
-    value = string_value(node.get_ref<const std::string&>());
-  } else if (node.is_boolean()) {
-    value.type = jbvBool;
-    value.val.boolean = node.get<bool>();
-  } else if (node.is_number()) {
-    value.type = jbvNumeric;
-    value.val.numeric = int64_to_numeric(node.get<int64>());
-  }
-  return pushJsonbValue(state, role, &value);
 }
 
-json number(Numeric value) {
+std::string_view read_string(const JsonbValue& value) {
+  return {value.val.string.val, static_cast<std::size_t>(value.val.string.len)};
+}
+
+void read_number(Json& to, Numeric value) {
   const char* digits = PG(numeric_normalize(value));
   char* end = nullptr;
   errno = 0;
-  const long long whole = strtoll(digits, &end, 10);
-  return errno == 0 && *end == '\0' ? json(whole) : json(strtod(digits, nullptr));
+  to.number = strtoll(digits, &end, 10);
+  to.type = errno == 0 && *end == '\0' ? Type::integer : Type::other_number;
 }
 
-json read_container(JsonbContainer* container, int depth);
+void read_container(Json& to, JsonbContainer* container, int depth);
 
-json read_value(const JsonbValue& value, int depth) {
-  switch (value.type) {
-    case jbvString:
-      return std::string(value.val.string.val, value.val.string.len);
-    case jbvNumeric:
-      return number(value.val.numeric);
-    case jbvBool:
-      return value.val.boolean;
-    case jbvBinary:
-      return read_container(value.val.binary.data, depth + 1);
-    default:
-      return nullptr;
+void read_value(Json& to, const JsonbValue& value, int depth) {
+  if (value.type == jbvString) {
+    to.type = Type::string;
+    to.text = read_string(value);
+  } else if (value.type == jbvBool) {
+    to.type = Type::boolean;
+    to.number = value.val.boolean;
+  } else if (value.type == jbvNumeric) {
+    read_number(to, value.val.numeric);
+  } else if (value.type == jbvBinary) {
+    read_container(to, value.val.binary.data, depth + 1);
   }
 }
 
-json read_container(JsonbContainer* container, int depth) {
+void read_container(Json& to, JsonbContainer* container, int depth) {
   if (depth > core::kMaxNesting)
     throw core::Malformed("it is nested more than " + std::to_string(core::kMaxNesting) + " levels deep");
-  json result = JsonContainerIsObject(container) ? json::object() : json::array();
+  to.type = JsonContainerIsObject(container) ? Type::object : Type::array;
+  to.items.reserve(JsonContainerSize(container));
   JsonbIterator* iterator = PG(JsonbIteratorInit(container));
   JsonbValue value;
-  json* member = nullptr;
   while (const JsonbIteratorToken token = PG(JsonbIteratorNext(&iterator, &value, true))) {
-    if (token == WJB_KEY) member = &result[std::string(value.val.string.val, value.val.string.len)];
-    if (token == WJB_VALUE && member != nullptr) *member = read_value(value, depth);
-    if (token == WJB_ELEM) result.push_back(read_value(value, depth));
+    if (token == WJB_KEY) to.items.emplace_back().key = read_string(value);
+    if (token == WJB_VALUE) read_value(to.items.back(), value, depth);
+    if (token == WJB_ELEM) read_value(to.items.emplace_back(), value, depth);
   }
-  return result;
 }
 
 }  // namespace
 
 Datum to_jsonb(const core::Context& context) {
-  const json tree = core::encode(context);
-  JsonbParseState* state = nullptr;
-  return PG(PointerGetDatum(JsonbValueToJsonb(push(&state, WJB_VALUE, tree))));
+  const Json tree = core::encode(context);
+  return guarded([&] {
+    JsonbValue root;
+    write(root, tree);
+    return PointerGetDatum(JsonbValueToJsonb(&root));
+  });
 }
 
-core::Context from_jsonb(Datum jsonb) { return core::decode(read_container(&PG(DatumGetJsonbP(jsonb))->root, 1)); }
+core::Context from_jsonb(Datum jsonb) {
+  Json tree;
+  read_container(tree, &PG(DatumGetJsonbP(jsonb))->root, 1);
+  return core::decode(tree);
+}
 
 }  // namespace ddlrepl::pg

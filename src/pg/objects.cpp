@@ -8,6 +8,7 @@
 
 extern "C" {
 #include "access/table.h"
+#include "catalog/catalog.h"
 #include "catalog/dependency.h"
 #include "catalog/heap.h"
 #include "catalog/index.h"
@@ -42,7 +43,8 @@ Form catalog_row(const ObjectAddress& object, Oid index) {
 
 std::optional<Place> place_of_relation(Oid oid) {
   const auto* relation = cached<Form_pg_class>(RELOID, oid);
-  if (relation == nullptr || relation->relkind == RELKIND_TOASTVALUE || OidIsValid(relation->relrewrite))
+  if (relation == nullptr || relation->relkind == RELKIND_TOASTVALUE || IsToastNamespace(relation->relnamespace) ||
+      OidIsValid(relation->relrewrite))
     return std::nullopt;
   if (relation->relkind == RELKIND_INDEX || relation->relkind == RELKIND_PARTITIONED_INDEX)
     return place_of_relation(PG(IndexGetRelation(oid, true)));

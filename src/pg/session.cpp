@@ -25,7 +25,7 @@ std::optional<std::string> setting(const char* name) {
   return value == nullptr ? std::nullopt : std::optional<std::string>(value);
 }
 
-std::optional<std::string> setting(const core::Setting& known) {
+const char* setting(const core::Setting& known) {
   static const auto records = [] {
     std::array<config_generic*, core::kSettings.size()> found{};
     for (auto* record : items<config_generic>(PG(compat::all_settings())))
@@ -34,10 +34,17 @@ std::optional<std::string> setting(const core::Setting& known) {
     return found;
   }();
   config_generic* record = records.at(&known - core::kSettings.data());
-  if (record == nullptr) return std::nullopt;
+  if (record == nullptr) return nullptr;
   if (record->vartype == PGC_BOOL) return *reinterpret_cast<config_bool*>(record)->variable ? "on" : "off";
-  if (record->vartype == PGC_STRING) return str(*reinterpret_cast<config_string*>(record)->variable);
-  if (record->vartype == PGC_INT) return std::to_string(*reinterpret_cast<config_int*>(record)->variable);
+  if (record->vartype == PGC_STRING) {
+    const char* text = *reinterpret_cast<config_string*>(record)->variable;
+    return text == nullptr ? "" : text;
+  }
+  if (record->vartype == PGC_INT) {
+    auto* digits = static_cast<char*>(PG(palloc(MAXINT8LEN + 1)));
+    pg_ltoa(*reinterpret_cast<config_int*>(record)->variable, digits);
+    return digits;
+  }
   auto* choice = reinterpret_cast<config_enum*>(record);
   return PG(config_enum_lookup_by_value(choice, *choice->variable));
 }

@@ -10,8 +10,8 @@ extern "C" {
 
 namespace ddlrepl::pg {
 
-std::optional<std::string> setting(const char* name);            // nothing if this server has no such setting
-std::optional<std::string> setting(const core::Setting& known);  // the same for one of kSettings, faster
+std::optional<std::string> setting(const char* name);  // nothing if this server has no such setting
+const char* setting(const core::Setting& known);       // faster, for one of kSettings; null if there is none
 
 // Undoes every change to a setting made while it lives, by anyone.
 class Settings {

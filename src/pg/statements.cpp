@@ -185,6 +185,15 @@ void run_utility(Node* statement, const char* source, int location, int length) 
   });
 }
 
+bool says_temporary(const Node* node) {
+  const RangeVar* table = nullptr;
+  if (auto* s = AS(CreateStmt, node)) table = s->relation;
+  if (auto* s = AS(CreateTableAsStmt, node)) table = s->into->rel;
+  if (auto* s = AS(AlterTableStmt, node)) table = s->relation;
+  if (auto* s = AS(IndexStmt, node)) table = s->relation;
+  return table != nullptr && table->relpersistence == RELPERSISTENCE_TEMP;
+}
+
 bool has_if_not_exists(const Node* node) {
   if (auto* s = AS(CreateStmt, node)) return s->if_not_exists;
   if (auto* s = AS(CreateForeignTableStmt, node)) return s->base.if_not_exists;

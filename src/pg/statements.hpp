@@ -26,6 +26,7 @@ std::vector<ObjectAddress> named_objects(Node* statement);
 // Runs a statement that needs no analysis, or has had it.
 void run_utility(Node* statement, const char* source, int location, int length);
 
+bool says_temporary(const Node* statement);  // of its table: TEMP, or a name with # or @ in T-SQL
 bool has_if_not_exists(const Node* statement);
 bool has_subcommand(const Node* statement, std::initializer_list<AlterTableType> types);
 

@@ -49,6 +49,11 @@ int restrictions(Oid author, Node* tree) {
   return script || PG(superuser_arg(author)) ? 0 : SECURITY_RESTRICTED_OPERATION;
 }
 
+std::string text_of(const RawStmt& statement, const std::string& source) {
+  const core::Span span = core::statement_span(source, statement.stmt_location, statement.stmt_len);
+  return source.substr(span.begin, span.end - span.begin);
+}
+
 }  // namespace
 
 Execution::Execution(const core::Event& event, Copies& copies)
@@ -72,11 +77,12 @@ void Execution::on_write(Oid table) {
 void Execution::apply_settings(pg::Settings& settings, Language language) const {
   const auto& listed = event_.context.settings;
   for (const core::Setting& known : core::kSettings) {
-    const auto found = listed.find(known.name);
-    std::string wanted = found == listed.end() ? known.implied : found->second;
-    if (language == Language::qualified && strcmp(known.name, "default_tablespace") == 0) wanted.clear();
-    const auto current = pg::setting(known);
-    if (!current || *current == wanted || settings.attempt(known.name, wanted) || trust_ == Trust::dba) continue;
+    const auto found = listed.empty() ? listed.end() : listed.find(known.name);
+    const char* wanted = found == listed.end() ? known.implied : found->second.c_str();
+    if (language == Language::qualified && strcmp(known.name, "default_tablespace") == 0) wanted = "";
+    const char* current = pg::setting(known);
+    if (current == nullptr || strcmp(current, wanted) == 0) continue;
+    if (settings.attempt(known.name, wanted) || trust_ == Trust::dba) continue;
     pg::fail({ERRCODE_INVALID_PARAMETER_VALUE,
               std::string("setting ") + known.name + " cannot be " + pg::quoted(wanted) + " on this subscriber",
               "The statement ran under that setting.  Create or install what it names."});
@@ -125,10 +131,7 @@ void Execution::run_step(const core::Step& step) {
       run_other(raw, step.sql);
       continue;
     }
-    if (trust_ == Trust::dba) {
-      const core::Span span = core::statement_span(step.sql, raw->stmt_location, raw->stmt_len);
-      ddl_run_.push_back({step.sql.substr(span.begin, span.end - span.begin), step.language});
-    }
+    if (trust_ == Trust::dba) ddl_run_.push_back({text_of(*raw, step.sql), step.language});
     for (Query* query : pg::items<Query>(session.analyze(raw, step.sql.c_str())))
       if (query->utilityStmt != nullptr) run_statement(query->utilityStmt, *raw, step);
   }
@@ -156,8 +159,7 @@ void Execution::run_other(RawStmt* raw, const std::string& sql) {
     pg::fail({ERRCODE_FEATURE_NOT_SUPPORTED, "an override cannot use " + tag + " on a node that is a publisher too",
               "Write out the statements, so that they can be passed on."});
   copies_.before_statement(raw->stmt);
-  const core::Span span = core::statement_span(sql, raw->stmt_location, raw->stmt_len);
-  const std::string text = sql.substr(span.begin, span.end - span.begin);
+  const std::string text = text_of(*raw, sql);
   PG(SPI_connect());
   if (PG(SPI_execute(text.c_str(), false, 0)) < 0)
     pg::fail({ERRCODE_FEATURE_NOT_SUPPORTED, "an override cannot use " + tag,
