@@ -40,10 +40,10 @@ core::Table& TableList::entry(Oid table) {
   return entries_[table] = pg::table_entry(table, publications_);
 }
 
-void TableList::add_new(Oid table) {
+void TableList::add_new(Oid table, bool known_to_have_key) {
   for (const pg::Publication& publication : publications_) publication.adopt(table);
   if (!entry(table).covered_by.empty()) entry(table).join = core::Join::follow;
-  reconcile_identity(table);
+  if (!known_to_have_key) reconcile_identity(table);
 }
 
 void TableList::reconcile_identity(Oid table) {

@@ -11,7 +11,7 @@ class TableList {
   explicit TableList(const pg::Publications& publications) : publications_(publications) {}
 
   core::Table& entry(Oid table);
-  void add_new(Oid table);
+  void add_new(Oid table, bool known_to_have_key = false);
   void reconcile_identity(Oid table);
   void resend(Oid table, const std::string& reason);
 

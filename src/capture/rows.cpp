@@ -115,8 +115,8 @@ void Rows::note_column(Oid table, AttrNumber column) {
 }
 
 void Rows::decide_column(const NewColumn& column, std::map<Oid, std::string>& resent, core::Context& context) const {
-  if (!pg::is_table(column.table)) return;
   const pg::Table table(column.table, NoLock);
+  if (table->rd_rel->relkind != RELKIND_RELATION) return;
   const auto* attribute = TupleDescAttr(RelationGetDescr(table.get()), column.number - 1);
   if (attribute->attgenerated != '\0' || table->rd_rel->relpersistence == RELPERSISTENCE_TEMP) return;
   const std::string name = NameStr(attribute->attname);
@@ -126,7 +126,6 @@ void Rows::decide_column(const NewColumn& column, std::map<Oid, std::string>& re
   });
   Node* value = attribute->attidentity != '\0' ? nullptr : PG(build_column_default(table.get(), column.number));
   if (attribute->attidentity == '\0' && !default_replaced && !PG(differs(value, nullptr))) return;
-  if (table->rd_rel->relkind != RELKIND_RELATION) return;
   const bool rewritten = pg::compat::file_of(table.get()) != column.file;
   if (attribute->attidentity != '\0' && !rewritten) return;  // a later subcommand made it one, and gave it no values
 

@@ -99,7 +99,6 @@ Statement::Statement(const Source& source, pg::Kind kind, std::shared_ptr<const 
     }
   }
   if (auto* alter = AS(AlterTableStmt, tree_)) rows_.emplace(alter);
-  if (IsA(tree_, AlterTableStmt)) maintenance_.emplace(tree_);
   if (IsA(tree_, AlterTableStmt) || IsA(tree_, AlterObjectSchemaStmt)) membership_.emplace(tree_, *publications_);
   if (IsA(tree_, CreateExtensionStmt) || IsA(tree_, AlterExtensionStmt)) script_.emplace();
   if (auto* create = AS(CreateTableAsStmt, tree_)) table_as_ = create->objtype == OBJECT_TABLE;
@@ -121,9 +120,17 @@ void Statement::read_text(const Source& source, std::size_t offset) {
 void Statement::on_object(ObjectAccessType access, const ObjectAddress& object) {
   if (finished_ || kind_ != pg::Kind::schema) return;
   effects_.note(access, object);
+  // ALTER TABLE rebuilds indexes only after it has dropped them, or has begun a rewrite.
+  if (rows_ && !maintenance_ && (access == OAT_DROP || (access == OAT_POST_CREATE && pg::starts_rewrite(object))))
+    maintenance_.emplace(tree_);
   if (access != OAT_POST_CREATE || object.classId != RelationRelationId) return;
-  if (object.objectSubId != 0 && rows_)
+  if (object.objectSubId != 0 && rows_) {
     rows_->note_column(object.objectId, static_cast<AttrNumber>(object.objectSubId));
+    // The table is locked by now, and the caches have not yet forgotten it.
+    if (!named_)
+      if (auto named = named_subjects(tree_, *publications_); named.front().address.objectId == object.objectId)
+        named_ = std::move(named);
+  }
   if (object.objectSubId == 0 && std::exchange(table_as_, false)) {
     PG(CommandCounterIncrement());
     script_ ? on_write(object.objectId) : send_table_ahead(object.objectId);
@@ -334,17 +341,14 @@ void Statement::send_schema_change() {
     if (publication.captures && publication.roles && babelfish::is_about_principals(tree_))
       add_all(context.publications, {publication.name});
   if (audience_of(event_).empty()) return;
-  if (!script_ && did_something)
-    context.needed_schemas = check_dependencies(effects_, pg::split_identifiers(event_.search_path));
+  if (!script_ && did_something) context.needed_schemas = check_dependencies(effects_, event_.search_path);
 
   if (IsA(tree_, CreateStmt) || IsA(tree_, AlterTableStmt)) refuse_generated_oids(effects_);
 
   const auto current = pg::publications();  // a renamed schema may have changed them
   TableList tables(*current);
   if (membership_) membership_->compare(tables, context);
-  for (const Subject& subject : created)
-    if (is_new_table(subject) && !subject.audience.empty()) tables.add_new(subject.address.objectId);
-  reconcile_changed_tables(named, created, tables);
+  add_tables(named, created, tables);
   if (rows_)
     for (const auto& [table, reason] : rows_->decide(effects_, publications, context)) tables.resend(table, reason);
   if (opened) script_->close(tables);
@@ -364,16 +368,23 @@ void Statement::send_schema_change() {
   resend(tables.resent(), event_, *current);
 }
 
-void Statement::reconcile_changed_tables(const std::vector<Subject>& named, const std::vector<Subject>& created,
-                                         TableList& tables) const {
+// New tables, and those whose replica identity may have to change.
+void Statement::add_tables(const std::vector<Subject>& named, const std::vector<Subject>& created,
+                           TableList& tables) const {
   std::set<Oid> changed = effects_.trimmed;
-  for (const Subject& subject : created)
-    if (subject.address.classId == ConstraintRelationId) changed.insert(subject.place.table);
-  // A new column can only stand in the way of an identity that ddlrepl has set.
-  for (const ObjectAddress& object : effects_.created)
-    if (object.classId == RelationRelationId && object.objectSubId != 0 && pg::is_table(object.objectId) &&
-        pg::has_managed_identity(object.objectId))
-      changed.insert(object.objectId);
+  std::set<Oid> keyed;
+  for (const Subject& subject : created) {
+    if (subject.address.classId != ConstraintRelationId) continue;
+    changed.insert(subject.place.table);
+    const auto* constraint = pg::cached<Form_pg_constraint>(CONSTROID, subject.address.objectId);
+    if (constraint->contype == CONSTRAINT_PRIMARY && !constraint->condeferrable) keyed.insert(subject.place.table);
+  }
+  for (const Subject& subject : created) {
+    if (!is_new_table(subject) || subject.audience.empty()) continue;
+    tables.add_new(subject.address.objectId, keyed.count(subject.address.objectId) > 0);
+    changed.erase(subject.address.objectId);
+  }
+  changed.insert(effects_.widened.begin(), effects_.widened.end());
   for (const ObjectAddress& object : effects_.altered)
     if (object.classId == RelationRelationId && object.objectSubId != 0 && rows_) changed.insert(object.objectId);
   if (pg::has_subcommand(tree_, {AT_ReplicaIdentity}) && pg::is_table(named.front().address.objectId)) {

@@ -47,8 +47,7 @@ class Statement : public pg::Watcher {
   void replace_table_sent_ahead();
   void choose_audience(const std::vector<Subject>& subjects);
   void list_objects(const std::vector<Subject>& named, const std::vector<Subject>& created);
-  void reconcile_changed_tables(const std::vector<Subject>& named, const std::vector<Subject>& created,
-                                TableList& tables) const;
+  void add_tables(const std::vector<Subject>& named, const std::vector<Subject>& created, TableList& tables) const;
   void choose_steps(const std::vector<Subject>& created);
 
   Node* tree_;
@@ -56,7 +55,7 @@ class Statement : public pg::Watcher {
   std::shared_ptr<const pg::Publications> publications_;
   core::Event event_;
   Effects effects_;
-  std::optional<std::vector<Subject>> named_;  // set beforehand if the statement may take the names away
+  std::optional<std::vector<Subject>> named_;  // set early if the statement may take the names away
   std::optional<Rewrite> rewrite_;             // one of these two
   std::optional<babelfish::Statement> tsql_;
   std::optional<Rows> rows_;

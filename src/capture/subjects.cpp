@@ -2,6 +2,7 @@
 
 #include "pg/identity.hpp"
 #include "pg/session.hpp"
+#include "pg/sql.hpp"
 #include "pg/table.hpp"
 
 extern "C" {
@@ -60,7 +61,11 @@ bool has_invalid_index(Oid table) {
 }
 
 void Effects::note(ObjectAccessType access, const ObjectAddress& object) {
-  if (access == OAT_POST_CREATE) return created.push_back(object);
+  if (access == OAT_POST_CREATE) {
+    if (object.classId == RelationRelationId && object.objectSubId != 0 && pg::may_be_marked(object.objectId))
+      widened.insert(object.objectId);
+    return pg::add_created(created, object);
+  }
   if (access == OAT_POST_ALTER) return altered.push_back(object);
   dropped_anything = true;
   if (object.classId == RelationRelationId) {
@@ -71,6 +76,7 @@ void Effects::note(ObjectAccessType access, const ObjectAddress& object) {
       trimmed.insert(object.objectId);
     else if (pg::is_table(object.objectId) && pg::may_be_marked(object.objectId))
       unmarked.insert(object.objectId);
+    if (object.objectSubId == 0) trimmed.erase(object.objectId);  // its indexes have gone first
   }
   if (!scope || (object.classId == TypeRelationId && !pg::place_of(object))) return;
   Subject subject = subject_for(object, core::Action::dropped, *scope);
@@ -86,9 +92,10 @@ void Effects::note(ObjectAccessType access, const ObjectAddress& object) {
   dropped.push_back(std::move(subject));
 }
 
-core::Names check_dependencies(const Effects& effects, const core::Names& path) {
+core::Names check_dependencies(const Effects& effects, const std::string& search_path) {
   core::Names needed;
-  if (path.size() < 2 && !pg::has_temporary_schema()) return needed;
+  if (search_path.find(',') == std::string::npos && !pg::has_temporary_schema()) return needed;
+  const core::Names path = pg::split_identifiers(search_path);
   for (const auto* objects : {&effects.created, &effects.altered}) {
     for (const ObjectAddress& object : *objects) {
       const ObjectAddress owner =

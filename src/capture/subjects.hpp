@@ -29,6 +29,7 @@ struct Effects {
   std::vector<ObjectAddress> created;  // columns and their defaults too
   std::vector<ObjectAddress> altered;
   std::set<Oid> trimmed;   // tables that lost an index or a column
+  std::set<Oid> widened;   // tables that gained a column, which may not suit a replica identity that ddlrepl has set
   std::set<Oid> unmarked;  // dropped tables that may be in ddlrepl.keyless_tables
   bool dropped_anything = false;
 
@@ -40,8 +41,8 @@ struct Effects {
   void note(ObjectAccessType access, const ObjectAddress& object);
 };
 
-// Refuses a lasting object that depends on a temporary one, and returns the schemas of `path` that the statement
+// Refuses a lasting object that depends on a temporary one, and returns the schemas of the path that the statement
 // found something in.
-core::Names check_dependencies(const Effects& effects, const core::Names& path);
+core::Names check_dependencies(const Effects& effects, const std::string& search_path);
 
 }  // namespace ddlrepl::capture

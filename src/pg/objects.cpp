@@ -41,10 +41,21 @@ Form catalog_row(const ObjectAddress& object, Oid index) {
   return row == nullptr ? nullptr : form<Form>(PG(heap_copytuple(row)));
 }
 
+// While the object access hook runs, only the relation cache knows of a new relation.
+FormData_pg_class new_relation(Oid oid) {
+  return guarded([&] {
+    FormData_pg_class row{};
+    if (Relation relation = RelationIdGetRelation(oid)) {
+      memcpy(&row, relation->rd_rel, CLASS_TUPLE_SIZE);
+      RelationClose(relation);
+    }
+    return row;
+  });
+}
+
 std::optional<Place> place_of_relation(Oid oid) {
   const auto* relation = cached<Form_pg_class>(RELOID, oid);
-  if (relation == nullptr || relation->relkind == RELKIND_TOASTVALUE || IsToastNamespace(relation->relnamespace) ||
-      OidIsValid(relation->relrewrite))
+  if (relation == nullptr || relation->relkind == RELKIND_TOASTVALUE || OidIsValid(relation->relrewrite))
     return std::nullopt;
   if (relation->relkind == RELKIND_INDEX || relation->relkind == RELKIND_PARTITIONED_INDEX)
     return place_of_relation(PG(IndexGetRelation(oid, true)));
@@ -131,6 +142,23 @@ std::optional<Place> place_of(const ObjectAddress& object) {
     default:
       return place_in_catalog(object);
   }
+}
+
+void add_created(std::vector<ObjectAddress>& created, const ObjectAddress& object) {
+  if (is_relation(object)) {
+    const FormData_pg_class relation = new_relation(object.objectId);
+    if (IsToastNamespace(relation.relnamespace)) return;
+    // The row type and its array type come just before.
+    if (relation.relkind != RELKIND_COMPOSITE_TYPE && created.size() >= 2) {
+      const auto types = created.end() - 2;
+      if (types->classId == TypeRelationId && types->objectId == relation.reltype) created.erase(types, created.end());
+    }
+  }
+  created.push_back(object);
+}
+
+bool starts_rewrite(const ObjectAddress& object) {
+  return is_relation(object) && OidIsValid(new_relation(object.objectId).relrewrite);
 }
 
 bool is_local(const Place& place) {

@@ -15,6 +15,13 @@ struct Place {
 // foreign-key triggers).
 std::optional<Place> place_of(const ObjectAddress& object);
 
+// For the object access hook: adds a new object to the list, but no TOAST relation, and takes out a table's types.
+// place_of would pass over them too, at the price of an index scan for each.
+void add_created(std::vector<ObjectAddress>& created, const ObjectAddress& object);
+
+// Likewise: whether the new object is the relation into which a table is about to be rewritten.
+bool starts_rewrite(const ObjectAddress& object);
+
 // Temporary, or ddlrepl's own.
 bool is_local(const Place& place);
 

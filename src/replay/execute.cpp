@@ -4,6 +4,7 @@
 #include "core/settings.hpp"
 #include "pg/extension.hpp"
 #include "pg/identity.hpp"
+#include "pg/objects.hpp"
 #include "pg/publications.hpp"
 #include "pg/sql.hpp"
 #include "pg/statements.hpp"
@@ -60,7 +61,7 @@ Execution::Execution(const core::Event& event, Copies& copies)
     : event_(event), copies_(copies), author_(find_author(event)) {}
 
 void Execution::on_object(ObjectAccessType access, const ObjectAddress& object) {
-  if (access == OAT_POST_CREATE) created_.push_back(object);
+  if (access == OAT_POST_CREATE) pg::add_created(created_, object);
   if (access == OAT_DROP && pg::is_relation(object) && pg::is_table(object.objectId) &&
       pg::may_be_marked(object.objectId))
     dropped_tables_.push_back(object.objectId);
