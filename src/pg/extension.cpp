@@ -18,7 +18,7 @@ namespace {
 
 // Every statement needs these.
 struct Known {
-  std::map<std::string, Oid, std::less<>> relations;
+  std::vector<std::pair<std::string_view, Oid>> relations;
   std::string origin;
 };
 
@@ -33,6 +33,12 @@ void on_relation_change(Datum, Oid relation) {
     known() = {};
 }
 
+Oid recall(std::string_view name) {
+  for (const auto& [own, relation] : known().relations)
+    if (own == name) return relation;
+  return InvalidOid;
+}
+
 Oid find_own(const char* name) {
   static bool listening = false;
   if (!std::exchange(listening, true)) {
@@ -40,9 +46,9 @@ Oid find_own(const char* name) {
     PG(CacheRegisterSyscacheCallback(
         NAMESPACEOID, [](Datum, int, uint32) { known() = {}; }, 0));
   }
-  if (const auto found = known().relations.find(name); found != known().relations.end()) return found->second;
+  if (const Oid relation = recall(name)) return relation;
   const Oid relation = find_relation({kSchema, name});
-  if (OidIsValid(relation)) known().relations.emplace(name, relation);
+  if (OidIsValid(relation)) known().relations.emplace_back(name, relation);
   return relation;
 }
 
@@ -90,7 +96,7 @@ std::string origin() {
   snprintf(name, sizeof name, "%016llx",
            static_cast<unsigned long long>(hash_bytes_extended(reinterpret_cast<const unsigned char*>(seed.data()),
                                                                static_cast<int>(seed.size()), copy)));
-  if (known().relations.count("node") > 0) known().origin = name;
+  if (OidIsValid(recall("node"))) known().origin = name;
   return name;
 }
 

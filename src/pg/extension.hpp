@@ -10,7 +10,7 @@ constexpr const char* kSchema = "ddlrepl";
 // False while the extension is absent, half created or half dropped, and during pg_upgrade.
 bool installed();
 
-Oid own_relation(const char* name);  // fails if it is gone
+Oid own_relation(const char* name);  // `name` is a literal; fails if the relation is gone
 Oid bridge_table();
 Oid extension_owner();
 bool is_own_schema(Oid schema);

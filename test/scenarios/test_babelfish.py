@@ -30,6 +30,11 @@ def unlinked(babelfish_installation, lab):
 
 @scripts(
     """
+== truncation
+CREATE TABLE Emptied (Id INT IDENTITY PRIMARY KEY, N INT)
+INSERT Emptied (N) VALUES (1), (2)
+TRUNCATE TABLE Emptied
+INSERT Emptied (N) VALUES (3)
 == tables, constraints and indexes
 CREATE SCHEMA [Big Sales]
 GO

@@ -279,6 +279,24 @@ def test_update_and_delete_work_without_a_usable_key(pair, script):
     pair.converge()
 
 
+def test_new_column_that_cannot_be_matched_by_value_ends_the_full_identity(pair):
+    pair.pub.sql("CREATE TABLE t (n int); CREATE TABLE child () INHERITS (t); ALTER TABLE t ADD m int")
+    pair.converge()
+    assert pair.sub.column("SELECT relreplident FROM pg_class WHERE relname IN ('t', 'child')") == ["f", "f"]
+    assert pair.pub.notices("ALTER TABLE t ADD c json").count("WARNING") == 2
+    pair.converge()
+    assert pair.sub.column("SELECT relreplident FROM pg_class WHERE relname IN ('t', 'child')") == ["d", "d"]
+
+
+def test_context_is_the_jsonb_that_the_server_makes_of_its_text(pair):
+    pair.pub.sql(
+        """SET TimeZone = 'Asia/Tokyo'; SET DateStyle = German; CREATE TABLE t (id serial PRIMARY KEY);
+           ALTER TABLE t ADD é date DEFAULT now(), ADD zz date DEFAULT now(), ADD aaa date DEFAULT now();
+           SELECT ddlrepl.sync_sequences()"""
+    )
+    assert pair.pub.column("SELECT context = context::text::jsonb FROM ddlrepl.ddl_events") == [True] * 3
+
+
 @pytest.mark.parametrize("column_type", ["json", "point", "json[]"])
 def test_table_that_cannot_be_matched_by_value_warns(pair, column_type):
     said = pair.pub.notices(f"CREATE TABLE t (n int, c {column_type}); INSERT INTO t VALUES (1)")

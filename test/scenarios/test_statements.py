@@ -234,6 +234,8 @@ def test_temporary_beside_permanent(pair, script):
         "ALTER TABLE t ALTER n TYPE bigint",
         "ALTER TABLE t ADD luck float8 DEFAULT random()",
         "ALTER TABLE t SET UNLOGGED",
+        "ALTER TABLE t ALTER id TYPE bigint",
+        "ALTER TABLE t ADD twice int GENERATED ALWAYS AS (n * 2) STORED",
         "GRANT TRUNCATE ON t TO alice; SET ROLE alice; TRUNCATE t",
         "REVOKE CREATE ON SCHEMA public FROM PUBLIC; ALTER TABLE t OWNER TO bob; TRUNCATE t",
     ],

@@ -164,6 +164,23 @@ def test_publish_extends_the_libraries_that_sessions_load(lab):
     assert pair.pub.sql("SHOW session_preload_libraries") == "plpgsql"
 
 
+@pytest.mark.once
+def test_database_can_be_rescued_when_the_library_is_gone(lab):
+    installation = lab.workspace.installation_without(lab.publisher.installation, "hstore")
+    node = lab.node(installation, shared_preload_libraries="")
+    database = lab.database(node)
+    lab.link(database).publish()
+    (installation.pkglibdir / "ddlrepl.so").unlink()
+    assert 'could not access file "ddlrepl"' in database.psql("SELECT").stderr
+    node.admin.sql(f"ALTER DATABASE {database.name} RESET session_preload_libraries")
+    assert "could not access file" in str(database.fails("CREATE TABLE t ()"))
+    node.stop()
+    installation.run_as_server("postgres", "--single", "-D", node.data, database.name, input="DROP EXTENSION ddlrepl\n")
+    node.start()
+    database.sql("CREATE TABLE t ()")
+    assert database.has("t")
+
+
 def test_sync_sequences_lets_the_subscriber_take_over(pair):
     pair.pub.sql(
         """CREATE TABLE t (a serial PRIMARY KEY, b int GENERATED ALWAYS AS IDENTITY); CREATE SEQUENCE unused START 7;
