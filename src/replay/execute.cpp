@@ -10,6 +10,7 @@
 #include "pg/statements.hpp"
 #include "pg/table.hpp"
 #include "replay/columns.hpp"
+#include "replay/stale.hpp"
 #include "replay/verify.hpp"
 
 extern "C" {
@@ -144,7 +145,10 @@ void Execution::run_statement(Node* tree, const RawStmt& place, const core::Step
   const std::size_t created_before = created_.size();
   const bool original = trust_ == Trust::original && step.language != Language::qualified;
   const std::string absent = original ? check_targets(tree, event_.context) : "";
-  pg::run_utility(tree, step.sql.c_str(), place.stmt_location, place.stmt_len);
+  run_past_stale_rows(tree, [&](Node* attempt) {
+    created_.resize(created_before);
+    pg::run_utility(attempt, step.sql.c_str(), place.stmt_location, place.stmt_len);
+  });
   if (pg::moves_partition(tree)) PG(pg::compat::refresh_published_partitions());
   if (!absent.empty())
     pg::fail({ERRCODE_UNDEFINED_OBJECT, absent + " does not exist on this subscriber",

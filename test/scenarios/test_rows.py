@@ -138,6 +138,57 @@ def test_values_that_differ_between_nodes(pair, script):
     pair.converge()
 
 
+UNLOGGED = """CREATE DOMAIN d AS int; CREATE TABLE parent (id int PRIMARY KEY, n d, s text);
+              CREATE TABLE u (PRIMARY KEY (id)) INHERITS (parent); CREATE TABLE bystander () INHERITS (parent);
+              INSERT INTO u VALUES (1, NULL, 'one'), (2, 0, 'two'), (3, 0, 'two');
+              ALTER TABLE u SET UNLOGGED; UPDATE u SET n = id, s = id;"""
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "ALTER TABLE u ALTER n SET NOT NULL",
+        "ALTER TABLE parent ADD CHECK (n > 0), ADD UNIQUE (s)",
+        "ALTER TABLE parent ALTER s TYPE int USING s::int",
+        "ALTER TABLE u ADD m int; UPDATE u SET m = 1; ALTER TABLE u ALTER m SET NOT NULL",
+        "CREATE UNIQUE INDEX ON u (s)",
+        "CREATE INDEX ON u ((1 / n))",
+        "ALTER DOMAIN d ADD CHECK (VALUE > 0)",
+        "CREATE TABLE r (n int PRIMARY KEY); INSERT INTO r VALUES (1), (2), (3);"
+        " ALTER TABLE u ADD FOREIGN KEY (n) REFERENCES r",
+        "ALTER TABLE u NO INHERIT parent; CREATE TABLE p (LIKE u) PARTITION BY LIST (s);"
+        " ALTER TABLE p ATTACH PARTITION u FOR VALUES IN ('1', '2', '3')",
+        "ALTER TABLE u NO INHERIT parent; CREATE TABLE p (LIKE u) PARTITION BY LIST (s);"
+        " ALTER TABLE p ATTACH PARTITION u DEFAULT; CREATE TABLE two PARTITION OF p FOR VALUES IN ('two')",
+    ],
+)
+def test_stale_rows_of_an_unlogged_table_do_not_stop_replay(pair, statement):
+    pair.pub.sql(f"{UNLOGGED} {statement}; ALTER TABLE u SET LOGGED")
+    pair.converge()
+
+
+def test_stale_rows_stay_unless_they_are_in_the_way(pair):
+    pair.pub.sql(
+        UNLOGGED
+        + """INSERT INTO bystander VALUES (4, 4, 'four'); ALTER TABLE bystander SET UNLOGGED;
+             ALTER TABLE parent ADD m int; CREATE INDEX ON u (s)"""
+    )
+    pair.catch_up()
+    assert pair.sub.column("SELECT id FROM parent ORDER BY id") == [1, 2, 3, 4]
+    pair.pub.sql("ALTER TABLE parent ALTER n SET NOT NULL")
+    pair.catch_up()
+    assert pair.sub.column("SELECT id FROM parent") == [4]
+
+
+def test_own_rows_of_an_unlogged_table_are_never_removed(pair):
+    pair.pub.sql("CREATE UNLOGGED TABLE u (n int)")
+    pair.catch_up()
+    pair.sub.sql("INSERT INTO u VALUES (NULL)")
+    pair.pub.sql("ALTER TABLE u ALTER n SET NOT NULL")
+    assert "null values" in pair.blocked().error
+    assert pair.sub.value("SELECT count(*) FROM u") == 1
+
+
 def test_rows_that_row_security_hides_are_sent_too(lab):
     pair = lab.pair(options="run_as_owner = true" if lab.subscriber.major >= 16 else "")
     pair.pub.sql(
