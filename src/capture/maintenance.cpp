@@ -41,6 +41,9 @@ Maintenance::Maintenance(Node* tree) {
     clustered_ = clustered_indexes(table_);
   }
   const auto* truncate = AS(TruncateStmt, tree);
+  // In a savepoint, the server logs TRUNCATE of a locked table without partitions under no transaction at all. A
+  // streaming walsender then sends a "transaction 0", which the subscriber rejects for ever.
+  if (truncate != nullptr) PG(GetCurrentTransactionId());
   if (const auto* alter = AS(AlterTableStmt, tree)) {
     note_family(alter->relation);
   } else if (truncate != nullptr && truncate->behavior == DROP_RESTRICT) {
