@@ -262,11 +262,12 @@ def test_memory_stays_flat_in_a_large_transaction(lab):
         session.execute("SELECT count(*) FROM pg_logical_slot_get_changes(%s, NULL, NULL)", [consumer.slot])
         assert session.fetchone()[0] >= rows + 2
         with open(f"/proc/{session.connection.get_backend_pid()}/status") as status:
-            return int(re.search(r"VmHWM:\s*(\d+)", status.read()).group(1))
+            # Address space: resident memory would also count whichever shared pages happen to be mapped.
+            return int(re.search(r"VmPeak:\s*(\d+)", status.read()).group(1))
 
     if lab.publisher.installation.sanitize:
         pytest.skip("the sanitizer keeps freed memory")
-    small = peak_kilobytes(20_000)
+    small = peak_kilobytes(80_000)  # enough for the two blocks of 8 MB that some servers decode into
     assert peak_kilobytes(300_000) < small + 4096
 
 
