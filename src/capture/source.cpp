@@ -38,6 +38,10 @@ std::optional<Source> find_in(const char* text, Node* tree) {
       found.push_back({table_as != nullptr ? tree : raw->stmt, text, raw->stmt_location, raw->stmt_len});
   // Equal trees mean the same; equal targets need not.
   if (found.empty() || (table_as != nullptr && found.size() > 1)) return std::nullopt;
+  // The event trigger's memory is freed before the statement runs.
+  MemoryContext before = MemoryContextSwitchTo(GetMemoryChunkContext(tree));
+  if (table_as == nullptr) found.front().tree = static_cast<Node*>(PG(copyObjectImpl(found.front().tree)));
+  MemoryContextSwitchTo(before);
   return found.front();
 }
 

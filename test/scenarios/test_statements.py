@@ -318,6 +318,38 @@ def test_session_older_than_publish_is_captured_or_told(lab, first):
     pair.converge()
 
 
+@pytest.mark.once
+@pytest.mark.parametrize(
+    "first",
+    [
+        "ALTER TABLE t ADD PRIMARY KEY (n)",
+        "ALTER TABLE t ADD at timestamptz DEFAULT now(), ADD luck float8 DEFAULT random()",
+        "ALTER TABLE t ALTER n TYPE float8 USING random()",
+        "ALTER TABLE t RENAME TO u",
+        "ALTER TABLE p DETACH PARTITION part CONCURRENTLY",
+        "CREATE TABLE today PARTITION OF p FOR VALUES IN (now())",
+        "CREATE TABLE u AS SELECT n, random() FROM t",
+        "CREATE INDEX CONCURRENTLY ON t (n)",
+        "GRANT SELECT ON t TO SESSION_USER, bob",
+        "DROP TABLE t, p",
+    ],
+)
+def test_statement_that_loads_the_library(lab, first):
+    pair = lab.link(lab.database(lab.node(shared_preload_libraries="")))
+    pair.both(
+        """CREATE TABLE t (n int); CREATE TABLE p (at timestamptz PRIMARY KEY) PARTITION BY LIST (at);
+           CREATE TABLE part PARTITION OF p FOR VALUES IN ('2000-01-01')"""
+    )
+    old = pair.pub.connect()
+    old.execute("INSERT INTO t VALUES (1), (2)")
+    pair.publish()
+    pair.subscribe()
+    pair.catch_up()
+    old.execute(first)
+    pair.converge()
+    assert [event.ddl_text for event in pair.events()] == [first]
+
+
 @pytest.mark.parametrize("name", ["a_before_ddlrepl", "z_after_ddlrepl"])
 @pytest.mark.parametrize("mode", ["ENABLE", "ENABLE ALWAYS"])
 def test_event_trigger_of_a_user_has_its_effects_once(pair, name, mode):
