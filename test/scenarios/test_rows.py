@@ -139,7 +139,7 @@ def test_values_that_differ_between_nodes(pair, script):
 
 
 UNLOGGED = """CREATE DOMAIN d AS int; CREATE TABLE parent (id int PRIMARY KEY, n d, s text);
-              CREATE TABLE u (PRIMARY KEY (id)) INHERITS (parent); CREATE TABLE bystander () INHERITS (parent);
+              CREATE TABLE u () INHERITS (parent); CREATE TABLE bystander () INHERITS (parent);
               INSERT INTO u VALUES (1, NULL, 'one'), (2, 0, 'two'), (3, 0, 'two');
               ALTER TABLE u SET UNLOGGED; UPDATE u SET n = id, s = id;"""
 
