@@ -24,6 +24,8 @@ VERSION_NOISE = [
     (r"CONSTRAINT (\w+|\"[^\"]+\") NOT NULL", "NOT NULL"),  # 18 names these
     (r"(?<![\w.])\w+\.(?=[\w\"])", ""),  # 16 qualifies fewer columns in views
     (r",MAINTAIN", ""),  # 17 added this privilege
+    # A version stamp that the server sets for itself, and that only its own pg_dump leaves out.
+    (r"^ALTER .* SET \(pg_attver=\d+\);$|, pg_attver=\d+|pg_attver=\d+, ", ""),
 ]
 
 
