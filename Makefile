@@ -14,14 +14,13 @@ EXTENSION = ddlrepl
 MODULE_big = ddlrepl
 DATA = $(notdir $(wildcard $(ROOT)/ddlrepl--*.sql))
 
-LAYERS = core pg babelfish capture replay plugin
-SOURCES = $(wildcard $(ROOT)/src/*.cpp $(LAYERS:%=$(ROOT)/src/%/*.cpp))
+SOURCES = $(filter-out $(ROOT)/src/cli/%,$(wildcard $(ROOT)/src/*.cpp $(ROOT)/src/*/*.cpp))
 OBJS = $(SOURCES:$(ROOT)/%.cpp=%.o)
 CORE_OBJS = $(filter src/core/%,$(OBJS))
 UNIT_OBJS = $(patsubst $(ROOT)/%.cpp,%.o,$(wildcard $(ROOT)/test/unit/*.cpp)) $(CORE_OBJS)
 
 PG_CPPFLAGS = -I$(ROOT)/src -DDDLREPL_VERSION='"$(VERSION_OF_DDLREPL)"'
-PG_CXXFLAGS = -std=c++17 -fvisibility=hidden -fvisibility-inlines-hidden -pthread -MMD -MP
+PG_CXXFLAGS = -std=c++20 -fvisibility=hidden -fvisibility-inlines-hidden -pthread -MMD -MP
 SHLIB_LINK = -lstdc++ -pthread
 EXTRA_CLEAN = $(OBJS:.o=.d) $(UNIT_OBJS) $(UNIT_OBJS:.o=.d) unit-tests
 
@@ -59,7 +58,7 @@ vpath %.cpp $(ROOT)
 vpath %.control $(ROOT)
 vpath %.sql $(ROOT)
 
--include $(ROOT)/src/cli/cli.mk
+-include $(ROOT)/src/cli/cli.mk $(wildcard $(ROOT)/src/babelfish/*.mk $(ROOT)/sql-parts/parts.mk)
 
 $(OBJS) $(UNIT_OBJS): | folders
 .PHONY: folders

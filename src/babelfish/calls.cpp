@@ -5,7 +5,7 @@
 #include "pg/objects.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 
 extern "C" {
 #include "catalog/pg_proc.h"
@@ -42,7 +42,7 @@ Datum from_text(const std::string& text, Oid type) {
 }
 
 // sp_rename has taken the name apart: object, new name, schema, type of object, table.
-std::string rename_text(const core::Step& step) {
+std::string rename_text(const core::Command& step) {
   const auto part = [&](std::size_t i) { return step.arguments.at(i).value_or(""); };
   const bool column = part(3) == "CO";
   const std::string name = part(2) + '.' + (column ? part(4) + '.' : "") + part(0);
@@ -66,7 +66,7 @@ Call read_call(const CallStmt* call, ParamListInfo parameters) {
   EState* state = PG(CreateExecutorState());
   state->es_param_list_info = parameters;
   const pg::FreshSnapshot snapshot;
-  core::Names shown;
+  core::Strings shown;
   for (Node* argument : pg::items<Node>(call->funcexpr->args)) {
     bool null = false;
     const Datum value = PG(ExecEvalExprSwitchContext(ExecPrepareExpr(reinterpret_cast<Expr*>(argument), state),
@@ -84,15 +84,16 @@ Call read_call(const CallStmt* call, ParamListInfo parameters) {
   return result;
 }
 
-void run_call(const core::Step& step) {
+void run_call(const core::Command& step) {
   const int count = static_cast<int>(step.arguments.size());
   const FuncCandidateList found =
       is_sent(step.sql) ? PG(FuncnameGetCandidates(sys_name(step.sql.c_str()), count, NIL, false, false, false, true))
                         : nullptr;
   if (found == nullptr)
-    pg::fail({ERRCODE_UNDEFINED_FUNCTION,
-              "cannot replay a call of " + pg::quoted(step.sql) + " with " + std::to_string(count) + " arguments",
-              "Use the publisher's version of Babelfish."});
+    pg::fail(
+        {.sqlstate = ERRCODE_UNDEFINED_FUNCTION,
+         .text = "cannot replay a call of " + pg::quoted(step.sql) + " with " + std::to_string(count) + " arguments",
+         .hint = "Use the publisher's version of Babelfish."});
   FmgrInfo function;
   PG(fmgr_info(found->oid, &function));
   auto* call = static_cast<FunctionCallInfo>(PG(palloc0(SizeForFunctionCallInfo(count))));

@@ -9,12 +9,12 @@ namespace ddlrepl::babelfish {
 bool changes_schema(const CallStmt* call);
 
 struct Call {
-  core::Step step;
+  core::Command step;
   std::string text;  // as a T-SQL user would write it
 };
 
 Call read_call(const CallStmt* call, ParamListInfo parameters);
 
-void run_call(const core::Step& step);
+void run_call(const core::Command& step);
 
 }  // namespace ddlrepl::babelfish

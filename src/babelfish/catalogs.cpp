@@ -4,7 +4,7 @@
 #include "core/tsql_text.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 
 extern "C" {
 #include "executor/spi.h"
@@ -34,12 +34,12 @@ bool may_be_written(Oid catalog) {
 }
 
 // The first column is the key.
-Written written_to(const char* name, const core::Names& columns) {
+Written written_to(const char* name, const core::Strings& columns) {
   Written written;
   const Oid oid = pg::find_relation({"sys", name});
   if (!OidIsValid(oid) || !may_be_written(oid)) return written;
   const pg::FreshSnapshot snapshot;
-  const pg::Table catalog(oid, AccessShareLock);
+  const pg::OpenRelation catalog(oid, AccessShareLock);
   TupleDesc shape = RelationGetDescr(catalog.get());
   pg::Scan scan(catalog, InvalidOid, {}, SnapshotAny);
   while (HeapTuple tuple = scan.next()) {
@@ -77,7 +77,7 @@ void note_connect_permissions(std::vector<Change>& changes) {
 }
 
 std::string name_from(const std::string& query, const std::string& physical) {
-  const core::Names found = pg::query_column(query, {physical});
+  const core::Strings found = pg::query_column(query, {physical});
   return found.empty() ? physical : found[0];
 }
 
@@ -98,9 +98,9 @@ std::string give_database(const std::string& database, const std::string& login)
 
 void refuse(const std::string& what) {
   // A TDS client is shown no hint.
-  pg::fail({ERRCODE_FEATURE_NOT_SUPPORTED,
-            "ddlrepl cannot replicate " + what + "; run it on each server with ddlrepl.capture set to off",
-            "A superuser can allow that with GRANT SET ON PARAMETER ddlrepl.capture."});
+  pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
+            .text = "ddlrepl cannot replicate " + what + "; run it on each server with ddlrepl.capture set to off",
+            .hint = "A superuser can allow that with GRANT SET ON PARAMETER ddlrepl.capture."});
 }
 
 std::vector<Change> unseen_changes() {

@@ -45,26 +45,29 @@ bool exists(const std::string& query, const std::string& name) {
 
 void require_babelfish(const core::Event& event) {
   if (!installed())
-    pg::fail({ERRCODE_FEATURE_NOT_SUPPORTED, "cannot replay T-SQL on a subscriber without Babelfish",
-              "Subscribe from the Babelfish database of a Babelfish server."});
+    pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
+              .text = "cannot replay T-SQL on a subscriber without Babelfish",
+              .hint = "Subscribe from the Babelfish database of a Babelfish server."});
   if (!loaded()) PG(load_file("$libdir/babelfishpg_tsql", false));
   const std::string mode = pg::setting(kMigrationMode).value_or("");
   if (mode != event.context.migration_mode)
-    pg::fail({ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-              "Babelfish's migration mode is " + pg::quoted(event.context.migration_mode) + " on the publisher, but " +
-                  pg::quoted(mode) + " here",
-              "The modes give schemas different physical names.  Initialize the subscriber in the publisher's mode."});
+    pg::fail(
+        {.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+         .text = "Babelfish's migration mode is " + pg::quoted(event.context.migration_mode) +
+                 " on the publisher, but " + pg::quoted(mode) + " here",
+         .hint =
+             "The modes give schemas different physical names.  Initialize the subscriber in the publisher's mode."});
 }
 
 void require_database(const std::string& database, Oid owner) {
   if (!exists("SELECT FROM sys.babelfish_authid_login_ext WHERE rolname = $1::name", pg::role_name(owner)))
-    pg::fail({ERRCODE_INSUFFICIENT_PRIVILEGE,
-              "the subscription's owner " + pg::quoted(pg::role_name(owner)) + " is not a Babelfish login",
-              "Give the subscription to a login in sysadmin, with ALTER SUBSCRIPTION ... OWNER TO."});
+    pg::fail({.sqlstate = ERRCODE_INSUFFICIENT_PRIVILEGE,
+              .text = "the subscription's owner " + pg::quoted(pg::role_name(owner)) + " is not a Babelfish login",
+              .hint = "Give the subscription to a login in sysadmin, with ALTER SUBSCRIPTION ... OWNER TO."});
   if (!exists("SELECT FROM sys.babelfish_sysdatabases WHERE name = $1", database))
-    pg::fail({ERRCODE_UNDEFINED_DATABASE,
-              "logical database " + pg::quoted(database) + " does not exist on this subscriber",
-              "Create it over TDS."});
+    pg::fail({.sqlstate = ERRCODE_UNDEFINED_DATABASE,
+              .text = "logical database " + pg::quoted(database) + " does not exist on this subscriber",
+              .hint = "Create it over TDS."});
 }
 
 void use(const std::string& database) {
@@ -105,9 +108,11 @@ bool is_tsql_routine(const Node* tree) {
 // The transaction rolls back, and arrives again at a new worker.
 [[noreturn]] void start_afresh() {
   if (first_batch == GetTopTransactionIdIfAny())
-    pg::fail({ERRCODE_FEATURE_NOT_SUPPORTED,
-              "cannot replay a statement from a PostgreSQL client after a T-SQL batch in the same transaction"});
-  pg::report(LOG, {ERRCODE_SUCCESSFUL_COMPLETION, "the apply worker restarts in order to leave its logical database"});
+    pg::fail(
+        {.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
+         .text = "cannot replay a statement from a PostgreSQL client after a T-SQL batch in the same transaction"});
+  pg::report(LOG, {.sqlstate = ERRCODE_SUCCESSFUL_COMPLETION,
+                   .text = "the apply worker restarts in order to leave its logical database"});
   PG(pg::compat::restart_worker());
   pg_unreachable();
 }
@@ -129,7 +134,8 @@ Session::Session(const core::Event& event, Language language, Oid subscription_o
   GetUserIdAndSecContext(&user_, &restrictions_);
   if (!tsql_) return;
   if (event.dialect == core::Dialect::postgres)
-    pg::fail({ERRCODE_INVALID_PARAMETER_VALUE, "malformed event: it has a T-SQL step, but its dialect is postgres"});
+    pg::fail({.sqlstate = ERRCODE_INVALID_PARAMETER_VALUE,
+              .text = "malformed event: it has a T-SQL step, but its dialect is postgres"});
   SetUserIdAndSecContext(user_, 0);
   if (event.logical_database || TransactionIdIsValid(first_batch)) use(event.logical_database.value_or("master"));
 }
@@ -149,7 +155,7 @@ void Session::set_dialect(pg::Settings& settings) const {
   if (qualified_ && loaded()) settings.force("babelfishpg_tsql.dump_restore", "on");
 }
 
-void Session::run(const core::Step& step) const {
+void Session::run(const core::Command& step) const {
   if (!event_.logical_database && TransactionIdIsValid(first_batch) && first_batch != GetTopTransactionIdIfAny())
     start_afresh();
   if (step.language == Language::tsql_call) return run_call(step);

@@ -19,7 +19,7 @@ class Session {
   void set_dialect(pg::Settings& settings) const;
 
   // A batch or a call, as the current role.
-  void run(const core::Step& step) const;
+  void run(const core::Command& step) const;
 
   // Whether Babelfish itself changes the current role for this statement, which a confined role may not.
   bool changes_roles(const Node* tree) const;

@@ -5,7 +5,7 @@
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "pg/statements.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 
 extern "C" {
 #include "catalog/dependency.h"
@@ -24,41 +24,42 @@ const std::string kGrants =
     "$1::name) "
     "AND p.object_name::text COLLATE \"C\" = $2 AND p.object_type::text COLLATE \"C\" = 'p'";
 
-std::optional<core::Step> batch_from(const std::string& query, const core::Name& name) {
+std::optional<core::Command> batch_from(const std::string& query, const core::QualifiedName& name) {
   const pg::Role reader(BOOTSTRAP_SUPERUSERID);
-  const core::Names sources = pg::query_column(query, {name.schema, name.name});
+  const core::Strings sources = pg::query_column(query, {name.schema, name.name});
   if (sources.empty() || sources[0].empty()) return std::nullopt;
-  return core::Step{sources[0], core::Language::tsql_batch};
+  return core::Command{sources[0], core::Language::tsql_batch};
 }
 
-std::optional<core::Step> routine_source(const core::Name& name) {
+std::optional<core::Command> routine_source(const core::QualifiedName& name) {
   return batch_from(
       "SELECT definition FROM sys.babelfish_function_ext WHERE nspname = $1::name AND funcname = $2::name "
       "ORDER BY modify_date::timestamp DESC",
       name);
 }
 
-Oid find_procedure(const core::Name& name, bool missing_ok = false) {
-  const core::Names found =
+Oid find_procedure(const core::QualifiedName& name, bool missing_ok = false) {
+  const core::Strings found =
       pg::query_column("SELECT oid FROM pg_proc WHERE pronamespace = $1::oid AND proname = $2::name AND prokind = 'p'",
                        {std::to_string(pg::find_schema(name.schema)), name.name});
   if (found.size() != 1 && missing_ok) return InvalidOid;
   if (found.size() != 1)
-    pg::fail({ERRCODE_UNDEFINED_FUNCTION, "there is not exactly one procedure " + pg::quoted(name.text()),
-              "Create it as the publisher had it."});
+    pg::fail({.sqlstate = ERRCODE_UNDEFINED_FUNCTION,
+              .text = "there is not exactly one procedure " + pg::quoted(name.text()),
+              .hint = "Create it as the publisher had it."});
   return pg::to_oid(found[0]);
 }
 
-core::Name routine_name(Oid routine) {
+core::QualifiedName routine_name(Oid routine) {
   return {pg::schema_name(PG(get_func_namespace(routine))), PG(get_func_name(routine))};
 }
 
-std::optional<core::Step> altered_source(Oid procedure) {
-  const core::Name name = routine_name(procedure);
+std::optional<core::Command> altered_source(Oid procedure) {
+  const core::QualifiedName name = routine_name(procedure);
   auto step = routine_source(name);
   if (!step) return step;
   const pg::Role reader(BOOTSTRAP_SUPERUSERID);
-  const core::Names signatures = pg::query_column(
+  const core::Strings signatures = pg::query_column(
       "SELECT function_args FROM sys.babelfish_schema_permissions p WHERE " + kGrants, {name.schema, name.name});
   step->arguments = {name.schema, name.name, pg::role_name(pg::cached<Form_pg_proc>(PROCOID, procedure)->proowner),
                      signatures.empty() ? pg::Value() : signatures[0]};
@@ -76,7 +77,7 @@ Acl* privileges_of(Oid procedure) {
 
 }  // namespace
 
-std::optional<core::Step> stored_source(Node* tree, Oid altered, const std::vector<ObjectAddress>& created) {
+std::optional<core::Command> stored_source(Node* tree, Oid altered, const std::vector<ObjectAddress>& created) {
   if (OidIsValid(altered)) return altered_source(altered);
   for (const ObjectAddress& object : created) {
     if (IsA(tree, ViewStmt) && pg::is_relation(object))
@@ -97,18 +98,19 @@ Oid altered_procedure(const AlterFunctionStmt* statement) {
   return find_procedure({pg::schema_name(schema), name}, true);
 }
 
-Replacement::Replacement(const core::Step& step, Oid subscription_owner) {
+Replacement::Replacement(const core::Command& step, Oid subscription_owner) {
   const auto& given = step.arguments;
   if (given.size() != 4 || !given[0] || !given[1] || !given[2])
-    pg::fail({ERRCODE_INVALID_PARAMETER_VALUE, "malformed event: a batch has the wrong arguments"});
+    pg::fail({.sqlstate = ERRCODE_INVALID_PARAMETER_VALUE, .text = "malformed event: a batch has the wrong arguments"});
   name_ = {*given[0], *given[1]};
   owner_ = PG(get_role_oid(given[2]->substr(0, NAMEDATALEN - 1).c_str(), false));
   granted_signature_ = given[3];
   const ObjectAddress old{ProcedureRelationId, find_procedure(name_), 0};
   for (Oid role : {owner_, pg::cached<Form_pg_proc>(PROCOID, old.objectId)->proowner})
     if (!PG(pg::compat::can_become(subscription_owner, role)))
-      pg::fail({ERRCODE_INSUFFICIENT_PRIVILEGE, "permission denied to alter procedure " + pg::quoted(name_.text()),
-                "Grant role " + pg::quoted(pg::role_name(role)) + " to the subscription's owner."});
+      pg::fail({.sqlstate = ERRCODE_INSUFFICIENT_PRIVILEGE,
+                .text = "permission denied to alter procedure " + pg::quoted(name_.text()),
+                .hint = "Grant role " + pg::quoted(pg::role_name(role)) + " to the subscription's owner."});
   privileges_ = privileges_of(old.objectId);
   PG(performDeletion(&old, DROP_RESTRICT, 0));
   PG(CommandCounterIncrement());
@@ -116,7 +118,7 @@ Replacement::Replacement(const core::Step& step, Oid subscription_owner) {
 
 void Replacement::finish() const {
   const Oid procedure = find_procedure(name_);
-  const pg::Table catalog(ProcedureRelationId, RowExclusiveLock);
+  const pg::OpenRelation catalog(ProcedureRelationId, RowExclusiveLock);
   pg::guarded([&] {
     Datum values[Natts_pg_proc] = {};
     bool nulls[Natts_pg_proc] = {};

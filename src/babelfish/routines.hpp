@@ -8,7 +8,7 @@ namespace ddlrepl::babelfish {
 
 // After the statement has run: the batch that makes its view or routine, if it is such a statement. For ALTER
 // PROCEDURE the batch says CREATE, and the step's arguments are those of a Replacement.
-std::optional<core::Step> stored_source(Node* tree, Oid altered, const std::vector<ObjectAddress>& created);
+std::optional<core::Command> stored_source(Node* tree, Oid altered, const std::vector<ObjectAddress>& created);
 
 Oid altered_procedure(const AlterFunctionStmt* statement);  // before it runs
 
@@ -17,11 +17,11 @@ Oid altered_procedure(const AlterFunctionStmt* statement);  // before it runs
 class Replacement {
  public:
   // The arguments: physical schema, name, owner, and the signature that Babelfish keeps beside its grants.
-  Replacement(const core::Step& step, Oid subscription_owner);  // drops it
-  void finish() const;                                          // once it has been created
+  Replacement(const core::Command& step, Oid subscription_owner);  // drops it
+  void finish() const;                                             // once it has been created
 
  private:
-  core::Name name_;
+  core::QualifiedName name_;
   Oid owner_;
   std::optional<std::string> granted_signature_;
   Acl* privileges_ = nullptr;

@@ -5,7 +5,7 @@
 #include "pg/objects.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 
 extern "C" {
 #include "commands/extension.h"
@@ -54,9 +54,9 @@ void become_worker_again() {
   worker.reset();
 }
 
-const core::Names& setting_names() {
+const core::Strings& setting_names() {
   static const auto* names = [] {
-    auto* found = new core::Names;
+    auto* found = new core::Strings;
     for (const auto* setting : pg::items<config_generic>(PG(pg::compat::all_settings())))
       if (pg::str(setting->name).rfind("babelfishpg_tsql.escape_hatch_", 0) == 0) found->emplace_back(setting->name);
     for (const char* name :
@@ -116,7 +116,7 @@ std::optional<std::string> current_database() {
 void describe_session(core::Event& event) {
   event.dialect = is_tds() ? core::Dialect::tds : core::Dialect::pg_tsql;
   event.logical_database = current_database();
-  if (const core::Names path = pg::split_identifiers(event.search_path); !path.empty())
+  if (const core::Strings path = pg::split_identifiers(event.search_path); !path.empty())
     event.physical_schema = path.front();
   event.context.login = pg::role_name(GetSessionUserId());
   event.context.migration_mode = pg::setting(kMigrationMode).value_or("");

@@ -132,7 +132,7 @@ std::vector<ObjectAddress> named_objects(Node* tree) {
   return triggers;
 }
 
-Statement::Statement(Node* tree, const char* source, ParamListInfo parameters, core::Event& event)
+TsqlStatement::TsqlStatement(Node* tree, const char* source, ParamListInfo parameters, core::Event& event)
     : tree_(tree),
       password_owner_(password_owner(tree)),
       quoted_identifier_(pg::setting(kQuotedIdentifier) == "on"),
@@ -167,11 +167,11 @@ Statement::Statement(Node* tree, const char* source, ParamListInfo parameters, c
   }
 }
 
-bool Statement::had_effect() const { return always_has_effect_ || next_command() != command_; }
+bool TsqlStatement::had_effect() const { return always_has_effect_ || next_command() != command_; }
 
-void Statement::complete(core::Event& event, const std::vector<ObjectAddress>& created) const {
+void TsqlStatement::complete(core::Event& event, const std::vector<ObjectAddress>& created) const {
   event.context.steps = steps_;
-  core::Step& step = event.context.steps.front();
+  core::Command& step = event.context.steps.front();
   if (!password_owner_.empty())
     step.sql = core::tsql::with_password(step.sql, pg::password_verifier(password_owner_), quoted_identifier_);
   if (const auto stored =

@@ -16,10 +16,10 @@ bool is_about_principals(const Node* tree);
 // Like pg::named_objects, also where T-SQL names things in its own way.
 std::vector<ObjectAddress> named_objects(Node* tree);
 
-class Statement {
+class TsqlStatement {
  public:
   // Before it runs, because Babelfish takes the tree apart. Fills in the event, and refuses what cannot be sent.
-  Statement(Node* tree, const char* source, ParamListInfo parameters, core::Event& event);
+  TsqlStatement(Node* tree, const char* source, ParamListInfo parameters, core::Event& event);
 
   // Afterwards. Babelfish runs nothing under SHOWPLAN, and skips what IF EXISTS does not find.
   bool had_effect() const;
@@ -27,7 +27,7 @@ class Statement {
 
  private:
   Node* tree_;
-  std::vector<core::Step> steps_;
+  std::vector<core::Command> steps_;
   std::string password_owner_;
   Oid altered_ = InvalidOid;  // the procedure of ALTER PROCEDURE
   bool quoted_identifier_;

@@ -11,7 +11,7 @@
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "pg/statements.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 
 extern "C" {
 #include "access/xlog.h"
@@ -49,35 +49,45 @@ void forget(const std::string& name) {
 }
 
 std::string publication_argument(FunctionCallInfo fcinfo) {
-  if (PG_ARGISNULL(0)) pg::fail({ERRCODE_NULL_VALUE_NOT_ALLOWED, "the publication is null", "Name a publication."});
+  if (PG_ARGISNULL(0))
+    pg::fail(
+        {.sqlstate = ERRCODE_NULL_VALUE_NOT_ALLOWED, .text = "the publication is null", .hint = "Name a publication."});
   return pg::text_of(PG_GETARG_DATUM(0));
 }
 
-pg::Publication check_publishable(const std::string& name, const core::Names& schemas) {
+pg::Publication check_publishable(const std::string& name, const core::Strings& schemas) {
   const auto publication = find_publication(name);
   const std::string subject = "publication " + pg::quoted(name);
   if (!publication)
-    pg::fail({ERRCODE_UNDEFINED_OBJECT, subject + " does not exist",
-              "Create it first, for example with CREATE PUBLICATION " + pg::identifier(name) + " FOR ALL TABLES."});
+    pg::fail(
+        {.sqlstate = ERRCODE_UNDEFINED_OBJECT,
+         .text = subject + " does not exist",
+         .hint = "Create it first, for example with CREATE PUBLICATION " + pg::identifier(name) + " FOR ALL TABLES."});
   if (!publication->inserts)
-    pg::fail({ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, subject + " does not publish inserts",
-              "Schema changes travel as inserted rows.  Add insert to the publication's publish parameter."});
+    pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+              .text = subject + " does not publish inserts",
+              .hint = "Schema changes travel as inserted rows.  Add insert to the publication's publish parameter."});
   if (wal_level < WAL_LEVEL_LOGICAL)
-    pg::fail({ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "wal_level is too low for logical replication",
-              "Set wal_level = logical and restart the server."});
+    pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+              .text = "wal_level is too low for logical replication",
+              .hint = "Set wal_level = logical and restart the server."});
   if (publication->all_tables && !schemas.empty())
-    pg::fail({ERRCODE_INVALID_PARAMETER_VALUE, subject + " is FOR ALL TABLES, so its scope cannot be narrowed",
-              "Leave out schemas, or use a publication that was created without FOR ALL TABLES."});
+    pg::fail({.sqlstate = ERRCODE_INVALID_PARAMETER_VALUE,
+              .text = subject + " is FOR ALL TABLES, so its scope cannot be narrowed",
+              .hint = "Leave out schemas, or use a publication that was created without FOR ALL TABLES."});
   if (babelfish::installed() && !is_shared_preloaded())
-    pg::fail({ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "on Babelfish, ddlrepl must be in shared_preload_libraries",
-              "Add it after babelfishpg_tds and restart the server."});
+    pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+              .text = "on Babelfish, ddlrepl must be in shared_preload_libraries",
+              .hint = "Add it after babelfishpg_tds and restart the server."});
   for (const std::string& schema : schemas) {
     if (schema == pg::kSchema || schema.rfind("pg_", 0) == 0)
-      pg::fail(
-          {ERRCODE_INVALID_PARAMETER_VALUE, "schema " + pg::quoted(schema) + " cannot be published", "Leave it out."});
+      pg::fail({.sqlstate = ERRCODE_INVALID_PARAMETER_VALUE,
+                .text = "schema " + pg::quoted(schema) + " cannot be published",
+                .hint = "Leave it out."});
     if (!OidIsValid(pg::find_schema(schema)))
-      pg::report(WARNING, {ERRCODE_UNDEFINED_SCHEMA, "schema " + pg::quoted(schema) + " does not exist yet",
-                           "Check its spelling.  It is in scope once it is created."});
+      pg::report(WARNING, {.sqlstate = ERRCODE_UNDEFINED_SCHEMA,
+                           .text = "schema " + pg::quoted(schema) + " does not exist yet",
+                           .hint = "Check its spelling.  It is in scope once it is created."});
   }
   return *publication;
 }
@@ -86,9 +96,9 @@ pg::Publication check_publishable(const std::string& name, const core::Names& sc
 void take_over_tables(const std::string& name) {
   const auto publications = pg::publications();
   const pg::Publication publication = find_publication(name).value();
-  TableList tables(*publications);
+  TableChanges tables(*publications);
   core::Event event = start_bookkeeping("replica identity of tables without a key");
-  for (const core::Names& row :
+  for (const core::Strings& row :
        pg::query("SELECT oid, NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary "
                  "AND indimmediate) FROM pg_class c WHERE relkind IN ('r', 'p') "
                  "AND relpersistence = 'p' AND oid >= 16384 "
@@ -99,9 +109,9 @@ void take_over_tables(const std::string& name) {
   }
   tables.put_into(event.context);
   if (event.context.tables.empty()) return;
-  pg::report(NOTICE, {ERRCODE_SUCCESSFUL_COMPLETION,
-                      "tables without a key (" + std::to_string(event.context.tables.size()) +
-                          ") now have REPLICA IDENTITY FULL, so that they accept UPDATE and DELETE"});
+  pg::report(NOTICE, {.sqlstate = ERRCODE_SUCCESSFUL_COMPLETION,
+                      .text = "tables without a key (" + std::to_string(event.context.tables.size()) +
+                              ") now have REPLICA IDENTITY FULL, so that they accept UPDATE and DELETE"});
   event.context.publications = {name};
   send(event, *publications);
 }
@@ -119,27 +129,27 @@ void follow_publication_change(Node* tree) {
     if (!publication || !publication->captures) return;
     if (pg::compat::replaces_tables(alter)) add_bridge(*publication);
     if (!publication->inserts || !publication->has_bridge())
-      pg::report(WARNING, {ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-                           "publication " + pg::quoted(publication->name) + " no longer carries schema changes",
-                           "Undo this, or call ddlrepl.unpublish."});
+      pg::report(WARNING, {.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                           .text = "publication " + pg::quoted(publication->name) + " no longer carries schema changes",
+                           .hint = "Undo this, or call ddlrepl.unpublish."});
   }
 }
 
-core::Names follow_schema_rename(const Subject& schema, const RenameStmt* rename,
-                                 const pg::Publications& publications) {
+core::Strings follow_schema_rename(const Subject& schema, const RenameStmt* rename,
+                                   const pg::Publications& publications) {
   change_configuration(
       "UPDATE ddlrepl.publications SET schemas = array_replace(schemas, $1::name, $2::name) "
       "WHERE $1::name = ANY (schemas)",
       {rename->subname, rename->newname});
-  core::Names audience = schema.audience;
-  const core::Names tables = pg::query_column("SELECT oid FROM pg_class WHERE relnamespace = $1::oid",
-                                              {std::to_string(schema.address.objectId)});
+  core::Strings audience = schema.audience;
+  const core::Strings tables = pg::query_column("SELECT oid FROM pg_class WHERE relnamespace = $1::oid",
+                                                {std::to_string(schema.address.objectId)});
   for (const pg::Publication& publication : publications) {
     if (!publication.captures || core::contains(audience, publication.name)) continue;
     if (core::contains(publication.schemas, rename->newname))
-      pg::fail({ERRCODE_FEATURE_NOT_SUPPORTED,
-                "cannot rename a schema into the scope of publication " + pg::quoted(publication.name),
-                "Create the schema, and move the objects into it with SET SCHEMA."});
+      pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
+                .text = "cannot rename a schema into the scope of publication " + pg::quoted(publication.name),
+                .hint = "Create the schema, and move the objects into it with SET SCHEMA."});
     if (std::any_of(tables.begin(), tables.end(), [&](auto& oid) { return publication.covers(pg::to_oid(oid)); }))
       audience.push_back(publication.name);
   }
@@ -150,21 +160,23 @@ void refuse_own_change(Node* tree, const Subject& subject) {
   if (pg::is_own_schema(subject.place.schema) && OidIsValid(subject.place.table) &&
       (IsA(tree, RenameStmt) || IsA(tree, AlterObjectSchemaStmt) ||
        pg::has_subcommand(tree, {AT_DropColumn, AT_AlterColumnType, AT_SetUnLogged})))
-    pg::fail({ERRCODE_FEATURE_NOT_SUPPORTED, "cannot rename or reshape ddlrepl's own tables",
-              "Replication of schema changes depends on them as they are."});
+    pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
+              .text = "cannot rename or reshape ddlrepl's own tables",
+              .hint = "Replication of schema changes depends on them as they are."});
 }
 
 void refuse_hidden_extension() {
   if (OidIsValid(PG(get_extension_oid("ddlrepl", true))))
-    pg::fail({ERRCODE_FEATURE_NOT_SUPPORTED, "cannot rename or move ddlrepl.ddl_events or its schema",
-              "Replication of schema changes depends on these names."});
+    pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
+              .text = "cannot rename or move ddlrepl.ddl_events or its schema",
+              .hint = "Replication of schema changes depends on these names."});
   stop_preloading();  // the extension has gone with something else
 }
 
 SQL_FUNCTION(ddlrepl_publish) {
   pg::require_superuser("publish");
   const std::string name = publication_argument(fcinfo);
-  const core::Names schemas = PG_ARGISNULL(1) ? core::Names() : pg::names_in_array(PG_GETARG_DATUM(1));
+  const core::Strings schemas = PG_ARGISNULL(1) ? core::Strings() : pg::names_in_array(PG_GETARG_DATUM(1));
   const bool roles = !PG_ARGISNULL(2) && PG_GETARG_BOOL(2);
   const pg::Publication publication = check_publishable(name, schemas);
   const pg::Value array = schemas.empty() ? pg::Value() : PG(OidOutputFunctionCall(F_ARRAY_OUT, PG_GETARG_DATUM(1)));
@@ -183,8 +195,9 @@ SQL_FUNCTION(ddlrepl_unpublish) {
   pg::require_superuser("unpublish");
   const std::string name = publication_argument(fcinfo);
   if (pg::query("SELECT FROM ddlrepl.publications WHERE publication = $1::name", {name}).empty())
-    pg::fail({ERRCODE_UNDEFINED_OBJECT, "ddlrepl does not publish " + pg::quoted(name),
-              "ddlrepl.status lists the publications that it does."});
+    pg::fail({.sqlstate = ERRCODE_UNDEFINED_OBJECT,
+              .text = "ddlrepl does not publish " + pg::quoted(name),
+              .hint = "ddlrepl.status lists the publications that it does."});
   if (const auto publication = find_publication(name)) publication->release(pg::bridge_table());
   forget(name);
   PG_RETURN_VOID();
@@ -193,7 +206,7 @@ SQL_FUNCTION(ddlrepl_unpublish) {
 // Keeps incoming rows and roles such as pg_write_all_data from changing ddlrepl's tables.
 SQL_FUNCTION(ddlrepl_guard) {
   if (!CALLED_AS_TRIGGER(fcinfo))
-    pg::fail({ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED, "ddlrepl.guard is a trigger function"});
+    pg::fail({.sqlstate = ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED, .text = "ddlrepl.guard is a trigger function"});
   const auto* trigger = reinterpret_cast<TriggerData*>(fcinfo->context);
   const std::string table = pg::quoted(pg::name_of(RelationGetRelid(trigger->tg_relation)).text());
   const bool incoming = IsLogicalWorker() && !pg::OwnWork::active();
@@ -202,10 +215,14 @@ SQL_FUNCTION(ddlrepl_guard) {
     return PointerGetDatum(incoming ? nullptr : row);
   }
   if (incoming && TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
-    pg::fail({ERRCODE_INSUFFICIENT_PRIVILEGE, "a subscription cannot truncate " + table,
-              "Run ALTER SUBSCRIPTION ... REFRESH PUBLICATION, which takes the table out of the subscription."});
+    pg::fail(
+        {.sqlstate = ERRCODE_INSUFFICIENT_PRIVILEGE,
+         .text = "a subscription cannot truncate " + table,
+         .hint = "Run ALTER SUBSCRIPTION ... REFRESH PUBLICATION, which takes the table out of the subscription."});
   if (!incoming && !PG(has_privs_of_role(GetUserId(), trigger->tg_relation->rd_rel->relowner)))
-    pg::fail({ERRCODE_INSUFFICIENT_PRIVILEGE, "permission denied to change " + table, "Use ddlrepl's functions."});
+    pg::fail({.sqlstate = ERRCODE_INSUFFICIENT_PRIVILEGE,
+              .text = "permission denied to change " + table,
+              .hint = "Use ddlrepl's functions."});
   if (RelationGetRelid(trigger->tg_relation) == pg::own_relation("node"))
     PG(CacheInvalidateRelcache(trigger->tg_relation));  // sessions remember the origin
   if (!incoming && RelationGetRelid(trigger->tg_relation) == pg::own_relation("publications")) {

@@ -9,7 +9,8 @@ namespace ddlrepl::capture {
 void follow_publication_change(Node* tree);
 
 // After ALTER SCHEMA ... RENAME. Returns the publications that must hear of it.
-core::Names follow_schema_rename(const Subject& schema, const RenameStmt* rename, const pg::Publications& publications);
+core::Strings follow_schema_rename(const Subject& schema, const RenameStmt* rename,
+                                   const pg::Publications& publications);
 
 // Capture and replay find ddlrepl's tables by name and their columns by position.
 void refuse_own_change(Node* tree, const Subject& subject);

@@ -15,7 +15,7 @@ core::Event start_event(const std::string& command_tag, const std::string& text)
   event.command_tag = command_tag;
   event.ddl_text = text;
   event.role_name = pg::role_name(GetUserId());
-  core::Names path;
+  core::Strings path;
   for (Oid schema : pg::oids(PG(pg::compat::explicit_search_path())))
     if (!isTempNamespace(schema)) path.push_back(pg::schema_name(schema));
   event.search_path = pg::identifier_list(path);
@@ -32,21 +32,22 @@ core::Event start_bookkeeping(const std::string& text) {
   return event;
 }
 
-core::Names audience_of(const core::Event& event) {
-  core::Names audience = event.context.publications;
+core::Strings audience_of(const core::Event& event) {
+  core::Strings audience = event.context.publications;
   for (const core::Part& part : event.context.parts) core::add_all(audience, part.publications);
   return audience;
 }
 
 bool send(core::Event& event, const pg::Publications& publications) {
-  const core::Names audience = audience_of(event);
+  const core::Strings audience = audience_of(event);
   if (audience.empty()) return false;
   for (const pg::Publication& publication : publications)
     if (core::contains(audience, publication.name) && !(publication.inserts && publication.has_bridge()))
-      pg::report(WARNING, {ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-                           "subscribers of publication " + pg::quoted(publication.name) + " will miss this statement",
-                           "Look in ddlrepl.status, and run the statement on those subscribers by hand.",
-                           "The publication does not publish inserts into ddlrepl.ddl_events."});
+      pg::report(WARNING,
+                 {.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                  .text = "subscribers of publication " + pg::quoted(publication.name) + " will miss this statement",
+                  .hint = "Look in ddlrepl.status, and run the statement on those subscribers by hand.",
+                  .detail = "The publication does not publish inserts into ddlrepl.ddl_events."});
   if (event.dialect != core::Dialect::postgres && !event.context.objects.empty() &&
       !event.context.objects.front().schema.empty())
     event.physical_schema = event.context.objects.front().schema;
@@ -54,8 +55,8 @@ bool send(core::Event& event, const pg::Publications& publications) {
   return true;
 }
 
-std::vector<core::Step> qualified_steps(const core::Names& statements) {
-  std::vector<core::Step> steps;
+std::vector<core::Command> qualified_steps(const core::Strings& statements) {
+  std::vector<core::Command> steps;
   for (const std::string& sql : statements) steps.push_back({sql, core::Language::qualified});
   return steps;
 }

@@ -14,8 +14,8 @@ core::Event start_bookkeeping(const std::string& text);
 // Writes the event if any publication takes it.
 bool send(core::Event& event, const pg::Publications& publications);
 
-core::Names audience_of(const core::Event& event);
+core::Strings audience_of(const core::Event& event);
 
-std::vector<core::Step> qualified_steps(const core::Names& statements);
+std::vector<core::Command> qualified_steps(const core::Strings& statements);
 
 }  // namespace ddlrepl::capture

@@ -45,8 +45,9 @@ void wait_while_held() {
 
 SQL_FUNCTION(ddlrepl_hold_ddl) {
   if (!PG(superuser() || has_rolreplication(GetUserId())))
-    pg::fail({ERRCODE_INSUFFICIENT_PRIVILEGE, "permission denied to call ddlrepl.hold_ddl",
-              "Call it as a superuser or as a role with REPLICATION."});
+    pg::fail({.sqlstate = ERRCODE_INSUFFICIENT_PRIVILEGE,
+              .text = "permission denied to call ddlrepl.hold_ddl",
+              .hint = "Call it as a superuser or as a role with REPLICATION."});
   const LOCKTAG tag = gate();
   PG(LockAcquire(&tag, ShareLock, false, false));
   PG_RETURN_VOID();

@@ -26,9 +26,9 @@ bool restoring = false;
 
 struct Frame {
   NodeTag tag;
-  std::unique_ptr<Statement> statement{};  // null if it is not captured
-  Statement* script = nullptr;             // the extension statement whose script it is in
-  bool started = false;                    // by the event triggers
+  std::unique_ptr<RunningStatement> statement{};  // null if it is not captured
+  RunningStatement* script = nullptr;             // the extension statement whose script it is in
+  bool started = false;                           // by the event triggers
   bool ended = false;
   int adopted_at = 0;  // the transaction's nesting level, if no hook is there to remove the frame
 };
@@ -50,7 +50,7 @@ class Depth {
 
 // The extension statement that will repeat a statement that starts now. What a user's event trigger runs is not
 // repeated, even inside a script.
-Statement* running_script() {
+RunningStatement* running_script() {
   if (frames().empty() || !creating_extension || frames().back().ended) return nullptr;
   const Frame& parent = frames().back();
   return parent.statement != nullptr && parent.statement->is_script() ? parent.statement.get() : parent.script;
@@ -94,7 +94,7 @@ void push_frame(Node* tree, pg::Kind kind, const std::function<Source()>& source
           outer.statement->finish();
         else if (outer.statement != nullptr && outer.statement->is_script())
           outer.statement->open_script();
-      frame.statement = std::make_unique<Statement>(source(), kind, std::move(publications));
+      frame.statement = std::make_unique<RunningStatement>(source(), kind, std::move(publications));
       if (!capture_setting) frame.statement->keep_local();
     }
   }
@@ -108,7 +108,7 @@ void run(const pg::Utility& utility, pg::Kind kind, bool tsql) {
     return Source{tree, utility.source,    utility.planned->stmt_location, utility.planned->stmt_len,
                   tsql, utility.parameters};
   });
-  Statement* statement = frames().back().statement.get();
+  RunningStatement* statement = frames().back().statement.get();
   PG(utility.run());
   if (statement != nullptr) statement->finish();  // if no event trigger has fired
 }
@@ -116,8 +116,9 @@ void run(const pg::Utility& utility, pg::Kind kind, bool tsql) {
 void require_first(EventTriggerEvent event, Oid function) {
   const List* triggers = PG(EventCacheLookup(event));
   if (triggers != NIL && static_cast<EventTriggerCacheItem*>(linitial(triggers))->fnoid != function)
-    pg::fail({ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "another event trigger fires before ddlrepl's",
-              "Event triggers fire in name order.  Give it a name that sorts after \"!ddlrepl_end\"."});
+    pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+              .text = "another event trigger fires before ddlrepl's",
+              .hint = "Event triggers fire in name order.  Give it a name that sorts after \"!ddlrepl_end\"."});
 }
 
 void on_start(Node* tree) {
@@ -132,11 +133,12 @@ void on_start(Node* tree) {
 void on_end(Node* tree, Oid function) {
   if (frames().empty() || frames().back().ended || frames().back().tag != nodeTag(tree)) {
     if (capture_setting && pg::any_captures(*pg::publications()))
-      pg::fail({ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "ddlrepl did not see this statement begin",
-                "Run it again.  If that fails too, look in ddlrepl.status."});
+      pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                .text = "ddlrepl did not see this statement begin",
+                .hint = "Run it again.  If that fails too, look in ddlrepl.status."});
     return;
   }
-  if (Statement* statement = frames().back().statement.get()) {
+  if (RunningStatement* statement = frames().back().statement.get()) {
     require_first(EVT_DDLCommandEnd, function);
     if (!statement->is_tsql()) statement->finish();  // Babelfish has yet to write its own catalogs
   }
@@ -207,7 +209,8 @@ void initialize() {
 
 SQL_FUNCTION(ddlrepl_on_ddl) {
   if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-    pg::fail({ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED, "ddlrepl.on_ddl is an event trigger function"});
+    pg::fail({.sqlstate = ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED,
+              .text = "ddlrepl.on_ddl is an event trigger function"});
   const auto* trigger = reinterpret_cast<EventTriggerData*>(fcinfo->context);
   if (pg::OwnWork::active()) PG_RETURN_VOID();
   const std::string_view event = trigger->event;

@@ -5,7 +5,7 @@
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "pg/statements.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 
 extern "C" {
 #include "catalog/pg_index.h"
@@ -14,7 +14,7 @@ extern "C" {
 namespace ddlrepl::capture {
 namespace {
 
-core::Names clustered_indexes(Oid table) {
+core::Strings clustered_indexes(Oid table) {
   if (!OidIsValid(table)) return {};
   return pg::query_column(
       "SELECT indexrelid FROM pg_index WHERE indisclustered "
@@ -62,7 +62,7 @@ void Maintenance::note_family(const RangeVar* name) {
 }
 
 void Maintenance::note_invalid(Oid table) {
-  const pg::Table indexes(IndexRelationId, AccessShareLock);
+  const pg::OpenRelation indexes(IndexRelationId, AccessShareLock);
   const pg::Key key = OidIsValid(table) ? pg::Key{Anum_pg_index_indrelid, F_OIDEQ, ObjectIdGetDatum(table)}
                                         : pg::Key{Anum_pg_index_indisvalid, F_BOOLEQ, BoolGetDatum(false)};
   pg::Scan scan(indexes, OidIsValid(table) ? IndexIndrelidIndexId : InvalidOid, {key}, nullptr);
@@ -73,13 +73,14 @@ void Maintenance::note_invalid(Oid table) {
   }
 }
 
-bool Maintenance::was_invalid(const core::Name& index) const {
-  return std::any_of(invalid_.begin(), invalid_.end(),
-                     [&](const core::Name& name) { return name.schema == index.schema && name.name == index.name; });
+bool Maintenance::was_invalid(const core::QualifiedName& index) const {
+  return std::any_of(invalid_.begin(), invalid_.end(), [&](const core::QualifiedName& name) {
+    return name.schema == index.schema && name.name == index.name;
+  });
 }
 
 void Maintenance::send_effects(const pg::Publications& publications) const {
-  for (const core::Name& name : invalid_) {
+  for (const core::QualifiedName& name : invalid_) {
     const Oid index = pg::find_relation(name);
     const auto* state = pg::cached<Form_pg_index>(INDEXRELID, index);
     if (state == nullptr || !state->indisvalid) continue;

@@ -12,16 +12,16 @@ class Maintenance {
   explicit Maintenance(Node* tree);  // before the statement runs
   explicit Maintenance(Oid table);   // before the table is rewritten
 
-  bool was_invalid(const core::Name& index) const;
+  bool was_invalid(const core::QualifiedName& index) const;
   void send_effects(const pg::Publications& publications) const;
 
  private:
   void note_invalid(Oid table);  // of all tables, for InvalidOid
   void note_family(const RangeVar* name);
 
-  std::vector<core::Name> invalid_;
+  std::vector<core::QualifiedName> invalid_;
   Oid table_ = InvalidOid;  // of CLUSTER
-  core::Names clustered_;
+  core::Strings clustered_;
 };
 
 }  // namespace ddlrepl::capture

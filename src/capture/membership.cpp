@@ -7,7 +7,7 @@
 #include "pg/sql.hpp"
 #include "pg/statements.hpp"
 #include "pg/subscriptions.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 
 extern "C" {
 #include "catalog/pg_publication.h"
@@ -16,7 +16,7 @@ extern "C" {
 namespace ddlrepl::capture {
 namespace {
 
-core::Names in_scope(Oid table, const pg::Publications& publications) {
+core::Strings in_scope(Oid table, const pg::Publications& publications) {
   return subject_for(pg::relation_address(table), core::Action::changed, publications).audience;
 }
 
@@ -33,33 +33,33 @@ std::vector<Oid> members_of(const pg::Publication& publication) {
 
 }  // namespace
 
-core::Table& TableList::entry(Oid table) {
+core::TableChange& TableChanges::entry(Oid table) {
   auto found = entries_.find(table);
   if (found != entries_.end()) return found->second;
   order_.push_back(table);
   return entries_[table] = pg::table_entry(table, publications_);
 }
 
-void TableList::add_new(Oid table, bool known_to_have_key) {
+void TableChanges::add_new(Oid table, bool known_to_have_key) {
   for (const pg::Publication& publication : publications_) publication.adopt(table);
   if (!entry(table).covered_by.empty()) entry(table).join = core::Join::follow;
   if (!known_to_have_key) reconcile_identity(table);
 }
 
-void TableList::reconcile_identity(Oid table) {
+void TableChanges::reconcile_identity(Oid table) {
   const core::Identity change = pg::reconcile_identity(table, publications_);
   if (change != core::Identity::unchanged) entry(table).identity = change;
 }
 
-void TableList::resend(Oid table, const std::string& reason) {
+void TableChanges::resend(Oid table, const std::string& reason) {
   if (!may_resend(table, entry(table), publications_)) return;
   entry(table).resent = true;
   resent_.emplace(table, reason);
 }
 
-void TableList::put_into(core::Context& context) {
+void TableChanges::put_into(core::Context& context) {
   for (Oid table : order_) {
-    core::Table& entry = entries_[table];
+    core::TableChange& entry = entries_[table];
     if (entry.join == core::Join::follow && !entry.published_by.empty()) pg::follow_from_peers(table);
     if (entry.join != core::Join::unchanged || entry.resent || entry.identity != core::Identity::unchanged)
       context.tables.push_back(std::move(entry));
@@ -103,9 +103,9 @@ void Membership::remember(Oid table, const pg::Publications& publications) {
     before_.push_back({table, pg::table_entry(table, publications), in_scope(table, publications)});
 }
 
-void Membership::describe_entering(const Before& before, const core::Names& gained, TableList& tables,
+void Membership::describe_entering(const Before& before, const core::Strings& gained, TableChanges& tables,
                                    core::Context& context) const {
-  core::Table& entry = tables.entry(before.table);
+  core::TableChange& entry = tables.entry(before.table);
   for (const std::string& name : gained)
     if (!core::contains(before.in_scope, name)) entry.entering.push_back(name);
   if (entry.entering.empty()) return;
@@ -120,7 +120,7 @@ void Membership::describe_entering(const Before& before, const core::Names& gain
   if (!core::contains(context.new_schemas, entry.name.schema)) context.new_schemas.push_back(entry.name.schema);
 }
 
-core::Names Membership::compare(TableList& tables, core::Context& context) const {
+core::Strings Membership::compare(TableChanges& tables, core::Context& context) const {
   const pg::Publications& publications = tables.publications();
   std::vector<Before> all = before_;
   for (const pg::Publication& publication : publications) {
@@ -130,30 +130,31 @@ core::Names Membership::compare(TableList& tables, core::Context& context) const
     for (Oid table : members_of(publication)) {
       if (known.count(table) > 0) continue;
       Before before{table, pg::table_entry(table, publications), in_scope(table, publications)};
-      for (core::Names* names : {&before.entry.covered_by, &before.entry.published_by, &before.in_scope})
+      for (core::Strings* names : {&before.entry.covered_by, &before.entry.published_by, &before.in_scope})
         names->erase(std::remove(names->begin(), names->end(), publication.name), names->end());
       all.push_back(std::move(before));
     }
   }
 
-  core::Names changed;
+  core::Strings changed;
   for (const Before& before : all) {
     if (!pg::is_table(before.table)) continue;
-    const core::Name name = pg::name_of(before.table);
+    const core::QualifiedName name = pg::name_of(before.table);
     for (const pg::Publication& publication : publications) {
       if (core::contains(publication.schemas, before.entry.name.schema) &&
           !core::contains(publication.schemas, name.schema))
         publication.release(before.table);
       publication.adopt(before.table);
     }
-    core::Table& entry = tables.entry(before.table);
+    core::TableChange& entry = tables.entry(before.table);
     if (name.schema != before.entry.name.schema) entry.was = before.entry.name;
-    core::Names gained;
+    core::Strings gained;
     for (const pg::Publication& publication : publications) {
-      const auto flips = [&](core::Names core::Table::*names) {
+      const auto flips = [&](core::Strings core::TableChange::*names) {
         return core::contains(entry.*names, publication.name) != core::contains(before.entry.*names, publication.name);
       };
-      if (!publication.captures || !(flips(&core::Table::covered_by) || flips(&core::Table::published_by))) continue;
+      if (!publication.captures || !(flips(&core::TableChange::covered_by) || flips(&core::TableChange::published_by)))
+        continue;
       entry.join = core::Join::follow;
       if (!core::contains(changed, publication.name)) changed.push_back(publication.name);
       if (!core::contains(before.entry.covered_by, publication.name)) gained.push_back(publication.name);

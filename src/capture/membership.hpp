@@ -6,11 +6,11 @@
 namespace ddlrepl::capture {
 
 // The tables of an event, by OID, in the order in which they were first mentioned.
-class TableList {
+class TableChanges {
  public:
-  explicit TableList(const pg::Publications& publications) : publications_(publications) {}
+  explicit TableChanges(const pg::Publications& publications) : publications_(publications) {}
 
-  core::Table& entry(Oid table);
+  core::TableChange& entry(Oid table);
   void add_new(Oid table, bool known_to_have_key = false);
   void reconcile_identity(Oid table);
   void resend(Oid table, const std::string& reason);
@@ -22,7 +22,7 @@ class TableList {
  private:
   const pg::Publications& publications_;
   std::vector<Oid> order_;
-  std::map<Oid, core::Table> entries_;
+  std::map<Oid, core::TableChange> entries_;
   std::map<Oid, std::string> resent_;
 };
 
@@ -32,17 +32,17 @@ class Membership {
   Membership(Node* tree, const pg::Publications& publications);
 
   // Afterwards. Returns the capturing publications whose tables have changed.
-  core::Names compare(TableList& tables, core::Context& context) const;
+  core::Strings compare(TableChanges& tables, core::Context& context) const;
 
  private:
   struct Before {
     Oid table;
-    core::Table entry;
-    core::Names in_scope;
+    core::TableChange entry;
+    core::Strings in_scope;
   };
 
   void remember(Oid table, const pg::Publications& publications);
-  void describe_entering(const Before& before, const core::Names& gained, TableList& tables,
+  void describe_entering(const Before& before, const core::Strings& gained, TableChanges& tables,
                          core::Context& context) const;
 
   std::vector<Before> before_;

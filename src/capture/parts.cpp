@@ -3,7 +3,7 @@
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "pg/statements.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 
 extern "C" {
 #include "catalog/pg_constraint.h"
@@ -23,7 +23,7 @@ std::string role_sql(const RoleSpec* role) {
 }
 
 std::string roles_sql(const List* roles) {
-  core::Names names;
+  core::Strings names;
   for (const RoleSpec* role : pg::items<RoleSpec>(roles)) names.push_back(role_sql(role));
   return core::join(names, ", ");
 }
@@ -55,9 +55,9 @@ std::string grant_target(ObjectType type, bool plural) {
 }
 
 std::string grant_sql(const GrantStmt* grant, const std::string& target) {
-  core::Names privileges;
+  core::Strings privileges;
   for (const AccessPriv* privilege : pg::items<AccessPriv>(grant->privileges)) {
-    core::Names columns;
+    core::Strings columns;
     for (Node* column : pg::items<Node>(privilege->cols)) columns.emplace_back(strVal(column));
     privileges.push_back((privilege->priv_name == nullptr ? "ALL" : privilege->priv_name) +
                          (columns.empty() ? "" : " (" + pg::identifier_list(columns) + ")"));
@@ -70,9 +70,9 @@ std::string grant_sql(const GrantStmt* grant, const std::string& target) {
 }
 
 // The relations in scope that a query on pg_class finds.
-core::Names relations_in_scope(const pg::Publication& publication, const std::string& condition,
-                               const std::string& parameter) {
-  core::Names names;
+core::Strings relations_in_scope(const pg::Publication& publication, const std::string& condition,
+                                 const std::string& parameter) {
+  core::Strings names;
   for (const std::string& oid : pg::query_column("SELECT oid FROM pg_class WHERE " + condition, {parameter})) {
     const Subject subject = subject_for(pg::relation_address(pg::to_oid(oid)), core::Action::changed, {publication});
     if (!subject.audience.empty()) names.push_back(subject.object.identity);
@@ -80,8 +80,9 @@ core::Names relations_in_scope(const pg::Publication& publication, const std::st
   return names;
 }
 
-core::Names grant_part(const GrantStmt* grant, const pg::Publication& publication, const std::vector<Subject>& named) {
-  core::Names steps;
+core::Strings grant_part(const GrantStmt* grant, const pg::Publication& publication,
+                         const std::vector<Subject>& named) {
+  core::Strings steps;
   const bool in_schema = grant->targtype == ACL_TARGET_ALL_IN_SCHEMA;
   const std::string type = grant_target(grant->objtype, false);
   for (const Subject& subject : named) {
@@ -90,7 +91,7 @@ core::Names grant_part(const GrantStmt* grant, const pg::Publication& publicatio
       steps.push_back(grant_sql(grant, prefix + ' ' + subject.object.identity));
     } else if (in_schema && !subject.local && (grant->objtype == OBJECT_TABLE || grant->objtype == OBJECT_SEQUENCE)) {
       const std::string kinds = grant->objtype == OBJECT_TABLE ? "relkind IN ('r', 'p', 'f')" : "relkind = 'S'";
-      const core::Names listed =
+      const core::Strings listed =
           relations_in_scope(publication, "relnamespace = $1::oid AND " + kinds, std::to_string(subject.place.schema));
       if (!listed.empty()) steps.push_back(grant_sql(grant, type + ' ' + core::join(listed, ", ")));
     }
@@ -98,26 +99,26 @@ core::Names grant_part(const GrantStmt* grant, const pg::Publication& publicatio
   return steps;
 }
 
-core::Names default_privileges_part(const AlterDefaultPrivilegesStmt* statement, const pg::Publication& publication,
-                                    const std::vector<Subject>& named) {
+core::Strings default_privileges_part(const AlterDefaultPrivilegesStmt* statement, const pg::Publication& publication,
+                                      const std::vector<Subject>& named) {
   std::string head = "ALTER DEFAULT PRIVILEGES";
   for (const DefElem* option : pg::items<DefElem>(statement->options))
     if (strcmp(option->defname, "roles") == 0) head += " FOR ROLE " + roles_sql(AS(List, option->arg));
   const std::string action = grant_sql(statement->action, grant_target(statement->action->objtype, true));
-  core::Names steps;
+  core::Strings steps;
   for (const Subject& schema : named)
     if (is_for(schema, publication)) steps.push_back(head + " IN SCHEMA " + schema.object.identity + ' ' + action);
   return steps;
 }
 
 // What a cascade reached. Parts of a dropped object go with it; dependents come first, as they were dropped.
-core::Names cascade_part(const pg::Publication& publication, const std::vector<Subject>& dropped) {
+core::Strings cascade_part(const pg::Publication& publication, const std::vector<Subject>& dropped) {
   std::set<Oid> whole;
   for (const Subject& subject : dropped)
     if (pg::is_relation(subject.address) && subject.address.objectId == subject.place.table)
       whole.insert(subject.place.table);
-  core::Names steps;
-  core::Names last;  // an index or sequence may go with a constraint or column that is dropped after it
+  core::Strings steps;
+  core::Strings last;  // an index or sequence may go with a constraint or column that is dropped after it
   for (const Subject& subject : dropped) {
     const core::Object& object = subject.object;
     const bool is_whole = pg::is_relation(subject.address) && subject.address.objectId == subject.place.table;
@@ -143,9 +144,9 @@ core::Names cascade_part(const pg::Publication& publication, const std::vector<S
   return steps;
 }
 
-core::Names drop_part(const DropStmt* drop, const pg::Publication& publication, const std::vector<Subject>& named,
-                      const Effects& effects) {
-  core::Names kept;
+core::Strings drop_part(const DropStmt* drop, const pg::Publication& publication, const std::vector<Subject>& named,
+                        const Effects& effects) {
+  core::Strings kept;
   std::string type;
   bool others = false;
   for (const Subject& subject : named) {
@@ -156,20 +157,20 @@ core::Names drop_part(const DropStmt* drop, const pg::Publication& publication, 
       others |= subject.exists;
     }
   }
-  core::Names steps;
+  core::Strings steps;
   if (!kept.empty())
     steps.push_back("DROP " + type + " IF EXISTS " + core::join(kept, ", ") +
                     (drop->behavior == DROP_CASCADE ? " CASCADE" : ""));
   if (!others) return steps;
   // Only what is still there after the first step matters, and each of these tolerates the rest being gone.
-  core::Names cascade = cascade_part(publication, effects.dropped);
+  core::Strings cascade = cascade_part(publication, effects.dropped);
   cascade.insert(cascade.end(), steps.begin(), steps.end());
   return drop->behavior == DROP_CASCADE || kept.empty() ? cascade : steps;
 }
 
-core::Names reassign_part(const ReassignOwnedStmt* statement, const pg::Publication& publication,
-                          const Effects& effects) {
-  core::Names steps;
+core::Strings reassign_part(const ReassignOwnedStmt* statement, const pg::Publication& publication,
+                            const Effects& effects) {
+  core::Strings steps;
   for (const Subject& subject : subjects_for(effects.altered, core::Action::changed, {publication})) {
     const bool follows_table = OidIsValid(subject.place.table) && subject.address.classId == RelationRelationId &&
                                subject.address.objectId != subject.place.table;
@@ -180,9 +181,9 @@ core::Names reassign_part(const ReassignOwnedStmt* statement, const pg::Publicat
   return steps;
 }
 
-core::Names drop_owned_part(const DropOwnedStmt* statement, const pg::Publication& publication,
-                            const Effects& effects) {
-  core::Names steps = cascade_part(publication, effects.dropped);
+core::Strings drop_owned_part(const DropOwnedStmt* statement, const pg::Publication& publication,
+                              const Effects& effects) {
+  core::Strings steps = cascade_part(publication, effects.dropped);
   for (const Subject& subject : effects.granted) {
     if (!is_for(subject, publication) || !pg::place_of(subject.address)) continue;
     const std::string type = subject.address.classId == RelationRelationId    ? "TABLE"
@@ -201,8 +202,8 @@ bool is_divisible(const Node* tree) {
          IsA(tree, DropOwnedStmt) || IsA(tree, ReassignOwnedStmt);
 }
 
-core::Names part_for(Node* tree, const pg::Publication& publication, const std::vector<Subject>& named,
-                     const Effects& effects) {
+core::Strings part_for(Node* tree, const pg::Publication& publication, const std::vector<Subject>& named,
+                       const Effects& effects) {
   if (auto* s = AS(DropStmt, tree)) return drop_part(s, publication, named, effects);
   if (auto* s = AS(GrantStmt, tree)) return grant_part(s, publication, named);
   if (auto* s = AS(AlterDefaultPrivilegesStmt, tree)) return default_privileges_part(s, publication, named);
@@ -213,7 +214,7 @@ core::Names part_for(Node* tree, const pg::Publication& publication, const std::
 std::vector<Subject> granted_to(const List* roles, const pg::Publications& publications) {
   std::vector<ObjectAddress> objects;
   for (const RoleSpec* role : pg::items<RoleSpec>(roles))
-    for (const core::Names& row : pg::query(
+    for (const core::Strings& row : pg::query(
              "SELECT classid, objid FROM pg_shdepend WHERE deptype = 'a' AND refobjid = $1::oid AND dbid = $2::oid",
              {std::to_string(PG(get_rolespec_oid(role, true))), std::to_string(MyDatabaseId)}))
       objects.push_back({pg::to_oid(row[0]), pg::to_oid(row[1]), 0});

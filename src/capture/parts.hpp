@@ -9,8 +9,8 @@ namespace ddlrepl::capture {
 bool is_divisible(const Node* tree);
 
 // `named` has an entry for each object in the statement's list.
-core::Names part_for(Node* tree, const pg::Publication& publication, const std::vector<Subject>& named,
-                     const Effects& effects);
+core::Strings part_for(Node* tree, const pg::Publication& publication, const std::vector<Subject>& named,
+                       const Effects& effects);
 
 std::vector<Subject> granted_to(const List* roles, const pg::Publications& publications);
 

@@ -18,10 +18,10 @@ const std::string kEntries =
     "SELECT setrole, setdatabase, substr(entry, length('session_preload_libraries=') + 1) AS list "
     "FROM pg_db_role_setting, unnest(setconfig) AS entry WHERE entry LIKE 'session\\_preload\\_libraries=%'";
 
-core::Names split(const std::string& list) {
+core::Strings split(const std::string& list) {
   List* names = NIL;
   PG(SplitDirectoriesString(pstrdup(list.c_str()), ',', &names));
-  core::Names result;
+  core::Strings result;
   for (const char* name : pg::items<char>(names))
     if (*name != '\0') result.emplace_back(name);
   return result;
@@ -32,13 +32,13 @@ bool is_ours(const std::string& library) {
   return file.substr(0, file.find('.')) == "ddlrepl";
 }
 
-std::optional<core::Names> entry_for(Oid database) {
+std::optional<core::Strings> entry_for(Oid database) {
   const auto rows = pg::query(kEntries + " AND setrole = 0 AND setdatabase = $1::oid", {std::to_string(database)});
   return rows.empty() ? std::nullopt : std::optional(split(rows[0][2]));
 }
 
 // The list that is in force when this database has no entry.
-core::Names server_list() {
+core::Strings server_list() {
   if (const auto all_roles = entry_for(InvalidOid)) return *all_roles;
   return split(pg::query_column(
                    "SELECT CASE WHEN source IN ('default', 'configuration file', 'command line') THEN reset_val ELSE "
@@ -47,9 +47,9 @@ core::Names server_list() {
                    .at(0));
 }
 
-void set_entry(const core::Names& libraries) {
+void set_entry(const core::Strings& libraries) {
   const std::string alter = "ALTER DATABASE " + pg::identifier(PG(get_database_name(MyDatabaseId)));
-  core::Names quoted;
+  core::Strings quoted;
   for (const std::string& library : libraries) quoted.push_back(pg::literal(library));
   // An empty list cannot be written in SET: it would name one library with an empty name.
   pg::query(libraries.empty() || libraries == server_list()
@@ -61,12 +61,14 @@ void warn_of_gaps() {
   const std::string missed =
       "Until they first run DDL that fires an event trigger, statements that fire none (such as "
       "REASSIGN OWNED and those about roles) are not captured.";
-  for (const core::Names& row : pg::query(
+  for (const core::Strings& row : pg::query(
            "SELECT setrole::regrole, list FROM (" + kEntries + ") e WHERE setrole <> 0 AND setdatabase IN (0, $1::oid)",
            {std::to_string(MyDatabaseId)}))
-    if (const core::Names list = split(row[1]); std::none_of(list.begin(), list.end(), is_ours))
-      pg::report(WARNING, {ERRCODE_WARNING, "connections of role " + row[0] + " do not load ddlrepl when they start",
-                           "Add ddlrepl to that role's session_preload_libraries.", missed});
+    if (const core::Strings list = split(row[1]); std::none_of(list.begin(), list.end(), is_ours))
+      pg::report(WARNING, {.sqlstate = ERRCODE_WARNING,
+                           .text = "connections of role " + row[0] + " do not load ddlrepl when they start",
+                           .hint = "Add ddlrepl to that role's session_preload_libraries.",
+                           .detail = missed});
 }
 
 void warn_of_open_connections() {
@@ -77,11 +79,13 @@ void warn_of_open_connections() {
           {std::to_string(MyDatabaseId)})
           .at(0);
   if (count != "0")
-    pg::report(WARNING,
-               {ERRCODE_WARNING, "other connections to this database (" + count + ") have not loaded ddlrepl",
-                "Reconnect them before they run such a statement.",
-                "Their DDL is captured, but until their first DDL, statements that fire no event trigger (such "
-                "as REASSIGN OWNED and those about roles) are not."});
+    pg::report(
+        WARNING,
+        {.sqlstate = ERRCODE_WARNING,
+         .text = "other connections to this database (" + count + ") have not loaded ddlrepl",
+         .hint = "Reconnect them before they run such a statement.",
+         .detail = "Their DDL is captured, but until their first DDL, statements that fire no event trigger (such "
+                   "as REASSIGN OWNED and those about roles) are not."});
 }
 
 }  // namespace
@@ -92,7 +96,7 @@ bool is_shared_preloaded() { return shared_preloaded; }
 
 void start_preloading() {
   if (shared_preloaded) return;
-  core::Names libraries = entry_for(MyDatabaseId).value_or(server_list());
+  core::Strings libraries = entry_for(MyDatabaseId).value_or(server_list());
   if (std::none_of(libraries.begin(), libraries.end(), is_ours)) {
     libraries.emplace_back("ddlrepl");
     set_entry(libraries);

@@ -19,7 +19,7 @@ class Rewrite {
   std::string replayed() const;
 
   const std::vector<Oid>& like_sources() const { return like_sources_; }
-  const core::Names& settings_from_current() const { return from_current_; }
+  const core::Strings& settings_from_current() const { return from_current_; }
   const RangeVar* concurrently_detached() const { return detached_; }
 
  private:
@@ -44,7 +44,7 @@ class Rewrite {
   std::optional<core::Span> password_;
   std::string password_owner_;
   std::vector<Oid> like_sources_;
-  core::Names from_current_;
+  core::Strings from_current_;
 };
 
 // A query string is parsed as a whole, so an earlier statement in it may have changed this setting since.

@@ -8,7 +8,7 @@
 #include "pg/sql.hpp"
 #include "pg/statements.hpp"
 #include "pg/storage.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 
 extern "C" {
 #include "catalog/pg_attrdef.h"
@@ -65,7 +65,7 @@ bool differs(Node* node, void* context) {
   return pg::compat::walk(node, differs, context);
 }
 
-bool conversion_differs(const pg::Table& table, const AlterTableCmd* command) {
+bool conversion_differs(const pg::OpenRelation& table, const AlterTableCmd* command) {
   const auto* column = AS(ColumnDef, command->def);
   return pg::guarded([&] {
     const AttrNumber number = get_attnum(RelationGetRelid(table.get()), command->name);
@@ -86,7 +86,7 @@ bool conversion_differs(const pg::Table& table, const AlterTableCmd* command) {
   });
 }
 
-std::optional<std::string> missing_value(const pg::Table& table, AttrNumber number) {
+std::optional<std::string> missing_value(const pg::OpenRelation& table, AttrNumber number) {
   bool null = true;
   const Datum value = PG(getmissingattr(RelationGetDescr(table.get()), number, &null));
   if (null) return std::nullopt;
@@ -103,7 +103,7 @@ Rows::Rows(AlterTableStmt* statement) : statement_(statement) {
   // The statement's own first step: the same lock, after the same privilege check.
   const Oid table = PG(AlterTableLookupRelation(statement, AlterTableGetLockLevel(statement->cmds)));
   if (!OidIsValid(table)) return;
-  const pg::Table open(table, NoLock);
+  const pg::OpenRelation open(table, NoLock);
   for (const AlterTableCmd* command : pg::items<AlterTableCmd>(statement->cmds))
     if (command->subtype == AT_AlterColumnType && conversion_differs(open, command))
       for (Oid member : pg::with_descendants(table))
@@ -111,11 +111,11 @@ Rows::Rows(AlterTableStmt* statement) : statement_(statement) {
 }
 
 void Rows::note_column(Oid table, AttrNumber column) {
-  columns_.push_back({table, column, pg::compat::file_of(pg::Table(table, NoLock).get())});
+  columns_.push_back({table, column, pg::compat::file_of(pg::OpenRelation(table, NoLock).get())});
 }
 
 void Rows::decide_column(const NewColumn& column, std::map<Oid, std::string>& resent, core::Context& context) const {
-  const pg::Table table(column.table, NoLock);
+  const pg::OpenRelation table(column.table, NoLock);
   if (table->rd_rel->relkind != RELKIND_RELATION) return;
   const auto* attribute = TupleDescAttr(RelationGetDescr(table.get()), column.number - 1);
   if (attribute->attgenerated != '\0' || table->rd_rel->relpersistence == RELPERSISTENCE_TEMP) return;
@@ -148,11 +148,12 @@ std::map<Oid, std::string> Rows::decide(const Effects& effects, const pg::Public
     for (const pg::Publication& publication : publications)
       if (publication.captures && !publication.all_tables &&
           PG(pg::compat::has_column_list(publication.oid, column.table)))
-        pg::report(WARNING, {ERRCODE_WARNING,
-                             "publication " + pg::quoted(publication.name) + " leaves out the values of new column " +
-                                 pg::quoted(PG(get_attname(column.table, column.number, false))),
-                             "Add it to the column list before you write to it.",
-                             "Subscribers get the column, and fill it with its default."});
+        pg::report(WARNING,
+                   {.sqlstate = ERRCODE_WARNING,
+                    .text = "publication " + pg::quoted(publication.name) + " leaves out the values of new column " +
+                            pg::quoted(PG(get_attname(column.table, column.number, false))),
+                    .hint = "Add it to the column list before you write to it.",
+                    .detail = "Subscribers get the column, and fill it with its default."});
   }
   if (resent.empty()) return resent;
   // Rows of a partition may travel under the name of the partitioned table.
@@ -176,17 +177,18 @@ void refuse_generated_oids(const Effects& effects) {
             ATTRIBUTE_GENERATED_STORED ||
         PG(get_rel_persistence(object.objectId)) != RELPERSISTENCE_PERMANENT)
       continue;
-    const pg::Table table(object.objectId, NoLock);
+    const pg::OpenRelation table(object.objectId, NoLock);
     Bitmapset* columns = nullptr;
     PG(pull_varattnos(build_column_default(table.get(), object.objectSubId), 1, &columns));
     if (PG(bms_is_member(TableOidAttributeNumber - FirstLowInvalidHeapAttributeNumber, columns)))
-      pg::fail({ERRCODE_FEATURE_NOT_SUPPORTED, "cannot replicate a generated column that uses tableoid",
-                "Fill a plain column from a trigger instead.",
-                "Subscribers compute generated columns themselves, and the table has another OID there."});
+      pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
+                .text = "cannot replicate a generated column that uses tableoid",
+                .hint = "Fill a plain column from a trigger instead.",
+                .detail = "Subscribers compute generated columns themselves, and the table has another OID there."});
   }
 }
 
-bool may_resend(Oid table, const core::Table& entry, const pg::Publications& publications) {
+bool may_resend(Oid table, const core::TableChange& entry, const pg::Publications& publications) {
   for (const pg::Publication& publication : publications) {
     if (!core::contains(entry.covered_by, publication.name)) continue;
     if (publication.captures && publication.deletes) continue;
@@ -196,15 +198,16 @@ bool may_resend(Oid table, const core::Table& entry, const pg::Publications& pub
     const std::string subject = "the rows of table " + pg::quoted(entry.name.text());
     if (publication.captures && empty) return false;
     if (publication.captures)
-      pg::fail({ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-                "cannot send " + subject + " again through publication " + pg::quoted(publication.name),
-                "Add the column without a default and fill it with UPDATE, or make the publication publish deletes.",
-                "The publication leaves out deletes, so its subscribers may hold rows that would be lost."});
+      pg::fail(
+          {.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+           .text = "cannot send " + subject + " again through publication " + pg::quoted(publication.name),
+           .hint = "Add the column without a default and fill it with UPDATE, or make the publication publish deletes.",
+           .detail = "The publication leaves out deletes, so its subscribers may hold rows that would be lost."});
     if (!empty)
-      pg::report(WARNING,
-                 {ERRCODE_WARNING,
-                  "publication " + pg::quoted(publication.name) + " will carry " + subject + " again, as inserts",
-                  "Empty the table on its subscribers first, or call ddlrepl.publish for it."});
+      pg::report(WARNING, {.sqlstate = ERRCODE_WARNING,
+                           .text = "publication " + pg::quoted(publication.name) + " will carry " + subject +
+                                   " again, as inserts",
+                           .hint = "Empty the table on its subscribers first, or call ddlrepl.publish for it."});
   }
   return !entry.covered_by.empty();
 }
@@ -217,9 +220,9 @@ void resend(const std::map<Oid, std::string>& tables, const core::Event& announc
     rebuilt.emplace_back(table);
     const uint64 count = pg::reinsert_rows(table);
     if (count > 0)
-      pg::report(NOTICE, {ERRCODE_SUCCESSFUL_COMPLETION,
-                          "sending " + std::to_string(count) + (count == 1 ? " row" : " rows") + " of table " +
-                              pg::quoted(pg::name_of(table).text()) + " to subscribers, because " + reason});
+      pg::report(NOTICE, {.sqlstate = ERRCODE_SUCCESSFUL_COMPLETION,
+                          .text = "sending " + std::to_string(count) + (count == 1 ? " row" : " rows") + " of table " +
+                                  pg::quoted(pg::name_of(table).text()) + " to subscribers, because " + reason});
   }
   core::Event close = start_bookkeeping("end of the rows of event " + std::to_string(announcement.id));
   close.context.phase = core::Phase::close;

@@ -32,7 +32,7 @@ class Rows {
 void refuse_generated_oids(const Effects& effects);
 
 // Refuses to send a table's rows again where that would lose a subscriber's rows. False if there is no need to.
-bool may_resend(Oid table, const core::Table& entry, const pg::Publications& publications);
+bool may_resend(Oid table, const core::TableChange& entry, const pg::Publications& publications);
 
 // Sends all rows of the tables as inserts, which the preceding event has announced, and closes that event.
 void resend(const std::map<Oid, std::string>& tables, const core::Event& announcement,

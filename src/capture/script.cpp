@@ -1,6 +1,6 @@
 #include "capture/script.hpp"
 
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 
 extern "C" {
 #include "catalog/dependency.h"
@@ -11,9 +11,9 @@ extern "C" {
 namespace ddlrepl::capture {
 namespace {
 
-core::Names columns_of(Oid table) {
-  const pg::Table open(table, AccessShareLock);
-  core::Names columns;
+core::Strings columns_of(Oid table) {
+  const pg::OpenRelation open(table, AccessShareLock);
+  core::Strings columns;
   for (int i = 0; i < RelationGetNumberOfAttributes(open.get()); i++)
     if (const auto* column = TupleDescAttr(RelationGetDescr(open.get()), i); !column->attisdropped)
       columns.emplace_back(NameStr(column->attname));
@@ -37,17 +37,17 @@ void Script::note_write(Oid table) {
   PG(CommandCounterIncrement());
 }
 
-void Script::close(TableList& tables) const {
+void Script::close(TableChanges& tables) const {
   for (const auto& [table, written] : written_) {
     const Oid now = pg::find_relation(written.name);
-    const core::Names columns = now == table ? columns_of(table) : core::Names();
+    const core::Strings columns = now == table ? columns_of(table) : core::Strings();
     if (!std::all_of(written.columns.begin(), written.columns.end(),
                      [&](const std::string& column) { return core::contains(columns, column); }))
-      pg::fail({ERRCODE_FEATURE_NOT_SUPPORTED,
-                "cannot replicate an extension script that writes to table " + pg::quoted(written.name.text()) +
-                    " and then drops or renames it or one of its columns",
-                "Run the statement on each node by itself, after SET ddlrepl.capture = off, with the table "
-                "outside the publication."});
+      pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
+                .text = "cannot replicate an extension script that writes to table " + pg::quoted(written.name.text()) +
+                        " and then drops or renames it or one of its columns",
+                .hint = "Run the statement on each node by itself, after SET ddlrepl.capture = off, with the table "
+                        "outside the publication."});
     tables.resend(table, "an extension's script has written to it");
   }
 }

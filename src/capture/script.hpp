@@ -17,12 +17,12 @@ class Script {
   void note_write(Oid table);
 
   // Lists the written tables to be sent again, and refuses if the subscriber could not have dropped their rows.
-  void close(TableList& tables) const;
+  void close(TableChanges& tables) const;
 
  private:
   struct Written {
-    core::Name name;
-    core::Names columns;
+    core::QualifiedName name;
+    core::Strings columns;
   };
   std::map<Oid, Written> written_;
   bool open_ = false;

@@ -5,7 +5,7 @@
 #include "capture/subjects.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 
 extern "C" {
 #include "tcop/utility.h"
@@ -17,11 +17,11 @@ namespace {
 constexpr std::size_t kSequencesPerEvent = 1000;
 
 // A sequence that feeds a default of a table in scope counts too.
-core::Names audience_for(Oid sequence, const pg::Publications& publications) {
-  core::Names audience = subject_for(pg::relation_address(sequence), core::Action::changed, publications).audience;
+core::Strings audience_for(Oid sequence, const pg::Publications& publications) {
+  core::Strings audience = subject_for(pg::relation_address(sequence), core::Action::changed, publications).audience;
   for (const pg::Publication& publication : publications) {
     if (!publication.captures || core::contains(audience, publication.name)) continue;
-    const core::Names users = pg::query_column(
+    const core::Strings users = pg::query_column(
         "SELECT adrelid FROM pg_depend JOIN pg_attrdef a ON classid = 'pg_attrdef'::regclass AND objid = a.oid "
         "WHERE refclassid = 'pg_class'::regclass AND refobjid = $1::oid",
         {std::to_string(sequence)});
@@ -38,8 +38,9 @@ SQL_FUNCTION(ddlrepl_sync_sequences) {
   PG(PreventCommandIfReadOnly("ddlrepl.sync_sequences()"));
   const auto publications = pg::publications();
   if (!pg::any_captures(*publications))
-    pg::fail({ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "nothing is published from this database",
-              "Call ddlrepl.sync_sequences on the publisher, after ddlrepl.publish."});
+    pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+              .text = "nothing is published from this database",
+              .hint = "Call ddlrepl.sync_sequences on the publisher, after ddlrepl.publish."});
   std::vector<core::Sequence> sequences;
   for (const std::string& oid : pg::query_column(
            "SELECT oid FROM pg_class WHERE relkind = 'S' AND relpersistence <> 't' "
@@ -48,7 +49,7 @@ SQL_FUNCTION(ddlrepl_sync_sequences) {
     const pg::Scratch scratch;
     core::Sequence sequence{pg::name_of(pg::to_oid(oid)), audience_for(pg::to_oid(oid), *publications)};
     if (sequence.publications.empty()) continue;
-    const core::Names position = pg::query("SELECT last_value, is_called FROM " + pg::qualified(sequence.name)).at(0);
+    const core::Strings position = pg::query("SELECT last_value, is_called FROM " + pg::qualified(sequence.name)).at(0);
     sequence.last_value = std::stoll(position[0]);
     sequence.is_called = position[1] == "t";
     sequences.push_back(std::move(sequence));

@@ -50,8 +50,10 @@ std::optional<Source> find_in(const char* text, Node* tree) {
 Source find_source(Node* tree) {
   for (const char* text : {innermost_query(), ActivePortal != nullptr ? ActivePortal->sourceText : debug_query_string})
     if (const auto source = find_in(text, tree)) return *source;
-  pg::fail({ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "ddlrepl cannot tell the text of this statement",
-            "Run it again; ddlrepl is loaded now.", "This connection was opened before ddlrepl.publish was called."});
+  pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+            .text = "ddlrepl cannot tell the text of this statement",
+            .hint = "Run it again; ddlrepl is loaded now.",
+            .detail = "This connection was opened before ddlrepl.publish was called."});
 }
 
 }  // namespace ddlrepl::capture

@@ -10,7 +10,7 @@
 #include "pg/identity.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 
 extern "C" {
 #include "catalog/pg_constraint.h"
@@ -43,7 +43,7 @@ bool is_new_table(const Subject& subject) {
 }
 
 // A detach that is concurrent leaves a CHECK constraint, and the plain one that replays it does not.
-core::Names checks_of(const RangeVar* table) {
+core::Strings checks_of(const RangeVar* table) {
   return pg::query_column(
       "SELECT format('ALTER TABLE %s DROP CONSTRAINT IF EXISTS %I, ADD CONSTRAINT %2$I %s', conrelid::regclass, "
       "conname, pg_get_constraintdef(oid)) FROM pg_constraint c WHERE conrelid = $1::oid AND contype = 'c' "
@@ -61,7 +61,8 @@ bool mentions_if_not_exists(Node* tree) {
 
 }  // namespace
 
-Statement::Statement(const Source& source, pg::Kind kind, std::shared_ptr<const pg::Publications> publications)
+RunningStatement::RunningStatement(const Source& source, pg::Kind kind,
+                                   std::shared_ptr<const pg::Publications> publications)
     : tree_(pg::unwrap_explain(source.tree)), kind_(kind), publications_(std::move(publications)) {
   const core::Span span = core::statement_span(source.text, source.location, source.length);
   const std::string text(source.text + span.begin, span.end - span.begin);
@@ -104,7 +105,7 @@ Statement::Statement(const Source& source, pg::Kind kind, std::shared_ptr<const 
   if (auto* create = AS(CreateTableAsStmt, tree_)) table_as_ = create->objtype == OBJECT_TABLE;
 }
 
-void Statement::read_text(const Source& source, std::size_t offset) {
+void RunningStatement::read_text(const Source& source, std::size_t offset) {
   const bool conforming = parsed_with_conforming_strings(source.tree, event_.ddl_text);
   if (conforming != standard_conforming_strings)
     event_.context.settings["standard_conforming_strings"] = conforming ? "on" : "off";
@@ -117,7 +118,7 @@ void Statement::read_text(const Source& source, std::size_t offset) {
     if (const auto value = pg::setting(name.c_str())) event_.context.settings[name] = *value;
 }
 
-void Statement::on_object(ObjectAccessType access, const ObjectAddress& object) {
+void RunningStatement::on_object(ObjectAccessType access, const ObjectAddress& object) {
   if (finished_ || kind_ != pg::Kind::schema) return;
   effects_.note(access, object);
   // ALTER TABLE rebuilds indexes only after it has dropped them, or has begun a rewrite.
@@ -137,13 +138,13 @@ void Statement::on_object(ObjectAccessType access, const ObjectAddress& object) 
   }
 }
 
-void Statement::on_write(Oid table) {
+void RunningStatement::on_write(Oid table) {
   if (finished_ || !script_ || !Script::owns(table, *publications_)) return;
   open_script();
   script_->note_write(table);
 }
 
-void Statement::open_script() {
+void RunningStatement::open_script() {
   if (script_->is_open() || !creating_extension) return;
   script_->set_open();
   event_.context.publications =
@@ -153,14 +154,14 @@ void Statement::open_script() {
 }
 
 // The rows of CREATE TABLE AS are logged while it runs, so a plain definition goes ahead of them.
-void Statement::send_table_ahead(Oid table) {
+void RunningStatement::send_table_ahead(Oid table) {
   finished_ = true;
   const Subject subject = subject_for(pg::relation_address(table), Action::created, *publications_);
   if (subject.audience.empty()) return;
-  TableList tables(*publications_);
+  TableChanges tables(*publications_);
   tables.add_new(table);
   tables.put_into(event_.context);
-  core::Names definition = pg::define_table(table);
+  core::Strings definition = pg::define_table(table);
   for (DefElem* option : pg::items<DefElem>(AS(CreateTableAsStmt, tree_)->into->options))
     if (option->defnamespace != nullptr)  // the TOAST table is not there yet
       definition.push_back("ALTER TABLE " + subject.object.identity + " SET (toast." + pg::identifier(option->defname) +
@@ -173,19 +174,19 @@ void Statement::send_table_ahead(Oid table) {
 }
 
 // After the rows of SELECT INTO, Babelfish adds an IDENTITY column or the default of a ROWVERSION column.
-void Statement::replace_table_sent_ahead() {
+void RunningStatement::replace_table_sent_ahead() {
   const Oid table = std::exchange(sent_ahead_, InvalidOid);
   PG(CommandCounterIncrement());
-  core::Names definition = pg::define_table(table);
+  core::Strings definition = pg::define_table(table);
   const auto& sent = event_.context.steps;
   if (std::equal(sent.begin(), sent.end(), definition.begin(), definition.end(),
-                 [](const core::Step& step, const std::string& sql) { return step.sql == sql; }))
+                 [](const core::Command& step, const std::string& sql) { return step.sql == sql; }))
     return;
   core::Event event = start_bookkeeping("final form of the table of event " + std::to_string(event_.id));
   definition.insert(definition.begin(), "DROP TABLE " + pg::qualified(pg::name_of(table)));
   event.context.publications = event_.context.publications;
   event.context.steps = qualified_steps(definition);
-  TableList tables(*publications_);
+  TableChanges tables(*publications_);
   tables.add_new(table);
   if (pg::has_managed_identity(table)) tables.entry(table).identity = core::Identity::full;
   tables.resend(table, "SELECT INTO has added to it");
@@ -194,7 +195,7 @@ void Statement::replace_table_sent_ahead() {
   resend(tables.resent(), event, *publications_);
 }
 
-void Statement::finish() {
+void RunningStatement::finish() {
   if (tsql_ && OidIsValid(sent_ahead_)) replace_table_sent_ahead();
   if (std::exchange(finished_, true) || (tsql_ && !tsql_->had_effect())) return;
   PG(CommandCounterIncrement());
@@ -208,14 +209,14 @@ void Statement::finish() {
   follow_publication_change(tree_);
   if (!membership_) return;
   const auto current = pg::publications();
-  TableList tables(*current);
+  TableChanges tables(*current);
   core::Event event = start_bookkeeping(event_.ddl_text);
   event.context.publications = membership_->compare(tables, event.context);
   tables.put_into(event.context);
   send(event, *current);
 }
 
-void Statement::send_role_change() {
+void RunningStatement::send_role_change() {
   for (const pg::Publication& publication : *publications_)
     if (publication.captures && publication.roles) event_.context.publications.push_back(publication.name);
   event_.context.cluster = pg::system_identifier();
@@ -223,7 +224,7 @@ void Statement::send_role_change() {
   send(event_, *publications_);
 }
 
-void Statement::choose_audience(const std::vector<Subject>& subjects) {
+void RunningStatement::choose_audience(const std::vector<Subject>& subjects) {
   core::Context& context = event_.context;
   if (!is_divisible(tree_)) {
     if (subjects.empty()) {
@@ -244,12 +245,12 @@ void Statement::choose_audience(const std::vector<Subject>& subjects) {
     const auto inside = [&](const Subject& subject) { return core::contains(subject.audience, publication.name); };
     if (!lenient && (subjects.empty() ? publication.all_tables : std::all_of(subjects.begin(), subjects.end(), inside)))
       context.publications.push_back(publication.name);
-    else if (const core::Names part = part_for(tree_, publication, subjects, effects_); !part.empty())
+    else if (const core::Strings part = part_for(tree_, publication, subjects, effects_); !part.empty())
       context.parts.push_back({{publication.name}, qualified_steps(part)});
   }
 }
 
-void Statement::list_objects(const std::vector<Subject>& named, const std::vector<Subject>& created) {
+void RunningStatement::list_objects(const std::vector<Subject>& named, const std::vector<Subject>& created) {
   const bool shapes = mentions_if_not_exists(tree_);
   for (const auto* subjects : {&named, &created}) {
     for (const Subject& subject : *subjects) {
@@ -267,7 +268,7 @@ void Statement::list_objects(const std::vector<Subject>& named, const std::vecto
   }
 }
 
-void Statement::choose_steps(const std::vector<Subject>& created) {
+void RunningStatement::choose_steps(const std::vector<Subject>& created) {
   if (tsql_) return tsql_->complete(event_, effects_.created);
   core::Context& context = event_.context;
   // Subscribers have no temporary or out-of-scope table or invalid index to copy from, and no user mapping to import
@@ -279,7 +280,7 @@ void Statement::choose_steps(const std::vector<Subject>& created) {
                !std::all_of(context.publications.begin(), context.publications.end(),
                             [&](const std::string& name) { return core::contains(subject.audience, name); });
       })) {
-    core::Names definition;
+    core::Strings definition;
     for (const Subject& subject : created)
       if (pg::is_relation(subject.address) && subject.address.objectId == subject.place.table)
         for (auto* define : {pg::define_table, pg::define_parents}) add_all(definition, define(subject.place.table));
@@ -289,14 +290,14 @@ void Statement::choose_steps(const std::vector<Subject>& created) {
   const std::string text = rewrite_->replayed();
   if (text != event_.ddl_text) context.steps = {{text}};
   if (const RangeVar* partition = rewrite_->concurrently_detached())
-    for (core::Step& step : qualified_steps(checks_of(partition))) context.steps.push_back(std::move(step));
+    for (core::Command& step : qualified_steps(checks_of(partition))) context.steps.push_back(std::move(step));
   // A function's body may use such tables too.
   if (IsA(tree_, CreateFunctionStmt) && !core::contains(rewrite_->settings_from_current(), "check_function_bodies") &&
       (pg::has_temporary_schema() || has_partial_scope(*publications_)))
     context.settings["check_function_bodies"] = "off";
 }
 
-void Statement::send_schema_change() {
+void RunningStatement::send_schema_change() {
   const pg::Publications& publications = *publications_;
   core::Context& context = event_.context;
   for (Oid table : effects_.unmarked) pg::forget_identity(table);
@@ -309,8 +310,10 @@ void Statement::send_schema_change() {
     return;
   if (IsA(tree_, ImportForeignSchemaStmt) && created.empty()) return;
   if (!named.empty() && std::none_of(named.begin(), named.end(), exists))
-    pg::fail({ERRCODE_T_R_SERIALIZATION_FAILURE, "could not tell which object this statement has changed",
-              "Run the statement again.", "Another session may have created it just as the statement began."});
+    pg::fail({.sqlstate = ERRCODE_T_R_SERIALIZATION_FAILURE,
+              .text = "could not tell which object this statement has changed",
+              .hint = "Run the statement again.",
+              .detail = "Another session may have created it just as the statement began."});
   if (!named.empty() && named.front().local) refuse_own_change(tree_, named.front());
 
   std::vector<Subject> subjects = named.empty() && !is_divisible(tree_) ? created : named;
@@ -346,7 +349,7 @@ void Statement::send_schema_change() {
   if (IsA(tree_, CreateStmt) || IsA(tree_, AlterTableStmt)) refuse_generated_oids(effects_);
 
   const auto current = pg::publications();  // a renamed schema may have changed them
-  TableList tables(*current);
+  TableChanges tables(*current);
   if (membership_) membership_->compare(tables, context);
   add_tables(named, created, tables);
   if (rows_)
@@ -357,8 +360,9 @@ void Statement::send_schema_change() {
   if (auto* move = AS(AlterObjectSchemaStmt, tree_)) {
     const Subject moved = subject_for(named.front().address, Action::changed, publications);
     if (moved.local)
-      pg::fail({ERRCODE_FEATURE_NOT_SUPPORTED, "cannot replicate a move into schema " + pg::quoted(move->newschema),
-                "Choose another schema."});
+      pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
+                .text = "cannot replicate a move into schema " + pg::quoted(move->newschema),
+                .hint = "Choose another schema."});
     if (moved.audience.size() < context.publications.size()) add_all(context.new_schemas, {move->newschema});
     if (named.front().audience.empty()) context.objects.push_back(named.front().object);
   }
@@ -369,8 +373,8 @@ void Statement::send_schema_change() {
 }
 
 // New tables, and those whose replica identity may have to change.
-void Statement::add_tables(const std::vector<Subject>& named, const std::vector<Subject>& created,
-                           TableList& tables) const {
+void RunningStatement::add_tables(const std::vector<Subject>& named, const std::vector<Subject>& created,
+                                  TableChanges& tables) const {
   std::set<Oid> changed = effects_.trimmed;
   std::set<Oid> keyed;
   for (const Subject& subject : created) {

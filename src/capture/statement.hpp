@@ -22,9 +22,9 @@ struct Source {
   ParamListInfo parameters = nullptr;
 };
 
-class Statement : public pg::Watcher {
+class RunningStatement : public pg::Watcher {
  public:
-  Statement(const Source& source, pg::Kind kind, std::shared_ptr<const pg::Publications> publications);
+  RunningStatement(const Source& source, pg::Kind kind, std::shared_ptr<const pg::Publications> publications);
 
   // Writes the event. Only the first call does anything.
   void finish();
@@ -47,7 +47,7 @@ class Statement : public pg::Watcher {
   void replace_table_sent_ahead();
   void choose_audience(const std::vector<Subject>& subjects);
   void list_objects(const std::vector<Subject>& named, const std::vector<Subject>& created);
-  void add_tables(const std::vector<Subject>& named, const std::vector<Subject>& created, TableList& tables) const;
+  void add_tables(const std::vector<Subject>& named, const std::vector<Subject>& created, TableChanges& tables) const;
   void choose_steps(const std::vector<Subject>& created);
 
   Node* tree_;
@@ -57,7 +57,7 @@ class Statement : public pg::Watcher {
   Effects effects_;
   std::optional<std::vector<Subject>> named_;  // set early if the statement may take the names away
   std::optional<Rewrite> rewrite_;             // one of these two
-  std::optional<babelfish::Statement> tsql_;
+  std::optional<babelfish::TsqlStatement> tsql_;
   std::optional<Rows> rows_;
   std::optional<Membership> membership_;
   std::optional<Script> script_;

@@ -3,7 +3,7 @@
 #include "pg/identity.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 
 extern "C" {
 #include "catalog/pg_attrdef.h"
@@ -54,7 +54,7 @@ std::vector<Subject> subjects_for(const std::vector<ObjectAddress>& addresses, c
 
 bool has_invalid_index(Oid table) {
   if (!OidIsValid(table)) return false;
-  const pg::Table open(table, AccessShareLock);
+  const pg::OpenRelation open(table, AccessShareLock);
   const auto indexes = pg::oids(PG(RelationGetIndexList(open.get())));
   return std::any_of(indexes.begin(), indexes.end(),
                      [](Oid index) { return is_invalid_index(pg::relation_address(index)); });
@@ -92,10 +92,10 @@ void Effects::note(ObjectAccessType access, const ObjectAddress& object) {
   dropped.push_back(std::move(subject));
 }
 
-core::Names check_dependencies(const Effects& effects, const std::string& search_path) {
-  core::Names needed;
+core::Strings check_dependencies(const Effects& effects, const std::string& search_path) {
+  core::Strings needed;
   if (search_path.find(',') == std::string::npos && !pg::has_temporary_schema()) return needed;
-  const core::Names path = pg::split_identifiers(search_path);
+  const core::Strings path = pg::split_identifiers(search_path);
   for (const auto* objects : {&effects.created, &effects.altered}) {
     for (const ObjectAddress& object : *objects) {
       const ObjectAddress owner =
@@ -105,12 +105,15 @@ core::Names check_dependencies(const Effects& effects, const std::string& search
       for (const ObjectAddress& dependency : pg::dependencies_of(object)) {
         const Oid schema = pg::schema_of(dependency);
         if (OidIsValid(schema) && PG(isAnyTempNamespace(schema)))
-          pg::fail({ERRCODE_FEATURE_NOT_SUPPORTED,
-                    "cannot replicate " + pg::str(PG(getObjectDescription(&owner, true))) +
-                        ", which depends on temporary " + pg::str(PG(getObjectDescription(&dependency, true))),
-                    "Use a permanent object in its place, or keep the statement local with SET ddlrepl.capture = off.",
-                    "What depends on a temporary object is dropped with it when the session ends, and no statement "
-                    "tells subscribers."});
+          pg::fail(
+              {.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
+               .text = "cannot replicate " + pg::str(PG(getObjectDescription(&owner, true))) +
+                       ", which depends on temporary " + pg::str(PG(getObjectDescription(&dependency, true))),
+               .hint =
+                   "Use a permanent object in its place, or keep the statement local with SET ddlrepl.capture = off.",
+               .detail =
+                   "What depends on a temporary object is dropped with it when the session ends, and no statement "
+                   "tells subscribers."});
         const std::string name = pg::schema_name(schema);
         if (path.size() > 1 && core::contains(path, name) && !core::contains(needed, name)) needed.push_back(name);
       }

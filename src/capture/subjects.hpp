@@ -10,7 +10,7 @@ struct Subject {
   ObjectAddress address{};
   pg::Place place{};
   core::Object object{};
-  core::Names audience{};  // empty for a local or missing object
+  core::Strings audience{};  // empty for a local or missing object
   bool exists = false;
   bool local = false;
   bool invalid = false;  // an index that a failed CREATE INDEX CONCURRENTLY may have left, and subscribers lack
@@ -43,6 +43,6 @@ struct Effects {
 
 // Refuses a lasting object that depends on a temporary one, and returns the schemas of the path that the statement
 // found something in.
-core::Names check_dependencies(const Effects& effects, const std::string& search_path);
+core::Strings check_dependencies(const Effects& effects, const std::string& search_path);
 
 }  // namespace ddlrepl::capture

@@ -42,8 +42,8 @@ std::string Connection::identifier(const std::string& name) const {
   return text.get();
 }
 
-std::string Connection::identifiers(const Names& names) const {
-  Names quoted;
+std::string Connection::identifiers(const Strings& names) const {
+  Strings quoted;
   for (const std::string& name : names) quoted.push_back(identifier(name));
   return core::join(quoted, ", ");
 }
@@ -67,7 +67,7 @@ void Connection::read_more() {
   if (PQconsumeInput(get()) == 0) broken();
 }
 
-void Connection::send(const std::string& sql, const Names& parameters) {
+void Connection::send(const std::string& sql, const Strings& parameters) {
   check_interrupt();
   std::vector<const char*> values;
   for (const std::string& parameter : parameters) values.push_back(parameter.c_str());
@@ -103,7 +103,7 @@ Connection::Result Connection::finish() {
   return last;
 }
 
-std::vector<Row> Connection::receive(Names* headings) {
+std::vector<Row> Connection::receive(Strings* headings) {
   const Result result = finish();
   const int width = PQnfields(result.get());
   for (int j = 0; headings != nullptr && j < width; j++) headings->emplace_back(PQfname(result.get(), j));
@@ -114,23 +114,23 @@ std::vector<Row> Connection::receive(Names* headings) {
   return rows;
 }
 
-std::vector<Row> Connection::query(const std::string& sql, const Names& parameters) {
+std::vector<Row> Connection::query(const std::string& sql, const Strings& parameters) {
   send(sql, parameters);
   return receive();
 }
 
-Names Connection::column(const std::string& sql, const Names& parameters) {
-  Names values;
+Strings Connection::column(const std::string& sql, const Strings& parameters) {
+  Strings values;
   for (Row& row : query(sql, parameters)) values.push_back(std::move(row.at(0)));
   return values;
 }
 
-std::string Connection::value(const std::string& sql, const Names& parameters) {
-  const Names values = column(sql, parameters);
+std::string Connection::value(const std::string& sql, const Strings& parameters) {
+  const Strings values = column(sql, parameters);
   return values.empty() ? "" : values.front();
 }
 
-bool Connection::holds(const std::string& condition, const Names& parameters) {
+bool Connection::holds(const std::string& condition, const Strings& parameters) {
   return value("SELECT " + condition, parameters) == "t";
 }
 
@@ -164,7 +164,7 @@ long long Connection::copy(const std::string& out, Connection& target, const std
   return std::strtoll(PQcmdTuples(target.finish().get()), nullptr, 10);
 }
 
-std::string array_of(const Names& elements) {
+std::string array_of(const Strings& elements) {
   std::string text = "{";
   for (const std::string& element : elements) {
     text += text.size() == 1 ? "\"" : ",\"";

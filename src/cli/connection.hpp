@@ -22,18 +22,18 @@ class Connection {
   int backend_pid() const { return PQbackendPID(get()); }
   std::string setting(const char* name) const;  // one that the server reports by itself
   std::string identifier(const std::string& name) const;
-  std::string identifiers(const Names& names) const;  // with commas between
+  std::string identifiers(const Strings& names) const;  // with commas between
   std::string literal(const std::string& text) const;
 
   // Without parameters, `sql` may be several statements; the last one gives the rows.
-  std::vector<Row> query(const std::string& sql, const Names& parameters = {});
-  Names column(const std::string& sql, const Names& parameters = {});
-  std::string value(const std::string& sql, const Names& parameters = {});
-  bool holds(const std::string& condition, const Names& parameters = {});
+  std::vector<Row> query(const std::string& sql, const Strings& parameters = {});
+  Strings column(const std::string& sql, const Strings& parameters = {});
+  std::string value(const std::string& sql, const Strings& parameters = {});
+  bool holds(const std::string& condition, const Strings& parameters = {});
 
   // The halves of query, to keep two servers busy at once.
-  void send(const std::string& sql, const Names& parameters = {});
-  std::vector<Row> receive(Names* headings = nullptr);
+  void send(const std::string& sql, const Strings& parameters = {});
+  std::vector<Row> receive(Strings* headings = nullptr);
 
   // Pipes this connection's COPY TO STDOUT into the target's COPY FROM STDIN. Returns the number of rows.
   long long copy(const std::string& out, Connection& target, const std::string& in,
@@ -54,6 +54,6 @@ class Connection {
 };
 
 // The text of an array, for a parameter.
-std::string array_of(const Names& elements);
+std::string array_of(const Strings& elements);
 
 }  // namespace ddlrepl::cli

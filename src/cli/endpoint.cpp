@@ -104,7 +104,7 @@ Connection Endpoint::connect(const Keywords& extra) const {
 }
 
 std::string connection_string(const Keywords& keywords) {
-  Names pairs;
+  Strings pairs;
   for (const auto& [name, value] : keywords) {
     const bool plain = !value.empty() && value.find_first_of(" \t\n\r\f\v'\\") == std::string::npos;
     std::string& pair = pairs.emplace_back(name + (plain ? "=" : "='"));

@@ -40,7 +40,7 @@ void hide_password(char* argument) {
 int main(int argc, char** argv) {
   using namespace ddlrepl::cli;
   try {
-    const Names arguments(argv + 1, argv + argc);
+    const Strings arguments(argv + 1, argv + argc);
     std::for_each(argv + 1, argv + argc, hide_password);
     const int status = run(parse_options(arguments));
     if (std::fflush(stdout) != 0) fail({std::string("could not write the output: ") + std::strerror(errno)});

@@ -101,7 +101,7 @@ std::pair<std::string, std::optional<std::string>> split(const std::string& argu
 
 }  // namespace
 
-Options parse_options(const Names& arguments) {
+Options parse_options(const Strings& arguments) {
   Options options;
   if (core::overlap(arguments, {"--help", "-?"})) return options;
   if (core::overlap(arguments, {"--version", "-V"})) {

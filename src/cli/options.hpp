@@ -1,18 +1,22 @@
 // The command line.
 #pragma once
 
-#include "core/event.hpp"
+#include <cstdint>
+#include <map>
+#include <optional>
+
+#include "core/names.hpp"
 
 namespace ddlrepl::cli {
 
-using core::Names;
+using core::Strings;
 
 struct Options {
   enum class Command { help, version, clone, diff };
   Command command = Command::help;
   std::string from;
   std::string to;
-  Names publications;
+  Strings publications;
   bool no_password = false;
 
   // clone
@@ -32,6 +36,6 @@ struct Options {
 extern const char* const kUsage;
 
 // Takes the arguments after the program's name. No message repeats one that could hold a password.
-Options parse_options(const Names& arguments);
+Options parse_options(const Strings& arguments);
 
 }  // namespace ddlrepl::cli

@@ -20,8 +20,8 @@ constexpr const char* kTree = R"(
     SELECT c.oid, tag, depth + 1 FROM tree JOIN pg_inherits ON inhparent = tree.oid JOIN pg_class c ON c.oid = inhrelid
     WHERE c.relispartition))";
 
-void read_schemas(Connection& publisher, const Names& publications, Scope& scope) {
-  Names sources = {"false"};
+void read_schemas(Connection& publisher, const Strings& publications, Scope& scope) {
+  Strings sources = {"false"};
   if (publisher.major() >= 15) {
     sources.emplace_back(
         R"(oid IN (SELECT pnnspid FROM pg_publication_namespace JOIN pg_publication p ON p.oid = pnpubid
@@ -30,7 +30,7 @@ void read_schemas(Connection& publisher, const Names& publications, Scope& scope
   if (has_extension(publisher, "ddlrepl")) {
     sources.emplace_back("nspname IN (SELECT unnest(schemas) FROM ddlrepl.publications WHERE publication = ANY ($1))");
   }
-  const Names schemas =
+  const Strings schemas =
       publisher.column("SELECT quote_ident(nspname), $1::name[] FROM pg_namespace WHERE nspname <> 'ddlrepl' AND (" +
                            core::join(sources, " OR ") + ")",
                        {array_of(publications)});
@@ -51,8 +51,8 @@ void read_schemas(Connection& publisher, const Names& publications, Scope& scope
 
 // A row is sent when any publication's filter lets it through, and so is a column.
 void read_tables(Connection& publisher, const std::vector<Terms>& terms, Scope& scope) {
-  Names tables;
-  Names lists;
+  Strings tables;
+  Strings lists;
   for (const Terms& one : terms) {
     tables.push_back(one.table);
     lists.push_back(one.columns);
@@ -69,8 +69,8 @@ void read_tables(Connection& publisher, const std::vector<Terms>& terms, Scope& 
     WHERE relkind = 'r' AND relpersistence = 'p' AND depth = top ORDER BY 2)";
   std::map<std::string, std::size_t> index;
   std::set<std::string> unfiltered;
-  Names leaf_oids;
-  Names leaf_lists;
+  Strings leaf_oids;
+  Strings leaf_lists;
   for (const Row& row : publisher.query(leaves, {array_of(tables)})) {
     const auto [at, added] = index.emplace(row[0], scope.tables.size());
     if (added) scope.tables.push_back({row[0], row[1], {}, {}, {}, "", std::stoll(row[3])});
@@ -101,7 +101,7 @@ void read_tables(Connection& publisher, const std::vector<Terms>& terms, Scope& 
 
 }  // namespace
 
-Scope read_scope(Connection& publisher, const Names& publications) {
+Scope read_scope(Connection& publisher, const Strings& publications) {
   Scope scope;
   scope.everything = publisher.holds("EXISTS (SELECT FROM pg_publication WHERE puballtables AND pubname = ANY ($1))",
                                      {array_of(publications)});
@@ -134,7 +134,7 @@ Scope read_whole_database(Connection& publisher) {
   return scope;
 }
 
-Names missing_publications(Connection& publisher, const Names& publications) {
+Strings missing_publications(Connection& publisher, const Strings& publications) {
   return publisher.column("SELECT unnest($1::text[]) EXCEPT SELECT pubname FROM pg_publication",
                           {array_of(publications)});
 }

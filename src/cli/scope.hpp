@@ -13,9 +13,9 @@ namespace ddlrepl::cli {
 struct Table {
   std::string oid;
   std::string name;
-  Names columns;    // the published ones, but for generated columns
-  Names generated;  // those that the subscriber can compute from them
-  Names left_out;   // by a column list
+  Strings columns;    // the published ones, but for generated columns
+  Strings generated;  // those that the subscriber can compute from them
+  Strings left_out;   // by a column list
   std::string filter;
   long long bytes = 0;
   bool has_variant = false;  // Babelfish's sql_variant, whose text does not tell its type
@@ -27,17 +27,17 @@ struct Scope {
   bool everything = false;
   std::set<std::string> schemas;
   std::map<std::string, std::string> relations;  // name -> oid: the listed tables and all in the schemas
-  Names published;                               // the names that rows are sent under
+  Strings published;                             // the names that rows are sent under
   std::vector<Table> tables;
 };
 
 // The publications must exist.
-Scope read_scope(Connection& publisher, const Names& publications);
+Scope read_scope(Connection& publisher, const Strings& publications);
 
 // All that a publication FOR ALL TABLES would cover.
 Scope read_whole_database(Connection& publisher);
 
-Names missing_publications(Connection& publisher, const Names& publications);
+Strings missing_publications(Connection& publisher, const Strings& publications);
 bool has_extension(Connection& connection, const std::string& name);
 inline bool is_babelfish(Connection& connection) { return has_extension(connection, "babelfishpg_tsql"); }
 

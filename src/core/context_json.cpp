@@ -12,13 +12,13 @@ using Type = Json::Type;
 // The format. Each list serves both directions; a field that is not required is left out while it is empty.
 
 template <class V>
-void fields(V& v, Name& name) {
+void fields(V& v, QualifiedName& name) {
   v.required("schema", name.schema);
   v.required("name", name.name);
 }
 
 template <class V>
-void fields(V& v, Step& step) {
+void fields(V& v, Command& step) {
   v.required("sql", step.sql);
   v("language", step.language);
   v("arguments", step.arguments);
@@ -42,7 +42,7 @@ void fields(V& v, Object& object) {
 }
 
 template <class V>
-void fields(V& v, Table& table) {
+void fields(V& v, TableChange& table) {
   fields(v, table.name);
   v("join", table.join);
   v("covered_by", table.covered_by);

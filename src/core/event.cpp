@@ -1,32 +1,8 @@
 #include "core/event.hpp"
 
-#include <algorithm>
-
 #include "core/context_json.hpp"
 
 namespace ddlrepl::core {
-
-bool contains(const Names& names, const std::string& name) {
-  return std::find(names.begin(), names.end(), name) != names.end();
-}
-
-bool overlap(const Names& a, const Names& b) {
-  return std::any_of(a.begin(), a.end(), [&](const std::string& name) { return contains(b, name); });
-}
-
-void add_all(Names& to, const Names& names) {
-  for (const std::string& name : names)
-    if (!contains(to, name)) to.push_back(name);
-}
-
-std::string join(const Names& names, const std::string& separator) {
-  std::string result;
-  for (const std::string& name : names) {
-    if (&name != &names.front()) result += separator;
-    result += name;
-  }
-  return result;
-}
 
 const char* to_string(Dialect dialect) {
   return dialect == Dialect::postgres ? "postgres" : dialect == Dialect::pg_tsql ? "pg-tsql" : "tds";

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "core/names.hpp"
+
 namespace ddlrepl::core {
 
 constexpr int kFormat = 1;
@@ -15,19 +17,6 @@ constexpr int kMaxNesting = 16;
 
 // The command_tag of events that are ddlrepl's bookkeeping and not a user's statement.
 constexpr const char* kOwnTag = "DDLREPL";
-
-using Names = std::vector<std::string>;
-
-bool contains(const Names& names, const std::string& name);
-bool overlap(const Names& a, const Names& b);
-void add_all(Names& to, const Names& names);  // those that it lacks
-std::string join(const Names& names, const std::string& separator);
-
-struct Name {
-  std::string schema;
-  std::string name;
-  std::string text() const { return schema + '.' + name; }
-};
 
 enum class Dialect { postgres, pg_tsql, tds };
 const char* to_string(Dialect dialect);
@@ -41,7 +30,7 @@ enum class Language {
   tsql_call,       // a procedure of Babelfish's, named by `sql`, with `arguments`
 };
 
-struct Step {
+struct Command {
   std::string sql;
   Language language = Language::postgres;
   std::vector<std::optional<std::string>> arguments{};
@@ -49,8 +38,8 @@ struct Step {
 
 // What to run in place of the whole statement, for publications that cover only some of it.
 struct Part {
-  Names publications;
-  std::vector<Step> steps;
+  Strings publications;
+  std::vector<Command> steps;
 };
 
 enum class Action { created, changed, dropped };
@@ -80,22 +69,22 @@ enum class Identity {
   chosen,  // the user has chosen one
 };
 
-struct Table {
-  Name name;
+struct TableChange {
+  QualifiedName name;
   Join join = Join::unchanged;
-  Names covered_by{};         // publications that carry its rows, after the statement
-  Names published_by{};       // those of them that send the rows under this table's name
-  Names entering{};           // those of them that did not carry them before
-  Names definition{};         // qualified SQL that creates it, when it is entering
-  Names ties{};               // likewise: what needs the other entering tables to exist
-  std::optional<Name> was{};  // before SET SCHEMA
-  bool resent = false;        // the subscriber empties it; all rows follow the event
+  Strings covered_by{};                // publications that carry its rows, after the statement
+  Strings published_by{};              // those of them that send the rows under this table's name
+  Strings entering{};                  // those of them that did not carry them before
+  Strings definition{};                // qualified SQL that creates it, when it is entering
+  Strings ties{};                      // likewise: what needs the other entering tables to exist
+  std::optional<QualifiedName> was{};  // before SET SCHEMA
+  bool resent = false;                 // the subscriber empties it; all rows follow the event
   Identity identity = Identity::unchanged;
 };
 
 struct Sequence {
-  Name name;
-  Names publications;
+  QualifiedName name;
+  Strings publications;
   std::int64_t last_value = 0;
   bool is_called = false;
 };
@@ -108,17 +97,17 @@ enum class Phase {
 };
 
 struct Context {
-  Names publications{};       // whose subscribers run the whole statement
-  std::vector<Step> steps{};  // empty: ddl_text is what runs, unless the event is bookkeeping
+  Strings publications{};        // whose subscribers run the whole statement
+  std::vector<Command> steps{};  // empty: ddl_text is what runs, unless the event is bookkeeping
   std::vector<Part> parts{};
   Phase phase = Phase::whole;
   std::int64_t transaction_start = 0;  // microseconds since 2000
   std::map<std::string, std::string> settings{};
   std::vector<Object> objects{};
-  std::vector<Table> tables{};
+  std::vector<TableChange> tables{};
   std::map<std::string, std::optional<std::string>> fills{};  // new column -> its value in the existing rows
-  Names needed_schemas{};                                     // of the search path, those that names resolved to
-  Names new_schemas{};                                        // outside the scope so far: created when missing
+  Strings needed_schemas{};                                   // of the search path, those that names resolved to
+  Strings new_schemas{};                                      // outside the scope so far: created when missing
   std::vector<Sequence> sequences{};
   std::map<std::string, std::string> extensions{};  // name -> version afterwards
   int server_major = 0;                             // set beside `extensions`

@@ -7,7 +7,7 @@
 #include "pg/jsonb.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 
 extern "C" {
 #include "access/detoast.h"
@@ -28,12 +28,13 @@ const char* const kSkipHint = "ddlrepl did not write this row.  Get past it with
 void check_columns(TupleDesc columns) {
   for (int i = 0; i < kContext; i++)
     if (i >= columns->natts || TupleDescAttr(columns, i)->atttypid != kTypes.at(i))
-      fail({ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "the columns of ddlrepl.ddl_events have been changed",
-            "Drop the extension and create it again."});
+      fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+            .text = "the columns of ddlrepl.ddl_events have been changed",
+            .hint = "Drop the extension and create it again."});
 }
 
 [[noreturn]] void malformed(const std::string& why) {
-  fail({ERRCODE_INVALID_PARAMETER_VALUE, "malformed event: " + why, kSkipHint});
+  fail({.sqlstate = ERRCODE_INVALID_PARAMETER_VALUE, .text = "malformed event: " + why, .hint = kSkipHint});
 }
 
 Field optional_field(HeapTuple row, TupleDesc columns, Column column) {
@@ -52,8 +53,9 @@ bool too_large(Datum value) { return PG(toast_raw_datum_size(value)) > core::kMa
 
 void check_size(Datum value, const char* hint) {
   if (too_large(value))
-    fail({ERRCODE_PROGRAM_LIMIT_EXCEEDED, "event is larger than " + std::to_string(core::kMaxEventBytes >> 20) + " MB",
-          hint});
+    fail({.sqlstate = ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+          .text = "event is larger than " + std::to_string(core::kMaxEventBytes >> 20) + " MB",
+          .hint = hint});
 }
 
 // nextval would change lastval() and, on Babelfish, SCOPE_IDENTITY().
@@ -111,13 +113,14 @@ core::Context read_context(HeapTuple row, TupleDesc columns) {
   } catch (const core::Malformed& error) {
     malformed(error.what());
   } catch (const core::UnknownFormat& error) {
-    fail({ERRCODE_FEATURE_NOT_SUPPORTED, std::string("event has the unknown format ") + error.what(),
-          "Update ddlrepl here to the publisher's version.  The subscription then retries by itself."});
+    fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
+          .text = std::string("event has the unknown format ") + error.what(),
+          .hint = "Update ddlrepl here to the publisher's version.  The subscription then retries by itself."});
   }
 }
 
 void write_event(core::Event& event) {
-  const Table bridge(bridge_table(), RowExclusiveLock);
+  const OpenRelation bridge(bridge_table(), RowExclusiveLock);
   check_columns(RelationGetDescr(bridge.get()));
   const Datum text = to_text(event.ddl_text);
   const Datum context = to_jsonb(event.context);
@@ -131,17 +134,17 @@ void write_event(core::Event& event) {
 }
 
 bool has_event(const core::Event& event) {
-  const Table bridge(bridge_table(), AccessShareLock);
+  const OpenRelation bridge(bridge_table(), AccessShareLock);
   SnapshotData uncommitted_too;
   InitDirtySnapshot(uncommitted_too);
-  return Scan(bridge, primary_key(bridge),
+  return Scan(bridge, replica_identity_index(bridge),
               {{kId, F_INT8EQ, Int64GetDatum(event.id)}, {kOrigin, F_TEXTEQ, to_text(event.origin)}}, &uncommitted_too)
              .next() != nullptr;
 }
 
 void keep_event(const core::Event& event, HeapTuple row, const core::Context* context) {
   if (has_event(event)) return;
-  const Table bridge(bridge_table(), RowExclusiveLock);
+  const OpenRelation bridge(bridge_table(), RowExclusiveLock);
   std::vector<Field> fields;
   for (int column = kId; column <= kContext; column++) fields.push_back(bridge.field(row, column));
   if (context != nullptr) fields.back() = to_jsonb(*context);

@@ -141,16 +141,16 @@ SELECT inhseqno, CASE WHEN t.relispartition
 FROM pg_inherits WHERE inhrelid = t.oid
 )";
 
-core::Names steps(const std::string& which, Oid table) {
+core::Strings steps(const std::string& which, Oid table) {
   return query_column(kPrelude + which + kOrder, {std::to_string(table)});
 }
 
 }  // namespace
 
-core::Names define_table(Oid table) { return steps(kTable, table); }
+core::Strings define_table(Oid table) { return steps(kTable, table); }
 
-core::Names define_surroundings(Oid table) { return steps(kSurroundings, table); }
+core::Strings define_surroundings(Oid table) { return steps(kSurroundings, table); }
 
-core::Names define_parents(Oid table) { return steps(kParents, table); }
+core::Strings define_parents(Oid table) { return steps(kParents, table); }
 
 }  // namespace ddlrepl::pg

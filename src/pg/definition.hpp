@@ -7,12 +7,12 @@
 namespace ddlrepl::pg {
 
 // CREATE TABLE, and what LIKE ... INCLUDING ALL would copy besides.
-core::Names define_table(Oid table);
+core::Strings define_table(Oid table);
 
 // What ties it to other objects: foreign keys, triggers, rules, policies, grants and owner.
-core::Names define_surroundings(Oid table);
+core::Strings define_surroundings(Oid table);
 
 // INHERIT or ATTACH PARTITION, for each parent.
-core::Names define_parents(Oid table);
+core::Strings define_parents(Oid table);
 
 }  // namespace ddlrepl::pg

@@ -2,7 +2,7 @@
 
 #include "pg/compat.hpp"
 #include "pg/sql.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 
 extern "C" {
 #include "access/xlog.h"
@@ -71,8 +71,9 @@ bool installed() {
 Oid own_relation(const char* name) {
   const Oid relation = find_own(name);
   if (!OidIsValid(relation))
-    fail({ERRCODE_UNDEFINED_TABLE, std::string("relation \"ddlrepl.") + name + "\" does not exist",
-          "If it or its schema was renamed, give it back its name."});
+    fail({.sqlstate = ERRCODE_UNDEFINED_TABLE,
+          .text = std::string("relation \"ddlrepl.") + name + "\" does not exist",
+          .hint = "If it or its schema was renamed, give it back its name."});
   return relation;
 }
 
@@ -84,12 +85,13 @@ bool is_own_schema(Oid schema) { return OidIsValid(schema) && schema == PG(get_n
 
 std::string origin() {
   if (!known().origin.empty()) return known().origin;
-  const Table node(own_relation("node"), AccessShareLock);
+  const OpenRelation node(own_relation("node"), AccessShareLock);
   Scan scan(node);
   HeapTuple row = scan.next();
   if (row == nullptr)
-    fail({ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "ddlrepl.node is empty",
-          "Run INSERT INTO ddlrepl.node VALUES (gen_random_uuid())."});
+    fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+          .text = "ddlrepl.node is empty",
+          .hint = "Run INSERT INTO ddlrepl.node VALUES (gen_random_uuid())."});
   const std::string seed = text_of(node.field(row, 1).value());
   const uint64 copy = static_cast<uint64>(MyDatabaseId) << 32 | compat::timeline();
   char name[17];

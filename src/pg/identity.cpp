@@ -2,7 +2,7 @@
 
 #include "pg/compat.hpp"
 #include "pg/extension.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 
 extern "C" {
 #include "access/heapam.h"
@@ -16,8 +16,8 @@ namespace {
 
 // The table's row in ddlrepl.keyless_tables: whether ddlrepl manages its identity.
 std::optional<bool> mark_of(Oid table, bool remove = false) {
-  const Table marks(own_relation("keyless_tables"), remove ? RowExclusiveLock : AccessShareLock);
-  Scan scan(marks, primary_key(marks), {{1, F_OIDEQ, ObjectIdGetDatum(table)}});
+  const OpenRelation marks(own_relation("keyless_tables"), remove ? RowExclusiveLock : AccessShareLock);
+  Scan scan(marks, replica_identity_index(marks), {{1, F_OIDEQ, ObjectIdGetDatum(table)}});
   HeapTuple row = scan.next();
   if (row == nullptr) return std::nullopt;
   const bool managed = DatumGetBool(marks.field(row, 2).value());
@@ -30,14 +30,15 @@ std::optional<bool> mark_of(Oid table, bool remove = false) {
 
 void mark(Oid table, bool managed) {
   forget_identity(table);
-  Table(own_relation("keyless_tables"), RowExclusiveLock).insert({ObjectIdGetDatum(table), BoolGetDatum(managed)});
+  OpenRelation(own_relation("keyless_tables"), RowExclusiveLock)
+      .insert({ObjectIdGetDatum(table), BoolGetDatum(managed)});
 }
 
 char identity_of(Oid table) { return cached<Form_pg_class>(RELOID, table)->relreplident; }
 
 // Between DEFAULT and FULL only, so no index is involved. ALTER TABLE would check the current role's privileges.
 void set_identity(Oid table, char identity) {
-  const Table catalog(RelationRelationId, RowExclusiveLock);
+  const OpenRelation catalog(RelationRelationId, RowExclusiveLock);
   guarded([&] {
     LockRelationOid(table, AccessExclusiveLock);
     HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(table));
@@ -48,7 +49,7 @@ void set_identity(Oid table, char identity) {
 }
 
 bool has_key(Oid table) {
-  const Table open(table, AccessShareLock);
+  const OpenRelation open(table, AccessShareLock);
   PG(list_free(RelationGetIndexList(open.get())));
   if (!OidIsValid(open->rd_pkindex)) return false;
   return cached<Form_pg_index>(INDEXRELID, open->rd_pkindex)->indimmediate;
@@ -56,7 +57,7 @@ bool has_key(Oid table) {
 
 // Why FULL would not let the table be updated; empty if it would.
 std::string obstacle(Oid table, const std::vector<const Publication*>& updating) {
-  const Table open(table, AccessShareLock);
+  const OpenRelation open(table, AccessShareLock);
   for (int i = 0; i < RelationGetNumberOfAttributes(open.get()); i++) {
     const auto* column = TupleDescAttr(RelationGetDescr(open.get()), i);
     if (!column->attisdropped && !OidIsValid(PG(lookup_type_cache(column->atttypid, TYPECACHE_EQ_OPR))->eq_opr))
@@ -72,9 +73,10 @@ std::string obstacle(Oid table, const std::vector<const Publication*>& updating)
 }
 
 void warn(Oid table, const std::string& why) {
-  report(WARNING, {ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-                   "table " + quoted(name_of(table).text()) + " has no key, so it rejects UPDATE and DELETE",
-                   "Add a primary key, or a unique index and REPLICA IDENTITY USING INDEX.", why});
+  report(WARNING, {.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                   .text = "table " + quoted(name_of(table).text()) + " has no key, so it rejects UPDATE and DELETE",
+                   .hint = "Add a primary key, or a unique index and REPLICA IDENTITY USING INDEX.",
+                   .detail = why});
 }
 
 }  // namespace
@@ -97,7 +99,7 @@ core::Identity reconcile_identity(Oid table, const Publications& publications) {
     if (publication.captures && (publication.updates || publication.deletes) && publication.covers(table))
       updating.push_back(&publication);
   if (!updating.empty() && identity_of(table) == REPLICA_IDENTITY_INDEX &&
-      !OidIsValid(primary_key(Table(table, AccessShareLock))))
+      !OidIsValid(replica_identity_index(OpenRelation(table, AccessShareLock))))
     warn(table, "The index of its replica identity is gone.");
   const bool managed = has_managed_identity(table);
   if (!managed && (updating.empty() || !lacks_identity(table) || mark_of(table) == false))

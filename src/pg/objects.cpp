@@ -4,7 +4,7 @@
 #include "pg/extension.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 
 extern "C" {
 #include "access/table.h"
@@ -35,7 +35,7 @@ namespace {
 // A row of a catalog that has no cache.
 template <class Form>
 Form catalog_row(const ObjectAddress& object, Oid index) {
-  const Table catalog(object.classId, AccessShareLock);
+  const OpenRelation catalog(object.classId, AccessShareLock);
   Scan scan(catalog, index, {{1, F_OIDEQ, ObjectIdGetDatum(object.objectId)}}, nullptr);
   HeapTuple row = scan.next();
   return row == nullptr ? nullptr : form<Form>(PG(heap_copytuple(row)));
@@ -209,7 +209,7 @@ Oid schema_of(const ObjectAddress& object) {
 
 std::vector<ObjectAddress> dependencies_of(ObjectAddress object) {
   if (object.classId == AttrDefaultRelationId && object.objectSubId != 0) {
-    const Table defaults(AttrDefaultRelationId, AccessShareLock);
+    const OpenRelation defaults(AttrDefaultRelationId, AccessShareLock);
     Scan column(defaults, AttrDefaultIndexId,
                 {{Anum_pg_attrdef_adrelid, F_OIDEQ, ObjectIdGetDatum(object.objectId)},
                  {Anum_pg_attrdef_adnum, F_INT2EQ, Int16GetDatum(object.objectSubId)}},
@@ -218,7 +218,7 @@ std::vector<ObjectAddress> dependencies_of(ObjectAddress object) {
     if (row == nullptr) return {};
     object.objectId = form<Form_pg_attrdef>(row)->oid;
   }
-  const Table depend(DependRelationId, AccessShareLock);
+  const OpenRelation depend(DependRelationId, AccessShareLock);
   Scan scan(depend, DependDependerIndexId,
             {{Anum_pg_depend_classid, F_OIDEQ, ObjectIdGetDatum(object.classId)},
              {Anum_pg_depend_objid, F_OIDEQ, ObjectIdGetDatum(object.objectId)}},

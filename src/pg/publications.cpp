@@ -4,7 +4,7 @@
 #include "pg/extension.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 
 extern "C" {
 #include "catalog/partition.h"
@@ -20,7 +20,7 @@ Oid configuration = InvalidOid;
 
 Publications load() {
   Publications result;
-  const Table catalog(PublicationRelationId, AccessShareLock);
+  const OpenRelation catalog(PublicationRelationId, AccessShareLock);
   Scan scan(catalog, InvalidOid, {}, nullptr);
   while (HeapTuple row = scan.next()) {
     const auto* stored = form<Form_pg_publication>(row);
@@ -33,7 +33,7 @@ Publications load() {
     publication.updates = stored->pubupdate;
     publication.deletes = stored->pubdelete;
   }
-  const Table arguments(configuration, AccessShareLock);
+  const OpenRelation arguments(configuration, AccessShareLock);
   Scan calls(arguments);
   while (HeapTuple row = calls.next()) {
     for (Publication& publication : result) {
@@ -138,8 +138,8 @@ void publications_changed() {
   PG(CacheInvalidateRelcacheByRelid(table));
 }
 
-core::Table table_entry(Oid table, const Publications& publications) {
-  core::Table entry{name_of(table)};
+core::TableChange table_entry(Oid table, const Publications& publications) {
+  core::TableChange entry{name_of(table)};
   for (const Publication& publication : publications) {
     if (!publication.covers(table)) continue;
     entry.covered_by.push_back(publication.name);

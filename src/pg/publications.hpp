@@ -16,7 +16,7 @@ struct Publication {
   bool deletes = false;
   bool captures = false;  // ddlrepl.publish was called; the rest are its arguments
   bool roles = false;
-  core::Names schemas{};
+  core::Strings schemas{};
 
   bool in_scope(const Place& place) const;
   bool covers(Oid table) const;     // it carries the table's rows
@@ -48,6 +48,6 @@ bool any_captures(const Publications& publications);
 void publications_changed();
 
 // A table's entry in an event, with the publications that carry it now.
-core::Table table_entry(Oid table, const Publications& publications);
+core::TableChange table_entry(Oid table, const Publications& publications);
 
 }  // namespace ddlrepl::pg

@@ -127,7 +127,9 @@ std::string password_verifier(const std::string& role) {
 
 void require_superuser(const std::string& function) {
   if (!PG(superuser()))
-    fail({ERRCODE_INSUFFICIENT_PRIVILEGE, "permission denied to call ddlrepl." + function, "Call it as a superuser."});
+    fail({.sqlstate = ERRCODE_INSUFFICIENT_PRIVILEGE,
+          .text = "permission denied to call ddlrepl." + function,
+          .hint = "Call it as a superuser."});
 }
 
 bool has_temporary_schema() {

@@ -17,20 +17,20 @@ namespace ddlrepl::pg {
 
 std::string identifier(const std::string& name) { return PG(quote_identifier(name.c_str())); }
 
-std::string qualified(const core::Name& name) { return identifier(name.schema) + '.' + identifier(name.name); }
+std::string qualified(const core::QualifiedName& name) { return identifier(name.schema) + '.' + identifier(name.name); }
 
 std::string literal(const std::string& text) { return PG(quote_literal_cstr(text.c_str())); }
 
-std::string identifier_list(const core::Names& names) {
-  core::Names quoted;
+std::string identifier_list(const core::Strings& names) {
+  core::Strings quoted;
   for (const std::string& name : names) quoted.push_back(identifier(name));
   return core::join(quoted, ", ");
 }
 
-core::Names split_identifiers(const std::string& list) {
+core::Strings split_identifiers(const std::string& list) {
   List* names = NIL;
   if (!PG(SplitIdentifierString(pstrdup(list.c_str()), ',', &names)))
-    fail({ERRCODE_INVALID_PARAMETER_VALUE, "invalid list of names " + quoted(list)});
+    fail({.sqlstate = ERRCODE_INVALID_PARAMETER_VALUE, .text = "invalid list of names " + quoted(list)});
   const auto result = items<char>(names);
   return {result.begin(), result.end()};
 }
@@ -48,14 +48,16 @@ std::string text_of(Datum value, Oid type) {
 
 Datum to_text(const std::string& text) { return PG(CStringGetTextDatum(text.c_str())); }
 
-core::Names names_in_array(Datum array) {
+core::Strings names_in_array(Datum array) {
   ArrayType* whole = PG(DatumGetArrayTypeP(array));
   ArrayIterator iterator = PG(array_create_iterator(whole, 0, nullptr));
-  core::Names names;
+  core::Strings names;
   Datum item = 0;
   bool null = false;
   while (PG(array_iterate(iterator, &item, &null))) {
-    if (null) fail({ERRCODE_NULL_VALUE_NOT_ALLOWED, "a name in the array is null", "Leave it out."});
+    if (null)
+      fail(
+          {.sqlstate = ERRCODE_NULL_VALUE_NOT_ALLOWED, .text = "a name in the array is null", .hint = "Leave it out."});
     names.push_back(ARR_ELEMTYPE(whole) == NAMEOID ? NameStr(*DatumGetName(item)) : text_of(item));
   }
   return names;
@@ -116,9 +118,9 @@ Rows query(const std::string& sql, const std::vector<Value>& parameters) {
   return rows;
 }
 
-core::Names query_column(const std::string& sql, const std::vector<Value>& parameters) {
-  core::Names column;
-  for (core::Names& row : query(sql, parameters)) column.push_back(std::move(row.at(0)));
+core::Strings query_column(const std::string& sql, const std::vector<Value>& parameters) {
+  core::Strings column;
+  for (core::Strings& row : query(sql, parameters)) column.push_back(std::move(row.at(0)));
   return column;
 }
 

@@ -8,24 +8,24 @@
 namespace ddlrepl::pg {
 
 std::string identifier(const std::string& name);
-std::string qualified(const core::Name& name);
+std::string qualified(const core::QualifiedName& name);
 std::string literal(const std::string& text);
-std::string identifier_list(const core::Names& names);
-core::Names split_identifiers(const std::string& list);
+std::string identifier_list(const core::Strings& names);
+core::Strings split_identifiers(const std::string& list);
 std::string text_of(Datum text);
 std::string text_of(Datum value, Oid type);
 Datum to_text(const std::string& text);
-core::Names names_in_array(Datum array);  // of text or name; fails on a null
+core::Strings names_in_array(Datum array);  // of text or name; fails on a null
 
 core::Tokens scan(const std::string& sql);
 std::vector<RawStmt*> parse(const std::string& sql);
 
 using Value = std::optional<std::string>;
-using Rows = std::vector<core::Names>;  // a null is an empty string
+using Rows = std::vector<core::Strings>;  // a null is an empty string
 
 // Runs under OwnSettings, as the current role, uncaptured. Parameters are of type text.
 Rows query(const std::string& sql, const std::vector<Value>& parameters = {});
-core::Names query_column(const std::string& sql, const std::vector<Value>& parameters = {});
+core::Strings query_column(const std::string& sql, const std::vector<Value>& parameters = {});
 
 inline Oid to_oid(const std::string& digits) { return static_cast<Oid>(std::stoul(digits)); }
 

@@ -2,7 +2,7 @@
 
 #include "pg/compat.hpp"
 #include "pg/session.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 
 extern "C" {
 #include "access/heapam.h"
@@ -21,7 +21,7 @@ constexpr int kSpoolKilobytes = 4096;  // the rest goes to a temporary file
 
 // Calls `visit`, inside a guard, for each row until it returns false.
 template <class F>
-void for_each_row(const Table& table, F visit) {
+void for_each_row(const OpenRelation& table, F visit) {
   const FreshSnapshot snapshot;
   guarded([&] {
     TupleTableSlot* row = table_slot_create(table.get(), nullptr);
@@ -37,18 +37,18 @@ void for_each_row(const Table& table, F visit) {
 bool has_rows(Oid table) {
   bool found = false;
   if (PG(get_rel_relkind(table)) == RELKIND_RELATION)
-    for_each_row(Table(table, AccessShareLock), [&](TupleTableSlot*) { return !(found = true); });
+    for_each_row(OpenRelation(table, AccessShareLock), [&](TupleTableSlot*) { return !(found = true); });
   return found;
 }
 
 void empty_table(Oid table) {
-  const Table open(table, AccessExclusiveLock);
+  const OpenRelation open(table, AccessExclusiveLock);
   if (open->rd_rel->relkind != RELKIND_RELATION) return;
   const FreshSnapshot snapshot;
   PG(CheckTableForSerializableConflictIn(open.get()));
   PG(compat::replace_file(open.get()));
   if (OidIsValid(open->rd_rel->reltoastrelid)) {
-    const Table toast(open->rd_rel->reltoastrelid, AccessExclusiveLock);
+    const OpenRelation toast(open->rd_rel->reltoastrelid, AccessExclusiveLock);
     PG(compat::replace_file(toast.get()));
   }
   PG(compat::reindex(table, REINDEX_REL_PROCESS_TOAST));
@@ -58,7 +58,7 @@ void empty_table(Oid table) {
 uint64 reinsert_rows(Oid table) {
   if (!has_rows(table)) return 0;
   const Scratch scratch;
-  const Table open(table, AccessExclusiveLock);
+  const OpenRelation open(table, AccessExclusiveLock);
   MemoryContext per_row = PG(AllocSetContextCreate(CurrentMemoryContext, "ddlrepl row", ALLOCSET_DEFAULT_SIZES));
   Tuplestorestate* spool = PG(tuplestore_begin_heap(false, false, kSpoolKilobytes));
   uint64 count = 0;

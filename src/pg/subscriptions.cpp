@@ -2,7 +2,7 @@
 
 #include "pg/compat.hpp"
 #include "pg/extension.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 
 extern "C" {
 #include "catalog/pg_subscription_rel.h"
@@ -19,7 +19,7 @@ bool is_registered(Oid subscription, Oid table) {
 
 std::vector<Oid> subscriptions_here() {
   std::vector<Oid> result;
-  const Table catalog(SubscriptionRelationId, AccessShareLock);
+  const OpenRelation catalog(SubscriptionRelationId, AccessShareLock);
   Scan scan(catalog, InvalidOid, {{Anum_pg_subscription_subdbid, F_OIDEQ, ObjectIdGetDatum(MyDatabaseId)}}, nullptr);
   while (HeapTuple row = scan.next()) result.push_back(form<Form_pg_subscription>(row)->oid);
   return result;

@@ -14,8 +14,9 @@ constexpr std::pair<std::string_view, bool Options::*> kFlags[] = {
 std::string value_of(const DefElem* option) { return option->arg == nullptr ? "" : strVal(option->arg); }
 
 [[noreturn]] void reject(const DefElem* option, const std::string& hint) {
-  pg::fail({ERRCODE_INVALID_PARAMETER_VALUE,
-            "invalid value " + pg::quoted(value_of(option)) + " for option " + pg::quoted(option->defname), hint});
+  pg::fail({.sqlstate = ERRCODE_INVALID_PARAMETER_VALUE,
+            .text = "invalid value " + pg::quoted(value_of(option)) + " for option " + pg::quoted(option->defname),
+            .hint = hint});
 }
 
 bool flag(const DefElem* option) {
@@ -24,8 +25,8 @@ bool flag(const DefElem* option) {
   return result;
 }
 
-core::TableList tables(const DefElem* option) {
-  auto list = core::TableList::parse(value_of(option));
+core::TablePatterns tables(const DefElem* option) {
+  auto list = core::TablePatterns::parse(value_of(option));
   if (!list) reject(option, "List tables as schema.table, separated by commas.  Either name may be *.");
   return *list;
 }
@@ -52,8 +53,9 @@ void apply(Options& options, const DefElem* option) {
   } else if (name == "format-version") {
     if (value != "2") reject(option, "The only format is 2.");
   } else {
-    pg::fail({ERRCODE_INVALID_PARAMETER_VALUE, "output plugin \"ddlrepl\" has no option " + pg::quoted(name),
-              "The options are ddl, " + flags + "add-tables, filter-tables and format-version."});
+    pg::fail({.sqlstate = ERRCODE_INVALID_PARAMETER_VALUE,
+              .text = "output plugin \"ddlrepl\" has no option " + pg::quoted(name),
+              .hint = "The options are ddl, " + flags + "add-tables, filter-tables and format-version."});
   }
 }
 

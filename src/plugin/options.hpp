@@ -1,7 +1,7 @@
 // The options that a consumer passes to the output plugin.
 #pragma once
 
-#include "core/table_list.hpp"
+#include "core/table_patterns.hpp"
 #include "pg/error.hpp"
 
 namespace ddlrepl::plugin {
@@ -14,8 +14,8 @@ struct Options {
   bool skip_empty_xacts = false;
   bool only_local = false;
   bool numbers_as_strings = false;
-  std::optional<core::TableList> add_tables;
-  std::optional<core::TableList> filter_tables;
+  std::optional<core::TablePatterns> add_tables;
+  std::optional<core::TablePatterns> filter_tables;
 
   bool wants(const std::string& schema, const std::string& table) const;
 };

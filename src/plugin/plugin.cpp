@@ -56,29 +56,29 @@ class Decoder {
   void change(Relation relation, ReorderBufferChange* change) {
     const Scratch scratch(scratch_);
     keep_alive();
-    const std::shared_ptr<Table> table = tables_.get(relation);
+    const std::shared_ptr<DecodedTable> table = tables_.get(relation);
     HeapTuple new_row = tuple_of(change->data.tp.newtuple);
     HeapTuple old_row = tuple_of(change->data.tp.oldtuple);
     const bool insert = change->action == REORDER_BUFFER_CHANGE_INSERT;
     const bool update = change->action == REORDER_BUFFER_CHANGE_UPDATE;
-    if (table->kind == Table::Kind::shown) {
+    if (table->kind == DecodedTable::Kind::shown) {
       // The old key is logged only when it changes.
       if (update && old_row == nullptr) old_row = new_row;
       members_.clear();
       append_row(members_, *table, RelationGetDescr(relation), old_row, new_row, options_);
       send_change(insert ? "I" : update ? "U" : "D", members_);
       if (members_.capacity() > kKeptBytes) std::string().swap(members_);
-    } else if (table->kind == Table::Kind::bridge && insert && new_row != nullptr) {
-      const Statement statement = read_statement(new_row, RelationGetDescr(relation), options_);
+    } else if (table->kind == DecodedTable::Kind::bridge && insert && new_row != nullptr) {
+      const DecodedStatement statement = read_statement(new_row, RelationGetDescr(relation), options_);
       if (!statement.members.empty()) send_change("DDL", statement.members);
-      for (const core::Name& name : statement.emptied) send_change("T", name_members(name.schema, name.name));
+      for (const core::QualifiedName& name : statement.emptied) send_change("T", name_members(name.schema, name.name));
     }
   }
 
   void truncate(Relation relation) {
     const Scratch scratch(scratch_);
-    const std::shared_ptr<Table> table = tables_.get(relation);
-    if (table->kind == Table::Kind::shown) send_change("T", table->name);
+    const std::shared_ptr<DecodedTable> table = tables_.get(relation);
+    if (table->kind == DecodedTable::Kind::shown) send_change("T", table->name);
   }
 
  private:
@@ -107,8 +107,9 @@ class Decoder {
 
   void send(std::string_view action, std::string_view members) {
     if (members.size() >= MaxAllocSize) {
-      pg::fail({ERRCODE_PROGRAM_LIMIT_EXCEEDED, "a row is larger than 1 GB as JSON",
-                "Leave its table out with the option filter-tables."});
+      pg::fail({.sqlstate = ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+                .text = "a row is larger than 1 GB as JSON",
+                .hint = "Leave its table out with the option filter-tables."});
     }
     const std::string_view pieces[] = {"{\"action\":\"", action, "\"", stamp_, members, "}"};
     pg::guarded([&] {
@@ -131,7 +132,7 @@ class Decoder {
 
   LogicalDecodingContext* context_;
   Options options_;
-  Tables tables_;
+  DecodedTables tables_;
   MemoryContext scratch_;
   std::string stamp_;  // what every record of the transaction carries
   std::string members_;

@@ -72,7 +72,8 @@ struct Values {
   bool nulls[MaxHeapAttributeNumber];
 };
 
-void append_columns(std::string& out, Table& table, const Values& values, bool identity, const Options& options) {
+void append_columns(std::string& out, DecodedTable& table, const Values& values, bool identity,
+                    const Options& options) {
   out += identity ? ",\"identity\":[" : ",\"columns\":[";
   for (Column& column : table.columns) {
     if (identity && !column.identifies) continue;
@@ -94,7 +95,7 @@ void append_columns(std::string& out, Table& table, const Values& values, bool i
 
 }  // namespace
 
-void append_row(std::string& out, Table& table, TupleDesc shape, HeapTuple old_row, HeapTuple new_row,
+void append_row(std::string& out, DecodedTable& table, TupleDesc shape, HeapTuple old_row, HeapTuple new_row,
                 const Options& options) {
   out += table.name;
   if (new_row != nullptr) append_columns(out, table, Values(new_row, shape), false, options);

@@ -6,7 +6,7 @@
 namespace ddlrepl::plugin {
 
 // Appends the table's name, and "columns" and "identity" as far as they are known. Either row may be null.
-void append_row(std::string& out, Table& table, TupleDesc shape, HeapTuple old_row, HeapTuple new_row,
+void append_row(std::string& out, DecodedTable& table, TupleDesc shape, HeapTuple old_row, HeapTuple new_row,
                 const Options& options);
 
 }  // namespace ddlrepl::plugin

@@ -70,7 +70,7 @@ void append_event(std::string& out, const core::Event& event) {
 
 }  // namespace
 
-Statement read_statement(HeapTuple row, TupleDesc shape, const Options& options) {
+DecodedStatement read_statement(HeapTuple row, TupleDesc shape, const Options& options) {
   std::optional<core::Event> event;
   std::optional<std::string> problem;
   try {
@@ -81,17 +81,18 @@ Statement read_statement(HeapTuple row, TupleDesc shape, const Options& options)
     problem = error.what();
   }
 
-  Statement statement;
+  DecodedStatement statement;
   if (problem) {
-    pg::report(WARNING, {ERRCODE_DATA_EXCEPTION, "could not decode a row of ddlrepl.ddl_events: " + *problem,
-                         "Only ddlrepl may write to that table."});
+    pg::report(WARNING, {.sqlstate = ERRCODE_DATA_EXCEPTION,
+                         .text = "could not decode a row of ddlrepl.ddl_events: " + *problem,
+                         .hint = "Only ddlrepl may write to that table."});
   }
   if (options.statements && (problem || (!event->is_bookkeeping() && is_wanted(*event, options)))) {
     if (event) append_event(statement.members, *event);
     if (problem) append_member(statement.members, "error", *problem);
   }
   if (options.rows && event) {
-    for (const core::Table& table : event->context.tables) {
+    for (const core::TableChange& table : event->context.tables) {
       if (table.resent && options.wants(table.name.schema, table.name.name)) statement.emptied.push_back(table.name);
     }
   }

@@ -6,12 +6,12 @@
 
 namespace ddlrepl::plugin {
 
-struct Statement {
-  std::string members;              // of its DDL record; empty when there is none
-  std::vector<core::Name> emptied;  // tables whose rows all follow again
+struct DecodedStatement {
+  std::string members;                       // of its DDL record; empty when there is none
+  std::vector<core::QualifiedName> emptied;  // tables whose rows all follow again
 };
 
 // A row that cannot be read gives a record with "error", since failing would stop the slot for good.
-Statement read_statement(HeapTuple row, TupleDesc shape, const Options& options);
+DecodedStatement read_statement(HeapTuple row, TupleDesc shape, const Options& options);
 
 }  // namespace ddlrepl::plugin

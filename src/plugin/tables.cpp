@@ -11,7 +11,7 @@ extern "C" {
 namespace ddlrepl::plugin {
 namespace {
 
-Tables* current = nullptr;  // invalidation callbacks cannot be unregistered
+DecodedTables* current = nullptr;  // invalidation callbacks cannot be unregistered
 
 // As wal2json writes it: a name that is one quoted word loses its quotes.
 std::string type_name(const FormData_pg_attribute* attribute) {
@@ -20,7 +20,7 @@ std::string type_name(const FormData_pg_attribute* attribute) {
   return name;
 }
 
-void describe_columns(Table& table, Relation relation) {
+void describe_columns(DecodedTable& table, Relation relation) {
   table.memory.reset(PG(AllocSetContextCreate(CacheMemoryContext, "ddlrepl output table", ALLOCSET_SMALL_SIZES)),
                      MemoryContextDelete);
   const bool full = relation->rd_rel->relreplident == REPLICA_IDENTITY_FULL;
@@ -46,14 +46,14 @@ void describe_columns(Table& table, Relation relation) {
   }
 }
 
-std::shared_ptr<Table> describe(Relation relation, const Options& options) {
-  auto table = std::make_shared<Table>();
+std::shared_ptr<DecodedTable> describe(Relation relation, const Options& options) {
+  auto table = std::make_shared<DecodedTable>();
   const std::string schema = pg::str(PG(get_namespace_name(RelationGetNamespace(relation))));
   const std::string name = RelationGetRelationName(relation);
   if (schema == "ddlrepl") {
-    if (name == "ddl_events") table->kind = Table::Kind::bridge;
+    if (name == "ddl_events") table->kind = DecodedTable::Kind::bridge;
   } else if (options.rows && PG(is_publishable_relation(relation)) && options.wants(schema, name)) {
-    table->kind = Table::Kind::shown;
+    table->kind = DecodedTable::Kind::shown;
     table->name = name_members(schema, name);
     describe_columns(*table, relation);
   }
@@ -69,7 +69,7 @@ std::string name_members(const std::string& schema, const std::string& table) {
   return result;
 }
 
-Tables::Tables(const Options& options) : options_(options) {
+DecodedTables::DecodedTables(const Options& options) : options_(options) {
   static bool listening = false;
   if (!listening) {
     pg::guarded([] {
@@ -85,11 +85,11 @@ Tables::Tables(const Options& options) : options_(options) {
   current = this;
 }
 
-Tables::~Tables() {
+DecodedTables::~DecodedTables() {
   if (current == this) current = nullptr;
 }
 
-void Tables::forget(Oid relation) {
+void DecodedTables::forget(Oid relation) {
   if (current == nullptr || current->known_.empty()) return;
   if (OidIsValid(relation)) {
     current->known_.erase(relation);
@@ -98,7 +98,7 @@ void Tables::forget(Oid relation) {
   }
 }
 
-std::shared_ptr<Table> Tables::get(Relation relation) {
+std::shared_ptr<DecodedTable> DecodedTables::get(Relation relation) {
   const Oid id = RelationGetRelid(relation);
   if (const auto found = known_.find(id); found != known_.end()) return found->second;
   auto table = describe(relation, options_);

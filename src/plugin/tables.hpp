@@ -16,7 +16,7 @@ struct Column {
   FmgrInfo output{};
 };
 
-struct Table {
+struct DecodedTable {
   enum class Kind { hidden, bridge, shown };
   Kind kind = Kind::hidden;
   std::string name;  // ,"schema":"public","table":"orders"
@@ -27,21 +27,21 @@ struct Table {
 
 std::string name_members(const std::string& schema, const std::string& table);
 
-class Tables {
+class DecodedTables {
  public:
-  explicit Tables(const Options& options);
-  Tables(const Tables&) = delete;
-  Tables& operator=(const Tables&) = delete;
-  ~Tables();
+  explicit DecodedTables(const Options& options);
+  DecodedTables(const DecodedTables&) = delete;
+  DecodedTables& operator=(const DecodedTables&) = delete;
+  ~DecodedTables();
 
   // Shared, because any catalog access may empty the cache.
-  std::shared_ptr<Table> get(Relation relation);
+  std::shared_ptr<DecodedTable> get(Relation relation);
 
  private:
   static void forget(Oid relation);
 
   const Options& options_;
-  std::unordered_map<Oid, std::shared_ptr<Table>> known_;
+  std::unordered_map<Oid, std::shared_ptr<DecodedTable>> known_;
 };
 
 }  // namespace ddlrepl::plugin

@@ -3,7 +3,7 @@
 #include "pg/compat.hpp"
 #include "pg/statements.hpp"
 #include "pg/storage.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 
 extern "C" {
 #include "nodes/makefuncs.h"

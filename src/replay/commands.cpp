@@ -6,7 +6,7 @@
 #include "pg/session.hpp"
 #include "pg/statements.hpp"
 #include "pg/subscriptions.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 #include "replay/copies.hpp"
 #include "replay/failures.hpp"
 #include "replay/publisher.hpp"
@@ -28,13 +28,13 @@ Followed before_refresh;
 
 struct RemoteTable {
   bool full_identity;
-  core::Name root;  // of its partition tree, if it is a partition
+  core::QualifiedName root;  // of its partition tree, if it is a partition
 };
 using RemoteTables = std::map<std::pair<std::string, std::string>, RemoteTable>;
 
 RemoteTables remote_tables(const Publisher& publisher) {
   RemoteTables tables;
-  for (const core::Names& row : publisher.query(
+  for (const core::Strings& row : publisher.query(
            "SELECT n.nspname::text, c.relname::text, c.relreplident::text, rn.nspname::text, r.relname::text "
            "FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace "
            "LEFT JOIN pg_catalog.pg_class r ON c.relispartition AND r.oid = pg_catalog.pg_partition_root(c.oid) "
@@ -46,7 +46,7 @@ RemoteTables remote_tables(const Publisher& publisher) {
 }
 
 const RemoteTable* find(const RemoteTables& tables, Oid table) {
-  const core::Name name = pg::name_of(table);
+  const core::QualifiedName name = pg::name_of(table);
   const auto found = tables.find({name.schema, name.name});
   return found == tables.end() ? nullptr : &found->second;
 }
@@ -106,12 +106,14 @@ std::optional<pg::Message> find_overlap(Oid subscription, const std::vector<Oid>
       if (!asked.insert(other).second) continue;
       const Publisher theirs(*PG(GetSubscription(other, false)));
       if (theirs.connected() && theirs.fingerprint() == publisher.fingerprint())
-        return pg::Message{ERRCODE_DUPLICATE_OBJECT,
-                           "subscription " + pg::quoted(subscription_name(other)) + " already brings table " +
-                               pg::quoted(pg::name_of(table).text()) + " from the same publisher",
-                           "Use one subscription for both publications.",
-                           "Two subscriptions are not in order with each other, so rows could arrive twice or before "
-                           "their DDL."};
+        return pg::Message{
+            .sqlstate = ERRCODE_DUPLICATE_OBJECT,
+            .text = "subscription " + pg::quoted(subscription_name(other)) + " already brings table " +
+                    pg::quoted(pg::name_of(table).text()) + " from the same publisher",
+            .hint = "Use one subscription for both publications.",
+            .detail =
+                "Two subscriptions are not in order with each other, so rows could arrive twice or before "
+                "their DDL."};
     }
   }
   return std::nullopt;
@@ -161,7 +163,8 @@ void before_alter(const AlterSubscriptionStmt* statement) {
 
 SQL_FUNCTION(ddlrepl_on_subscription) {
   if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-    pg::fail({ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED, "ddlrepl.on_subscription is an event trigger function"});
+    pg::fail({.sqlstate = ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED,
+              .text = "ddlrepl.on_subscription is an event trigger function"});
   if (!pg::installed()) PG_RETURN_VOID();
   const auto* trigger = reinterpret_cast<EventTriggerData*>(fcinfo->context);
   const bool start = strcmp(trigger->event, "ddl_command_start") == 0;
@@ -186,7 +189,9 @@ SQL_FUNCTION(ddlrepl_await_events) {
 SQL_FUNCTION(ddlrepl_follow_tables) {
   pg::require_superuser("follow_tables");
   if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
-    pg::fail({ERRCODE_NULL_VALUE_NOT_ALLOWED, "an argument is null", "Name a subscription and its tables."});
+    pg::fail({.sqlstate = ERRCODE_NULL_VALUE_NOT_ALLOWED,
+              .text = "an argument is null",
+              .hint = "Name a subscription and its tables."});
   const Oid subscription = PG(get_subscription_oid(NameStr(*PG_GETARG_NAME(0)), false));
   set_following(subscription, pg::bridge_table(), kReady);
   ArrayIterator iterator = PG(array_create_iterator(PG_GETARG_ARRAYTYPE_P(1), 0, nullptr));
@@ -195,8 +200,9 @@ SQL_FUNCTION(ddlrepl_follow_tables) {
   while (PG(array_iterate(iterator, &item, &null))) {
     const Oid table = null ? InvalidOid : DatumGetObjectId(item);
     if (!pg::is_table(table))
-      pg::fail(
-          {ERRCODE_WRONG_OBJECT_TYPE, "relation " + std::to_string(table) + " is not a table", "List tables only."});
+      pg::fail({.sqlstate = ERRCODE_WRONG_OBJECT_TYPE,
+                .text = "relation " + std::to_string(table) + " is not a table",
+                .hint = "List tables only."});
     if (is_own(table)) continue;
     set_following(subscription, table, kReady);
     for (Oid member : pg::with_descendants(table)) pg::assume_identity_managed(member);

@@ -1,7 +1,7 @@
 #include "replay/copies.hpp"
 
 #include "pg/statements.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 #include "replay/publisher.hpp"
 
 extern "C" {
@@ -103,8 +103,9 @@ void Copies::before_statement(Node* tree) {
   if (const auto* index = AS(IndexStmt, tree); index != nullptr && index->unique)
     interrupt(PG(RangeVarGetRelid(index->relation, NoLock, true)));
   if ((IsA(tree, RefreshMatViewStmt) || IsA(tree, CreateTableAsStmt)) && !pending().empty())
-    pg::report(WARNING, {ERRCODE_WARNING, "a materialized view is filled while tables are still being copied",
-                         "Refresh it when ddlrepl.status no longer says \"copying\"."});
+    pg::report(WARNING, {.sqlstate = ERRCODE_WARNING,
+                         .text = "a materialized view is filled while tables are still being copied",
+                         .hint = "Refresh it when ddlrepl.status no longer says \"copying\"."});
 }
 
 void Copies::restart() {
@@ -113,8 +114,9 @@ void Copies::restart() {
   for (const auto& [table, state] : stopped_) {
     if (following(subscription.oid, table).active()) {
       set_following(subscription.oid, table, state);
-      pg::report(LOG, {ERRCODE_SUCCESSFUL_COMPLETION, "the copy of table " + pg::quoted(pg::name_of(table).text()) +
-                                                          " starts again after a schema change"});
+      pg::report(LOG, {.sqlstate = ERRCODE_SUCCESSFUL_COMPLETION,
+                       .text = "the copy of table " + pg::quoted(pg::name_of(table).text()) +
+                               " starts again after a schema change"});
     } else if (state.state != SUBREL_STATE_INIT) {
       if (!publisher) publisher.emplace(subscription);
       publisher->drop_slot(copy_slot_name(subscription.oid, table));

@@ -8,7 +8,7 @@
 #include "pg/publications.hpp"
 #include "pg/sql.hpp"
 #include "pg/statements.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 #include "replay/columns.hpp"
 #include "replay/stale.hpp"
 #include "replay/verify.hpp"
@@ -30,14 +30,15 @@ Oid find_author(const core::Event& event) {
   const std::string& name = event.role_name;
   const Oid author = name.size() < NAMEDATALEN ? PG(get_role_oid(name.c_str(), true)) : InvalidOid;
   if (!OidIsValid(author))
-    pg::fail({ERRCODE_UNDEFINED_OBJECT, "role " + pg::quoted(name) + " does not exist on this subscriber",
-              "Create the role."});
+    pg::fail({.sqlstate = ERRCODE_UNDEFINED_OBJECT,
+              .text = "role " + pg::quoted(name) + " does not exist on this subscriber",
+              .hint = "Create the role."});
   const Oid owner = my_subscription().owner;
   if (!PG(pg::compat::can_become(owner, author)))
-    pg::fail(
-        {ERRCODE_INSUFFICIENT_PRIVILEGE,
-         "the subscription's owner " + pg::quoted(pg::role_name(owner)) + " cannot become role " + pg::quoted(name),
-         "Grant that role to the owner, or give the subscription another owner."});
+    pg::fail({.sqlstate = ERRCODE_INSUFFICIENT_PRIVILEGE,
+              .text = "the subscription's owner " + pg::quoted(pg::role_name(owner)) + " cannot become role " +
+                      pg::quoted(name),
+              .hint = "Grant that role to the owner, or give the subscription another owner."});
   return author;
 }
 
@@ -70,10 +71,11 @@ void Execution::on_object(ObjectAccessType access, const ObjectAddress& object) 
 
 void Execution::on_write(Oid table) {
   if (trust_ == Trust::dba || !following(my_subscription().oid, table).active()) return;
-  pg::fail({ERRCODE_FEATURE_NOT_SUPPORTED,
-            "replaying this statement would write to table " + pg::quoted(pg::name_of(table).text()) + " a second time",
-            "Override the event with a statement that does not, such as one WITH NO DATA.",
-            "A function that it calls writes to the table, and the publisher sends those rows too."});
+  pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
+            .text = "replaying this statement would write to table " + pg::quoted(pg::name_of(table).text()) +
+                    " a second time",
+            .hint = "Override the event with a statement that does not, such as one WITH NO DATA.",
+            .detail = "A function that it calls writes to the table, and the publisher sends those rows too."});
 }
 
 void Execution::apply_settings(pg::Settings& settings, Language language) const {
@@ -85,9 +87,9 @@ void Execution::apply_settings(pg::Settings& settings, Language language) const 
     const char* current = pg::setting(known);
     if (current == nullptr || strcmp(current, wanted) == 0) continue;
     if (settings.attempt(known.name, wanted) || trust_ == Trust::dba) continue;
-    pg::fail({ERRCODE_INVALID_PARAMETER_VALUE,
-              std::string("setting ") + known.name + " cannot be " + pg::quoted(wanted) + " on this subscriber",
-              "The statement ran under that setting.  Create or install what it names."});
+    pg::fail({.sqlstate = ERRCODE_INVALID_PARAMETER_VALUE,
+              .text = std::string("setting ") + known.name + " cannot be " + pg::quoted(wanted) + " on this subscriber",
+              .hint = "The statement ran under that setting.  Create or install what it names."});
   }
   settings.force("search_path", language == Language::qualified ? "pg_catalog" : event_.search_path);
   const pg::Role author(author_);
@@ -98,16 +100,16 @@ void Execution::apply_settings(pg::Settings& settings, Language language) const 
   }
 }
 
-void Execution::run(const std::vector<core::Step>& steps, Trust trust) {
+void Execution::run(const std::vector<core::Command>& steps, Trust trust) {
   trust_ = trust;
-  for (const core::Step& step : steps) {
+  for (const core::Command& step : steps) {
     const pg::Scratch scratch;
     run_step(step);
   }
   for (Oid table : std::exchange(dropped_tables_, {})) pg::forget_identity(table);
 }
 
-void Execution::run_step(const core::Step& step) {
+void Execution::run_step(const core::Command& step) {
   const pg::Clock clock(event_.context.transaction_start, event_.happened_at);
   pg::Settings settings;
   const babelfish::Session session(event_, step.language, my_subscription().owner);
@@ -123,7 +125,7 @@ void Execution::run_step(const core::Step& step) {
   }
   const auto statements = pg::parse(step.sql);
   if (trust_ != Trust::dba && statements.size() != 1)
-    pg::fail({ERRCODE_INVALID_PARAMETER_VALUE, "malformed event: its text is not one statement"});
+    pg::fail({.sqlstate = ERRCODE_INVALID_PARAMETER_VALUE, .text = "malformed event: its text is not one statement"});
   for (RawStmt* raw : statements) {
     const bool unconfined = session.changes_roles(raw->stmt);
     const pg::Role author(author_, unconfined ? 0 : SECURITY_LOCAL_USERID_CHANGE | restrictions(author_, raw->stmt));
@@ -139,7 +141,7 @@ void Execution::run_step(const core::Step& step) {
   }
 }
 
-void Execution::run_statement(Node* tree, const RawStmt& place, const core::Step& step) {
+void Execution::run_statement(Node* tree, const RawStmt& place, const core::Command& step) {
   copies_.before_statement(tree);
   const Columns columns(tree, event_.context, trust_ != Trust::dba);
   const std::size_t created_before = created_.size();
@@ -151,24 +153,28 @@ void Execution::run_statement(Node* tree, const RawStmt& place, const core::Step
   });
   if (pg::moves_partition(tree)) PG(pg::compat::refresh_published_partitions());
   if (!absent.empty())
-    pg::fail({ERRCODE_UNDEFINED_OBJECT, absent + " does not exist on this subscriber",
-              "Create it as the publisher had it."});
+    pg::fail({.sqlstate = ERRCODE_UNDEFINED_OBJECT,
+              .text = absent + " does not exist on this subscriber",
+              .hint = "Create it as the publisher had it."});
   columns.restore_defaults({created_.begin() + static_cast<std::ptrdiff_t>(created_before), created_.end()}, step.sql);
 }
 
 void Execution::run_other(RawStmt* raw, const std::string& sql) {
   const std::string tag = GetCommandTagName(PG(CreateCommandTag(raw->stmt)));
   if (trust_ != Trust::dba)
-    pg::fail({ERRCODE_INVALID_PARAMETER_VALUE, "malformed event: " + tag + " is not a statement that ddlrepl sends"});
+    pg::fail({.sqlstate = ERRCODE_INVALID_PARAMETER_VALUE,
+              .text = "malformed event: " + tag + " is not a statement that ddlrepl sends"});
   if ((IsA(raw->stmt, DoStmt) || IsA(raw->stmt, CallStmt)) && pg::any_captures(*pg::publications()))
-    pg::fail({ERRCODE_FEATURE_NOT_SUPPORTED, "an override cannot use " + tag + " on a node that is a publisher too",
-              "Write out the statements, so that they can be passed on."});
+    pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
+              .text = "an override cannot use " + tag + " on a node that is a publisher too",
+              .hint = "Write out the statements, so that they can be passed on."});
   copies_.before_statement(raw->stmt);
   const std::string text = text_of(*raw, sql);
   PG(SPI_connect());
   if (PG(SPI_execute(text.c_str(), false, 0)) < 0)
-    pg::fail({ERRCODE_FEATURE_NOT_SUPPORTED, "an override cannot use " + tag,
-              "It runs inside the subscription's transaction."});
+    pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
+              .text = "an override cannot use " + tag,
+              .hint = "It runs inside the subscription's transaction."});
   PG(SPI_finish());
 }
 
@@ -181,14 +187,14 @@ void Execution::create_schemas() {
 }
 
 void Execution::set_sequences() {
-  const core::Names publications = publications_of(my_subscription());
+  const core::Strings publications = publications_of(my_subscription());
   for (const core::Sequence& sequence : event_.context.sequences) {
     if (!core::overlap(sequence.publications, publications)) continue;
     const Oid oid = pg::find_relation(sequence.name);
     if (!OidIsValid(oid) || sequence.name.schema == pg::kSchema)
-      pg::fail({ERRCODE_UNDEFINED_TABLE,
-                "sequence " + pg::quoted(sequence.name.text()) + " does not exist on this subscriber",
-                "Create the sequence."});
+      pg::fail({.sqlstate = ERRCODE_UNDEFINED_TABLE,
+                .text = "sequence " + pg::quoted(sequence.name.text()) + " does not exist on this subscriber",
+                .hint = "Create the sequence."});
     const pg::Role author(author_);
     PG(DirectFunctionCall3(setval3_oid, ObjectIdGetDatum(oid), Int64GetDatum(sequence.last_value),
                            BoolGetDatum(sequence.is_called)));

@@ -18,20 +18,20 @@ class Execution : public pg::OwnWork {
   // Fails if the author is missing, or is a role that the subscription's owner cannot become.
   Execution(const core::Event& event, Copies& copies);
 
-  void run(const std::vector<core::Step>& steps, Trust trust);
+  void run(const std::vector<core::Command>& steps, Trust trust);
   void create_schemas();
   void set_sequences();
 
   const std::vector<ObjectAddress>& created() const { return created_; }
-  const std::vector<core::Step>& ddl_run() const { return ddl_run_; }  // of the DBA's SQL, for a cascade
+  const std::vector<core::Command>& ddl_run() const { return ddl_run_; }  // of the DBA's SQL, for a cascade
 
   void on_object(ObjectAccessType access, const ObjectAddress& object) override;
   void on_write(Oid table) override;
 
  private:
   void apply_settings(pg::Settings& settings, core::Language language) const;
-  void run_step(const core::Step& step);
-  void run_statement(Node* tree, const RawStmt& place, const core::Step& step);
+  void run_step(const core::Command& step);
+  void run_statement(Node* tree, const RawStmt& place, const core::Command& step);
   void run_other(RawStmt* raw, const std::string& sql);
 
   const core::Event& event_;
@@ -40,7 +40,7 @@ class Execution : public pg::OwnWork {
   Trust trust_ = Trust::derived;
   std::vector<ObjectAddress> created_;
   std::vector<Oid> dropped_tables_;
-  std::vector<core::Step> ddl_run_;
+  std::vector<core::Command> ddl_run_;
 };
 
 }  // namespace ddlrepl::replay

@@ -1,7 +1,7 @@
 #include "replay/forward.hpp"
 
 #include "pg/storage.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 
 namespace ddlrepl::replay {
 namespace {
@@ -26,7 +26,7 @@ void Forward::widen_audience() {
   const core::Context& context = event_.context;
   for (const pg::Publication* outlet : outlets_) {
     const auto has_object = [&](const core::Object& object) { return in_scope(*outlet, object.schema, object.table); };
-    const auto has_table = [&](const core::Table& table) {
+    const auto has_table = [&](const core::TableChange& table) {
       return in_scope(*outlet, table.name.schema, table.name.name);
     };
     const bool wanted = !context.cluster.empty()
@@ -39,20 +39,20 @@ void Forward::widen_audience() {
 }
 
 core::Context Forward::context(const Tables& tables, const Copies& copies,
-                               const std::optional<std::vector<core::Step>>& steps) {
+                               const std::optional<std::vector<core::Command>>& steps) {
   widen_audience();
   core::Context context = event_.context;
-  context.publications = steps ? core::Names() : audience_;
+  context.publications = steps ? core::Strings() : audience_;
   context.parts.clear();
   if (steps) context.parts.push_back({audience_, *steps});
 
   context.tables.clear();
-  for (const core::Table& table : event_.context.tables) {
+  for (const core::TableChange& table : event_.context.tables) {
     const Oid oid = pg::find_relation(table.name);
     if (!pg::is_table(oid)) continue;
     if (table.join != core::Join::unchanged)
       for (const pg::Publication* outlet : outlets_) outlet->adopt(oid);
-    core::Table entry = pg::table_entry(oid, *publications_);
+    core::TableChange entry = pg::table_entry(oid, *publications_);
     entry.was = table.was;
     entry.identity = table.identity;
     entry.resent = table.resent && tables.concerns_me(table);
@@ -71,7 +71,7 @@ core::Context Forward::context(const Tables& tables, const Copies& copies,
     context.tables.back().resent = true;
   }
 
-  const core::Names mine = publications_of(my_subscription());
+  const core::Strings mine = publications_of(my_subscription());
   for (core::Sequence& sequence : context.sequences) {
     const bool applied = core::overlap(sequence.publications, mine);
     const auto place = pg::place_of(pg::relation_address(pg::find_relation(sequence.name)));

@@ -15,7 +15,7 @@ class Forward {
 
   // `steps`: what ran here, if that was not the whole statement.
   core::Context context(const Tables& tables, const Copies& copies,
-                        const std::optional<std::vector<core::Step>>& steps);
+                        const std::optional<std::vector<core::Command>>& steps);
 
  private:
   void widen_audience();
@@ -23,7 +23,7 @@ class Forward {
   const core::Event& event_;
   std::shared_ptr<const pg::Publications> publications_;
   std::vector<const pg::Publication*> outlets_;
-  core::Names audience_;
+  core::Strings audience_;
 };
 
 }  // namespace ddlrepl::replay

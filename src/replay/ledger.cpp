@@ -3,7 +3,7 @@
 #include "pg/extension.hpp"
 #include "pg/sql.hpp"
 #include "pg/subscriptions.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 #include "replay/subscription.hpp"
 
 extern "C" {
@@ -33,14 +33,14 @@ void add_parts(Datum array, std::set<int>& parts) {
 }  // namespace
 
 History history_of(const core::Event& event) {
-  const pg::Table log(pg::own_relation("replay_log"), AccessShareLock);
+  const pg::OpenRelation log(pg::own_relation("replay_log"), AccessShareLock);
   for (;;) {
     History history;
     SnapshotData snapshot;
     InitDirtySnapshot(snapshot);
     TransactionId writer = InvalidTransactionId;
     {
-      pg::Scan scan(log, pg::primary_key(log), key(event.id, event.origin), &snapshot);
+      pg::Scan scan(log, pg::replica_identity_index(log), key(event.id, event.origin), &snapshot);
       while (HeapTuple row = scan.next()) {
         if (TransactionIdIsValid(writer = snapshot.xmin)) break;
         history.subscriptions.emplace_back(NameStr(*DatumGetName(log.field(row, kSubscription).value())));
@@ -54,8 +54,8 @@ History history_of(const core::Event& event) {
 }
 
 std::optional<Decision> decision_for(const core::Event& event) {
-  const pg::Table decisions(pg::own_relation("decisions"), AccessShareLock);
-  pg::Scan scan(decisions, pg::primary_key(decisions), {{kEventId, F_INT8EQ, Int64GetDatum(event.id)}});
+  const pg::OpenRelation decisions(pg::own_relation("decisions"), AccessShareLock);
+  pg::Scan scan(decisions, pg::replica_identity_index(decisions), {{kEventId, F_INT8EQ, Int64GetDatum(event.id)}});
   std::optional<Decision> found;
   while (HeapTuple row = scan.next()) {
     // An empty origin was decided before any event had arrived, and stands for the only publisher.
@@ -91,7 +91,7 @@ void log_event(const core::Event& event, const char* outcome, const std::vector<
   if (decision)
     fields.insert(fields.end(), {pg::to_text(decision->by), TimestampTzGetDatum(decision->at),
                                  decision->sql ? pg::to_text(*decision->sql) : pg::Field()});
-  pg::Table(pg::own_relation("replay_log"), RowExclusiveLock).insert(fields);
+  pg::OpenRelation(pg::own_relation("replay_log"), RowExclusiveLock).insert(fields);
 }
 
 }  // namespace ddlrepl::replay

@@ -16,7 +16,7 @@ struct Decision {
 };
 
 struct History {
-  core::Names subscriptions;  // that have brought the event before
+  core::Strings subscriptions;  // that have brought the event before
   std::set<int> parts;
   bool other_time = false;  // its origin and id belonged to another event
 };

@@ -18,7 +18,8 @@ Publisher::~Publisher() {
 }
 
 WalReceiverConn* Publisher::connection() const {
-  if (!connected()) pg::fail({ERRCODE_CONNECTION_FAILURE, "could not connect to the publisher: " + error_});
+  if (!connected())
+    pg::fail({.sqlstate = ERRCODE_CONNECTION_FAILURE, .text = "could not connect to the publisher: " + error_});
   return connection_;
 }
 
@@ -27,7 +28,8 @@ pg::Rows Publisher::query(const std::string& sql, int columns) const {
   const std::vector<Oid> types(columns, TEXTOID);
   WalRcvExecResult* result = PG(walrcv_exec(open, sql.c_str(), columns, types.data()));
   if (result->status != WALRCV_OK_TUPLES)
-    pg::fail({ERRCODE_CONNECTION_FAILURE, "could not query the publisher: " + pg::str(result->err)});
+    pg::fail(
+        {.sqlstate = ERRCODE_CONNECTION_FAILURE, .text = "could not query the publisher: " + pg::str(result->err)});
   pg::Rows rows;
   TupleTableSlot* row = PG(MakeSingleTupleTableSlot(result->tupledesc, &TTSOpsMinimalTuple));
   while (PG(tuplestore_gettupleslot(result->tuplestore, true, false, row))) {

@@ -4,7 +4,7 @@
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "pg/subscriptions.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 #include "replay/failures.hpp"
 #include "replay/subscription.hpp"
 
@@ -19,8 +19,9 @@ struct Target {
 Target find_target(int64 id, const pg::Value& origin) {
   const auto subscriptions = pg::subscriptions_here();
   if (subscriptions.empty())
-    pg::fail({ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "this database has no subscription",
-              "Call this on the subscriber."});
+    pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+              .text = "this database has no subscription",
+              .hint = "Call this on the subscriber."});
   std::map<std::string, Oid> candidates;
   for (Oid subscription : subscriptions)
     if (const auto failure = current_failure(subscription);
@@ -34,13 +35,16 @@ Target find_target(int64 id, const pg::Value& origin) {
     const auto origins = pg::query_column("SELECT DISTINCT origin FROM ddlrepl.replay_log LIMIT 2");
     if (origins.size() < 2) return {origins.empty() ? "" : origins[0]};
   }
-  pg::fail({ERRCODE_AMBIGUOUS_PARAMETER, "event " + std::to_string(id) + " could come from more than one node",
-            "Pass its origin too, as ddlrepl.status or the publisher's ddlrepl.ddl_events shows it."});
+  pg::fail({.sqlstate = ERRCODE_AMBIGUOUS_PARAMETER,
+            .text = "event " + std::to_string(id) + " could come from more than one node",
+            .hint = "Pass its origin too, as ddlrepl.status or the publisher's ddlrepl.ddl_events shows it."});
 }
 
 void decide(FunctionCallInfo fcinfo, const char* function, int origin_argument, const pg::Value& sql) {
   if (PG_ARGISNULL(0))
-    pg::fail({ERRCODE_NULL_VALUE_NOT_ALLOWED, "the event is null", "Take its id from ddlrepl.status."});
+    pg::fail({.sqlstate = ERRCODE_NULL_VALUE_NOT_ALLOWED,
+              .text = "the event is null",
+              .hint = "Take its id from ddlrepl.status."});
   const int64 id = PG_GETARG_INT64(0);
   const auto owns = [](Oid subscription) {
     return PG(
@@ -59,15 +63,18 @@ void decide(FunctionCallInfo fcinfo, const char* function, int origin_argument, 
     if (!pg::query("SELECT FROM ddlrepl.replay_log WHERE event_id = $1::bigint AND origin = $2",
                    {std::to_string(id), target.origin})
              .empty())
-      pg::fail({ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, event + " has been dealt with already",
-                "ddlrepl.replay_log says how; ddlrepl.status names the event that blocks, if any."});
-    pg::report(WARNING,
-               {ERRCODE_WARNING, event + " is not blocking a subscription",
-                "The decision is kept for when it arrives.  To take it back, delete it from ddlrepl.decisions."});
+      pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                .text = event + " has been dealt with already",
+                .hint = "ddlrepl.replay_log says how; ddlrepl.status names the event that blocks, if any."});
+    pg::report(
+        WARNING,
+        {.sqlstate = ERRCODE_WARNING,
+         .text = event + " is not blocking a subscription",
+         .hint = "The decision is kept for when it arrives.  To take it back, delete it from ddlrepl.decisions."});
   } else if (!pg::cached<Form_pg_subscription>(SUBSCRIPTIONOID, target.subscription)->subenabled) {
-    pg::report(NOTICE, {ERRCODE_SUCCESSFUL_COMPLETION,
-                        "subscription " + pg::quoted(subscription_name(target.subscription)) + " is disabled",
-                        "Run ALTER SUBSCRIPTION ... ENABLE to go on."});
+    pg::report(NOTICE, {.sqlstate = ERRCODE_SUCCESSFUL_COMPLETION,
+                        .text = "subscription " + pg::quoted(subscription_name(target.subscription)) + " is disabled",
+                        .hint = "Run ALTER SUBSCRIPTION ... ENABLE to go on."});
   }
   pg::query(
       "INSERT INTO ddlrepl.decisions VALUES ($1::bigint, $2, $3, $4, now()) ON CONFLICT (event_id, origin) DO UPDATE "
@@ -104,7 +111,9 @@ SQL_FUNCTION(ddlrepl_skip) {
 
 SQL_FUNCTION(ddlrepl_override) {
   if (PG_ARGISNULL(1))
-    pg::fail({ERRCODE_NULL_VALUE_NOT_ALLOWED, "the SQL to run instead is null", "To run nothing, call ddlrepl.skip."});
+    pg::fail({.sqlstate = ERRCODE_NULL_VALUE_NOT_ALLOWED,
+              .text = "the SQL to run instead is null",
+              .hint = "To run nothing, call ddlrepl.skip."});
   decide(fcinfo, "override", 2, pg::text_of(PG_GETARG_DATUM(1)));
   PG_RETURN_VOID();
 }
@@ -113,8 +122,9 @@ SQL_FUNCTION(ddlrepl_prune) {
   pg::require_superuser("prune");
   const pg::Value age = PG_ARGISNULL(0) ? pg::Value() : PG(OidOutputFunctionCall(F_INTERVAL_OUT, PG_GETARG_DATUM(0)));
   if (pg::query_column("SELECT $1::interval >= '0'", {age}).at(0) != "t")
-    pg::fail({ERRCODE_INVALID_PARAMETER_VALUE, "older_than must be an interval that is not negative",
-              "For example '30 days'."});
+    pg::fail({.sqlstate = ERRCODE_INVALID_PARAMETER_VALUE,
+              .text = "older_than must be an interval that is not negative",
+              .hint = "For example '30 days'."});
   pg::query(
       "DELETE FROM ddlrepl.decisions d WHERE decided_at <= statement_timestamp() - $1::interval AND EXISTS ("
       "SELECT FROM ddlrepl.replay_log l WHERE l.event_id = d.event_id AND d.origin IN (l.origin, ''))",

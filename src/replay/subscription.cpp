@@ -1,7 +1,7 @@
 #include "replay/subscription.hpp"
 
 #include "pg/storage.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 
 extern "C" {
 #include "replication/worker_internal.h"
@@ -41,7 +41,7 @@ std::map<Oid, Following> followed_tables(Oid subscription, bool only_unready) {
 
 std::vector<Oid> other_followers(Oid subscription, Oid table) {
   std::vector<Oid> others;
-  const pg::Table catalog(SubscriptionRelRelationId, AccessShareLock);
+  const pg::OpenRelation catalog(SubscriptionRelRelationId, AccessShareLock);
   pg::Scan scan(catalog, SubscriptionRelSrrelidSrsubidIndexId,
                 {{Anum_pg_subscription_rel_srrelid, F_OIDEQ, ObjectIdGetDatum(table)}}, nullptr);
   while (HeapTuple row = scan.next()) {
@@ -56,21 +56,23 @@ void empty_for(const Subscription& subscription, Oid table) {
   for (Oid member : partitioned ? pg::with_descendants(table) : std::vector<Oid>{table}) {
     const std::string name = pg::quoted(pg::name_of(member).text());
     if (const auto others = other_followers(subscription.oid, member); !others.empty())
-      pg::fail({ERRCODE_OBJECT_IN_USE, "cannot replace the rows of table " + name,
-                "Take the table out of the other subscription, and copy its rows again afterwards.",
-                "The publisher sends all of its rows again, but subscription " +
-                    pg::quoted(subscription_name(others[0])) + " writes to the table too."});
+      pg::fail({.sqlstate = ERRCODE_OBJECT_IN_USE,
+                .text = "cannot replace the rows of table " + name,
+                .hint = "Take the table out of the other subscription, and copy its rows again afterwards.",
+                .detail = "The publisher sends all of its rows again, but subscription " +
+                          pg::quoted(subscription_name(others[0])) + " writes to the table too."});
     if (PG(pg_class_aclcheck(member, subscription.owner, ACL_TRUNCATE)) != ACLCHECK_OK)
-      pg::fail({ERRCODE_INSUFFICIENT_PRIVILEGE, "permission denied to replace the rows of table " + name,
-                "Grant TRUNCATE on it to the subscription's owner."});
+      pg::fail({.sqlstate = ERRCODE_INSUFFICIENT_PRIVILEGE,
+                .text = "permission denied to replace the rows of table " + name,
+                .hint = "Grant TRUNCATE on it to the subscription's owner."});
     if (pg::is_table(member)) pg::empty_table(member);
   }
 }
 
 std::string subscription_name(Oid subscription) { return pg::str(PG(get_subscription_name(subscription, true))); }
 
-core::Names publications_of(const Subscription& subscription) {
-  core::Names names;
+core::Strings publications_of(const Subscription& subscription) {
+  core::Strings names;
   for (Node* name : pg::items<Node>(subscription.publications)) names.emplace_back(strVal(name));
   return names;
 }

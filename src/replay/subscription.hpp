@@ -37,7 +37,7 @@ std::vector<Oid> other_followers(Oid subscription, Oid table);
 void empty_for(const Subscription& subscription, Oid table);
 
 std::string subscription_name(Oid subscription);
-core::Names publications_of(const Subscription& subscription);
+core::Strings publications_of(const Subscription& subscription);
 
 // The subscription that this worker serves.
 const Subscription& my_subscription();

@@ -6,7 +6,7 @@
 #include "pg/publications.hpp"
 #include "pg/storage.hpp"
 #include "pg/subscriptions.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 #include "replay/window.hpp"
 
 extern "C" {
@@ -16,13 +16,13 @@ extern "C" {
 namespace ddlrepl::replay {
 namespace {
 
-Oid find_table(const core::Name& name) {
+Oid find_table(const core::QualifiedName& name) {
   const Oid oid = pg::find_relation(name);
   return oid >= FirstNormalObjectId && pg::is_table(oid) && name.schema != pg::kSchema ? oid : InvalidOid;
 }
 
 // Before the statement has run; or after, if another subscription has run it.
-Oid find_before(const core::Table& table) {
+Oid find_before(const core::TableChange& table) {
   const Oid moved = table.was ? find_table(*table.was) : InvalidOid;
   const Oid in_place = find_table(table.name);
   return OidIsValid(in_place) ? in_place : moved;
@@ -39,24 +39,26 @@ bool has_my_rows(Oid table) {
 
 }  // namespace
 
-Tables::Tables(const core::Context& context, Copies& copies, core::Names also_delivered_by)
+Tables::Tables(const core::Context& context, Copies& copies, core::Strings also_delivered_by)
     : context_(context),
       copies_(copies),
       also_delivered_by_(std::move(also_delivered_by)),
       publications_(publications_of(my_subscription())) {}
 
-bool Tables::concerns_me(const core::Table& table) const { return core::overlap(table.covered_by, publications_); }
+bool Tables::concerns_me(const core::TableChange& table) const {
+  return core::overlap(table.covered_by, publications_);
+}
 
-bool Tables::is_entering(const core::Table& table) const {
+bool Tables::is_entering(const core::TableChange& table) const {
   return concerns_me(table) && std::all_of(publications_.begin(), publications_.end(), [&](const std::string& name) {
            return core::contains(table.entering, name) || !core::contains(table.covered_by, name);
          });
 }
 
-std::vector<core::Step> Tables::definitions() {
-  std::vector<core::Step> steps;
-  std::vector<core::Step> ties;
-  for (const core::Table& table : context_.tables) {
+std::vector<core::Command> Tables::definitions() {
+  std::vector<core::Command> steps;
+  std::vector<core::Command> ties;
+  for (const core::TableChange& table : context_.tables) {
     if (!is_entering(table) || OidIsValid(find_before(table))) continue;
     created_.insert(&table);
     moot_ |= table.was.has_value();
@@ -67,18 +69,18 @@ std::vector<core::Step> Tables::definitions() {
   return steps;
 }
 
-void Tables::require_no_strange_rows(const core::Table& table, Oid oid) const {
+void Tables::require_no_strange_rows(const core::TableChange& table, Oid oid) const {
   if (has_my_rows(oid) || !pg::has_rows(oid)) return;
-  pg::fail(
-      {ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-       "table " + pg::quoted(pg::name_of(oid).text()) + " is entering the subscription, and already has rows here",
-       table.join == core::Join::copy
-           ? "Truncate it, or keep its rows with ALTER SUBSCRIPTION ... REFRESH PUBLICATION WITH (copy_data = false)."
-           : "Truncate it or drop it."});
+  pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+            .text = "table " + pg::quoted(pg::name_of(oid).text()) +
+                    " is entering the subscription, and already has rows here",
+            .hint = table.join == core::Join::copy ? "Truncate it, or keep its rows with ALTER SUBSCRIPTION ... "
+                                                     "REFRESH PUBLICATION WITH (copy_data = false)."
+                                                   : "Truncate it or drop it."});
 }
 
 void Tables::before_statement() {
-  for (const core::Table& table : context_.tables) {
+  for (const core::TableChange& table : context_.tables) {
     const Oid oid = find_before(table);
     if (!OidIsValid(oid) || (table.join == core::Join::copy && following(my_subscription().oid, oid).active()))
       continue;
@@ -89,28 +91,31 @@ void Tables::before_statement() {
 }
 
 // While it was out of scope, the table has missed its DDL.
-void Tables::check_definition(const core::Table& table, Oid oid) const {
-  const core::Names here = pg::define_table(oid);
+void Tables::check_definition(const core::TableChange& table, Oid oid) const {
+  const core::Strings here = pg::define_table(oid);
   for (const std::string& sql : table.definition)
     if (!core::contains(here, sql))
-      pg::fail(
-          {ERRCODE_INVALID_TABLE_DEFINITION,
-           "table " + pg::quoted(table.name.text()) + " is entering the subscription, and differs from the publisher's",
-           "Drop it here, and it will be created.  To keep it as it is, skip the event.", "The publisher has: " + sql});
+      pg::fail({.sqlstate = ERRCODE_INVALID_TABLE_DEFINITION,
+                .text = "table " + pg::quoted(table.name.text()) +
+                        " is entering the subscription, and differs from the publisher's",
+                .hint = "Drop it here, and it will be created.  To keep it as it is, skip the event.",
+                .detail = "The publisher has: " + sql});
 }
 
-void Tables::check_overlap(const core::Table& table, Oid oid) const {
+void Tables::check_overlap(const core::TableChange& table, Oid oid) const {
   if (also_delivered_by_.empty()) return;
   for (Oid other : other_followers(my_subscription().oid, oid))
     if (core::contains(also_delivered_by_, subscription_name(other)))
-      pg::fail({ERRCODE_DUPLICATE_OBJECT,
-                "subscription " + pg::quoted(subscription_name(other)) + " already brings table " +
-                    pg::quoted(table.name.text()) + " from the same publisher",
-                "Use one subscription for both publications.",
-                "Two subscriptions are not in order with each other, so rows could arrive twice or before their DDL."});
+      pg::fail(
+          {.sqlstate = ERRCODE_DUPLICATE_OBJECT,
+           .text = "subscription " + pg::quoted(subscription_name(other)) + " already brings table " +
+                   pg::quoted(table.name.text()) + " from the same publisher",
+           .hint = "Use one subscription for both publications.",
+           .detail =
+               "Two subscriptions are not in order with each other, so rows could arrive twice or before their DDL."});
 }
 
-void Tables::join(const core::Table& table, Oid oid) {
+void Tables::join(const core::TableChange& table, Oid oid) {
   const Subscription& subscription = my_subscription();
   const Following now = following(subscription.oid, oid);
   if (!concerns_me(table)) {
@@ -133,7 +138,7 @@ void Tables::join(const core::Table& table, Oid oid) {
 }
 
 void Tables::after_statement(bool ran) {
-  for (const core::Table& table : context_.tables) {
+  for (const core::TableChange& table : context_.tables) {
     const Oid oid = find_table(table.name);
     if (!OidIsValid(oid)) continue;
     if (ran && is_entering(table) && created_.count(&table) == 0 && !following(my_subscription().oid, oid).active())

@@ -8,10 +8,10 @@ namespace ddlrepl::replay {
 class Tables {
  public:
   // `also_delivered_by`: the other subscriptions that have brought this event.
-  Tables(const core::Context& context, Copies& copies, core::Names also_delivered_by);
+  Tables(const core::Context& context, Copies& copies, core::Strings also_delivered_by);
 
   // Statements that create the entering tables that are not here.
-  std::vector<core::Step> definitions();
+  std::vector<core::Command> definitions();
 
   // The statement moves a table that was not here, and has now been created where it would end up.
   bool statement_is_moot() const { return moot_; }
@@ -19,20 +19,20 @@ class Tables {
   void before_statement();
   void after_statement(bool ran);
 
-  bool concerns_me(const core::Table& table) const;
-  bool is_entering(const core::Table& table) const;
+  bool concerns_me(const core::TableChange& table) const;
+  bool is_entering(const core::TableChange& table) const;
 
  private:
-  void check_definition(const core::Table& table, Oid oid) const;
-  void check_overlap(const core::Table& table, Oid oid) const;
-  void require_no_strange_rows(const core::Table& table, Oid oid) const;
-  void join(const core::Table& table, Oid oid);
+  void check_definition(const core::TableChange& table, Oid oid) const;
+  void check_overlap(const core::TableChange& table, Oid oid) const;
+  void require_no_strange_rows(const core::TableChange& table, Oid oid) const;
+  void join(const core::TableChange& table, Oid oid);
 
   const core::Context& context_;
   Copies& copies_;
-  core::Names also_delivered_by_;
-  core::Names publications_;
-  std::set<const core::Table*> created_;
+  core::Strings also_delivered_by_;
+  core::Strings publications_;
+  std::set<const core::TableChange*> created_;
   bool moot_ = false;
 };
 

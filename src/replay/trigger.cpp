@@ -34,7 +34,7 @@ bool comes_from_this_cluster(const core::Context& context) {
 
 // The parts of the event that are for this subscription.
 std::vector<int> my_parts(const core::Context& context) {
-  const core::Names publications = publications_of(my_subscription());
+  const core::Strings publications = publications_of(my_subscription());
   if (!context.cluster.empty() && comes_from_this_cluster(context)) return {};
   if (core::overlap(context.publications, publications)) return {kWhole};
   std::vector<int> parts;
@@ -43,8 +43,8 @@ std::vector<int> my_parts(const core::Context& context) {
   return parts;
 }
 
-std::vector<core::Step> steps_of(const core::Event& event, const std::vector<int>& parts) {
-  std::vector<core::Step> steps;
+std::vector<core::Command> steps_of(const core::Event& event, const std::vector<int>& parts) {
+  std::vector<core::Command> steps;
   for (int part : parts) {
     const auto& more = part == kWhole ? event.context.steps : event.context.parts.at(part - 1).steps;
     steps.insert(steps.end(), more.begin(), more.end());
@@ -67,9 +67,10 @@ class Arrival {
 
     const bool own = event_.origin == pg::origin();
     if (!decision_ && (history.other_time || (own && !pg::has_event(event_))))
-      pg::fail({ERRCODE_DUPLICATE_OBJECT, "two nodes call themselves " + pg::quoted(event_.origin),
-                "One is a file-level copy of the other.  On the copy, run UPDATE ddlrepl.node SET seed = "
-                "gen_random_uuid()."});
+      pg::fail({.sqlstate = ERRCODE_DUPLICATE_OBJECT,
+                .text = "two nodes call themselves " + pg::quoted(event_.origin),
+                .hint = "One is a file-level copy of the other.  On the copy, run UPDATE ddlrepl.node SET seed = "
+                        "gen_random_uuid()."});
     if (seen) return;
     std::vector<int> parts = my_parts(event_.context);
     if (parts.empty()) return log("ignored", {});
@@ -115,7 +116,7 @@ class Arrival {
   }
 
   void keep(Forward& forward, const Tables& tables, const Copies& copies,
-            const std::optional<std::vector<core::Step>>& steps) const {
+            const std::optional<std::vector<core::Command>>& steps) const {
     const auto context = forward.wanted() ? std::optional(forward.context(tables, copies, steps)) : std::nullopt;
     pg::keep_event(event_, trigger_.tg_trigtuple, context ? &*context : nullptr);
   }
@@ -125,9 +126,9 @@ class Arrival {
     Copies copies;
     Tables tables(context, copies, history.subscriptions);
     Forward forward(event_);
-    std::optional<std::vector<core::Step>> instead;  // what ran, unless that is the whole statement
+    std::optional<std::vector<core::Command>> instead;  // what ran, unless that is the whole statement
     const bool whole = parts == std::vector<int>{kWhole} && !decision_;
-    if (!whole) instead = decision_ ? std::vector<core::Step>() : steps_of(event_, parts);
+    if (!whole) instead = decision_ ? std::vector<core::Command>() : steps_of(event_, parts);
     if (context.phase == core::Phase::close) close_window();
     if (context.phase == core::Phase::script) {
       if (whole) keep(forward, tables, copies, instead);  // ahead of the script's rows, as on the publisher
@@ -155,7 +156,7 @@ class Arrival {
     return event_.dialect == core::Dialect::tds ? core::Language::tsql_batch : core::Language::postgres;
   }
 
-  void run(Execution& execution, const std::vector<core::Step>& steps, bool whole) const {
+  void run(Execution& execution, const std::vector<core::Command>& steps, bool whole) const {
     if (whole) check_schemas(event_);
     execution.run(steps, whole ? Trust::original : Trust::derived);
     execution.set_sequences();
@@ -215,8 +216,8 @@ SQL_FUNCTION(ddlrepl_replay) {
   const auto* trigger = CALLED_AS_TRIGGER(fcinfo) ? reinterpret_cast<TriggerData*>(fcinfo->context) : nullptr;
   if (trigger == nullptr || !TRIGGER_FIRED_FOR_ROW(trigger->tg_event) || !TRIGGER_FIRED_BY_INSERT(trigger->tg_event) ||
       RelationGetRelid(trigger->tg_relation) != pg::bridge_table() || pg::OwnWork::active())
-    pg::fail(
-        {ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED, "ddlrepl.replay is for rows that arrive in ddlrepl.ddl_events"});
+    pg::fail({.sqlstate = ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED,
+              .text = "ddlrepl.replay is for rows that arrive in ddlrepl.ddl_events"});
   const pg::Scratch scratch;
   TupleDesc columns = RelationGetDescr(trigger->tg_relation);
   core::Event event = pg::read_event(trigger->tg_trigtuple, columns);

@@ -7,7 +7,7 @@
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "pg/statements.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 #include "replay/subscription.hpp"
 
 extern "C" {
@@ -70,22 +70,24 @@ void check_shape(const core::Object& object) {
   const Oid relation = relation_of(object);
   const std::string here = OidIsValid(relation) ? pg::shape_of(relation) : "";
   if (here != object.shape)
-    pg::fail({ERRCODE_INVALID_TABLE_DEFINITION, label(object) + " exists on this subscriber with another definition",
-              "Drop it here, or make it like the publisher's.",
-              "Publisher: " + object.shape + "\nSubscriber: " + here});
+    pg::fail({.sqlstate = ERRCODE_INVALID_TABLE_DEFINITION,
+              .text = label(object) + " exists on this subscriber with another definition",
+              .hint = "Drop it here, or make it like the publisher's.",
+              .detail = "Publisher: " + object.shape + "\nSubscriber: " + here});
 }
 
 }  // namespace
 
 void check_schemas(const core::Event& event) {
   const core::Context& context = event.context;
-  core::Names used = context.needed_schemas;
+  core::Strings used = context.needed_schemas;
   if (!context.objects.empty() && context.objects.front().type != "schema")
     used.push_back(context.objects.front().schema);
   for (const std::string& schema : pg::split_identifiers(event.search_path))
     if (core::contains(used, schema) && !OidIsValid(pg::find_schema(schema)))
-      pg::fail({ERRCODE_UNDEFINED_SCHEMA, "schema " + pg::quoted(schema) + " does not exist on this subscriber",
-                "Create the schema, with what the statement needs in it."});
+      pg::fail({.sqlstate = ERRCODE_UNDEFINED_SCHEMA,
+                .text = "schema " + pg::quoted(schema) + " does not exist on this subscriber",
+                .hint = "Create the schema, with what the statement needs in it."});
 }
 
 std::string check_targets(Node* tree, const core::Context& context) {
@@ -100,9 +102,9 @@ std::string check_targets(Node* tree, const core::Context& context) {
     if (!OidIsValid(address.objectId)) continue;
     const core::Object here = pg::describe(address, {}, Action::changed);
     if (expected.count(here.identity) == 0)
-      pg::fail({ERRCODE_UNDEFINED_OBJECT,
-                "the statement names " + label(here) + " here, but " + first + " on the publisher",
-                "Create the missing object, or rename the one that hides it."});
+      pg::fail({.sqlstate = ERRCODE_UNDEFINED_OBJECT,
+                .text = "the statement names " + label(here) + " here, but " + first + " on the publisher",
+                .hint = "Create the missing object, or rename the one that hides it."});
     found.insert(here.identity);
   }
   for (const auto& [identity, object] : expected)
@@ -132,9 +134,10 @@ void check_created(const core::Context& context, const std::vector<ObjectAddress
       break;  // IF NOT EXISTS found it here; its shape is compared below
     } else if (!may_be_absent(context, wanted) &&
                !(is_relation_type(wanted) && OidIsValid(relation_of(wanted)) && wanted.name.empty())) {
-      pg::fail({ERRCODE_INVALID_OBJECT_DEFINITION, "replay did not create " + label(wanted),
-                "Compare the two sides with ddlrepl diff.",
-                actual.empty() ? "" : "It created " + label(actual.front()) + "."});
+      pg::fail({.sqlstate = ERRCODE_INVALID_OBJECT_DEFINITION,
+                .text = "replay did not create " + label(wanted),
+                .hint = "Compare the two sides with ddlrepl diff.",
+                .detail = actual.empty() ? "" : "It created " + label(actual.front()) + "."});
     }
   }
   for (const core::Object& object : context.objects)
@@ -147,11 +150,11 @@ void check_extensions(const core::Context& context) {
   if (context.server_major != pg::compat::kMajor) return;
   for (const auto& [name, version] : context.extensions) {
     const auto here = pg::query_column("SELECT extversion FROM pg_extension WHERE extname = $1::name", {name});
-    if (here != core::Names{version})
-      pg::fail({ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-                "extension " + pg::quoted(name) + " has version " + pg::quoted(version) + " on the publisher, but " +
-                    (here.empty() ? "none" : pg::quoted(here[0])) + " here",
-                "Install the same version of its files."});
+    if (here != core::Strings{version})
+      pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                .text = "extension " + pg::quoted(name) + " has version " + pg::quoted(version) +
+                        " on the publisher, but " + (here.empty() ? "none" : pg::quoted(here[0])) + " here",
+                .hint = "Install the same version of its files."});
   }
 }
 

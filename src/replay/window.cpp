@@ -3,7 +3,7 @@
 #include "pg/extension.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 #include "replay/subscription.hpp"
 
 extern "C" {
@@ -20,7 +20,7 @@ std::map<Oid, char> silenced;  // trigger -> how it was enabled
 std::map<Oid, Following> ignored;
 
 void set_enabled(Oid trigger, char enabled) {
-  const pg::Table catalog(TriggerRelationId, RowExclusiveLock);
+  const pg::OpenRelation catalog(TriggerRelationId, RowExclusiveLock);
   pg::Scan scan(catalog, TriggerOidIndexId, {{Anum_pg_trigger_oid, F_OIDEQ, ObjectIdGetDatum(trigger)}}, nullptr);
   HeapTuple found = scan.next();
   if (found == nullptr) return;
@@ -52,7 +52,7 @@ void silence_triggers(Oid table) {
   watch_transactions();
   std::map<Oid, char> firing;
   for (Oid member : pg::with_descendants(table)) {
-    const pg::Table open(member, AccessShareLock);
+    const pg::OpenRelation open(member, AccessShareLock);
     for (int i = 0; open->trigdesc != nullptr && i < open->trigdesc->numtriggers; i++) {
       const Trigger& trigger = open->trigdesc->triggers[i];
       if (trigger.tgenabled == TRIGGER_FIRES_ALWAYS || trigger.tgenabled == TRIGGER_FIRES_ON_REPLICA)

@@ -10,7 +10,7 @@ TEST_CASE("options take their values in either form") {
       parse_options({"clone", "--from=host=a dbname=b", "--to", "", "--publication", "p", "--publication=q", "-j4"});
   CHECK(options.command == Options::Command::clone);
   CHECK(options.from == "host=a dbname=b");
-  CHECK(options.publications == Names{"p", "q"});
+  CHECK(options.publications == Strings{"p", "q"});
   CHECK(options.subscription == "p");
   CHECK(options.jobs == 4);
 }

@@ -61,7 +61,7 @@ json written(const Context& context) { return owned(encode(context)); }
 TEST_CASE("every field of format 1 is read and written back") {
   const json given = json::parse(kEveryField);
   const Context context = read(given);
-  CHECK(context.tables.at(0).was.value_or(Name{}).text() == "old.t");
+  CHECK(context.tables.at(0).was.value_or(QualifiedName{}).text() == "old.t");
   CHECK(context.sequences.at(0).last_value == -3);
   CHECK(written(context) == given);
 }

@@ -40,7 +40,7 @@ std::string Archive::write(const char* name, const std::string& text) const {
 }
 
 // Anyone can read a program's arguments. Secrets that have no environment variable go in a service file.
-void Archive::run(const char* program, const Endpoint& endpoint, const Names& arguments) {
+void Archive::run(const char* program, const Endpoint& endpoint, const Strings& arguments) {
   Keywords visible;
   std::map<std::string, std::string> environment;
   std::string secrets;
@@ -57,7 +57,7 @@ void Archive::run(const char* program, const Endpoint& endpoint, const Names& ar
     environment["PGSERVICEFILE"] = write("service", "[ddlrepl]\n" + secrets);
     visible["service"] = "ddlrepl";
   }
-  Names command = {find_program(bindir_, program), "--no-password", "--dbname=" + connection_string(visible)};
+  Strings command = {find_program(bindir_, program), "--no-password", "--dbname=" + connection_string(visible)};
   command.insert(command.end(), arguments.begin(), arguments.end());
   run_program(command, environment);
 }
@@ -75,9 +75,9 @@ Contents Archive::dump(const Endpoint& publisher, const std::string& snapshot, i
   return contents;
 }
 
-void Archive::restore(const Endpoint& subscriber, const Contents& contents, const Names& arguments) {
+void Archive::restore(const Endpoint& subscriber, const Contents& contents, const Strings& arguments) {
   if (contents.empty()) return;
-  Names all = arguments;
+  Strings all = arguments;
   all.insert(all.end(), {"--exit-on-error", "--use-list=" + write("list", as_list(contents)), path("schema")});
   run("pg_restore", subscriber, all);
 }

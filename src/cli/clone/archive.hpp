@@ -19,14 +19,14 @@ class Archive {
   ~Archive();
 
   Contents dump(const Endpoint& publisher, const std::string& snapshot, int lock_timeout);
-  void restore(const Endpoint& subscriber, const Contents& contents, const Names& arguments);
+  void restore(const Endpoint& subscriber, const Contents& contents, const Strings& arguments);
 
   // Babelfish's logical databases, users and logins are made of roles, which its pg_dumpall selects.
   void dump_babelfish_roles(const Endpoint& publisher);
   void restore_babelfish_roles(const Endpoint& subscriber);
 
  private:
-  void run(const char* program, const Endpoint& endpoint, const Names& arguments);
+  void run(const char* program, const Endpoint& endpoint, const Strings& arguments);
   std::string path(const char* name) const { return folder_ / name; }
   std::string write(const char* name, const std::string& text) const;
 

@@ -12,10 +12,10 @@ namespace ddlrepl::cli::clone {
 namespace {
 
 // "a, b, c and 4 more"
-std::string some_of(const Names& names) {
+std::string some_of(const Strings& names) {
   constexpr std::size_t kShown = 3;
   if (names.size() <= kShown) return core::join(names, ", ");
-  return core::join(Names(names.begin(), names.begin() + kShown), ", ") + " and " +
+  return core::join(Strings(names.begin(), names.begin() + kShown), ", ") + " and " +
          std::to_string(names.size() - kShown) + " more";
 }
 
@@ -74,7 +74,7 @@ class Checks {
     const std::string role = "role " + in_quotes(publisher_.value("SELECT current_user"));
     require(publisher_.holds("rolsuper OR rolreplication FROM pg_roles WHERE rolname = current_user"),
             role + " may not replicate from the publisher", "Give it the REPLICATION attribute.");
-    const Names unreadable = publisher_.column(R"(
+    const Strings unreadable = publisher_.column(R"(
       SELECT c.oid::regclass FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
       WHERE c.oid >= 16384 AND relkind IN ('r', 'p', 'S') AND relpersistence <> 't'
         AND (nspname <> 'ddlrepl' OR relname = 'ddl_events')
@@ -87,7 +87,7 @@ class Checks {
   }
 
   void publications() {
-    const Names missing = missing_publications(publisher_, options_.publications);
+    const Strings missing = missing_publications(publisher_, options_.publications);
     const bool installed =
         require(has_extension(publisher_, "ddlrepl"), "extension \"ddlrepl\" is missing on the publisher",
                 "Run CREATE EXTENSION ddlrepl there, and then ddlrepl.publish().");
@@ -158,7 +158,7 @@ class Checks {
       WHERE objid >= 16384
         AND NOT EXISTS (SELECT FROM pg_depend d WHERE (d.classid, d.objid, deptype) = (o.classid, o.objid, 'e'))
       ORDER BY 1)";
-    const Names found = subscriber_.column(query);
+    const Strings found = subscriber_.column(query);
     require(found.empty(), "the subscriber's database is not empty: it has " + some_of(found),
             "Clone into a new database.");
     require(subscriber_.holds("count(*) = 0 FROM pg_subscription JOIN pg_database d ON d.oid = subdbid "
@@ -189,10 +189,10 @@ class Checks {
     }
     require(!is_superuser() || subscriber_.holds("current_setting('shared_preload_libraries') ~ '\\mddlrepl\\M'"),
             "ddlrepl is not in shared_preload_libraries on the subscriber", "Add it and restart the server.");
-    const Names taken = subscriber_.column(R"(
+    const Strings taken = subscriber_.column(R"(
       SELECT rolname FROM pg_roles WHERE rolname = ANY ($1)
         AND rolname !~ '^(sysadmin|bbf_role_admin|(master|msdb|tempdb)_(dbo|guest|db_owner))$' ORDER BY 1)",
-                                           {array_of(babelfish_roles(publisher_))});
+                                             {array_of(babelfish_roles(publisher_))});
     require(taken.empty(), "the subscriber already has roles that the clone creates: " + some_of(taken),
             "Clone into a newly initialized Babelfish server.");
   }
@@ -220,19 +220,19 @@ class Checks {
   }
 
   void tables(const Scope& scope) {
-    Names oids;
+    Strings oids;
     for (const Table& table : scope.tables) {
       oids.push_back(table.oid);
       if (table.left_out.empty()) continue;
-      const Names required = publisher_.column(R"(
+      const Strings required = publisher_.column(R"(
         SELECT quote_ident(attname) FROM pg_attribute
         WHERE attrelid = $1 AND attname = ANY ($2) AND attnotnull AND NOT atthasdef AND attidentity = '')",
-                                               {table.oid, array_of(table.left_out)});
+                                                 {table.oid, array_of(table.left_out)});
       require(required.empty(),
               "the column list of " + table.name + " leaves out " + some_of(required) + ", which may not be null",
               "Publish the column, or give it a default.");
     }
-    const Names guarded = publisher_.column(
+    const Strings guarded = publisher_.column(
         "SELECT oid::regclass FROM unnest($1::oid[]) oid WHERE row_security_active(oid)", {array_of(oids)});
     require(guarded.empty(), "row-level security would hide rows of " + some_of(guarded),
             "Give the role in --from the BYPASSRLS attribute.");

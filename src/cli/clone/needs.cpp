@@ -4,7 +4,7 @@ namespace ddlrepl::cli::clone {
 namespace {
 
 std::string relation_oids(const Scope& scope) {
-  Names oids;
+  Strings oids;
   for (const auto& [name, oid] : scope.relations) oids.push_back(oid);
   return array_of(oids);
 }
@@ -43,7 +43,7 @@ std::set<ObjectId> objects_in(Connection& publisher, const Scope& scope) {
          OR (refclassid = 'pg_class'::regclass AND refobjid = ANY ($2) AND deptype IN ('a', 'i')))";
   std::set<ObjectId> objects;
   for (const Row& row :
-       publisher.query(query, {array_of(Names(scope.schemas.begin(), scope.schemas.end())), relation_oids(scope)})) {
+       publisher.query(query, {array_of(Strings(scope.schemas.begin(), scope.schemas.end())), relation_oids(scope)})) {
     objects.emplace(std::stoul(row[0]), std::stoul(row[1]));
   }
   for (const Row& row : outward_keys(publisher, scope)) objects.erase({kConstraints, std::stoul(row[0])});
@@ -60,13 +60,13 @@ std::vector<Row> outward_keys(Connection& publisher, const Scope& scope) {
 
 std::vector<Problem> unmet_needs(Connection& publisher, Connection& subscriber,
                                  const std::optional<std::set<ObjectId>>& objects) {
-  Names catalogs;
-  Names oids;
+  Strings catalogs;
+  Strings oids;
   for (const auto& [catalog, oid] : objects.value_or(std::set<ObjectId>{})) {
     catalogs.push_back(std::to_string(catalog));
     oids.push_back(std::to_string(oid));
   }
-  std::map<std::string, Names> present = {
+  std::map<std::string, Strings> present = {
       {"role", subscriber.column("SELECT rolname FROM pg_roles")},
       {"extension", subscriber.column("SELECT name FROM pg_available_extensions")},
       {"tablespace", subscriber.column("SELECT spcname FROM pg_tablespace")},
@@ -87,7 +87,7 @@ std::vector<Problem> unmet_needs(Connection& publisher, Connection& subscriber,
   return problems;
 }
 
-Names babelfish_roles(Connection& connection) {
+Strings babelfish_roles(Connection& connection) {
   return connection.column(R"(
     SELECT rolname::text COLLATE "C" FROM sys.babelfish_authid_login_ext
     WHERE rolname <> (SELECT pg_get_userbyid(datdba) FROM pg_database WHERE datname = current_database())

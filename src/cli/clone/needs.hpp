@@ -17,6 +17,6 @@ std::vector<Problem> unmet_needs(Connection& publisher, Connection& subscriber,
                                  const std::optional<std::set<ObjectId>>& objects);
 
 // The roles that Babelfish's pg_dumpall copies, or that every Babelfish server has.
-Names babelfish_roles(Connection& connection);
+Strings babelfish_roles(Connection& connection);
 
 }  // namespace ddlrepl::cli::clone

@@ -18,15 +18,15 @@ extern char** environ;
 namespace ddlrepl::cli::clone {
 namespace {
 
-std::vector<char*> pointers_to(const Names& strings) {
+std::vector<char*> pointers_to(const Strings& strings) {
   std::vector<char*> pointers;
   for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
   pointers.push_back(nullptr);
   return pointers;
 }
 
-Names environment_with(const std::map<std::string, std::string>& added) {
-  Names variables;
+Strings environment_with(const std::map<std::string, std::string>& added) {
+  Strings variables;
   for (char** variable = environ; *variable != nullptr; variable++) {
     if (added.count(std::string(*variable, std::strcspn(*variable, "="))) == 0) variables.emplace_back(*variable);
   }
@@ -36,7 +36,7 @@ Names environment_with(const std::map<std::string, std::string>& added) {
 
 class Child {
  public:
-  Child(const Names& command, const Names& environment) {
+  Child(const Strings& command, const Strings& environment) {
     int ends[2];
     if (pipe(ends) != 0) fail({std::string("could not create a pipe: ") + std::strerror(errno)});
     output_ = ends[0];
@@ -92,7 +92,7 @@ class Child {
 
 }  // namespace
 
-std::string run_program(const Names& command, const std::map<std::string, std::string>& environment) {
+std::string run_program(const Strings& command, const std::map<std::string, std::string>& environment) {
   check_interrupt();
   Child child(command, environment_with(environment));
   std::string output = child.read_all();

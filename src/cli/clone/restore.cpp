@@ -31,9 +31,9 @@ void create_extensions(const Source& source, Connection& subscriber) {
 }
 
 void set_sequences(const Source& source, Connection& subscriber) {
-  Names parameters;
+  Strings parameters;
   for (std::size_t field = 0; field < 3; field++) {
-    Names values;
+    Strings values;
     for (const Row& sequence : source.sequences) values.push_back(sequence[field]);
     parameters.push_back(array_of(values));
   }
@@ -56,12 +56,12 @@ long long restore(Source& source, const Endpoint& publisher, const Endpoint& sub
   Contents contents = source.contents;
   // Babelfish's settings open every run, and would not reach pg_restore's workers.
   const Contents opening = take(contents, [](const Entry& entry) { return entry.is("BABELFISHGUCS"); });
-  const auto run = [&](const Contents& part, const Names& arguments) {
+  const auto run = [&](const Contents& part, const Strings& arguments) {
     Contents all = opening;
     all.insert(all.end(), part.begin(), part.end());
     source.archive.restore(subscriber, all, arguments);
   };
-  const Names post_data = {"--section=post-data", "--jobs=" + std::to_string(source.babelfish ? 1 : jobs)};
+  const Strings post_data = {"--section=post-data", "--jobs=" + std::to_string(source.babelfish ? 1 : jobs)};
 
   if (source.babelfish) source.archive.restore_babelfish_roles(subscriber);
   if (source.scope.everything && !source.has_public) connection.query("DROP SCHEMA IF EXISTS public");

@@ -34,7 +34,7 @@ class Slot {
   std::string name_;
   std::string temporary_;
   std::optional<Connection> sender_;
-  Names to_drop_;
+  Strings to_drop_;
 };
 
 }  // namespace ddlrepl::cli::clone

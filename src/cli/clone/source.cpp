@@ -41,7 +41,7 @@ struct Changed : Failure {
 };
 
 std::string table_oids(const Scope& scope) {
-  Names oids;
+  Strings oids;
   for (const Table& table : scope.tables) oids.push_back(table.oid);
   return array_of(oids);
 }

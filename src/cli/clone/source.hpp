@@ -20,12 +20,12 @@ struct Source {
   bool has_public = true;
   Scope scope;
   Contents contents;
-  Names keys_left_out;
+  Strings keys_left_out;
   std::vector<Row> sequences;                         // name, last value, whether it is used
   std::map<std::uint32_t, Row> extensions;            // name, schema, version
   std::map<std::uint32_t, std::string> filled_views;  // materialized views that are populated
   std::vector<Row> row_type_grants;                   // type, SQL
-  Names type_oids;                                    // of the columns to copy
+  Strings type_oids;                                  // of the columns to copy
   std::vector<Row> types;
 };
 

@@ -8,7 +8,7 @@ namespace {
 
 // The statement holds a password, so it is kept out of the server's log.
 void create_subscription(Connection& subscriber, const std::string& name, const std::string& connection,
-                         const Names& publications, const std::string& options) {
+                         const Strings& publications, const std::string& options) {
   subscriber.query(R"(SET LOCAL log_statement = none; SET LOCAL log_min_error_statement = panic;
     SET LOCAL log_min_duration_statement = -1; SET LOCAL log_min_duration_sample = -1)");
   subscriber.query("CREATE SUBSCRIPTION " + subscriber.identifier(name) + " CONNECTION " +

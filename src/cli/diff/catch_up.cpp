@@ -53,10 +53,11 @@ std::optional<Problem> blockage(Connection& subscriber, const Subscription& subs
 
 }  // namespace
 
-std::vector<Subscription> find_subscriptions(Connection& publisher, Connection& subscriber, const Names& publications) {
-  const Names slots =
+std::vector<Subscription> find_subscriptions(Connection& publisher, Connection& subscriber,
+                                             const Strings& publications) {
+  const Strings slots =
       publisher.column("SELECT slot_name FROM pg_replication_slots WHERE database = current_database()");
-  const Names known = publisher.column("SELECT pubname FROM pg_publication");
+  const Strings known = publisher.column("SELECT pubname FROM pg_publication");
   std::vector<Subscription> found;
   for (const Row& row :
        subscriber.query(std::string(R"(

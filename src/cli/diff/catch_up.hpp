@@ -8,11 +8,12 @@ namespace ddlrepl::cli::diff {
 struct Subscription {
   std::string name;
   std::string slot;
-  Names publications;
+  Strings publications;
 };
 
 // Those of the subscriber's that read a slot of this publisher, and any of `publications` if there are some.
-std::vector<Subscription> find_subscriptions(Connection& publisher, Connection& subscriber, const Names& publications);
+std::vector<Subscription> find_subscriptions(Connection& publisher, Connection& subscriber,
+                                             const Strings& publications);
 
 // Fails when one is disabled or blocked, or the time is up.
 void catch_up(Connection& publisher, Connection& subscriber, const std::vector<Subscription>& subscriptions,

@@ -6,7 +6,7 @@
 
 #include "cli/diff/sql_text.hpp"
 #include "cli/failure.hpp"
-#include "core/event.hpp"
+#include "core/names.hpp"
 #include "core/json_text.hpp"
 
 namespace ddlrepl::cli::diff {
@@ -14,16 +14,16 @@ namespace {
 
 using Kind = Difference::Kind;
 
-core::Names lines_of(const std::string& text) {
-  core::Names lines;
+core::Strings lines_of(const std::string& text) {
+  core::Strings lines;
   std::istringstream stream(text);
   for (std::string line; std::getline(stream, line);) lines.push_back(line);
   return lines;
 }
 
 std::string shared_columns(const std::string& these, const std::string& others) {
-  core::Names shared;
-  const core::Names other = lines_of(others);
+  core::Strings shared;
+  const core::Strings other = lines_of(others);
   for (const std::string& name : lines_of(these)) {
     if (core::contains(other, name)) shared.push_back(name);
   }

@@ -21,14 +21,14 @@ bool covers(const Scope& scope, const std::string& schema, const std::string& re
 }
 
 // A name such as json is printed in quotes only by the versions in which it is a keyword.
-Names unshared_keywords(Connection& publisher, Connection& subscriber) {
+Strings unshared_keywords(Connection& publisher, Connection& subscriber) {
   const std::string keywords = "SELECT word FROM pg_get_keywords() WHERE catcode <> 'U'";
   return subscriber.column(
       "SELECT word FROM (" + keywords + " UNION ALL SELECT unnest($1::text[])) words GROUP BY 1 HAVING count(*) = 1",
       {array_of(publisher.column(keywords))});
 }
 
-std::string unquoted(std::string text, const Names& words) {
+std::string unquoted(std::string text, const Strings& words) {
   for (const std::string& word : words) {
     for (std::size_t at = 0; (at = text.find(in_quotes(word), at)) != std::string::npos;)
       text.replace(at, word.size() + 2, word);
@@ -36,8 +36,8 @@ std::string unquoted(std::string text, const Names& words) {
   return text;
 }
 
-void add_objects(Connection& connection, const Scope& scope, const Names& keywords, Catalog& catalog) {
-  Names headings;
+void add_objects(Connection& connection, const Scope& scope, const Strings& keywords, Catalog& catalog) {
+  Strings headings;
   for (Row& row : connection.receive(&headings)) {
     for (std::string& field : row) {
       if (field.find('"') != std::string::npos) field = unquoted(field, keywords);
@@ -53,7 +53,7 @@ void add_objects(Connection& connection, const Scope& scope, const Names& keywor
 }
 
 std::vector<Difference> compare_schemas(Connection& publisher, Connection& subscriber, const Scope& published_scope) {
-  const Names keywords = unshared_keywords(publisher, subscriber);
+  const Strings keywords = unshared_keywords(publisher, subscriber);
   Scope scope;
   scope.everything = published_scope.everything;
   for (const std::string& name : published_scope.schemas) scope.schemas.insert(unquoted(name, keywords));
@@ -73,7 +73,7 @@ std::vector<Difference> compare_schemas(Connection& publisher, Connection& subsc
 }
 
 // A sum, so that the order of the rows does not matter and memory stays flat.
-std::string checksum_query(const Connection& connection, const std::string& table, const Names& columns) {
+std::string checksum_query(const Connection& connection, const std::string& table, const Strings& columns) {
   std::string row = "ROW(" + connection.identifiers(columns) + ")::text";
   const std::string encoding = connection.setting("server_encoding");
   if (encoding != "UTF8" && encoding != "SQL_ASCII") row = "convert_to(" + row + ", 'UTF8')";
@@ -83,11 +83,11 @@ std::string checksum_query(const Connection& connection, const std::string& tabl
 // A missing table or column is a difference of the schema; the rest is still compared.
 void compare_rows(Connection& publisher, Connection& subscriber, const Table& table,
                   std::vector<Difference>& differences) {
-  const Names present = subscriber.column(
+  const Strings present = subscriber.column(
       "SELECT attname FROM pg_attribute WHERE attrelid = to_regclass($1) AND NOT attisdropped", {table.name});
   if (present.empty()) return;
-  Names columns;
-  for (const Names* names : {&table.columns, &table.generated}) {
+  Strings columns;
+  for (const Strings* names : {&table.columns, &table.generated}) {
     std::copy_if(names->begin(), names->end(), std::back_inserter(columns),
                  [&](const std::string& name) { return core::contains(present, name); });
   }
@@ -98,8 +98,8 @@ void compare_rows(Connection& publisher, Connection& subscriber, const Table& ta
   if (a != b) differences.push_back({Difference::Kind::rows, {table.name, "table"}, {{"row count", a[0], b[0]}}});
 }
 
-Names publications_to_compare(const Options& options, const std::vector<Subscription>& subscriptions) {
-  Names publications = options.publications;
+Strings publications_to_compare(const Options& options, const std::vector<Subscription>& subscriptions) {
+  Strings publications = options.publications;
   for (const Subscription& subscription : subscriptions) {
     if (!options.publications.empty()) break;
     publications.insert(publications.end(), subscription.publications.begin(), subscription.publications.end());
@@ -131,7 +131,7 @@ bool run(const Options& options) {
     subscriber.receive();
   };
   on_both("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT; SAVEPOINT unlocked");
-  const Names publications = publications_to_compare(options, subscriptions);
+  const Strings publications = publications_to_compare(options, subscriptions);
   const Scope scope = publications.empty() ? read_whole_database(publisher) : read_scope(publisher, publications);
   std::vector<Difference> differences = compare_schemas(publisher, subscriber, scope);
   for (const Table& table : scope.tables) {

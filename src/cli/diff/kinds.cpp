@@ -233,7 +233,7 @@ std::string column_query(const Versions& versions) {
 }
 
 // What T-SQL clients see beyond PostgreSQL's catalogs. Database ids and dates are each server's own.
-Names babelfish_queries() {
+Strings babelfish_queries() {
   return {
       R"(SELECT 'T-SQL database', name, NULL, NULL, NULL, owner, default_collation AS collation
          FROM sys.babelfish_sysdatabases)",
@@ -256,8 +256,8 @@ Names babelfish_queries() {
 
 }  // namespace
 
-Names object_queries(const Versions& versions) {
-  Names queries = versions.babelfish ? babelfish_queries() : Names{};
+Strings object_queries(const Versions& versions) {
+  Strings queries = versions.babelfish ? babelfish_queries() : Strings{};
   queries.push_back(column_query(versions));
   for (const auto& kinds : {relation_kinds(versions), routine_and_type_kinds(versions), other_kinds(versions)}) {
     for (const Kind& kind : kinds) queries.push_back(query_for(kind, versions));

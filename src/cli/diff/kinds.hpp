@@ -14,6 +14,6 @@ struct Versions {
 // Each query gives an object's type, identity and schema, the relation that it belongs to, another relation without
 // which it is not replicated, and then its properties.
 constexpr std::size_t kFixedColumns = 5;
-Names object_queries(const Versions& versions);
+Strings object_queries(const Versions& versions);
 
 }  // namespace ddlrepl::cli::diff

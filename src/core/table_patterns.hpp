@@ -8,10 +8,10 @@
 
 namespace ddlrepl::core {
 
-class TableList {
+class TablePatterns {
  public:
   // A backslash makes the next character literal. Nothing comes back unless every item is schema.table.
-  static std::optional<TableList> parse(std::string_view text);
+  static std::optional<TablePatterns> parse(std::string_view text);
 
   bool contains(const std::string& schema, const std::string& table) const;
 

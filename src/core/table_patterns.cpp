@@ -1,4 +1,4 @@
-#include "core/table_list.hpp"
+#include "core/table_patterns.hpp"
 
 #include <algorithm>
 
@@ -30,8 +30,8 @@ bool take_name(std::string_view& text, std::optional<std::string>& name) {
 
 }  // namespace
 
-std::optional<TableList> TableList::parse(std::string_view text) {
-  TableList list;
+std::optional<TablePatterns> TablePatterns::parse(std::string_view text) {
+  TablePatterns list;
   do {
     Pattern& pattern = list.patterns_.emplace_back();
     skip_blanks(text);
@@ -42,7 +42,7 @@ std::optional<TableList> TableList::parse(std::string_view text) {
   return list;
 }
 
-bool TableList::contains(const std::string& schema, const std::string& table) const {
+bool TablePatterns::contains(const std::string& schema, const std::string& table) const {
   return std::any_of(patterns_.begin(), patterns_.end(), [&](const Pattern& pattern) {
     return (!pattern.schema || *pattern.schema == schema) && (!pattern.table || *pattern.table == table);
   });

@@ -1,4 +1,4 @@
-#include "pg/table.hpp"
+#include "pg/relations.hpp"
 
 #include "pg/compat.hpp"
 
@@ -10,19 +10,19 @@ extern "C" {
 
 namespace ddlrepl::pg {
 
-Table::Table(Oid relation, LOCKMODE lock) : relation_(PG(relation_open(relation, lock))) {}
+OpenRelation::OpenRelation(Oid relation, LOCKMODE lock) : relation_(PG(relation_open(relation, lock))) {}
 
-Table::~Table() {
+OpenRelation::~OpenRelation() {
   if (!unwinding()) relation_close(relation_, NoLock);
 }
 
-Field Table::field(HeapTuple row, int column) const {
+Field OpenRelation::field(HeapTuple row, int column) const {
   bool null = false;
   const Datum value = PG(heap_getattr(row, column, RelationGetDescr(relation_), &null));
   return null ? Field() : value;
 }
 
-void Table::insert(const std::vector<Field>& fields) const {
+void OpenRelation::insert(const std::vector<Field>& fields) const {
   guarded([&] {
     const bool push = !ActiveSnapshotSet();  // for TOAST
     if (push) PushActiveSnapshot(GetTransactionSnapshot());
@@ -47,7 +47,7 @@ void Table::insert(const std::vector<Field>& fields) const {
   });
 }
 
-Scan::Scan(const Table& table, Oid index, const std::vector<Key>& keys, Snapshot snapshot) : keys_(keys.size()) {
+Scan::Scan(const OpenRelation& table, Oid index, const std::vector<Key>& keys, Snapshot snapshot) : keys_(keys.size()) {
   scan_ = guarded([&] {
     for (std::size_t i = 0; i < keys.size(); i++)
       ScanKeyInit(&keys_[i], keys[i].column, BTEqualStrategyNumber, keys[i].equals, keys[i].value);
@@ -62,13 +62,13 @@ Scan::~Scan() {
 
 HeapTuple Scan::next() { return PG(systable_getnext(scan_)); }
 
-Oid primary_key(const Table& table) { return PG(RelationGetReplicaIndex(table.get())); }
+Oid replica_identity_index(const OpenRelation& table) { return PG(RelationGetReplicaIndex(table.get())); }
 
-core::Name name_of(Oid relation) {
+core::QualifiedName name_of(Oid relation) {
   return {str(PG(get_namespace_name(get_rel_namespace(relation)))), str(PG(get_rel_name(relation)))};
 }
 
-Oid find_relation(const core::Name& name) {
+Oid find_relation(const core::QualifiedName& name) {
   if (name.schema.size() >= NAMEDATALEN || name.name.size() >= NAMEDATALEN) return InvalidOid;
   return PG(get_relname_relid(name.name.c_str(), get_namespace_oid(name.schema.c_str(), true)));
 }

@@ -1,11 +1,11 @@
-#include "core/table_list.hpp"
+#include "core/table_patterns.hpp"
 
 #include <catch2/catch.hpp>
 
-using ddlrepl::core::TableList;
+using ddlrepl::core::TablePatterns;
 
 TEST_CASE("a table list matches names and stars") {
-  const auto list = TableList::parse(" public.orders, audit.*,*.log ");
+  const auto list = TablePatterns::parse(" public.orders, audit.*,*.log ");
   REQUIRE(list);
   CHECK(list->contains("public", "orders"));
   CHECK(list->contains("audit", "anything"));
@@ -15,7 +15,7 @@ TEST_CASE("a table list matches names and stars") {
 }
 
 TEST_CASE("a backslash in a table list makes a character literal") {
-  const auto list = TableList::parse(R"(a\.b.c\ d\,e, s.\*)");
+  const auto list = TablePatterns::parse(R"(a\.b.c\ d\,e, s.\*)");
   REQUIRE(list);
   CHECK(list->contains("a.b", "c d,e"));
   CHECK(list->contains("s", "*"));
@@ -24,5 +24,5 @@ TEST_CASE("a backslash in a table list makes a character literal") {
 
 TEST_CASE("a malformed table list is refused") {
   const char* text = GENERATE("", "orders", "a.", ".b", "a.b,", "a.b.c", "a.b c.d", "a.b*", "a.*b", "a.b\\");
-  CHECK_FALSE(TableList::parse(text));
+  CHECK_FALSE(TablePatterns::parse(text));
 }

@@ -15,11 +15,11 @@ namespace ddlrepl::pg {
 using Field = std::optional<Datum>;
 
 // An open relation. Its lock lasts until the transaction ends.
-class Table {
+class OpenRelation {
  public:
-  Table(Oid relation, LOCKMODE lock);
-  ~Table();
-  Table(const Table&) = delete;
+  OpenRelation(Oid relation, LOCKMODE lock);
+  ~OpenRelation();
+  OpenRelation(const OpenRelation&) = delete;
   Relation get() const { return relation_; }
   Relation operator->() const { return relation_; }
   Field field(HeapTuple row, int column) const;  // counted from 1
@@ -38,7 +38,7 @@ struct Key {
 class Scan {
  public:
   // SnapshotSelf sees all committed rows and this transaction's own.
-  explicit Scan(const Table& table, Oid index = InvalidOid, const std::vector<Key>& keys = {},
+  explicit Scan(const OpenRelation& table, Oid index = InvalidOid, const std::vector<Key>& keys = {},
                 Snapshot snapshot = SnapshotSelf);
   ~Scan();
   Scan(const Scan&) = delete;
@@ -61,10 +61,10 @@ Form cached(int cache, Oid oid) {
   return row == nullptr ? nullptr : form<Form>(row);
 }
 
-Oid primary_key(const Table& table);
-core::Name name_of(Oid relation);
-Oid find_relation(const core::Name& name);  // InvalidOid if there is none
-bool is_table(Oid relation);                // plain or partitioned
+Oid replica_identity_index(const OpenRelation& table);
+core::QualifiedName name_of(Oid relation);
+Oid find_relation(const core::QualifiedName& name);  // InvalidOid if there is none
+bool is_table(Oid relation);                         // plain or partitioned
 std::vector<Oid> with_descendants(Oid table);
 
 }  // namespace ddlrepl::pg

@@ -1,0 +1,1 @@
+\echo Use "ALTER EXTENSION ddlrepl UPDATE" to load this file. \quit

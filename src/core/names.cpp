@@ -1,0 +1,29 @@
+#include "core/names.hpp"
+
+#include <algorithm>
+
+namespace ddlrepl::core {
+
+bool contains(const Strings& names, const std::string& name) {
+  return std::find(names.begin(), names.end(), name) != names.end();
+}
+
+bool overlap(const Strings& a, const Strings& b) {
+  return std::any_of(a.begin(), a.end(), [&](const std::string& name) { return contains(b, name); });
+}
+
+void add_all(Strings& to, const Strings& names) {
+  for (const std::string& name : names)
+    if (!contains(to, name)) to.push_back(name);
+}
+
+std::string join(const Strings& names, const std::string& separator) {
+  std::string result;
+  for (const std::string& name : names) {
+    if (&name != &names.front()) result += separator;
+    result += name;
+  }
+  return result;
+}
+
+}  // namespace ddlrepl::core
