@@ -7,7 +7,7 @@ PG_CONFIG ?= pg_config
 # These goals start from a machine that may not have PostgreSQL yet, so they do without PGXS.
 TASKS = test demo fuzz regress stress bench lint format dist deb check-packages
 ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
-include $(ROOT)/test/tools/tasks.mk $(ROOT)/debian/packages.mk
+include $(ROOT)/scripts/tasks.mk $(ROOT)/debian/packages.mk
 else
 
 EXTENSION = ddlrepl

@@ -11,7 +11,7 @@ dist:
 	git -C $(ROOT) archive --prefix=ddlrepl-$(RELEASE)/ --add-file=$(ROOT)/build/META.json -o $(ARCHIVE) HEAD
 
 deb:
-	@$(ROOT)/test/tools/packages.sh build deb
+	@$(ROOT)/scripts/packages.sh build deb
 	rm -rf $(ROOT)/build/deb && mkdir -p $(DEB_SOURCE)
 	git -C $(ROOT) archive HEAD | tar -x -C $(DEB_SOURCE)
 	printf 'ddlrepl (%s) unstable; urgency=medium\n\n  * Built from commit %s.\n\n -- %s  %s\n' $(RELEASE) \

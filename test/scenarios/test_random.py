@@ -2,9 +2,9 @@
 
 import pytest
 
-from tools.fuzz import fuzz
-from tools.stress import stress
-from tools.workload import Workload
+from workloads.fuzz import fuzz
+from workloads.stress import stress
+from workloads.workload import Workload
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -1,13 +1,13 @@
 #!/bin/bash
 # Checks all code (lint.sh lint), or rewrites it with the formatters (lint.sh format).
 set -uo pipefail
-cd "$(dirname "$0")/../.." || exit
+cd "$(dirname "$0")/.." || exit
 
 mapfile -t cpp < <(find src test -name '*.cpp' -o -name '*.hpp' | sort)
-mapfile -t shell < <(grep -rlE '^#!/bin/(ba)?sh' .ci debian test)
+mapfile -t shell < <(grep -rlE '^#!/bin/(ba)?sh' .ci debian scripts test)
 
 if [ "${1:-lint}" = format ]; then
-  clang-format -i "${cpp[@]}" && black -q test
+  clang-format -i "${cpp[@]}" && black -q scripts test
   exit
 fi
 
@@ -29,9 +29,10 @@ clang_tidy() {
 
 check clang-format --dry-run -Werror "${cpp[@]}"
 check shellcheck "${shell[@]}"
-check black -q --check --diff test
-check flake8 --config test/.flake8 test
-check mypy --config-file test/pyproject.toml test/conftest.py test/harness test/tools
+check black -q --check --diff scripts test
+check flake8 scripts test
+check mypy scripts test/conftest.py test/suite.py test/harness test/workloads
+check scripts/check_includes.py
 check clang_tidy
 
 if [ ${#failed[@]} -gt 0 ]; then

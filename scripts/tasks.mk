@@ -1,0 +1,30 @@
+# Goals that build in build/ and run on throw-away clusters. docs/testing.md describes them.
+export PG_CONFIG
+SCRIPTS = $(ROOT)/scripts
+PYTHON ?= /usr/bin/python3
+RUN_MODULE = PYTHONPATH=$(ROOT):$(ROOT)/test PYTHONDONTWRITEBYTECODE=1 $(PYTHON) -m
+
+.PHONY: $(TASKS)
+
+test:
+	@$(SCRIPTS)/packages.sh build test
+	@$(ROOT)/test/run
+
+demo:
+	@$(SCRIPTS)/packages.sh build
+	@$(RUN_MODULE) scripts.demo $(if $(KEEP),--keep)
+
+fuzz regress stress:
+	@$(SCRIPTS)/packages.sh build
+	@$(RUN_MODULE) workloads.$@ $(ARGS)
+
+bench:
+	@$(SCRIPTS)/packages.sh build bench
+	@$(RUN_MODULE) scripts.bench $(ARGS)
+
+lint format:
+	@$(SCRIPTS)/packages.sh build test lint
+	@$(SCRIPTS)/lint.sh $@
+
+check-packages: dist deb
+	@$(RUN_MODULE) scripts.check_packages $(ARCHIVE) $(ROOT)/build/deb

@@ -1,1 +1,0 @@
-"""Programs built on the harness: the whole suite, the demo, and long runs made by hand."""
