@@ -5,7 +5,7 @@ VERSION_OF_DDLREPL := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(ROOT
 PG_CONFIG ?= pg_config
 
 # These goals start from a machine that may not have PostgreSQL yet, so they do without PGXS.
-TASKS = test demo fuzz regress stress bench lint format dist deb check-packages
+TASKS = test demo fuzz regress stress bench lint format dist deb check-packages check-bare
 ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
 include $(ROOT)/scripts/tasks.mk $(ROOT)/debian/packages.mk
 else
@@ -35,8 +35,36 @@ endif
 # JIT inlining gains nothing here, and would need clang.
 override with_llvm = no
 
+# `make installcheck` needs a running server with wal_level = logical. pg_regress of 14 and 15 looks for sql/ and
+# expected/ in one folder, so links to both are put together in build/installcheck.
+REGRESS = $(sort $(basename $(notdir $(wildcard $(ROOT)/test/sql/*.sql))))
+REGRESS_OPTS = --inputdir=build/installcheck
+REGRESS_PREP = prepare-installcheck
+
+ADVICE = Check that the packages listed in docs/installing.md are installed.
+OR_ADVISE = || { echo '$(ADVICE)' >&2; exit 1; }
+
 PGXS := $(shell $(PG_CONFIG) --pgxs)
+ifeq ($(wildcard $(PGXS)),)
+$(error $(PG_CONFIG) does not lead to a server's build files. Set PG_CONFIG, or see docs/installing.md for the packages)
+endif
 include $(PGXS)
+
+# Compiles in less than half the time. These flags come last, after those of the server's build.
+ifeq ($(OPTIMIZE),0)
+override CPPFLAGS += -O0 -g0 -U_FORTIFY_SOURCE
+endif
+
+%.o: %.cpp
+	$(COMPILE.cc) -o $@ $< $(OR_ADVISE)
+
+.PHONY: prepare-installcheck
+prepare-installcheck:
+	@level=$$('$(bindir)/psql' -XAt -d postgres -c 'SHOW wal_level') || \
+	  { echo 'Start the server, or point PGHOST, PGPORT and PGUSER at it.' >&2; exit 1; }; \
+	[ "$$level" = logical ] || \
+	  { echo "The server has wal_level = $$level. Set it to logical, and restart the server." >&2; exit 1; }
+	@mkdir -p build/installcheck && ln -sfn $(ROOT)/test/sql $(ROOT)/expected build/installcheck/
 
 COMPILER = $(CXX) $(CXXFLAGS)
 

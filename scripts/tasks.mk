@@ -2,7 +2,7 @@
 export PG_CONFIG
 SCRIPTS = $(ROOT)/scripts
 PYTHON ?= /usr/bin/python3
-RUN_MODULE = PYTHONPATH=$(ROOT):$(ROOT)/test PYTHONDONTWRITEBYTECODE=1 $(PYTHON) -m
+RUN_MODULE = $(PYTHON) $(SCRIPTS)/launch.py
 
 .PHONY: $(TASKS)
 
@@ -25,6 +25,10 @@ bench:
 lint format:
 	@$(SCRIPTS)/packages.sh build test lint
 	@$(SCRIPTS)/lint.sh $@
+
+check-bare:
+	@$(SCRIPTS)/packages.sh bare
+	@$(SCRIPTS)/bare_machine.sh $(ARGS)
 
 check-packages: dist deb
 	@$(RUN_MODULE) scripts.check_packages $(ARCHIVE) $(ROOT)/build/deb

@@ -15,8 +15,6 @@ TEST = SOURCE / "test"
 
 
 def unit_tests(workspace: Workspace) -> Counter[str]:
-    if not any(TEST.glob("unit/*.cpp")):
-        return Counter()
     installation = workspace.publisher_installation
     installation.make("unit-tests")
     done = run([installation.build_folder / "unit-tests", "--reporter", "xml"], check=False)
@@ -30,34 +28,18 @@ def unit_tests(workspace: Workspace) -> Counter[str]:
 
 
 def regression_tests(workspace: Workspace) -> Counter[str]:
-    names = sorted(path.stem for path in TEST.glob("sql/*.sql"))
-    if not names:
-        return Counter()
+    """Run `make installcheck` against a throw-away cluster."""
     installation = workspace.publisher_installation
     node = workspace.node(installation, preload=False)
-    output = installation.build_folder / "regress"
-    output.mkdir(exist_ok=True)
-    # pg_regress of 14 and 15 looks for sql/ and expected/ in one folder.
-    inputs = workspace.folder()
-    (inputs / "sql").symlink_to(TEST / "sql")
-    (inputs / "expected").symlink_to(SOURCE / "expected")
-    options = {
-        "bindir": installation.bindir,
-        "inputdir": inputs,
-        "outputdir": output,
-        "host": node.folder,
-        "port": node.port,
-        "user": "postgres",
-    }
-    pg_regress = installation.pkglibdir / "pgxs/src/test/regress/pg_regress"
-    done = run([pg_regress, *(f"--{name}={value}" for name, value in options.items()), *names], check=False, cwd=inputs)
+    server = f"PGHOST={node.folder}", f"PGPORT={node.port}", "PGUSER=postgres"
+    done = installation.make("installcheck", *server, check=False)
     passed = len(re.findall(r"^ok \d+|\.\.\. ok ", done.stdout, re.M))
     trouble = node.new_trouble()
     node.destroy()
     if done.returncode or trouble:
-        diffs = output / "regression.diffs"
+        diffs = installation.build_folder / "regression.diffs"
         print(done.stdout, done.stderr, diffs.read_text() if diffs.exists() else "", *trouble, sep="\n")
-    return Counter(passed=passed, failed=max(len(names) - passed, len(trouble)))
+    return Counter(passed=passed, failed=max(len(list(TEST.glob("sql/*.sql"))) - passed, len(trouble)))
 
 
 def scenarios(workspace: Workspace) -> Counter[str]:
@@ -92,12 +74,7 @@ def main() -> int:
     with Workspace() as workspace:
         print("Building ddlrepl", flush=True)
         for title, part in (("Catch2", unit_tests), ("pg_regress", regression_tests), ("Scenarios", scenarios)):
-            try:
-                results = part(workspace)
-            except RuntimeError as error:
-                print(error)
-                total["failed"] += 1
-                break
+            results = part(workspace)
             print(f"{title}: {summary(results)}", flush=True)
             total += results
     print(summary(total))

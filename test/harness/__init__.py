@@ -1,8 +1,8 @@
-"""Throw-away PostgreSQL clusters with ddlrepl, for the scenario suite and the tools."""
+"""Throw-away PostgreSQL clusters with ddlrepl, for the scenario suite and the scripts."""
 
 from .babelfish import BabelfishPair, Tds
 from .database import Database, SqlError
-from .installation import Installation
+from .installation import Installation, ProgramFailed
 from .lab import Lab
 from .node import Node
 from .pair import Diverged, Pair, Stuck
@@ -17,6 +17,7 @@ __all__ = [
     "Lab",
     "Node",
     "Pair",
+    "ProgramFailed",
     "SqlError",
     "Stuck",
     "Tds",

@@ -14,6 +14,10 @@ SOURCE = Path(__file__).resolve().parents[2]
 # The server refuses to run as root.
 SERVER_USER = "nobody" if os.geteuid() == 0 else None
 
+BUILD_ADVICE = "Check that the packages listed in docs/installing.md are installed."
+PG_CONFIG_ADVICE = "Set PG_CONFIG to the pg_config of an installation of PostgreSQL 14 to 18 that includes the server."
+SERVER_ADVICE = "Check that TMPDIR has free space and a short path, and that programs may run from it."
+
 
 def give_to_server(path: Path) -> Path:
     """Let the server's OS user write to `path`."""
@@ -29,14 +33,22 @@ def clean_environment() -> dict[str, str]:
     return kept | {"LC_ALL": "C.UTF-8"}
 
 
-def run(command: list[Any], check: bool = True, **options: Any) -> "subprocess.CompletedProcess[str]":
-    """Run a program, capturing its output; when it fails, the error shows that output."""
+class ProgramFailed(RuntimeError):
+    """What a program said when it failed, followed by a line of advice."""
+
+
+def run(command: list[Any], check: bool = True, advice: str = "", **options: Any) -> "subprocess.CompletedProcess[str]":
+    """Run a program, capturing its output; when it fails, the error shows that output and `advice`."""
     options.setdefault("env", clean_environment())
     options.setdefault("timeout", 1800)
     words = [str(word) for word in command]
-    done = subprocess.run(words, capture_output=True, encoding="utf-8", errors="replace", **options)
+    try:
+        done = subprocess.run(words, capture_output=True, encoding="utf-8", errors="replace", **options)
+    except OSError as error:
+        raise ProgramFailed(f"cannot run {words[0]}: {error.strerror}\n{advice or BUILD_ADVICE}") from None
     if check and done.returncode:
-        raise RuntimeError(f"{' '.join(words)} ended with {done.returncode}:\n{done.stdout[-4000:]}{done.stderr}")
+        output = (done.stdout[-4000:] + done.stderr).rstrip()
+        raise ProgramFailed(f"{' '.join(words)} ended with {done.returncode}:\n{output}\n{advice}".rstrip())
     return done
 
 
@@ -48,17 +60,20 @@ class Installation:
         self.root = root
         self.sanitize = sanitize
         *folders, version = run(
-            [self.pg_config, "--bindir", "--pkglibdir", "--sharedir", "--libdir", "--version"]
+            [self.pg_config, "--bindir", "--pkglibdir", "--sharedir", "--libdir", "--version"], advice=PG_CONFIG_ADVICE
         ).stdout.splitlines()
         self._originals = [Path(folder) for folder in folders]
         self.bindir, self.pkglibdir, self.sharedir, self._libdir = (root / folder[1:] for folder in folders)
         self.major = int(re.findall(r"\d+", version)[0])
         digest = hashlib.sha256(f"{folders[0]} {version}".encode()).hexdigest()[:6]
-        self.build_folder = SOURCE / "build" / f"{self.major}-{digest}{'-sanitize' if sanitize else ''}"
+        variants = ["sanitize"] * sanitize + ["unoptimized"] * (os.environ.get("OPTIMIZE") == "0")
+        self.build_folder = SOURCE / "build" / "-".join([str(self.major), digest, *variants])
 
     def copy_server(self) -> None:
         """Copy the programs and link to the rest, leaving out any ddlrepl that is installed there."""
         bindir, pkglibdir, sharedir, libdir = self._originals
+        if not (bindir / "postgres").exists():
+            raise ProgramFailed(f"there is no server in {bindir}\n{PG_CONFIG_ADVICE}")
         shutil.copytree(
             bindir, self.bindir, ignore=lambda folder, names: [n for n in names if _left_out(Path(folder, n))]
         )
@@ -71,7 +86,7 @@ class Installation:
             self._rewrite_paths()
 
     def _finds_own_files(self) -> bool:
-        return self.run("pg_config", "--sharedir").stdout.strip() == str(self.sharedir)
+        return self.run("pg_config", "--sharedir", advice=SERVER_ADVICE).stdout.strip() == str(self.sharedir)
 
     def _rewrite_paths(self) -> None:
         """conda's programs hold fixed paths, padded with zeros so that an installer can replace them."""
@@ -82,16 +97,19 @@ class Installation:
                 code = code.replace(path + bytes(len(prefix) + 1), prefix + path + bytes(1))
             self.program(name).write_bytes(code)
         if not self._finds_own_files():
-            raise RuntimeError(f"the installation of {self.pg_config} does not work from another folder")
+            raise ProgramFailed(
+                f"the installation of {self.pg_config} does not work from another folder\n{SERVER_ADVICE}"
+            )
 
-    def make(self, *arguments: str) -> None:
+    def make(self, *arguments: str, check: bool = True) -> "subprocess.CompletedProcess[str]":
         """Run make in this installation's build folder, one run at a time."""
         self.build_folder.mkdir(parents=True, exist_ok=True)
         with open(self.build_folder / ".lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             jobs = f"-j{len(os.sched_getaffinity(0))}"
-            variables = [f"PG_CONFIG={self.pg_config}", f"SANITIZE={'1' if self.sanitize else ''}"]
-            run(["make", "-s", jobs, "-f", SOURCE / "Makefile", *variables, *arguments], cwd=self.build_folder)
+            variables = [f"PG_CONFIG={self.pg_config}", f"SANITIZE={'1' if self.sanitize else ''}", "OR_ADVISE="]
+            command = ["make", "-s", jobs, "-f", SOURCE / "Makefile", *variables, *arguments]
+            return run(command, check, BUILD_ADVICE, cwd=self.build_folder)
 
     def install_ddlrepl(self) -> None:
         self.make("install", f"DESTDIR={self.root}")

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from .database import Database
-from .installation import SERVER_USER, Installation, give_to_server, run
+from .installation import SERVER_ADVICE, SERVER_USER, Installation, ProgramFailed, give_to_server, run
 from .waiting import wait_until
 
 PORT = 5432
@@ -52,7 +52,19 @@ def initialize_template(installation: Installation) -> None:
     give_to_server(template)
     # pg_upgrade wants checksums on both sides or neither, and 18 has them by default.
     installation.run_as_server(
-        "initdb", "-k", "-D", template, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "-N"
+        "initdb",
+        "-k",
+        "-D",
+        template,
+        "-U",
+        "postgres",
+        "-A",
+        "trust",
+        "-E",
+        "UTF8",
+        "--locale=C",
+        "-N",
+        advice=SERVER_ADVICE,
     )
     settings = dict(SETTINGS)
     if (
@@ -83,7 +95,7 @@ class Node:
         self.trouble_checked_to = 0
 
     def copy_template(self) -> None:
-        run(["cp", "-a", self.installation.root / "template", self.data], user=SERVER_USER)
+        run(["cp", "-a", self.installation.root / "template", self.data], user=SERVER_USER, advice=SERVER_ADVICE)
         self.configure(unix_socket_directories=self.folder)
 
     def become_standby_of(self, primary: "Node") -> None:
@@ -113,8 +125,8 @@ class Node:
             self.installation.run_as_server(
                 "pg_ctl", "-D", self.data, "-l", self.log_file, "-w", "-t", "180", *arguments
             )
-        except RuntimeError as error:
-            raise RuntimeError(f"{error}\n{self.log()[-3000:]}") from None
+        except ProgramFailed as error:
+            raise ProgramFailed(f"{error}\n{self.log()[-3000:].rstrip()}\n{SERVER_ADVICE}") from None
 
     @property
     def running(self) -> bool:

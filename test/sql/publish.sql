@@ -1,4 +1,5 @@
 -- Mistakes in setting up get an error with a hint.
+CREATE ROLE regress_ddlrepl_author;
 CREATE EXTENSION ddlrepl;
 CREATE PUBLICATION everything FOR ALL TABLES;
 CREATE PUBLICATION no_inserts WITH (publish = 'update');
@@ -19,7 +20,7 @@ SELECT ddlrepl.prune('-1 day');
 
 -- Only a superuser sets up, and only ddlrepl's owner reads or writes events.
 SELECT ddlrepl.publish('everything');
-SET ROLE alice;
+SET ROLE regress_ddlrepl_author;
 SELECT ddlrepl.publish('some');
 \echo :SQLSTATE
 SELECT ddlrepl.unpublish('everything');
@@ -39,3 +40,4 @@ SELECT tablename FROM pg_publication_tables WHERE pubname = 'some';
 DROP PUBLICATION everything, no_inserts, "some";
 TABLE ddlrepl.publications;
 DROP EXTENSION ddlrepl;
+DROP ROLE regress_ddlrepl_author;
