@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 
 from .database import Database
+from .version_noise import without_version_noise
 
 ROW_DIGESTS = r"""
 SET DateStyle = ISO; SET TimeZone = UTC; SET IntervalStyle = postgres; SET search_path = '';
@@ -17,16 +18,6 @@ LEFT JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
 WHERE relkind = 'r' AND relpersistence = 'p' AND nspname !~ '^(pg_catalog|information_schema|ddlrepl)$' {only}
 GROUP BY c.oid ORDER BY c.oid::regclass::text COLLATE "C" \gexec
 """
-
-# How the same schema reads differently from one major version to the next.
-VERSION_NOISE = [
-    (r"^.* (ON|ALTER) SCHEMA public .*|^ALTER SCHEMA public .*", ""),  # 15 changed its owner and grants
-    (r"CONSTRAINT (\w+|\"[^\"]+\") NOT NULL", "NOT NULL"),  # 18 names these
-    (r"(?<![\w.])\w+\.(?=[\w\"])", ""),  # 16 qualifies fewer columns in views
-    (r",MAINTAIN", ""),  # 17 added this privilege
-    # A version stamp that the server sets for itself, and that only its own pg_dump leaves out.
-    (r"^ALTER .* SET \(pg_attver=\d+\);$|, pg_attver=\d+|pg_attver=\d+, ", ""),
-]
 
 
 def schema_of(database: Database, dumper: Database, tables: Sequence[str] = ()) -> list[str]:
@@ -49,24 +40,13 @@ def rows_of(database: Database, tables: Sequence[str] = ()) -> list[str]:
     return database.sql(ROW_DIGESTS.format(only=f"AND c.oid IN ({oids})" if tables else "")).splitlines()
 
 
-def _without_version_noise(lines: list[str]) -> list[str]:
-    for pattern, replacement in VERSION_NOISE:
-        lines = [re.sub(pattern, replacement, line) for line in lines]
-    # 18 also tells whether a child has NOT NULL by itself as well as from its parent.
-    text = re.sub(r"CREATE TABLE [^;]*\nINHERITS", lambda child: child[0].replace(" NOT NULL", ""), "\n".join(lines))
-    return [line for line in text.splitlines() if line]
-
-
 def differences(left: Database, right: Database, tables: Sequence[str] = ()) -> list[str]:
     """A unified diff of two databases, or of some of their tables; empty when they are the same."""
-    newer = max(left, right, key=lambda database: database.node.major)
-    states = []
-    for database in (left, right):
-        schema = schema_of(database, newer, tables)
-        if left.node.major != right.node.major:
-            schema = _without_version_noise(schema)
-        states.append(schema + rows_of(database, tables))
-    return diff(*states)
+    older, newer = sorted((left, right), key=lambda database: database.node.major)
+    schemas = {database: schema_of(database, newer, tables) for database in (older, newer)}
+    if older.node.major != newer.node.major:
+        schemas[older], schemas[newer] = without_version_noise(older, schemas[older], newer, schemas[newer])
+    return diff(*(schemas[database] + rows_of(database, tables) for database in (left, right)))
 
 
 def diff(publisher: list[str], subscriber: list[str]) -> list[str]:

@@ -49,14 +49,15 @@ def test_table_that_moves_into_a_schema_is_created_and_filled(by_schema):
     by_schema.converge()
 
 
-def test_table_that_leaves_a_schema_stays_and_stops_following(by_schema):
+def test_table_that_leaves_a_schema_moves_and_then_stops_following(by_schema):
     by_schema.pub.sql(
         """CREATE TABLE shared.t (id int PRIMARY KEY); INSERT INTO shared.t VALUES (1);
            ALTER TABLE shared.t SET SCHEMA private; INSERT INTO private.t VALUES (2); ALTER TABLE private.t ADD w int"""
     )
     by_schema.catch_up()
-    [table] = [name for name in ("shared.t", "private.t") if by_schema.sub.has(name)]
-    assert by_schema.sub.query(f"TABLE {table}") == [(1,)]
+    assert by_schema.sub.has("private.t") and not by_schema.sub.has("shared.t")
+    assert columns(by_schema.sub, "private.t") == ["id"]
+    assert by_schema.sub.query("TABLE private.t") == [(1,)]
 
 
 def test_table_that_leaves_and_comes_back_is_whole(by_schema):
@@ -74,7 +75,10 @@ def test_renamed_schema_stays_in_scope(by_schema):
 
 
 def test_schemas_cannot_narrow_a_publication_of_all_tables(pair):
-    assert pair.pub.fails("SELECT ddlrepl.publish('app', schemas => '{public}')").hint
+    error = pair.pub.fails("SELECT ddlrepl.publish('app', schemas => '{public}')")
+    assert error.sqlstate == "22023" and "FOR ALL TABLES" in error.message and "schemas" in error.hint
+    pair.pub.sql("CREATE SCHEMA other; CREATE TABLE other.t AS SELECT 1 AS n")
+    pair.converge()
 
 
 def test_listed_table_brings_what_belongs_to_it(by_table):
@@ -165,7 +169,8 @@ def test_column_list_limits_values_and_not_columns(lab):
 @pytest.mark.since(15)
 def test_column_list_without_a_key_warns(lab):
     pair = lab.pair(TWO_TABLES, scope="FOR TABLE inside (id)")
-    assert "WARNING" in pair.pub.notices("ALTER TABLE inside DROP CONSTRAINT inside_pkey")
+    said = pair.pub.notices("ALTER TABLE inside DROP CONSTRAINT inside_pkey")
+    assert "WARNING" in said and "inside" in said and "column list" in said
 
 
 def test_subscriber_replays_only_its_publications(lab):
