@@ -11,7 +11,7 @@ namespace {
 
 std::string text_or_empty(const char* text) { return text == nullptr ? "" : text; }
 
-// A server that is busy or waiting does not notice that its client has gone.
+// A running statement is cancelled first, because a busy server does not notice that its client has gone.
 void cancel_and_close(PGconn* connection) {
   if (PQtransactionStatus(connection) == PQTRANS_ACTIVE) {
     char error[256];
@@ -31,14 +31,14 @@ Connection::Connection(PGconn* connection, std::string side)
       connection, [](void*, const char*) {}, nullptr);
 }
 
-void Connection::broken() const { fail({side_ + ": " + PQerrorMessage(get())}); }
+void Connection::fail_with_libpq_error() const { fail({.text = side_ + ": " + PQerrorMessage(get())}); }
 
 std::string Connection::setting(const char* name) const { return text_or_empty(PQparameterStatus(get(), name)); }
 
 std::string Connection::identifier(const std::string& name) const {
   const std::unique_ptr<char, decltype(&PQfreemem)> text(PQescapeIdentifier(get(), name.data(), name.size()),
                                                          PQfreemem);
-  if (!text) broken();
+  if (!text) fail_with_libpq_error();
   return text.get();
 }
 
@@ -50,21 +50,21 @@ std::string Connection::identifiers(const Strings& names) const {
 
 std::string Connection::literal(const std::string& text) const {
   const std::unique_ptr<char, decltype(&PQfreemem)> result(PQescapeLiteral(get(), text.data(), text.size()), PQfreemem);
-  if (!result) broken();
+  if (!result) fail_with_libpq_error();
   return result.get();
 }
 
 void Connection::flush() {
   while (const int state = PQflush(get())) {
-    if (state < 0) broken();
+    if (state < 0) fail_with_libpq_error();
     wait_briefly(PQsocket(get()), POLLIN | POLLOUT);
-    if (PQconsumeInput(get()) == 0) broken();
+    if (PQconsumeInput(get()) == 0) fail_with_libpq_error();
   }
 }
 
 void Connection::read_more() {
   wait_briefly(PQsocket(get()), POLLIN);
-  if (PQconsumeInput(get()) == 0) broken();
+  if (PQconsumeInput(get()) == 0) fail_with_libpq_error();
 }
 
 void Connection::send(const std::string& sql, const Strings& parameters) {
@@ -74,7 +74,7 @@ void Connection::send(const std::string& sql, const Strings& parameters) {
   const int sent = parameters.empty() ? PQsendQuery(get(), sql.c_str())
                                       : PQsendQueryParams(get(), sql.c_str(), static_cast<int>(values.size()), nullptr,
                                                           values.data(), nullptr, nullptr, 0);
-  if (sent == 0) broken();
+  if (sent == 0) fail_with_libpq_error();
   flush();
 }
 
@@ -96,32 +96,34 @@ Connection::Result Connection::finish() {
   }
   if (PQresultStatus(last.get()) == PGRES_FATAL_ERROR) {
     const auto field = [&](int code) { return text_or_empty(PQresultErrorField(last.get(), code)); };
-    if (field(PG_DIAG_MESSAGE_PRIMARY).empty()) broken();
-    fail({side_ + ": " + field(PG_DIAG_MESSAGE_PRIMARY), field(PG_DIAG_MESSAGE_HINT), field(PG_DIAG_MESSAGE_DETAIL),
-          field(PG_DIAG_SQLSTATE)});
+    if (field(PG_DIAG_MESSAGE_PRIMARY).empty()) fail_with_libpq_error();
+    fail({.text = side_ + ": " + field(PG_DIAG_MESSAGE_PRIMARY),
+          .hint = field(PG_DIAG_MESSAGE_HINT),
+          .detail = field(PG_DIAG_MESSAGE_DETAIL),
+          .sqlstate = field(PG_DIAG_SQLSTATE)});
   }
   return last;
 }
 
-std::vector<Row> Connection::receive(Strings* headings) {
+std::vector<ResultRow> Connection::receive(Strings* headings) {
   const Result result = finish();
   const int width = PQnfields(result.get());
   for (int j = 0; headings != nullptr && j < width; j++) headings->emplace_back(PQfname(result.get(), j));
-  std::vector<Row> rows(PQntuples(result.get()));
+  std::vector<ResultRow> rows(PQntuples(result.get()));
   for (int i = 0; i < PQntuples(result.get()); i++) {
     for (int j = 0; j < width; j++) rows[i].emplace_back(PQgetvalue(result.get(), i, j));
   }
   return rows;
 }
 
-std::vector<Row> Connection::query(const std::string& sql, const Strings& parameters) {
+std::vector<ResultRow> Connection::query(const std::string& sql, const Strings& parameters) {
   send(sql, parameters);
   return receive();
 }
 
 Strings Connection::column(const std::string& sql, const Strings& parameters) {
   Strings values;
-  for (Row& row : query(sql, parameters)) values.push_back(std::move(row.at(0)));
+  for (ResultRow& row : query(sql, parameters)) values.push_back(std::move(row.at(0)));
   return values;
 }
 
@@ -135,7 +137,7 @@ bool Connection::holds(const std::string& condition, const Strings& parameters) 
 }
 
 void Connection::put(const std::string& data) {
-  if (PQputCopyData(get(), data.data(), static_cast<int>(data.size())) != 1) broken();
+  if (PQputCopyData(get(), data.data(), static_cast<int>(data.size())) != 1) fail_with_libpq_error();
   flush();
 }
 
@@ -148,7 +150,7 @@ long long Connection::copy(const std::string& out, Connection& target, const std
   for (int length = 0; length != -1;) {
     char* row = nullptr;
     length = PQgetCopyData(get(), &row, 1);
-    if (length < -1) broken();
+    if (length < -1) fail_with_libpq_error();
     if (length == 0) read_more();
     if (length > 0) batch.append(row, length);
     PQfreemem(row);
@@ -159,7 +161,7 @@ long long Connection::copy(const std::string& out, Connection& target, const std
     }
   }
   finish();
-  if (PQputCopyEnd(target.get(), nullptr) != 1) target.broken();
+  if (PQputCopyEnd(target.get(), nullptr) != 1) target.fail_with_libpq_error();
   target.flush();
   return std::strtoll(PQcmdTuples(target.finish().get()), nullptr, 10);
 }

@@ -11,7 +11,7 @@
 
 namespace ddlrepl::cli {
 
-using Row = std::vector<std::string>;  // a null is the empty string
+using ResultRow = std::vector<std::string>;  // a null is the empty string
 
 class Connection {
  public:
@@ -26,14 +26,14 @@ class Connection {
   std::string literal(const std::string& text) const;
 
   // Without parameters, `sql` may be several statements; the last one gives the rows.
-  std::vector<Row> query(const std::string& sql, const Strings& parameters = {});
+  std::vector<ResultRow> query(const std::string& sql, const Strings& parameters = {});
   Strings column(const std::string& sql, const Strings& parameters = {});
   std::string value(const std::string& sql, const Strings& parameters = {});
   bool holds(const std::string& condition, const Strings& parameters = {});
 
   // The halves of query, to keep two servers busy at once.
   void send(const std::string& sql, const Strings& parameters = {});
-  std::vector<Row> receive(Strings* headings = nullptr);
+  std::vector<ResultRow> receive(Strings* headings = nullptr);
 
   // Pipes this connection's COPY TO STDOUT into the target's COPY FROM STDIN. Returns the number of rows.
   long long copy(const std::string& out, Connection& target, const std::string& in,
@@ -43,7 +43,7 @@ class Connection {
   using Result = std::unique_ptr<PGresult, decltype(&PQclear)>;
 
   PGconn* get() const { return connection_.get(); }
-  [[noreturn]] void broken() const;
+  [[noreturn]] void fail_with_libpq_error() const;
   void flush();
   void read_more();
   Result finish();

@@ -10,10 +10,10 @@
 namespace ddlrepl::cli {
 namespace {
 
-using Handle = std::unique_ptr<PGconn, decltype(&PQfinish)>;
-using Parsed = std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)>;
+using ConnectionHandle = std::unique_ptr<PGconn, decltype(&PQfinish)>;
+using ParsedConnectionString = std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)>;
 
-constexpr const char* kSession = R"(
+constexpr const char* kSessionSettings = R"(
   SET default_transaction_isolation = 'read committed';
   SELECT pg_catalog.set_config(name, wanted, false) FROM pg_catalog.pg_settings JOIN (VALUES
     ('search_path', 'pg_catalog, pg_temp'), ('row_security', 'off'), ('jit', 'off'), ('client_min_messages', 'error'),
@@ -25,7 +25,7 @@ constexpr const char* kSession = R"(
   ) AS settings (name, wanted) USING (name))";
 
 // `dsn` may be a whole connection string, which `keywords` then override.
-Handle open(const std::string& dsn, const Keywords& keywords) {
+ConnectionHandle open(const std::string& dsn, const ConnectionKeywords& keywords) {
   std::vector<const char*> names = {"fallback_application_name", "dbname"};
   std::vector<const char*> values = {"ddlrepl", dsn.c_str()};
   for (const auto& [name, value] : keywords) {
@@ -37,22 +37,22 @@ Handle open(const std::string& dsn, const Keywords& keywords) {
   return {PQconnectdbParams(names.data(), values.data(), 1), PQfinish};
 }
 
-void require_open(const Handle& handle, const std::string& side) {
-  if (PQstatus(handle.get()) != CONNECTION_OK) fail({side + ": " + PQerrorMessage(handle.get())});
+void require_open(const ConnectionHandle& handle, const std::string& side) {
+  if (PQstatus(handle.get()) != CONNECTION_OK) fail({.text = side + ": " + PQerrorMessage(handle.get())});
 }
 
 // libpq's own complaint would quote the string, password and all.
 void require_well_formed(const std::string& dsn, const std::string& side) {
   const bool bare_name = dsn.find('=') == std::string::npos && dsn.find("://") == std::string::npos;
   if (!bare_name && !is_well_formed(dsn)) {
-    fail({"the connection string of the " + side + " is not valid",
-          "Write it as \"host=HOST dbname=NAME\" or as postgresql://HOST/NAME."});
+    fail({.text = "the connection string of the " + side + " is not valid",
+          .hint = "Write it as \"host=HOST dbname=NAME\" or as postgresql://HOST/NAME."});
   }
 }
 
-Keywords keywords_of(PGconn* connection) {
-  Keywords keywords;
-  const Parsed options(PQconninfo(connection), PQconninfoFree);
+ConnectionKeywords keywords_of(PGconn* connection) {
+  ConnectionKeywords keywords;
+  const ParsedConnectionString options(PQconninfo(connection), PQconninfoFree);
   for (const PQconninfoOption* option = options.get(); option->keyword != nullptr; option++) {
     const char* standard = option->compiled == nullptr ? "" : option->compiled;
     const bool in_environment = option->envvar != nullptr && std::getenv(option->envvar) != nullptr;
@@ -75,7 +75,7 @@ Keywords keywords_of(PGconn* connection) {
 
 Endpoint::Endpoint(std::string side, const std::string& dsn, bool may_prompt) : side_(std::move(side)) {
   require_well_formed(dsn, side_);
-  Handle first = open(dsn, {});
+  ConnectionHandle first = open(dsn, {});
   if (PQstatus(first.get()) != CONNECTION_OK && PQconnectionNeedsPassword(first.get()) != 0 && may_prompt &&
       isatty(STDIN_FILENO) != 0) {
     const char* typed = getpass(("Password for the " + side_ + ": ").c_str());
@@ -86,24 +86,25 @@ Endpoint::Endpoint(std::string side, const std::string& dsn, bool may_prompt) : 
   const Connection connection(first.release(), side_);
   sql_ascii_ = connection.setting("server_encoding") == "SQL_ASCII";
   if (connection.major() < 14) {
-    fail({"the " + side_ + " runs PostgreSQL " + connection.setting("server_version"), "ddlrepl needs 14 or later."});
+    fail({.text = "the " + side_ + " runs PostgreSQL " + connection.setting("server_version"),
+          .hint = "ddlrepl needs 14 or later."});
   }
 }
 
-Connection Endpoint::connect(const Keywords& extra) const {
+Connection Endpoint::connect(const ConnectionKeywords& extra) const {
   check_interrupt();
-  Keywords all = extra;
+  ConnectionKeywords all = extra;
   all.insert(keywords_.begin(), keywords_.end());
   all.emplace("client_encoding", sql_ascii_ ? "SQL_ASCII" : "UTF8");
   all.emplace("connect_timeout", "30");  // connecting cannot be interrupted
-  Handle handle = open(connection_string(all), {});
+  ConnectionHandle handle = open(connection_string(all), {});
   require_open(handle, side_);
   Connection connection(handle.release(), side_);
-  connection.query(kSession);
+  connection.query(kSessionSettings);
   return connection;
 }
 
-std::string connection_string(const Keywords& keywords) {
+std::string connection_string(const ConnectionKeywords& keywords) {
   Strings pairs;
   for (const auto& [name, value] : keywords) {
     const bool plain = !value.empty() && value.find_first_of(" \t\n\r\f\v'\\") == std::string::npos;
@@ -118,11 +119,11 @@ std::string connection_string(const Keywords& keywords) {
 }
 
 bool is_well_formed(const std::string& dsn) {
-  return Parsed(PQconninfoParse(dsn.c_str(), nullptr), PQconninfoFree) != nullptr;
+  return ParsedConnectionString(PQconninfoParse(dsn.c_str(), nullptr), PQconninfoFree) != nullptr;
 }
 
 bool is_secret(const std::string& keyword) {
-  const Parsed options(PQconninfoParse("", nullptr), PQconninfoFree);
+  const ParsedConnectionString options(PQconninfoParse("", nullptr), PQconninfoFree);
   for (const PQconninfoOption* option = options.get(); option != nullptr && option->keyword != nullptr; option++) {
     if (keyword == option->keyword) return *option->dispchar == '*' || keyword.find("_key") != std::string::npos;
   }

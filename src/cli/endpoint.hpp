@@ -5,7 +5,7 @@
 
 namespace ddlrepl::cli {
 
-using Keywords = std::map<std::string, std::string>;
+using ConnectionKeywords = std::map<std::string, std::string>;
 
 class Endpoint {
  public:
@@ -13,18 +13,18 @@ class Endpoint {
   Endpoint(std::string side, const std::string& dsn, bool may_prompt);
 
   // A session with no timeouts, a safe search path, and values printed in one way on every server.
-  Connection connect(const Keywords& extra = {}) const;
+  Connection connect(const ConnectionKeywords& extra = {}) const;
 
   // What differs from libpq's defaults, with the host that answered and the password that it took.
-  const Keywords& keywords() const { return keywords_; }
+  const ConnectionKeywords& keywords() const { return keywords_; }
 
  private:
   std::string side_;
-  Keywords keywords_;
+  ConnectionKeywords keywords_;
   bool sql_ascii_ = false;
 };
 
-std::string connection_string(const Keywords& keywords);
+std::string connection_string(const ConnectionKeywords& keywords);
 bool is_well_formed(const std::string& dsn);
 
 // Whether libpq treats the keyword's value as a password.

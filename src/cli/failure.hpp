@@ -14,9 +14,9 @@ struct Problem {
   std::string sqlstate{};  // when a server raised it
 };
 
-class Failure : public std::exception {
+class CommandFailure : public std::exception {
  public:
-  explicit Failure(std::vector<Problem> problems) : problems_(std::move(problems)) {}
+  explicit CommandFailure(std::vector<Problem> problems) : problems_(std::move(problems)) {}
   const char* what() const noexcept override { return first().text.c_str(); }
   const Problem& first() const { return problems_.front(); }
   const std::vector<Problem>& problems() const { return problems_; }
@@ -28,9 +28,9 @@ class Failure : public std::exception {
 [[noreturn]] void fail(Problem problem);
 
 // To standard error, as PostgreSQL's own programs do: "ddlrepl: level: text".
-void say(const char* level, const std::string& text);
-void say(const char* level, const Problem& problem);
-void say_error(const std::exception& error);
+void print_message(const char* level, const std::string& text);
+void print_message(const char* level, const Problem& problem);
+void print_error(const std::exception& error);
 
 inline std::string in_quotes(const std::string& name) { return '"' + name + '"'; }
 

@@ -12,17 +12,17 @@ namespace {
 
 constexpr int kTrouble = 2;
 
-int run(const Options& options) {
+int run(const CommandOptions& options) {
   switch (options.command) {
-    case Options::Command::help:
+    case CommandOptions::Command::help:
       std::fputs(kUsage, stdout);
       return 0;
-    case Options::Command::version:
+    case CommandOptions::Command::version:
       std::puts("ddlrepl " DDLREPL_VERSION);
       return 0;
-    case Options::Command::clone:
+    case CommandOptions::Command::clone:
       return clone::run(options) ? 0 : kTrouble;
-    case Options::Command::diff:
+    case CommandOptions::Command::diff:
       return diff::run(options) ? 0 : 1;
   }
   return kTrouble;
@@ -43,10 +43,10 @@ int main(int argc, char** argv) {
     const Strings arguments(argv + 1, argv + argc);
     std::for_each(argv + 1, argv + argc, hide_password);
     const int status = run(parse_options(arguments));
-    if (std::fflush(stdout) != 0) fail({std::string("could not write the output: ") + std::strerror(errno)});
+    if (std::fflush(stdout) != 0) fail({.text = std::string("could not write the output: ") + std::strerror(errno)});
     return status;
   } catch (const std::exception& error) {
-    say_error(error);
+    print_error(error);
     return kTrouble;
   }
 }

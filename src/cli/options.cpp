@@ -1,9 +1,11 @@
 #include "cli/options.hpp"
 
+#include <getopt.h>
+
 #include <algorithm>
 #include <charconv>
-#include <functional>
 #include <set>
+#include <variant>
 
 #include "cli/failure.hpp"
 
@@ -41,102 +43,130 @@ Exit status: 0 on success, 1 when diff finds a difference, 2 on trouble.
 
 namespace {
 
-using Command = Options::Command;
+using Command = CommandOptions::Command;
 
-[[noreturn]] void misuse(const std::string& text) { fail({text, "Try \"ddlrepl --help\" for more information."}); }
+[[noreturn]] void misuse(const std::string& text) {
+  fail({.text = text, .hint = "Try \"ddlrepl --help\" for more information."});
+}
 
-struct Known {
-  std::string name;
-  char letter;
-  bool takes_value;
-  std::function<void(const std::string&)> apply;
+struct OptionDefinition {
+  const char* name;
+  char letter = 0;
+  std::variant<bool*, int*, std::string*, std::optional<std::string>*, Strings*> target;
+  int maximum = 7 * 24 * 3600;   // for a number; most numbers are seconds
+  std::set<Command> commands{};  // empty if every command has the option
+
+  bool takes_value() const { return !std::holds_alternative<bool*>(target); }
+  std::string spelling() const { return std::string("--") + name; }
 };
 
-Known flag(const char* name, char letter, bool& target) {
-  return {name, letter, false, [&target](const std::string&) { target = true; }};
-}
-
-template <class Text>
-Known text(const char* name, Text& target) {
-  return {name, 0, true, [&target](const std::string& value) { target = value; }};
-}
-
-Known number(const char* name, char letter, int& target, int most) {
-  return {name, letter, true, [=, &target](const std::string& value) {
-            const char* end = value.data() + value.size();
-            const auto [stop, error] = std::from_chars(value.data(), end, target);
-            if (error != std::errc() || stop != end || target < 1 || target > most) {
-              misuse(std::string(name) + " must be a number from 1 to " + std::to_string(most));
-            }
-          }};
-}
-
-std::vector<Known> known_options(Options& options) {
-  constexpr int kWeek = 7 * 24 * 3600;
-  const auto add_publication = [&options](const std::string& name) {
-    if (!core::contains(options.publications, name)) options.publications.push_back(name);
+std::vector<OptionDefinition> options_of_command(CommandOptions& options) {
+  using enum Command;
+  std::vector<OptionDefinition> all = {
+      {.name = "from", .target = &options.from},
+      {.name = "to", .target = &options.to},
+      {.name = "publication", .target = &options.publications},
+      {.name = "no-password", .letter = 'w', .target = &options.no_password},
+      {.name = "subscription", .target = &options.subscription, .commands = {clone}},
+      {.name = "connection", .target = &options.connection, .commands = {clone}},
+      {.name = "bindir", .target = &options.bindir, .commands = {clone}},
+      {.name = "jobs", .letter = 'j', .target = &options.jobs, .maximum = 128, .commands = {clone}},
+      {.name = "lock-timeout", .target = &options.lock_timeout, .commands = {clone}},
+      {.name = "data", .target = &options.data, .commands = {diff}},
+      {.name = "json", .target = &options.json, .commands = {diff}},
+      {.name = "no-wait", .target = &options.no_wait, .commands = {diff}},
+      {.name = "timeout", .target = &options.timeout, .commands = {diff}},
   };
-  std::vector<Known> known = {text("--from", options.from),
-                              text("--to", options.to),
-                              {"--publication", 0, true, add_publication},
-                              flag("--no-password", 'w', options.no_password)};
-  if (options.command == Command::clone) {
-    known.insert(known.end(), {text("--subscription", options.subscription), text("--connection", options.connection),
-                               text("--bindir", options.bindir), number("--jobs", 'j', options.jobs, 128),
-                               number("--lock-timeout", 0, options.lock_timeout, kWeek)});
-  } else {
-    known.insert(known.end(), {flag("--data", 0, options.data), flag("--json", 0, options.json),
-                               flag("--no-wait", 0, options.no_wait), number("--timeout", 0, options.timeout, kWeek)});
-  }
-  return known;
+  std::erase_if(all, [&](const OptionDefinition& definition) {
+    return !definition.commands.empty() && !definition.commands.contains(options.command);
+  });
+  return all;
 }
 
-// Splits --name=value and -xvalue.
-std::pair<std::string, std::optional<std::string>> split(const std::string& argument) {
-  const bool is_long = argument[1] == '-';
-  const std::size_t end = is_long ? argument.find_first_of("= ") : 2;
-  if (end >= argument.size()) return {argument, std::nullopt};
-  return {argument.substr(0, end), argument.substr(end + is_long)};
+// Stores an option's value in whichever type of field the option has.
+struct ValueStore {
+  const OptionDefinition& definition;
+  std::string value;
+
+  void operator()(bool* flag) const { *flag = true; }
+  void operator()(std::string* text) const { *text = value; }
+  void operator()(std::optional<std::string>* text) const { *text = value; }
+  void operator()(Strings* list) const { core::add_all(*list, {value}); }
+  void operator()(int* number) const {
+    const char* end = value.data() + value.size();
+    const auto [stop, error] = std::from_chars(value.data(), end, *number);
+    if (error != std::errc() || stop != end || *number < 1 || *number > definition.maximum) {
+      misuse(definition.spelling() + " must be a number from 1 to " + std::to_string(definition.maximum));
+    }
+  }
+};
+
+// Reads the arguments that follow the command's name into the options' targets, and returns the names of those given.
+// getopt_long prints nothing, because its own messages would repeat an argument that may hold a password.
+std::set<std::string> read_arguments(Strings arguments, const std::vector<OptionDefinition>& definitions) {
+  constexpr int kFirstCodeWithoutLetter = 256;
+  std::string letters = "+:";
+  std::vector<option> table;
+  std::map<int, const OptionDefinition*> by_code;
+  for (const OptionDefinition& definition : definitions) {
+    const int code =
+        definition.letter != 0 ? definition.letter : kFirstCodeWithoutLetter + static_cast<int>(table.size());
+    table.push_back({.name = definition.name,
+                     .has_arg = definition.takes_value() ? required_argument : no_argument,
+                     .flag = nullptr,
+                     .val = code});
+    by_code[code] = &definition;
+    if (definition.letter != 0) letters += definition.letter + std::string(definition.takes_value() ? ":" : "");
+  }
+  table.emplace_back();
+  std::vector<char*> pointers;
+  for (std::string& argument : arguments) pointers.push_back(argument.data());
+  pointers.push_back(nullptr);
+
+  const int count = static_cast<int>(arguments.size());
+  std::set<std::string> given;
+  optind = 0;  // Zero makes getopt_long forget an earlier command line.
+  for (int code = 0; (code = getopt_long(count, pointers.data(), letters.c_str(), table.data(), nullptr)) != -1;) {
+    if (code == ':') misuse(by_code.at(optopt)->spelling() + " needs a value");
+    if (code == '?') {
+      if (by_code.contains(optopt)) misuse(by_code.at(optopt)->spelling() + " takes no value");
+      const std::string typed = optopt != 0 ? std::string{'-', static_cast<char>(optopt)} : arguments.at(optind - 1);
+      misuse(arguments[0] + " has no option " + typed.substr(0, typed.find_first_of("= ")));
+    }
+    const OptionDefinition& definition = *by_code.at(code);
+    std::visit(ValueStore{.definition = definition, .value = definition.takes_value() ? optarg : ""},
+               definition.target);
+    given.insert(definition.name);
+  }
+  if (optind < count) {
+    misuse("argument " + std::to_string(optind + 1) +
+           " is not an option; a connection string with spaces needs quotes");
+  }
+  return given;
+}
+
+Command command_named(const std::string& name) {
+  if (name == "clone") return Command::clone;
+  if (name == "diff") return Command::diff;
+  misuse("the first argument must be \"clone\" or \"diff\"");
 }
 
 }  // namespace
 
-Options parse_options(const Strings& arguments) {
-  Options options;
+CommandOptions parse_options(const Strings& arguments) {
+  CommandOptions options;
   if (core::overlap(arguments, {"--help", "-?"})) return options;
   if (core::overlap(arguments, {"--version", "-V"})) {
     options.command = Command::version;
     return options;
   }
-  if (arguments.empty() || (arguments[0] != "clone" && arguments[0] != "diff")) {
-    misuse("the first argument must be \"clone\" or \"diff\"");
-  }
-  options.command = arguments[0] == "clone" ? Command::clone : Command::diff;
+  options.command = command_named(arguments.empty() ? "" : arguments[0]);
+  const std::set<std::string> given = read_arguments(arguments, options_of_command(options));
 
-  const std::vector<Known> known = known_options(options);
-  std::set<std::string> given;
-  for (std::size_t i = 1; i < arguments.size(); i++) {
-    if (arguments[i].size() < 2 || arguments[i][0] != '-') {
-      misuse("argument " + std::to_string(i + 1) + " is not an option; a connection string with spaces needs quotes");
-    }
-    auto [name, value] = split(arguments[i]);
-    const auto option = std::find_if(known.begin(), known.end(), [&name = name](const Known& candidate) {
-      return name == candidate.name || name == std::string{'-', candidate.letter};
-    });
-    if (option == known.end()) misuse(arguments[0] + " has no option " + name);
-    if (value && !option->takes_value) misuse(option->name + " takes no value");
-    if (!value && option->takes_value) {
-      if (++i == arguments.size()) misuse(option->name + " needs a value");
-      value = arguments[i];
-    }
-    option->apply(value.value_or(""));
-    given.insert(option->name);
-  }
-
-  if (given.count("--from") == 0 || given.count("--to") == 0) misuse(arguments[0] + " needs --from and --to");
+  if (!given.contains("from") || !given.contains("to")) misuse(arguments[0] + " needs --from and --to");
   if (options.command == Command::clone) {
     if (options.publications.empty()) misuse("clone needs --publication");
-    if (given.count("--subscription") == 0) options.subscription = options.publications.front();
+    if (!given.contains("subscription")) options.subscription = options.publications.front();
     if (options.subscription.empty() || options.subscription.size() > 63) {
       misuse("the subscription's name must be 1 to 63 bytes long");
     }

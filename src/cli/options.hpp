@@ -1,7 +1,6 @@
 // The command line.
 #pragma once
 
-#include <cstdint>
 #include <map>
 #include <optional>
 
@@ -11,7 +10,7 @@ namespace ddlrepl::cli {
 
 using core::Strings;
 
-struct Options {
+struct CommandOptions {
   enum class Command { help, version, clone, diff };
   Command command = Command::help;
   std::string from;
@@ -36,6 +35,6 @@ struct Options {
 extern const char* const kUsage;
 
 // Takes the arguments after the program's name. No message repeats one that could hold a password.
-Options parse_options(const Strings& arguments);
+CommandOptions parse_options(const Strings& arguments);
 
 }  // namespace ddlrepl::cli

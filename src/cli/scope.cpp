@@ -5,22 +5,22 @@
 namespace ddlrepl::cli {
 namespace {
 
-// One publication's terms for one table.
-struct Terms {
+// The row filter and column list that one publication has for one table.
+struct PublicationTerms {
   std::string table;
-  std::string filter;
-  std::string columns;  // an array of names; empty for all
+  std::string filter{};
+  std::string columns{};  // an array of names; empty for all
 };
 
 // Given `roots (oid, tag)`, defines `tree (oid, tag, depth)` with their partitions. pg_partition_tree would lock them.
-constexpr const char* kTree = R"(
+constexpr const char* kPartitionTree = R"(
   tree (oid, tag, depth) AS (
     SELECT oid, tag, 0 FROM roots
     UNION
     SELECT c.oid, tag, depth + 1 FROM tree JOIN pg_inherits ON inhparent = tree.oid JOIN pg_class c ON c.oid = inhrelid
     WHERE c.relispartition))";
 
-void read_schemas(Connection& publisher, const Strings& publications, Scope& scope) {
+void read_schemas(Connection& publisher, const Strings& publications, PublicationScope& scope) {
   Strings sources = {"false"};
   if (publisher.major() >= 15) {
     sources.emplace_back(
@@ -41,26 +41,26 @@ void read_schemas(Connection& publisher, const Strings& publications, Scope& sco
       SELECT prrelid, 0 FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid WHERE pubname = ANY ($1)
       UNION
       SELECT oid, 0 FROM pg_class WHERE relnamespace = ANY ($2::regnamespace[]) AND relkind NOT IN ('i', 'I')),)") +
-                                kTree + R"(
+                                kPartitionTree + R"(
     SELECT format('%I.%I', nspname, relname), c.oid
     FROM tree JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname <> 'ddlrepl')";
-  for (const Row& row : publisher.query(relations, {array_of(publications), array_of(schemas)})) {
+  for (const ResultRow& row : publisher.query(relations, {array_of(publications), array_of(schemas)})) {
     scope.relations.emplace(row[0], row[1]);
   }
 }
 
 // A row is sent when any publication's filter lets it through, and so is a column.
-void read_tables(Connection& publisher, const std::vector<Terms>& terms, Scope& scope) {
+void read_tables(Connection& publisher, const std::vector<PublicationTerms>& terms, PublicationScope& scope) {
   Strings tables;
   Strings lists;
-  for (const Terms& one : terms) {
+  for (const PublicationTerms& one : terms) {
     tables.push_back(one.table);
     lists.push_back(one.columns);
   }
   // Where one publication sends a partition and another its root, the root's terms decide.
   const std::string leaves = std::string(R"(
     WITH RECURSIVE roots (oid, tag) AS (SELECT * FROM unnest($1::oid[]) WITH ORDINALITY),)") +
-                             kTree + R"(,
+                             kPartitionTree + R"(,
     leaves AS (SELECT *, max(depth) OVER (PARTITION BY oid) AS top FROM tree)
     SELECT c.oid, format('%I.%I', nspname, relname), tag,
            (c.relpages + coalesce((SELECT relpages FROM pg_class WHERE oid = c.reltoastrelid), 0))::bigint
@@ -71,10 +71,10 @@ void read_tables(Connection& publisher, const std::vector<Terms>& terms, Scope& 
   std::set<std::string> unfiltered;
   Strings leaf_oids;
   Strings leaf_lists;
-  for (const Row& row : publisher.query(leaves, {array_of(tables)})) {
+  for (const ResultRow& row : publisher.query(leaves, {array_of(tables)})) {
     const auto [at, added] = index.emplace(row[0], scope.tables.size());
-    if (added) scope.tables.push_back({row[0], row[1], {}, {}, {}, "", std::stoll(row[3])});
-    const Terms& one = terms.at(std::stoul(row[2]) - 1);
+    if (added) scope.tables.push_back({.oid = row[0], .name = row[1], .bytes = std::stoll(row[3])});
+    const PublicationTerms& one = terms.at(std::stoul(row[2]) - 1);
     std::string& filter = scope.tables[at->second].filter;
     if (one.filter.empty()) unfiltered.insert(row[0]);
     filter = unfiltered.count(row[0]) != 0 ? "" : (filter.empty() ? "(" : filter + " OR (") + one.filter + ")";
@@ -89,20 +89,20 @@ void read_tables(Connection& publisher, const std::vector<Terms>& terms, Scope& 
     FROM unnest($1::oid[], $2::text[]) leaves (oid, list) JOIN pg_attribute ON attrelid = oid
     WHERE attnum > 0 AND NOT attisdropped AND atttypid::regtype::text NOT IN ('sys.rowversion', 'sys."timestamp"')
     GROUP BY attrelid, attnum, attname, attgenerated, atttypid ORDER BY attrelid, attnum)";
-  for (const Row& row : publisher.query(columns, {array_of(leaf_oids), array_of(leaf_lists)})) {
-    Table& table = scope.tables[index.at(row[0])];
+  for (const ResultRow& row : publisher.query(columns, {array_of(leaf_oids), array_of(leaf_lists)})) {
+    PublishedTable& table = scope.tables[index.at(row[0])];
     (row[2] == "t" ? table.generated : row[3] == "t" ? table.columns : table.left_out).push_back(row[1]);
     if (row[4] == "t") table.has_variant = true;
   }
-  for (Table& table : scope.tables) {
+  for (PublishedTable& table : scope.tables) {
     if (!table.left_out.empty()) table.generated.clear();
   }
 }
 
 }  // namespace
 
-Scope read_scope(Connection& publisher, const Strings& publications) {
-  Scope scope;
+PublicationScope read_scope(Connection& publisher, const Strings& publications) {
+  PublicationScope scope;
   scope.everything = publisher.holds("EXISTS (SELECT FROM pg_publication WHERE puballtables AND pubname = ANY ($1))",
                                      {array_of(publications)});
   if (!scope.everything) read_schemas(publisher, publications, scope);
@@ -112,23 +112,23 @@ Scope read_scope(Connection& publisher, const Strings& publications) {
     FROM pg_publication_tables JOIN pg_namespace n ON nspname = schemaname
       JOIN pg_class c ON relnamespace = n.oid AND relname = tablename
     WHERE pubname = ANY ($1) AND schemaname <> 'ddlrepl' ORDER BY 2)";
-  std::vector<Terms> terms;
-  for (const Row& row : publisher.query(listed, {array_of(publications)})) {
-    terms.push_back({row[0], row[2], row[3]});
+  std::vector<PublicationTerms> terms;
+  for (const ResultRow& row : publisher.query(listed, {array_of(publications)})) {
+    terms.push_back({.table = row[0], .filter = row[2], .columns = row[3]});
     if (scope.published.empty() || scope.published.back() != row[1]) scope.published.push_back(row[1]);
   }
   read_tables(publisher, terms, scope);
   return scope;
 }
 
-Scope read_whole_database(Connection& publisher) {
-  Scope scope;
+PublicationScope read_whole_database(Connection& publisher) {
+  PublicationScope scope;
   scope.everything = true;
-  std::vector<Terms> terms;
+  std::vector<PublicationTerms> terms;
   for (const std::string& oid : publisher.column(R"(
          SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
          WHERE relkind = 'r' AND pg_relation_is_publishable(c.oid) AND nspname <> 'ddlrepl')")) {
-    terms.push_back({oid, "", ""});
+    terms.push_back({.table = oid});
   }
   read_tables(publisher, terms, scope);
   return scope;

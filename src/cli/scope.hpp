@@ -10,32 +10,32 @@ namespace ddlrepl::cli {
 // The names of schemas and relations here are ready for SQL; those of columns are not quoted.
 
 // A table that holds published rows.
-struct Table {
+struct PublishedTable {
   std::string oid;
   std::string name;
-  Strings columns;    // the published ones, but for generated columns
-  Strings generated;  // those that the subscriber can compute from them
-  Strings left_out;   // by a column list
-  std::string filter;
+  Strings columns{};    // the published columns, except generated ones
+  Strings generated{};  // generated columns that the subscriber can compute from `columns`
+  Strings left_out{};   // the columns that a column list leaves out
+  std::string filter{};
   long long bytes = 0;
   bool has_variant = false;  // Babelfish's sql_variant, whose text does not tell its type
 
   std::string where() const { return filter.empty() ? "" : " WHERE " + filter; }
 };
 
-struct Scope {
+struct PublicationScope {
   bool everything = false;
   std::set<std::string> schemas;
   std::map<std::string, std::string> relations;  // name -> oid: the listed tables and all in the schemas
   Strings published;                             // the names that rows are sent under
-  std::vector<Table> tables;
+  std::vector<PublishedTable> tables;
 };
 
 // The publications must exist.
-Scope read_scope(Connection& publisher, const Strings& publications);
+PublicationScope read_scope(Connection& publisher, const Strings& publications);
 
 // All that a publication FOR ALL TABLES would cover.
-Scope read_whole_database(Connection& publisher);
+PublicationScope read_whole_database(Connection& publisher);
 
 Strings missing_publications(Connection& publisher, const Strings& publications);
 bool has_extension(Connection& connection, const std::string& name);

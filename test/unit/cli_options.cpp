@@ -6,9 +6,9 @@ using namespace ddlrepl::cli;
 using Catch::Contains;
 
 TEST_CASE("options take their values in either form") {
-  const Options options =
+  const CommandOptions options =
       parse_options({"clone", "--from=host=a dbname=b", "--to", "", "--publication", "p", "--publication=q", "-j4"});
-  CHECK(options.command == Options::Command::clone);
+  CHECK(options.command == CommandOptions::Command::clone);
   CHECK(options.from == "host=a dbname=b");
   CHECK(options.publications == Strings{"p", "q"});
   CHECK(options.subscription == "p");

@@ -21,11 +21,11 @@ const char* const kListing =
 }  // namespace
 
 TEST_CASE("local objects leave the archive's contents with their comments") {
-  CHECK(as_list(without_local(parse_contents(kListing), {{kExtensions, 100}})) == "3;\n4;\n5;\n6;\n7;\n8;\n");
+  CHECK(as_list(without_local(parse_contents(kListing), {{kExtensionCatalog, 100}})) == "3;\n4;\n5;\n6;\n7;\n8;\n");
 }
 
 TEST_CASE("a partial scope keeps what it needs and what belongs to it") {
-  CHECK(as_list(narrow(parse_contents(kListing), {{kRelations, 300}})) == "3;\n4;\n5;\n6;\n");
+  CHECK(as_list(narrow(parse_contents(kListing), {{kRelationCatalog, 300}})) == "3;\n4;\n5;\n6;\n");
   CHECK(narrow(parse_contents(kListing), {}).empty());
 }
 

@@ -37,12 +37,12 @@ TEST_CASE("text that is cut off anywhere can still be compared") {
 }
 
 TEST_CASE("a missing table is one difference, and a missing column is not one of order") {
-  const Catalog publisher{15,
-                          {{{"s.gone", "table"}, {"s.gone", {}}},
-                           {{"s.gone.a", "column"}, {"s.gone", {}}},
-                           {{"s.t", "table"}, {"s.t", {{kColumnOrder, "a\nb\nc"}, {"owner", "alice"}}}},
-                           {{"s.t.b", "column"}, {"s.t", {}}}}};
-  const Catalog subscriber{15, {{{"s.t", "table"}, {"s.t", {{kColumnOrder, "a\nc"}}}}}};
+  const DatabaseObjects publisher{15,
+                                  {{{"s.gone", "table"}, {"s.gone", {}}},
+                                   {{"s.gone.a", "column"}, {"s.gone", {}}},
+                                   {{"s.t", "table"}, {"s.t", {{kColumnOrder, "a\nb\nc"}, {"owner", "alice"}}}},
+                                   {{"s.t.b", "column"}, {"s.t", {}}}}};
+  const DatabaseObjects subscriber{15, {{{"s.t", "table"}, {"s.t", {{kColumnOrder, "a\nc"}}}}}};
   CHECK(as_text(compare(publisher, subscriber)) ==
         "table s.gone: only on the publisher\n"
         "table s.t: differs\n  owner\n    publisher:  alice\n    subscriber: (none)\n"

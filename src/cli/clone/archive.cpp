@@ -19,29 +19,30 @@ std::string find_program(const std::string& bindir, const std::string& name) {
   return !error && access(beside.c_str(), X_OK) == 0 ? beside : name;
 }
 
-Archive::Archive(std::string bindir) : bindir_(std::move(bindir)) {
+SchemaArchive::SchemaArchive(std::string bindir) : bindir_(std::move(bindir)) {
   const char* parent = std::getenv("TMPDIR");
   std::string name = std::string(parent == nullptr || *parent == '\0' ? "/tmp" : parent) + "/ddlrepl-clone-XXXXXX";
   if (mkdtemp(name.data()) == nullptr) {
-    fail({"could not create " + name + ": " + std::strerror(errno), "Set TMPDIR to a folder that you can write to."});
+    fail({.text = "could not create " + name + ": " + std::strerror(errno),
+          .hint = "Set TMPDIR to a folder that you can write to."});
   }
   folder_ = name;
 }
 
-Archive::~Archive() {
+SchemaArchive::~SchemaArchive() {
   std::error_code ignored;
   std::filesystem::remove_all(folder_, ignored);
 }
 
-std::string Archive::write(const char* name, const std::string& text) const {
+std::string SchemaArchive::write(const char* name, const std::string& text) const {
   std::ofstream file(path(name));
-  if (!(file << text << std::flush)) fail({"could not write " + path(name) + ": " + std::strerror(errno)});
+  if (!(file << text << std::flush)) fail({.text = "could not write " + path(name) + ": " + std::strerror(errno)});
   return path(name);
 }
 
 // Anyone can read a program's arguments. Secrets that have no environment variable go in a service file.
-void Archive::run(const char* program, const Endpoint& endpoint, const Strings& arguments) {
-  Keywords visible;
+void SchemaArchive::run(const char* program, const Endpoint& endpoint, const Strings& arguments) {
+  ConnectionKeywords visible;
   std::map<std::string, std::string> environment;
   std::string secrets;
   for (const auto& [name, value] : endpoint.keywords()) {
@@ -62,7 +63,7 @@ void Archive::run(const char* program, const Endpoint& endpoint, const Strings& 
   run_program(command, environment);
 }
 
-Contents Archive::dump(const Endpoint& publisher, const std::string& snapshot, int lock_timeout) {
+ArchiveContents SchemaArchive::dump(const Endpoint& publisher, const std::string& snapshot, int lock_timeout) {
   run("pg_dump", publisher,
       {"--snapshot=" + snapshot, "--schema-only", "--no-publications", "--no-subscriptions", "--exclude-schema=ddlrepl",
        "--lock-wait-timeout=" + std::to_string(lock_timeout * 1000), "--format=custom", "--no-sync",
@@ -70,25 +71,25 @@ Contents Archive::dump(const Endpoint& publisher, const std::string& snapshot, i
   run_program({find_program(bindir_, "pg_restore"), "--list", "--verbose", "--file=" + path("list"), path("schema")});
   std::ostringstream listing;
   listing << std::ifstream(path("list")).rdbuf();
-  Contents contents = parse_contents(listing.str());
-  if (contents.empty()) fail({"could not read " + path("list")});
+  ArchiveContents contents = parse_contents(listing.str());
+  if (contents.empty()) fail({.text = "could not read " + path("list")});
   return contents;
 }
 
-void Archive::restore(const Endpoint& subscriber, const Contents& contents, const Strings& arguments) {
+void SchemaArchive::restore(const Endpoint& subscriber, const ArchiveContents& contents, const Strings& arguments) {
   if (contents.empty()) return;
   Strings all = arguments;
   all.insert(all.end(), {"--exit-on-error", "--use-list=" + write("list", as_list(contents)), path("schema")});
   run("pg_restore", subscriber, all);
 }
 
-void Archive::dump_babelfish_roles(const Endpoint& publisher) {
+void SchemaArchive::dump_babelfish_roles(const Endpoint& publisher) {
   run("pg_dumpall", publisher,
       {"--database=" + publisher.keywords().at("dbname"), "--roles-only", "--no-sync", "--file=" + path("roles")});
 }
 
-// Terse, because psql would otherwise quote a failed statement, with its password verifier.
-void Archive::restore_babelfish_roles(const Endpoint& subscriber) {
+// VERBOSITY is terse, because psql would otherwise quote a failed statement, with its password verifier.
+void SchemaArchive::restore_babelfish_roles(const Endpoint& subscriber) {
   run("psql", subscriber,
       {"--no-psqlrc", "--quiet", "--single-transaction", "--set=VERBOSITY=terse", "--set=ON_ERROR_STOP=on",
        "--file=" + path("roles")});

@@ -11,15 +11,15 @@ namespace ddlrepl::cli::clone {
 // In `bindir` if that is given; else beside this program, or failing that on the PATH.
 std::string find_program(const std::string& bindir, const std::string& name);
 
-class Archive {
+class SchemaArchive {
  public:
-  explicit Archive(std::string bindir);
-  Archive(const Archive&) = delete;
-  Archive& operator=(const Archive&) = delete;
-  ~Archive();
+  explicit SchemaArchive(std::string bindir);
+  SchemaArchive(const SchemaArchive&) = delete;
+  SchemaArchive& operator=(const SchemaArchive&) = delete;
+  ~SchemaArchive();
 
-  Contents dump(const Endpoint& publisher, const std::string& snapshot, int lock_timeout);
-  void restore(const Endpoint& subscriber, const Contents& contents, const Strings& arguments);
+  ArchiveContents dump(const Endpoint& publisher, const std::string& snapshot, int lock_timeout);
+  void restore(const Endpoint& subscriber, const ArchiveContents& contents, const Strings& arguments);
 
   // Babelfish's logical databases, users and logins are made of roles, which its pg_dumpall selects.
   void dump_babelfish_roles(const Endpoint& publisher);

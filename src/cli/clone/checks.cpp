@@ -21,13 +21,13 @@ std::string some_of(const Strings& names) {
 
 class Checks {
  public:
-  Checks(const Options& options, const Endpoint& publisher, Connection& subscriber)
+  Checks(const CommandOptions& options, const Endpoint& publisher, Connection& subscriber)
       : options_(options), endpoint_(publisher), publisher_(publisher.connect()), subscriber_(subscriber) {}
 
   std::vector<Problem> run() {
     for (const auto part :
          {&Checks::replication, &Checks::access, &Checks::publications, &Checks::programs, &Checks::workers,
-          &Checks::emptiness, &Checks::babelfish, &Checks::way_back, &Checks::contents}) {
+          &Checks::emptiness, &Checks::babelfish, &Checks::connection_to_publisher, &Checks::contents}) {
       run_part(part);
     }
     return problems_;
@@ -40,7 +40,7 @@ class Checks {
     for (int attempt = 1;; attempt++) {
       try {
         return (this->*part)();
-      } catch (const Failure& failure) {
+      } catch (const CommandFailure& failure) {
         if (attempt == 20 || !core::contains({"XX000", "42P01", "3F000"}, failure.first().sqlstate)) {
           return problems_.push_back(failure.first());
         }
@@ -50,7 +50,7 @@ class Checks {
   }
 
   bool require(bool condition, const std::string& text, const std::string& hint) {
-    if (!condition) problems_.push_back({text, hint});
+    if (!condition) problems_.push_back({.text = text, .hint = hint});
     return condition;
   }
 
@@ -102,10 +102,11 @@ class Checks {
               publication + " does not carry DDL",
               "Run there: SELECT ddlrepl.publish(" + publisher_.literal(name) + ");");
       if (!publisher_.holds("has_table_privilege('ddlrepl.status', 'SELECT')")) continue;
-      for (const Row& row : publisher_.query("SELECT error, hint FROM ddlrepl.status WHERE kind = 'publication' AND "
-                                             "name = $1 AND state = 'misconfigured'",
-                                             {name})) {
-        problems_.push_back({publication + " is misconfigured", row[1], row[0]});
+      for (const ResultRow& row :
+           publisher_.query("SELECT error, hint FROM ddlrepl.status WHERE kind = 'publication' AND "
+                            "name = $1 AND state = 'misconfigured'",
+                            {name})) {
+        problems_.push_back({.text = publication + " is misconfigured", .hint = row[1], .detail = row[0]});
       }
     }
   }
@@ -121,7 +122,7 @@ class Checks {
       require(major >= publisher_.major(),
               subject + ", which is too old for the publisher's " + std::to_string(publisher_.major()),
               "Name a folder with newer programs with --bindir.");
-      // From 17 on they set transaction_timeout.
+      // From 17 on, pg_restore sets transaction_timeout, which older servers reject.
       require(major < 17 || subscriber_.major() >= 17,
               subject + ", which cannot restore to the subscriber's " + std::to_string(subscriber_.major()),
               publisher_.major() < 17 ? hint : "Create the schema by hand, and use CREATE SUBSCRIPTION.");
@@ -197,20 +198,21 @@ class Checks {
             "Clone into a newly initialized Babelfish server.");
   }
 
-  void way_back() {
+  void connection_to_publisher() {
     if (!is_superuser() || subscriber_.holds("pg_is_in_recovery()") ||
         publisher_.holds("current_setting('max_wal_senders') = '0'"))
       return;
     if (const auto refusal = try_connection(subscriber_, subscription_connection(options_, endpoint_))) {
-      problems_.push_back({"the subscriber's server cannot connect to the publisher",
-                           "Give a connection string that works from there with --connection.", *refusal});
+      problems_.push_back({.text = "the subscriber's server cannot connect to the publisher",
+                           .hint = "Give a connection string that works from there with --connection.",
+                           .detail = *refusal});
     }
   }
 
   void contents() {
     std::optional<std::set<ObjectId>> objects;
     if (missing_publications(publisher_, options_.publications).empty()) {
-      const Scope scope = read_scope(publisher_, options_.publications);
+      const PublicationScope scope = read_scope(publisher_, options_.publications);
       if (!scope.everything) objects = objects_in(publisher_, scope);
       require(scope.everything || !is_babelfish(publisher_), "a part of a Babelfish database cannot be cloned",
               "Use a publication FOR ALL TABLES.");
@@ -219,9 +221,9 @@ class Checks {
     for (Problem& problem : unmet_needs(publisher_, subscriber_, objects)) problems_.push_back(std::move(problem));
   }
 
-  void tables(const Scope& scope) {
+  void tables(const PublicationScope& scope) {
     Strings oids;
-    for (const Table& table : scope.tables) {
+    for (const PublishedTable& table : scope.tables) {
       oids.push_back(table.oid);
       if (table.left_out.empty()) continue;
       const Strings required = publisher_.column(R"(
@@ -240,7 +242,7 @@ class Checks {
 
   bool is_superuser() const { return subscriber_.setting("is_superuser") == "on"; }
 
-  const Options& options_;
+  const CommandOptions& options_;
   const Endpoint& endpoint_;
   Connection publisher_;
   Connection& subscriber_;
@@ -249,9 +251,9 @@ class Checks {
 
 }  // namespace
 
-void check(const Options& options, const Endpoint& publisher, Connection& subscriber) {
+void check(const CommandOptions& options, const Endpoint& publisher, Connection& subscriber) {
   std::vector<Problem> problems = Checks(options, publisher, subscriber).run();
-  if (!problems.empty()) throw Failure(std::move(problems));
+  if (!problems.empty()) throw CommandFailure(std::move(problems));
 }
 
 }  // namespace ddlrepl::cli::clone

@@ -6,6 +6,6 @@
 namespace ddlrepl::cli::clone {
 
 // Fails with every problem that it finds. Changes nothing.
-void check(const Options& options, const Endpoint& publisher, Connection& subscriber);
+void check(const CommandOptions& options, const Endpoint& publisher, Connection& subscriber);
 
 }  // namespace ddlrepl::cli::clone

@@ -8,37 +8,38 @@
 
 namespace ddlrepl::cli::clone {
 
-Contents parse_contents(const std::string& listing) {
+ArchiveContents parse_contents(const std::string& listing) {
   const std::string depends = ";\tdepends on:";
-  Contents contents;
+  ArchiveContents contents;
   std::istringstream lines(listing);
   for (std::string line; std::getline(lines, line);) {
     if (line.rfind(depends, 0) == 0 && !contents.empty()) {
       std::istringstream ids(line.substr(depends.size()));
       for (int id = 0; ids >> id;) contents.back().dependencies.push_back(id);
     } else if (!line.empty() && line[0] != ';') {
-      Entry& entry = contents.emplace_back();
+      ArchiveEntry& entry = contents.emplace_back();
       std::istringstream fields(line);
       char semicolon = 0;
       fields >> entry.id >> semicolon >> entry.object.first >> entry.object.second >> std::ws;
       if (!std::getline(fields, entry.label) || semicolon != ';') {
-        fail({"could not read this line of pg_restore's list: " + line, "Name other programs with --bindir."});
+        fail({.text = "could not read this line of pg_restore's list: " + line,
+              .hint = "Name other programs with --bindir."});
       }
     }
   }
   return contents;
 }
 
-std::string as_list(const Contents& contents) {
+std::string as_list(const ArchiveContents& contents) {
   std::string list;
-  for (const Entry& entry : contents) list += std::to_string(entry.id) + ";\n";
+  for (const ArchiveEntry& entry : contents) list += std::to_string(entry.id) + ";\n";
   return list;
 }
 
-Contents without_local(const Contents& contents, const std::set<ObjectId>& unwanted) {
+ArchiveContents without_local(const ArchiveContents& contents, const std::set<ObjectId>& unwanted) {
   std::set<int> left_out;
-  Contents kept;
-  for (const Entry& entry : contents) {
+  ArchiveContents kept;
+  for (const ArchiveEntry& entry : contents) {
     const bool orphan = entry.object.first == 0 && std::any_of(entry.dependencies.begin(), entry.dependencies.end(),
                                                                [&](int id) { return left_out.count(id) != 0; });
     if (orphan || unwanted.count(entry.object) != 0 || entry.is("USER MAPPING")) {
@@ -50,10 +51,10 @@ Contents without_local(const Contents& contents, const std::set<ObjectId>& unwan
   return kept;
 }
 
-Contents narrow(const Contents& contents, const std::set<ObjectId>& wanted) {
-  std::map<int, const Entry*> by_id;
+ArchiveContents narrow(const ArchiveContents& contents, const std::set<ObjectId>& wanted) {
+  std::map<int, const ArchiveEntry*> by_id;
   std::vector<int> pending;
-  for (const Entry& entry : contents) {
+  for (const ArchiveEntry& entry : contents) {
     by_id[entry.id] = &entry;
     if (wanted.count(entry.object) != 0) pending.push_back(entry.id);
   }
@@ -65,8 +66,8 @@ Contents narrow(const Contents& contents, const std::set<ObjectId>& wanted) {
     pending.insert(pending.end(), found->second->dependencies.begin(), found->second->dependencies.end());
   }
 
-  Contents kept;
-  for (const Entry& entry : contents) {
+  ArchiveContents kept;
+  for (const ArchiveEntry& entry : contents) {
     const auto among = [&](const auto& ids) {
       return std::count_if(entry.dependencies.begin(), entry.dependencies.end(), [&](int id) { return ids.count(id); });
     };

@@ -9,14 +9,14 @@
 namespace ddlrepl::cli::clone {
 
 // The OIDs of catalogs, which are the same in every version.
-constexpr std::uint32_t kRelations = 1259;
-constexpr std::uint32_t kConstraints = 2606;
-constexpr std::uint32_t kSchemas = 2615;
-constexpr std::uint32_t kExtensions = 3079;
+constexpr std::uint32_t kRelationCatalog = 1259;
+constexpr std::uint32_t kConstraintCatalog = 2606;
+constexpr std::uint32_t kSchemaCatalog = 2615;
+constexpr std::uint32_t kExtensionCatalog = 3079;
 
 using ObjectId = std::pair<std::uint32_t, std::uint32_t>;  // catalog, OID
 
-struct Entry {
+struct ArchiveEntry {
   int id = 0;
   ObjectId object;    // no catalog: a comment, a grant or the like, which belongs to its dependencies
   std::string label;  // begins with the kind: "FK CONSTRAINT public orders ..."
@@ -25,18 +25,18 @@ struct Entry {
   bool is(const std::string& kind) const { return label.rfind(kind + ' ', 0) == 0; }
 };
 
-using Contents = std::vector<Entry>;
+using ArchiveContents = std::vector<ArchiveEntry>;
 
 // From the output of pg_restore --list --verbose.
-Contents parse_contents(const std::string& listing);
+ArchiveContents parse_contents(const std::string& listing);
 
 // For pg_restore --use-list.
-std::string as_list(const Contents& contents);
+std::string as_list(const ArchiveContents& contents);
 
 // Leaves out user mappings, and `unwanted` with what belongs to it.
-Contents without_local(const Contents& contents, const std::set<ObjectId>& unwanted);
+ArchiveContents without_local(const ArchiveContents& contents, const std::set<ObjectId>& unwanted);
 
 // Keeps `wanted`, all that it needs, and what belongs to those.
-Contents narrow(const Contents& contents, const std::set<ObjectId>& wanted);
+ArchiveContents narrow(const ArchiveContents& contents, const std::set<ObjectId>& wanted);
 
 }  // namespace ddlrepl::cli::clone

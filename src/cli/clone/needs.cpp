@@ -3,14 +3,14 @@
 namespace ddlrepl::cli::clone {
 namespace {
 
-std::string relation_oids(const Scope& scope) {
+std::string relation_oids(const PublicationScope& scope) {
   Strings oids;
   for (const auto& [name, oid] : scope.relations) oids.push_back(oid);
   return array_of(oids);
 }
 
 // pg_shdepend leaves out the role that initdb made, and tablespaces.
-constexpr const char* kUses = R"(
+constexpr const char* kNeededGlobalObjects = R"(
   WITH uses (classid, objid, kind, name) AS (
     SELECT classid, objid, 'role', pg_get_userbyid(refobjid) FROM pg_shdepend
     WHERE dbid = (SELECT oid FROM pg_database WHERE datname = current_database()) AND refclassid = 'pg_authid'::regclass
@@ -32,7 +32,7 @@ constexpr const char* kUses = R"(
 
 }  // namespace
 
-std::set<ObjectId> objects_in(Connection& publisher, const Scope& scope) {
+std::set<ObjectId> objects_in(Connection& publisher, const PublicationScope& scope) {
   const char* query = R"(
     SELECT 'pg_namespace'::regclass::oid, unnest($1::regnamespace[])::oid
     UNION SELECT 'pg_class'::regclass::oid, unnest($2::oid[])
@@ -42,15 +42,15 @@ std::set<ObjectId> objects_in(Connection& publisher, const Scope& scope) {
       WHERE (refclassid = 'pg_namespace'::regclass AND refobjid = ANY ($1))
          OR (refclassid = 'pg_class'::regclass AND refobjid = ANY ($2) AND deptype IN ('a', 'i')))";
   std::set<ObjectId> objects;
-  for (const Row& row :
+  for (const ResultRow& row :
        publisher.query(query, {array_of(Strings(scope.schemas.begin(), scope.schemas.end())), relation_oids(scope)})) {
     objects.emplace(std::stoul(row[0]), std::stoul(row[1]));
   }
-  for (const Row& row : outward_keys(publisher, scope)) objects.erase({kConstraints, std::stoul(row[0])});
+  for (const ResultRow& row : outward_keys(publisher, scope)) objects.erase({kConstraintCatalog, std::stoul(row[0])});
   return objects;
 }
 
-std::vector<Row> outward_keys(Connection& publisher, const Scope& scope) {
+std::vector<ResultRow> outward_keys(Connection& publisher, const PublicationScope& scope) {
   return publisher.query(R"(
     SELECT oid, format('%I of %s, which refers to %s', conname, conrelid::regclass, confrelid::regclass)
     FROM pg_constraint WHERE contype = 'f' AND conparentid = 0 AND conrelid = ANY ($1) AND confrelid <> ALL ($1)
@@ -80,9 +80,11 @@ std::vector<Problem> unmet_needs(Connection& publisher, Connection& subscriber,
       {"tablespace", "Create it there."},
   };
   std::vector<Problem> problems;
-  for (const Row& row : publisher.query(kUses, {objects ? "false" : "true", array_of(catalogs), array_of(oids)})) {
+  for (const ResultRow& row :
+       publisher.query(kNeededGlobalObjects, {objects ? "false" : "true", array_of(catalogs), array_of(oids)})) {
     if (core::contains(present[row[0]], row[1])) continue;
-    problems.push_back({row[0] + ' ' + in_quotes(row[1]) + " is missing on the subscriber", hints.at(row[0])});
+    problems.push_back(
+        {.text = row[0] + ' ' + in_quotes(row[1]) + " is missing on the subscriber", .hint = hints.at(row[0])});
   }
   return problems;
 }

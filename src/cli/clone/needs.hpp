@@ -7,10 +7,10 @@
 namespace ddlrepl::cli::clone {
 
 // The objects of a partial scope, without what they merely depend on.
-std::set<ObjectId> objects_in(Connection& publisher, const Scope& scope);
+std::set<ObjectId> objects_in(Connection& publisher, const PublicationScope& scope);
 
 // The foreign keys that lead out of a partial scope. The rows that they refer to are not copied.
-std::vector<Row> outward_keys(Connection& publisher, const Scope& scope);  // OID, description
+std::vector<ResultRow> outward_keys(Connection& publisher, const PublicationScope& scope);  // OID, description
 
 // The roles, extensions and tablespaces that the subscriber lacks; for the whole database, without `objects`.
 std::vector<Problem> unmet_needs(Connection& publisher, Connection& subscriber,

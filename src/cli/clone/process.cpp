@@ -34,11 +34,11 @@ Strings environment_with(const std::map<std::string, std::string>& added) {
   return variables;
 }
 
-class Child {
+class ChildProcess {
  public:
-  Child(const Strings& command, const Strings& environment) {
+  ChildProcess(const Strings& command, const Strings& environment) {
     int ends[2];
-    if (pipe(ends) != 0) fail({std::string("could not create a pipe: ") + std::strerror(errno)});
+    if (pipe(ends) != 0) fail({.text = std::string("could not create a pipe: ") + std::strerror(errno)});
     output_ = ends[0];
     fcntl(output_, F_SETFL, O_NONBLOCK);
     posix_spawn_file_actions_t actions;
@@ -53,13 +53,14 @@ class Child {
     close(ends[1]);
     if (error != 0) {
       close(output_);
-      fail({"could not run " + command[0] + ": " + std::strerror(error), "Name its folder with --bindir."});
+      fail({.text = "could not run " + command[0] + ": " + std::strerror(error),
+            .hint = "Name its folder with --bindir."});
     }
   }
-  Child(const Child&) = delete;
-  Child& operator=(const Child&) = delete;
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
 
-  ~Child() {
+  ~ChildProcess() {
     if (pid_ != 0) {
       kill(pid_, SIGTERM);
       succeeded();
@@ -94,11 +95,11 @@ class Child {
 
 std::string run_program(const Strings& command, const std::map<std::string, std::string>& environment) {
   check_interrupt();
-  Child child(command, environment_with(environment));
+  ChildProcess child(command, environment_with(environment));
   std::string output = child.read_all();
   if (!child.succeeded()) {
     check_interrupt();
-    fail({command[0] + " failed", "", output});
+    fail({.text = command[0] + " failed", .detail = output});
   }
   return output;
 }

@@ -9,18 +9,18 @@ namespace {
 
 // Moves the entries that match out of `contents`.
 template <class Predicate>
-Contents take(Contents& contents, Predicate matches) {
+ArchiveContents take(ArchiveContents& contents, Predicate matches) {
   const auto rest = std::stable_partition(contents.begin(), contents.end(), matches);
-  Contents taken(contents.begin(), rest);
+  ArchiveContents taken(contents.begin(), rest);
   contents.erase(contents.begin(), rest);
   return taken;
 }
 
 // pg_dump would install the default version, and a later ALTER EXTENSION would then start from another place.
-void create_extensions(const Source& source, Connection& subscriber) {
-  for (const Entry& entry : source.contents) {
-    if (entry.object.first != kExtensions) continue;
-    const Row& extension = source.extensions.at(entry.object.second);
+void create_extensions(const CloneSource& source, Connection& subscriber) {
+  for (const ArchiveEntry& entry : source.contents) {
+    if (entry.object.first != kExtensionCatalog) continue;
+    const ResultRow& extension = source.extensions.at(entry.object.second);
     const bool exact =
         source.same_major &&
         subscriber.holds("count(*) > 0 FROM pg_available_extension_versions WHERE name = $1 AND version = $2",
@@ -30,11 +30,11 @@ void create_extensions(const Source& source, Connection& subscriber) {
   }
 }
 
-void set_sequences(const Source& source, Connection& subscriber) {
+void set_sequences(const CloneSource& source, Connection& subscriber) {
   Strings parameters;
   for (std::size_t field = 0; field < 3; field++) {
     Strings values;
-    for (const Row& sequence : source.sequences) values.push_back(sequence[field]);
+    for (const ResultRow& sequence : source.sequences) values.push_back(sequence[field]);
     parameters.push_back(array_of(values));
   }
   subscriber.query(
@@ -43,21 +43,22 @@ void set_sequences(const Source& source, Connection& subscriber) {
       parameters);
 }
 
-bool has_partial_tables(const Scope& scope) {
+bool has_partial_tables(const PublicationScope& scope) {
   return std::any_of(scope.tables.begin(), scope.tables.end(),
-                     [](const Table& table) { return !table.filter.empty() || !table.left_out.empty(); });
+                     [](const PublishedTable& table) { return !table.filter.empty() || !table.left_out.empty(); });
 }
 
 }  // namespace
 
-long long restore(Source& source, const Endpoint& publisher, const Endpoint& subscriber, int jobs, Progress& progress) {
+long long restore(CloneSource& source, const Endpoint& publisher, const Endpoint& subscriber, int jobs,
+                  ProgressLine& progress) {
   progress.stage("creating the schema");
   Connection connection = subscriber.connect();
-  Contents contents = source.contents;
+  ArchiveContents contents = source.contents;
   // Babelfish's settings open every run, and would not reach pg_restore's workers.
-  const Contents opening = take(contents, [](const Entry& entry) { return entry.is("BABELFISHGUCS"); });
-  const auto run = [&](const Contents& part, const Strings& arguments) {
-    Contents all = opening;
+  const ArchiveContents opening = take(contents, [](const ArchiveEntry& entry) { return entry.is("BABELFISHGUCS"); });
+  const auto run = [&](const ArchiveContents& part, const Strings& arguments) {
+    ArchiveContents all = opening;
     all.insert(all.end(), part.begin(), part.end());
     source.archive.restore(subscriber, all, arguments);
   };
@@ -65,26 +66,27 @@ long long restore(Source& source, const Endpoint& publisher, const Endpoint& sub
 
   if (source.babelfish) source.archive.restore_babelfish_roles(subscriber);
   if (source.scope.everything && !source.has_public) connection.query("DROP SCHEMA IF EXISTS public");
-  run(take(contents, [](const Entry& entry) { return entry.object.first == kSchemas; }), {});
+  run(take(contents, [](const ArchiveEntry& entry) { return entry.object.first == kSchemaCatalog; }), {});
   create_extensions(source, connection);
   // The archive's only data is Babelfish's catalogs.
   run(contents, {"--section=pre-data", "--section=data"});
   if (has_partial_tables(source.scope)) {
     // Replication does not check foreign keys, and filtered rows need not satisfy them. On empty tables they hold.
-    run(take(contents, [](const Entry& entry) { return entry.object.first == kConstraints || entry.is("INDEX"); }),
+    run(take(contents,
+             [](const ArchiveEntry& entry) { return entry.object.first == kConstraintCatalog || entry.is("INDEX"); }),
         post_data);
   }
 
-  for (const Row& grants : source.row_type_grants) {
+  for (const ResultRow& grants : source.row_type_grants) {
     if (connection.holds("to_regtype($1) IS NOT NULL", {grants[0]})) connection.query(grants[1]);
   }
 
   long long rows = 0;
   try {
     rows = source.readers.value().copy_to(subscriber, progress);
-  } catch (const Failure&) {
+  } catch (const CommandFailure&) {
     const CleaningUp cleaning_up;
-    require_same_types(publisher, source);  // the better explanation
+    require_same_types(publisher, source);  // A changed type explains the failure better than the failed COPY does.
     throw;
   }
   require_same_types(publisher, source);
@@ -95,11 +97,12 @@ long long restore(Source& source, const Endpoint& publisher, const Endpoint& sub
   return rows;
 }
 
-// The archive has them in the order of their dependencies. Their functions may rely on the usual search path.
-void refresh_views(const Source& source, Connection& subscriber) {
-  for (const Entry& entry : source.contents) {
+// The archive lists the views in the order of their dependencies. The functions that they call may rely on the usual
+// search path.
+void refresh_views(const CloneSource& source, Connection& subscriber) {
+  for (const ArchiveEntry& entry : source.contents) {
     const auto view = source.filled_views.find(entry.object.second);
-    if (entry.object.first != kRelations || view == source.filled_views.end()) continue;
+    if (entry.object.first != kRelationCatalog || view == source.filled_views.end()) continue;
     subscriber.query("RESET search_path; RESET row_security; RESET TimeZone; REFRESH MATERIALIZED VIEW " +
                      view->second + "; SET search_path = pg_catalog, pg_temp");
   }

@@ -6,9 +6,10 @@
 namespace ddlrepl::cli::clone {
 
 // Schema, rows and the positions of sequences. Returns the number of rows.
-long long restore(Source& source, const Endpoint& publisher, const Endpoint& subscriber, int jobs, Progress& progress);
+long long restore(CloneSource& source, const Endpoint& publisher, const Endpoint& subscriber, int jobs,
+                  ProgressLine& progress);
 
 // Fills the materialized views that the publisher has filled.
-void refresh_views(const Source& source, Connection& subscriber);
+void refresh_views(const CloneSource& source, Connection& subscriber);
 
 }  // namespace ddlrepl::cli::clone

@@ -9,13 +9,13 @@
 namespace ddlrepl::cli::clone {
 namespace {
 
-long long copy_table(Connection& source, Connection& target, const Table& table, Progress& progress) {
+long long copy_table(Connection& source, Connection& target, const PublishedTable& table, ProgressLine& progress) {
   // The lock does not keep the table's schema from being renamed.
   const std::string name = source.value("SELECT oid::regclass FROM pg_class WHERE oid = $1", {table.oid});
   const std::string columns = source.identifiers(table.columns);
   const std::string format =
       table.has_variant ? " (FORMAT binary)" : " (ENCODING " + source.literal(source.setting("server_encoding")) + ")";
-  // An extension's script may have filled it.
+  // An extension's script may have put rows into the subscriber's table.
   target.query("DELETE FROM ONLY " + table.name);
   return source.copy("COPY (SELECT " + columns + " FROM ONLY " + name + table.where() + ") TO STDOUT" + format, target,
                      "COPY " + table.name + (columns.empty() ? "" : " (" + columns + ")") + " FROM STDIN" + format,
@@ -31,37 +31,41 @@ Connection join_snapshot(const Endpoint& publisher, const std::string& snapshot,
   return connection;
 }
 
-Readers::Readers(const Endpoint& publisher, const std::string& snapshot, std::vector<Table> tables,
-                 const Options& options)
+TableReaders::TableReaders(const Endpoint& publisher, const std::string& snapshot, std::vector<PublishedTable> tables,
+                           const CommandOptions& options)
     : count_(tables.size()) {
   while (readers_.size() < std::min<std::size_t>(options.jobs, tables.size())) {
-    readers_.push_back({join_snapshot(publisher, snapshot, options.lock_timeout), {}});
+    readers_.push_back({.connection = join_snapshot(publisher, snapshot, options.lock_timeout)});
   }
   // The largest table goes to the reader with the least to do. Each then starts with its smallest.
   constexpr long long kCostOfATable = 1 << 17;
-  std::stable_sort(tables.begin(), tables.end(), [](const Table& a, const Table& b) { return a.bytes > b.bytes; });
+  std::stable_sort(tables.begin(), tables.end(),
+                   [](const PublishedTable& a, const PublishedTable& b) { return a.bytes > b.bytes; });
   std::vector<long long> loads(readers_.size());
-  for (Table& table : tables) {
+  for (PublishedTable& table : tables) {
     const auto least = std::min_element(loads.begin(), loads.end());
     *least += table.bytes + kCostOfATable;
     readers_[least - loads.begin()].tables.push_back(std::move(table));
   }
-  for (Reader& reader : readers_) {
+  for (TableReader& reader : readers_) {
     std::string locks;
-    for (const Table& table : reader.tables) locks += "SAVEPOINT s; LOCK ONLY " + table.name + " IN ACCESS SHARE MODE;";
+    for (const PublishedTable& table : reader.tables)
+      locks += "SAVEPOINT s; LOCK ONLY " + table.name + " IN ACCESS SHARE MODE;";
     reader.connection.query(locks);
   }
 }
 
-long long Readers::copy_share(Reader& reader, const Endpoint& subscriber, Progress& progress) {
+long long TableReaders::copy_share(TableReader& reader, const Endpoint& subscriber, ProgressLine& progress) {
   Connection target = subscriber.connect();
   target.query("SET session_replication_role = replica; SET synchronous_commit = off");
   long long rows = 0;
   for (auto table = reader.tables.rbegin(); table != reader.tables.rend(); ++table) {
     try {
       rows += copy_table(reader.connection, target, *table, progress);
-    } catch (const Failure& failure) {
-      fail({"could not copy " + table->name + ": " + failure.what(), failure.first().hint, failure.first().detail});
+    } catch (const CommandFailure& failure) {
+      fail({.text = "could not copy " + table->name + ": " + failure.what(),
+            .hint = failure.first().hint,
+            .detail = failure.first().detail});
     }
     reader.connection.query("ROLLBACK TO s; RELEASE s");
     target.query("ANALYZE " + table->name);
@@ -71,7 +75,7 @@ long long Readers::copy_share(Reader& reader, const Endpoint& subscriber, Progre
   return rows;
 }
 
-long long Readers::copy_to(const Endpoint& subscriber, Progress& progress) {
+long long TableReaders::copy_to(const Endpoint& subscriber, ProgressLine& progress) {
   progress.start_copy(count_);
   std::atomic<long long> rows{0};
   std::exception_ptr first_error;
@@ -87,7 +91,7 @@ long long Readers::copy_to(const Endpoint& subscriber, Progress& progress) {
   };
   std::vector<std::thread> threads;
   attempt([&] {
-    for (Reader& reader : readers_) {
+    for (TableReader& reader : readers_) {
       threads.emplace_back(attempt, [&, share = &reader] { rows += copy_share(*share, subscriber, progress); });
     }
   });

@@ -1,7 +1,7 @@
 // Copies tables from one snapshot, several at a time.
 #pragma once
 
-#include "cli/clone/progress.hpp"
+#include "cli/progress.hpp"
 #include "cli/endpoint.hpp"
 #include "cli/scope.hpp"
 
@@ -12,21 +12,22 @@ Connection join_snapshot(const Endpoint& publisher, const std::string& snapshot,
 
 // Each reader locks its own tables at the start: a later request would queue behind an ALTER TABLE that is itself
 // waiting for another reader. It lets go of each table once that is copied.
-class Readers {
+class TableReaders {
  public:
-  Readers(const Endpoint& publisher, const std::string& snapshot, std::vector<Table> tables, const Options& options);
+  TableReaders(const Endpoint& publisher, const std::string& snapshot, std::vector<PublishedTable> tables,
+               const CommandOptions& options);
 
   // Returns the number of rows.
-  long long copy_to(const Endpoint& subscriber, Progress& progress);
+  long long copy_to(const Endpoint& subscriber, ProgressLine& progress);
 
  private:
-  struct Reader {
+  struct TableReader {
     Connection connection;
-    std::vector<Table> tables;  // locked in this order, and copied in reverse
+    std::vector<PublishedTable> tables{};  // locked in this order, and copied in reverse
   };
-  static long long copy_share(Reader& reader, const Endpoint& subscriber, Progress& progress);
+  static long long copy_share(TableReader& reader, const Endpoint& subscriber, ProgressLine& progress);
 
-  std::vector<Reader> readers_;
+  std::vector<TableReader> readers_;
   std::size_t count_;
 };
 

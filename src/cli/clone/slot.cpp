@@ -19,18 +19,18 @@ int free_slots(Connection& publisher) {
 
 // A command that is cut short may have made the slot all the same. One that the server refused has not, and a slot of
 // that name is then someone else's.
-void Slot::create_as(const std::string& name, const std::function<void()>& command) {
+void CloneSlot::create_as(const std::string& name, const std::function<void()>& command) {
   check_interrupt();
   to_drop_.push_back(name);
   try {
     command();
-  } catch (const Failure& failure) {
+  } catch (const CommandFailure& failure) {
     if (!failure.first().sqlstate.empty()) to_drop_.pop_back();
     throw;
   }
 }
 
-std::string Slot::create(int lock_timeout) {
+std::string CloneSlot::create(int lock_timeout) {
   Connection& sender = sender_.emplace(publisher_.connect({{"replication", "database"}}));
   sender.query("SET lock_timeout = " + std::to_string(lock_timeout * 1000));
   if (free_slots(sender) >= 2) temporary_ = "ddlrepl_clone_" + std::to_string(sender.backend_pid());
@@ -42,9 +42,9 @@ std::string Slot::create(int lock_timeout) {
   return snapshot;
 }
 
-void Slot::end_snapshot() { sender_.value().query("IDENTIFY_SYSTEM"); }
+void CloneSlot::end_snapshot() { sender_.value().query("IDENTIFY_SYSTEM"); }
 
-void Slot::make_permanent() {
+void CloneSlot::make_permanent() {
   if (!temporary_.empty()) {
     Connection connection = publisher_.connect();
     create_as(name_, [&] {
@@ -55,13 +55,13 @@ void Slot::make_permanent() {
   sender_.reset();
 }
 
-void Slot::drop_all() {
+void CloneSlot::drop_all() {
   const CleaningUp cleaning_up;
   sender_.reset();
   Connection connection = publisher_.connect();
   const std::string remaining = " FROM pg_replication_slots WHERE slot_name = ANY ($1)";
   for (int round = 0; connection.holds("count(*) > 0" + remaining, {array_of(to_drop_)}); round++) {
-    if (round == 300) fail({"it is still in use"});
+    if (round == 300) fail({.text = "it is still in use"});
     // A temporary slot goes when its sender does.
     connection.query("SELECT pg_drop_replication_slot(slot_name)" + remaining + " AND NOT active AND NOT temporary",
                      {array_of(to_drop_)});
@@ -69,13 +69,14 @@ void Slot::drop_all() {
   }
 }
 
-Slot::~Slot() {
+CloneSlot::~CloneSlot() {
   try {
     if (!to_drop_.empty()) drop_all();
   } catch (const std::exception& error) {
     if (!core::contains(to_drop_, name_)) return;
-    say("warning", {"could not drop replication slot " + in_quotes(name_) + ", which holds WAL",
-                    "Run on the publisher: SELECT pg_drop_replication_slot('" + name_ + "');", error.what()});
+    print_message("warning", {.text = "could not drop replication slot " + in_quotes(name_) + ", which holds WAL",
+                              .hint = "Run on the publisher: SELECT pg_drop_replication_slot('" + name_ + "');",
+                              .detail = error.what()});
   }
 }
 

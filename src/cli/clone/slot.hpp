@@ -11,12 +11,12 @@ std::string slot_name_for(const std::string& subscription);
 int free_slots(Connection& publisher);
 
 // Given room for two, the slot is temporary until the end, so that the server drops it even if this process is killed.
-class Slot {
+class CloneSlot {
  public:
-  Slot(const Endpoint& publisher, std::string name) : publisher_(publisher), name_(std::move(name)) {}
-  Slot(const Slot&) = delete;
-  Slot& operator=(const Slot&) = delete;
-  ~Slot();
+  CloneSlot(const Endpoint& publisher, std::string name) : publisher_(publisher), name_(std::move(name)) {}
+  CloneSlot(const CloneSlot&) = delete;
+  CloneSlot& operator=(const CloneSlot&) = delete;
+  ~CloneSlot();
 
   // Waits for running transactions, and returns the name of a snapshot taken where the slot's stream begins.
   std::string create(int lock_timeout);

@@ -7,7 +7,7 @@ namespace ddlrepl::cli::clone {
 namespace {
 
 constexpr int kAttempts = 10;
-constexpr const char* kEvents = "SELECT count(*), sum(id) FROM ddlrepl.ddl_events";
+constexpr const char* kEventSummary = "SELECT count(*), sum(id) FROM ddlrepl.ddl_events";
 
 constexpr const char* kUsedTypes = R"(
   WITH RECURSIVE used (oid) AS (
@@ -36,34 +36,34 @@ constexpr const char* kRowTypeGrants = R"(
   WHERE typacl IS NOT NULL AND relkind <> 'c' AND relpersistence <> 't' AND t.oid >= 16384
     AND NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = (c.tableoid, c.oid, 'e')))";
 
-struct Changed : Failure {
-  Changed() : Failure({Problem{"the publisher's schema changed while it was being read"}}) {}
+struct SchemaChanged : CommandFailure {
+  SchemaChanged() : CommandFailure({Problem{.text = "the publisher's schema changed while it was being read"}}) {}
 };
 
-std::string table_oids(const Scope& scope) {
+std::string table_oids(const PublicationScope& scope) {
   Strings oids;
-  for (const Table& table : scope.tables) oids.push_back(table.oid);
+  for (const PublishedTable& table : scope.tables) oids.push_back(table.oid);
   return array_of(oids);
 }
 
-void choose_contents(Connection& snapshot, Source& source) {
+void choose_contents(Connection& snapshot, CloneSource& source) {
   std::set<ObjectId> own;
-  for (const Row& row : snapshot.query("SELECT tableoid, oid FROM pg_extension WHERE extname = 'ddlrepl'")) {
+  for (const ResultRow& row : snapshot.query("SELECT tableoid, oid FROM pg_extension WHERE extname = 'ddlrepl'")) {
     own.emplace(std::stoul(row[0]), std::stoul(row[1]));
   }
   source.contents = without_local(source.contents, own);
   if (source.scope.everything) return;
   source.contents = narrow(source.contents, objects_in(snapshot, source.scope));
-  for (const Row& row : outward_keys(snapshot, source.scope)) source.keys_left_out.push_back(row[1]);
+  for (const ResultRow& row : outward_keys(snapshot, source.scope)) source.keys_left_out.push_back(row[1]);
 }
 
-void read_the_rest(Connection& snapshot, Source& source) {
+void read_what_the_dump_omits(Connection& snapshot, CloneSource& source) {
   source.has_public = snapshot.holds("count(*) > 0 FROM pg_namespace WHERE nspname = 'public'");
-  for (const Row& row :
+  for (const ResultRow& row :
        snapshot.query("SELECT oid, extname, extnamespace::regnamespace, extversion FROM pg_extension")) {
     source.extensions[std::stoul(row[0])] = {row[1], row[2], row[3]};
   }
-  for (const Row& row :
+  for (const ResultRow& row :
        snapshot.query("SELECT oid, oid::regclass FROM pg_class WHERE relkind = 'm' AND relispopulated")) {
     source.filled_views[std::stoul(row[0])] = row[1];
   }
@@ -78,24 +78,24 @@ void read_the_rest(Connection& snapshot, Source& source) {
 }
 
 // A table that was truncated or rewritten after the snapshot looks empty in it.
-bool tables_are_intact(Connection& snapshot, const Scope& scope) {
+bool tables_are_intact(Connection& snapshot, const PublicationScope& scope) {
   return snapshot.holds(R"(count(*) = 0 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
     WHERE c.oid = ANY ($1) AND (relfilenode, c.oid) IS DISTINCT FROM
       (pg_relation_filenode(c.oid), to_regclass(format('%I.%I', nspname, relname))::oid))",
                         {table_oids(scope)});
 }
 
-void fill(Source& source, const Endpoint& publisher, Connection& subscriber, const Options& options,
-          Progress& progress) {
+void fill(CloneSource& source, const Endpoint& publisher, Connection& subscriber, const CommandOptions& options,
+          ProgressLine& progress) {
   progress.stage("waiting for running transactions on the publisher");
   Connection hold = publisher.connect();
   hold.query("BEGIN; SET lock_timeout = " + std::to_string(options.lock_timeout * 1000) +
              "; SELECT ddlrepl.hold_ddl()");
   const std::string name = source.slot.create(options.lock_timeout);
   Connection snapshot = join_snapshot(publisher, name, options.lock_timeout);
-  const std::vector<Row> events = snapshot.query(kEvents);
+  const std::vector<ResultRow> events = snapshot.query(kEventSummary);
   const auto require_no_new_events = [&] {
-    if (hold.query(kEvents) != events) throw Changed();
+    if (hold.query(kEventSummary) != events) throw SchemaChanged();
   };
   require_no_new_events();
 
@@ -104,63 +104,65 @@ void fill(Source& source, const Endpoint& publisher, Connection& subscriber, con
   source.same_major = snapshot.major() == subscriber.major();
   source.scope = read_scope(snapshot, options.publications);
   source.readers.emplace(publisher, name, source.scope.tables, options);
-  if (!tables_are_intact(snapshot, source.scope)) throw Changed();
+  if (!tables_are_intact(snapshot, source.scope)) throw SchemaChanged();
   try {
     source.contents = source.archive.dump(publisher, name, options.lock_timeout);
-  } catch (const Failure& failure) {
+  } catch (const CommandFailure& failure) {
     require_no_new_events();
     if (failure.first().detail.find("LOCK TABLE") == std::string::npos) throw;
-    fail({"pg_dump could not lock a table", "", failure.first().detail, "55P03"});
+    fail({.text = "pg_dump could not lock a table", .detail = failure.first().detail, .sqlstate = "55P03"});
   }
   if (source.babelfish) source.archive.dump_babelfish_roles(publisher);
   choose_contents(snapshot, source);
-  read_the_rest(snapshot, source);
+  read_what_the_dump_omits(snapshot, source);
 
   // Only now is it known what a partial scope depends on.
   std::set<ObjectId> objects;
-  for (const Entry& entry : source.contents) objects.insert(entry.object);
+  for (const ArchiveEntry& entry : source.contents) objects.insert(entry.object);
   std::vector<Problem> problems =
       unmet_needs(snapshot, subscriber, source.scope.everything ? std::nullopt : std::optional(objects));
   require_no_new_events();
-  if (!problems.empty()) throw Failure(std::move(problems));
+  if (!problems.empty()) throw CommandFailure(std::move(problems));
   source.slot.end_snapshot();
 }
 
 // A lock that took too long, a deadlock, or an object that has gone.
-bool may_pass(const Failure& failure) {
-  return dynamic_cast<const Changed*>(&failure) != nullptr ||
+bool is_transient(const CommandFailure& failure) {
+  return dynamic_cast<const SchemaChanged*>(&failure) != nullptr ||
          core::contains({"55P03", "40P01", "42P01", "3F000", "XX000"}, failure.first().sqlstate);
 }
 
 }  // namespace
 
-std::unique_ptr<Source> take_source(const Endpoint& publisher, Connection& subscriber, const Options& options,
-                                    Progress& progress) {
+std::unique_ptr<CloneSource> take_source(const Endpoint& publisher, Connection& subscriber,
+                                         const CommandOptions& options, ProgressLine& progress) {
   for (int attempt = 1;; attempt++) {
     try {
-      auto source = std::make_unique<Source>(publisher, options);
+      auto source = std::make_unique<CloneSource>(publisher, options);
       fill(*source, publisher, subscriber, options, progress);
       return source;
-    } catch (const Failure& failure) {
-      if (!may_pass(failure)) throw;
+    } catch (const CommandFailure& failure) {
+      if (!is_transient(failure)) throw;
       if (attempt == kAttempts) {
-        fail({"could not get a steady view of the publisher in " + counted(kAttempts, "attempt"),
-              "End long transactions there, or raise --lock-timeout.", failure.what()});
+        fail({.text = "could not get a steady view of the publisher in " + counted(kAttempts, "attempt"),
+              .hint = "End long transactions there, or raise --lock-timeout.",
+              .detail = failure.what()});
       }
       progress.clear();
-      say("warning", std::string(failure.what()) + "; trying again");
+      print_message("warning", std::string(failure.what()) + "; trying again");
     }
-    for (int i = 0; i < attempt; i++) wait_briefly();  // lets the DDL that was held back run
+    for (int i = 0; i < attempt; i++) wait_briefly();  // The DDL that was held back runs meanwhile.
   }
 }
 
-void require_same_types(const Endpoint& publisher, const Source& source) {
+void require_same_types(const Endpoint& publisher, const CloneSource& source) {
   if (source.types.empty()) return;
   std::map<std::string, std::string> now;
-  for (const Row& row : publisher.connect().query(kTypeShapes, {array_of(source.type_oids)})) now[row[0]] = row[1];
-  for (const Row& row : source.types) {
+  for (const ResultRow& row : publisher.connect().query(kTypeShapes, {array_of(source.type_oids)}))
+    now[row[0]] = row[1];
+  for (const ResultRow& row : source.types) {
     if (now.count(row[0]) != 0 && now[row[0]] != row[1]) {
-      fail({"type " + row[2] + " changed on the publisher while rows that hold it were being copied"});
+      fail({.text = "type " + row[2] + " changed on the publisher while rows that hold it were being copied"});
     }
   }
 }

@@ -7,33 +7,33 @@
 
 namespace ddlrepl::cli::clone {
 
-struct Source {
-  Source(const Endpoint& publisher, const Options& options)
+struct CloneSource {
+  CloneSource(const Endpoint& publisher, const CommandOptions& options)
       : slot(publisher, slot_name_for(options.subscription)), archive(options.bindir) {}
 
-  Slot slot;
-  Archive archive;
-  std::optional<Readers> readers;
+  CloneSlot slot;
+  SchemaArchive archive;
+  std::optional<TableReaders> readers;
 
   bool babelfish = false;
   bool same_major = false;
   bool has_public = true;
-  Scope scope;
-  Contents contents;
+  PublicationScope scope;
+  ArchiveContents contents;
   Strings keys_left_out;
-  std::vector<Row> sequences;                         // name, last value, whether it is used
-  std::map<std::uint32_t, Row> extensions;            // name, schema, version
+  std::vector<ResultRow> sequences;                   // name, last value, whether it is used
+  std::map<std::uint32_t, ResultRow> extensions;      // name, schema, version
   std::map<std::uint32_t, std::string> filled_views;  // materialized views that are populated
-  std::vector<Row> row_type_grants;                   // type, SQL
+  std::vector<ResultRow> row_type_grants;             // type, SQL
   Strings type_oids;                                  // of the columns to copy
-  std::vector<Row> types;
+  std::vector<ResultRow> types;
 };
 
 // Holds DDL back on the publisher meanwhile, and starts over if some gets through. Writes nothing to the subscriber.
-std::unique_ptr<Source> take_source(const Endpoint& publisher, Connection& subscriber, const Options& options,
-                                    Progress& progress);
+std::unique_ptr<CloneSource> take_source(const Endpoint& publisher, Connection& subscriber,
+                                         const CommandOptions& options, ProgressLine& progress);
 
 // Values are printed by today's definition of their type, which no table lock protects. Fails if one has changed.
-void require_same_types(const Endpoint& publisher, const Source& source);
+void require_same_types(const Endpoint& publisher, const CloneSource& source);
 
 }  // namespace ddlrepl::cli::clone

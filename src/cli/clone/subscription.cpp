@@ -16,10 +16,11 @@ void create_subscription(Connection& subscriber, const std::string& name, const 
                    options + ")");
 }
 
-// The event triggers that were copied must not take the clone's own statements for a user's. Returns the undoing.
+// The event triggers that were copied must not take the clone's own statements for a user's. Returns the SQL
+// that enables them again.
 std::string mute_event_triggers(Connection& subscriber) {
   std::string undo;
-  for (const Row& row : subscriber.query(R"(
+  for (const ResultRow& row : subscriber.query(R"(
          SELECT quote_ident(evtname), CASE evtenabled WHEN 'A' THEN 'ALWAYS' WHEN 'R' THEN 'REPLICA' END
          FROM pg_event_trigger JOIN pg_proc p ON p.oid = evtfoid
          WHERE evtenabled <> 'D' AND pronamespace::regnamespace::text <> 'ddlrepl')")) {
@@ -31,9 +32,9 @@ std::string mute_event_triggers(Connection& subscriber) {
 
 }  // namespace
 
-std::string subscription_connection(const Options& options, const Endpoint& publisher) {
+std::string subscription_connection(const CommandOptions& options, const Endpoint& publisher) {
   if (options.connection) return *options.connection;
-  Keywords keywords = publisher.keywords();
+  ConnectionKeywords keywords = publisher.keywords();
   keywords.erase("service");
   keywords.erase("application_name");
   return connection_string(keywords);
@@ -47,14 +48,14 @@ std::optional<std::string> try_connection(Connection& subscriber, const std::str
     const std::string name = "ddlrepl_trial_" + std::to_string(subscriber.backend_pid());
     create_subscription(subscriber, name, connection, {name},
                         "enabled = false, create_slot = false, slot_name = NONE, copy_data = false");
-  } catch (const Failure& failure) {
+  } catch (const CommandFailure& failure) {
     if (failure.first().sqlstate == "08006") refusal = failure.what();
   }
   subscriber.query("ROLLBACK");
   return refusal;
 }
 
-void subscribe(Source& source, const Endpoint& publisher, Connection& subscriber, const Options& options) {
+void subscribe(CloneSource& source, const Endpoint& publisher, Connection& subscriber, const CommandOptions& options) {
   const std::string name = subscriber.identifier(options.subscription);
   subscriber.query("BEGIN");
   const std::string unmute = mute_event_triggers(subscriber);
@@ -90,7 +91,7 @@ bool wait_for_stream(Connection& subscriber, const std::string& name) {
       wait_briefly();
     }
   } catch (const std::exception& error) {
-    say("warning", error.what());  // the clone itself is complete
+    print_message("warning", error.what());  // the clone itself is complete
   }
   return false;
 }

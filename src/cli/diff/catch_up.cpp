@@ -20,18 +20,17 @@ std::string position_to_reach(Connection& publisher) {
                              : "SELECT pg_current_wal_insert_lsn(), pg_current_xact_id()");
 }
 
-bool has_reached(Connection& publisher, Connection& subscriber, const Subscription& subscription,
+bool has_reached(Connection& publisher, Connection& subscriber, const SubscriptionLink& subscription,
                  const std::string& position) {
   // A keepalive is read after all that was sent before it; the slot moves once the subscriber has flushed.
-  const std::vector<Row> state = subscriber.query(std::string(R"(
+  const std::vector<ResultRow> state = subscriber.query(std::string(R"(
     SELECT subenabled, EXISTS (SELECT FROM pg_subscription_rel WHERE srsubid = s.oid AND srsubstate <> 'r'),
            (SELECT max(latest_end_lsn) FROM pg_stat_subscription WHERE subid = s.oid AND relid IS NULL) >= $2
-    FROM pg_subscription s WHERE subname = $1 AND )") +
-                                                      kThisDatabase,
-                                                  {subscription.name, position});
+    FROM pg_subscription s WHERE subname = $1 AND )") + kThisDatabase,
+                                                        {subscription.name, position});
   if (state.empty() || state[0][0] != "t") {
-    fail({"subscription " + in_quotes(subscription.name) + " is disabled, so it cannot catch up",
-          std::string("Enable it.  ") + kCompareAnyway});
+    fail({.text = "subscription " + in_quotes(subscription.name) + " is disabled, so it cannot catch up",
+          .hint = std::string("Enable it.  ") + kCompareAnyway});
   }
   if (state[0][1] == "t") return false;
   return state[0][2] == "t" ||
@@ -39,39 +38,40 @@ bool has_reached(Connection& publisher, Connection& subscriber, const Subscripti
                          {subscription.slot, position});
 }
 
-std::optional<Problem> blockage(Connection& subscriber, const Subscription& subscription) {
+std::optional<Problem> blockage(Connection& subscriber, const SubscriptionLink& subscription) {
   if (!has_extension(subscriber, "ddlrepl") || !subscriber.holds("has_table_privilege('ddlrepl.status', 'SELECT')")) {
     return std::nullopt;
   }
-  for (const Row& row : subscriber.query(
+  for (const ResultRow& row : subscriber.query(
            "SELECT event_id, error FROM ddlrepl.status WHERE name = $1 AND state = 'blocked'", {subscription.name})) {
-    return Problem{"subscription " + in_quotes(subscription.name) + " is blocked at event " + row[0],
-                   std::string("See ddlrepl.status on the subscriber.  ") + kCompareAnyway, row[1]};
+    return Problem{.text = "subscription " + in_quotes(subscription.name) + " is blocked at event " + row[0],
+                   .hint = std::string("See ddlrepl.status on the subscriber.  ") + kCompareAnyway,
+                   .detail = row[1]};
   }
   return std::nullopt;
 }
 
 }  // namespace
 
-std::vector<Subscription> find_subscriptions(Connection& publisher, Connection& subscriber,
-                                             const Strings& publications) {
+std::vector<SubscriptionLink> find_subscriptions(Connection& publisher, Connection& subscriber,
+                                                 const Strings& publications) {
   const Strings slots =
       publisher.column("SELECT slot_name FROM pg_replication_slots WHERE database = current_database()");
   const Strings known = publisher.column("SELECT pubname FROM pg_publication");
-  std::vector<Subscription> found;
-  for (const Row& row :
+  std::vector<SubscriptionLink> found;
+  for (const ResultRow& row :
        subscriber.query(std::string(R"(
          SELECT subname, subslotname, publication FROM pg_subscription, unnest(subpublications) publication
          WHERE subslotname = ANY ($1) AND subpublications && $2 AND publication = ANY ($3) AND )") +
                             kThisDatabase + " ORDER BY 1",
                         {array_of(slots), array_of(publications.empty() ? known : publications), array_of(known)})) {
-    if (found.empty() || found.back().name != row[0]) found.push_back({row[0], row[1], {}});
+    if (found.empty() || found.back().name != row[0]) found.push_back({.name = row[0], .slot = row[1]});
     found.back().publications.push_back(row[2]);
   }
   return found;
 }
 
-void catch_up(Connection& publisher, Connection& subscriber, const std::vector<Subscription>& subscriptions,
+void catch_up(Connection& publisher, Connection& subscriber, const std::vector<SubscriptionLink>& subscriptions,
               int seconds) {
   const std::string position = position_to_reach(publisher);
   const Clock::time_point deadline = Clock::now() + std::chrono::seconds(seconds);
@@ -79,7 +79,7 @@ void catch_up(Connection& publisher, Connection& subscriber, const std::vector<S
   const std::chrono::milliseconds grace(
       2000 +
       2 * std::stoll(subscriber.value("SELECT setting FROM pg_settings WHERE name = 'wal_retrieve_retry_interval'")));
-  for (const Subscription& subscription : subscriptions) {
+  for (const SubscriptionLink& subscription : subscriptions) {
     Clock::time_point last_unblocked = Clock::now();
     while (!has_reached(publisher, subscriber, subscription, position)) {
       const std::optional<Problem> blocked = blockage(subscriber, subscription);
@@ -87,8 +87,9 @@ void catch_up(Connection& publisher, Connection& subscriber, const std::vector<S
       if (!blocked) last_unblocked = now;
       if (blocked && (now > last_unblocked + grace || now > deadline)) fail(*blocked);
       if (now > deadline) {
-        fail({"subscription " + in_quotes(subscription.name) + " has not caught up after " + counted(seconds, "second"),
-              std::string("Look for errors in the subscriber's log, or raise --timeout.  ") + kCompareAnyway});
+        fail({.text = "subscription " + in_quotes(subscription.name) + " has not caught up after " +
+                      counted(seconds, "second"),
+              .hint = std::string("Look for errors in the subscriber's log, or raise --timeout.  ") + kCompareAnyway});
       }
       wait_briefly();
     }

@@ -5,18 +5,18 @@
 
 namespace ddlrepl::cli::diff {
 
-struct Subscription {
+struct SubscriptionLink {
   std::string name;
   std::string slot;
-  Strings publications;
+  Strings publications{};
 };
 
-// Those of the subscriber's that read a slot of this publisher, and any of `publications` if there are some.
-std::vector<Subscription> find_subscriptions(Connection& publisher, Connection& subscriber,
-                                             const Strings& publications);
+// The subscriptions that read a slot of this publisher. If `publications` are given, only those that take one of them.
+std::vector<SubscriptionLink> find_subscriptions(Connection& publisher, Connection& subscriber,
+                                                 const Strings& publications);
 
-// Fails when one is disabled or blocked, or the time is up.
-void catch_up(Connection& publisher, Connection& subscriber, const std::vector<Subscription>& subscriptions,
+// Fails when a subscription is disabled or blocked, or the time is up.
+void catch_up(Connection& publisher, Connection& subscriber, const std::vector<SubscriptionLink>& subscriptions,
               int seconds);
 
 }  // namespace ddlrepl::cli::diff

@@ -30,7 +30,7 @@ std::string shared_columns(const std::string& these, const std::string& others) 
   return core::join(shared, ", ");
 }
 
-bool same(const Change& change, int publisher_major, int subscriber_major) {
+bool same(const PropertyDifference& change, int publisher_major, int subscriber_major) {
   static const std::set<std::string> printed_sql = {"definition", "query", "default", "using", "with check"};
   const std::string& a = change.publisher;
   const std::string& b = change.subscriber;
@@ -40,32 +40,35 @@ bool same(const Change& change, int publisher_major, int subscriber_major) {
   return same_sql(a, b);
 }
 
-std::vector<Change> changes_between(const Object& a, const Object& b, int major_a, int major_b) {
-  std::map<std::string, Change> all;
+std::vector<PropertyDifference> changes_between(const ComparedObject& a, const ComparedObject& b, int major_a,
+                                                int major_b) {
+  std::map<std::string, PropertyDifference> all;
   for (const auto& [name, value] : a.properties) all[name].publisher = value;
   for (const auto& [name, value] : b.properties) all[name].subscriber = value;
   if (!all[kUntouched].publisher.empty() && !all[kUntouched].subscriber.empty()) return {};
   all.erase(kUntouched);
-  std::vector<Change> changes;
+  std::vector<PropertyDifference> changes;
   for (auto& [name, change] : all) {
     change.property = name;
     if (name == kColumnOrder) {
-      change = {name, shared_columns(change.publisher, change.subscriber),
-                shared_columns(change.subscriber, change.publisher)};
+      change = {.property = name,
+                .publisher = shared_columns(change.publisher, change.subscriber),
+                .subscriber = shared_columns(change.subscriber, change.publisher)};
     }
     if (!same(change, major_a, major_b)) changes.push_back(change);
   }
   return changes;
 }
 
-void add_unmatched(const Catalog& here, const Catalog& there, Kind kind, std::vector<Difference>& differences) {
+void add_unmatched(const DatabaseObjects& here, const DatabaseObjects& there, Kind kind,
+                   std::vector<Difference>& differences) {
   std::set<std::string> relations;
   for (const auto& [key, object] : here.objects) {
     if (key.identity == object.relation && there.objects.count(key) == 0) relations.insert(key.identity);
   }
   for (const auto& [key, object] : here.objects) {
     const bool implied = key.identity != object.relation && relations.count(object.relation) != 0;
-    if (!implied && there.objects.count(key) == 0) differences.push_back({kind, key});
+    if (!implied && there.objects.count(key) == 0) differences.push_back({.kind = kind, .key = key});
   }
 }
 
@@ -80,15 +83,15 @@ void append_member(std::string& out, const char* name, const std::string& value)
 
 }  // namespace
 
-std::vector<Difference> compare(const Catalog& publisher, const Catalog& subscriber) {
+std::vector<Difference> compare(const DatabaseObjects& publisher, const DatabaseObjects& subscriber) {
   std::vector<Difference> differences;
   add_unmatched(publisher, subscriber, Kind::missing, differences);
   add_unmatched(subscriber, publisher, Kind::extra, differences);
   for (const auto& [key, object] : publisher.objects) {
     const auto other = subscriber.objects.find(key);
     if (other == subscriber.objects.end()) continue;
-    std::vector<Change> changes = changes_between(object, other->second, publisher.major, subscriber.major);
-    if (!changes.empty()) differences.push_back({Kind::changed, key, std::move(changes)});
+    std::vector<PropertyDifference> changes = changes_between(object, other->second, publisher.major, subscriber.major);
+    if (!changes.empty()) differences.push_back({.kind = Kind::changed, .key = key, .changes = std::move(changes)});
   }
   std::sort(differences.begin(), differences.end(),
             [](const Difference& a, const Difference& b) { return a.key < b.key; });
@@ -100,7 +103,7 @@ std::string as_text(const std::vector<Difference>& differences) {
   std::string out;
   for (const Difference& difference : differences) {
     out += difference.key.type + ' ' + difference.key.identity + ": " + kVerdicts[static_cast<int>(difference.kind)];
-    for (const Change& change : difference.changes) {
+    for (const PropertyDifference& change : difference.changes) {
       out += "\n  " + change.property + "\n    publisher:  " + indented(change.publisher) +
              "\n    subscriber: " + indented(change.subscriber);
     }
@@ -118,7 +121,7 @@ std::string as_json(const std::vector<Difference>& differences) {
     append_member(out, "type", difference.key.type);
     append_member(out, "identity", difference.key.identity);
     out += ", \"changes\": [";
-    for (const Change& change : difference.changes) {
+    for (const PropertyDifference& change : difference.changes) {
       out += out.back() == '[' ? "{" : ", {";
       append_member(out, "property", change.property);
       append_member(out, "publisher", change.publisher);

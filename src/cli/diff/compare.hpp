@@ -7,22 +7,20 @@
 
 namespace ddlrepl::cli::diff {
 
-struct Object {
-  std::string relation;  // that it is or belongs to, if any
+struct ComparedObject {
+  std::string relation;  // the relation that the object is, or is a part of
   std::map<std::string, std::string> properties;
 };
 
-struct Key {
+struct ObjectName {
   std::string identity;
   std::string type;
-  bool operator<(const Key& other) const {
-    return identity != other.identity ? identity < other.identity : type < other.type;
-  }
+  auto operator<=>(const ObjectName&) const = default;
 };
 
-struct Catalog {
+struct DatabaseObjects {
   int major = 0;
-  std::map<Key, Object> objects;
+  std::map<ObjectName, ComparedObject> objects{};
 };
 
 // A relation's column names, one a line. Only the order of those on both sides counts.
@@ -31,7 +29,7 @@ constexpr const char* kColumnOrder = "column order";
 // Set on an object that is as initdb made it; two such are equal, whatever their versions made.
 constexpr const char* kUntouched = "untouched";
 
-struct Change {
+struct PropertyDifference {
   std::string property;
   std::string publisher;
   std::string subscriber;
@@ -40,12 +38,12 @@ struct Change {
 struct Difference {
   enum class Kind { missing, extra, changed, rows };
   Kind kind;
-  Key key;
-  std::vector<Change> changes{};
+  ObjectName key;
+  std::vector<PropertyDifference> changes{};
 };
 
 // The parts of a relation that only one side has are not listed.
-std::vector<Difference> compare(const Catalog& publisher, const Catalog& subscriber);
+std::vector<Difference> compare(const DatabaseObjects& publisher, const DatabaseObjects& subscriber);
 
 std::string as_text(const std::vector<Difference>& differences);
 std::string as_json(const std::vector<Difference>& differences);

@@ -15,7 +15,7 @@ namespace {
 
 bool begins_with(const std::string& text, const char* prefix) { return text.rfind(prefix, 0) == 0; }
 
-bool covers(const Scope& scope, const std::string& schema, const std::string& relation) {
+bool covers(const PublicationScope& scope, const std::string& schema, const std::string& relation) {
   if (schema == "ddlrepl" || begins_with(schema, "pg_temp") || begins_with(schema, "pg_toast")) return false;
   return scope.everything || scope.schemas.count(schema) != 0 || scope.relations.count(relation) != 0;
 }
@@ -36,15 +36,16 @@ std::string unquoted(std::string text, const Strings& words) {
   return text;
 }
 
-void add_objects(Connection& connection, const Scope& scope, const Strings& keywords, Catalog& catalog) {
+void add_objects(Connection& connection, const PublicationScope& scope, const Strings& keywords,
+                 DatabaseObjects& catalog) {
   Strings headings;
-  for (Row& row : connection.receive(&headings)) {
+  for (ResultRow& row : connection.receive(&headings)) {
     for (std::string& field : row) {
       if (field.find('"') != std::string::npos) field = unquoted(field, keywords);
     }
     const std::string& needed = row[4];
     if (!covers(scope, row[2], row[3]) || !(needed.empty() || covers(scope, "", needed))) continue;
-    Object& object = catalog.objects[{row[1], row[0]}];
+    ComparedObject& object = catalog.objects[{row[1], row[0]}];
     object.relation = row[3];
     for (std::size_t i = kFixedColumns; i < row.size(); i++) {
       if (!row[i].empty()) object.properties.emplace(headings[i], row[i]);
@@ -52,17 +53,19 @@ void add_objects(Connection& connection, const Scope& scope, const Strings& keyw
   }
 }
 
-std::vector<Difference> compare_schemas(Connection& publisher, Connection& subscriber, const Scope& published_scope) {
+std::vector<Difference> compare_schemas(Connection& publisher, Connection& subscriber,
+                                        const PublicationScope& published_scope) {
   const Strings keywords = unshared_keywords(publisher, subscriber);
-  Scope scope;
+  PublicationScope scope;
   scope.everything = published_scope.everything;
   for (const std::string& name : published_scope.schemas) scope.schemas.insert(unquoted(name, keywords));
   for (const auto& [name, oid] : published_scope.relations) scope.relations.emplace(unquoted(name, keywords), oid);
 
-  const Versions versions{std::min(publisher.major(), subscriber.major()), publisher.major() == subscriber.major(),
-                          is_babelfish(publisher) && is_babelfish(subscriber)};
-  Catalog published{publisher.major(), {}};
-  Catalog subscribed{subscriber.major(), {}};
+  const ServerVersions versions{.oldest = std::min(publisher.major(), subscriber.major()),
+                                .same = publisher.major() == subscriber.major(),
+                                .babelfish = is_babelfish(publisher) && is_babelfish(subscriber)};
+  DatabaseObjects published{.major = publisher.major()};
+  DatabaseObjects subscribed{.major = subscriber.major()};
   for (const std::string& query : object_queries(versions)) {
     publisher.send(query);
     subscriber.send(query);
@@ -81,7 +84,7 @@ std::string checksum_query(const Connection& connection, const std::string& tabl
 }
 
 // A missing table or column is a difference of the schema; the rest is still compared.
-void compare_rows(Connection& publisher, Connection& subscriber, const Table& table,
+void compare_rows(Connection& publisher, Connection& subscriber, const PublishedTable& table,
                   std::vector<Difference>& differences) {
   const Strings present = subscriber.column(
       "SELECT attname FROM pg_attribute WHERE attrelid = to_regclass($1) AND NOT attisdropped", {table.name});
@@ -93,14 +96,16 @@ void compare_rows(Connection& publisher, Connection& subscriber, const Table& ta
   }
   publisher.send(checksum_query(publisher, table.name, columns) + table.where());
   subscriber.send(checksum_query(subscriber, table.name, columns));
-  const Row a = publisher.receive().at(0);
-  const Row b = subscriber.receive().at(0);
-  if (a != b) differences.push_back({Difference::Kind::rows, {table.name, "table"}, {{"row count", a[0], b[0]}}});
+  const ResultRow a = publisher.receive().at(0);
+  const ResultRow b = subscriber.receive().at(0);
+  if (a != b)
+    differences.push_back(
+        {.kind = Difference::Kind::rows, .key = {table.name, "table"}, .changes = {{"row count", a[0], b[0]}}});
 }
 
-Strings publications_to_compare(const Options& options, const std::vector<Subscription>& subscriptions) {
+Strings publications_to_compare(const CommandOptions& options, const std::vector<SubscriptionLink>& subscriptions) {
   Strings publications = options.publications;
-  for (const Subscription& subscription : subscriptions) {
+  for (const SubscriptionLink& subscription : subscriptions) {
     if (!options.publications.empty()) break;
     publications.insert(publications.end(), subscription.publications.begin(), subscription.publications.end());
   }
@@ -109,17 +114,18 @@ Strings publications_to_compare(const Options& options, const std::vector<Subscr
 
 }  // namespace
 
-bool run(const Options& options) {
+bool run(const CommandOptions& options) {
   Connection publisher = Endpoint("publisher", options.from, !options.no_password).connect();
   Connection subscriber = Endpoint("subscriber", options.to, !options.no_password).connect();
   catch_signals();
   for (const std::string& name : missing_publications(publisher, options.publications)) {
-    fail({"publication " + in_quotes(name) + " does not exist on the publisher", "Check --from and --publication."});
+    fail({.text = "publication " + in_quotes(name) + " does not exist on the publisher",
+          .hint = "Check --from and --publication."});
   }
 
-  const std::vector<Subscription> subscriptions = find_subscriptions(publisher, subscriber, options.publications);
+  const std::vector<SubscriptionLink> subscriptions = find_subscriptions(publisher, subscriber, options.publications);
   if (!options.no_wait && subscriptions.empty()) {
-    say("warning", "no subscription connects these databases, so there is nothing to wait for");
+    print_message("warning", "no subscription connects these databases, so there is nothing to wait for");
   } else if (!options.no_wait) {
     catch_up(publisher, subscriber, subscriptions, options.timeout);
   }
@@ -132,9 +138,10 @@ bool run(const Options& options) {
   };
   on_both("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT; SAVEPOINT unlocked");
   const Strings publications = publications_to_compare(options, subscriptions);
-  const Scope scope = publications.empty() ? read_whole_database(publisher) : read_scope(publisher, publications);
+  const PublicationScope scope =
+      publications.empty() ? read_whole_database(publisher) : read_scope(publisher, publications);
   std::vector<Difference> differences = compare_schemas(publisher, subscriber, scope);
-  for (const Table& table : scope.tables) {
+  for (const PublishedTable& table : scope.tables) {
     if (!options.data) break;
     on_both("ROLLBACK TO unlocked");
     compare_rows(publisher, subscriber, table, differences);

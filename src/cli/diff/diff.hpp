@@ -6,6 +6,6 @@
 namespace ddlrepl::cli::diff {
 
 // Prints the differences, and returns whether there are none.
-bool run(const Options& options);
+bool run(const CommandOptions& options);
 
 }  // namespace ddlrepl::cli::diff

@@ -3,8 +3,8 @@
 namespace ddlrepl::cli::diff {
 namespace {
 
-// The catalog is `o` in all of these.
-struct Kind {
+// Pieces of SQL, in all of which the object's catalog has the alias `o`.
+struct ObjectKind {
   std::string catalog;
   std::string properties;
   std::string condition = "true";
@@ -14,8 +14,7 @@ struct Kind {
 
 std::string relation_name(const std::string& oid) { return "nullif(" + oid + "::oid, 0)::regclass::text"; }
 
-// Without the options that a server stamps on its own objects: Babelfish's date, and pg_attver, which pg_dump omits
-// too.
+// An array as sorted text, without the options that a server stamps on its own objects.
 std::string sorted(const std::string& array) {
   return "(SELECT string_agg(x, ', ' ORDER BY x COLLATE \"C\") FROM unnest(" + array +
          ") x WHERE x !~ '^(bbf_rel_create_date|pg_attver)=')";
@@ -33,7 +32,7 @@ std::string comment(const std::string& catalog, const std::string& oid, const st
 
 std::string owner(const std::string& column) { return "pg_get_userbyid(" + column + ") AS owner"; }
 
-std::string privileges(const std::string& acl, const std::string& owner_column, const Versions& versions) {
+std::string privileges(const std::string& acl, const std::string& owner_column, const ServerVersions& versions) {
   return R"((SELECT string_agg(line, '; ' ORDER BY line COLLATE "C") FROM (
     SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END || ': ' || string_agg(privilege_type
              || CASE WHEN is_grantable THEN ' WITH GRANT OPTION' ELSE '' END
@@ -46,7 +45,7 @@ std::string privileges(const std::string& acl, const std::string& owner_column, 
 }
 
 // The owner and privileges of a catalog whose columns are named xxxowner and xxxacl.
-std::string access(const std::string& prefix, const std::string& acl_type, const Versions& versions) {
+std::string access(const std::string& prefix, const std::string& acl_type, const ServerVersions& versions) {
   const std::string role = prefix + "owner";
   const std::string acl = "coalesce(" + prefix + "acl, acldefault((" + acl_type + ")::\"char\", " + role + "))";
   return owner(role) + ", " + privileges(acl, role, versions);
@@ -57,13 +56,13 @@ std::string storage() {
          " AS options, (SELECT spcname FROM pg_tablespace WHERE oid = reltablespace) AS tablespace";
 }
 
-std::vector<Kind> relation_kinds(const Versions& versions) {
+std::vector<ObjectKind> relation_kinds(const ServerVersions& versions) {
   const std::string index_flags =
       "nullif(indisclustered, false) AS clustered, nullif(indisreplident, false) AS identity";
   return {
-      {"pg_class",
-       access("rel", "'r'", versions) + ", " + storage() + ", " +
-           sorted("(SELECT reloptions FROM pg_class WHERE oid = o.reltoastrelid)") + R"( AS "TOAST options",
+      {.catalog = "pg_class",
+       .properties = access("rel", "'r'", versions) + ", " + storage() + ", " +
+                     sorted("(SELECT reloptions FROM pg_class WHERE oid = o.reltoastrelid)") + R"( AS "TOAST options",
          CASE relpersistence WHEN 'u' THEN 'unlogged' ELSE 'logged' END AS persistence,
          (SELECT amname FROM pg_am WHERE oid = relam) AS "access method",
          CASE relreplident WHEN 'd' THEN 'default' WHEN 'f' THEN 'full' WHEN 'i' THEN 'index' ELSE 'nothing' END
@@ -79,54 +78,69 @@ std::vector<Kind> relation_kinds(const Versions& versions) {
          CASE WHEN relkind IN ('v', 'm') THEN pg_get_viewdef(o.oid, true) END AS query,
          relispopulated::text AS populated,
          (SELECT concat_ws(' ', srvname, )" +
-           sorted("ftoptions") + R"() FROM pg_foreign_table JOIN pg_foreign_server s ON s.oid = ftserver
+                     sorted("ftoptions") + R"() FROM pg_foreign_table JOIN pg_foreign_server s ON s.oid = ftserver
           WHERE ftrelid = o.oid) AS server)",
-       "relkind IN ('r', 'p', 'v', 'm', 'f')", "o.oid"},
-      {"pg_class LEFT JOIN pg_sequence ON seqrelid = o.oid LEFT JOIN (SELECT objid, refobjid, refobjsubid FROM "
-       "pg_depend WHERE classid = 'pg_class'::regclass AND refclassid = classid AND deptype IN ('a', 'i')) d ON "
-       "objid = o.oid",
-       access("rel", "'s'", versions) + R"(, seqtypid::regtype AS type, seqstart AS start, seqincrement AS increment,
+       .condition = "relkind IN ('r', 'p', 'v', 'm', 'f')",
+       .relation = "o.oid"},
+      {.catalog =
+           "pg_class LEFT JOIN pg_sequence ON seqrelid = o.oid LEFT JOIN (SELECT objid, refobjid, refobjsubid FROM "
+           "pg_depend WHERE classid = 'pg_class'::regclass AND refclassid = classid AND deptype IN ('a', 'i')) d ON "
+           "objid = o.oid",
+       .properties = access("rel", "'s'", versions) +
+                     R"(, seqtypid::regtype AS type, seqstart AS start, seqincrement AS increment,
          seqmin AS minimum, seqmax AS maximum, seqcache AS cache, seqcycle::text AS cycle,
          (pg_identify_object('pg_class'::regclass, refobjid, refobjsubid)).identity AS "owned by")",
-       "relkind = 'S'", "refobjid"},
-      {"pg_class JOIN pg_index ON indexrelid = o.oid",
-       "pg_get_indexdef(o.oid, 0, true) AS definition, indisvalid::text AS valid, " + index_flags + ", " + storage(),
-       "(indisvalid OR relkind = 'I') AND " + not_dependent("pg_class", "o.oid", 'i'), "indrelid"},
-      {"pg_constraint LEFT JOIN pg_index ON indexrelid = conindid AND contype <> 'f' "
-       "LEFT JOIN (SELECT oid, reloptions, reltablespace FROM pg_class) c ON c.oid = indexrelid",
-       "pg_get_constraintdef(o.oid, true) AS definition, " + index_flags + ", " + storage(),
-       std::string("contype <> 't' AND NOT (contype = 'f' AND conparentid <> 0)") +
-           (versions.oldest >= 18 ? "" : " AND contype <> 'n'"),
-       "conrelid", "confrelid"},
-      {"pg_trigger", "pg_get_triggerdef(o.oid, true) AS definition, tgenabled AS enabled",
-       "(NOT tgisinternal OR (tgparentid <> 0 AND tgconstraint = 0))", "tgrelid"},
-      {"pg_rewrite", "pg_get_ruledef(o.oid, true) AS definition, ev_enabled AS enabled", "rulename <> '_RETURN'",
-       "ev_class"},
-      {"pg_policy",
-       "polcmd AS command, polpermissive::text AS permissive, " + sorted("polroles::regrole[]::text[]") +
-           R"( AS roles, pg_get_expr(polqual, polrelid, true) AS using,
+       .condition = "relkind = 'S'",
+       .relation = "refobjid"},
+      {.catalog = "pg_class JOIN pg_index ON indexrelid = o.oid",
+       .properties = "pg_get_indexdef(o.oid, 0, true) AS definition, indisvalid::text AS valid, " + index_flags + ", " +
+                     storage(),
+       .condition = "(indisvalid OR relkind = 'I') AND " + not_dependent("pg_class", "o.oid", 'i'),
+       .relation = "indrelid"},
+      {.catalog = "pg_constraint LEFT JOIN pg_index ON indexrelid = conindid AND contype <> 'f' "
+                  "LEFT JOIN (SELECT oid, reloptions, reltablespace FROM pg_class) c ON c.oid = indexrelid",
+       .properties = "pg_get_constraintdef(o.oid, true) AS definition, " + index_flags + ", " + storage(),
+       .condition = std::string("contype <> 't' AND NOT (contype = 'f' AND conparentid <> 0)") +
+                    (versions.oldest >= 18 ? "" : " AND contype <> 'n'"),
+       .relation = "conrelid",
+       .needs = "confrelid"},
+      {.catalog = "pg_trigger",
+       .properties = "pg_get_triggerdef(o.oid, true) AS definition, tgenabled AS enabled",
+       .condition = "(NOT tgisinternal OR (tgparentid <> 0 AND tgconstraint = 0))",
+       .relation = "tgrelid"},
+      {.catalog = "pg_rewrite",
+       .properties = "pg_get_ruledef(o.oid, true) AS definition, ev_enabled AS enabled",
+       .condition = "rulename <> '_RETURN'",
+       .relation = "ev_class"},
+      {.catalog = "pg_policy",
+       .properties = "polcmd AS command, polpermissive::text AS permissive, " + sorted("polroles::regrole[]::text[]") +
+                     R"( AS roles, pg_get_expr(polqual, polrelid, true) AS using,
            pg_get_expr(polwithcheck, polrelid, true) AS "with check")",
-       "true", "polrelid"},
-      {"pg_statistic_ext",
-       owner("stxowner") + ", pg_get_statisticsobjdef(o.oid) AS definition, nullif(stxstattarget, -1) AS target",
-       "true", "stxrelid"},
+       .condition = "true",
+       .relation = "polrelid"},
+      {.catalog = "pg_statistic_ext",
+       .properties =
+           owner("stxowner") + ", pg_get_statisticsobjdef(o.oid) AS definition, nullif(stxstattarget, -1) AS target",
+       .condition = "true",
+       .relation = "stxrelid"},
   };
 }
 
-std::vector<Kind> routine_and_type_kinds(const Versions& versions) {
+std::vector<ObjectKind> routine_and_type_kinds(const ServerVersions& versions) {
   return {
-      {"pg_proc",
-       access("pro", "'f'", versions) + R"(, pg_get_function_arguments(o.oid) AS arguments,
+      {.catalog = "pg_proc",
+       .properties = access("pro", "'f'", versions) + R"(, pg_get_function_arguments(o.oid) AS arguments,
          pg_get_function_result(o.oid) AS result, (SELECT lanname FROM pg_language WHERE oid = prolang) AS language,
          prosrc AS source, probin AS library, pg_get_function_sqlbody(o.oid) AS definition, provolatile AS volatility,
          proparallel AS parallel, proisstrict::text AS strict, prosecdef::text AS "security definer",
          proleakproof::text AS leakproof, procost AS cost, prorows AS rows, prosupport AS support, )" +
-           sorted("proconfig") + R"( AS settings,
+                     sorted("proconfig") + R"( AS settings,
          (SELECT to_jsonb(a) - 'aggfnoid' || jsonb_build_object('aggsortop', aggsortop::regoperator,
                    'aggtranstype', aggtranstype::regtype, 'aggmtranstype', aggmtranstype::regtype)
           FROM pg_aggregate a WHERE aggfnoid = o.oid) AS aggregate)",
-       not_dependent("pg_proc", "o.oid", 'i')},
-      {"pg_type", access("typ", "'T'", versions) + R"(, typtype AS kind, typnotnull::text AS "not null",
+       .condition = not_dependent("pg_proc", "o.oid", 'i')},
+      {.catalog = "pg_type",
+       .properties = access("typ", "'T'", versions) + R"(, typtype AS kind, typnotnull::text AS "not null",
          format_type(nullif(typbasetype, 0), typtypmod) AS "base type",
          coalesce(pg_get_expr(typdefaultbin, 0, true), typdefault) AS default, typcollation::regcollation AS collation,
          (SELECT string_agg(quote_literal(enumlabel), ', ' ORDER BY enumsortorder) FROM pg_enum WHERE enumtypid = o.oid)
@@ -138,65 +152,77 @@ std::vector<Kind> routine_and_type_kinds(const Versions& versions) {
           FROM pg_range WHERE rngtypid = o.oid) AS range,
          CASE WHEN typtype = 'b' THEN concat_ws(', ', typinput, typoutput, typreceive, typsend, typmodin, typmodout,
            typanalyze, typsubscript, typlen, typalign, typstorage, typcategory, typdelim) END AS representation)",
-       not_dependent("pg_type", "o.oid", 'i'), "typrelid"},
-      {"pg_operator", owner("oprowner") + R"(, oprcode::regprocedure AS function, oprcom::regoperator AS commutator,
+       .condition = not_dependent("pg_type", "o.oid", 'i'),
+       .relation = "typrelid"},
+      {.catalog = "pg_operator",
+       .properties = owner("oprowner") + R"(, oprcode::regprocedure AS function, oprcom::regoperator AS commutator,
          oprnegate::regoperator AS negator, oprrest AS restrict, oprjoin AS join, oprcanhash::text AS hashes,
          oprcanmerge::text AS merges)",
-       "oprcode::oid <> 0"},
-      {"pg_opclass", owner("opcowner") + R"(, opcintype::regtype AS type, opcdefault::text AS "is default",
+       .condition = "oprcode::oid <> 0"},
+      {.catalog = "pg_opclass",
+       .properties = owner("opcowner") + R"(, opcintype::regtype AS type, opcdefault::text AS "is default",
          opckeytype::regtype AS storage, (SELECT opfname FROM pg_opfamily WHERE oid = opcfamily) AS family)"},
-      {"pg_opfamily",
-       owner("opfowner") + ", " +
+      {.catalog = "pg_opfamily",
+       .properties =
+           owner("opfowner") + ", " +
            sorted("ARRAY(SELECT amopstrategy || ' ' || amopopr::regoperator FROM pg_amop WHERE amopfamily = o.oid)") +
            " AS operators, " +
            sorted("ARRAY(SELECT amprocnum || ' ' || amproc::regprocedure FROM pg_amproc WHERE amprocfamily = o.oid)") +
            " AS functions"},
-      {"pg_cast", "castfunc::regprocedure AS function, castcontext AS context, castmethod AS method",
-       not_dependent("pg_cast", "o.oid", 'i')},
-      {"pg_transform", R"(trffromsql AS "from SQL", trftosql AS "to SQL")"},
-      {"pg_language", access("lan", "'l'", versions) + R"(, lanpltrusted::text AS trusted,
+      {.catalog = "pg_cast",
+       .properties = "castfunc::regprocedure AS function, castcontext AS context, castmethod AS method",
+       .condition = not_dependent("pg_cast", "o.oid", 'i')},
+      {.catalog = "pg_transform", .properties = R"(trffromsql AS "from SQL", trftosql AS "to SQL")"},
+      {.catalog = "pg_language", .properties = access("lan", "'l'", versions) + R"(, lanpltrusted::text AS trusted,
          lanplcallfoid::regproc AS handler, laninline::regproc AS inline, lanvalidator::regproc AS validator)"},
   };
 }
 
-std::vector<Kind> other_kinds(const Versions& versions) {
+std::vector<ObjectKind> other_kinds(const ServerVersions& versions) {
   return {
       // 15 gave schema public another owner and took CREATE from PUBLIC.
-      {"pg_namespace", access("nsp", "'n'", versions) + R"(, nullif(o.oid = 2200 AND
+      {.catalog = "pg_namespace",
+       .properties = access("nsp", "'n'", versions) + R"(, nullif(o.oid = 2200 AND
          CASE WHEN current_setting('server_version_num')::int >= 150000
            THEN nspacl::text = '{pg_database_owner=UC/pg_database_owner,=U/pg_database_owner}'
            ELSE nspowner = 10 AND nspacl::text = format('{%1$s=UC/%1$s,=UC/%1$s}', nspowner::regrole) END
          AND )" + (versions.same ? "false" : "true") +
-                           ", false) AS untouched"},
-      {"pg_extension",
-       std::string("extnamespace::regnamespace AS schema") + (versions.same ? ", extversion AS version" : ""),
-       "extname <> 'ddlrepl'"},
-      {"pg_collation", owner("collowner") + R"(, collprovider AS provider, collisdeterministic::text AS deterministic,
+                     ", false) AS untouched"},
+      {.catalog = "pg_extension",
+       .properties =
+           std::string("extnamespace::regnamespace AS schema") + (versions.same ? ", extversion AS version" : ""),
+       .condition = "extname <> 'ddlrepl'"},
+      {.catalog = "pg_collation",
+       .properties = owner("collowner") + R"(, collprovider AS provider, collisdeterministic::text AS deterministic,
          coalesce(to_jsonb(o) ->> 'colllocale', to_jsonb(o) ->> 'colliculocale', collcollate) AS locale,
          CASE collprovider WHEN 'c' THEN collctype END AS ctype, to_jsonb(o) ->> 'collicurules' AS rules)"},
-      {"pg_conversion", owner("conowner") + R"(, pg_encoding_to_char(conforencoding) AS from,
+      {.catalog = "pg_conversion", .properties = owner("conowner") + R"(, pg_encoding_to_char(conforencoding) AS from,
          pg_encoding_to_char(contoencoding) AS to, conproc AS function, condefault::text AS "is default")"},
-      {"pg_ts_config", owner("cfgowner") + R"(, (SELECT prsname FROM pg_ts_parser WHERE oid = cfgparser) AS parser,
+      {.catalog = "pg_ts_config",
+       .properties = owner("cfgowner") + R"(, (SELECT prsname FROM pg_ts_parser WHERE oid = cfgparser) AS parser,
          (SELECT string_agg(maptokentype || ' ' || mapdict::regdictionary, ', ' ORDER BY maptokentype, mapseqno)
           FROM pg_ts_config_map WHERE mapcfg = o.oid) AS mapping)"},
-      {"pg_ts_dict", owner("dictowner") + R"(, dictinitoption AS options,
+      {.catalog = "pg_ts_dict", .properties = owner("dictowner") + R"(, dictinitoption AS options,
          (SELECT tmplname FROM pg_ts_template WHERE oid = dicttemplate) AS template)"},
-      {"pg_ts_parser", "concat_ws(', ', prsstart, prstoken, prsend, prsheadline, prslextype) AS functions"},
-      {"pg_ts_template", "concat_ws(', ', tmplinit, tmpllexize) AS functions"},
-      {"pg_foreign_data_wrapper",
-       access("fdw", "'F'", versions) + ", " + sorted("fdwoptions") +
-           " AS options, fdwhandler::regproc AS handler, fdwvalidator::regproc AS validator"},
-      {"pg_foreign_server", access("srv", "'S'", versions) + ", " + sorted("srvoptions") + R"( AS options,
+      {.catalog = "pg_ts_parser",
+       .properties = "concat_ws(', ', prsstart, prstoken, prsend, prsheadline, prslextype) AS functions"},
+      {.catalog = "pg_ts_template", .properties = "concat_ws(', ', tmplinit, tmpllexize) AS functions"},
+      {.catalog = "pg_foreign_data_wrapper",
+       .properties = access("fdw", "'F'", versions) + ", " + sorted("fdwoptions") +
+                     " AS options, fdwhandler::regproc AS handler, fdwvalidator::regproc AS validator"},
+      {.catalog = "pg_foreign_server",
+       .properties = access("srv", "'S'", versions) + ", " + sorted("srvoptions") + R"( AS options,
          srvtype AS type, srvversion AS version,
          (SELECT fdwname FROM pg_foreign_data_wrapper WHERE oid = srvfdw) AS wrapper)"},
-      {"pg_event_trigger", owner("evtowner") + ", evtevent AS event, evtfoid::regproc AS function, " +
-                               sorted("evttags") + " AS tags, evtenabled AS enabled"},
-      {"pg_am", "amhandler AS handler, amtype AS type"},
-      {"pg_default_acl", privileges("defaclacl", "defaclrole", versions)},
+      {.catalog = "pg_event_trigger",
+       .properties = owner("evtowner") + ", evtevent AS event, evtfoid::regproc AS function, " + sorted("evttags") +
+                     " AS tags, evtenabled AS enabled"},
+      {.catalog = "pg_am", .properties = "amhandler AS handler, amtype AS type"},
+      {.catalog = "pg_default_acl", .properties = privileges("defaclacl", "defaclrole", versions)},
   };
 }
 
-std::string query_for(const Kind& kind, const Versions& versions) {
+std::string query_for(const ObjectKind& kind, const ServerVersions& versions) {
   const std::size_t end = kind.catalog.find(' ');
   const std::string catalog = kind.catalog.substr(0, end);
   const std::string joins = end == std::string::npos ? "" : kind.catalog.substr(end);
@@ -218,7 +244,7 @@ std::string query_for(const Kind& kind, const Versions& versions) {
          not_dependent(catalog, "o.oid", 'e') + " AND " + not_dependent("pg_class", kind.relation, 'e');
 }
 
-std::string column_query(const Versions& versions) {
+std::string column_query(const ServerVersions& versions) {
   return R"(
     SELECT 'column', format('%s.%I', c.oid::regclass, attname), relnamespace::regnamespace, c.oid::regclass, NULL,
       format_type(atttypid, atttypmod) AS type, attnotnull::text AS "not null",
@@ -256,11 +282,11 @@ Strings babelfish_queries() {
 
 }  // namespace
 
-Strings object_queries(const Versions& versions) {
+Strings object_queries(const ServerVersions& versions) {
   Strings queries = versions.babelfish ? babelfish_queries() : Strings{};
   queries.push_back(column_query(versions));
   for (const auto& kinds : {relation_kinds(versions), routine_and_type_kinds(versions), other_kinds(versions)}) {
-    for (const Kind& kind : kinds) queries.push_back(query_for(kind, versions));
+    for (const ObjectKind& kind : kinds) queries.push_back(query_for(kind, versions));
   }
   return queries;
 }

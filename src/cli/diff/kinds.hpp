@@ -5,15 +5,15 @@
 
 namespace ddlrepl::cli::diff {
 
-struct Versions {
+struct ServerVersions {
   int oldest;  // of the two servers: what it does not know of is not compared
-  bool same;
+  bool same;   // both have one major version
   bool babelfish;
 };
 
 // Each query gives an object's type, identity and schema, the relation that it belongs to, another relation without
 // which it is not replicated, and then its properties.
 constexpr std::size_t kFixedColumns = 5;
-Strings object_queries(const Versions& versions);
+Strings object_queries(const ServerVersions& versions);
 
 }  // namespace ddlrepl::cli::diff

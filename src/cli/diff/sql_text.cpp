@@ -7,7 +7,7 @@
 namespace ddlrepl::cli::diff {
 namespace {
 
-using Tokens = std::vector<std::string_view>;
+using SqlTokens = std::vector<std::string_view>;
 
 bool in_word(unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '$' || c >= 0x80; }
 
@@ -30,8 +30,8 @@ std::size_t token_length(std::string_view text) {
   return end;
 }
 
-Tokens tokenize(std::string_view text) {
-  Tokens tokens;
+SqlTokens tokenize(std::string_view text) {
+  SqlTokens tokens;
   while (!text.empty()) {
     const std::size_t length = token_length(text);
     if (text[0] != ' ' && text[0] != '\n') tokens.push_back(text.substr(0, length));
@@ -40,10 +40,10 @@ Tokens tokenize(std::string_view text) {
   return tokens;
 }
 
-std::string_view at(const Tokens& tokens, std::size_t i) { return i < tokens.size() ? tokens[i] : ""; }
+std::string_view at(const SqlTokens& tokens, std::size_t i) { return i < tokens.size() ? tokens[i] : ""; }
 
 // Where the type's name that starts at `i` ends, before any [].
-std::size_t end_of_type(const Tokens& tokens, std::size_t i) {
+std::size_t end_of_type(const SqlTokens& tokens, std::size_t i) {
   while (is_name(at(tokens, i)) || at(tokens, i) == ".") i++;
   if (at(tokens, i) != "(") return i;
   while (i < tokens.size() && tokens[i++] != ")") continue;
@@ -52,7 +52,7 @@ std::size_t end_of_type(const Tokens& tokens, std::size_t i) {
 }
 
 // The commas of the list that opens at `i`, and then its closing bracket.
-std::vector<std::size_t> ends_of_elements(const Tokens& tokens, std::size_t i) {
+std::vector<std::size_t> ends_of_elements(const SqlTokens& tokens, std::size_t i) {
   std::vector<std::size_t> ends;
   for (int depth = 0; i < tokens.size(); i++) {
     if (tokens[i] == "[" || tokens[i] == "(") depth++;
@@ -64,15 +64,15 @@ std::vector<std::size_t> ends_of_elements(const Tokens& tokens, std::size_t i) {
 }
 
 // ARRAY[a, b]::text[] becomes ARRAY[a::text, b::text].
-void move_casts_into_arrays(Tokens& tokens) {
+void move_casts_into_arrays(SqlTokens& tokens) {
   for (std::size_t i = 0; i < tokens.size(); i++) {
     if (tokens[i] != "ARRAY" || at(tokens, i + 1) != "[" || at(tokens, i + 2) == "]") continue;
     const std::vector<std::size_t> ends = ends_of_elements(tokens, i + 1);
     if (ends.empty() || at(tokens, ends.back() + 1) != "::") continue;
     const std::size_t end = end_of_type(tokens, ends.back() + 2);
     if (at(tokens, end) != "[" || at(tokens, end + 1) != "]") continue;
-    const Tokens cast(tokens.begin() + ends.back() + 1, tokens.begin() + end);
-    Tokens moved(tokens.begin(), tokens.begin() + i);
+    const SqlTokens cast(tokens.begin() + ends.back() + 1, tokens.begin() + end);
+    SqlTokens moved(tokens.begin(), tokens.begin() + i);
     for (std::size_t j = i, next = 0; j <= ends.back(); j++) {
       if (j == ends[next]) {
         moved.insert(moved.end(), cast.begin(), cast.end());
@@ -99,7 +99,7 @@ bool is_type_label(std::string_view label, std::string_view first_word, std::str
 }
 
 // Drops the last two words of 'a'::text AS text, of 1 AS "?column?", and of XMLSERIALIZE's NO INDENT.
-void drop_defaults(Tokens& tokens) {
+void drop_defaults(SqlTokens& tokens) {
   for (std::size_t i = 0; i < tokens.size(); i++) {
     std::size_t as = i;
     bool needless = (tokens[i] == "AS" && at(tokens, i + 1) == "\"?column?\"") ||
@@ -114,8 +114,8 @@ void drop_defaults(Tokens& tokens) {
   }
 }
 
-Tokens canonical(std::string_view text) {
-  Tokens tokens = tokenize(text);
+SqlTokens canonical(std::string_view text) {
+  SqlTokens tokens = tokenize(text);
   move_casts_into_arrays(tokens);
   drop_defaults(tokens);
   return tokens;
@@ -126,8 +126,8 @@ Tokens canonical(std::string_view text) {
 bool same_sql(std::string_view a, std::string_view b) { return a == b || canonical(a) == canonical(b); }
 
 bool same_sql_across_16(std::string_view older, std::string_view newer) {
-  const Tokens a = canonical(older);
-  const Tokens b = canonical(newer);
+  const SqlTokens a = canonical(older);
+  const SqlTokens b = canonical(newer);
   std::size_t i = 0;
   for (std::size_t j = 0; j < b.size(); i++, j++) {
     if (is_name(at(a, i)) && at(a, i + 1) == "." && at(b, j + 1) != ".") i += 2;

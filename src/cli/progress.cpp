@@ -1,25 +1,25 @@
-#include "cli/clone/progress.hpp"
+#include "cli/progress.hpp"
 
 #include <unistd.h>
 
 #include <cstdio>
 
-namespace ddlrepl::cli::clone {
+namespace ddlrepl::cli {
 
-Progress::Progress() : visible_(isatty(STDERR_FILENO) != 0) {}
+ProgressLine::ProgressLine() : visible_(isatty(STDERR_FILENO) != 0) {}
 
-void Progress::stage(const std::string& text) {
+void ProgressLine::stage(const std::string& text) {
   if (visible_) std::fprintf(stderr, "\r%-70s\r", text.c_str());
 }
 
-void Progress::clear() { stage(""); }
+void ProgressLine::clear() { stage(""); }
 
-void Progress::start_copy(std::size_t tables) {
+void ProgressLine::start_copy(std::size_t tables) {
   all_tables_ = tables;
   add(0, 0);
 }
 
-void Progress::add(std::size_t bytes, std::size_t tables) {
+void ProgressLine::add(std::size_t bytes, std::size_t tables) {
   const std::lock_guard<std::mutex> lock(mutex_);
   bytes_ += bytes;
   tables_ += tables;
@@ -30,4 +30,4 @@ void Progress::add(std::size_t bytes, std::size_t tables) {
         std::to_string(bytes_ >> 20) + " MB");
 }
 
-}  // namespace ddlrepl::cli::clone
+}  // namespace ddlrepl::cli

@@ -1,16 +1,16 @@
-// One line on a terminal that says how far the clone has come.
+// One line on a terminal that says how far a command has come.
 #pragma once
 
 #include <chrono>
 #include <mutex>
 #include <string>
 
-namespace ddlrepl::cli::clone {
+namespace ddlrepl::cli {
 
-class Progress {
+class ProgressLine {
  public:
-  Progress();
-  ~Progress() { clear(); }
+  ProgressLine();
+  ~ProgressLine() { clear(); }
 
   void stage(const std::string& text);
   void start_copy(std::size_t tables);
@@ -26,4 +26,4 @@ class Progress {
   std::size_t all_tables_ = 0;
 };
 
-}  // namespace ddlrepl::cli::clone
+}  // namespace ddlrepl::cli
