@@ -17,7 +17,8 @@ DATA = $(notdir $(wildcard $(ROOT)/ddlrepl--*.sql))
 SOURCES = $(filter-out $(ROOT)/src/cli/%,$(wildcard $(ROOT)/src/*.cpp $(ROOT)/src/*/*.cpp))
 OBJS = $(SOURCES:$(ROOT)/%.cpp=%.o)
 CORE_OBJS = $(filter src/core/%,$(OBJS))
-UNIT_OBJS = $(patsubst $(ROOT)/%.cpp,%.o,$(wildcard $(ROOT)/test/unit/*.cpp)) $(CORE_OBJS)
+UNIT_TEST_OBJS = $(patsubst $(ROOT)/%.cpp,%.o,$(wildcard $(ROOT)/test/unit/*.cpp))
+UNIT_OBJS = $(UNIT_TEST_OBJS) $(CORE_OBJS)
 
 PG_CPPFLAGS = -I$(ROOT)/src -DDDLREPL_VERSION='"$(VERSION_OF_DDLREPL)"'
 PG_CXXFLAGS = -std=c++20 -fvisibility=hidden -fvisibility-inlines-hidden -pthread -MMD -MP
@@ -55,8 +56,10 @@ ifeq ($(OPTIMIZE),0)
 override CPPFLAGS += -O0 -g0 -U_FORTIFY_SOURCE
 endif
 
+# This is the usual rule, with the advice. It shows the compiler's command alone, unless make was told to be silent.
 %.o: %.cpp
-	$(COMPILE.cc) -o $@ $< $(OR_ADVISE)
+	$(if $(findstring s,$(firstword -$(MAKEFLAGS))),,$(info $(COMPILE.cc) -o $@ $<))
+	@$(COMPILE.cc) -o $@ $< $(OR_ADVISE)
 
 .PHONY: prepare-installcheck
 prepare-installcheck:
@@ -93,7 +96,7 @@ $(OBJS) $(UNIT_OBJS): | folders
 folders:
 	@mkdir -p $(sort $(dir $(OBJS) $(UNIT_OBJS)))
 
-test/unit/%.o: override CXXFLAGS += -O0 -U_FORTIFY_SOURCE
+$(UNIT_TEST_OBJS): override CXXFLAGS += -O0 -U_FORTIFY_SOURCE
 unit-tests: $(UNIT_OBJS)
 	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from harness import Installation, Pair, Workspace
-from harness.installation import SOURCE, run
+from harness.programs import SOURCE, run
 from harness.node import initialize_template
 
 from .demo import MIGRATION

@@ -19,12 +19,7 @@ check() {
 
 # shellcheck disable=SC2317  # called through check
 clang_tidy() {
-  local pg_config=${PG_CONFIG:-pg_config}
-  printf '%s\n' "${cpp[@]}" | grep '\.cpp$' | grep -v test/unit/main.cpp |
-    xargs -P "$(nproc)" -I{} clang-tidy --quiet {} -- -std=c++20 -Wall -Wextra -Wno-unused-parameter \
-      -D_GNU_SOURCE -DDDLREPL_VERSION='"lint"' -Isrc \
-      -isystem "$("$pg_config" --includedir-server)" -isystem "$("$pg_config" --includedir)" 2>&1 |
-    sed '/ warnings\? generated\.$/d'
+  "${PYTHON:-/usr/bin/python3}" scripts/launch.py scripts.tidy
 }
 
 check clang-format --dry-run -Werror "${cpp[@]}"

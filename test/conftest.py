@@ -1,7 +1,10 @@
 """Fixtures of the scenario suite; docs/testing.md describes them."""
 
+import inspect
 import os
+import re
 import shutil
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,10 +14,19 @@ import pytest
 from harness import BabelfishPair, Installation, Lab, Node, Pair, Workspace
 
 WORKSPACE = pytest.StashKey[Workspace]()
-PRELOAD_MODES = {"on": [True], "off": [False], "both": [True, False]}[os.environ.get("PRELOAD") or "both"]
+PRELOAD = os.environ.get("PRELOAD") or "both"
+PRELOAD_MODES = {"on": [True], "off": [False], "both": [True, False], "mixed": [True, False]}
+PART = os.environ.get("PART") or "all"
+
+# With PART=versions, one in so many of the unmarked tests runs too, since nobody foresees every difference.
+SAMPLE_OF_UNMARKED_TESTS = 8
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    if PRELOAD not in PRELOAD_MODES:
+        raise pytest.UsageError(f"PRELOAD is {PRELOAD}; choose from {', '.join(PRELOAD_MODES)}.")
+    if PART not in ("all", "versions"):
+        raise pytest.UsageError(f"PART is {PART}; choose from all, versions.")
     shared = os.environ.get("DDLREPL_TEST_WORKSPACE")
     workspace = config.stash[WORKSPACE] = Workspace(Path(shared) if shared else None)
     config.add_cleanup(workspace.close)
@@ -29,8 +41,34 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "preload" in metafunc.fixturenames:
         once = metafunc.definition.get_closest_marker("once") or "babelfish_installation" in metafunc.fixturenames
-        modes = PRELOAD_MODES[:1] if once else PRELOAD_MODES
+        modes = PRELOAD_MODES[PRELOAD][: 1 if once else 2]
         metafunc.parametrize("preload", modes, ids=["preload" if mode else "no_preload" for mode in modes])
+
+
+def _lot_of(item: pytest.Function) -> int:
+    """A number that stays the same for a test from run to run, whichever its mode of preloading."""
+    return zlib.crc32(re.sub(r"-?\b(no_)?preload\b-?", "", item.name).encode())
+
+
+def _runs_in_its_mode(item: pytest.Function) -> bool:
+    """With PRELOAD=mixed, a test runs in one mode, drawn by lot, unless its text speaks of preloading."""
+    mode = re.search(r"\b(no_)?preload\b", item.name)
+    single = item.get_closest_marker("once") or "babelfish_installation" in item.fixturenames
+    if PRELOAD != "mixed" or single or not mode or "preload" in inspect.getsource(item.function):
+        return True
+    return bool(mode[1]) == bool(_lot_of(item) // SAMPLE_OF_UNMARKED_TESTS % 2)
+
+
+def _is_in_the_part(item: pytest.Function) -> bool:
+    marked = item.get_closest_marker("versions") or item.get_closest_marker("since")
+    sampled = not item.get_closest_marker("once") and _lot_of(item) % SAMPLE_OF_UNMARKED_TESTS == 0
+    return PART == "all" or bool(marked) or sampled
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Function]) -> None:
+    chosen = {item: _runs_in_its_mode(item) and _is_in_the_part(item) for item in items}
+    config.hook.pytest_deselected(items=[item for item in items if not chosen[item]])
+    items[:] = [item for item in items if chosen[item]]
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:

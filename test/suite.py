@@ -9,21 +9,21 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from harness import Workspace
-from harness.installation import SOURCE, run
+from harness.programs import SOURCE, run
 
 TEST = SOURCE / "test"
 
 
 def unit_tests(workspace: Workspace) -> Counter[str]:
     installation = workspace.publisher_installation
-    installation.make("unit-tests")
-    done = run([installation.build_folder / "unit-tests", "--reporter", "xml"], check=False)
+    installation.build.make("unit-tests")
+    done = run([installation.build.folder / "unit-tests", "--reporter", "xml"], check=False)
     results = Counter(
         "passed" if ok == "true" else "failed" for ok in re.findall(r'<OverallResult success="(\w+)"', done.stdout)
     )
     if done.returncode:
         results["failed"] = max(results["failed"], 1)
-        subprocess.run([installation.build_folder / "unit-tests"])
+        subprocess.run([installation.build.folder / "unit-tests"])
     return results
 
 
@@ -32,12 +32,12 @@ def regression_tests(workspace: Workspace) -> Counter[str]:
     installation = workspace.publisher_installation
     node = workspace.node(installation, preload=False)
     server = f"PGHOST={node.folder}", f"PGPORT={node.port}", "PGUSER=postgres"
-    done = installation.make("installcheck", *server, check=False)
+    done = installation.build.make("installcheck", *server, check=False)
     passed = len(re.findall(r"^ok \d+|\.\.\. ok ", done.stdout, re.M))
     trouble = node.new_trouble()
     node.destroy()
     if done.returncode or trouble:
-        diffs = installation.build_folder / "regression.diffs"
+        diffs = installation.build.folder / "regression.diffs"
         print(done.stdout, done.stderr, diffs.read_text() if diffs.exists() else "", *trouble, sep="\n")
     return Counter(passed=passed, failed=max(len(list(TEST.glob("sql/*.sql"))) - passed, len(trouble)))
 
@@ -73,7 +73,10 @@ def main() -> int:
     total: Counter[str] = Counter()
     with Workspace() as workspace:
         print("Building ddlrepl", flush=True)
-        for title, part in (("Catch2", unit_tests), ("pg_regress", regression_tests), ("Scenarios", scenarios)):
+        parts = {"Catch2": unit_tests, "pg_regress": regression_tests, "Scenarios": scenarios}
+        if os.environ.get("PART") == "versions":
+            del parts["Catch2"]  # That code is the same for every server.
+        for title, part in parts.items():
             results = part(workspace)
             print(f"{title}: {summary(results)}", flush=True)
             total += results

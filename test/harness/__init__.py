@@ -2,10 +2,11 @@
 
 from .babelfish import BabelfishPair, Tds
 from .database import Database, SqlError
-from .installation import Installation, ProgramFailed
+from .installation import Installation
 from .lab import Lab
 from .node import Node
 from .pair import Diverged, Pair, Stuck
+from .programs import ProgramFailed
 from .waiting import wait_until
 from .workspace import Workspace
 

@@ -4,9 +4,10 @@ import re
 import socket
 
 from .database import Database, SqlError
-from .installation import Installation, clean_environment, run
+from .installation import Installation
 from .lab import Lab
 from .pair import Pair
+from .programs import clean_environment, run
 from .snapshot import diff, rows_of, schema_of
 
 DATABASE = "babelfish_db"

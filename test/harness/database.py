@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Optional
 
 import psycopg2
 
-from .installation import clean_environment
+from .programs import clean_environment
 from .waiting import DEADLINE, wait_until
 
 if TYPE_CHECKING:

@@ -1,55 +1,14 @@
 """A private copy of a PostgreSQL installation, with ddlrepl built and installed into it."""
 
-import fcntl
 import hashlib
-import os
 import re
 import shutil
 import subprocess
 from pathlib import Path
 from typing import Any
 
-SOURCE = Path(__file__).resolve().parents[2]
-
-# The server refuses to run as root.
-SERVER_USER = "nobody" if os.geteuid() == 0 else None
-
-BUILD_ADVICE = "Check that the packages listed in docs/installing.md are installed."
-PG_CONFIG_ADVICE = "Set PG_CONFIG to the pg_config of an installation of PostgreSQL 14 to 18 that includes the server."
-SERVER_ADVICE = "Check that TMPDIR has free space and a short path, and that programs may run from it."
-
-
-def give_to_server(path: Path) -> Path:
-    """Let the server's OS user write to `path`."""
-    if SERVER_USER:
-        shutil.chown(path, SERVER_USER)
-    return path
-
-
-def clean_environment() -> dict[str, str]:
-    """The environment, without what would point libpq at another server or confuse a child make."""
-    inherited = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL")
-    kept = {k: v for k, v in os.environ.items() if not re.match("PG[A-Z]", k) and k not in inherited}
-    return kept | {"LC_ALL": "C.UTF-8"}
-
-
-class ProgramFailed(RuntimeError):
-    """What a program said when it failed, followed by a line of advice."""
-
-
-def run(command: list[Any], check: bool = True, advice: str = "", **options: Any) -> "subprocess.CompletedProcess[str]":
-    """Run a program, capturing its output; when it fails, the error shows that output and `advice`."""
-    options.setdefault("env", clean_environment())
-    options.setdefault("timeout", 1800)
-    words = [str(word) for word in command]
-    try:
-        done = subprocess.run(words, capture_output=True, encoding="utf-8", errors="replace", **options)
-    except OSError as error:
-        raise ProgramFailed(f"cannot run {words[0]}: {error.strerror}\n{advice or BUILD_ADVICE}") from None
-    if check and done.returncode:
-        output = (done.stdout[-4000:] + done.stderr).rstrip()
-        raise ProgramFailed(f"{' '.join(words)} ended with {done.returncode}:\n{output}\n{advice}".rstrip())
-    return done
+from .build import Build
+from .programs import PG_CONFIG_ADVICE, SERVER_ADVICE, SERVER_USER, SOURCE, ProgramFailed, clean_environment, run
 
 
 class Installation:
@@ -66,8 +25,8 @@ class Installation:
         self.bindir, self.pkglibdir, self.sharedir, self._libdir = (root / folder[1:] for folder in folders)
         self.major = int(re.findall(r"\d+", version)[0])
         digest = hashlib.sha256(f"{folders[0]} {version}".encode()).hexdigest()[:6]
-        variants = ["sanitize"] * sanitize + ["unoptimized"] * (os.environ.get("OPTIMIZE") == "0")
-        self.build_folder = SOURCE / "build" / "-".join([str(self.major), digest, *variants])
+        self._build_name = f"{self.major}-{digest}"
+        self.build = Build(SOURCE, SOURCE / "build" / self._build_name, self.pg_config, sanitize)
 
     def copy_server(self) -> None:
         """Copy the programs and link to the rest, leaving out any ddlrepl that is installed there."""
@@ -101,18 +60,13 @@ class Installation:
                 f"the installation of {self.pg_config} does not work from another folder\n{SERVER_ADVICE}"
             )
 
-    def make(self, *arguments: str, check: bool = True) -> "subprocess.CompletedProcess[str]":
-        """Run make in this installation's build folder, one run at a time."""
-        self.build_folder.mkdir(parents=True, exist_ok=True)
-        with open(self.build_folder / ".lock", "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            jobs = f"-j{len(os.sched_getaffinity(0))}"
-            variables = [f"PG_CONFIG={self.pg_config}", f"SANITIZE={'1' if self.sanitize else ''}", "OR_ADVISE="]
-            command = ["make", "-s", jobs, "-f", SOURCE / "Makefile", *variables, *arguments]
-            return run(command, check, BUILD_ADVICE, cwd=self.build_folder)
-
     def install_ddlrepl(self) -> None:
-        self.make("install", f"DESTDIR={self.root}")
+        self.build.make("install", f"DESTDIR={self.root}")
+
+    def install_earlier_ddlrepl(self, source: Path) -> None:
+        """Install the source tree of an earlier release, whose warnings are of no interest any more."""
+        build = Build(source, source.parent / self._build_name, self.pg_config, quick=True)
+        build.make("install", f"DESTDIR={self.root}", "WERROR=")
 
     def program(self, name: str) -> Path:
         return self.bindir / name

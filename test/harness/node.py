@@ -5,7 +5,8 @@ import shutil
 from pathlib import Path
 
 from .database import Database
-from .installation import SERVER_ADVICE, SERVER_USER, Installation, ProgramFailed, give_to_server, run
+from .installation import Installation
+from .programs import SERVER_ADVICE, SERVER_USER, ProgramFailed, give_to_server, run
 from .waiting import wait_until
 
 PORT = 5432

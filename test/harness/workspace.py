@@ -9,8 +9,9 @@ import tempfile
 from pathlib import Path
 from typing import Optional
 
-from .installation import SERVER_USER, Installation, give_to_server
+from .installation import Installation
 from .node import Node, initialize_template
+from .programs import SERVER_USER, give_to_server
 
 
 class Workspace:

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness.installation import SOURCE
+from harness.programs import SOURCE
 
 pytestmark = pytest.mark.once
 

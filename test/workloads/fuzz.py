@@ -5,7 +5,7 @@ import sys
 from random import randrange
 
 from harness import Pair, Workspace
-from harness.installation import SOURCE
+from harness.programs import SOURCE
 from harness.lab import temporary_lab
 
 from .workload import SET_UP, Workload

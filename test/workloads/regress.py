@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness import Database, Diverged, Node, Pair, Stuck, Workspace
-from harness.installation import SOURCE, clean_environment, give_to_server
+from harness.programs import SOURCE, clean_environment, give_to_server
 
 # Worst first: a file gets the first of these that applies.
 OUTCOMES = ("crashed", "stopped", "differed silently", "not compared", "refused on the publisher", "converged")
