@@ -61,21 +61,20 @@ struct OptionDefinition {
 };
 
 std::vector<OptionDefinition> options_of_command(CommandOptions& options) {
-  using enum Command;
   std::vector<OptionDefinition> all = {
       {.name = "from", .target = &options.from},
       {.name = "to", .target = &options.to},
       {.name = "publication", .target = &options.publications},
       {.name = "no-password", .letter = 'w', .target = &options.no_password},
-      {.name = "subscription", .target = &options.subscription, .commands = {clone}},
-      {.name = "connection", .target = &options.connection, .commands = {clone}},
-      {.name = "bindir", .target = &options.bindir, .commands = {clone}},
-      {.name = "jobs", .letter = 'j', .target = &options.jobs, .maximum = 128, .commands = {clone}},
-      {.name = "lock-timeout", .target = &options.lock_timeout, .commands = {clone}},
-      {.name = "data", .target = &options.data, .commands = {diff}},
-      {.name = "json", .target = &options.json, .commands = {diff}},
-      {.name = "no-wait", .target = &options.no_wait, .commands = {diff}},
-      {.name = "timeout", .target = &options.timeout, .commands = {diff}},
+      {.name = "subscription", .target = &options.subscription, .commands = {Command::clone}},
+      {.name = "connection", .target = &options.connection, .commands = {Command::clone}},
+      {.name = "bindir", .target = &options.bindir, .commands = {Command::clone}},
+      {.name = "jobs", .letter = 'j', .target = &options.jobs, .maximum = 128, .commands = {Command::clone}},
+      {.name = "lock-timeout", .target = &options.lock_timeout, .commands = {Command::clone}},
+      {.name = "data", .target = &options.data, .commands = {Command::diff}},
+      {.name = "json", .target = &options.json, .commands = {Command::diff}},
+      {.name = "no-wait", .target = &options.no_wait, .commands = {Command::diff}},
+      {.name = "timeout", .target = &options.timeout, .commands = {Command::diff}},
   };
   std::erase_if(all, [&](const OptionDefinition& definition) {
     return !definition.commands.empty() && !definition.commands.contains(options.command);

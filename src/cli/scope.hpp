@@ -19,6 +19,7 @@ struct PublishedTable {
   std::string filter{};
   long long bytes = 0;
   bool has_variant = false;  // Babelfish's sql_variant, whose text does not tell its type
+  bool is_materialized_view = false;
 
   std::string where() const { return filter.empty() ? "" : " WHERE " + filter; }
 };

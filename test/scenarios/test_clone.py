@@ -72,6 +72,7 @@ def wrap_programs(lab, pair, script):
     return folder
 
 
+@pytest.mark.versions
 @pytest.mark.parametrize("jobs", [1, 3])
 def test_everything_arrives_and_then_streams(link, jobs):
     link.pub.sql(EVERY_KIND + "CREATE UNLOGGED TABLE scratch AS SELECT 1 AS a; CREATE USER MAPPING FOR bob SERVER far")
@@ -118,6 +119,110 @@ def test_extensions_keep_their_version(link):
     diff(link, "--data")
     if link.pub.node.major == link.sub.node.major:
         assert link.sub.value("SELECT extversion FROM pg_extension WHERE extname = 'hstore'") == "1.7"
+
+
+@pytest.mark.versions
+def test_column_options_and_json_arguments_cross_versions(link):
+    link.pub.sql(
+        """CREATE TABLE t (a int, b json); ALTER TABLE t ALTER a SET (n_distinct = 3);
+           CREATE FUNCTION f(json, json[], jsonb) RETURNS json LANGUAGE sql AS 'SELECT $1';
+           CREATE OPERATOR ### (LEFTARG = json, RIGHTARG = text, FUNCTION = json_object_field);
+           COMMENT ON TABLE t IS 'ALTER a SET (pg_attver=1);'"""
+    )
+    link.publish()
+    clone(link)
+    assert diff(link).stdout == "no differences\n"
+    assert "n_distinct=3" in link.sub.value(
+        "SELECT attoptions FROM pg_attribute WHERE attrelid = 't'::regclass AND attnum = 1"
+    )
+
+
+@pytest.mark.versions
+def test_children_keep_the_order_of_their_columns(link):
+    link.pub.sql(
+        """CREATE TABLE asset (id int PRIMARY KEY); CREATE TABLE tagged (tag text);
+           CREATE TABLE truck (plate text) INHERITS (asset, tagged); CREATE TABLE van (seats int) INHERITS (truck);
+           ALTER TABLE asset ADD site text COLLATE "POSIX" NOT NULL DEFAULT 'x' CHECK (site <> ''),
+             ADD twice int GENERATED ALWAYS AS (id * 2) STORED;
+           ALTER TABLE truck ADD load serial, ALTER site SET STORAGE MAIN, ALTER site SET STATISTICS 7,
+             ADD CHECK (plate <> site);
+           COMMENT ON COLUMN truck.site IS 'where'; GRANT SELECT (site) ON truck TO bob;
+           INSERT INTO van VALUES (1, 'tag', 'plate', 9, 'site');
+           CREATE TABLE history (was truck); INSERT INTO history SELECT t FROM truck t;
+           CREATE VIEW plates AS SELECT (was).plate, van FROM history, van"""
+    )
+    link.publish()
+    clone(link)
+    assert link.sub.query("TABLE plates") == [("plate", "(1,tag,plate,9,site,2,1)")]
+    diff(link, "--data")
+    link.pub.sql("ALTER TABLE asset DROP CONSTRAINT asset_site_check; ALTER TABLE asset DROP site CASCADE")
+    diff(link, "--data")
+
+
+@pytest.mark.versions
+@pytest.mark.extension("citext")
+@pytest.mark.extension("pageinspect")
+def test_extensions_keep_their_owner(link):
+    link.pub.sql(
+        """SET ROLE alice; CREATE EXTENSION citext; RESET ROLE;
+           BEGIN; ALTER ROLE bob SUPERUSER; SET ROLE bob; CREATE EXTENSION pageinspect; RESET ROLE;
+           ALTER ROLE bob NOSUPERUSER; COMMIT"""
+    )
+    link.sub.sql(f"REVOKE CREATE ON DATABASE {link.sub.name} FROM alice")
+    link.publish()
+    clone(link)
+    owners = "SELECT extname, extowner::regrole FROM pg_extension UNION SELECT typname, typowner::regrole FROM pg_type"
+    assert {"citext|alice", "citext|postgres", "pageinspect|bob"} <= set(link.sub.sql(owners).split())
+    lent = "SELECT rolsuper OR has_database_privilege('alice', %s, 'CREATE') FROM pg_roles WHERE rolname = 'bob'"
+    assert link.sub.value(lent, link.sub.name) is False
+    diff(link)
+    link.sub.sql("DROP EXTENSION citext; CREATE EXTENSION citext")
+    assert differences(link) == [("changed", "extension", "citext", "owner")]
+
+
+def test_another_locale_or_encoding_is_a_warning(lab):
+    pair = lab.link(
+        lab.database(options="TEMPLATE template0 LOCALE 'C.utf8'"),
+        lab.database(lab.subscriber, "TEMPLATE template0 ENCODING LATIN1"),
+    )
+    pair.publish()
+    for warnings in clone(pair).stderr, diff(pair).stderr:
+        assert "the locale is C.utf8 on the publisher and C on the subscriber" in warnings
+        assert "the encoding is UTF8 on the publisher and LATIN1" in warnings and "order of text" in warnings
+
+
+@pytest.mark.since(15)
+def test_filtered_rows_may_violate_a_check_that_is_not_valid(link):
+    link.pub.sql(
+        """CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1), (2), (3);
+           ALTER TABLE t ADD CHECK (id > 2) NOT VALID"""
+    )
+    link.publish("FOR TABLE t WHERE (id > 1)")
+    clone(link)
+    assert link.sub.column("TABLE t") == [2, 3]
+    diff(link, "--data")
+
+
+@pytest.mark.versions
+@pytest.mark.extension("file_fdw")
+@pytest.mark.parametrize("whole", [True, False])
+def test_materialized_views_are_filled_without_a_foreign_server(link, whole):
+    link.pub.sql(
+        """CREATE EXTENSION file_fdw; CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
+           CREATE FOREIGN TABLE far (a int) SERVER files OPTIONS (program 'echo 7');
+           CREATE VIEW near AS TABLE far; CREATE MATERIALIZED VIEW kept AS TABLE near; CREATE INDEX ON kept (a);
+           ALTER FOREIGN TABLE far OPTIONS (SET program 'false');
+           CREATE TABLE t (id int PRIMARY KEY, b int); INSERT INTO t VALUES (1, 2);
+           CREATE MATERIALIZED VIEW grouped AS SELECT b FROM t GROUP BY id"""
+    )
+    link.publish(*([] if whole else ["", "schemas => '{public}'"]))
+    warnings = clone(link).stderr
+    assert link.sub.column("TABLE grouped") == [2]
+    if whole:
+        assert link.sub.column("TABLE kept") == [7] and not warnings
+        diff(link)
+    else:
+        assert "public.kept is not populated, because it reads a foreign table" in warnings
 
 
 def test_a_table_list_brings_what_the_tables_need(link):

@@ -52,6 +52,7 @@ CHANGES = {
 }
 
 
+@pytest.mark.versions
 def test_equal_databases(pair):
     pair.pub.sql(EVERY_KIND)
     pair.pub.connect().execute("CREATE TEMP TABLE scratch (a int PRIMARY KEY); CREATE TYPE pg_temp.t AS ENUM ()")
@@ -60,12 +61,20 @@ def test_equal_databases(pair):
     assert json.loads(diff(pair, "--json").stdout) == {"equal": True, "differences": []}
 
 
+@pytest.mark.versions
 def test_each_kind_of_change_is_found(pair):
     pair.pub.sql(EVERY_KIND + "UPDATE customer SET mood = 'sad'")
     pair.catch_up()
     pair.sub.sql(";".join(CHANGES))
     found = {difference for difference in differences(pair) if "_not_null" not in difference[2]}  # 18 lists these too
     assert found == set(CHANGES.values())
+
+
+def test_the_column_order_of_a_child_is_compared(lab):
+    pair = lab.link()
+    pair.pub.sql("CREATE TABLE a (x int); CREATE TABLE b (y int) INHERITS (a); ALTER TABLE a ADD z int")
+    pair.sub.sql("CREATE TABLE a (x int, z int); CREATE TABLE b (y int) INHERITS (a)")
+    assert differences(pair) == [("changed", "table", "public.b", "column order")]
 
 
 def test_the_report_is_readable(pair):

@@ -32,3 +32,9 @@ TEST_CASE("a partial scope keeps what it needs and what belongs to it") {
 TEST_CASE("an unknown line in the archive's contents is an error") {
   CHECK_THROWS_WITH(parse_contents("1: what\n"), Catch::Contains("1: what"));
 }
+
+TEST_CASE("version stamps leave the archive, which keeps its length") {
+  CHECK(without_version_stamps("a SET (pg_attver=1); b SET (pg_attver=12, n_distinct=3); c SET (pg_attver=5); SET (",
+                               {"pg_attver=1", "pg_attver=12, n_distinct=3"}) ==
+        "a RESET (pg_attver); b SET (n_distinct=3              ); c SET (pg_attver=5); SET (");
+}

@@ -76,6 +76,13 @@ ArchiveContents SchemaArchive::dump(const Endpoint& publisher, const std::string
   return contents;
 }
 
+void SchemaArchive::remove_version_stamps(const Strings& stamped_options) {
+  if (stamped_options.empty()) return;
+  std::ostringstream archive;
+  archive << std::ifstream(path("schema"), std::ios::binary).rdbuf();
+  write("schema", without_version_stamps(archive.str(), {stamped_options.begin(), stamped_options.end()}));
+}
+
 void SchemaArchive::restore(const Endpoint& subscriber, const ArchiveContents& contents, const Strings& arguments) {
   if (contents.empty()) return;
   Strings all = arguments;

@@ -19,6 +19,11 @@ class SchemaArchive {
   ~SchemaArchive();
 
   ArchiveContents dump(const Endpoint& publisher, const std::string& snapshot, int lock_timeout);
+
+  // Some servers stamp each column with the option pg_attver. Their own pg_dump leaves it out, but that of another
+  // version writes it down, and no server accepts it. `stamped_options` are the columns' lists of options that have it.
+  void remove_version_stamps(const Strings& stamped_options);
+
   void restore(const Endpoint& subscriber, const ArchiveContents& contents, const Strings& arguments);
 
   // Babelfish's logical databases, users and logins are made of roles, which its pg_dumpall selects.

@@ -6,6 +6,7 @@
 #include "cli/clone/restore.hpp"
 #include "cli/clone/subscription.hpp"
 #include "cli/interrupt.hpp"
+#include "cli/locale.hpp"
 
 namespace ddlrepl::cli::clone {
 namespace {
@@ -15,6 +16,9 @@ void clone(const CommandOptions& options, const Endpoint& publisher, const Endpo
            std::string& restart_hint) {
   Connection connection = subscriber.connect();
   check(options, publisher, connection);
+  for (Connection source = publisher.connect(); const Problem& warning : locale_differences(source, connection)) {
+    print_message("warning", warning);
+  }
   catch_signals();
 
   ProgressLine progress;
@@ -26,13 +30,13 @@ void clone(const CommandOptions& options, const Endpoint& publisher, const Endpo
                            in_quotes(subscriber.keywords().at("dbname")) +
                            " and create it again, then run this command again.";
   const long long rows = restore(*source, publisher, subscriber, options.jobs, progress);
-  progress.stage("refreshing materialized views and subscribing");
+  progress.stage("analyzing");
+  analyze(subscriber, options.jobs);
+  progress.stage("subscribing");
   subscribe(*source, publisher, connection, options);
   progress.clear();
 
-  for (const std::string& key : source->keys_left_out) {
-    print_message("warning", "left out foreign key " + key + ", a table that is not published");
-  }
+  for (const Problem& warning : source->warnings) print_message("warning", warning);
   const bool streaming = wait_for_stream(connection, options.subscription);
   const std::string subscription = "subscription " + in_quotes(options.subscription);
   if (!streaming) {

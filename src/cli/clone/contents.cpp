@@ -30,6 +30,26 @@ ArchiveContents parse_contents(const std::string& listing) {
   return contents;
 }
 
+std::string without_version_stamps(std::string archive, const std::set<std::string>& stamped_options) {
+  const std::string opening = " SET (";
+  for (std::size_t at = 0; (at = archive.find(opening, at)) != std::string::npos; at++) {
+    const std::size_t end = archive.find(')', at);
+    if (end == std::string::npos) break;
+    const std::string options = archive.substr(at + opening.size(), end - at - opening.size());
+    if (!stamped_options.contains(options)) continue;
+    std::string kept;
+    std::istringstream items(options);
+    for (std::string item; std::getline(items >> std::ws, item, ',');) {
+      if (!item.starts_with("pg_attver=")) kept += (kept.empty() ? "" : ", ") + item;
+    }
+    // An empty list is a syntax error, but any server can reset an option that is not set.
+    std::string clause = kept.empty() ? " RESET (pg_attver" : opening + kept;
+    clause.resize(end - at, ' ');
+    archive.replace(at, clause.size(), clause);
+  }
+  return archive;
+}
+
 std::string as_list(const ArchiveContents& contents) {
   std::string list;
   for (const ArchiveEntry& entry : contents) list += std::to_string(entry.id) + ";\n";

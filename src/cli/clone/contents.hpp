@@ -30,6 +30,10 @@ using ArchiveContents = std::vector<ArchiveEntry>;
 // From the output of pg_restore --list --verbose.
 ArchiveContents parse_contents(const std::string& listing);
 
+// An archive in pg_dump's custom format, without pg_attver in the clauses SET (OPTIONS) that have one of these lists.
+// The archive holds each statement as plain text after its length, so every clause keeps its length.
+std::string without_version_stamps(std::string archive, const std::set<std::string>& stamped_options);
+
 // For pg_restore --use-list.
 std::string as_list(const ArchiveContents& contents);
 

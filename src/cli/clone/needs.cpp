@@ -14,8 +14,7 @@ constexpr const char* kNeededGlobalObjects = R"(
   WITH uses (classid, objid, kind, name) AS (
     SELECT classid, objid, 'role', pg_get_userbyid(refobjid) FROM pg_shdepend
     WHERE dbid = (SELECT oid FROM pg_database WHERE datname = current_database()) AND refclassid = 'pg_authid'::regclass
-      AND classid::regclass::text NOT IN ('pg_publication', 'pg_subscription', 'pg_user_mapping', 'pg_largeobject',
-                                          'pg_extension')
+      AND classid::regclass::text NOT IN ('pg_publication', 'pg_subscription', 'pg_user_mapping', 'pg_largeobject')
     UNION ALL SELECT tableoid, oid, 'role', pg_get_userbyid(relowner) FROM pg_class WHERE relkind IN ('r', 'p', 'v', 'm', 'S')
     UNION ALL SELECT tableoid, oid, 'role', pg_get_userbyid(proowner) FROM pg_proc
     UNION ALL SELECT tableoid, oid, 'role', pg_get_userbyid(typowner) FROM pg_type WHERE typtype IN ('d', 'e', 'r')

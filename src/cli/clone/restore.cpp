@@ -1,8 +1,10 @@
 #include "cli/clone/restore.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 #include "cli/interrupt.hpp"
+#include "cli/parallel.hpp"
 
 namespace ddlrepl::cli::clone {
 namespace {
@@ -14,20 +16,6 @@ ArchiveContents take(ArchiveContents& contents, Predicate matches) {
   ArchiveContents taken(contents.begin(), rest);
   contents.erase(contents.begin(), rest);
   return taken;
-}
-
-// pg_dump would install the default version, and a later ALTER EXTENSION would then start from another place.
-void create_extensions(const CloneSource& source, Connection& subscriber) {
-  for (const ArchiveEntry& entry : source.contents) {
-    if (entry.object.first != kExtensionCatalog) continue;
-    const ResultRow& extension = source.extensions.at(entry.object.second);
-    const bool exact =
-        source.same_major &&
-        subscriber.holds("count(*) > 0 FROM pg_available_extension_versions WHERE name = $1 AND version = $2",
-                         {extension[0], extension[2]});
-    subscriber.query("CREATE EXTENSION IF NOT EXISTS " + subscriber.identifier(extension[0]) + " SCHEMA " +
-                     extension[1] + (exact ? " VERSION " + subscriber.literal(extension[2]) : ""));
-  }
 }
 
 void set_sequences(const CloneSource& source, Connection& subscriber) {
@@ -67,13 +55,38 @@ long long restore(CloneSource& source, const Endpoint& publisher, const Endpoint
   if (source.babelfish) source.archive.restore_babelfish_roles(subscriber);
   if (source.scope.everything && !source.has_public) connection.query("DROP SCHEMA IF EXISTS public");
   run(take(contents, [](const ArchiveEntry& entry) { return entry.object.first == kSchemaCatalog; }), {});
-  create_extensions(source, connection);
+  for (const ArchiveEntry& entry : contents) {
+    if (entry.object.first == kExtensionCatalog)
+      create_extension(connection, source.extensions.at(entry.object.second), source.same_major);
+  }
+  // A child's columns are put in order before anything that uses the child is created.
+  ArchiveContents rest = contents;
+  const auto run_up_to = [&](ArchiveContents::iterator end) {
+    run({rest.begin(), end}, {});
+    rest.erase(rest.begin(), end);
+  };
+  for (const ArchiveEntry& entry : contents) {
+    const auto child = source.misordered_children.find(entry.object.second);
+    if (entry.object.first != kRelationCatalog || child == source.misordered_children.end()) continue;
+    run_up_to(std::find_if(rest.begin(), rest.end(), [&](const ArchiveEntry& other) { return other.id == entry.id; }) +
+              1);
+    restore_column_order(connection, child->second);
+    // pg_restore gives comments and grants the section of the entry before them, so --section would lose these.
+    run_up_to(std::find_if(rest.begin(), rest.end(), [](const ArchiveEntry& other) {
+      return !other.is("COMMENT") && !other.is("ACL") && !other.is("SECURITY LABEL");
+    }));
+  }
+  run(rest, {"--section=pre-data"});
   // The archive's only data is Babelfish's catalogs.
-  run(contents, {"--section=pre-data", "--section=data"});
+  if (source.babelfish) run(contents, {"--section=data"});
   if (has_partial_tables(source.scope)) {
     // Replication does not check foreign keys, and filtered rows need not satisfy them. On empty tables they hold.
+    // A check that is NOT VALID has to wait, because it would reject the old rows that violate it.
     run(take(contents,
-             [](const ArchiveEntry& entry) { return entry.object.first == kConstraintCatalog || entry.is("INDEX"); }),
+             [&](const ArchiveEntry& entry) {
+               return (entry.object.first == kConstraintCatalog || entry.is("INDEX")) &&
+                      !source.unvalidated_checks.contains(entry.object);
+             }),
         post_data);
   }
 
@@ -97,15 +110,22 @@ long long restore(CloneSource& source, const Endpoint& publisher, const Endpoint
   return rows;
 }
 
-// The archive lists the views in the order of their dependencies. The functions that they call may rely on the usual
-// search path.
-void refresh_views(const CloneSource& source, Connection& subscriber) {
-  for (const ArchiveEntry& entry : source.contents) {
-    const auto view = source.filled_views.find(entry.object.second);
-    if (entry.object.first != kRelationCatalog || view == source.filled_views.end()) continue;
-    subscriber.query("RESET search_path; RESET row_security; RESET TimeZone; REFRESH MATERIALIZED VIEW " +
-                     view->second + "; SET search_path = pg_catalog, pg_temp");
-  }
+void analyze(const Endpoint& subscriber, int jobs) {
+  // ANALYZE of a partitioned table covers its partitions. A foreign table among them would need its server.
+  const Strings tables = subscriber.connect().column(R"(
+    WITH RECURSIVE foreign_ancestors (oid) AS (
+      SELECT ftrelid FROM pg_foreign_table
+      UNION SELECT inhparent FROM foreign_ancestors JOIN pg_inherits ON inhrelid = oid)
+    SELECT oid::regclass FROM pg_class c
+    WHERE oid >= 16384 AND relkind IN ('r', 'p', 'm') AND relpersistence <> 't' AND oid NOT IN (TABLE foreign_ancestors)
+      AND (NOT relispartition OR EXISTS (SELECT FROM pg_inherits
+                                         WHERE inhrelid = c.oid AND inhparent IN (TABLE foreign_ancestors)))
+    ORDER BY relpages DESC)");
+  std::atomic<std::size_t> next = 0;
+  run_in_parallel(std::min<std::size_t>(jobs, tables.size()), [&](std::size_t) {
+    Connection connection = subscriber.connect();
+    for (std::size_t i = 0; (i = next++) < tables.size();) connection.query("ANALYZE " + tables[i]);
+  });
 }
 
 }  // namespace ddlrepl::cli::clone

@@ -9,7 +9,7 @@ namespace ddlrepl::cli::clone {
 long long restore(CloneSource& source, const Endpoint& publisher, const Endpoint& subscriber, int jobs,
                   ProgressLine& progress);
 
-// Fills the materialized views that the publisher has filled.
-void refresh_views(const CloneSource& source, Connection& subscriber);
+// Gathers statistics for all tables, partitioned ones included, and for the expressions of their indexes.
+void analyze(const Endpoint& subscriber, int jobs);
 
 }  // namespace ddlrepl::cli::clone

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <atomic>
-#include <thread>
 
-#include "cli/interrupt.hpp"
+#include "cli/clone/views.hpp"
+#include "cli/parallel.hpp"
 
 namespace ddlrepl::cli::clone {
 namespace {
@@ -16,7 +16,7 @@ long long copy_table(Connection& source, Connection& target, const PublishedTabl
   const std::string format =
       table.has_variant ? " (FORMAT binary)" : " (ENCODING " + source.literal(source.setting("server_encoding")) + ")";
   // An extension's script may have put rows into the subscriber's table.
-  target.query("DELETE FROM ONLY " + table.name);
+  if (!table.is_materialized_view) target.query("DELETE FROM ONLY " + table.name);
   return source.copy("COPY (SELECT " + columns + " FROM ONLY " + name + table.where() + ") TO STDOUT" + format, target,
                      "COPY " + table.name + (columns.empty() ? "" : " (" + columns + ")") + " FROM STDIN" + format,
                      [&](std::size_t bytes) { progress.add(bytes, 0); });
@@ -49,8 +49,11 @@ TableReaders::TableReaders(const Endpoint& publisher, const std::string& snapsho
   }
   for (TableReader& reader : readers_) {
     std::string locks;
-    for (const PublishedTable& table : reader.tables)
-      locks += "SAVEPOINT s; LOCK ONLY " + table.name + " IN ACCESS SHARE MODE;";
+    for (const PublishedTable& table : reader.tables) {
+      // LOCK refuses a materialized view, but a query takes the same lock.
+      locks += table.is_materialized_view ? "SAVEPOINT s; SELECT FROM " + table.name + " LIMIT 0;"
+                                          : "SAVEPOINT s; LOCK ONLY " + table.name + " IN ACCESS SHARE MODE;";
+    }
     reader.connection.query(locks);
   }
 }
@@ -61,14 +64,19 @@ long long TableReaders::copy_share(TableReader& reader, const Endpoint& subscrib
   long long rows = 0;
   for (auto table = reader.tables.rbegin(); table != reader.tables.rend(); ++table) {
     try {
-      rows += copy_table(reader.connection, target, *table, progress);
+      const auto copy = [&] { return copy_table(reader.connection, target, *table, progress); };
+      // pg_dump puts off a view that relies on a primary key until the key exists. Such a view is refreshed later.
+      if (!table->is_materialized_view) {
+        rows += copy();
+      } else if (target.holds("to_regclass($1) IS NOT NULL", {table->name})) {
+        fill_view(target, table->name, copy);
+      }
     } catch (const CommandFailure& failure) {
       fail({.text = "could not copy " + table->name + ": " + failure.what(),
             .hint = failure.first().hint,
             .detail = failure.first().detail});
     }
     reader.connection.query("ROLLBACK TO s; RELEASE s");
-    target.query("ANALYZE " + table->name);
     progress.add(0, 1);
   }
   reader.connection.query("ROLLBACK");
@@ -78,26 +86,8 @@ long long TableReaders::copy_share(TableReader& reader, const Endpoint& subscrib
 long long TableReaders::copy_to(const Endpoint& subscriber, ProgressLine& progress) {
   progress.start_copy(count_);
   std::atomic<long long> rows{0};
-  std::exception_ptr first_error;
-  std::mutex mutex;
-  const auto attempt = [&](const auto& work) {
-    try {
-      work();
-    } catch (...) {
-      const std::lock_guard<std::mutex> lock(mutex);
-      if (!first_error) first_error = std::current_exception();
-      interrupt();
-    }
-  };
-  std::vector<std::thread> threads;
-  attempt([&] {
-    for (TableReader& reader : readers_) {
-      threads.emplace_back(attempt, [&, share = &reader] { rows += copy_share(*share, subscriber, progress); });
-    }
-  });
-  for (std::thread& thread : threads) thread.join();
+  run_in_parallel(readers_.size(), [&](std::size_t i) { rows += copy_share(readers_[i], subscriber, progress); });
   readers_.clear();
-  if (first_error) std::rethrow_exception(first_error);
   return rows;
 }
 

@@ -1,6 +1,7 @@
 #include "cli/clone/source.hpp"
 
 #include "cli/clone/needs.hpp"
+#include "cli/clone/views.hpp"
 #include "cli/interrupt.hpp"
 
 namespace ddlrepl::cli::clone {
@@ -40,10 +41,18 @@ struct SchemaChanged : CommandFailure {
   SchemaChanged() : CommandFailure({Problem{.text = "the publisher's schema changed while it was being read"}}) {}
 };
 
-std::string table_oids(const PublicationScope& scope) {
+std::string table_oids(const std::vector<PublishedTable>& tables) {
   Strings oids;
-  for (const PublishedTable& table : scope.tables) oids.push_back(table.oid);
+  for (const PublishedTable& table : tables) oids.push_back(table.oid);
   return array_of(oids);
+}
+
+// In a partial scope a materialized view may hold rows that the publication hides, so the subscriber fills it itself.
+std::vector<PublishedTable> relations_to_copy(const CloneSource& source) {
+  std::vector<PublishedTable> relations = source.scope.tables;
+  if (source.scope.everything)
+    relations.insert(relations.end(), source.filled_views.begin(), source.filled_views.end());
+  return relations;
 }
 
 void choose_contents(Connection& snapshot, CloneSource& source) {
@@ -54,18 +63,18 @@ void choose_contents(Connection& snapshot, CloneSource& source) {
   source.contents = without_local(source.contents, own);
   if (source.scope.everything) return;
   source.contents = narrow(source.contents, objects_in(snapshot, source.scope));
-  for (const ResultRow& row : outward_keys(snapshot, source.scope)) source.keys_left_out.push_back(row[1]);
+  for (const ResultRow& row : outward_keys(snapshot, source.scope)) {
+    source.warnings.push_back({.text = "left out foreign key " + row[1] + ", a table that is not published"});
+  }
 }
 
 void read_what_the_dump_omits(Connection& snapshot, CloneSource& source) {
   source.has_public = snapshot.holds("count(*) > 0 FROM pg_namespace WHERE nspname = 'public'");
-  for (const ResultRow& row :
-       snapshot.query("SELECT oid, extname, extnamespace::regnamespace, extversion FROM pg_extension")) {
-    source.extensions[std::stoul(row[0])] = {row[1], row[2], row[3]};
-  }
-  for (const ResultRow& row :
-       snapshot.query("SELECT oid, oid::regclass FROM pg_class WHERE relkind = 'm' AND relispopulated")) {
-    source.filled_views[std::stoul(row[0])] = row[1];
+  source.extensions = read_extensions(snapshot);
+  source.misordered_children = find_misordered_children(snapshot);
+  for (const std::string& oid :
+       snapshot.column("SELECT oid FROM pg_constraint WHERE contype IN ('c', 'n') AND NOT convalidated")) {
+    source.unvalidated_checks.emplace(kConstraintCatalog, std::stoul(oid));
   }
   for (const std::string& name : snapshot.column(R"(
          SELECT oid::regclass FROM pg_class
@@ -73,16 +82,16 @@ void read_what_the_dump_omits(Connection& snapshot, CloneSource& source) {
     source.sequences.push_back(snapshot.query("SELECT $1::text, last_value, is_called FROM " + name, {name}).at(0));
   }
   source.row_type_grants = snapshot.query(kRowTypeGrants);
-  source.type_oids = snapshot.column(kUsedTypes, {table_oids(source.scope)});
+  source.type_oids = snapshot.column(kUsedTypes, {table_oids(relations_to_copy(source))});
   source.types = snapshot.query(kTypeShapes, {array_of(source.type_oids)});
 }
 
 // A table that was truncated or rewritten after the snapshot looks empty in it.
-bool tables_are_intact(Connection& snapshot, const PublicationScope& scope) {
+bool tables_are_intact(Connection& snapshot, const std::vector<PublishedTable>& tables) {
   return snapshot.holds(R"(count(*) = 0 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
     WHERE c.oid = ANY ($1) AND (relfilenode, c.oid) IS DISTINCT FROM
       (pg_relation_filenode(c.oid), to_regclass(format('%I.%I', nspname, relname))::oid))",
-                        {table_oids(scope)});
+                        {table_oids(tables)});
 }
 
 void fill(CloneSource& source, const Endpoint& publisher, Connection& subscriber, const CommandOptions& options,
@@ -103,8 +112,9 @@ void fill(CloneSource& source, const Endpoint& publisher, Connection& subscriber
   source.babelfish = is_babelfish(snapshot);
   source.same_major = snapshot.major() == subscriber.major();
   source.scope = read_scope(snapshot, options.publications);
-  source.readers.emplace(publisher, name, source.scope.tables, options);
-  if (!tables_are_intact(snapshot, source.scope)) throw SchemaChanged();
+  source.filled_views = read_filled_views(snapshot);
+  source.readers.emplace(publisher, name, relations_to_copy(source), options);
+  if (!tables_are_intact(snapshot, relations_to_copy(source))) throw SchemaChanged();
   try {
     source.contents = source.archive.dump(publisher, name, options.lock_timeout);
   } catch (const CommandFailure& failure) {
@@ -112,6 +122,8 @@ void fill(CloneSource& source, const Endpoint& publisher, Connection& subscriber
     if (failure.first().detail.find("LOCK TABLE") == std::string::npos) throw;
     fail({.text = "pg_dump could not lock a table", .detail = failure.first().detail, .sqlstate = "55P03"});
   }
+  source.archive.remove_version_stamps(snapshot.column(R"(
+    SELECT DISTINCT array_to_string(attoptions, ', ') FROM pg_attribute WHERE attoptions::text ~ '[{,]pg_attver=')"));
   if (source.babelfish) source.archive.dump_babelfish_roles(publisher);
   choose_contents(snapshot, source);
   read_what_the_dump_omits(snapshot, source);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "cli/clone/archive.hpp"
+#include "cli/clone/column_order.hpp"
+#include "cli/clone/extensions.hpp"
 #include "cli/clone/rows.hpp"
 #include "cli/clone/slot.hpp"
 
@@ -20,12 +22,14 @@ struct CloneSource {
   bool has_public = true;
   PublicationScope scope;
   ArchiveContents contents;
-  Strings keys_left_out;
-  std::vector<ResultRow> sequences;                   // name, last value, whether it is used
-  std::map<std::uint32_t, ResultRow> extensions;      // name, schema, version
-  std::map<std::uint32_t, std::string> filled_views;  // materialized views that are populated
-  std::vector<ResultRow> row_type_grants;             // type, SQL
-  Strings type_oids;                                  // of the columns to copy
+  std::vector<Problem> warnings;
+  std::vector<ResultRow> sequences;  // name, last value, whether it is used
+  std::map<std::uint32_t, InstalledExtension> extensions;
+  std::map<std::uint32_t, MisorderedChild> misordered_children;
+  std::set<ObjectId> unvalidated_checks;
+  std::vector<PublishedTable> filled_views;  // materialized views that are populated
+  std::vector<ResultRow> row_type_grants;    // type, SQL
+  Strings type_oids;                         // of the columns to copy
   std::vector<ResultRow> types;
 };
 

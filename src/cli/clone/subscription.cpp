@@ -1,6 +1,6 @@
 #include "cli/clone/subscription.hpp"
 
-#include "cli/clone/restore.hpp"
+#include "cli/clone/views.hpp"
 #include "cli/interrupt.hpp"
 
 namespace ddlrepl::cli::clone {
@@ -59,7 +59,9 @@ void subscribe(CloneSource& source, const Endpoint& publisher, Connection& subsc
   const std::string name = subscriber.identifier(options.subscription);
   subscriber.query("BEGIN");
   const std::string unmute = mute_event_triggers(subscriber);
-  refresh_views(source, subscriber);
+  for (Problem& warning : refresh_remaining_views(subscriber, source.contents, source.filled_views)) {
+    source.warnings.push_back(std::move(warning));
+  }
   subscriber.query("CREATE EXTENSION IF NOT EXISTS ddlrepl");
   // Without connecting, since the publisher's list of tables is today's and not the snapshot's.
   create_subscription(subscriber, options.subscription, subscription_connection(options, publisher),

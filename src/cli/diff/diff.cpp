@@ -8,6 +8,7 @@
 #include "cli/diff/kinds.hpp"
 #include "cli/endpoint.hpp"
 #include "cli/interrupt.hpp"
+#include "cli/locale.hpp"
 #include "cli/scope.hpp"
 
 namespace ddlrepl::cli::diff {
@@ -20,7 +21,8 @@ bool covers(const PublicationScope& scope, const std::string& schema, const std:
   return scope.everything || scope.schemas.count(schema) != 0 || scope.relations.count(relation) != 0;
 }
 
-// A name such as json is printed in quotes only by the versions in which it is a keyword.
+// A name such as json is printed in quotes, and the type of that name without its schema, only by the versions in which
+// it is a keyword.
 Strings unshared_keywords(Connection& publisher, Connection& subscriber) {
   const std::string keywords = "SELECT word FROM pg_get_keywords() WHERE catcode <> 'U'";
   return subscriber.column(
@@ -30,8 +32,11 @@ Strings unshared_keywords(Connection& publisher, Connection& subscriber) {
 
 std::string unquoted(std::string text, const Strings& words) {
   for (const std::string& word : words) {
-    for (std::size_t at = 0; (at = text.find(in_quotes(word), at)) != std::string::npos;)
+    for (std::size_t at = 0; (at = text.find(in_quotes(word), at)) != std::string::npos;) {
       text.replace(at, word.size() + 2, word);
+    }
+    const std::string schema = "pg_catalog.";
+    for (std::size_t at = 0; (at = text.find(schema + word, at)) != std::string::npos;) text.erase(at, schema.size());
   }
   return text;
 }
@@ -41,7 +46,8 @@ void add_objects(Connection& connection, const PublicationScope& scope, const St
   Strings headings;
   for (ResultRow& row : connection.receive(&headings)) {
     for (std::string& field : row) {
-      if (field.find('"') != std::string::npos) field = unquoted(field, keywords);
+      if (field.find('"') != std::string::npos || field.find("pg_catalog.") != std::string::npos)
+        field = unquoted(field, keywords);
     }
     const std::string& needed = row[4];
     if (!covers(scope, row[2], row[3]) || !(needed.empty() || covers(scope, "", needed))) continue;
@@ -122,6 +128,8 @@ bool run(const CommandOptions& options) {
     fail({.text = "publication " + in_quotes(name) + " does not exist on the publisher",
           .hint = "Check --from and --publication."});
   }
+
+  for (const Problem& warning : locale_differences(publisher, subscriber)) print_message("warning", warning);
 
   const std::vector<SubscriptionLink> subscriptions = find_subscriptions(publisher, subscriber, options.publications);
   if (!options.no_wait && subscriptions.empty()) {

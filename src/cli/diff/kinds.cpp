@@ -73,8 +73,7 @@ std::vector<ObjectKind> relation_kinds(const ServerVersions& versions) {
          (SELECT string_agg(inhparent::regclass::text, ', ' ORDER BY inhseqno) FROM pg_inherits WHERE inhrelid = o.oid)
            AS parents,
          (SELECT string_agg(quote_ident(attname), E'\n' ORDER BY attnum) FROM pg_attribute
-          WHERE attrelid = o.oid AND attnum > 0 AND NOT attisdropped
-            AND (relispartition OR NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = o.oid))) AS "column order",
+          WHERE attrelid = o.oid AND attnum > 0 AND NOT attisdropped) AS "column order",
          CASE WHEN relkind IN ('v', 'm') THEN pg_get_viewdef(o.oid, true) END AS query,
          relispopulated::text AS populated,
          (SELECT concat_ws(' ', srvname, )" +
@@ -189,8 +188,8 @@ std::vector<ObjectKind> other_kinds(const ServerVersions& versions) {
          AND )" + (versions.same ? "false" : "true") +
                      ", false) AS untouched"},
       {.catalog = "pg_extension",
-       .properties =
-           std::string("extnamespace::regnamespace AS schema") + (versions.same ? ", extversion AS version" : ""),
+       .properties = owner("extowner") + ", extnamespace::regnamespace AS schema" +
+                     (versions.same ? ", extversion AS version" : ""),
        .condition = "extname <> 'ddlrepl'"},
       {.catalog = "pg_collation",
        .properties = owner("collowner") + R"(, collprovider AS provider, collisdeterministic::text AS deterministic,
