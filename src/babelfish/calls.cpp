@@ -1,11 +1,11 @@
 #include "babelfish/calls.hpp"
 
 #include "babelfish/server.hpp"
+#include "catalog/objects.hpp"
 #include "core/tsql_text.hpp"
-#include "pg/objects.hpp"
+#include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
-#include "pg/relations.hpp"
 
 extern "C" {
 #include "catalog/pg_proc.h"

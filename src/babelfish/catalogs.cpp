@@ -2,9 +2,9 @@
 
 #include "babelfish/server.hpp"
 #include "core/tsql_text.hpp"
+#include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
-#include "pg/relations.hpp"
 
 extern "C" {
 #include "executor/spi.h"

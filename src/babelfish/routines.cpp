@@ -1,11 +1,11 @@
 #include "babelfish/routines.hpp"
 
+#include "catalog/objects.hpp"
 #include "pg/compat.hpp"
-#include "pg/objects.hpp"
+#include "pg/nodes.hpp"
+#include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
-#include "pg/statements.hpp"
-#include "pg/relations.hpp"
 
 extern "C" {
 #include "catalog/dependency.h"

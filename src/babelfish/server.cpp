@@ -1,11 +1,11 @@
 #include "babelfish/server.hpp"
 
+#include "catalog/objects.hpp"
 #include "pg/compat.hpp"
 #include "pg/hooks.hpp"
-#include "pg/objects.hpp"
+#include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
-#include "pg/relations.hpp"
 
 extern "C" {
 #include "commands/extension.h"
@@ -71,7 +71,13 @@ const core::Strings& setting_names() {
 }  // namespace
 
 void initialize() {
-  if (is_babelfish_engine()) next_analyzed = std::exchange(post_parse_analyze_hook, on_analyzed);
+  if (!is_babelfish_engine()) return;
+  next_analyzed = std::exchange(post_parse_analyze_hook, on_analyzed);
+  pg::use_setting_rules({.is_unstacked = [](std::string_view name) { return name.starts_with("babelfishpg_tsql."); },
+                         .choose_plain_sql =
+                             [](pg::Settings& settings) {
+                               if (pg::setting(kDialect) == "tsql") settings.force(kDialect, "postgres");
+                             }});
 }
 
 bool installed() { return OidIsValid(PG(get_extension_oid("babelfishpg_tsql", true))); }

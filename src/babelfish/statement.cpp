@@ -99,32 +99,35 @@ bool is_about_principals(const Node* tree) {
          IsA(tree, CreatedbStmt) || IsA(tree, DropdbStmt);
 }
 
-std::optional<pg::Kind> kind_of(const pg::Utility& utility, bool nested) {
-  if (!loaded() || creating_extension || !IsTransactionState()) return std::nullopt;
+Classification classify(const pg::Utility& utility, bool nested) {
+  using core::StatementClass;
+  const auto as = [](StatementClass special) { return Classification{.tsql = true, .special = special}; };
+  if (!loaded() || creating_extension || !IsTransactionState()) return {};
   Node* tree = utility.planned->utilityStmt;
   const bool subcommand = utility.context == PROCESS_UTILITY_SUBCOMMAND;
-  if (IsA(tree, CallStmt)) return changes_schema(AS(CallStmt, tree)) ? pg::Kind::schema : pg::Kind::other;
-  if (!speaks_tsql()) return std::nullopt;
+  if (IsA(tree, CallStmt))
+    return as(changes_schema(AS(CallStmt, tree)) ? StatementClass::schema : StatementClass::other);
+  if (!speaks_tsql()) return {};
   if (const std::string_view source = utility.source; is_label(source)) {
     if (nested || source == kRestoredGrant || (source == kSchemaGrant && !opens_schema_grant(tree)))
-      return subcommand ? pg::Kind::other : pg::Kind::local;
-    return pg::Kind::schema;
+      return as(subcommand ? StatementClass::other : StatementClass::local);
+    return as(StatementClass::schema);
   }
   // SELECT INTO leaves the type of its ALTER TABLE unset, which event triggers reject on a server with assertions.
   if (auto* alter = AS(AlterTableStmt, tree); alter != nullptr && alter->objtype == ObjectType{})
     alter->objtype = OBJECT_TABLE;
-  if (subcommand) return pg::Kind::other;
-  if (pg::says_temporary(tree)) return pg::Kind::local;  // procedures make table variables by the thousand
-  if (is_about_logins(tree)) return pg::Kind::role;
-  return is_about_principals(tree) || renames_database(tree) ? pg::Kind::schema : pg::kind_of(tree);
+  if (subcommand) return as(StatementClass::other);
+  if (is_about_logins(tree)) return as(StatementClass::role);
+  if (is_about_principals(tree) || renames_database(tree)) return as(StatementClass::schema);
+  return {.tsql = true};
 }
 
-std::vector<ObjectAddress> named_objects(Node* tree) {
+std::optional<std::vector<ObjectAddress>> named_objects(Node* tree) {
   const auto* drop = AS(DropStmt, tree);
   const auto* alter = AS(AlterFunctionStmt, tree);
-  if (alter != nullptr && speaks_tsql()) return {{ProcedureRelationId, altered_procedure(alter), 0}};
-  if (drop == nullptr || drop->removeType != OBJECT_TRIGGER || !speaks_tsql() || !is_tds())
-    return pg::named_objects(tree);
+  if (alter != nullptr && speaks_tsql())
+    return std::vector<ObjectAddress>{{ProcedureRelationId, altered_procedure(alter), 0}};
+  if (drop == nullptr || drop->removeType != OBJECT_TRIGGER || !speaks_tsql() || !is_tds()) return std::nullopt;
   std::vector<ObjectAddress> triggers;
   Relation closed = nullptr;  // unlike the server, Babelfish does not leave the table open
   for (Node* name : pg::items<Node>(drop->objects))
@@ -169,9 +172,10 @@ TsqlStatement::TsqlStatement(Node* tree, const char* source, ParamListInfo param
 
 bool TsqlStatement::had_effect() const { return always_has_effect_ || next_command() != command_; }
 
-void TsqlStatement::complete(core::Event& event, const std::vector<ObjectAddress>& created) const {
-  event.context.steps = steps_;
-  core::Command& step = event.context.steps.front();
+std::vector<core::Command> TsqlStatement::complete(core::Event& event,
+                                                   const std::vector<ObjectAddress>& created) const {
+  std::vector<core::Command> steps = steps_;
+  core::Command& step = steps.front();
   if (!password_owner_.empty())
     step.sql = core::tsql::with_password(step.sql, pg::password_verifier(password_owner_), quoted_identifier_);
   if (const auto stored =
@@ -179,6 +183,7 @@ void TsqlStatement::complete(core::Event& event, const std::vector<ObjectAddress
     step = *stored;
     event.ddl_text = OidIsValid(altered_) ? "ALTER" + step.sql.substr(strlen("CREATE")) : step.sql;
   }
+  return steps;
 }
 
 }  // namespace ddlrepl::babelfish

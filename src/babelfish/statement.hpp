@@ -3,18 +3,23 @@
 
 #include "core/event.hpp"
 #include "pg/hooks.hpp"
-#include "pg/statements.hpp"
+#include "pg/nodes.hpp"
 
 namespace ddlrepl::babelfish {
 
-// Nothing for a statement that is not Babelfish's business. `nested`: it runs inside another DDL statement.
-std::optional<pg::Kind> kind_of(const pg::Utility& utility, bool nested);
+struct Classification {
+  bool tsql = false;                              // Babelfish runs the statement.
+  std::optional<core::StatementClass> special{};  // It is set where Babelfish's rules differ from PostgreSQL's.
+};
+
+// `nested` says that the statement runs inside another DDL statement.
+Classification classify(const pg::Utility& utility, bool nested);
 
 // Whether it is about logins, users, roles or databases. Babelfish changes the current role to run those.
 bool is_about_principals(const Node* tree);
 
-// Like pg::named_objects, also where T-SQL names things in its own way.
-std::vector<ObjectAddress> named_objects(Node* tree);
+// The objects that a statement names, if T-SQL names them in its own way.
+std::optional<std::vector<ObjectAddress>> named_objects(Node* tree);
 
 class TsqlStatement {
  public:
@@ -23,7 +28,9 @@ class TsqlStatement {
 
   // Afterwards. Babelfish runs nothing under SHOWPLAN, and skips what IF EXISTS does not find.
   bool had_effect() const;
-  void complete(core::Event& event, const std::vector<ObjectAddress>& created) const;
+
+  // Returns what subscribers run, and may put the whole batch into the event's text.
+  std::vector<core::Command> complete(core::Event& event, const std::vector<ObjectAddress>& created) const;
 
  private:
   Node* tree_;

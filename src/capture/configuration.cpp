@@ -1,17 +1,17 @@
 #include "capture/configuration.hpp"
 
 #include "babelfish/server.hpp"
-#include "capture/events.hpp"
 #include "capture/hooks.hpp"
-#include "capture/membership.hpp"
 #include "capture/preload.hpp"
+#include "capture/table_changes.hpp"
+#include "catalog/extension.hpp"
+#include "catalog/identity.hpp"
+#include "catalog/outbox.hpp"
 #include "pg/compat.hpp"
-#include "pg/extension.hpp"
-#include "pg/identity.hpp"
+#include "pg/nodes.hpp"
+#include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
-#include "pg/statements.hpp"
-#include "pg/relations.hpp"
 
 extern "C" {
 #include "access/xlog.h"
@@ -25,27 +25,27 @@ namespace ddlrepl::capture {
 namespace {
 
 void change_configuration(const std::string& sql, const std::vector<pg::Value>& parameters) {
-  const pg::Role owner(pg::extension_owner());
+  const pg::Role owner(catalog::extension_owner());
   pg::query(sql, parameters);
-  pg::publications_changed();
+  catalog::publications_changed();
   PG(CommandCounterIncrement());
 }
 
-std::optional<pg::Publication> find_publication(const std::string& name) {
-  for (const pg::Publication& publication : *pg::publications())
+std::optional<catalog::Publication> find_publication(const std::string& name) {
+  for (const catalog::Publication& publication : *catalog::publications())
     if (publication.name == name) return publication;
   return std::nullopt;
 }
 
-void add_bridge(const pg::Publication& publication) {
-  const pg::Role owner(pg::extension_owner());
+void add_bridge(const catalog::Publication& publication) {
+  const pg::Role owner(catalog::extension_owner());
   if (!publication.has_bridge())
     pg::query("ALTER PUBLICATION " + pg::identifier(publication.name) + " ADD TABLE ddlrepl.ddl_events");
 }
 
 void forget(const std::string& name) {
   change_configuration("DELETE FROM ddlrepl.publications WHERE publication = $1::name", {name});
-  if (!pg::any_captures(*pg::publications())) stop_preloading();
+  if (!catalog::any_captures(*catalog::publications())) stop_preloading();
 }
 
 std::string publication_argument(FunctionCallInfo fcinfo) {
@@ -55,7 +55,7 @@ std::string publication_argument(FunctionCallInfo fcinfo) {
   return pg::text_of(PG_GETARG_DATUM(0));
 }
 
-pg::Publication check_publishable(const std::string& name, const core::Strings& schemas) {
+catalog::Publication check_publishable(const std::string& name, const core::Strings& schemas) {
   const auto publication = find_publication(name);
   const std::string subject = "publication " + pg::quoted(name);
   if (!publication)
@@ -80,7 +80,7 @@ pg::Publication check_publishable(const std::string& name, const core::Strings& 
               .text = "on Babelfish, ddlrepl must be in shared_preload_libraries",
               .hint = "Add it after babelfishpg_tds and restart the server."});
   for (const std::string& schema : schemas) {
-    if (schema == pg::kSchema || schema.rfind("pg_", 0) == 0)
+    if (schema == catalog::kSchema || schema.rfind("pg_", 0) == 0)
       pg::fail({.sqlstate = ERRCODE_INVALID_PARAMETER_VALUE,
                 .text = "schema " + pg::quoted(schema) + " cannot be published",
                 .hint = "Leave it out."});
@@ -94,10 +94,9 @@ pg::Publication check_publishable(const std::string& name, const core::Strings& 
 
 // Brings the tables that are there already into line, as if they had just been created.
 void take_over_tables(const std::string& name) {
-  const auto publications = pg::publications();
-  const pg::Publication publication = find_publication(name).value();
+  const auto publications = catalog::publications();
+  const catalog::Publication publication = find_publication(name).value();
   TableChanges tables(*publications);
-  core::Event event = start_bookkeeping("replica identity of tables without a key");
   for (const core::Strings& row :
        pg::query("SELECT oid, NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary "
                  "AND indimmediate) FROM pg_class c WHERE relkind IN ('r', 'p') "
@@ -107,13 +106,14 @@ void take_over_tables(const std::string& name) {
     publication.adopt(table);
     if (row[1] == "t" && publication.covers(table)) tables.reconcile_identity(table);
   }
-  tables.put_into(event.context);
-  if (event.context.tables.empty()) return;
+  core::Event event = catalog::start_bookkeeping("replica identity of tables without a key",
+                                                 core::TableUpdate{.tables = tables.take()});
+  if (event.context.tables().empty()) return;
   pg::report(NOTICE, {.sqlstate = ERRCODE_SUCCESSFUL_COMPLETION,
-                      .text = "tables without a key (" + std::to_string(event.context.tables.size()) +
+                      .text = "tables without a key (" + std::to_string(event.context.tables().size()) +
                               ") now have REPLICA IDENTITY FULL, so that they accept UPDATE and DELETE"});
   event.context.publications = {name};
-  send(event, *publications);
+  catalog::send(event, *publications);
 }
 
 }  // namespace
@@ -135,8 +135,8 @@ void follow_publication_change(Node* tree) {
   }
 }
 
-core::Strings follow_schema_rename(const Subject& schema, const RenameStmt* rename,
-                                   const pg::Publications& publications) {
+core::Strings follow_schema_rename(const catalog::Subject& schema, const RenameStmt* rename,
+                                   const catalog::Publications& publications) {
   change_configuration(
       "UPDATE ddlrepl.publications SET schemas = array_replace(schemas, $1::name, $2::name) "
       "WHERE $1::name = ANY (schemas)",
@@ -144,7 +144,7 @@ core::Strings follow_schema_rename(const Subject& schema, const RenameStmt* rena
   core::Strings audience = schema.audience;
   const core::Strings tables = pg::query_column("SELECT oid FROM pg_class WHERE relnamespace = $1::oid",
                                                 {std::to_string(schema.address.objectId)});
-  for (const pg::Publication& publication : publications) {
+  for (const catalog::Publication& publication : publications) {
     if (!publication.captures || core::contains(audience, publication.name)) continue;
     if (core::contains(publication.schemas, rename->newname))
       pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
@@ -156,15 +156,6 @@ core::Strings follow_schema_rename(const Subject& schema, const RenameStmt* rena
   return audience;
 }
 
-void refuse_own_change(Node* tree, const Subject& subject) {
-  if (pg::is_own_schema(subject.place.schema) && OidIsValid(subject.place.table) &&
-      (IsA(tree, RenameStmt) || IsA(tree, AlterObjectSchemaStmt) ||
-       pg::has_subcommand(tree, {AT_DropColumn, AT_AlterColumnType, AT_SetUnLogged})))
-    pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
-              .text = "cannot rename or reshape ddlrepl's own tables",
-              .hint = "Replication of schema changes depends on them as they are."});
-}
-
 void refuse_hidden_extension() {
   if (OidIsValid(PG(get_extension_oid("ddlrepl", true))))
     pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
@@ -174,17 +165,18 @@ void refuse_hidden_extension() {
 }
 
 SQL_FUNCTION(ddlrepl_publish) {
-  pg::require_superuser("publish");
+  catalog::require_superuser("publish");
   const std::string name = publication_argument(fcinfo);
   const core::Strings schemas = PG_ARGISNULL(1) ? core::Strings() : pg::names_in_array(PG_GETARG_DATUM(1));
   const bool roles = !PG_ARGISNULL(2) && PG_GETARG_BOOL(2);
-  const pg::Publication publication = check_publishable(name, schemas);
+  const catalog::Publication publication = check_publishable(name, schemas);
   const pg::Value array = schemas.empty() ? pg::Value() : PG(OidOutputFunctionCall(F_ARRAY_OUT, PG_GETARG_DATUM(1)));
   change_configuration(
       "INSERT INTO ddlrepl.publications VALUES ($1::name, $2::name[], $3::boolean) "
       "ON CONFLICT (publication) DO UPDATE SET schemas = excluded.schemas, roles = excluded.roles",
       {name, array, roles ? "true" : "false"});
-  if (PG(pg::compat::is_filtered(publication.oid, pg::bridge_table()))) publication.release(pg::bridge_table());
+  if (PG(pg::compat::is_filtered(publication.oid, catalog::bridge_table())))
+    publication.release(catalog::bridge_table());
   add_bridge(publication);
   start_preloading();
   take_over_tables(name);
@@ -192,13 +184,13 @@ SQL_FUNCTION(ddlrepl_publish) {
 }
 
 SQL_FUNCTION(ddlrepl_unpublish) {
-  pg::require_superuser("unpublish");
+  catalog::require_superuser("unpublish");
   const std::string name = publication_argument(fcinfo);
   if (pg::query("SELECT FROM ddlrepl.publications WHERE publication = $1::name", {name}).empty())
     pg::fail({.sqlstate = ERRCODE_UNDEFINED_OBJECT,
               .text = "ddlrepl does not publish " + pg::quoted(name),
               .hint = "ddlrepl.status lists the publications that it does."});
-  if (const auto publication = find_publication(name)) publication->release(pg::bridge_table());
+  if (const auto publication = find_publication(name)) publication->release(catalog::bridge_table());
   forget(name);
   PG_RETURN_VOID();
 }
@@ -223,10 +215,10 @@ SQL_FUNCTION(ddlrepl_guard) {
     pg::fail({.sqlstate = ERRCODE_INSUFFICIENT_PRIVILEGE,
               .text = "permission denied to change " + table,
               .hint = "Use ddlrepl's functions."});
-  if (RelationGetRelid(trigger->tg_relation) == pg::own_relation("node"))
+  if (RelationGetRelid(trigger->tg_relation) == catalog::own_relation("node"))
     PG(CacheInvalidateRelcache(trigger->tg_relation));  // sessions remember the origin
-  if (!incoming && RelationGetRelid(trigger->tg_relation) == pg::own_relation("publications")) {
-    pg::publications_changed();
+  if (!incoming && RelationGetRelid(trigger->tg_relation) == catalog::own_relation("publications")) {
+    catalog::publications_changed();
     if (!pg::OwnWork::active() && TRIGGER_FIRED_BY_INSERT(trigger->tg_event)) note_restore();
   }
   return PointerGetDatum(nullptr);

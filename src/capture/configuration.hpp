@@ -1,7 +1,7 @@
 // ddlrepl.publish and unpublish, and keeping what they stored true as publications and schemas change.
 #pragma once
 
-#include "capture/subjects.hpp"
+#include "catalog/subjects.hpp"
 
 namespace ddlrepl::capture {
 
@@ -9,11 +9,10 @@ namespace ddlrepl::capture {
 void follow_publication_change(Node* tree);
 
 // After ALTER SCHEMA ... RENAME. Returns the publications that must hear of it.
-core::Strings follow_schema_rename(const Subject& schema, const RenameStmt* rename,
-                                   const pg::Publications& publications);
+core::Strings follow_schema_rename(const catalog::Subject& schema, const RenameStmt* rename,
+                                   const catalog::Publications& publications);
 
-// Capture and replay find ddlrepl's tables by name and their columns by position.
-void refuse_own_change(Node* tree, const Subject& subject);
+// After a statement that has made the extension unusable: fails, unless the extension has been dropped.
 void refuse_hidden_extension();
 
 }  // namespace ddlrepl::capture

@@ -1,6 +1,6 @@
 #include "capture/hold.hpp"
 
-#include "pg/extension.hpp"
+#include "catalog/extension.hpp"
 
 extern "C" {
 #include "pgstat.h"
@@ -14,7 +14,7 @@ namespace {
 constexpr long kPollMilliseconds = 5;
 
 LOCKTAG gate() {
-  const Oid bridge = pg::bridge_table();
+  const Oid bridge = catalog::bridge_table();
   LOCKTAG tag;
   SET_LOCKTAG_OBJECT(tag, MyDatabaseId, bridge, 0, 1);
   return tag;

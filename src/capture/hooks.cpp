@@ -2,11 +2,11 @@
 
 #include "babelfish/catalogs.hpp"
 #include "babelfish/server.hpp"
-#include "capture/events.hpp"
+#include "capture/pipeline.hpp"
 #include "capture/preload.hpp"
 #include "capture/source.hpp"
-#include "capture/statement.hpp"
-#include "pg/extension.hpp"
+#include "catalog/extension.hpp"
+#include "catalog/outbox.hpp"
 #include "pg/session.hpp"
 
 extern "C" {
@@ -26,9 +26,9 @@ bool restoring = false;
 
 struct Frame {
   NodeTag tag;
-  std::unique_ptr<RunningStatement> statement{};  // null if it is not captured
-  RunningStatement* script = nullptr;             // the extension statement whose script it is in
-  bool started = false;                           // by the event triggers
+  std::unique_ptr<Capture> capture{};  // null if it is not captured
+  RunningStatement* script = nullptr;  // the extension statement whose script it is in
+  bool started = false;                // by the event triggers
   bool ended = false;
   int adopted_at = 0;  // the transaction's nesting level, if no hook is there to remove the frame
 };
@@ -53,7 +53,7 @@ class Depth {
 RunningStatement* running_script() {
   if (frames().empty() || !creating_extension || frames().back().ended) return nullptr;
   const Frame& parent = frames().back();
-  return parent.statement != nullptr && parent.statement->is_script() ? parent.statement.get() : parent.script;
+  return parent.capture != nullptr && parent.capture->statement().script ? &parent.capture->statement() : parent.script;
 }
 
 // The common case of a loop over temporary tables, which should cost nothing.
@@ -62,7 +62,7 @@ bool drops_temporary(Node* tree) {
   if (drop == nullptr || drop->removeType != OBJECT_TABLE || drop->behavior == DROP_CASCADE ||
       !pg::has_temporary_schema())
     return false;
-  const auto tables = pg::named_objects(tree);
+  const auto tables = statements::named_objects(tree);
   return std::all_of(tables.begin(), tables.end(), [](const ObjectAddress& table) {
     return OidIsValid(table.objectId) && PG(isTempNamespace(get_rel_namespace(table.objectId)));
   });
@@ -75,42 +75,51 @@ bool drops_ddlrepl(Node* tree) {
   return std::any_of(names.begin(), names.end(), [](Node* name) { return strcmp(strVal(name), "ddlrepl") == 0; });
 }
 
+// The events of the statements that have had their effect must come before that of a statement that starts now.
+void send_outer_statements() {
+  for (const Frame& outer : frames()) {
+    if (outer.capture == nullptr) continue;
+    RunningStatement& statement = outer.capture->statement();
+    if (outer.ended)
+      outer.capture->finish();
+    else if (statement.script)
+      statement.script->open(statement.event, *statement.publications);
+  }
+}
+
 // `source` is asked only if the statement is captured.
-void push_frame(Node* tree, pg::Kind kind, const std::function<Source()>& source) {
+void push_frame(Node* tree, core::StatementClass kind, const std::function<Source()>& source) {
   Frame frame{nodeTag(tree)};
   frame.script = running_script();
   if (frame.script != nullptr) {
-    if (auto* create = AS(CreateTableAsStmt, tree); create != nullptr && create->objtype == OBJECT_TABLE)
-      frame.script->script_creates_table_as();
-  } else if (kind != pg::Kind::local && !XactReadOnly && !IsInParallelMode() && !pg::says_temporary(tree)) {
+    frame.script->fills_next_table |= statements::operations_for(tree).fills_new_table(tree);
+  } else if (kind != core::StatementClass::local && !XactReadOnly && !IsInParallelMode() &&
+             !statements::says_temporary(tree)) {
     PG(AcceptInvalidationMessages());
-    auto publications = pg::publications();
+    auto publications = catalog::publications();
     if (drops_ddlrepl(tree)) {
-      if (pg::any_captures(*publications)) stop_preloading();
-    } else if (pg::any_captures(*publications) && !restoring && (capture_setting || kind == pg::Kind::publication) &&
-               !drops_temporary(tree)) {
-      for (const Frame& outer : frames())
-        if (outer.statement != nullptr && outer.ended)
-          outer.statement->finish();
-        else if (outer.statement != nullptr && outer.statement->is_script())
-          outer.statement->open_script();
-      frame.statement = std::make_unique<RunningStatement>(source(), kind, std::move(publications));
-      if (!capture_setting) frame.statement->keep_local();
+      if (catalog::any_captures(*publications)) stop_preloading();
+    } else if (catalog::any_captures(*publications) && !restoring &&
+               (capture_setting || kind == core::StatementClass::publication) && !drops_temporary(tree)) {
+      send_outer_statements();
+      frame.capture = std::make_unique<Capture>(source(), kind, std::move(publications));
+      // With capture off, only the new name of a publication is followed.
+      if (!capture_setting) frame.capture->statement().membership.reset();
     }
   }
   frames().push_back(std::move(frame));
 }
 
-void run(const pg::Utility& utility, pg::Kind kind, bool tsql) {
+void run(const pg::Utility& utility, core::StatementClass kind, bool tsql) {
   Node* tree = utility.planned->utilityStmt;
   const Depth depth;
   push_frame(tree, kind, [&] {
     return Source{tree, utility.source,    utility.planned->stmt_location, utility.planned->stmt_len,
                   tsql, utility.parameters};
   });
-  RunningStatement* statement = frames().back().statement.get();
+  Capture* capture = frames().back().capture.get();
   PG(utility.run());
-  if (statement != nullptr) statement->finish();  // if no event trigger has fired
+  if (capture != nullptr) capture->finish();  // if no event trigger has fired
 }
 
 void require_first(EventTriggerEvent event, Oid function) {
@@ -124,7 +133,7 @@ void require_first(EventTriggerEvent event, Oid function) {
 void on_start(Node* tree) {
   if (frames().empty() || frames().back().started || frames().back().tag != nodeTag(tree)) {
     // The library was loaded by this trigger, after the hook's turn.
-    push_frame(tree, pg::kind_of(tree), [&] { return find_source(tree); });
+    push_frame(tree, statements::class_of(tree), [&] { return find_source(tree); });
     frames().back().adopted_at = GetCurrentTransactionNestLevel();
   }
   frames().back().started = true;
@@ -132,15 +141,15 @@ void on_start(Node* tree) {
 
 void on_end(Node* tree, Oid function) {
   if (frames().empty() || frames().back().ended || frames().back().tag != nodeTag(tree)) {
-    if (capture_setting && pg::any_captures(*pg::publications()))
+    if (capture_setting && catalog::any_captures(*catalog::publications()))
       pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
                 .text = "ddlrepl did not see this statement begin",
                 .hint = "Run it again.  If that fails too, look in ddlrepl.status."});
     return;
   }
-  if (RunningStatement* statement = frames().back().statement.get()) {
+  if (Capture* capture = frames().back().capture.get()) {
     require_first(EVT_DDLCommandEnd, function);
-    if (!statement->is_tsql()) statement->finish();  // Babelfish has yet to write its own catalogs
+    if (!capture->statement().tsql) capture->finish();  // Babelfish has yet to write its own catalogs
   }
   frames().back().ended = true;
   if (frames().back().adopted_at != 0) frames().pop_back();
@@ -148,10 +157,10 @@ void on_end(Node* tree, Oid function) {
 
 // A user's sql_drop trigger runs when the statement has had its effect, so the event must come before it.
 void on_drop(Node* tree, Oid function) {
-  if (frames().empty() || frames().back().statement == nullptr || frames().back().tag != nodeTag(tree)) return;
+  if (frames().empty() || frames().back().capture == nullptr || frames().back().tag != nodeTag(tree)) return;
   if (list_length(PG(EventCacheLookup(EVT_SQLDrop))) < 2) return;
   require_first(EVT_SQLDrop, function);
-  frames().back().statement->finish();
+  frames().back().capture->finish();
 }
 
 void drop_adopted_frames() {
@@ -162,18 +171,25 @@ void send_unseen_changes() {
   if (!babelfish::loaded() || !capture_setting || IsLogicalWorker() ||
       !TransactionIdIsValid(GetTopTransactionIdIfAny()))
     return;
-  const auto publications = pg::publications();
-  if (!pg::any_captures(*publications)) return;
+  const auto publications = catalog::publications();
+  if (!catalog::any_captures(*publications)) return;
   for (const babelfish::Change& change : babelfish::unseen_changes()) {
-    core::Event event = start_event(change.command_tag, change.text);
+    core::Event event = catalog::start_event(change.command_tag, change.text);
     babelfish::describe_session(event);
     event.logical_database = change.database;
-    event.context.steps = {{change.text, core::Language::tsql_batch}};
-    for (const pg::Publication& publication : *publications)
+    event.context.body = core::SchemaChange{.steps = {{change.text, core::Language::tsql_batch}}};
+    for (const catalog::Publication& publication : *publications)
       if (publication.captures && (publication.all_tables || publication.roles))
         event.context.publications.push_back(publication.name);
-    send(event, *publications);
+    catalog::send(event, *publications);
   }
+}
+
+core::StatementClass class_of(const pg::Utility& utility, const babelfish::Classification& tsql) {
+  Node* tree = utility.planned->utilityStmt;
+  if (tsql.special) return *tsql.special;
+  if (utility.context == PROCESS_UTILITY_SUBCOMMAND) return core::StatementClass::other;
+  return statements::class_of(tree);
 }
 
 }  // namespace
@@ -181,14 +197,10 @@ void send_unseen_changes() {
 void note_restore() { restoring = true; }
 
 void on_utility(const pg::Utility& utility) {
-  std::optional<pg::Kind> tsql;
-  const pg::Kind kind = pg::entry([&] {
-    tsql = babelfish::kind_of(utility, !frames().empty());
-    if (tsql) return *tsql;
-    return utility.context == PROCESS_UTILITY_SUBCOMMAND ? pg::Kind::other : pg::kind_of(utility.planned->utilityStmt);
-  });
+  const babelfish::Classification tsql = pg::entry([&] { return babelfish::classify(utility, !frames().empty()); });
+  const core::StatementClass kind = pg::entry([&] { return class_of(utility, tsql); });
   // Other statements may end transactions, and are left out of any guard.
-  kind == pg::Kind::other ? utility.run() : pg::entry([&] { run(utility, kind, tsql.has_value()); });
+  kind == core::StatementClass::other ? utility.run() : pg::entry([&] { run(utility, kind, tsql.tsql); });
 }
 
 void initialize() {

@@ -1,38 +1,18 @@
 // Tables that a statement brings into publications or takes out of them.
 #pragma once
 
-#include "capture/subjects.hpp"
+#include "capture/table_changes.hpp"
+#include "statements/operations.hpp"
 
 namespace ddlrepl::capture {
-
-// The tables of an event, by OID, in the order in which they were first mentioned.
-class TableChanges {
- public:
-  explicit TableChanges(const pg::Publications& publications) : publications_(publications) {}
-
-  core::TableChange& entry(Oid table);
-  void add_new(Oid table, bool known_to_have_key = false);
-  void reconcile_identity(Oid table);
-  void resend(Oid table, const std::string& reason);
-
-  const std::map<Oid, std::string>& resent() const { return resent_; }
-  const pg::Publications& publications() const { return publications_; }
-  void put_into(core::Context& context);
-
- private:
-  const pg::Publications& publications_;
-  std::vector<Oid> order_;
-  std::map<Oid, core::TableChange> entries_;
-  std::map<Oid, std::string> resent_;
-};
 
 class Membership {
  public:
   // Before the statement runs: the tables whose membership it may change.
-  Membership(Node* tree, const pg::Publications& publications);
+  Membership(const statements::Moves& moves, const catalog::Publications& publications);
 
   // Afterwards. Returns the capturing publications whose tables have changed.
-  core::Strings compare(TableChanges& tables, core::Context& context) const;
+  core::Strings compare(TableChanges& tables, core::Strings& new_schemas) const;
 
  private:
   struct Before {
@@ -41,9 +21,9 @@ class Membership {
     core::Strings in_scope;
   };
 
-  void remember(Oid table, const pg::Publications& publications);
+  void remember(Oid table, const catalog::Publications& publications);
   void describe_entering(const Before& before, const core::Strings& gained, TableChanges& tables,
-                         core::Context& context) const;
+                         core::Strings& new_schemas) const;
 
   std::vector<Before> before_;
   Oid attached_ = InvalidOid;

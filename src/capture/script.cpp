@@ -1,9 +1,10 @@
 #include "capture/script.hpp"
 
-#include "pg/relations.hpp"
+#include "catalog/outbox.hpp"
 
 extern "C" {
 #include "catalog/dependency.h"
+#include "catalog/pg_extension.h"
 #include "commands/extension.h"
 #include "utils/inval.h"
 }
@@ -22,9 +23,19 @@ core::Strings columns_of(Oid table) {
 
 }  // namespace
 
-bool Script::owns(Oid table, const pg::Publications& publications) {
-  return creating_extension && !pg::table_entry(table, publications).covered_by.empty() &&
+bool Script::owns(Oid table, const catalog::Publications& publications) {
+  return creating_extension && !catalog::table_entry(table, publications).covered_by.empty() &&
          OidIsValid(PG(getExtensionOfObject(RelationRelationId, table)));
+}
+
+void Script::open(core::Event& event, const catalog::Publications& publications) {
+  if (open_ || !creating_extension) return;
+  open_ = true;
+  event.context.publications =
+      catalog::subject_for({ExtensionRelationId, CurrentExtensionObject, 0}, core::Action::changed, publications)
+          .audience;
+  event.context.body = core::ScriptStart{};
+  catalog::send(event, publications);
 }
 
 void Script::note_write(Oid table) {

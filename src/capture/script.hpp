@@ -2,17 +2,19 @@
 // statement's event goes ahead of them and the subscriber drops them; a closing event then sends the tables whole.
 #pragma once
 
-#include "capture/membership.hpp"
+#include "capture/table_changes.hpp"
 
 namespace ddlrepl::capture {
 
 class Script {
  public:
   bool is_open() const { return open_; }
-  void set_open() { open_ = true; }
+
+  // Sends the statement's event, unless that has been done. It must precede what is about to be logged.
+  void open(core::Event& event, const catalog::Publications& publications);
 
   // Whether the table's rows are the script's, and so must wait for the event.
-  static bool owns(Oid table, const pg::Publications& publications);
+  static bool owns(Oid table, const catalog::Publications& publications);
 
   void note_write(Oid table);
 

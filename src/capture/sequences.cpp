@@ -1,11 +1,14 @@
 // ddlrepl.sync_sequences: logical replication does not carry the positions of sequences.
 
+#include <span>
+
 #include "babelfish/server.hpp"
-#include "capture/events.hpp"
-#include "capture/subjects.hpp"
+#include "catalog/extension.hpp"
+#include "catalog/outbox.hpp"
+#include "catalog/subjects.hpp"
+#include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
-#include "pg/relations.hpp"
 
 extern "C" {
 #include "tcop/utility.h"
@@ -17,9 +20,10 @@ namespace {
 constexpr std::size_t kSequencesPerEvent = 1000;
 
 // A sequence that feeds a default of a table in scope counts too.
-core::Strings audience_for(Oid sequence, const pg::Publications& publications) {
-  core::Strings audience = subject_for(pg::relation_address(sequence), core::Action::changed, publications).audience;
-  for (const pg::Publication& publication : publications) {
+core::Strings audience_for(Oid sequence, const catalog::Publications& publications) {
+  core::Strings audience =
+      catalog::subject_for(pg::relation_address(sequence), core::Action::changed, publications).audience;
+  for (const catalog::Publication& publication : publications) {
     if (!publication.captures || core::contains(audience, publication.name)) continue;
     const core::Strings users = pg::query_column(
         "SELECT adrelid FROM pg_depend JOIN pg_attrdef a ON classid = 'pg_attrdef'::regclass AND objid = a.oid "
@@ -34,10 +38,10 @@ core::Strings audience_for(Oid sequence, const pg::Publications& publications) {
 }  // namespace
 
 SQL_FUNCTION(ddlrepl_sync_sequences) {
-  pg::require_superuser("sync_sequences");
+  catalog::require_superuser("sync_sequences");
   PG(PreventCommandIfReadOnly("ddlrepl.sync_sequences()"));
-  const auto publications = pg::publications();
-  if (!pg::any_captures(*publications))
+  const auto publications = catalog::publications();
+  if (!catalog::any_captures(*publications))
     pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
               .text = "nothing is published from this database",
               .hint = "Call ddlrepl.sync_sequences on the publisher, after ddlrepl.publish."});
@@ -55,12 +59,11 @@ SQL_FUNCTION(ddlrepl_sync_sequences) {
     sequences.push_back(std::move(sequence));
   }
   for (std::size_t first = 0; first < sequences.size(); first += kSequencesPerEvent) {
-    core::Event event = start_bookkeeping("positions of sequences");
-    for (std::size_t i = first; i < std::min(sequences.size(), first + kSequencesPerEvent); i++) {
-      core::add_all(event.context.publications, sequences[i].publications);
-      event.context.sequences.push_back(sequences[i]);
-    }
-    send(event, *publications);
+    const auto batch = std::span(sequences).subspan(first, std::min(kSequencesPerEvent, sequences.size() - first));
+    core::Event event =
+        catalog::start_bookkeeping("positions of sequences", core::SequencePositions{{batch.begin(), batch.end()}});
+    for (const core::Sequence& sequence : batch) core::add_all(event.context.publications, sequence.publications);
+    catalog::send(event, *publications);
   }
   PG_RETURN_INT64(static_cast<int64>(sequences.size()));
 }

@@ -1,17 +1,17 @@
-// One DDL statement on the publisher, from just before it runs until its event is written.
+// The record of one DDL statement on the publisher, from just before it runs until its event is written.
 #pragma once
 
 #include "babelfish/statement.hpp"
-#include "capture/maintenance.hpp"
 #include "capture/membership.hpp"
-#include "capture/rewrite.hpp"
-#include "capture/rows.hpp"
 #include "capture/script.hpp"
-#include "capture/subjects.hpp"
-#include "pg/hooks.hpp"
-#include "pg/statements.hpp"
+#include "rows/new_values.hpp"
+#include "statements/maintenance.hpp"
+#include "statements/operations.hpp"
+#include "statements/rewrite.hpp"
 
 namespace ddlrepl::capture {
+
+using statements::Subjects;
 
 struct Source {
   Node* tree;        // its locations count from the start of `text`
@@ -22,49 +22,36 @@ struct Source {
   ParamListInfo parameters = nullptr;
 };
 
-class RunningStatement : public pg::Watcher {
- public:
-  RunningStatement(const Source& source, pg::Kind kind, std::shared_ptr<const pg::Publications> publications);
+struct RunningStatement {
+  Node* tree;
+  const statements::Operations& operations;
+  core::StatementClass statement_class;
+  std::shared_ptr<const catalog::Publications> publications;
+  core::Event event{};  // It has the session's state, and gets its body at the end.
 
-  // Writes the event. Only the first call does anything.
-  void finish();
+  // A statement has one of these two, by its dialect.
+  std::optional<statements::Rewrite> rewrite{};
+  std::optional<babelfish::TsqlStatement> tsql{};
 
-  void keep_local() { membership_.reset(); }  // for a statement on a publication: only follow its name
+  // These hold what was true before it ran, for the kinds that need it.
+  std::optional<Subjects> named{};
+  statements::Moves moves{};
+  std::optional<Membership> membership{};
+  std::optional<rows::NewValues> new_values{};
+  std::optional<statements::Maintenance> maintenance{};
 
-  bool is_tsql() const { return tsql_.has_value(); }
-  bool is_script() const { return script_.has_value(); }
-  void open_script();  // the script's event must precede what is about to be logged
-  void script_creates_table_as() { table_as_ = true; }
+  // These hold what has happened while it runs.
+  catalog::Effects effects{};
+  std::optional<Script> script{};
+  bool fills_next_table = false;  // The next table to be created gets its rows at once.
+  Oid sent_ahead = InvalidOid;    // a table whose definition has been sent ahead of its rows
+  bool finished = false;
+};
 
-  void on_object(ObjectAccessType access, const ObjectAddress& object) override;
-  void on_write(Oid table) override;
-
- private:
-  void read_text(const Source& source, std::size_t offset);
-  void send_schema_change();
-  void send_role_change();
-  void send_table_ahead(Oid table);
-  void replace_table_sent_ahead();
-  void choose_audience(const std::vector<Subject>& subjects);
-  void list_objects(const std::vector<Subject>& named, const std::vector<Subject>& created);
-  void add_tables(const std::vector<Subject>& named, const std::vector<Subject>& created, TableChanges& tables) const;
-  void choose_steps(const std::vector<Subject>& created);
-
-  Node* tree_;
-  pg::Kind kind_;
-  std::shared_ptr<const pg::Publications> publications_;
-  core::Event event_;
-  Effects effects_;
-  std::optional<std::vector<Subject>> named_;  // set early if the statement may take the names away
-  std::optional<Rewrite> rewrite_;             // one of these two
-  std::optional<babelfish::TsqlStatement> tsql_;
-  std::optional<Rows> rows_;
-  std::optional<Membership> membership_;
-  std::optional<Script> script_;
-  std::optional<Maintenance> maintenance_;
-  bool table_as_ = false;  // the next table to be created gets its rows at once
-  Oid sent_ahead_ = InvalidOid;
-  bool finished_ = false;
+// The objects of a statement that has run.
+struct Touched {
+  Subjects named;
+  Subjects created;
 };
 
 }  // namespace ddlrepl::capture

@@ -5,13 +5,14 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "core/names.hpp"
+#include "core/table_change.hpp"
 
 namespace ddlrepl::core {
 
-constexpr int kFormat = 1;
 constexpr std::size_t kMaxEventBytes = std::size_t{64} << 20;  // of ddl_text, and of context
 constexpr int kMaxNesting = 16;
 
@@ -21,6 +22,16 @@ constexpr const char* kOwnTag = "DDLREPL";
 enum class Dialect { postgres, pg_tsql, tds };
 const char* to_string(Dialect dialect);
 Dialect parse_dialect(const std::string& text);
+
+// How ddlrepl treats a utility statement.
+enum class StatementClass {
+  other,        // It is not DDL.
+  local,        // It is DDL that is never sent.
+  publication,  // It stays local, but may change which tables are published.
+  role,         // It is sent to the publications that carry roles.
+  maintenance,  // It stays local, but may repair an index or choose one to cluster on.
+  schema,       // It is sent.
+};
 
 enum class Language {
   postgres,        // the author's SQL, under the author's search path
@@ -38,7 +49,7 @@ struct Command {
 
 // What to run in place of the whole statement, for publications that cover only some of it.
 struct Part {
-  Strings publications;
+  PublicationNames publications;
   std::vector<Command> steps;
 };
 
@@ -55,65 +66,88 @@ struct Object {
   std::string shape{};  // columns or definition, where IF NOT EXISTS could hide a difference
 };
 
-// How a table's rows reach a subscriber that does not follow it yet.
-enum class Join {
-  unchanged,
-  follow,  // all of them come through the stream
-  copy,    // by the server's initial copy
-};
-
-enum class Identity {
-  unchanged,
-  full,    // ddlrepl set REPLICA IDENTITY FULL
-  key,     // ddlrepl took it back
-  chosen,  // the user has chosen one
-};
-
-struct TableChange {
-  QualifiedName name;
-  Join join = Join::unchanged;
-  Strings covered_by{};                // publications that carry its rows, after the statement
-  Strings published_by{};              // those of them that send the rows under this table's name
-  Strings entering{};                  // those of them that did not carry them before
-  Strings definition{};                // qualified SQL that creates it, when it is entering
-  Strings ties{};                      // likewise: what needs the other entering tables to exist
-  std::optional<QualifiedName> was{};  // before SET SCHEMA
-  bool resent = false;                 // the subscriber empties it; all rows follow the event
-  Identity identity = Identity::unchanged;
+// The versions that a statement has left extensions with.
+struct ExtensionVersions {
+  std::map<std::string, std::string> by_name{};
+  int server_major = 0;  // the publisher's; another major version comes with other versions of its extensions
 };
 
 struct Sequence {
   QualifiedName name;
-  Strings publications;
+  PublicationNames publications;
   std::int64_t last_value = 0;
   bool is_called = false;
 };
 
-// A statement whose rows lie in the middle of it is sent as an event before those rows and one after.
-enum class Phase {
-  whole,
-  script,  // an extension's script runs here; its rows follow, and are dropped
-  close,   // the rows that belong to the previous event end here
-};
+// The kinds of event follow. Each has only its own fields.
 
-struct Context {
-  Strings publications{};        // whose subscribers run the whole statement
-  std::vector<Command> steps{};  // empty: ddl_text is what runs, unless the event is bookkeeping
-  std::vector<Part> parts{};
-  Phase phase = Phase::whole;
-  std::int64_t transaction_start = 0;  // microseconds since 2000
-  std::map<std::string, std::string> settings{};
+// A user's statement about the schema.
+struct SchemaChange {
+  std::vector<Command> steps{};  // what runs; if there are none, ddl_text runs
   std::vector<Object> objects{};
   std::vector<TableChange> tables{};
-  std::map<std::string, std::optional<std::string>> fills{};  // new column -> its value in the existing rows
-  Strings needed_schemas{};                                   // of the search path, those that names resolved to
-  Strings new_schemas{};                                      // outside the scope so far: created when missing
+  std::map<std::string, std::optional<std::string>> fills{};  // for each new column, its value in the existing rows
+  Strings needed_schemas{};  // the schemas of the search path in which the statement found a name
+  Strings new_schemas{};     // schemas that were outside the scope so far, and are created where they are missing
+  ExtensionVersions extensions{};
+};
+
+// A user's statement about roles, which belong to the whole cluster.
+struct RoleChange {
+  std::vector<Command> steps{};
+  std::string cluster{};  // the publisher's system identifier
+};
+
+// An extension's script is about to write rows. The subscriber runs ddl_text here, and drops those rows.
+struct ScriptStart {};
+
+// The script has ended. The tables that it wrote to are sent whole.
+struct ScriptEnd {
+  std::vector<Object> objects{};
+  std::vector<TableChange> tables{};
+  ExtensionVersions extensions{};
+};
+
+// Tables join or leave publications, or are sent again, without a statement that subscribers would run.
+struct TableUpdate {
+  std::vector<Command> steps{};
+  std::vector<TableChange> tables{};
+  Strings new_schemas{};
+};
+
+// The rows that the previous event announced end here.
+struct RowsEnd {};
+
+struct SequencePositions {
   std::vector<Sequence> sequences{};
-  std::map<std::string, std::string> extensions{};  // name -> version afterwards
-  int server_major = 0;                             // set beside `extensions`
-  std::string cluster{};                            // set on statements about roles: the system identifier
-  std::string login{};                              // T-SQL: the session's login
-  std::string migration_mode{};                     // T-SQL
+};
+
+using Body = std::variant<SchemaChange, RoleChange, ScriptStart, ScriptEnd, TableUpdate, RowsEnd, SequencePositions>;
+
+// The column `context` of an event.
+struct Context {
+  PublicationNames publications{};  // those whose subscribers run the whole event
+  std::vector<Part> parts{};
+  std::int64_t transaction_start = 0;  // microseconds since 2000
+  std::map<std::string, std::string> settings{};
+  std::string login{};           // T-SQL: the session's login
+  std::string migration_mode{};  // T-SQL: how Babelfish names schemas
+  Body body{};
+
+  // The body if it is of this kind, and otherwise null.
+  template <class Kind>
+  const Kind* as() const {
+    return std::get_if<Kind>(&body);
+  }
+
+  // These are the fields that several kinds share. Each is empty for a kind that lacks it.
+  const std::vector<Command>& steps() const;
+  const std::vector<Object>& objects() const;
+  const std::vector<TableChange>& tables() const;
+  const Strings& new_schemas() const;
+  const ExtensionVersions& extensions() const;
+
+  void set_tables(std::vector<TableChange> tables);  // does nothing for a kind that has no tables
 };
 
 struct Event {
@@ -129,7 +163,7 @@ struct Event {
   std::optional<std::string> physical_schema{};
   Context context{};
 
-  bool is_bookkeeping() const { return command_tag == kOwnTag; }
+  bool is_bookkeeping() const;  // and not a statement that a user ran
   std::string summary() const;  // event 42 (ALTER TABLE on public.orders)
 };
 

@@ -1,7 +1,5 @@
 #include "pg/jsonb.hpp"
 
-#include "core/context_json.hpp"
-
 extern "C" {
 #include "utils/jsonb.h"
 #include "utils/numeric.h"
@@ -69,6 +67,7 @@ void read_number(Json& to, Numeric value) {
   to.type = errno == 0 && *end == '\0' ? Type::integer : Type::other_number;
 }
 
+// `depth` is the number of levels that are still allowed.
 void read_container(Json& to, JsonbContainer* container, int depth);
 
 void read_value(Json& to, const JsonbValue& value, int depth) {
@@ -81,13 +80,12 @@ void read_value(Json& to, const JsonbValue& value, int depth) {
   } else if (value.type == jbvNumeric) {
     read_number(to, value.val.numeric);
   } else if (value.type == jbvBinary) {
-    read_container(to, value.val.binary.data, depth + 1);
+    read_container(to, value.val.binary.data, depth - 1);
   }
 }
 
 void read_container(Json& to, JsonbContainer* container, int depth) {
-  if (depth > core::kMaxNesting)
-    throw core::Malformed("it is nested more than " + std::to_string(core::kMaxNesting) + " levels deep");
+  if (depth == 0) throw core::Malformed("it is nested too deeply");
   to.type = JsonContainerIsObject(container) ? Type::object : Type::array;
   to.items.reserve(JsonContainerSize(container));
   JsonbIterator* iterator = PG(JsonbIteratorInit(container));
@@ -101,8 +99,7 @@ void read_container(Json& to, JsonbContainer* container, int depth) {
 
 }  // namespace
 
-Datum to_jsonb(const core::Context& context) {
-  const Json tree = core::encode(context);
+Datum to_jsonb(const Json& tree) {
   return guarded([&] {
     JsonbValue root;
     write(root, tree);
@@ -110,10 +107,10 @@ Datum to_jsonb(const core::Context& context) {
   });
 }
 
-core::Context from_jsonb(Datum jsonb) {
+Json from_jsonb(Datum jsonb, int max_depth) {
   Json tree;
-  read_container(tree, &PG(DatumGetJsonbP(jsonb))->root, 1);
-  return core::decode(tree);
+  read_container(tree, &PG(DatumGetJsonbP(jsonb))->root, max_depth);
+  return tree;
 }
 
 }  // namespace ddlrepl::pg

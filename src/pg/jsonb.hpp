@@ -1,12 +1,14 @@
-// An event's context as jsonb.
+// JSON trees as jsonb.
 #pragma once
 
-#include "core/event.hpp"
+#include "core/json.hpp"
 #include "pg/error.hpp"
 
 namespace ddlrepl::pg {
 
-Datum to_jsonb(const core::Context& context);
-core::Context from_jsonb(Datum jsonb);  // throws core::Malformed and core::UnknownFormat
+Datum to_jsonb(const core::Json& tree);
+
+// The tree borrows from `jsonb`. Throws core::Malformed if it has more than `max_depth` levels.
+core::Json from_jsonb(Datum jsonb, int max_depth);
 
 }  // namespace ddlrepl::pg

@@ -80,4 +80,10 @@ bool is_table(Oid relation) {
 
 std::vector<Oid> with_descendants(Oid table) { return oids(PG(find_all_inheritors(table, NoLock, nullptr))); }
 
+std::string schema_name(Oid schema) { return OidIsValid(schema) ? str(PG(get_namespace_name(schema))) : ""; }
+
+Oid find_schema(const std::string& name) {
+  return name.size() < NAMEDATALEN ? PG(get_namespace_oid(name.c_str(), true)) : InvalidOid;
+}
+
 }  // namespace ddlrepl::pg

@@ -1,7 +1,7 @@
 // Direct access to tables: no planner, trigger or privilege check.
 #pragma once
 
-#include "core/event.hpp"
+#include "core/names.hpp"
 #include "pg/error.hpp"
 
 extern "C" {
@@ -66,5 +66,13 @@ core::QualifiedName name_of(Oid relation);
 Oid find_relation(const core::QualifiedName& name);  // InvalidOid if there is none
 bool is_table(Oid relation);                         // plain or partitioned
 std::vector<Oid> with_descendants(Oid table);
+
+inline ObjectAddress relation_address(Oid relation) { return {RelationRelationId, relation, 0}; }
+inline bool is_relation(const ObjectAddress& object) {
+  return object.classId == RelationRelationId && object.objectSubId == 0;
+}
+
+std::string schema_name(Oid schema);
+Oid find_schema(const std::string& name);  // InvalidOid if there is none
 
 }  // namespace ddlrepl::pg

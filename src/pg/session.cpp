@@ -12,6 +12,8 @@ extern "C" {
 namespace ddlrepl::pg {
 namespace {
 
+std::optional<SettingRules> setting_rules;
+
 // The server offers this to parallel workers only, and asserts that the caller is one.
 void set_clock(TimestampTz transaction, TimestampTz statement) {
   const Swap<int> as_worker(ParallelWorkerNumber, 0);
@@ -49,6 +51,8 @@ const char* setting(const core::Setting& known) {
   return PG(config_enum_lookup_by_value(choice, *choice->variable));
 }
 
+void use_setting_rules(const SettingRules& rules) { setting_rules = rules; }
+
 Settings::Settings() : level_(NewGUCNestLevel()) {}
 
 Settings::~Settings() {
@@ -59,8 +63,7 @@ Settings::~Settings() {
 }
 
 int Settings::apply(const char* name, const std::string& value, GucContext privilege, int level) {
-  // Babelfish keeps its settings off the server's stack, so neither a nest level nor an abort puts them back.
-  if (std::string_view(name).substr(0, 17) == "babelfishpg_tsql.")
+  if (setting_rules && setting_rules->is_unstacked(name))
     if (const auto before = setting(name)) unstacked_.emplace_back(name, *before);
   return PG(set_config_option(name, value.c_str(), privilege, PGC_S_SESSION, GUC_ACTION_SAVE, true, level, false));
 }
@@ -74,7 +77,7 @@ void Settings::force(const char* name, const std::string& value) { apply(name, v
 bool Settings::attempt(const char* name, const std::string& value) { return apply(name, value, PGC_SUSET, DEBUG1) > 0; }
 
 OwnSettings::OwnSettings() {
-  if (setting("babelfishpg_tsql.sql_dialect") == "tsql") force("babelfishpg_tsql.sql_dialect", "postgres");
+  if (setting_rules) setting_rules->choose_plain_sql(*this);
   force("search_path", "pg_catalog, pg_temp");
   force("DateStyle", "ISO");
   force("extra_float_digits", "3");
@@ -123,13 +126,6 @@ std::string password_verifier(const std::string& role) {
     const Datum value = null ? 0 : SysCacheGetAttr(AUTHNAME, row, Anum_pg_authid_rolpassword, &null);
     return null ? nullptr : TextDatumGetCString(value);
   }));
-}
-
-void require_superuser(const std::string& function) {
-  if (!PG(superuser()))
-    fail({.sqlstate = ERRCODE_INSUFFICIENT_PRIVILEGE,
-          .text = "permission denied to call ddlrepl." + function,
-          .hint = "Call it as a superuser."});
 }
 
 bool has_temporary_schema() {

@@ -13,6 +13,18 @@ namespace ddlrepl::pg {
 std::optional<std::string> setting(const char* name);  // nothing if this server has no such setting
 const char* setting(const core::Setting& known);       // faster, for one of kSettings; null if there is none
 
+class Settings;
+
+// A server that is derived from PostgreSQL may have settings that need special care.
+struct SettingRules {
+  // Whether the setting is kept off the server's stack, so that neither a nest level nor an abort puts it back.
+  bool (*is_unstacked)(std::string_view name);
+  // Makes the session read SQL as plain PostgreSQL does.
+  void (*choose_plain_sql)(Settings& settings);
+};
+
+void use_setting_rules(const SettingRules& rules);
+
 // Undoes every change to a setting made while it lives, by anyone.
 class Settings {
  public:
@@ -95,7 +107,6 @@ class Scratch {
 
 std::string role_name(Oid role);
 std::string password_verifier(const std::string& role);  // empty if it has none
-void require_superuser(const std::string& function);
 bool has_temporary_schema();
 
 }  // namespace ddlrepl::pg

@@ -1,7 +1,7 @@
 // SQL text: quoting it, scanning it, and running ddlrepl's own.
 #pragma once
 
-#include "core/event.hpp"
+#include "core/names.hpp"
 #include "core/sql_text.hpp"
 #include "pg/error.hpp"
 

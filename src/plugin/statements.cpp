@@ -1,6 +1,6 @@
 #include "plugin/statements.hpp"
 
-#include "pg/bridge.hpp"
+#include "catalog/bridge.hpp"
 #include "plugin/text.hpp"
 
 extern "C" {
@@ -19,7 +19,7 @@ bool is_malformed(const pg::Error& error) {
 
 // The table filter leaves a statement out when all that it touches belongs to unwanted tables.
 bool is_wanted(const core::Event& event, const Options& options) {
-  const auto& objects = event.context.objects;
+  const auto& objects = event.context.objects();
   return objects.empty() || std::any_of(objects.begin(), objects.end(), [&](const core::Object& object) {
            return object.table.empty() || options.wants(object.schema, object.table);
          });
@@ -65,7 +65,7 @@ void append_event(std::string& out, const core::Event& event) {
   append_member(out, "command_tag", event.command_tag);
   append_member(out, "ddl_text", event.ddl_text);
   append_context(out, event);
-  append_objects(out, event.context.objects);
+  append_objects(out, event.context.objects());
 }
 
 }  // namespace
@@ -74,8 +74,8 @@ DecodedStatement read_statement(HeapTuple row, TupleDesc shape, const Options& o
   std::optional<core::Event> event;
   std::optional<std::string> problem;
   try {
-    event = pg::read_event(row, shape);
-    event->context = pg::read_context(row, shape);
+    event = catalog::read_event(row, shape);
+    event->context = catalog::read_context(row, shape);
   } catch (const pg::Error& error) {
     if (!is_malformed(error)) throw;
     problem = error.what();
@@ -92,7 +92,7 @@ DecodedStatement read_statement(HeapTuple row, TupleDesc shape, const Options& o
     if (problem) append_member(statement.members, "error", *problem);
   }
   if (options.rows && event) {
-    for (const core::TableChange& table : event->context.tables) {
+    for (const core::TableChange& table : event->context.tables()) {
       if (table.resent && options.wants(table.name.schema, table.name.name)) statement.emptied.push_back(table.name);
     }
   }

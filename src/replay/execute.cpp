@@ -1,17 +1,17 @@
 #include "replay/execute.hpp"
 
 #include "babelfish/replay.hpp"
+#include "catalog/extension.hpp"
+#include "catalog/identity.hpp"
+#include "catalog/objects.hpp"
+#include "catalog/publications.hpp"
 #include "core/settings.hpp"
-#include "pg/extension.hpp"
-#include "pg/identity.hpp"
-#include "pg/objects.hpp"
-#include "pg/publications.hpp"
-#include "pg/sql.hpp"
-#include "pg/statements.hpp"
 #include "pg/relations.hpp"
-#include "replay/columns.hpp"
-#include "replay/stale.hpp"
+#include "pg/sql.hpp"
 #include "replay/verify.hpp"
+#include "rows/fills.hpp"
+#include "statements/operations.hpp"
+#include "subscription/stale.hpp"
 
 extern "C" {
 #include "catalog/pg_authid.h"
@@ -26,14 +26,14 @@ namespace {
 using core::Language;
 
 Oid find_author(const core::Event& event) {
-  babelfish::check_event(event, my_subscription().owner);  // without its database, a user is missing too
+  babelfish::check_event(event, subscription::my_subscription().owner);  // without its database, a user is missing too
   const std::string& name = event.role_name;
   const Oid author = name.size() < NAMEDATALEN ? PG(get_role_oid(name.c_str(), true)) : InvalidOid;
   if (!OidIsValid(author))
     pg::fail({.sqlstate = ERRCODE_UNDEFINED_OBJECT,
               .text = "role " + pg::quoted(name) + " does not exist on this subscriber",
               .hint = "Create the role."});
-  const Oid owner = my_subscription().owner;
+  const Oid owner = subscription::my_subscription().owner;
   if (!PG(pg::compat::can_become(owner, author)))
     pg::fail({.sqlstate = ERRCODE_INSUFFICIENT_PRIVILEGE,
               .text = "the subscription's owner " + pg::quoted(pg::role_name(owner)) + " cannot become role " +
@@ -48,8 +48,7 @@ bool is_standard(const std::string& name) {
 
 // A script may need temporary tables, and a superuser cannot be confined. Others leave nothing behind in the worker.
 int restrictions(Oid author, Node* tree) {
-  const bool script = IsA(tree, CreateExtensionStmt) || IsA(tree, AlterExtensionStmt);
-  return script || PG(superuser_arg(author)) ? 0 : SECURITY_RESTRICTED_OPERATION;
+  return statements::operations_for(tree).runs_script || PG(superuser_arg(author)) ? 0 : SECURITY_RESTRICTED_OPERATION;
 }
 
 std::string text_of(const RawStmt& statement, const std::string& source) {
@@ -59,18 +58,18 @@ std::string text_of(const RawStmt& statement, const std::string& source) {
 
 }  // namespace
 
-Execution::Execution(const core::Event& event, Copies& copies)
+Execution::Execution(const core::Event& event, subscription::Copies& copies)
     : event_(event), copies_(copies), author_(find_author(event)) {}
 
 void Execution::on_object(ObjectAccessType access, const ObjectAddress& object) {
-  if (access == OAT_POST_CREATE) pg::add_created(created_, object);
+  if (access == OAT_POST_CREATE) catalog::add_created(created_, object);
   if (access == OAT_DROP && pg::is_relation(object) && pg::is_table(object.objectId) &&
-      pg::may_be_marked(object.objectId))
+      catalog::may_be_marked(object.objectId))
     dropped_tables_.push_back(object.objectId);
 }
 
 void Execution::on_write(Oid table) {
-  if (trust_ == Trust::dba || !following(my_subscription().oid, table).active()) return;
+  if (trust_ == Trust::dba || !subscription::following(subscription::my_subscription().oid, table).active()) return;
   pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
             .text = "replaying this statement would write to table " + pg::quoted(pg::name_of(table).text()) +
                     " a second time",
@@ -106,13 +105,13 @@ void Execution::run(const std::vector<core::Command>& steps, Trust trust) {
     const pg::Scratch scratch;
     run_step(step);
   }
-  for (Oid table : std::exchange(dropped_tables_, {})) pg::forget_identity(table);
+  for (Oid table : std::exchange(dropped_tables_, {})) catalog::forget_identity(table);
 }
 
 void Execution::run_step(const core::Command& step) {
   const pg::Clock clock(event_.context.transaction_start, event_.happened_at);
   pg::Settings settings;
-  const babelfish::Session session(event_, step.language, my_subscription().owner);
+  const babelfish::Session session(event_, step.language, subscription::my_subscription().owner);
   apply_settings(settings, step.language);
   session.set_dialect(settings);
   if (step.language == Language::tsql_batch || step.language == Language::tsql_call) {
@@ -130,8 +129,8 @@ void Execution::run_step(const core::Command& step) {
     const bool unconfined = session.changes_roles(raw->stmt);
     const pg::Role author(author_, unconfined ? 0 : SECURITY_LOCAL_USERID_CHANGE | restrictions(author_, raw->stmt));
     const pg::FreshSnapshot snapshot;
-    const pg::Kind kind = pg::kind_of(raw->stmt);
-    if (kind != pg::Kind::schema && kind != pg::Kind::role && !unconfined) {
+    const core::StatementClass kind = statements::class_of(raw->stmt);
+    if (kind != core::StatementClass::schema && kind != core::StatementClass::role && !unconfined) {
       run_other(raw, step.sql);
       continue;
     }
@@ -143,20 +142,20 @@ void Execution::run_step(const core::Command& step) {
 
 void Execution::run_statement(Node* tree, const RawStmt& place, const core::Command& step) {
   copies_.before_statement(tree);
-  const Columns columns(tree, event_.context, trust_ != Trust::dba);
+  const rows::Fills fills(tree, event_.context, trust_ != Trust::dba);
   const std::size_t created_before = created_.size();
   const bool original = trust_ == Trust::original && step.language != Language::qualified;
   const std::string absent = original ? check_targets(tree, event_.context) : "";
-  run_past_stale_rows(tree, [&](Node* attempt) {
+  subscription::run_past_stale_rows(tree, [&](Node* attempt) {
     created_.resize(created_before);
     pg::run_utility(attempt, step.sql.c_str(), place.stmt_location, place.stmt_len);
   });
-  if (pg::moves_partition(tree)) PG(pg::compat::refresh_published_partitions());
+  if (statements::operations_for(tree).moves(tree).changes_partitions) PG(pg::compat::refresh_published_partitions());
   if (!absent.empty())
     pg::fail({.sqlstate = ERRCODE_UNDEFINED_OBJECT,
               .text = absent + " does not exist on this subscriber",
               .hint = "Create it as the publisher had it."});
-  columns.restore_defaults({created_.begin() + static_cast<std::ptrdiff_t>(created_before), created_.end()}, step.sql);
+  fills.restore_defaults({created_.begin() + static_cast<std::ptrdiff_t>(created_before), created_.end()}, step.sql);
 }
 
 void Execution::run_other(RawStmt* raw, const std::string& sql) {
@@ -164,7 +163,7 @@ void Execution::run_other(RawStmt* raw, const std::string& sql) {
   if (trust_ != Trust::dba)
     pg::fail({.sqlstate = ERRCODE_INVALID_PARAMETER_VALUE,
               .text = "malformed event: " + tag + " is not a statement that ddlrepl sends"});
-  if ((IsA(raw->stmt, DoStmt) || IsA(raw->stmt, CallStmt)) && pg::any_captures(*pg::publications()))
+  if ((IsA(raw->stmt, DoStmt) || IsA(raw->stmt, CallStmt)) && catalog::any_captures(*catalog::publications()))
     pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
               .text = "an override cannot use " + tag + " on a node that is a publisher too",
               .hint = "Write out the statements, so that they can be passed on."});
@@ -179,19 +178,19 @@ void Execution::run_other(RawStmt* raw, const std::string& sql) {
 }
 
 void Execution::create_schemas() {
-  for (const std::string& schema : event_.context.new_schemas) {
+  for (const std::string& schema : event_.context.new_schemas()) {
     if (OidIsValid(pg::find_schema(schema))) continue;
-    const pg::Role owner(my_subscription().owner);
+    const pg::Role owner(subscription::my_subscription().owner);
     pg::query("CREATE SCHEMA " + pg::identifier(schema) + " AUTHORIZATION " + pg::identifier(event_.role_name));
   }
 }
 
-void Execution::set_sequences() {
-  const core::Strings publications = publications_of(my_subscription());
-  for (const core::Sequence& sequence : event_.context.sequences) {
+void Execution::set_sequences(const core::SequencePositions& positions) {
+  const core::Strings publications = subscription::publications_of(subscription::my_subscription());
+  for (const core::Sequence& sequence : positions.sequences) {
     if (!core::overlap(sequence.publications, publications)) continue;
     const Oid oid = pg::find_relation(sequence.name);
-    if (!OidIsValid(oid) || sequence.name.schema == pg::kSchema)
+    if (!OidIsValid(oid) || sequence.name.schema == catalog::kSchema)
       pg::fail({.sqlstate = ERRCODE_UNDEFINED_TABLE,
                 .text = "sequence " + pg::quoted(sequence.name.text()) + " does not exist on this subscriber",
                 .hint = "Create the sequence."});

@@ -1,26 +1,23 @@
 // Runs an event's steps as its author did.
 #pragma once
 
+#include "core/replay_plan.hpp"
 #include "pg/hooks.hpp"
 #include "pg/session.hpp"
-#include "replay/copies.hpp"
+#include "subscription/copies.hpp"
 
 namespace ddlrepl::replay {
 
-enum class Trust {
-  original,  // the author's statement: DDL only, and it must name the same objects as on the publisher
-  derived,   // written by ddlrepl: DDL only
-  dba,       // the DBA's own SQL
-};
+using core::Trust;
 
 class Execution : public pg::OwnWork {
  public:
   // Fails if the author is missing, or is a role that the subscription's owner cannot become.
-  Execution(const core::Event& event, Copies& copies);
+  Execution(const core::Event& event, subscription::Copies& copies);
 
   void run(const std::vector<core::Command>& steps, Trust trust);
   void create_schemas();
-  void set_sequences();
+  void set_sequences(const core::SequencePositions& positions);
 
   const std::vector<ObjectAddress>& created() const { return created_; }
   const std::vector<core::Command>& ddl_run() const { return ddl_run_; }  // of the DBA's SQL, for a cascade
@@ -35,7 +32,7 @@ class Execution : public pg::OwnWork {
   void run_other(RawStmt* raw, const std::string& sql);
 
   const core::Event& event_;
-  Copies& copies_;
+  subscription::Copies& copies_;
   Oid author_;
   Trust trust_ = Trust::derived;
   std::vector<ObjectAddress> created_;

@@ -1,8 +1,8 @@
 // In a cascade, an event keeps its origin and id, and is addressed anew to this node's publications.
 #pragma once
 
-#include "pg/publications.hpp"
-#include "replay/tables.hpp"
+#include "catalog/publications.hpp"
+#include "subscription/tables.hpp"
 
 namespace ddlrepl::replay {
 
@@ -14,15 +14,15 @@ class Forward {
   bool wanted() const { return !outlets_.empty(); }
 
   // `steps`: what ran here, if that was not the whole statement.
-  core::Context context(const Tables& tables, const Copies& copies,
+  core::Context context(const subscription::Tables& tables, const subscription::Copies& copies,
                         const std::optional<std::vector<core::Command>>& steps);
 
  private:
   void widen_audience();
 
   const core::Event& event_;
-  std::shared_ptr<const pg::Publications> publications_;
-  std::vector<const pg::Publication*> outlets_;
+  std::shared_ptr<const catalog::Publications> publications_;
+  std::vector<const catalog::Publication*> outlets_;
   core::Strings audience_;
 };
 

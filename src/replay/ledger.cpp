@@ -1,10 +1,10 @@
 #include "replay/ledger.hpp"
 
-#include "pg/extension.hpp"
-#include "pg/sql.hpp"
-#include "pg/subscriptions.hpp"
+#include "catalog/extension.hpp"
 #include "pg/relations.hpp"
-#include "replay/subscription.hpp"
+#include "pg/sql.hpp"
+#include "subscription/following.hpp"
+#include "subscription/peers.hpp"
 
 extern "C" {
 #include "storage/lmgr.h"
@@ -32,10 +32,10 @@ void add_parts(Datum array, std::set<int>& parts) {
 
 }  // namespace
 
-History history_of(const core::Event& event) {
-  const pg::OpenRelation log(pg::own_relation("replay_log"), AccessShareLock);
+core::History history_of(const core::Event& event) {
+  const pg::OpenRelation log(catalog::own_relation("replay_log"), AccessShareLock);
   for (;;) {
-    History history;
+    core::History history;
     SnapshotData snapshot;
     InitDirtySnapshot(snapshot);
     TransactionId writer = InvalidTransactionId;
@@ -53,28 +53,30 @@ History history_of(const core::Event& event) {
   }
 }
 
-std::optional<Decision> decision_for(const core::Event& event) {
-  const pg::OpenRelation decisions(pg::own_relation("decisions"), AccessShareLock);
+std::optional<core::Decision> decision_for(const core::Event& event) {
+  const pg::OpenRelation decisions(catalog::own_relation("decisions"), AccessShareLock);
   pg::Scan scan(decisions, pg::replica_identity_index(decisions), {{kEventId, F_INT8EQ, Int64GetDatum(event.id)}});
-  std::optional<Decision> found;
+  std::optional<core::Decision> found;
   while (HeapTuple row = scan.next()) {
     // An empty origin was decided before any event had arrived, and stands for the only publisher.
     const std::string origin = pg::text_of(decisions.field(row, kOrigin).value());
-    if (origin != event.origin && (!origin.empty() || found || pg::subscriptions_here().size() > 1)) continue;
+    if (origin != event.origin && (!origin.empty() || found || subscription::subscriptions_here().size() > 1)) continue;
     const pg::Field sql = decisions.field(row, kSql);
-    found = {sql ? pg::Value(pg::text_of(*sql)) : std::nullopt, pg::text_of(decisions.field(row, kBy).value()),
-             DatumGetTimestampTz(decisions.field(row, kAt).value())};
+    found = {.kind = sql ? core::Decision::Kind::override : core::Decision::Kind::skip,
+             .sql = sql ? pg::text_of(*sql) : "",
+             .by = pg::text_of(decisions.field(row, kBy).value()),
+             .at = DatumGetTimestampTz(decisions.field(row, kAt).value())};
   }
   return found;
 }
 
-void log_event(const core::Event& event, const char* outcome, const std::vector<int>& parts, TimestampTz began,
-               const std::optional<Decision>& decision) {
+void log_event(const core::Event& event, const core::ReplayPlan& plan, TimestampTz began,
+               const std::optional<core::Decision>& decision) {
   NameData subscription;
-  namestrcpy(&subscription, my_subscription().name);
+  namestrcpy(&subscription, subscription::my_subscription().name);
   std::vector<Datum> numbers;
-  numbers.reserve(parts.size());
-  for (int part : parts) numbers.push_back(Int32GetDatum(part));
+  numbers.reserve(plan.parts.size());
+  for (int part : plan.parts) numbers.push_back(Int32GetDatum(part));
   const ArrayType* array =
       PG(construct_array(numbers.data(), static_cast<int>(numbers.size()), INT4OID, 4, true, TYPALIGN_INT));
   const TimestampTz now = GetCurrentTimestamp();
@@ -83,15 +85,16 @@ void log_event(const core::Event& event, const char* outcome, const std::vector<
                                 pg::to_text(event.origin),
                                 NameGetDatum(&subscription),
                                 pg::to_text(event.command_tag),
-                                pg::to_text(outcome),
+                                pg::to_text(plan.outcome),
                                 PointerGetDatum(array),
                                 TimestampTzGetDatum(event.happened_at),
                                 TimestampTzGetDatum(now),
                                 PointerGetDatum(&duration)};
-  if (decision)
-    fields.insert(fields.end(), {pg::to_text(decision->by), TimestampTzGetDatum(decision->at),
-                                 decision->sql ? pg::to_text(*decision->sql) : pg::Field()});
-  pg::OpenRelation(pg::own_relation("replay_log"), RowExclusiveLock).insert(fields);
+  if (decision && !plan.parts.empty())
+    fields.insert(fields.end(),
+                  {pg::to_text(decision->by), TimestampTzGetDatum(decision->at),
+                   decision->kind == core::Decision::Kind::override ? pg::to_text(decision->sql) : pg::Field()});
+  pg::OpenRelation(catalog::own_relation("replay_log"), RowExclusiveLock).insert(fields);
 }
 
 }  // namespace ddlrepl::replay

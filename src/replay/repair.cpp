@@ -1,12 +1,12 @@
 // ddlrepl.skip, override and prune.
 
-#include "pg/extension.hpp"
+#include "catalog/extension.hpp"
+#include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
-#include "pg/subscriptions.hpp"
-#include "pg/relations.hpp"
-#include "replay/failures.hpp"
-#include "replay/subscription.hpp"
+#include "subscription/failures.hpp"
+#include "subscription/following.hpp"
+#include "subscription/peers.hpp"
 
 namespace ddlrepl::replay {
 namespace {
@@ -17,21 +17,21 @@ struct Target {
 };
 
 Target find_target(int64 id, const pg::Value& origin) {
-  const auto subscriptions = pg::subscriptions_here();
+  const auto subscriptions = subscription::subscriptions_here();
   if (subscriptions.empty())
     pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
               .text = "this database has no subscription",
               .hint = "Call this on the subscriber."});
   std::map<std::string, Oid> candidates;
   for (Oid subscription : subscriptions)
-    if (const auto failure = current_failure(subscription);
+    if (const auto failure = subscription::current_failure(subscription);
         failure && failure->event_id == id && (!origin || *origin == failure->origin))
       candidates[failure->origin] = subscription;
   if (candidates.size() == 1) return {candidates.begin()->first, candidates.begin()->second};
   if (origin) return {*origin};
   // An event that has not arrived yet: which publisher is meant is clear only if there is one.
   if (candidates.empty() && subscriptions.size() == 1) {
-    const pg::Role owner(pg::extension_owner());
+    const pg::Role owner(catalog::extension_owner());
     const auto origins = pg::query_column("SELECT DISTINCT origin FROM ddlrepl.replay_log LIMIT 2");
     if (origins.size() < 2) return {origins.empty() ? "" : origins[0]};
   }
@@ -50,15 +50,15 @@ void decide(FunctionCallInfo fcinfo, const char* function, int origin_argument, 
     return PG(
         has_privs_of_role(GetUserId(), pg::cached<Form_pg_subscription>(SUBSCRIPTIONOID, subscription)->subowner));
   };
-  const auto subscriptions = pg::subscriptions_here();
-  if (std::none_of(subscriptions.begin(), subscriptions.end(), owns)) pg::require_superuser(function);
+  const auto subscriptions = subscription::subscriptions_here();
+  if (std::none_of(subscriptions.begin(), subscriptions.end(), owns)) catalog::require_superuser(function);
   const Target target =
       find_target(id, PG_ARGISNULL(origin_argument) ? pg::Value() : pg::text_of(PG_GETARG_DATUM(origin_argument)));
-  if (!OidIsValid(target.subscription) || !owns(target.subscription)) pg::require_superuser(function);
+  if (!OidIsValid(target.subscription) || !owns(target.subscription)) catalog::require_superuser(function);
   const std::string caller = pg::role_name(GetUserId());
   const std::string event = "event " + std::to_string(id);
 
-  const pg::Role owner(pg::extension_owner());
+  const pg::Role owner(catalog::extension_owner());
   if (!OidIsValid(target.subscription)) {
     if (!pg::query("SELECT FROM ddlrepl.replay_log WHERE event_id = $1::bigint AND origin = $2",
                    {std::to_string(id), target.origin})
@@ -73,7 +73,8 @@ void decide(FunctionCallInfo fcinfo, const char* function, int origin_argument, 
          .hint = "The decision is kept for when it arrives.  To take it back, delete it from ddlrepl.decisions."});
   } else if (!pg::cached<Form_pg_subscription>(SUBSCRIPTIONOID, target.subscription)->subenabled) {
     pg::report(NOTICE, {.sqlstate = ERRCODE_SUCCESSFUL_COMPLETION,
-                        .text = "subscription " + pg::quoted(subscription_name(target.subscription)) + " is disabled",
+                        .text = "subscription " + pg::quoted(subscription::subscription_name(target.subscription)) +
+                                " is disabled",
                         .hint = "Run ALTER SUBSCRIPTION ... ENABLE to go on."});
   }
   pg::query(
@@ -119,7 +120,7 @@ SQL_FUNCTION(ddlrepl_override) {
 }
 
 SQL_FUNCTION(ddlrepl_prune) {
-  pg::require_superuser("prune");
+  catalog::require_superuser("prune");
   const pg::Value age = PG_ARGISNULL(0) ? pg::Value() : PG(OidOutputFunctionCall(F_INTERVAL_OUT, PG_GETARG_DATUM(0)));
   if (pg::query_column("SELECT $1::interval >= '0'", {age}).at(0) != "t")
     pg::fail({.sqlstate = ERRCODE_INVALID_PARAMETER_VALUE,

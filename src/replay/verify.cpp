@@ -1,14 +1,13 @@
 #include "replay/verify.hpp"
 
-#include "babelfish/statement.hpp"
+#include "catalog/objects.hpp"
 #include "core/matching.hpp"
 #include "pg/compat.hpp"
-#include "pg/objects.hpp"
+#include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
-#include "pg/statements.hpp"
-#include "pg/relations.hpp"
-#include "replay/subscription.hpp"
+#include "statements/operations.hpp"
+#include "subscription/following.hpp"
 
 extern "C" {
 #include "catalog/pg_constraint.h"
@@ -47,7 +46,7 @@ void rename_to(const ObjectAddress& address, const core::Object& actual, const c
   } else if (pg::is_relation(address) && wanted.name == PG(get_rel_name(address.objectId))) {
     return;
   }
-  const pg::Role owner(my_subscription().owner);
+  const pg::Role owner(subscription::my_subscription().owner);
   try {
     pg::query(head + " TO " + pg::identifier(wanted.name));
   } catch (pg::Error& error) {
@@ -60,7 +59,7 @@ void rename_to(const ObjectAddress& address, const core::Object& actual, const c
 bool may_be_absent(const core::Context& context, const core::Object& object) {
   if (object.type == "partition constraint") return true;
   if (object.type == "not-null constraint") return pg::compat::kMajor < 18;
-  if (!object.table.empty() && &object != &context.objects.front() &&
+  if (!object.table.empty() && &object != &context.objects().front() &&
       !OidIsValid(pg::find_relation({object.schema, object.table})))
     return true;
   return false;
@@ -68,7 +67,7 @@ bool may_be_absent(const core::Context& context, const core::Object& object) {
 
 void check_shape(const core::Object& object) {
   const Oid relation = relation_of(object);
-  const std::string here = OidIsValid(relation) ? pg::shape_of(relation) : "";
+  const std::string here = OidIsValid(relation) ? catalog::shape_of(relation) : "";
   if (here != object.shape)
     pg::fail({.sqlstate = ERRCODE_INVALID_TABLE_DEFINITION,
               .text = label(object) + " exists on this subscriber with another definition",
@@ -80,9 +79,9 @@ void check_shape(const core::Object& object) {
 
 void check_schemas(const core::Event& event) {
   const core::Context& context = event.context;
-  core::Strings used = context.needed_schemas;
-  if (!context.objects.empty() && context.objects.front().type != "schema")
-    used.push_back(context.objects.front().schema);
+  core::Strings used = std::get<core::SchemaChange>(context.body).needed_schemas;
+  if (!context.objects().empty() && context.objects().front().type != "schema")
+    used.push_back(context.objects().front().schema);
   for (const std::string& schema : pg::split_identifiers(event.search_path))
     if (core::contains(used, schema) && !OidIsValid(pg::find_schema(schema)))
       pg::fail({.sqlstate = ERRCODE_UNDEFINED_SCHEMA,
@@ -92,15 +91,15 @@ void check_schemas(const core::Event& event) {
 
 std::string check_targets(Node* tree, const core::Context& context) {
   std::map<std::string, const core::Object*> expected;
-  for (const core::Object& object : context.objects)
+  for (const core::Object& object : context.objects())
     if (object.action != Action::created) expected[object.identity] = &object;
   if (expected.empty()) return "";
   const std::string first = label(*expected.begin()->second);
   std::set<std::string> found;
-  const auto named = babelfish::named_objects(tree);
+  const auto named = statements::named_objects(tree);
   for (const ObjectAddress& address : named) {
     if (!OidIsValid(address.objectId)) continue;
-    const core::Object here = pg::describe(address, {}, Action::changed);
+    const core::Object here = catalog::describe(address, {}, Action::changed);
     if (expected.count(here.identity) == 0)
       pg::fail({.sqlstate = ERRCODE_UNDEFINED_OBJECT,
                 .text = "the statement names " + label(here) + " here, but " + first + " on the publisher",
@@ -116,21 +115,21 @@ void check_created(const core::Context& context, const std::vector<ObjectAddress
   std::vector<ObjectAddress> addresses;
   std::vector<core::Object> actual;
   std::set<std::pair<Oid, Oid>> seen;
-  const bool script = !context.extensions.empty();
+  const bool script = !context.extensions().by_name.empty();
   for (const ObjectAddress& address : created) {
     if (script || address.objectSubId != 0 || !seen.emplace(address.classId, address.objectId).second) continue;
-    if (const auto place = pg::place_of(address)) {
+    if (const auto place = catalog::place_of(address)) {
       addresses.push_back(address);
-      actual.push_back(pg::describe(address, *place, Action::created));
+      actual.push_back(catalog::describe(address, *place, Action::created));
     }
   }
   for (const core::Mismatch& mismatch :
-       script ? std::vector<core::Mismatch>() : core::mismatches(context.objects, actual)) {
-    const core::Object& wanted = context.objects[mismatch.expected];
+       script ? std::vector<core::Mismatch>() : core::mismatches(context.objects(), actual)) {
+    const core::Object& wanted = context.objects()[mismatch.expected];
     if (mismatch.actual && wanted.type != "partition constraint") {
       rename_to(addresses[*mismatch.actual], actual[*mismatch.actual], wanted);
     } else if (actual.empty() &&
-               (!is_relation_type(context.objects.front()) || OidIsValid(relation_of(context.objects.front())))) {
+               (!is_relation_type(context.objects().front()) || OidIsValid(relation_of(context.objects().front())))) {
       break;  // IF NOT EXISTS found it here; its shape is compared below
     } else if (!may_be_absent(context, wanted) &&
                !(is_relation_type(wanted) && OidIsValid(relation_of(wanted)) && wanted.name.empty())) {
@@ -140,15 +139,15 @@ void check_created(const core::Context& context, const std::vector<ObjectAddress
                 .detail = actual.empty() ? "" : "It created " + label(actual.front()) + "."});
     }
   }
-  for (const core::Object& object : context.objects)
+  for (const core::Object& object : context.objects())
     if (!object.shape.empty() && seen.count({RelationRelationId, relation_of(object)}) == 0 && actual.empty())
       check_shape(object);
 }
 
 // Another major version of the server comes with other versions of its extensions.
 void check_extensions(const core::Context& context) {
-  if (context.server_major != pg::compat::kMajor) return;
-  for (const auto& [name, version] : context.extensions) {
+  if (context.extensions().server_major != pg::compat::kMajor) return;
+  for (const auto& [name, version] : context.extensions().by_name) {
     const auto here = pg::query_column("SELECT extversion FROM pg_extension WHERE extname = $1::name", {name});
     if (here != core::Strings{version})
       pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,

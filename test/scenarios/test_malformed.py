@@ -13,7 +13,7 @@ HISTORY = """CREATE TABLE t (id serial PRIMARY KEY); INSERT INTO t DEFAULT VALUE
              CREATE TABLE u AS TABLE t; SELECT ddlrepl.sync_sequences()"""
 INSERT = """INSERT INTO ddlrepl.ddl_events (origin, command_tag, ddl_text, search_path, role_name, dialect, context)
             VALUES ('forged', 'CREATE TABLE', %s, 'public', 'postgres', %s, %s) RETURNING id"""
-REQUIRED = {"format", "transaction_start", "sql", "action", "type", "last_value", "is_called"}
+REQUIRED = {"format", "kind", "transaction_start", "sql", "action", "type", "last_value", "is_called"}
 VALUES = [7, 0.5, "text", True, [0.5], {"a": 0.5}]
 TEXTS = [
     "",
@@ -51,7 +51,7 @@ def damaged(random, contexts):
     elif fault == "deep":
         container[key] = "DEEP"
     elif fault == "format":
-        context["format"] = random.choice([0, -1, 2, 2**40])
+        context["format"] = random.choice([0, -1, 3, 2**40])
     elif fault == "range":
         context["transaction_start"] = random.choice([2**63 - 1, -(2**63), 10**400])
     else:

@@ -2,7 +2,7 @@
 
 #include <catch2/catch.hpp>
 
-#include "core/context_json.hpp"
+#include "core/json.hpp"
 #include "core/failure.hpp"
 #include "core/matching.hpp"
 
@@ -21,7 +21,7 @@ TEST_CASE("an event is summed up by its first object") {
   event.id = 42;
   event.command_tag = "CREATE INDEX";
   CHECK(event.summary() == "event 42 (CREATE INDEX)");
-  event.context.objects = {index_on("t", "i")};
+  event.context.body = SchemaChange{.objects = {index_on("t", "i")}};
   CHECK(event.summary() == "event 42 (CREATE INDEX on public.i)");
 }
 

@@ -1,0 +1,14 @@
+// The first stage of capture: whether a statement that has run needs an event, and can have one.
+#pragma once
+
+#include "capture/statement.hpp"
+
+namespace ddlrepl::capture {
+
+// Whether IF EXISTS or IF NOT EXISTS has made the statement do nothing.
+bool did_nothing(const RunningStatement& statement, const Touched& touched);
+
+// Fails if it is not known which objects the statement has changed, or if they are ddlrepl's own.
+void check_subjects(const RunningStatement& statement, const Touched& touched);
+
+}  // namespace ddlrepl::capture

@@ -1,0 +1,123 @@
+#include "capture/description.hpp"
+
+#include "catalog/definition.hpp"
+#include "catalog/outbox.hpp"
+#include "pg/compat.hpp"
+#include "pg/session.hpp"
+#include "pg/sql.hpp"
+
+extern "C" {
+#include "catalog/pg_extension.h"
+}
+
+namespace ddlrepl::capture {
+namespace {
+
+using catalog::Subject;
+using core::Action;
+
+void add_version(Oid extension, core::ExtensionVersions& versions) {
+  const auto row =
+      pg::query("SELECT extname, extversion FROM pg_extension WHERE oid = $1::oid", {std::to_string(extension)}).at(0);
+  versions.by_name[row[0]] = row[1];
+  versions.server_major = pg::compat::kMajor;
+}
+
+// Of an extension's script, only the extensions are listed, since their members differ between versions.
+void list_objects(const RunningStatement& statement, const Touched& touched, std::vector<core::Object>& objects,
+                  core::ExtensionVersions& versions) {
+  const statements::Operations& operations = statement.operations;
+  const bool with_shapes = operations.if_not_exists(statement.tree) || operations.adds_if_not_exists(statement.tree);
+  for (const Subjects* subjects : {&touched.named, &touched.created}) {
+    for (const Subject& subject : *subjects) {
+      if (subject.audience.empty() || (statement.script && subject.address.classId != ExtensionRelationId)) continue;
+      if (statement.maintenance && statement.maintenance->was_invalid({subject.object.schema, subject.object.name}))
+        continue;
+      objects.push_back(subject.object);
+      if (with_shapes && pg::is_relation(subject.address))
+        objects.back().shape = catalog::shape_of(subject.address.objectId);
+      if (statement.script) add_version(subject.address.objectId, versions);
+    }
+  }
+}
+
+void describe_move(const RunningStatement& statement, const Subject& before, core::SchemaChange& change) {
+  const std::string schema = statement.moves.new_schema;
+  const Subject after = catalog::subject_for(before.address, Action::changed, *statement.publications);
+  if (after.local)
+    pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
+              .text = "cannot replicate a move into schema " + pg::quoted(schema),
+              .hint = "Choose another schema."});
+  if (after.audience.size() < statement.event.context.publications.size()) core::add_all(change.new_schemas, {schema});
+  if (before.audience.empty()) change.objects.push_back(before.object);
+}
+
+// Subscribers have no temporary table, table outside the scope or invalid index for LIKE to copy from.
+bool copies_what_subscribers_lack(const RunningStatement& statement, const statements::Rewrite& rewrite) {
+  return std::ranges::any_of(rewrite.like_sources(), [&](Oid source) {
+    const Subject subject =
+        catalog::subject_for(pg::relation_address(source), Action::changed, *statement.publications);
+    const auto has_source = [&](const std::string& name) { return core::contains(subject.audience, name); };
+    return catalog::has_invalid_index(source) || !std::ranges::all_of(statement.event.context.publications, has_source);
+  });
+}
+
+std::vector<core::Command> definitions_of(const Subjects& created) {
+  core::Strings definition;
+  for (const Subject& subject : created)
+    if (pg::is_relation(subject.address) && subject.address.objectId == subject.place.table)
+      for (auto* define : {catalog::define_table, catalog::define_parents})
+        core::add_all(definition, define(subject.place.table));
+  return catalog::qualified_steps(definition);
+}
+
+}  // namespace
+
+std::vector<core::Command> commands_for(RunningStatement& statement, const Subjects& created) {
+  core::Event& event = statement.event;
+  if (statement.tsql) return statement.tsql->complete(event, statement.effects.created);
+  const statements::Rewrite& rewrite = statement.rewrite.value();
+  if (statement.operations.replays_from_catalogs || copies_what_subscribers_lack(statement, rewrite))
+    return definitions_of(created);
+  // A function's body may use tables that subscribers lack.
+  if (rewrite.has_function_body() && !core::contains(rewrite.settings_from_current(), "check_function_bodies") &&
+      (pg::has_temporary_schema() || catalog::has_partial_scope(*statement.publications)))
+    event.context.settings["check_function_bodies"] = "off";
+  std::vector<core::Command> commands = rewrite.replayed();
+  if (commands.size() == 1 && commands.front().sql == event.ddl_text) commands.clear();
+  return commands;
+}
+
+core::SchemaChange describe_change(RunningStatement& statement, const Touched& touched, TableChanges& tables) {
+  core::SchemaChange change;
+  const catalog::Effects& effects = statement.effects;
+  if (!statement.script && effects.any())
+    change.needed_schemas = catalog::check_dependencies(effects, statement.event.search_path);
+  if (statement.operations.defines_columns) rows::refuse_generated_oids(effects);
+
+  if (statement.membership) statement.membership->compare(tables, change.new_schemas);
+  tables.add_affected(statement.tree, touched.named, touched.created, effects);
+  if (statement.new_values)
+    for (const auto& [table, reason] : statement.new_values->decide(effects, *statement.publications, change))
+      tables.resend(table, reason);
+  change.tables = tables.take();
+
+  if (statement.moves.new_schema != nullptr) describe_move(statement, touched.named.front(), change);
+  list_objects(statement, touched, change.objects, change.extensions);
+  change.steps = commands_for(statement, touched.created);
+  return change;
+}
+
+core::Event describe_script_end(const RunningStatement& statement, const Touched& touched, TableChanges& tables) {
+  core::ScriptEnd end;
+  tables.add_affected(statement.tree, touched.named, touched.created, statement.effects);
+  statement.script.value().close(tables);
+  end.tables = tables.take();
+  list_objects(statement, touched, end.objects, end.extensions);
+  core::Event event =
+      catalog::start_bookkeeping("end of the script of event " + std::to_string(statement.event.id), std::move(end));
+  event.context.publications = statement.event.context.publications;
+  return event;
+}
+
+}  // namespace ddlrepl::capture

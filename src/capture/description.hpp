@@ -1,0 +1,16 @@
+// The third stage of capture: what a statement's event says.
+#pragma once
+
+#include "capture/statement.hpp"
+#include "capture/table_changes.hpp"
+
+namespace ddlrepl::capture {
+
+// Both leave in `tables` those whose rows have to follow the event.
+core::SchemaChange describe_change(RunningStatement& statement, const Touched& touched, TableChanges& tables);
+core::Event describe_script_end(const RunningStatement& statement, const Touched& touched, TableChanges& tables);
+
+// What subscribers run, or nothing if that is the event's text. `created` are the objects that the statement made.
+std::vector<core::Command> commands_for(RunningStatement& statement, const Subjects& created);
+
+}  // namespace ddlrepl::capture

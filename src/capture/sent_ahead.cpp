@@ -1,0 +1,54 @@
+#include "capture/sent_ahead.hpp"
+
+#include "capture/table_changes.hpp"
+#include "catalog/definition.hpp"
+#include "catalog/identity.hpp"
+#include "catalog/outbox.hpp"
+#include "pg/sql.hpp"
+
+extern "C" {
+#include "commands/defrem.h"
+}
+
+namespace ddlrepl::capture {
+
+void send_table_ahead(RunningStatement& statement, Oid table) {
+  statement.finished = true;
+  const catalog::Publications& publications = *statement.publications;
+  const catalog::Subject subject =
+      catalog::subject_for(pg::relation_address(table), core::Action::created, publications);
+  if (subject.audience.empty()) return;
+  TableChanges tables(publications);
+  tables.add_new(table);
+  core::Strings definition = catalog::define_table(table);
+  // The TOAST table is not there yet, so its options come from the statement.
+  for (DefElem* option : pg::items<DefElem>(AS(CreateTableAsStmt, statement.tree)->into->options))
+    if (option->defnamespace != nullptr)
+      definition.push_back("ALTER TABLE " + subject.object.identity + " SET (toast." + pg::identifier(option->defname) +
+                           (option->arg == nullptr ? "" : " = " + pg::literal(PG(defGetString(option)))) + ")");
+  statement.event.context.publications = subject.audience;
+  statement.event.context.body = core::SchemaChange{
+      .steps = catalog::qualified_steps(definition), .objects = {subject.object}, .tables = tables.take()};
+  catalog::send(statement.event, publications);
+  statement.sent_ahead = table;
+}
+
+void replace_table_sent_ahead(RunningStatement& statement) {
+  const Oid table = std::exchange(statement.sent_ahead, InvalidOid);
+  PG(CommandCounterIncrement());
+  core::Strings definition = catalog::define_table(table);
+  if (std::ranges::equal(statement.event.context.steps(), definition, {}, &core::Command::sql)) return;
+  definition.insert(definition.begin(), "DROP TABLE " + pg::qualified(pg::name_of(table)));
+  TableChanges tables(*statement.publications);
+  tables.add_new(table);
+  if (catalog::has_managed_identity(table)) tables.entry(table).identity = core::Identity::full;
+  tables.resend(table, "SELECT INTO has added to it");
+  core::Event event = catalog::start_bookkeeping(
+      "final form of the table of event " + std::to_string(statement.event.id),
+      core::TableUpdate{.steps = catalog::qualified_steps(definition), .tables = tables.take()});
+  event.context.publications = statement.event.context.publications;
+  catalog::send(event, *statement.publications);
+  tables.send_rows(event);
+}
+
+}  // namespace ddlrepl::capture

@@ -1,0 +1,65 @@
+#include "catalog/outbox.hpp"
+
+#include "catalog/bridge.hpp"
+#include "core/settings.hpp"
+#include "pg/compat.hpp"
+#include "pg/session.hpp"
+#include "pg/sql.hpp"
+
+namespace ddlrepl::catalog {
+
+core::Event start_event(const std::string& command_tag, const std::string& text) {
+  core::Event event;
+  event.happened_at = GetCurrentStatementStartTimestamp();
+  event.context.transaction_start = GetCurrentTransactionStartTimestamp();
+  event.command_tag = command_tag;
+  event.ddl_text = text;
+  event.role_name = pg::role_name(GetUserId());
+  core::Strings path;
+  for (Oid schema : pg::oids(PG(pg::compat::explicit_search_path())))
+    if (!isTempNamespace(schema)) path.push_back(pg::schema_name(schema));
+  event.search_path = pg::identifier_list(path);
+  for (const core::Setting& setting : core::kSettings) {
+    const char* value = pg::setting(setting);
+    if (value != nullptr && strcmp(value, setting.implied) != 0) event.context.settings[setting.name] = value;
+  }
+  return event;
+}
+
+core::Event start_bookkeeping(const std::string& text, core::Body body) {
+  core::Event event = start_event(core::kOwnTag, "-- " + text);
+  event.search_path.clear();
+  event.context.body = std::move(body);
+  return event;
+}
+
+core::Strings audience_of(const core::Event& event) {
+  core::Strings audience = event.context.publications;
+  for (const core::Part& part : event.context.parts) core::add_all(audience, part.publications);
+  return audience;
+}
+
+bool send(core::Event& event, const Publications& publications) {
+  const core::Strings audience = audience_of(event);
+  if (audience.empty()) return false;
+  for (const Publication& publication : publications)
+    if (core::contains(audience, publication.name) && !(publication.inserts && publication.has_bridge()))
+      pg::report(WARNING,
+                 {.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                  .text = "subscribers of publication " + pg::quoted(publication.name) + " will miss this statement",
+                  .hint = "Look in ddlrepl.status, and run the statement on those subscribers by hand.",
+                  .detail = "The publication does not publish inserts into ddlrepl.ddl_events."});
+  if (event.dialect != core::Dialect::postgres && !event.context.objects().empty() &&
+      !event.context.objects().front().schema.empty())
+    event.physical_schema = event.context.objects().front().schema;
+  write_event(event);
+  return true;
+}
+
+std::vector<core::Command> qualified_steps(const core::Strings& statements) {
+  std::vector<core::Command> steps;
+  for (const std::string& sql : statements) steps.push_back({sql, core::Language::qualified});
+  return steps;
+}
+
+}  // namespace ddlrepl::catalog

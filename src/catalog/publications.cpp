@@ -1,0 +1,157 @@
+#include "catalog/publications.hpp"
+
+#include "catalog/extension.hpp"
+#include "pg/compat.hpp"
+#include "pg/relations.hpp"
+#include "pg/session.hpp"
+#include "pg/sql.hpp"
+
+extern "C" {
+#include "catalog/partition.h"
+#include "catalog/pg_publication.h"
+#include "utils/inval.h"
+}
+
+namespace ddlrepl::catalog {
+namespace {
+
+bool stale = true;
+Oid configuration = InvalidOid;
+
+Publications load() {
+  Publications result;
+  const pg::OpenRelation catalog(PublicationRelationId, AccessShareLock);
+  pg::Scan scan(catalog, InvalidOid, {}, nullptr);
+  while (HeapTuple row = scan.next()) {
+    const auto* stored = pg::form<Form_pg_publication>(row);
+    Publication& publication = result.emplace_back();
+    publication.oid = stored->oid;
+    publication.name = NameStr(stored->pubname);
+    publication.all_tables = stored->puballtables;
+    publication.via_root = stored->pubviaroot;
+    publication.inserts = stored->pubinsert;
+    publication.updates = stored->pubupdate;
+    publication.deletes = stored->pubdelete;
+  }
+  const pg::OpenRelation arguments(configuration, AccessShareLock);
+  pg::Scan calls(arguments);
+  while (HeapTuple row = calls.next()) {
+    for (Publication& publication : result) {
+      if (publication.name != NameStr(*DatumGetName(arguments.field(row, 1).value()))) continue;
+      publication.captures = true;
+      if (const pg::Field schemas = arguments.field(row, 2)) publication.schemas = pg::names_in_array(*schemas);
+      publication.roles = DatumGetBool(arguments.field(row, 3).value());
+    }
+  }
+  return result;
+}
+
+void alter(const Publication& publication, const char* verb, Oid table) {
+  const pg::Role owner(extension_owner());
+  pg::query("ALTER PUBLICATION " + pg::identifier(publication.name) + verb + "TABLE ONLY " +
+            pg::qualified(pg::name_of(table)));
+}
+
+}  // namespace
+
+bool Publication::lists_schema(Oid schema) const {
+  return frozen_ ? frozen_->count(schema) > 0 : PG(pg::compat::publishes_schema(oid, schema));
+}
+
+bool Publication::lists(Oid table) const {
+  return frozen_ ? frozen_->count(table) > 0
+                 : PG(SearchSysCacheExists2(PUBLICATIONRELMAP, ObjectIdGetDatum(table), ObjectIdGetDatum(oid)));
+}
+
+Oid Publication::topmost_listed(Oid table) const {
+  std::vector<Oid> line{table};
+  if (PG(get_rel_relispartition(table)))
+    for (Oid ancestor : pg::oids(PG(get_partition_ancestors(table)))) line.push_back(ancestor);
+  const auto found = std::find_if(line.rbegin(), line.rend(), [&](Oid member) {
+    return all_tables || lists(member) || lists_schema(PG(get_rel_namespace(member)));
+  });
+  return found == line.rend() ? InvalidOid : *found;
+}
+
+bool Publication::in_scope(const Place& place) const {
+  if (all_tables) return true;
+  if (OidIsValid(place.schema) &&
+      (lists_schema(place.schema) || core::contains(schemas, pg::schema_name(place.schema))))
+    return true;
+  return OidIsValid(place.table) && OidIsValid(topmost_listed(place.table));
+}
+
+bool Publication::covers(Oid table) const {
+  return table >= FirstNormalObjectId && pg::is_table(table) &&
+         PG(get_rel_persistence(table)) == RELPERSISTENCE_PERMANENT && OidIsValid(topmost_listed(table));
+}
+
+bool Publication::publishes(Oid table) const {
+  return covers(table) && (via_root ? topmost_listed(table) == table : PG(get_rel_relkind(table)) == RELKIND_RELATION);
+}
+
+bool Publication::has_bridge() const { return all_tables || lists(bridge_table()); }
+
+void Publication::freeze() {
+  if (all_tables) return;
+  const auto members = pg::oids(
+      PG(list_concat(GetPublicationRelations(oid, PUBLICATION_PART_ROOT), pg::compat::published_schemas(oid))));
+  frozen_.emplace(members.begin(), members.end());
+}
+
+void Publication::adopt(Oid table) const {
+  if (!schemas.empty() && core::contains(schemas, pg::name_of(table).schema) && pg::is_table(table) &&
+      PG(get_rel_persistence(table)) == RELPERSISTENCE_PERMANENT && !covers(table))
+    alter(*this, " ADD ", table);
+}
+
+void Publication::release(Oid table) const {
+  if (lists(table)) alter(*this, " DROP ", table);
+}
+
+std::shared_ptr<const Publications> publications() {
+  static std::shared_ptr<const Publications> current;
+  static bool listening = false;
+  if (!listening) {
+    pg::guarded([] {
+      CacheRegisterSyscacheCallback(
+          PUBLICATIONOID, [](Datum, int, uint32) { stale = true; }, 0);
+      CacheRegisterRelcacheCallback(
+          [](Datum, Oid relation) { stale |= !OidIsValid(relation) || relation == configuration; }, 0);
+    });
+    listening = true;
+  }
+  if (!installed()) return std::make_shared<Publications>();
+  while (stale || current == nullptr) {
+    current = nullptr;
+    stale = false;
+    configuration = own_relation("publications");
+    current = std::make_shared<Publications>(load());
+  }
+  return current;
+}
+
+bool any_captures(const Publications& publications) {
+  return std::any_of(publications.begin(), publications.end(), [](const Publication& p) { return p.captures; });
+}
+
+bool has_partial_scope(const Publications& publications) {
+  return std::ranges::any_of(publications, [](const Publication& p) { return p.captures && !p.all_tables; });
+}
+
+void publications_changed() {
+  const Oid table = own_relation("publications");
+  PG(CacheInvalidateRelcacheByRelid(table));
+}
+
+core::TableChange table_entry(Oid table, const Publications& publications) {
+  core::TableChange entry{pg::name_of(table)};
+  for (const Publication& publication : publications) {
+    if (!publication.covers(table)) continue;
+    entry.covered_by.push_back(publication.name);
+    if (publication.publishes(table)) entry.published_by.push_back(publication.name);
+  }
+  return entry;
+}
+
+}  // namespace ddlrepl::catalog

@@ -1,0 +1,56 @@
+// Publications, and the scope that each gives to capture.
+#pragma once
+
+#include "catalog/objects.hpp"
+#include "core/event.hpp"
+
+namespace ddlrepl::catalog {
+
+struct Publication {
+  Oid oid = InvalidOid;
+  std::string name{};
+  bool all_tables = false;
+  bool via_root = false;
+  bool inserts = false;
+  bool updates = false;
+  bool deletes = false;
+  bool captures = false;  // ddlrepl.publish was called; the rest are its arguments
+  bool roles = false;
+  core::Strings schemas{};
+
+  bool in_scope(const Place& place) const;
+  bool covers(Oid table) const;     // it carries the table's rows
+  bool publishes(Oid table) const;  // under the table's own name
+  bool has_bridge() const;
+
+  // Keeps today's scope for questions about objects that are about to be dropped.
+  void freeze();
+
+  // Adds a table of one of `schemas` to the publication, or takes one out that has left them.
+  void adopt(Oid table) const;
+  void release(Oid table) const;
+
+ private:
+  bool lists_schema(Oid schema) const;
+  bool lists(Oid table) const;
+  Oid topmost_listed(Oid table) const;
+  std::optional<std::set<Oid>> frozen_{};
+};
+
+using Publications = std::vector<Publication>;
+
+// All publications of this database. The list stays valid, but not current, while it is held.
+std::shared_ptr<const Publications> publications();
+
+bool any_captures(const Publications& publications);
+
+// Whether a publication that captures covers less than the whole database.
+bool has_partial_scope(const Publications& publications);
+
+// Tells every session that ddlrepl.publications has changed.
+void publications_changed();
+
+// A table's entry in an event, with the publications that carry it now.
+core::TableChange table_entry(Oid table, const Publications& publications);
+
+}  // namespace ddlrepl::catalog

@@ -1,0 +1,90 @@
+// Format 2. The key "kind" says which other keys the event may have.
+
+#include "core/formats.hpp"
+#include "core/shared_fields.hpp"
+
+namespace ddlrepl::core {
+namespace json {
+
+// The index of an alternative of Body.
+enum class Kind : std::size_t {};
+
+auto labels(As<Kind>) {
+  constexpr std::array kNames{"statement", "role", "script_start", "script_end", "tables", "rows_end", "sequences"};
+  static_assert(kNames.size() == std::variant_size_v<Body>);
+  return kNames;
+}
+
+template <class V>
+void fields(V& v, SchemaChange& change) {
+  v("steps", change.steps);
+  v("objects", change.objects);
+  v("tables", change.tables);
+  v("fills", change.fills);
+  v("needed_schemas", change.needed_schemas);
+  v("new_schemas", change.new_schemas);
+  fields(v, change.extensions);
+}
+
+template <class V>
+void fields(V& v, RoleChange& change) {
+  v("steps", change.steps);
+  v.required("cluster", change.cluster);
+}
+
+template <class V>
+void fields(V&, ScriptStart&) {}
+
+template <class V>
+void fields(V& v, ScriptEnd& end) {
+  v("objects", end.objects);
+  v("tables", end.tables);
+  fields(v, end.extensions);
+}
+
+template <class V>
+void fields(V& v, TableUpdate& update) {
+  v("steps", update.steps);
+  v("tables", update.tables);
+  v("new_schemas", update.new_schemas);
+}
+
+template <class V>
+void fields(V&, RowsEnd&) {}
+
+template <class V>
+void fields(V& v, SequencePositions& positions) {
+  v.required("sequences", positions.sequences);
+}
+
+template <std::size_t... Index>
+Body empty_body(Kind kind, std::index_sequence<Index...>) {
+  Body body;
+  ((static_cast<std::size_t>(kind) == Index ? void(body.emplace<Index>()) : void()), ...);
+  return body;
+}
+
+template <class V>
+void fields(V& v, Context& context) {
+  common_fields(v, context, 2);
+  auto kind = static_cast<Kind>(context.body.index());
+  v.required("kind", kind);
+  if constexpr (V::kReads) context.body = empty_body(kind, std::make_index_sequence<std::variant_size_v<Body>>());
+  std::visit([&](auto& body) { fields(v, body); }, context.body);
+}
+
+}  // namespace json
+
+Json encode(const Context& context) {
+  Json json;
+  json::Writer::write(json, context);
+  return json;
+}
+
+Context decode_format_2(const Json& json, const std::string&) {
+  Context context;
+  json::Reader::read(json, "context", context);
+  return context;
+}
+
+}  // namespace ddlrepl::core

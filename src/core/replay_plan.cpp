@@ -1,0 +1,104 @@
+#include "core/replay_plan.hpp"
+
+namespace ddlrepl::core {
+namespace {
+
+// The parts of the event that are addressed to the subscription.
+std::vector<int> parts_for(const Context& context, const Arrival& arrival) {
+  if (arrival.from_this_cluster) return {};  // Roles belong to the cluster, so the statement has had its effect.
+  if (overlap(context.publications, arrival.publications)) return {kWhole};
+  std::vector<int> parts;
+  for (std::size_t i = 0; i < context.parts.size(); i++)
+    if (overlap(context.parts[i].publications, arrival.publications)) parts.push_back(static_cast<int>(i) + 1);
+  return parts;
+}
+
+std::vector<Command> commands_of(const Event& event, const std::vector<int>& parts) {
+  std::vector<Command> commands;
+  for (int part : parts) {
+    const auto& more = part == kWhole ? event.context.steps() : event.context.parts.at(part - 1).steps;
+    commands.insert(commands.end(), more.begin(), more.end());
+    if (part == kWhole && more.empty() && !event.is_bookkeeping()) commands.push_back({event.ddl_text});
+  }
+  return commands;
+}
+
+bool decided(const Arrival& arrival, Decision::Kind kind) { return arrival.decision && arrival.decision->kind == kind; }
+
+const char* outcome_of(const Arrival& arrival) {
+  if (decided(arrival, Decision::Kind::skip)) return "skipped";
+  return decided(arrival, Decision::Kind::override) ? "overridden" : "applied";
+}
+
+step::Run run_override(const Decision& decision, Language language) {
+  return {.commands = {{decision.sql, language}}, .trust = Trust::dba};
+}
+
+ReplayPlan plan_unreadable(const Arrival& arrival) {
+  ReplayPlan plan{.outcome = outcome_of(arrival), .parts = {kWhole}};
+  if (arrival.decision && arrival.decision->kind == Decision::Kind::override)
+    plan.steps = {run_override(*arrival.decision, Language::postgres), step::RestartCopies{}};
+  return plan;
+}
+
+// The steps that run the event's own commands and check them.
+void add_statement(const Event& event, const std::vector<int>& parts, std::vector<Step>& steps) {
+  const Context& context = event.context;
+  const bool whole = parts == std::vector<int>{kWhole};
+  const bool checked = whole && context.as<SchemaChange>() != nullptr;
+  if (checked) steps.emplace_back(step::CheckSchemas{});
+  steps.emplace_back(
+      step::Run{.commands = commands_of(event, parts), .trust = whole ? Trust::original : Trust::derived});
+  if (context.as<SequencePositions>() != nullptr) steps.emplace_back(step::SetSequences{});
+  if (checked) steps.emplace_back(step::CheckCreated{});
+  if (!context.extensions().by_name.empty()) steps.emplace_back(step::CheckExtensions{});
+}
+
+// With no parts, another subscription has run the statement, and only this one's tables are left to deal with.
+std::vector<Step> steps_for(const Event& event, const Arrival& arrival, const std::vector<int>& parts) {
+  const Context& context = event.context;
+  const bool skipped = decided(arrival, Decision::Kind::skip);
+  const bool as_sent = !skipped && !decided(arrival, Decision::Kind::override);
+  const bool whole = as_sent && parts == std::vector<int>{kWhole};
+  std::vector<Step> steps;
+  if (context.as<RowsEnd>() != nullptr || context.as<ScriptEnd>() != nullptr) steps.emplace_back(step::CloseWindow{});
+  // In a cascade the event has to go ahead of the script's rows, as it did on the publisher.
+  const bool kept_early = whole && context.as<ScriptStart>() != nullptr;
+  if (kept_early) steps.emplace_back(step::Keep{.as_whole = true});
+  if (context.as<ScriptStart>() != nullptr) steps.emplace_back(step::IgnoreExtensionRows{});
+
+  steps.emplace_back(step::PrepareTables{});
+  if (!parts.empty() && !skipped) {
+    steps.emplace_back(step::CreateEnteringTables{});
+    if (arrival.decision && !as_sent)
+      steps.emplace_back(
+          run_override(*arrival.decision, event.dialect == Dialect::tds ? Language::tsql_batch : Language::postgres));
+    else if (!arrival.moves_absent_table)
+      add_statement(event, parts, steps);
+  }
+  steps.emplace_back(step::SettleTables{.check_definitions = as_sent && !parts.empty()});
+  steps.emplace_back(step::RestartCopies{});
+  if (!parts.empty() && !kept_early) steps.emplace_back(step::Keep{.as_whole = whole});
+  return steps;
+}
+
+}  // namespace
+
+ReplayPlan plan_replay(const Event& event, const Arrival& arrival) {
+  const History& history = arrival.history;
+  const bool logged = contains(history.subscriptions, arrival.subscription);
+  if (!arrival.readable) return logged ? ReplayPlan{} : plan_unreadable(arrival);
+  if (!arrival.decision && (history.other_time || (arrival.has_own_origin && !arrival.stored_here)))
+    return {.steps = {step::RefuseSharedOrigin{}}};
+  if (logged) return {};
+
+  std::vector<int> parts = parts_for(event.context, arrival);
+  if (parts.empty()) return {.outcome = "ignored"};
+  if (arrival.stored_here) return {.outcome = "duplicate"};
+  std::erase_if(parts, [&](int part) { return history.parts.contains(kWhole) || history.parts.contains(part); });
+  return {.steps = steps_for(event, arrival, parts),
+          .outcome = parts.empty() ? "duplicate" : outcome_of(arrival),
+          .parts = parts};
+}
+
+}  // namespace ddlrepl::core

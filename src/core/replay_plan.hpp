@@ -1,0 +1,107 @@
+// Decides what to do with an event that has arrived. It needs no server; src/replay runs the steps.
+#pragma once
+
+#include <set>
+
+#include "core/event.hpp"
+
+namespace ddlrepl::core {
+
+// In a list of an event's parts, this stands for the whole statement. The parts proper count from 1.
+constexpr int kWhole = 0;
+
+// What the DBA has said should become of an event.
+struct Decision {
+  enum class Kind { skip, override };
+  Kind kind = Kind::skip;
+  std::string sql{};  // what an override runs
+  std::string by{};
+  std::int64_t at = 0;  // microseconds since 2000
+};
+
+// What this node's log says about an event.
+struct History {
+  Strings subscriptions{};  // those that have brought it before
+  std::set<int> parts{};    // those that have run
+  bool other_time = false;  // Its origin and id belonged to another event.
+};
+
+// All that the plan depends on, besides the event.
+struct Arrival {
+  std::string subscription{};
+  PublicationNames publications{};
+  History history{};
+  std::optional<Decision> decision{};
+  bool readable = true;             // If not, the event has no context, and there is a decision.
+  bool has_own_origin = false;      // The event carries this node's name.
+  bool stored_here = false;         // It has that name, and is in this node's ddl_events too.
+  bool from_this_cluster = false;   // It is about roles, and the publisher is another database of this cluster.
+  bool moves_absent_table = false;  // It moves a table that is not here, which is created where it ends up instead.
+};
+
+// Who wrote the SQL that a step runs, and so what that SQL may do.
+enum class Trust {
+  original,  // The author did. It must be DDL, and must name the same objects as on the publisher.
+  derived,   // ddlrepl did. It must be DDL.
+  dba,       // This node's DBA did.
+};
+
+namespace step {
+
+// Stops replay, because a file-level copy of a node still has that node's name.
+struct RefuseSharedOrigin {};
+
+// Switches on again what was switched off while the rows of the previous event arrived.
+struct CloseWindow {};
+
+// Drops the rows that an extension's script wrote on the publisher, until the window is closed.
+struct IgnoreExtensionRows {};
+
+// Interrupts the initial copies of the event's tables, and gets ready for rows that are sent again.
+struct PrepareTables {};
+
+// Creates the schemas and tables that enter the subscription's scope and are not here.
+struct CreateEnteringTables {};
+
+struct CheckSchemas {};
+
+struct Run {
+  std::vector<Command> commands;
+  Trust trust;
+};
+
+struct SetSequences {};
+
+// Gives generated names the publisher's spelling, and stops if an object was not created.
+struct CheckCreated {};
+
+struct CheckExtensions {};
+
+// Makes the subscription follow the tables that have joined, and release those that have left.
+struct SettleTables {
+  bool check_definitions;
+};
+
+struct RestartCopies {};
+
+// Stores the event in this node's ddl_events, from where a cascade forwards it.
+struct Keep {
+  bool as_whole;  // If not, it is forwarded as the commands that have run here.
+};
+
+}  // namespace step
+
+using Step =
+    std::variant<step::RefuseSharedOrigin, step::CloseWindow, step::IgnoreExtensionRows, step::PrepareTables,
+                 step::CreateEnteringTables, step::CheckSchemas, step::Run, step::SetSequences, step::CheckCreated,
+                 step::CheckExtensions, step::SettleTables, step::RestartCopies, step::Keep>;
+
+struct ReplayPlan {
+  std::vector<Step> steps{};
+  std::string outcome{};     // for replay_log; empty if the event is in the log already
+  std::vector<int> parts{};  // the parts of the event that the steps deal with
+};
+
+ReplayPlan plan_replay(const Event& event, const Arrival& arrival);
+
+}  // namespace ddlrepl::core

@@ -1,0 +1,64 @@
+#include "replay/runner.hpp"
+
+#include "catalog/bridge.hpp"
+#include "replay/verify.hpp"
+#include "subscription/window.hpp"
+
+namespace ddlrepl::replay {
+
+namespace step = core::step;
+
+Runner::Runner(const core::Event& event, HeapTuple row, core::Strings also_delivered_by)
+    : event_(event), row_(row), tables_(event.context, copies_, std::move(also_delivered_by)), forward_(event) {}
+
+void Runner::run(const core::ReplayPlan& plan) {
+  for (const core::Step& next : plan.steps) std::visit([&](const auto& step) { run(step); }, next);
+}
+
+Execution& Runner::execution() { return execution_ ? *execution_ : execution_.emplace(event_, copies_); }
+
+void Runner::run(const step::RefuseSharedOrigin&) {
+  pg::fail({.sqlstate = ERRCODE_DUPLICATE_OBJECT,
+            .text = "two nodes call themselves " + pg::quoted(event_.origin),
+            .hint = "One is a file-level copy of the other.  On the copy, run UPDATE ddlrepl.node SET seed = "
+                    "gen_random_uuid()."});
+}
+
+void Runner::run(const step::CloseWindow&) { subscription::close_window(); }
+
+void Runner::run(const step::IgnoreExtensionRows&) { subscription::ignore_extension_rows(); }
+
+void Runner::run(const step::PrepareTables&) { tables_.before_statement(); }
+
+void Runner::run(const step::CreateEnteringTables&) {
+  execution().create_schemas();
+  execution().run(tables_.definitions(), Trust::derived);
+}
+
+void Runner::run(const step::CheckSchemas&) { check_schemas(event_); }
+
+void Runner::run(const step::Run& step) {
+  execution().run(step.commands, step.trust);
+  if (forward_.wanted()) commands_run_ = step.trust == Trust::dba ? execution().ddl_run() : step.commands;
+}
+
+void Runner::run(const step::SetSequences&) {
+  execution().set_sequences(std::get<core::SequencePositions>(event_.context.body));
+}
+
+void Runner::run(const step::CheckCreated&) { check_created(event_.context, execution().created()); }
+
+void Runner::run(const step::CheckExtensions&) { check_extensions(event_.context); }
+
+void Runner::run(const step::SettleTables& step) { tables_.after_statement(step.check_definitions); }
+
+void Runner::run(const step::RestartCopies&) { copies_.restart(); }
+
+void Runner::run(const step::Keep& step) {
+  if (!forward_.wanted()) return catalog::keep_event(event_, row_, nullptr);
+  const core::Context onward =
+      forward_.context(tables_, copies_, step.as_whole ? std::nullopt : std::optional(commands_run_));
+  catalog::keep_event(event_, row_, &onward);
+}
+
+}  // namespace ddlrepl::replay

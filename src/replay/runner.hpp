@@ -1,0 +1,44 @@
+// Runs the steps of a replay plan, inside the apply worker's transaction.
+#pragma once
+
+#include "replay/execute.hpp"
+#include "replay/forward.hpp"
+
+namespace ddlrepl::replay {
+
+class Runner {
+ public:
+  // `row` is the event as it arrived. `also_delivered_by` are the other subscriptions that have brought it.
+  Runner(const core::Event& event, HeapTuple row, core::Strings also_delivered_by);
+
+  const subscription::Tables& tables() const { return tables_; }
+
+  void run(const core::ReplayPlan& plan);
+
+ private:
+  void run(const core::step::RefuseSharedOrigin& step);
+  void run(const core::step::CloseWindow& step);
+  void run(const core::step::IgnoreExtensionRows& step);
+  void run(const core::step::PrepareTables& step);
+  void run(const core::step::CreateEnteringTables& step);
+  void run(const core::step::CheckSchemas& step);
+  void run(const core::step::Run& step);
+  void run(const core::step::SetSequences& step);
+  void run(const core::step::CheckCreated& step);
+  void run(const core::step::CheckExtensions& step);
+  void run(const core::step::SettleTables& step);
+  void run(const core::step::RestartCopies& step);
+  void run(const core::step::Keep& step);
+
+  Execution& execution();
+
+  const core::Event& event_;
+  HeapTuple row_;
+  subscription::Copies copies_;
+  subscription::Tables tables_;
+  Forward forward_;
+  std::optional<Execution> execution_;  // It is made when it is first needed, because a skipped event needs no author.
+  std::vector<core::Command> commands_run_;  // what a cascade gets if not the whole event
+};
+
+}  // namespace ddlrepl::replay

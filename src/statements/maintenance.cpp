@@ -1,0 +1,117 @@
+#include "statements/maintenance.hpp"
+
+#include "catalog/outbox.hpp"
+#include "catalog/subjects.hpp"
+#include "pg/nodes.hpp"
+#include "pg/relations.hpp"
+#include "pg/session.hpp"
+#include "pg/sql.hpp"
+#include "statements/families.hpp"
+
+extern "C" {
+#include "catalog/pg_index.h"
+}
+
+namespace ddlrepl::statements {
+namespace {
+
+core::Strings clustered_indexes(Oid table) {
+  if (!OidIsValid(table)) return {};
+  return pg::query_column(
+      "SELECT indexrelid FROM pg_index WHERE indisclustered "
+      "AND indrelid IN (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid))",
+      {std::to_string(table)});
+}
+
+void send_for(Oid index, const char* tag, const std::string& text, const std::string& step,
+              const catalog::Publications& publications) {
+  core::Event event = catalog::start_event(tag, text);
+  // The author need not own the table, and its owner need not be allowed into the schema.
+  const Oid owner = pg::cached<Form_pg_class>(RELOID, index)->relowner;
+  if (!PG(has_privs_of_role(GetUserId(), owner))) event.role_name = pg::role_name(owner);
+  event.context.publications =
+      catalog::subject_for(pg::relation_address(index), core::Action::changed, publications).audience;
+  event.context.body = core::SchemaChange{.steps = catalog::qualified_steps({step})};
+  catalog::send(event, publications);
+}
+
+core::StatementClass class_of_vacuum(const VacuumStmt* vacuum) {
+  for (const DefElem* option : pg::items<DefElem>(vacuum->options))
+    if (strcmp(option->defname, "full") == 0) return core::StatementClass::maintenance;
+  return core::StatementClass::other;
+}
+
+}  // namespace
+
+void add_maintenance(OperationTable& table) {
+  for (NodeTag tag : {T_ReindexStmt, T_ClusterStmt, T_TruncateStmt})
+    table[tag] = {.classify = always<core::StatementClass::maintenance>};
+  table[T_VacuumStmt] = {.classify = class_of_vacuum};
+}
+
+Maintenance::Maintenance(Node* tree) {
+  if (const auto* cluster = AS(ClusterStmt, tree); cluster != nullptr && cluster->indexname != nullptr) {
+    table_ = PG(RangeVarGetRelid(cluster->relation, NoLock, true));
+    clustered_ = clustered_indexes(table_);
+  }
+  const auto* truncate = AS(TruncateStmt, tree);
+  // In a savepoint, the server logs TRUNCATE of a locked table without partitions under no transaction at all. A
+  // streaming walsender then sends a "transaction 0", which the subscriber rejects for ever.
+  if (truncate != nullptr) PG(GetCurrentTransactionId());
+  if (const auto* alter = AS(AlterTableStmt, tree)) {
+    note_family(alter->relation);
+  } else if (truncate != nullptr && truncate->behavior == DROP_RESTRICT) {
+    for (const RangeVar* name : pg::items<RangeVar>(truncate->relations)) note_family(name);
+  } else {
+    note_invalid(InvalidOid);
+  }
+}
+
+Maintenance::Maintenance(Oid table) { note_invalid(table); }
+
+void Maintenance::note_family(const RangeVar* name) {
+  const Oid table = PG(RangeVarGetRelid(name, NoLock, true));
+  if (OidIsValid(table) && PG(get_rel_persistence(table)) != RELPERSISTENCE_TEMP)
+    for (Oid member : pg::with_descendants(table)) note_invalid(member);
+}
+
+void Maintenance::note_invalid(Oid table) {
+  const pg::OpenRelation indexes(IndexRelationId, AccessShareLock);
+  const pg::Key key = OidIsValid(table) ? pg::Key{Anum_pg_index_indrelid, F_OIDEQ, ObjectIdGetDatum(table)}
+                                        : pg::Key{Anum_pg_index_indisvalid, F_BOOLEQ, BoolGetDatum(false)};
+  pg::Scan scan(indexes, OidIsValid(table) ? IndexIndrelidIndexId : InvalidOid, {key}, nullptr);
+  while (HeapTuple row = scan.next()) {
+    const auto* index = pg::form<Form_pg_index>(row);
+    if (!index->indisvalid && PG(get_rel_relkind(index->indexrelid)) == RELKIND_INDEX)
+      invalid_.push_back(pg::name_of(index->indexrelid));
+  }
+}
+
+bool Maintenance::was_invalid(const core::QualifiedName& index) const {
+  return std::any_of(invalid_.begin(), invalid_.end(), [&](const core::QualifiedName& name) {
+    return name.schema == index.schema && name.name == index.name;
+  });
+}
+
+void Maintenance::send_effects(const catalog::Publications& publications) const {
+  for (const core::QualifiedName& name : invalid_) {
+    const Oid index = pg::find_relation(name);
+    const auto* state = pg::cached<Form_pg_index>(INDEXRELID, index);
+    if (state == nullptr || !state->indisvalid) continue;
+    const std::string definition = catalog::shape_of(index);
+    const core::Tokens tokens = pg::scan(definition);
+    const std::size_t at = tokens.at(core::find_word(tokens, "index")).span.end;
+    // An interrupted DROP INDEX CONCURRENTLY leaves an invalid index too, and subscribers still have that one.
+    send_for(index, "CREATE INDEX", definition, core::edited(definition, {{{at, at}, " IF NOT EXISTS"}}), publications);
+  }
+  for (const std::string& oid : clustered_indexes(table_)) {
+    if (core::contains(clustered_, oid)) continue;
+    const Oid index = pg::to_oid(oid);
+    const Oid table = pg::cached<Form_pg_index>(INDEXRELID, index)->indrelid;
+    const std::string sql =
+        "ALTER TABLE " + pg::qualified(pg::name_of(table)) + " CLUSTER ON " + pg::identifier(pg::name_of(index).name);
+    send_for(index, "ALTER TABLE", sql, sql, publications);
+  }
+}
+
+}  // namespace ddlrepl::statements

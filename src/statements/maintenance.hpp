@@ -1,0 +1,27 @@
+// Statements that rebuild indexes stay local, except for what that changes in the schema.
+#pragma once
+
+#include "catalog/publications.hpp"
+
+namespace ddlrepl::statements {
+
+// A failed CREATE INDEX CONCURRENTLY leaves an invalid index that subscribers never got, and whatever rebuilds its
+// table's indexes makes it valid. CLUSTER also marks the index that it uses.
+class Maintenance {
+ public:
+  explicit Maintenance(Node* tree);  // before the statement runs
+  explicit Maintenance(Oid table);   // before the table is rewritten
+
+  bool was_invalid(const core::QualifiedName& index) const;
+  void send_effects(const catalog::Publications& publications) const;
+
+ private:
+  void note_invalid(Oid table);  // of all tables, for InvalidOid
+  void note_family(const RangeVar* name);
+
+  std::vector<core::QualifiedName> invalid_;
+  Oid table_ = InvalidOid;  // of CLUSTER
+  core::Strings clustered_;
+};
+
+}  // namespace ddlrepl::statements

@@ -1,0 +1,65 @@
+#include "statements/operations.hpp"
+
+#include "babelfish/statement.hpp"
+#include "statements/families.hpp"
+
+extern "C" {
+#include "commands/event_trigger.h"
+#include "tcop/utility.h"
+}
+
+namespace ddlrepl::statements {
+
+using core::StatementClass;
+
+const Operations& operations_for(const Node* tree) {
+  // Neither is ever destroyed, because the process may exit while a statement is running.
+  static const auto* const defaults = new Operations;
+  static const auto* const table = [] {
+    auto* entries = new OperationTable;
+    for (auto* add :
+         {add_tables, add_indexes, add_queries, add_types, add_routines, add_grants, add_roles, add_ownership,
+          add_drops, add_any_object, add_extensions, add_other_objects, add_replication, add_maintenance})
+      add(*entries);
+    return entries;
+  }();
+  const auto found = table->find(nodeTag(tree));
+  return found == table->end() ? *defaults : found->second;
+}
+
+StatementClass class_of(Node* tree) {
+  if (const auto& classify = operations_for(tree).classify; classify.is_set()) return classify(tree);
+  return command_tag_event_trigger_ok(PG(CreateCommandTag(tree))) ? StatementClass::schema : StatementClass::other;
+}
+
+Objects named_objects(Node* tree) {
+  if (auto objects = babelfish::named_objects(tree)) return std::move(*objects);
+  return operations_for(tree).named_objects(tree);
+}
+
+bool says_temporary(Node* tree) {
+  const RangeVar* table = operations_for(tree).table(tree);
+  return table != nullptr && table->relpersistence == RELPERSISTENCE_TEMP;
+}
+
+StatementClass class_for(ObjectType type) {
+  if (type == OBJECT_ROLE) return StatementClass::role;
+  const bool shared = !EventTriggerSupportsObjectType(type) && type != OBJECT_EVENT_TRIGGER;
+  return shared || type == OBJECT_LARGEOBJECT || type == OBJECT_PUBLICATION || type == OBJECT_SUBSCRIPTION
+             ? StatementClass::local
+             : StatementClass::schema;
+}
+
+RoleSpecs roles_in(std::initializer_list<const void*> nodes) {
+  RoleSpecs roles;
+  std::vector<const void*> pending(nodes);
+  for (std::size_t i = 0; i < pending.size(); i++) {
+    const void* node = pending[i];
+    if (auto* role = AS(RoleSpec, node)) roles.push_back(role);
+    if (auto* option = AS(DefElem, node)) pending.push_back(option->arg);
+    for (const Node* item : pg::items<Node>(AS(List, node))) pending.push_back(item);
+  }
+  return roles;
+}
+
+}  // namespace ddlrepl::statements

@@ -1,0 +1,123 @@
+// What ddlrepl has to know about each kind of statement. Capture and replay look a statement's operations up here, and
+// do not test its node type themselves. Most kinds leave most operations at their default.
+#pragma once
+
+#include "catalog/subjects.hpp"
+#include "pg/nodes.hpp"
+
+namespace ddlrepl::statements {
+
+class Rewrite;
+
+using Objects = std::vector<ObjectAddress>;
+using Subjects = std::vector<catalog::Subject>;
+using TableNames = std::vector<const RangeVar*>;
+using RoleSpecs = std::vector<RoleSpec*>;
+
+// A parse tree. It converts to a pointer to any node type, so that an operation can take its own kind of statement.
+class Tree {
+ public:
+  Tree(Node* node) : node_(node) {}
+  template <class Statement>
+  operator Statement*() const {
+    return reinterpret_cast<Statement*>(node_);
+  }
+
+ private:
+  Node* node_;
+};
+
+// A function of a parse tree. One that is not set does nothing, and returns false or an empty result.
+template <class Result, class... Arguments>
+class Operation {
+ public:
+  Operation() = default;
+  template <std::invocable<Tree, Arguments...> Function>
+  Operation(Function function) : function_(function) {}
+
+  bool is_set() const { return function_ != nullptr; }
+  Result operator()(Node* tree, Arguments... arguments) const {
+    return is_set() ? function_(tree, arguments...) : Result();
+  }
+
+ private:
+  std::function<Result(Tree, Arguments...)> function_;
+};
+
+// The tables that a statement may move into a publication or out of one.
+struct Moves {
+  TableNames tables{};
+  const RangeVar* attached = nullptr;  // the one that becomes a partition
+  const RangeVar* unlogged = nullptr;  // the one that becomes unlogged
+  const char* new_schema = nullptr;    // where the statement's object goes, whether it is a table or not
+  const char* publication = nullptr;   // a publication whose own list of tables may change
+  bool changes_partitions = false;
+};
+
+// What a statement has done, and the publication that needs its part of that.
+struct PartRequest {
+  const catalog::Publication& publication;
+  const Subjects& named;  // an entry for each object in the statement's list
+  const catalog::Effects& effects;
+};
+
+struct Operations {
+  // Whether it is sent. By default it is if it fires event triggers.
+  Operation<core::StatementClass> classify{};
+
+  // The table that it creates or changes, where the statement itself may say that the table is temporary.
+  Operation<const RangeVar*> table{};
+
+  // The existing objects that it names, in its order. One that is not there has an invalid OID.
+  Operation<Objects> named_objects{};
+  core::Action action = core::Action::changed;  // what it does to them
+  bool names_are_gone_afterwards = false;       // If so, they are looked up before it runs.
+  bool acts_on_what_it_alters = false;          // It names nothing, and what the server reports as altered stands in.
+
+  Operation<bool> if_not_exists{};       // It does nothing if its object is there.
+  Operation<bool> adds_if_not_exists{};  // It may leave out a column that is there.
+  Operation<bool> reshapes{};            // It renames or moves its table, or takes a column or its logging away.
+  Operation<bool> fills_new_table{};     // It writes rows into the table that it creates.
+  Operation<Moves> moves{};
+  bool runs_script = false;  // It runs an extension's script.
+  bool defines_columns = false;
+
+  // The roles that it names.
+  Operation<RoleSpecs> roles{};
+
+  // Before it runs: notes what in its text would mean something else on a subscriber.
+  Operation<void, Rewrite&> resolve_text{};
+  bool replays_from_catalogs = false;  // Its text cannot run on a subscriber, so the tables that it made are sent.
+
+  // Before it runs: remembers what `part` will need and the statement takes away.
+  Operation<void, const Subjects&, const catalog::Publications&, catalog::Effects&> prepare_parts{};
+
+  // For a statement on many objects: the part that lies in one publication's scope, as SQL.
+  Operation<core::Strings, const PartRequest&> part{};
+  Operation<bool, const Subjects&> is_always_split{};  // Even a publication that covers all of it gets a part.
+
+  // The rest is for replay.
+
+  // It may drop or rename a table, a column or a value that an initial copy has yet to meet in the stream.
+  Operation<bool> takes_names_away{};
+
+  // Called only while tables are being copied. Returns those whose copy has to start again, and may edit the tree.
+  Operation<TableNames> conflicting_copies{};
+
+  // The tables whose rows it checks or converts.
+  Operation<TableNames> checked_tables{};
+  bool may_check_any_table = false;
+  bool fills_view = false;  // It may fill a materialized view.
+};
+
+const Operations& operations_for(const Node* tree);
+
+// These apply an operation together with its default.
+core::StatementClass class_of(Node* tree);
+Objects named_objects(Node* tree);  // also where T-SQL names things in its own way
+bool says_temporary(Node* tree);    // with TEMP, or in T-SQL with a name that begins with # or @
+
+// The statement that EXPLAIN ANALYZE runs, if that is CREATE TABLE AS; otherwise the statement itself.
+Node* unwrap_explain(Node* tree);
+
+}  // namespace ddlrepl::statements

@@ -1,0 +1,214 @@
+// CREATE and ALTER SUBSCRIPTION work from the publisher's tables as they are now, which is not where the stream is.
+// These event triggers put right what that gets wrong.
+
+#include "catalog/extension.hpp"
+#include "catalog/identity.hpp"
+#include "pg/nodes.hpp"
+#include "pg/relations.hpp"
+#include "pg/session.hpp"
+#include "subscription/copies.hpp"
+#include "subscription/failures.hpp"
+#include "subscription/peers.hpp"
+#include "subscription/publisher.hpp"
+
+extern "C" {
+#include "catalog/partition.h"
+#include "commands/defrem.h"
+#include "commands/event_trigger.h"
+#include "storage/lmgr.h"
+#include "utils/array.h"
+}
+
+namespace ddlrepl::subscription {
+namespace {
+
+using Followed = std::map<Oid, Following>;
+
+Followed before_refresh;
+
+struct RemoteTable {
+  bool full_identity;
+  core::QualifiedName root;  // of its partition tree, if it is a partition
+};
+using RemoteTables = std::map<std::pair<std::string, std::string>, RemoteTable>;
+
+RemoteTables remote_tables(const Publisher& publisher) {
+  RemoteTables tables;
+  for (const core::Strings& row : publisher.query(
+           "SELECT n.nspname::text, c.relname::text, c.relreplident::text, rn.nspname::text, r.relname::text "
+           "FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace "
+           "LEFT JOIN pg_catalog.pg_class r ON c.relispartition AND r.oid = pg_catalog.pg_partition_root(c.oid) "
+           "LEFT JOIN pg_catalog.pg_namespace rn ON rn.oid = r.relnamespace "
+           "WHERE c.relkind IN ('r', 'p') AND c.relpersistence = 'p' AND c.oid >= 16384",
+           5))
+    tables[{row[0], row[1]}] = {row[2] == "f", {row[3], row[4]}};
+  return tables;
+}
+
+const RemoteTable* find(const RemoteTables& tables, Oid table) {
+  const core::QualifiedName name = pg::name_of(table);
+  const auto found = tables.find({name.schema, name.name});
+  return found == tables.end() ? nullptr : &found->second;
+}
+
+bool is_own(Oid table) { return catalog::is_own_schema(PG(get_rel_namespace(table))); }
+
+// The bridge is ready at once, because its copy would replay history. The other tables are this node's alone.
+void settle_own_tables(Oid subscription, const Followed& followed) {
+  for (const auto& [table, state] : followed)
+    if (is_own(table)) set_following(subscription, table, table == catalog::bridge_table() ? kReady : Following());
+}
+
+// Events must not be dropped between a later ddlrepl.publish and the next refresh.
+void await_events(Oid subscription) {
+  if (!following(subscription, catalog::bridge_table()).registered())
+    set_following(subscription, catalog::bridge_table(), {SUBREL_STATE_READY, kAwaited});
+}
+
+// The stream may still hold rows for a table that the publisher has since renamed, dropped or attached.
+void keep_tables_in_flight(const Subscription& subscription, const Followed& now, const RemoteTables& remote) {
+  for (const auto& [table, state] : before_refresh) {
+    if (now.count(table) > 0 || !pg::is_table(table) || is_own(table) || state.released()) continue;
+    const RemoteTable* there = find(remote, table);
+    if (there != nullptr && now.count(pg::find_relation(there->root)) == 0) continue;
+    set_following(subscription.oid, table,
+                  state.state == SUBREL_STATE_READY || state.state == SUBREL_STATE_SYNCDONE
+                      ? state
+                      : abandon_copy(subscription, table, state));
+  }
+}
+
+bool was_followed_through_parent(Oid table) {
+  if (!PG(get_rel_relispartition(table))) return false;
+  const auto ancestors = pg::oids(PG(get_partition_ancestors(table)));
+  return std::any_of(ancestors.begin(), ancestors.end(), [](Oid ancestor) {
+    const auto found = before_refresh.find(ancestor);
+    return found != before_refresh.end() && found->second.state == SUBREL_STATE_READY && found->second.active();
+  });
+}
+
+void take_over(Oid subscription, Oid table, const RemoteTables& remote) {
+  if (was_followed_through_parent(table)) set_following(subscription, table, kReady);  // it has its rows
+  const bool partitioned = PG(get_rel_relkind(table)) == RELKIND_PARTITIONED_TABLE;
+  for (Oid member : partitioned ? pg::with_descendants(table) : std::vector<Oid>{table}) {
+    const RemoteTable* there = find(remote, member);
+    if (there != nullptr && there->full_identity && catalog::lacks_identity(member) &&
+        PG(has_privs_of_role(GetUserId(), pg::cached<Form_pg_class>(RELOID, member)->relowner)))
+      catalog::apply_identity(member, core::Identity::full);
+  }
+}
+
+// Another subscription that takes one of these tables, and events, from the same publisher.
+std::optional<pg::Message> find_overlap(Oid subscription, const std::vector<Oid>& tables, const Publisher& publisher) {
+  std::set<Oid> asked;
+  for (Oid table : tables) {
+    for (Oid other : other_followers(subscription, table)) {
+      if (!asked.insert(other).second) continue;
+      const Publisher theirs(*PG(GetSubscription(other, false)));
+      if (theirs.connected() && theirs.fingerprint() == publisher.fingerprint())
+        return pg::Message{
+            .sqlstate = ERRCODE_DUPLICATE_OBJECT,
+            .text = "subscription " + pg::quoted(subscription_name(other)) + " already brings table " +
+                    pg::quoted(pg::name_of(table).text()) + " from the same publisher",
+            .hint = "Use one subscription for both publications.",
+            .detail =
+                "Two subscriptions are not in order with each other, so rows could arrive twice or before "
+                "their DDL."};
+    }
+  }
+  return std::nullopt;
+}
+
+bool option(const List* options, const char* name) {
+  for (DefElem* item : pg::items<DefElem>(options))
+    if (strcmp(item->defname, name) == 0) return PG(defGetBoolean(item));
+  return true;
+}
+
+void after_refresh(const char* name, bool made_slot) {
+  const Subscription& subscription = *PG(GetSubscription(get_subscription_oid(name, false), false));
+  const Followed now = followed_tables(subscription.oid);
+  settle_own_tables(subscription.oid, now);
+  const auto bridge_before = before_refresh.find(catalog::bridge_table());
+  if (before_refresh.empty() || (bridge_before != before_refresh.end() && bridge_before->second.position == kAwaited))
+    await_events(subscription.oid);
+  if (now.count(catalog::bridge_table()) == 0 && bridge_before == before_refresh.end())
+    return;  // no DDL comes this way
+
+  const Publisher publisher(subscription);
+  const RemoteTables remote = remote_tables(publisher);
+  keep_tables_in_flight(subscription, now, remote);
+  if (now.count(catalog::bridge_table()) == 0) return;
+  std::vector<Oid> added;
+  for (const auto& [table, state] : now)
+    if (before_refresh.count(table) == 0 && !is_own(table)) added.push_back(table);
+  if (const auto overlap = find_overlap(subscription.oid, added, publisher)) {
+    if (made_slot) publisher.drop_slot(subscription.slotname);  // the rollback would not
+    pg::fail(*overlap);
+  }
+  for (Oid table : added) take_over(subscription.oid, table, remote);
+}
+
+// Takes the statement's own lock early, so that no event is replayed between this look and the statement.
+void before_alter(const AlterSubscriptionStmt* statement) {
+  before_refresh.clear();
+  const Oid subscription = PG(get_subscription_oid(statement->subname, true));
+  if (!OidIsValid(subscription) ||
+      !PG(has_privs_of_role(GetUserId(), pg::cached<Form_pg_subscription>(SUBSCRIPTIONOID, subscription)->subowner)))
+    return;
+  PG(LockSharedObject(SubscriptionRelationId, subscription, 0, AccessExclusiveLock));
+  before_refresh = followed_tables(subscription);
+}
+
+}  // namespace
+
+SQL_FUNCTION(ddlrepl_on_subscription) {
+  if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+    pg::fail({.sqlstate = ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED,
+              .text = "ddlrepl.on_subscription is an event trigger function"});
+  if (!catalog::installed()) PG_RETURN_VOID();
+  const auto* trigger = reinterpret_cast<EventTriggerData*>(fcinfo->context);
+  const bool start = strcmp(trigger->event, "ddl_command_start") == 0;
+  if (const auto* alter = AS(AlterSubscriptionStmt, trigger->parsetree);
+      alter != nullptr && PG(pg::compat::refreshes(alter)))
+    start ? before_alter(alter) : after_refresh(alter->subname, false);
+  if (const auto* create = AS(CreateSubscriptionStmt, trigger->parsetree)) {
+    before_refresh.clear();
+    after_refresh(create->subname, option(create->options, "connect") && option(create->options, "create_slot"));
+  }
+  if (const auto* drop = AS(DropSubscriptionStmt, trigger->parsetree); drop != nullptr && PG(superuser()))
+    forget_failure(PG(get_subscription_oid(drop->subname, true)));
+  PG_RETURN_VOID();
+}
+
+SQL_FUNCTION(ddlrepl_await_events) {
+  if (!IsBinaryUpgrade)
+    for (Oid subscription : subscriptions_here()) await_events(subscription);
+  PG_RETURN_VOID();
+}
+
+SQL_FUNCTION(ddlrepl_follow_tables) {
+  catalog::require_superuser("follow_tables");
+  if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
+    pg::fail({.sqlstate = ERRCODE_NULL_VALUE_NOT_ALLOWED,
+              .text = "an argument is null",
+              .hint = "Name a subscription and its tables."});
+  const Oid subscription = PG(get_subscription_oid(NameStr(*PG_GETARG_NAME(0)), false));
+  set_following(subscription, catalog::bridge_table(), kReady);
+  ArrayIterator iterator = PG(array_create_iterator(PG_GETARG_ARRAYTYPE_P(1), 0, nullptr));
+  Datum item = 0;
+  bool null = false;
+  while (PG(array_iterate(iterator, &item, &null))) {
+    const Oid table = null ? InvalidOid : DatumGetObjectId(item);
+    if (!pg::is_table(table))
+      pg::fail({.sqlstate = ERRCODE_WRONG_OBJECT_TYPE,
+                .text = "relation " + std::to_string(table) + " is not a table",
+                .hint = "List tables only."});
+    if (is_own(table)) continue;
+    set_following(subscription, table, kReady);
+    for (Oid member : pg::with_descendants(table)) catalog::assume_identity_managed(member);
+  }
+  PG_RETURN_VOID();
+}
+
+}  // namespace ddlrepl::subscription

@@ -1,0 +1,98 @@
+#include "subscription/copies.hpp"
+
+#include "pg/relations.hpp"
+#include "statements/operations.hpp"
+#include "subscription/publisher.hpp"
+
+extern "C" {
+#include "catalog/partition.h"
+#include "replication/origin.h"
+#include "replication/worker_internal.h"
+#include "utils/inval.h"
+}
+
+namespace ddlrepl::subscription {
+namespace {
+
+void drop_origin(Oid subscription, Oid table) {
+  char origin[NAMEDATALEN];
+  PG(pg::compat::copy_origin_name(subscription, table, origin));
+  PG(replorigin_drop_by_name(origin, true, false));
+}
+
+}  // namespace
+
+Following abandon_copy(const Subscription& subscription, Oid table, const Following& before, bool* emptied) {
+  drop_origin(subscription.oid, table);
+  if (before.state == SUBREL_STATE_INIT) return before;
+  if (before.state != SUBREL_STATE_DATASYNC) {
+    empty_for(subscription, table);
+    if (emptied != nullptr) *emptied = true;
+  }
+  return {SUBREL_STATE_DATASYNC};  // from which the worker first drops its old slot
+}
+
+const std::map<Oid, Following>& Copies::pending() {
+  if (!pending_)
+    pending_ =
+        PG(pg::compat::may_be_copying()) ? followed_tables(my_subscription().oid, true) : std::map<Oid, Following>();
+  return *pending_;
+}
+
+void Copies::stop(Oid table) {
+  const Subscription& subscription = my_subscription();
+  if (stopped_.count(table) > 0 || pending().count(table) == 0) return;
+  PG(logicalrep_worker_stop(subscription.oid, table));
+  PG(AcceptInvalidationMessages());
+  const Following state = following(subscription.oid, table);
+  if (!state.registered() || state.state == SUBREL_STATE_READY) return;
+  if (state.state == SUBREL_STATE_SYNCDONE && state.position <= PG(replorigin_session_get_progress(false))) {
+    drop_origin(subscription.oid, table);  // it is done, and the stream has passed it
+  } else {
+    bool emptied = false;
+    stopped_[table] = abandon_copy(subscription, table, state, &emptied);
+    if (emptied) emptied_.push_back(table);
+  }
+  set_following(subscription.oid, table, kReady);  // for now: the server drops no table that is not ready
+}
+
+void Copies::interrupt(Oid table) {
+  if (!OidIsValid(table) || pending().empty()) return;
+  for (Oid member : pg::with_descendants(table)) stop(member);
+  if (PG(get_rel_relispartition(table)))
+    for (Oid ancestor : pg::oids(PG(get_partition_ancestors(table)))) stop(ancestor);
+}
+
+void Copies::stop_all() {
+  for (const auto& copy : pending()) stop(copy.first);
+}
+
+void Copies::before_statement(Node* tree) {
+  if (pending().empty()) return;
+  const statements::Operations& operations = statements::operations_for(tree);
+  // A copy catches up by reading the stream, and fails on any table or column that is no longer there by its old name.
+  if (operations.takes_names_away(tree)) stop_all();
+  for (const RangeVar* table : operations.conflicting_copies(tree)) interrupt(pg::find_relation(table));
+  if (operations.fills_view)
+    pg::report(WARNING, {.sqlstate = ERRCODE_WARNING,
+                         .text = "a materialized view is filled while tables are still being copied",
+                         .hint = "Refresh it when ddlrepl.status no longer says \"copying\"."});
+}
+
+void Copies::restart() {
+  const Subscription& subscription = my_subscription();
+  std::optional<Publisher> publisher;
+  for (const auto& [table, state] : stopped_) {
+    if (following(subscription.oid, table).active()) {
+      set_following(subscription.oid, table, state);
+      pg::report(LOG, {.sqlstate = ERRCODE_SUCCESSFUL_COMPLETION,
+                       .text = "the copy of table " + pg::quoted(pg::name_of(table).text()) +
+                               " starts again after a schema change"});
+    } else if (state.state != SUBREL_STATE_INIT) {
+      if (!publisher) publisher.emplace(subscription);
+      publisher->drop_slot(copy_slot_name(subscription.oid, table));
+    }
+  }
+}
+
+}  // namespace ddlrepl::subscription

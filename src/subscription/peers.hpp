@@ -1,0 +1,14 @@
+// This database's subscriptions, as far as both capture and replay need them.
+#pragma once
+
+#include "pg/error.hpp"
+
+namespace ddlrepl::subscription {
+
+std::vector<Oid> subscriptions_here();
+
+// With origin = none an event does not come back, so it cannot make the subscriptions of the opposite direction
+// follow its new table. This does.
+void follow_from_peers(Oid table);
+
+}  // namespace ddlrepl::subscription

@@ -1,0 +1,65 @@
+#include "subscription/publisher.hpp"
+
+extern "C" {
+#include "replication/slot.h"
+#include "utils/tuplestore.h"
+}
+
+namespace ddlrepl::subscription {
+
+Publisher::Publisher(const Subscription& subscription) {
+  char* error = nullptr;
+  connection_ = PG(pg::compat::connect_publisher(&subscription, &error));
+  error_ = pg::str(error);
+}
+
+Publisher::~Publisher() {
+  if (connected()) walrcv_disconnect(connection_);
+}
+
+WalReceiverConn* Publisher::connection() const {
+  if (!connected())
+    pg::fail({.sqlstate = ERRCODE_CONNECTION_FAILURE, .text = "could not connect to the publisher: " + error_});
+  return connection_;
+}
+
+pg::Rows Publisher::query(const std::string& sql, int columns) const {
+  WalReceiverConn* open = connection();
+  const std::vector<Oid> types(columns, TEXTOID);
+  WalRcvExecResult* result = PG(walrcv_exec(open, sql.c_str(), columns, types.data()));
+  if (result->status != WALRCV_OK_TUPLES)
+    pg::fail(
+        {.sqlstate = ERRCODE_CONNECTION_FAILURE, .text = "could not query the publisher: " + pg::str(result->err)});
+  pg::Rows rows;
+  TupleTableSlot* row = PG(MakeSingleTupleTableSlot(result->tupledesc, &TTSOpsMinimalTuple));
+  while (PG(tuplestore_gettupleslot(result->tuplestore, true, false, row))) {
+    PG(slot_getallattrs(row));
+    rows.emplace_back();
+    for (int i = 0; i < columns; i++) rows.back().push_back(row->tts_isnull[i] ? "" : pg::text_of(row->tts_values[i]));
+  }
+  PG(ExecDropSingleTupleTableSlot(row));
+  PG(walrcv_clear_result(result));
+  return rows;
+}
+
+void Publisher::drop_slot(const std::string& name) const {
+  WalReceiverConn* open = connection();
+  PG(ReplicationSlotDropAtPubNode(open, pstrdup(name.c_str()), true));
+}
+
+std::string Publisher::fingerprint() const {
+  return query(
+             "SELECT pg_catalog.concat_ws(' ', extract(epoch FROM pg_catalog.pg_postmaster_start_time()), "
+             "pg_catalog.current_setting('port'), pg_catalog.current_database())",
+             1)
+      .at(0)
+      .at(0);
+}
+
+std::string copy_slot_name(Oid subscription, Oid table) {
+  char name[NAMEDATALEN];
+  PG(ReplicationSlotNameForTablesync(subscription, table, name, sizeof name));
+  return name;
+}
+
+}  // namespace ddlrepl::subscription

@@ -1,0 +1,142 @@
+#include "core/replay_plan.hpp"
+
+#include <catch2/catch.hpp>
+
+using namespace ddlrepl::core;
+
+namespace {
+
+Event event_of(Body body) {
+  return {.id = 7,
+          .ddl_text = "DROP TABLE a, b",
+          .context = {.publications = {"all"},
+                      .parts = {{{"only_a"}, {{"DROP TABLE a"}}}, {{"only_b"}, {{"DROP TABLE b"}}}},
+                      .body = std::move(body)}};
+}
+
+Arrival through(PublicationNames publications) {
+  return {.subscription = "mine", .publications = std::move(publications)};
+}
+
+// The position of the first step of this type, or -1.
+template <class Wanted>
+int position(const ReplayPlan& plan) {
+  const auto found =
+      std::ranges::find_if(plan.steps, [](const Step& step) { return std::holds_alternative<Wanted>(step); });
+  return found == plan.steps.end() ? -1 : static_cast<int>(found - plan.steps.begin());
+}
+
+template <class Wanted>
+bool has(const ReplayPlan& plan) {
+  return position<Wanted>(plan) >= 0;
+}
+
+template <class Wanted>
+const Wanted& first(const ReplayPlan& plan) {
+  return std::get<Wanted>(plan.steps.at(position<Wanted>(plan)));
+}
+
+Strings sql_of(const ReplayPlan& plan) {
+  Strings sql;
+  for (const Command& command : first<step::Run>(plan).commands) sql.push_back(command.sql);
+  return sql;
+}
+
+}  // namespace
+
+TEST_CASE("a whole statement runs as written, between its checks") {
+  const ReplayPlan plan = plan_replay(event_of(SchemaChange{}), through({"all", "only_a"}));
+  CHECK(plan.outcome == "applied");
+  CHECK(sql_of(plan) == Strings{"DROP TABLE a, b"});
+  CHECK(first<step::Run>(plan).trust == Trust::original);
+  CHECK(position<step::PrepareTables>(plan) < position<step::Run>(plan));
+  CHECK(position<step::Run>(plan) < position<step::CheckCreated>(plan));
+  CHECK(first<step::Keep>(plan).as_whole);
+}
+
+TEST_CASE("a subscription gets the parts for its publications") {
+  const ReplayPlan plan = plan_replay(event_of(SchemaChange{}), through({"only_b"}));
+  CHECK(sql_of(plan) == Strings{"DROP TABLE b"});
+  CHECK(plan.parts == std::vector{2});
+  CHECK(first<step::Run>(plan).trust == Trust::derived);
+  CHECK_FALSE(first<step::Keep>(plan).as_whole);
+}
+
+TEST_CASE("an event for other publications is ignored") {
+  const ReplayPlan plan = plan_replay(event_of(SchemaChange{}), through({"other"}));
+  CHECK(plan.outcome == "ignored");
+  CHECK(plan.steps.empty());
+}
+
+TEST_CASE("an event runs once, by whatever way it arrives") {
+  Arrival arrival = through({"only_a", "only_b"});
+  arrival.history = {.subscriptions = {"another"}, .parts = {1}};
+  CHECK(sql_of(plan_replay(event_of(SchemaChange{}), arrival)) == Strings{"DROP TABLE b"});
+
+  arrival.history.parts = {kWhole};
+  const ReplayPlan duplicate = plan_replay(event_of(SchemaChange{}), arrival);
+  CHECK(duplicate.outcome == "duplicate");
+  CHECK_FALSE(has<step::Run>(duplicate));
+  CHECK(has<step::SettleTables>(duplicate));
+
+  arrival.history.subscriptions = {"mine"};
+  const ReplayPlan logged = plan_replay(event_of(SchemaChange{}), arrival);
+  CHECK((logged.outcome.empty() && logged.steps.empty()));
+}
+
+TEST_CASE("an event that comes back to its own node does not run, and a namesake's stops replay") {
+  Arrival arrival = through({"all"});
+  arrival.has_own_origin = true;
+  CHECK(has<step::RefuseSharedOrigin>(plan_replay(event_of(SchemaChange{}), arrival)));
+  arrival.stored_here = true;
+  const ReplayPlan plan = plan_replay(event_of(SchemaChange{}), arrival);
+  CHECK(plan.outcome == "duplicate");
+  CHECK(plan.steps.empty());
+}
+
+TEST_CASE("a skipped event still settles its tables") {
+  Arrival arrival = through({"all"});
+  arrival.decision = Decision{.kind = Decision::Kind::skip};
+  const ReplayPlan plan = plan_replay(event_of(SchemaChange{}), arrival);
+  CHECK(plan.outcome == "skipped");
+  CHECK_FALSE(has<step::Run>(plan));
+  CHECK_FALSE(first<step::SettleTables>(plan).check_definitions);
+}
+
+TEST_CASE("an override runs in the event's dialect, unchecked") {
+  Arrival arrival = through({"all"});
+  arrival.decision = Decision{.kind = Decision::Kind::override, .sql = "SELECT 1"};
+  Event event = event_of(SchemaChange{});
+  event.dialect = Dialect::tds;
+  const ReplayPlan plan = plan_replay(event, arrival);
+  CHECK(plan.outcome == "overridden");
+  CHECK(sql_of(plan) == Strings{"SELECT 1"});
+  CHECK(first<step::Run>(plan).commands.at(0).language == Language::tsql_batch);
+  CHECK_FALSE(has<step::CheckCreated>(plan));
+
+  arrival.readable = false;
+  CHECK(sql_of(plan_replay({}, arrival)) == Strings{"SELECT 1"});
+}
+
+TEST_CASE("a script's event is forwarded ahead of its rows, and its end closes the window first") {
+  const ReplayPlan start = plan_replay(event_of(ScriptStart{}), through({"all"}));
+  CHECK(position<step::Keep>(start) == 0);
+  CHECK(position<step::IgnoreExtensionRows>(start) < position<step::Run>(start));
+  const ReplayPlan end = plan_replay(event_of(ScriptEnd{}), through({"all"}));
+  CHECK(position<step::CloseWindow>(end) == 0);
+  CHECK(sql_of(end).empty());
+}
+
+TEST_CASE("a statement about roles does not run again in the cluster that it came from") {
+  Arrival arrival = through({"all"});
+  arrival.from_this_cluster = true;
+  CHECK(plan_replay(event_of(RoleChange{}), arrival).outcome == "ignored");
+}
+
+TEST_CASE("a table that moves into scope is created where it ends up") {
+  Arrival arrival = through({"all"});
+  arrival.moves_absent_table = true;
+  const ReplayPlan plan = plan_replay(event_of(SchemaChange{}), arrival);
+  CHECK(has<step::CreateEnteringTables>(plan));
+  CHECK_FALSE(has<step::Run>(plan));
+}
