@@ -68,6 +68,10 @@ bool drops_temporary(Node* tree) {
   });
 }
 
+bool is_updating_ddlrepl() {
+  return creating_extension && CurrentExtensionObject == PG(get_extension_oid("ddlrepl", true));
+}
+
 bool drops_ddlrepl(Node* tree) {
   const auto* drop = AS(DropStmt, tree);
   if (drop == nullptr || drop->removeType != OBJECT_EXTENSION) return false;
@@ -94,7 +98,7 @@ void push_frame(Node* tree, core::StatementClass kind, const std::function<Sourc
   if (frame.script != nullptr) {
     frame.script->fills_next_table |= statements::operations_for(tree).fills_new_table(tree);
   } else if (kind != core::StatementClass::local && !XactReadOnly && !IsInParallelMode() &&
-             !statements::says_temporary(tree)) {
+             !statements::says_temporary(tree) && !is_updating_ddlrepl()) {
     PG(AcceptInvalidationMessages());
     auto publications = catalog::publications();
     if (drops_ddlrepl(tree)) {

@@ -6,6 +6,8 @@ namespace {
 // The parts of the event that are addressed to the subscription.
 std::vector<int> parts_for(const Context& context, const Arrival& arrival) {
   if (arrival.from_this_cluster) return {};  // Roles belong to the cluster, so the statement has had its effect.
+  // Version 1.0 sends the update of ddlrepl itself, but each node is updated by its own DBA.
+  if (context.extensions().by_name.contains("ddlrepl")) return {};
   if (overlap(context.publications, arrival.publications)) return {kWhole};
   std::vector<int> parts;
   for (std::size_t i = 0; i < context.parts.size(); i++)

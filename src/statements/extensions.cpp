@@ -9,6 +9,12 @@ Objects extension_named(const AlterExtensionStmt* statement) {
   return {pg::find_object(OBJECT_EXTENSION, PG(makeString(statement->extname)))};
 }
 
+// Each node has its own version of ddlrepl, and a subscriber may not have the files of the publisher's yet.
+template <class Statement>
+core::StatementClass local_for_ddlrepl(const Statement* statement) {
+  return strcmp(statement->extname, "ddlrepl") == 0 ? core::StatementClass::local : core::StatementClass::schema;
+}
+
 }  // namespace
 
 void add_extensions(OperationTable& table) {
@@ -17,11 +23,13 @@ void add_extensions(OperationTable& table) {
       .runs_script = true,
   };
   table[T_AlterExtensionStmt] = {
+      .classify = local_for_ddlrepl<AlterExtensionStmt>,
       .named_objects = extension_named,
       .runs_script = true,
       .takes_names_away = always<true>,
   };
   table[T_AlterExtensionContentsStmt] = {
+      .classify = local_for_ddlrepl<AlterExtensionContentsStmt>,
       .named_objects =
           [](const AlterExtensionContentsStmt* s) { return Objects{pg::find_object(s->objtype, s->object)}; },
   };

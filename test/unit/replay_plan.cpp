@@ -140,3 +140,8 @@ TEST_CASE("a table that moves into scope is created where it ends up") {
   CHECK(has<step::CreateEnteringTables>(plan));
   CHECK_FALSE(has<step::Run>(plan));
 }
+
+TEST_CASE("an update of ddlrepl itself is not replayed") {
+  const Event event = event_of(SchemaChange{.extensions = {.by_name = {{"ddlrepl", "1.1"}}}});
+  CHECK(plan_replay(event, through({"all"})).outcome == "ignored");
+}
