@@ -27,7 +27,10 @@ std::vector<Command> commands_of(const Event& event, const std::vector<int>& par
 
 bool decided(const Arrival& arrival, Decision::Kind kind) { return arrival.decision && arrival.decision->kind == kind; }
 
+bool is_replaced(const Arrival& arrival) { return arrival.decision && arrival.decision->replaces_event(); }
+
 const char* outcome_of(const Arrival& arrival) {
+  if (decided(arrival, Decision::Kind::approve)) return "approved";
   if (decided(arrival, Decision::Kind::skip)) return "skipped";
   return decided(arrival, Decision::Kind::override) ? "overridden" : "applied";
 }
@@ -44,7 +47,8 @@ ReplayPlan plan_unreadable(const Arrival& arrival) {
 }
 
 // The steps that run the event's own commands and check them.
-void add_statement(const Event& event, const std::vector<int>& parts, std::vector<Step>& steps) {
+void add_statement(const Event& event, const Arrival& arrival, const std::vector<int>& parts,
+                   std::vector<Step>& steps) {
   const Context& context = event.context;
   const bool whole = parts == std::vector<int>{kWhole};
   const bool checked = whole && context.as<SchemaChange>() != nullptr;
@@ -53,6 +57,7 @@ void add_statement(const Event& event, const std::vector<int>& parts, std::vecto
       step::Run{.commands = commands_of(event, parts), .trust = whole ? Trust::original : Trust::derived});
   if (context.as<SequencePositions>() != nullptr) steps.emplace_back(step::SetSequences{});
   if (checked) steps.emplace_back(step::CheckCreated{});
+  if (checked && !decided(arrival, Decision::Kind::approve)) steps.emplace_back(step::CheckOutcome{});
   if (!context.extensions().by_name.empty()) steps.emplace_back(step::CheckExtensions{});
 }
 
@@ -60,7 +65,7 @@ void add_statement(const Event& event, const std::vector<int>& parts, std::vecto
 std::vector<Step> steps_for(const Event& event, const Arrival& arrival, const std::vector<int>& parts) {
   const Context& context = event.context;
   const bool skipped = decided(arrival, Decision::Kind::skip);
-  const bool as_sent = !skipped && !decided(arrival, Decision::Kind::override);
+  const bool as_sent = !is_replaced(arrival);
   const bool whole = as_sent && parts == std::vector<int>{kWhole};
   std::vector<Step> steps;
   if (context.as<RowsEnd>() != nullptr || context.as<ScriptEnd>() != nullptr) steps.emplace_back(step::CloseWindow{});
@@ -76,7 +81,7 @@ std::vector<Step> steps_for(const Event& event, const Arrival& arrival, const st
       steps.emplace_back(
           run_override(*arrival.decision, event.dialect == Dialect::tds ? Language::tsql_batch : Language::postgres));
     else if (!arrival.moves_absent_table)
-      add_statement(event, parts, steps);
+      add_statement(event, arrival, parts, steps);
   }
   steps.emplace_back(step::SettleTables{.check_definitions = as_sent && !parts.empty()});
   steps.emplace_back(step::RestartCopies{});
@@ -90,7 +95,7 @@ ReplayPlan plan_replay(const Event& event, const Arrival& arrival) {
   const History& history = arrival.history;
   const bool logged = contains(history.subscriptions, arrival.subscription);
   if (!arrival.readable) return logged ? ReplayPlan{} : plan_unreadable(arrival);
-  if (!arrival.decision && (history.other_time || (arrival.has_own_origin && !arrival.stored_here)))
+  if (!is_replaced(arrival) && (history.other_time || (arrival.has_own_origin && !arrival.stored_here)))
     return {.steps = {step::RefuseSharedOrigin{}}};
   if (logged) return {};
 

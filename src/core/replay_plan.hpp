@@ -12,11 +12,14 @@ constexpr int kWhole = 0;
 
 // What the DBA has said should become of an event.
 struct Decision {
-  enum class Kind { skip, override };
+  enum class Kind { skip, override, approve };
   Kind kind = Kind::skip;
   std::string sql{};  // what an override runs
   std::string by{};
   std::int64_t at = 0;  // microseconds since 2000
+
+  // An approved event runs as it was sent. The other decisions put something in its place.
+  bool replaces_event() const { return kind != Kind::approve; }
 };
 
 // What this node's log says about an event.
@@ -32,7 +35,7 @@ struct Arrival {
   PublicationNames publications{};
   History history{};
   std::optional<Decision> decision{};
-  bool readable = true;             // If not, the event has no context, and there is a decision.
+  bool readable = true;             // If not, the event has no context, and is skipped or overridden.
   bool has_own_origin = false;      // The event carries this node's name.
   bool stored_here = false;         // It has that name, and is in this node's ddl_events too.
   bool from_this_cluster = false;   // It is about roles, and the publisher is another database of this cluster.
@@ -75,6 +78,9 @@ struct SetSequences {};
 // Gives generated names the publisher's spelling, and stops if an object was not created.
 struct CheckCreated {};
 
+// Stops if the statement has changed other things here than it did on the publisher.
+struct CheckOutcome {};
+
 struct CheckExtensions {};
 
 // Makes the subscription follow the tables that have joined, and release those that have left.
@@ -94,7 +100,7 @@ struct Keep {
 using Step =
     std::variant<step::RefuseSharedOrigin, step::CloseWindow, step::IgnoreExtensionRows, step::PrepareTables,
                  step::CreateEnteringTables, step::CheckSchemas, step::Run, step::SetSequences, step::CheckCreated,
-                 step::CheckExtensions, step::SettleTables, step::RestartCopies, step::Keep>;
+                 step::CheckOutcome, step::CheckExtensions, step::SettleTables, step::RestartCopies, step::Keep>;
 
 struct ReplayPlan {
   std::vector<Step> steps{};

@@ -16,7 +16,7 @@ namespace ddlrepl::replay {
 namespace {
 
 enum LogColumn { kEventId = 1, kOrigin, kSubscription, kTag, kOutcome, kParts, kHappenedAt };
-enum DecisionColumn { kSql = 3, kBy, kAt };
+enum DecisionColumn { kSql = 3, kBy, kAt, kApproved };
 
 std::vector<pg::Key> key(int64 id, const std::string& origin) {
   return {{kEventId, F_INT8EQ, Int64GetDatum(id)}, {kOrigin, F_TEXTEQ, pg::to_text(origin)}};
@@ -28,6 +28,17 @@ void add_parts(Datum array, std::set<int>& parts) {
   bool null = false;
   while (PG(array_iterate(iterator, &part, &null)))
     if (!null) parts.insert(DatumGetInt32(part));
+}
+
+// Version 1.0 of the SQL objects lacks the column.
+bool has_approvals(const pg::OpenRelation& decisions) {
+  return RelationGetNumberOfAttributes(decisions.get()) >= kApproved;
+}
+
+core::Decision::Kind kind_of(const pg::OpenRelation& decisions, HeapTuple row) {
+  if (has_approvals(decisions) && DatumGetBool(decisions.field(row, kApproved).value()))
+    return core::Decision::Kind::approve;
+  return decisions.field(row, kSql) ? core::Decision::Kind::override : core::Decision::Kind::skip;
 }
 
 }  // namespace
@@ -62,12 +73,25 @@ std::optional<core::Decision> decision_for(const core::Event& event) {
     const std::string origin = pg::text_of(decisions.field(row, kOrigin).value());
     if (origin != event.origin && (!origin.empty() || found || subscription::subscriptions_here().size() > 1)) continue;
     const pg::Field sql = decisions.field(row, kSql);
-    found = {.kind = sql ? core::Decision::Kind::override : core::Decision::Kind::skip,
+    found = {.kind = kind_of(decisions, row),
              .sql = sql ? pg::text_of(*sql) : "",
              .by = pg::text_of(decisions.field(row, kBy).value()),
              .at = DatumGetTimestampTz(decisions.field(row, kAt).value())};
   }
   return found;
+}
+
+void store_decision(int64 event_id, const std::string& origin, const core::Decision& decision) {
+  using Kind = core::Decision::Kind;
+  const pg::OpenRelation decisions(catalog::own_relation("decisions"), RowExclusiveLock);
+  const std::string id = std::to_string(event_id);
+  pg::query(
+      "INSERT INTO ddlrepl.decisions VALUES ($1::bigint, $2, $3, $4, now()) ON CONFLICT (event_id, origin) DO UPDATE "
+      "SET (override_sql, decided_by, decided_at) = (excluded.override_sql, excluded.decided_by, excluded.decided_at)",
+      {id, origin, decision.kind == Kind::override ? pg::Value(decision.sql) : std::nullopt, decision.by});
+  if (has_approvals(decisions))
+    pg::query("UPDATE ddlrepl.decisions SET approved = $3::boolean WHERE event_id = $1::bigint AND origin = $2",
+              {id, origin, decision.kind == Kind::approve ? "true" : "false"});
 }
 
 void log_event(const core::Event& event, const core::ReplayPlan& plan, TimestampTz began,

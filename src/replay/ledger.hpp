@@ -11,6 +11,9 @@ core::History history_of(const core::Event& event);
 
 std::optional<core::Decision> decision_for(const core::Event& event);
 
+// Replaces any earlier decision about the event. Its time is now, whatever `decision` says.
+void store_decision(int64 event_id, const std::string& origin, const core::Decision& decision);
+
 void log_event(const core::Event& event, const core::ReplayPlan& plan, TimestampTz began,
                const std::optional<core::Decision>& decision);
 

@@ -1,9 +1,10 @@
-// ddlrepl.skip, override and prune.
+// ddlrepl.skip, override, approve and prune.
 
 #include "catalog/extension.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
+#include "replay/ledger.hpp"
 #include "subscription/failures.hpp"
 #include "subscription/following.hpp"
 #include "subscription/peers.hpp"
@@ -40,7 +41,7 @@ Target find_target(int64 id, const pg::Value& origin) {
             .hint = "Pass its origin too, as ddlrepl.status or the publisher's ddlrepl.ddl_events shows it."});
 }
 
-void decide(FunctionCallInfo fcinfo, const char* function, int origin_argument, const pg::Value& sql) {
+void decide(FunctionCallInfo fcinfo, const char* function, int origin_argument, core::Decision decision) {
   if (PG_ARGISNULL(0))
     pg::fail({.sqlstate = ERRCODE_NULL_VALUE_NOT_ALLOWED,
               .text = "the event is null",
@@ -55,7 +56,7 @@ void decide(FunctionCallInfo fcinfo, const char* function, int origin_argument, 
   const Target target =
       find_target(id, PG_ARGISNULL(origin_argument) ? pg::Value() : pg::text_of(PG_GETARG_DATUM(origin_argument)));
   if (!OidIsValid(target.subscription) || !owns(target.subscription)) catalog::require_superuser(function);
-  const std::string caller = pg::role_name(GetUserId());
+  decision.by = pg::role_name(GetUserId());
   const std::string event = "event " + std::to_string(id);
 
   const pg::Role owner(catalog::extension_owner());
@@ -77,10 +78,7 @@ void decide(FunctionCallInfo fcinfo, const char* function, int origin_argument, 
                                 " is disabled",
                         .hint = "Run ALTER SUBSCRIPTION ... ENABLE to go on."});
   }
-  pg::query(
-      "INSERT INTO ddlrepl.decisions VALUES ($1::bigint, $2, $3, $4, now()) ON CONFLICT (event_id, origin) DO UPDATE "
-      "SET (override_sql, decided_by, decided_at) = (excluded.override_sql, excluded.decided_by, excluded.decided_at)",
-      {std::to_string(id), target.origin, sql, caller});
+  store_decision(id, target.origin, decision);
 }
 
 // A line of the log also keeps a second subscription from running its event again. It goes only when every other
@@ -106,7 +104,12 @@ WHERE (l.subscription, l.origin) = (limits.subscription, limits.origin)
 }  // namespace
 
 SQL_FUNCTION(ddlrepl_skip) {
-  decide(fcinfo, "skip", 1, std::nullopt);
+  decide(fcinfo, "skip", 1, {.kind = core::Decision::Kind::skip});
+  PG_RETURN_VOID();
+}
+
+SQL_FUNCTION(ddlrepl_approve) {
+  decide(fcinfo, "approve", 1, {.kind = core::Decision::Kind::approve});
   PG_RETURN_VOID();
 }
 
@@ -115,7 +118,7 @@ SQL_FUNCTION(ddlrepl_override) {
     pg::fail({.sqlstate = ERRCODE_NULL_VALUE_NOT_ALLOWED,
               .text = "the SQL to run instead is null",
               .hint = "To run nothing, call ddlrepl.skip."});
-  decide(fcinfo, "override", 2, pg::text_of(PG_GETARG_DATUM(1)));
+  decide(fcinfo, "override", 2, {.kind = core::Decision::Kind::override, .sql = pg::text_of(PG_GETARG_DATUM(1))});
   PG_RETURN_VOID();
 }
 

@@ -48,6 +48,8 @@ void Runner::run(const step::SetSequences&) {
 
 void Runner::run(const step::CheckCreated&) { check_created(event_.context, execution().created()); }
 
+void Runner::run(const step::CheckOutcome&) {}
+
 void Runner::run(const step::CheckExtensions&) { check_extensions(event_.context); }
 
 void Runner::run(const step::SettleTables& step) { tables_.after_statement(step.check_definitions); }

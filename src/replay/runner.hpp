@@ -25,6 +25,7 @@ class Runner {
   void run(const core::step::Run& step);
   void run(const core::step::SetSequences& step);
   void run(const core::step::CheckCreated& step);
+  void run(const core::step::CheckOutcome& step);
   void run(const core::step::CheckExtensions& step);
   void run(const core::step::SettleTables& step);
   void run(const core::step::RestartCopies& step);

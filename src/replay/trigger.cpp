@@ -56,7 +56,7 @@ void replay(core::Event& event, const TriggerData& trigger) {
                         .publications = subscription::publications_of(mine),
                         .history = history_of(event),
                         .decision = decision_for(event)};
-  arrival.readable = read_context(event, trigger, arrival.decision.has_value());
+  arrival.readable = read_context(event, trigger, arrival.decision && arrival.decision->replaces_event());
   arrival.has_own_origin = event.origin == catalog::origin();
   arrival.stored_here = arrival.has_own_origin && catalog::has_event(event);
   arrival.from_this_cluster = comes_from_this_cluster(event.context);

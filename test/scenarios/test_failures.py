@@ -62,6 +62,24 @@ def test_override_runs_in_place_of_the_event(pair):
     assert decision(pair, status.event_id) == [("overridden", "postgres")]
 
 
+def test_approved_event_runs_as_sent_and_the_last_decision_counts(pair):
+    event_id = obstruct(pair).event_id
+    pair.sub.query("SELECT ddlrepl.skip(%s), ddlrepl.approve(%s)", event_id, event_id)
+    pair.sub.sql("DROP VIEW taken")
+    pair.converge()
+    assert decision(pair, event_id) == [("approved", "postgres")]
+
+
+def test_skip_works_before_the_extension_is_updated(lab):
+    sub = lab.database(lab.subscriber)
+    sub.sql("CREATE EXTENSION ddlrepl VERSION '1.0'")
+    pair = lab.pair(sub=sub)
+    event_id = obstruct(pair).event_id
+    pair.sub.query("SELECT ddlrepl.skip(%s)", event_id)
+    pair.catch_up()
+    assert decision(pair, event_id) == [("skipped", "postgres")]
+
+
 @pytest.mark.parametrize("call", ["skip(%s)", "override(%s, 'DROP TABLE t; CREATE TABLE t (n int PRIMARY KEY)')"])
 def test_table_made_by_hand_still_gets_its_rows(pair, call):
     pair.sub.sql("CREATE TABLE t (n int PRIMARY KEY)")

@@ -103,6 +103,22 @@ TEST_CASE("a skipped event still settles its tables") {
   CHECK_FALSE(first<step::SettleTables>(plan).check_definitions);
 }
 
+TEST_CASE("an approved event runs as sent, and its outcome is accepted") {
+  Arrival arrival = through({"all"});
+  const ReplayPlan undecided = plan_replay(event_of(SchemaChange{}), arrival);
+  CHECK(position<step::CheckCreated>(undecided) < position<step::CheckOutcome>(undecided));
+
+  arrival.decision = Decision{.kind = Decision::Kind::approve};
+  const ReplayPlan plan = plan_replay(event_of(SchemaChange{}), arrival);
+  CHECK(plan.outcome == "approved");
+  CHECK(sql_of(plan) == Strings{"DROP TABLE a, b"});
+  CHECK(first<step::Keep>(plan).as_whole);
+  CHECK_FALSE(has<step::CheckOutcome>(plan));
+
+  arrival.has_own_origin = true;
+  CHECK(has<step::RefuseSharedOrigin>(plan_replay(event_of(SchemaChange{}), arrival)));
+}
+
 TEST_CASE("an override runs in the event's dialect, unchecked") {
   Arrival arrival = through({"all"});
   arrival.decision = Decision{.kind = Decision::Kind::override, .sql = "SELECT 1"};
