@@ -13,7 +13,7 @@ inline auto labels(As<Action>) {
   return std::array{to_string(Action::created), to_string(Action::changed), to_string(Action::dropped)};
 }
 inline auto labels(As<Join>) { return std::array{"unchanged", "follow", "copy"}; }
-inline auto labels(As<Identity>) { return std::array{"unchanged", "full", "key", "chosen"}; }
+inline auto labels(As<Identity>) { return std::array{"unchanged", "full", "key", "chosen", "index"}; }
 
 template <class V>
 void fields(V& v, QualifiedName& name) {
@@ -57,6 +57,28 @@ void fields(V& v, TableChange& table) {
   v("was", table.was);
   v("resent", table.resent);
   v("identity", table.identity);
+  v("identity_index", table.identity_index);
+  v("identity_released", table.identity_released);
+  v("columns", table.columns);
+  v("column_lists", table.column_lists);
+  v("changed_columns", table.changed_columns);
+  v("may_compute", table.may_compute);
+}
+
+template <class V>
+void fields(V& v, RowGroup& group) {
+  v.required("number", group.number);
+  v.required("rows", group.rows);
+  v.required("inputs", group.inputs);
+  v.required("values", group.values);
+}
+
+template <class V>
+void fields(V& v, Checksum& checksum) {
+  fields(v, checksum.table);
+  v("inputs", checksum.inputs);
+  v.required("computed", checksum.computed);
+  v("groups", checksum.groups);
 }
 
 template <class V>

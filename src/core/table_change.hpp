@@ -1,6 +1,8 @@
 // What an event says about one table: whether it joins a subscription, and whether its rows follow.
 #pragma once
 
+#include <cstdint>
+#include <map>
 #include <optional>
 
 #include "core/names.hpp"
@@ -20,6 +22,7 @@ enum class Identity {
   full,    // ddlrepl set REPLICA IDENTITY FULL
   key,     // ddlrepl took it back
   chosen,  // the user has chosen one
+  index,   // ddlrepl set REPLICA IDENTITY USING INDEX
 };
 
 struct TableChange {
@@ -33,6 +36,30 @@ struct TableChange {
   std::optional<QualifiedName> was{};  // before SET SCHEMA
   bool resent = false;                 // the subscriber empties it; all rows follow the event
   Identity identity = Identity::unchanged;
+  std::string identity_index{};    // for Identity::index
+  bool identity_released = false;  // The index that ddlrepl had chosen was given up before the statement ran.
+
+  // The rest is set only where the rows are sent again.
+  Strings columns{};                              // all that the table has on the publisher
+  std::map<std::string, Strings> column_lists{};  // of those publications that have one
+  Strings changed_columns{};                      // those that the statement has added, or given other values
+  bool may_compute = false;  // A subscriber that cannot replace its rows may drop these, and compute the values itself.
+};
+
+// The rows of a table that fall into one group by their hash.
+struct RowGroup {
+  std::int32_t number = 0;
+  std::int64_t rows = 0;
+  std::int64_t inputs = 0;  // a digest of the columns that the statement has left alone
+  std::int64_t values = 0;  // a digest of those together with the computed ones
+};
+
+// Lets a subscriber check the values that it has computed for itself.
+struct Checksum {
+  QualifiedName table;
+  Strings inputs{};
+  Strings computed{};
+  std::vector<RowGroup> groups{};
 };
 
 }  // namespace ddlrepl::core
