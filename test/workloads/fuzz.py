@@ -8,6 +8,8 @@ from harness import Pair, Workspace
 from harness.programs import SOURCE
 from harness.lab import temporary_lab
 
+from .overlap.campaign import campaign
+from .overlap.trial import Trial
 from .workload import SET_UP, Workload
 
 STEPS_BETWEEN_CHECKS = 25
@@ -22,26 +24,49 @@ def fuzz(pair: Pair, workload: Workload, steps: int) -> None:
             pair.converge()
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=randrange(10**6), help="of the first run; default: random")
-    parser.add_argument("--runs", type=int, default=20)
-    parser.add_argument("--steps", type=int, default=500, help="transactions in each run")
-    arguments = parser.parse_args()
+def one_session(seeds: range, steps: int) -> bool:
     failures = 0
     with Workspace() as workspace:
-        for seed in range(arguments.seed, arguments.seed + arguments.runs):
+        for seed in seeds:
             workload = Workload(seed)
             try:
                 with temporary_lab(workspace, preload=seed % 2 == 0) as lab:
-                    fuzz(lab.pair(), workload, arguments.steps)
+                    fuzz(lab.pair(), workload, steps)
                 print(f"seed {seed}: converged after {workload.counts['ran']} statements", flush=True)
             except Exception as error:
                 failures += 1
                 script = SOURCE / "build" / f"fuzz-{seed}.sql"
                 script.write_text("\n".join([SET_UP, *workload.history, ""]))
                 print(f"seed {seed}: {type(error).__name__}: {error}\nIts statements are in {script}", flush=True)
-    return 1 if failures else 0
+    return not failures
+
+
+def three_sessions(seeds: range, arguments: argparse.Namespace) -> bool:
+    with Workspace() as workspace:
+        major = workspace.publisher_installation.major
+        if (arguments.streaming == "parallel" and major < 16) or (arguments.two_phase and major < 15):
+            sys.exit("--streaming parallel needs PostgreSQL 16, and --two-phase needs 15. Set PG_CONFIG.")
+        trial = Trial(workspace, not arguments.no_preload, arguments.streaming, arguments.two_phase)
+        folder = SOURCE / "build" / f"overlap-{major}-{arguments.streaming}"
+        return campaign(trial, seeds, folder, arguments.reduce)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=randrange(10**6), help="of the first run; default: random")
+    parser.add_argument("--runs", type=int, help="default: 20, or 500 with --overlap")
+    parser.add_argument("--steps", type=int, default=500, help="transactions in each run of one session")
+    overlap = parser.add_argument_group("three sessions")
+    overlap.add_argument("--overlap", action="store_true", help="each run is a schedule of overlapping transactions")
+    overlap.add_argument("--streaming", choices=["off", "on", "parallel"], default="off", help="of the subscription")
+    overlap.add_argument("--two-phase", action="store_true", help="subscribe with two_phase = true")
+    overlap.add_argument("--no-preload", action="store_true", help="leave shared_preload_libraries empty")
+    overlap.add_argument("--reduce", action="store_true", help="shorten each schedule that does not converge")
+    arguments = parser.parse_args()
+    seeds = range(arguments.seed, arguments.seed + (arguments.runs or (500 if arguments.overlap else 20)))
+    print(f"seeds from {arguments.seed}", flush=True)
+    passed = three_sessions(seeds, arguments) if arguments.overlap else one_session(seeds, arguments.steps)
+    return 0 if passed else 1
 
 
 if __name__ == "__main__":

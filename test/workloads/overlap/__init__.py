@@ -1,0 +1,1 @@
+"""Random schedules of three overlapping sessions, checked against both halves of the promise."""

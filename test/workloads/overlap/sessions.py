@@ -1,0 +1,144 @@
+"""Running a schedule's steps one at a time. When a step waits for a lock, the other sessions go on."""
+
+import select
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import psycopg2
+import psycopg2.extensions
+
+from harness import Database
+
+from .schedule import SESSIONS, Step
+
+# A step counts as waiting only after its check for a deadlock, so that the victim is the one that closes a cycle.
+DEADLOCK_TIMEOUT = "5ms"
+QUIET_SECONDS = 0.02
+PATIENCE_SECONDS = 60
+
+# A session may also wait by trying a lock again and again, with pauses in between.
+WAITS = """SELECT pid, pg_blocking_pids(pid), (pg_stat_get_activity(pid)).wait_event_type IN ('Extension', 'Timeout')
+           FROM unnest(%s) pid"""
+
+
+class Hung(Exception):
+    """No session can go on."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """What the client saw. Messages may hold OIDs, so only the SQLSTATE of an error is compared."""
+
+    status: str
+    rows: list[str] = field(default_factory=list)
+    message: str = field(default="", compare=False)
+    raised_by_ddlrepl: bool = field(default=False, compare=False)
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, [self.status, *self.rows, self.message]))
+
+
+@dataclass
+class History:
+    """`events` has each step where it started, and a step that had to wait once more, where it ended."""
+
+    events: list[Step] = field(default_factory=list)
+    waited: list[Step] = field(default_factory=list)
+    results: dict[Step, Result] = field(default_factory=dict)
+
+    def order(self, late: tuple[Step, ...] = ()) -> list[Step]:
+        """The steps in the order in which they started, except that the `late` ones stand where they ended."""
+        last = {step: position for position, step in enumerate(self.events)}
+        return sorted(last, key=lambda step: last[step] if step in late else self.events.index(step))
+
+    def __str__(self) -> str:
+        lines = []
+        for position, step in enumerate(self.events):
+            ended = step not in self.events[position + 1 :] and step in self.results
+            text = str(step) if step not in self.events[:position] else f"s{step.session + 1}: (goes on)"
+            lines.append(f"{text};  -- {self.results[step] if ended else 'waits'}")
+        return "\n".join(lines)
+
+
+class Sessions:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        options = f"-c search_path=a,b -c deadlock_timeout={DEADLOCK_TIMEOUT} -c client_min_messages=error"
+        self._cursors = []
+        for _ in range(SESSIONS):
+            connection = psycopg2.connect(database.dsn, options=options, async_=True)
+            while (state := connection.poll()) != psycopg2.extensions.POLL_OK:
+                reading = state == psycopg2.extensions.POLL_READ
+                select.select([connection] * reading, [connection] * (not reading), [])
+            self._cursors.append(connection.cursor())
+        self._running: dict[Any, Step] = {}
+        self.history = History()
+
+    def close(self) -> None:
+        for cursor in self._cursors:
+            cursor.connection.close()
+
+    def run(self, steps: list[Step]) -> History:
+        """Start the steps in their order, passing over those of a session that is waiting."""
+        self.history, remaining = History(), list(steps)
+        while remaining or self._running:
+            step = next((step for step in remaining if self._connection(step) not in self._running), None)
+            if step:
+                remaining.remove(step)
+                self._start(step)
+            elif not self._collect(PATIENCE_SECONDS):
+                raise Hung("the sessions wait for each other")
+            self._settle()
+            self.history.waited += [step for step in self._running.values() if step not in self.history.waited]
+        return self.history
+
+    def _connection(self, step: Step) -> Any:
+        return self._cursors[step.session].connection
+
+    def _start(self, step: Step) -> None:
+        self._cursors[step.session].execute(step.sql)
+        self._running[self._connection(step)] = step
+        self.history.events.append(step)
+
+    def _settle(self) -> None:
+        """Return when each step has ended or waits for another session."""
+        start = time.monotonic()
+        while self._running:
+            elapsed = time.monotonic() - start
+            if elapsed > PATIENCE_SECONDS:
+                raise Hung("a statement does not end")
+            if not self._collect(max(QUIET_SECONDS, elapsed / 2)) and self._all_wait() and not self._collect(0):
+                return
+
+    def _all_wait(self) -> bool:
+        """Whether all running steps wait, and not in a cycle that the server is about to break."""
+        waits = self._database.query(WAITS, [connection.info.backend_pid for connection in self._running])
+        if not all(blockers or pausing for _, blockers, pausing in waits):
+            return False
+        unresolved = {pid: set(blockers) for pid, blockers, _ in waits}
+        while free := [pid for pid, blockers in unresolved.items() if not blockers & unresolved.keys()]:
+            for pid in free:
+                del unresolved[pid]
+        return not unresolved
+
+    def _collect(self, seconds: float) -> bool:
+        """Take in the results that arrive within that time, and tell whether anything arrived."""
+        readable, _, _ = select.select(list(self._running), [], [], seconds)
+        for connection in readable:
+            step = self._running[connection]
+            cursor = self._cursors[step.session]
+            try:
+                if connection.poll() != psycopg2.extensions.POLL_OK:
+                    continue
+                result = Result(cursor.statusmessage, sorted(map(str, cursor)) if cursor.description else [])
+            except psycopg2.Error as error:
+                if connection.closed or not error.pgcode:
+                    raise
+                ours = not (error.diag.source_file or "").endswith((".c", ".y", ".l"))
+                result = Result(f"ERROR {error.pgcode}", message=error.diag.message_primary, raised_by_ddlrepl=ours)
+            del self._running[connection]
+            self.history.results[step] = result
+            if step in self.history.waited:
+                self.history.events.append(step)
+        return bool(readable)

@@ -1,0 +1,196 @@
+"""Judging schedules, on a publisher, its subscriber, and a plain server that shows what should have happened."""
+
+import itertools
+import re
+import time
+from collections import Counter
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+from typing import Optional
+
+import psycopg2
+
+from harness import Database, Lab, Node, Workspace
+from harness.pair import PASSING_ERROR, WORKER_ERROR
+from harness.snapshot import diff
+
+from .schedule import Schedule, Step
+from .sessions import PATIENCE_SECONDS, History, Hung, Sessions
+
+LIBRARY = """
+CREATE SCHEMA lib; GRANT USAGE ON SCHEMA lib TO PUBLIC;
+CREATE TABLE lib.progress (n int PRIMARY KEY);
+CREATE FUNCTION lib.volatile() RETURNS int VOLATILE LANGUAGE plpgsql AS 'BEGIN RETURN {0}; END';
+CREATE FUNCTION lib.stable() RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN {0}; END';
+CREATE FUNCTION lib.immutable() RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN {0}; END';
+"""
+STATE = (Path(__file__).parent / "state.sql").read_text()
+CLEAR = "DROP SCHEMA IF EXISTS a, b, c CASCADE"
+CLEAR_DEFAULT_PRIVILEGES = "ALTER DEFAULT PRIVILEGES REVOKE ALL ON TABLES FROM bob"
+
+# New databases cost as much as several schedules, but dead rows in the catalogs slow down old ones.
+SCHEDULES_PER_DATABASE = 200
+FAILURES_OF_A_STOPPED_WORKER = 3
+MOST_ORDERS_TRIED = 32
+
+
+class Kind(Enum):
+    CONVERGED = "converged"
+    REFUSED = "refused on the publisher"
+    MIGRATION_DEADLOCKED = "a migration was a deadlock's victim"
+    STOPPED = "stopped"
+    DIFFERED = "differed silently"
+    HARMED = "the publisher behaved differently"
+    HUNG = "hung"
+    CRASHED = "crashed"
+
+    @property
+    def keeps_the_promise(self) -> bool:
+        return self in (Kind.CONVERGED, Kind.REFUSED, Kind.MIGRATION_DEADLOCKED, Kind.STOPPED)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    kind: Kind
+    # The same fault gives the same reason in other schedules, so that they can be counted together.
+    reason: str = ""
+    details: str = ""
+
+
+def _general(message: str) -> str:
+    return re.sub(r'"[^"]*"|\b[abc]\.\w+|\b\w*\d+\b', "_", message)
+
+
+def _state(database: Database) -> list[str]:
+    return sorted(database.column("SELECT lib.state()"))
+
+
+def _changed(lines: list[str]) -> str:
+    return ", ".join(sorted({line[1:].split()[0] for line in lines[2:] if line[0] in "+-"}))
+
+
+def _without_identities(state: list[str]) -> list[str]:
+    """ddlrepl chooses a replica identity for a table without a key, and a plain server does not."""
+    return [line for line in state if not line.startswith("identity")]
+
+
+class Trial:
+    """Keeps its clusters, and its databases for as long as they stay healthy."""
+
+    def __init__(self, workspace: Workspace, preload: bool, streaming: str, two_phase: bool = False) -> None:
+        self._workspace, self._preload = workspace, preload
+        self._options = f"streaming = {streaming}" + ", two_phase = true" * two_phase
+        memory = "64MB" if streaming == "off" else "64kB"
+        self._publisher = workspace.node(workspace.publisher_installation, preload, logical_decoding_work_mem=memory)
+        self._subscriber = workspace.node(workspace.publisher_installation, preload)
+        self._plain = workspace.node(workspace.publisher_installation, preload=False)
+        self._nodes = [self._publisher, self._subscriber, self._plain]
+        self._open()
+
+    def close(self) -> None:
+        for node in self._nodes:
+            node.destroy()
+
+    def judge(self, schedule: Schedule) -> Verdict:
+        verdict = self._judge_once(schedule)
+        if verdict.kind == Kind.HARMED:
+            # Two sessions that are woken together race, and on the plain server the other one may have won.
+            verdict = self._judge_once(schedule)
+        return verdict
+
+    def _open(self) -> None:
+        self._lab = Lab(self._workspace, self._publisher, self._subscriber, self._preload)
+        self._plain_lab = Lab(self._workspace, self._plain, self._plain, preload=False)
+        pub, sub, self._reference = (self._database(node, 1 + (node is self._subscriber)) for node in self._nodes)
+        self._pair = self._lab.pair(pub=pub, sub=sub, options=self._options)
+        pub.close()  # A session loads the library when it connects.
+        self._sessions = {database: Sessions(database) for database in (pub, self._reference)}
+        self._schedules = 0
+
+    @staticmethod
+    def _database(node: Node, value_of_functions: int) -> Database:
+        node.admin.query("CREATE DATABASE trial")
+        database = Database(node, "trial")
+        database.query(LIBRARY.format(value_of_functions) + STATE)
+        return database
+
+    def _start_afresh(self, restart: bool) -> None:
+        for sessions in self._sessions.values():
+            sessions.close()
+        for node in self._nodes if restart else []:
+            node.restart("immediate")
+            node.new_trouble()
+        self._lab.close()
+        self._plain_lab.close()
+        self._open()
+
+    def _judge_once(self, schedule: Schedule) -> Verdict:
+        self._schedules += 1
+        sessions, log_position = self._sessions[self._pair.pub], self._subscriber.log_position()
+        try:
+            history = self._run(self._pair.pub, schedule, schedule.steps)
+            state = _state(self._pair.pub)
+            verdicts = [self._check_subscriber(state, log_position), self._check_publisher(schedule, history, state)]
+        except Hung as hung:
+            verdicts = [Verdict(Kind.HUNG, str(hung))]
+        except psycopg2.Error as error:
+            verdicts = [Verdict(Kind.CRASHED, _general(str(error).splitlines()[0]), str(error))]
+        if trouble := [line for node in self._nodes for line in node.new_trouble()]:
+            verdicts = [Verdict(Kind.CRASHED, _general(trouble[0]), "\n".join(trouble))]
+
+        found = [verdict for verdict in verdicts if verdict]
+        worst = max(found, key=lambda verdict: list(Kind).index(verdict.kind), default=Verdict(Kind.CONVERGED))
+        script = "".join(f"{statement};\n" for statement in schedule.set_up)
+        details = f"{script}{sessions.history}\n\n{worst.details}"
+        broken = worst.kind in (Kind.HUNG, Kind.CRASHED)
+        if broken or any(v.kind == Kind.STOPPED for v in found) or self._schedules >= SCHEDULES_PER_DATABASE:
+            self._start_afresh(restart=broken)
+        return Verdict(worst.kind, worst.reason, details)
+
+    def _run(self, database: Database, schedule: Schedule, steps: list[Step]) -> History:
+        clear = [CLEAR] + [CLEAR_DEFAULT_PRIVILEGES] * database.value("SELECT EXISTS (TABLE pg_default_acl)")
+        database.query(";".join(clear + schedule.set_up))
+        return self._sessions[database].run(steps)
+
+    def _check_subscriber(self, state: list[str], log_position: int) -> Optional[Verdict]:
+        self._pair.pub.query("INSERT INTO lib.progress VALUES (%s)", self._schedules)
+        start = time.monotonic()
+        while not self._pair.sub.value("SELECT true FROM lib.progress WHERE n = %s", self._schedules):
+            log, waited = self._subscriber.log(log_position), time.monotonic() - start
+            errors = Counter(error for error in WORKER_ERROR.findall(log) if not PASSING_ERROR.search(error))
+            for error, times in errors.items():
+                if times >= FAILURES_OF_A_STOPPED_WORKER and "parallel apply worker" not in error:
+                    return Verdict(Kind.STOPPED, _general(error), log[log.rindex(error) :].split("] LOG:")[0])
+            if waited > PATIENCE_SECONDS:
+                return Verdict(Kind.HUNG, "the subscriber does not catch up", log[-2000:])
+            time.sleep(max(0.005, waited / 2))
+        lines = diff(state, _state(self._pair.sub))
+        return Verdict(Kind.DIFFERED, _changed(lines), "\n".join(lines)) if lines else None
+
+    def _check_publisher(self, schedule: Schedule, history: History, state: list[str]) -> Optional[Verdict]:
+        """ddlrepl may make a statement wait, so the plain server may start it either when it started or ended."""
+        sizes = range(len(history.waited) + 1)
+        choices = (late for size in sizes for late in itertools.combinations(history.waited, size))
+        attempts = []
+        for late in itertools.islice(choices, MOST_ORDERS_TRIED):
+            plain = self._run(self._reference, schedule, history.order(late))
+            differing = [step for step, result in history.results.items() if result != plain.results[step]]
+            lines = [] if differing else diff(*map(_without_identities, (state, _state(self._reference))))
+            if not differing and not lines:
+                return None
+            agreed = list(history.results).index(differing[0]) if differing else len(history.results)
+            attempts.append((agreed, differing, lines, plain))
+
+        _, differing, lines, plain = max(attempts, key=lambda attempt: attempt[0])
+        details = "\n".join(["On a plain server:", str(plain), *lines[2:]])
+        if not differing:
+            return Verdict(Kind.HARMED, f"another final state: {_changed(lines)}", details)
+        step = differing[0]
+        result, expected = history.results[step], plain.results[step]
+        if result.status == "ERROR 40P01" and step.in_migration:
+            return Verdict(Kind.MIGRATION_DEADLOCKED, "", details)
+        if result.raised_by_ddlrepl and step.in_migration:
+            return Verdict(Kind.REFUSED, _general(result.message), details)
+        reason = f"{result.message or result.status}, instead of {expected.message or expected.status}"
+        return Verdict(Kind.HARMED, _general(reason), details)
