@@ -96,7 +96,11 @@ class Node:
         self.trouble_checked_to = 0
 
     def copy_template(self) -> None:
-        run(["cp", "-a", self.installation.root / "template", self.data], user=SERVER_USER, advice=SERVER_ADVICE)
+        run(
+            ["cp", "-a", (self.installation.root / "template").resolve(), self.data],
+            user=SERVER_USER,
+            advice=SERVER_ADVICE,
+        )
         self.configure(unix_socket_directories=self.folder)
 
     def become_standby_of(self, primary: "Node") -> None:

@@ -60,15 +60,29 @@ class Workspace:
             root = self.root / pg_config.strip("/").replace("/", "-")
             installation = Installation(pg_config, root, sanitize=bool(os.environ.get("SANITIZE")))
             if not root.exists():
-                _set_up(installation)
+                installation.copy_server()
+                installation.install_ddlrepl()
+                initialize_template(installation)
             self._installations[pg_config] = installation
         return self._installations[pg_config]
 
     def installation_without(self, original: Installation, extension: str) -> Installation:
         """Another copy of an installation, which lacks an extension."""
-        installation = Installation(original.pg_config, self.folder("copy"), original.sanitize)
-        _set_up(installation)
+        installation = self._copy_of(original)
+        installation.install_ddlrepl()
         (installation.sharedir / "extension" / f"{extension}.control").unlink()
+        return installation
+
+    def installation_of_release(self, original: Installation, source: Path) -> Installation:
+        """Another copy of an installation, with an earlier ddlrepl. Its `install_ddlrepl` upgrades it."""
+        installation = self._copy_of(original)
+        installation.install_earlier_ddlrepl(source)
+        return installation
+
+    def _copy_of(self, original: Installation) -> Installation:
+        installation = Installation(original.pg_config, self.folder("copy"), original.sanitize)
+        installation.copy_server()
+        (installation.root / "template").symlink_to(original.root / "template")
         return installation
 
     @property
@@ -100,9 +114,3 @@ class Workspace:
         if start:
             node.start()
         return node
-
-
-def _set_up(installation: Installation) -> None:
-    installation.copy_server()
-    installation.install_ddlrepl()
-    initialize_template(installation)
