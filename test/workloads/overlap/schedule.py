@@ -15,6 +15,7 @@ PADDING = "SELECT pg_logical_emit_message(true, 'padding', repeat('x', 70000)) I
 
 BEGINNINGS = ["BEGIN"] * 6 + ["BEGIN ISOLATION LEVEL REPEATABLE READ"] * 3 + ["BEGIN ISOLATION LEVEL SERIALIZABLE"]
 TRANSACTION_CONTROL = re.compile("BEGIN|COMMIT|ROLLBACK( PREPARED|$)|PREPARE")
+SAVEPOINT_CONTROL = re.compile("SAVEPOINT|RELEASE|ROLLBACK TO")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,9 @@ class Step:
 class Schedule:
     set_up: list[str]
     steps: list[Step]
+
+    def without_savepoints(self) -> "Schedule":
+        return replace(self, steps=[step for step in self.steps if not SAVEPOINT_CONTROL.match(step.sql)])
 
     def simpler(self) -> Iterator["Schedule"]:
         """Each schedule that has one transaction or one statement fewer."""

@@ -6,12 +6,13 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 from enum import Enum
+from functools import partial
 from pathlib import Path
-from typing import Optional
 
 import psycopg2
 
-from harness import Database, Lab, Node, Workspace
+from harness import Database, Lab, Node, SqlError, Workspace
+from harness.node import TROUBLE
 from harness.pair import PASSING_ERROR, WORKER_ERROR
 from harness.snapshot import diff
 
@@ -36,6 +37,8 @@ MOST_ORDERS_TRIED = 32
 
 
 class Kind(Enum):
+    """How a schedule can end, from the best to the worst."""
+
     CONVERGED = "converged"
     REFUSED = "refused on the publisher"
     MIGRATION_DEADLOCKED = "a migration was a deadlock's victim"
@@ -56,6 +59,9 @@ class Verdict:
     # The same fault gives the same reason in other schedules, so that they can be counted together.
     reason: str = ""
     details: str = ""
+
+    def gravity(self) -> int:
+        return list(Kind).index(self.kind)
 
 
 def _general(message: str) -> str:
@@ -81,25 +87,34 @@ class Trial:
     def __init__(self, workspace: Workspace, preload: bool, streaming: str, two_phase: bool = False) -> None:
         self._workspace, self._preload = workspace, preload
         self._options = f"streaming = {streaming}" + ", two_phase = true" * two_phase
-        memory = "64MB" if streaming == "off" else "64kB"
-        self._publisher = workspace.node(workspace.publisher_installation, preload, logical_decoding_work_mem=memory)
-        self._subscriber = workspace.node(workspace.publisher_installation, preload)
-        self._plain = workspace.node(workspace.publisher_installation, preload=False)
-        self._nodes = [self._publisher, self._subscriber, self._plain]
-        self._open()
+        self._decoding_memory = "64MB" if streaming == "off" else "64kB"
+        # PostgreSQL 18.6 crashes on these by itself; docs/troubleshooting.md describes it.
+        self._avoids_savepoints = streaming != "off" and workspace.publisher_installation.major == 18
+        self._start_clusters()
 
     def close(self) -> None:
+        for sessions in self._sessions.values():
+            sessions.close()
         for node in self._nodes:
             node.destroy()
 
     def judge(self, schedule: Schedule) -> Verdict:
+        if self._avoids_savepoints:
+            schedule = schedule.without_savepoints()
         verdict = self._judge_once(schedule)
         if verdict.kind == Kind.HARMED:
             # Two sessions that are woken together race, and on the plain server the other one may have won.
             verdict = self._judge_once(schedule)
         return verdict
 
-    def _open(self) -> None:
+    def _start_clusters(self) -> None:
+        new_node = partial(self._workspace.node, self._workspace.publisher_installation)
+        self._publisher = new_node(self._preload, logical_decoding_work_mem=self._decoding_memory)
+        self._subscriber, self._plain = new_node(self._preload), new_node(preload=False)
+        self._nodes = [self._publisher, self._subscriber, self._plain]
+        self._create_databases()
+
+    def _create_databases(self) -> None:
         self._lab = Lab(self._workspace, self._publisher, self._subscriber, self._preload)
         self._plain_lab = Lab(self._workspace, self._plain, self._plain, preload=False)
         pub, sub, self._reference = (self._database(node, 1 + (node is self._subscriber)) for node in self._nodes)
@@ -115,45 +130,44 @@ class Trial:
         database.query(LIBRARY.format(value_of_functions) + STATE)
         return database
 
-    def _start_afresh(self, restart: bool) -> None:
+    def _replace_databases(self) -> None:
         for sessions in self._sessions.values():
             sessions.close()
-        for node in self._nodes if restart else []:
-            node.restart("immediate")
-            node.new_trouble()
         self._lab.close()
         self._plain_lab.close()
-        self._open()
+        self._create_databases()
 
     def _judge_once(self, schedule: Schedule) -> Verdict:
         self._schedules += 1
-        sessions, log_position = self._sessions[self._pair.pub], self._subscriber.log_position()
+        sessions = self._sessions[self._pair.pub]
+        log_positions = {node: node.log_position() for node in self._nodes}
         try:
             history = self._run(self._pair.pub, schedule, schedule.steps)
             state = _state(self._pair.pub)
-            verdicts = [self._check_subscriber(state, log_position), self._check_publisher(schedule, history, state)]
+            subscriber = self._check_subscriber(state, log_positions[self._subscriber])
+            verdict = max(subscriber, self._check_publisher(schedule, history, state), key=Verdict.gravity)
+            worn_out = subscriber.kind == Kind.STOPPED or self._schedules >= SCHEDULES_PER_DATABASE
+            if worn_out and subscriber.kind != Kind.HUNG:
+                self._replace_databases()
         except Hung as hung:
-            verdicts = [Verdict(Kind.HUNG, str(hung))]
-        except psycopg2.Error as error:
-            verdicts = [Verdict(Kind.CRASHED, _general(str(error).splitlines()[0]), str(error))]
-        if trouble := [line for node in self._nodes for line in node.new_trouble()]:
-            verdicts = [Verdict(Kind.CRASHED, _general(trouble[0]), "\n".join(trouble))]
-
-        found = [verdict for verdict in verdicts if verdict]
-        worst = max(found, key=lambda verdict: list(Kind).index(verdict.kind), default=Verdict(Kind.CONVERGED))
+            verdict = Verdict(Kind.HUNG, str(hung))
+        except (psycopg2.Error, SqlError, AssertionError) as error:
+            verdict = Verdict(Kind.CRASHED, _general(str(error).splitlines()[0]), str(error))
+        for node, position in log_positions.items():
+            if trouble := TROUBLE.search(log := node.log(position)):
+                verdict = Verdict(Kind.CRASHED, _general(trouble[0]), log[: trouble.end() + 300][-3000:])
+        if verdict.kind in (Kind.HUNG, Kind.CRASHED):
+            self.close()
+            self._start_clusters()
         script = "".join(f"{statement};\n" for statement in schedule.set_up)
-        details = f"{script}{sessions.history}\n\n{worst.details}"
-        broken = worst.kind in (Kind.HUNG, Kind.CRASHED)
-        if broken or any(v.kind == Kind.STOPPED for v in found) or self._schedules >= SCHEDULES_PER_DATABASE:
-            self._start_afresh(restart=broken)
-        return Verdict(worst.kind, worst.reason, details)
+        return Verdict(verdict.kind, verdict.reason, f"{script}{sessions.history}\n\n{verdict.details}")
 
     def _run(self, database: Database, schedule: Schedule, steps: list[Step]) -> History:
         clear = [CLEAR] + [CLEAR_DEFAULT_PRIVILEGES] * database.value("SELECT EXISTS (TABLE pg_default_acl)")
         database.query(";".join(clear + schedule.set_up))
         return self._sessions[database].run(steps)
 
-    def _check_subscriber(self, state: list[str], log_position: int) -> Optional[Verdict]:
+    def _check_subscriber(self, state: list[str], log_position: int) -> Verdict:
         self._pair.pub.query("INSERT INTO lib.progress VALUES (%s)", self._schedules)
         start = time.monotonic()
         while not self._pair.sub.value("SELECT true FROM lib.progress WHERE n = %s", self._schedules):
@@ -166,9 +180,9 @@ class Trial:
                 return Verdict(Kind.HUNG, "the subscriber does not catch up", log[-2000:])
             time.sleep(max(0.005, waited / 2))
         lines = diff(state, _state(self._pair.sub))
-        return Verdict(Kind.DIFFERED, _changed(lines), "\n".join(lines)) if lines else None
+        return Verdict(Kind.DIFFERED, _changed(lines), "\n".join(lines)) if lines else Verdict(Kind.CONVERGED)
 
-    def _check_publisher(self, schedule: Schedule, history: History, state: list[str]) -> Optional[Verdict]:
+    def _check_publisher(self, schedule: Schedule, history: History, state: list[str]) -> Verdict:
         """ddlrepl may make a statement wait, so the plain server may start it either when it started or ended."""
         sizes = range(len(history.waited) + 1)
         choices = (late for size in sizes for late in itertools.combinations(history.waited, size))
@@ -178,7 +192,7 @@ class Trial:
             differing = [step for step, result in history.results.items() if result != plain.results[step]]
             lines = [] if differing else diff(*map(_without_identities, (state, _state(self._reference))))
             if not differing and not lines:
-                return None
+                return Verdict(Kind.CONVERGED)
             agreed = list(history.results).index(differing[0]) if differing else len(history.results)
             attempts.append((agreed, differing, lines, plain))
 
