@@ -136,6 +136,16 @@ bool Connection::holds(const std::string& condition, const Strings& parameters) 
   return value("SELECT " + condition, parameters) == "t";
 }
 
+void Connection::run_secretly(const std::string& sql) {
+  if (sql.empty()) return;
+  const bool own_transaction = PQtransactionStatus(get()) == PQTRANS_IDLE;
+  if (own_transaction) query("BEGIN");
+  query(R"(SET LOCAL log_statement = none; SET LOCAL log_min_error_statement = panic;
+    SET LOCAL log_min_duration_statement = -1; SET LOCAL log_min_duration_sample = -1)");
+  query(sql);
+  if (own_transaction) query("COMMIT");
+}
+
 void Connection::put(const std::string& data) {
   if (PQputCopyData(get(), data.data(), static_cast<int>(data.size())) != 1) fail_with_libpq_error();
   flush();

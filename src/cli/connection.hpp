@@ -19,6 +19,7 @@ class Connection {
   Connection(PGconn* connection, std::string side);
 
   int major() const { return PQserverVersion(get()) / 10000; }
+  const std::string& side() const { return side_; }
   int backend_pid() const { return PQbackendPID(get()); }
   std::string setting(const char* name) const;  // one that the server reports by itself
   std::string identifier(const std::string& name) const;
@@ -30,6 +31,9 @@ class Connection {
   Strings column(const std::string& sql, const Strings& parameters = {});
   std::string value(const std::string& sql, const Strings& parameters = {});
   bool holds(const std::string& condition, const Strings& parameters = {});
+
+  // For statements that hold a password: they are kept out of the server's log. Needs a superuser.
+  void run_secretly(const std::string& sql);
 
   // The halves of query, to keep two servers busy at once.
   void send(const std::string& sql, const Strings& parameters = {});

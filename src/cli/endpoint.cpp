@@ -21,7 +21,8 @@ constexpr const char* kSessionSettings = R"(
     ('idle_in_transaction_session_timeout', '0'),
     ('default_transaction_read_only', 'off'), ('standard_conforming_strings', 'on'), ('quote_all_identifiers', 'off'),
     ('DateStyle', 'ISO, MDY'), ('IntervalStyle', 'postgres'), ('TimeZone', 'UTC'), ('extra_float_digits', '3'),
-    ('bytea_output', 'hex'), ('lc_monetary', 'C'), ('xmloption', 'content'), ('array_nulls', 'on')
+    ('bytea_output', 'hex'), ('lc_monetary', 'C'), ('xmloption', 'content'), ('array_nulls', 'on'),
+    ('client_connection_check_interval', '500')
   ) AS settings (name, wanted) USING (name))";
 
 // `dsn` may be a whole connection string, which `keywords` then override.
@@ -35,6 +36,23 @@ ConnectionHandle open(const std::string& dsn, const ConnectionKeywords& keywords
   names.push_back(nullptr);
   values.push_back(nullptr);
   return {PQconnectdbParams(names.data(), values.data(), 1), PQfinish};
+}
+
+// A connection to another database of the server, if `database` does not exist there. Otherwise null.
+ConnectionHandle open_beside_missing(const std::string& dsn, ConnectionKeywords keywords, const std::string& database) {
+  for (const char* other : {"postgres", "template1"}) {
+    keywords["dbname"] = other;
+    ConnectionHandle handle = open(dsn, keywords);
+    if (PQstatus(handle.get()) != CONNECTION_OK) continue;
+    const char* name = database.c_str();
+    const std::unique_ptr<PGresult, decltype(&PQclear)> found(
+        PQexecParams(handle.get(), "SELECT FROM pg_catalog.pg_database WHERE datname OPERATOR(pg_catalog.=) $1", 1,
+                     nullptr, &name, nullptr, nullptr, 0),
+        PQclear);
+    if (PQresultStatus(found.get()) == PGRES_TUPLES_OK && PQntuples(found.get()) == 0) return handle;
+    break;
+  }
+  return {nullptr, PQfinish};
 }
 
 void require_open(const ConnectionHandle& handle, const std::string& side) {
@@ -73,13 +91,22 @@ ConnectionKeywords keywords_of(PGconn* connection) {
 
 }  // namespace
 
-Endpoint::Endpoint(std::string side, const std::string& dsn, bool may_prompt) : side_(std::move(side)) {
+Endpoint::Endpoint(std::string side, const std::string& dsn, bool may_prompt, MissingDatabase missing)
+    : side_(std::move(side)) {
   require_well_formed(dsn, side_);
-  ConnectionHandle first = open(dsn, {});
+  ConnectionKeywords given;
+  ConnectionHandle first = open(dsn, given);
   if (PQstatus(first.get()) != CONNECTION_OK && PQconnectionNeedsPassword(first.get()) != 0 && may_prompt &&
       isatty(STDIN_FILENO) != 0) {
     const char* typed = getpass(("Password for the " + side_ + ": ").c_str());
-    first = open(dsn, {{"password", typed == nullptr ? "" : typed}});
+    given["password"] = typed == nullptr ? "" : typed;
+    first = open(dsn, given);
+  }
+  database_ = PQdb(first.get()) == nullptr ? "" : PQdb(first.get());
+  if (PQstatus(first.get()) != CONNECTION_OK && missing == MissingDatabase::allowed) {
+    // A password file may have a line for the missing database alone.
+    if (PQpass(first.get()) != nullptr && *PQpass(first.get()) != '\0') given["password"] = PQpass(first.get());
+    if (ConnectionHandle other = open_beside_missing(dsn, given, database_)) first = std::move(other);
   }
   require_open(first, side_);
   keywords_ = keywords_of(first.get());
@@ -89,6 +116,11 @@ Endpoint::Endpoint(std::string side, const std::string& dsn, bool may_prompt) : 
     fail({.text = "the " + side_ + " runs PostgreSQL " + connection.setting("server_version"),
           .hint = "ddlrepl needs 14 or later."});
   }
+}
+
+void Endpoint::note_database_created() {
+  keywords_["dbname"] = database_;
+  sql_ascii_ = connect().setting("server_encoding") == "SQL_ASCII";
 }
 
 Connection Endpoint::connect(const ConnectionKeywords& extra) const {

@@ -7,10 +7,19 @@ namespace ddlrepl::cli {
 
 using ConnectionKeywords = std::map<std::string, std::string>;
 
+enum class MissingDatabase { refused, allowed };
+
 class Endpoint {
  public:
   // Connects as psql would: PG* variables, service and password files, and a prompt on a terminal.
-  Endpoint(std::string side, const std::string& dsn, bool may_prompt);
+  Endpoint(std::string side, const std::string& dsn, bool may_prompt,
+           MissingDatabase missing = MissingDatabase::refused);
+
+  const std::string& database() const { return database_; }
+
+  // Until the database exists, connections go to the server's database "postgres" or "template1".
+  bool database_exists() const { return keywords_.at("dbname") == database_; }
+  void note_database_created();
 
   // A session with no timeouts, a safe search path, and values printed in one way on every server.
   Connection connect(const ConnectionKeywords& extra = {}) const;
@@ -20,6 +29,7 @@ class Endpoint {
 
  private:
   std::string side_;
+  std::string database_;
   ConnectionKeywords keywords_;
   bool sql_ascii_ = false;
 };

@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "cli/check/check.hpp"
 #include "cli/clone/clone.hpp"
 #include "cli/diff/diff.hpp"
 #include "cli/failure.hpp"
@@ -20,6 +21,8 @@ int run(const CommandOptions& options) {
     case CommandOptions::Command::version:
       std::puts("ddlrepl " DDLREPL_VERSION);
       return 0;
+    case CommandOptions::Command::check:
+      return check::run(options) ? 0 : 1;
     case CommandOptions::Command::clone:
       return clone::run(options) ? 0 : kTrouble;
     case CommandOptions::Command::diff:

@@ -14,6 +14,7 @@ namespace ddlrepl::cli {
 const char* const kUsage = R"(ddlrepl starts a subscriber from a live publisher, and compares the two.
 
 Usage:
+  ddlrepl check --from DSN [--to DSN] [OPTION]...
   ddlrepl clone --from DSN --to DSN --publication NAME [OPTION]...
   ddlrepl diff  --from DSN --to DSN [OPTION]...
 
@@ -25,7 +26,13 @@ General options:
   -V, --version              show the version, then exit
   -?, --help                 show this help, then exit
 
+Options of check:
+      --json                 print the findings as JSON
+      --create, --subscription, --connection, --bindir
+                             check for a clone with these options
+
 Options of clone:
+      --create               also create the roles, the database and, if missing, the publication
       --subscription=NAME    name of the subscription and its slot (default: the publication's)
   -j, --jobs=N               copy tables and build indexes N at a time (default: 1)
       --connection=DSN       how the subscriber reaches the publisher (default: as --from)
@@ -38,7 +45,7 @@ Options of diff:
       --timeout=SECONDS      wait so long for the subscriber to catch up (default: 300)
       --no-wait              compare without waiting
 
-Exit status: 0 on success, 1 when diff finds a difference, 2 on trouble.
+Exit status: 0 on success, 1 when check or diff finds something, 2 on trouble.
 )";
 
 namespace {
@@ -66,13 +73,14 @@ std::vector<OptionDefinition> options_of_command(CommandOptions& options) {
       {.name = "to", .target = &options.to},
       {.name = "publication", .target = &options.publications},
       {.name = "no-password", .letter = 'w', .target = &options.no_password},
-      {.name = "subscription", .target = &options.subscription, .commands = {Command::clone}},
-      {.name = "connection", .target = &options.connection, .commands = {Command::clone}},
-      {.name = "bindir", .target = &options.bindir, .commands = {Command::clone}},
+      {.name = "create", .target = &options.create, .commands = {Command::check, Command::clone}},
+      {.name = "subscription", .target = &options.subscription, .commands = {Command::check, Command::clone}},
+      {.name = "connection", .target = &options.connection, .commands = {Command::check, Command::clone}},
+      {.name = "bindir", .target = &options.bindir, .commands = {Command::check, Command::clone}},
       {.name = "jobs", .letter = 'j', .target = &options.jobs, .maximum = 128, .commands = {Command::clone}},
       {.name = "lock-timeout", .target = &options.lock_timeout, .commands = {Command::clone}},
       {.name = "data", .target = &options.data, .commands = {Command::diff}},
-      {.name = "json", .target = &options.json, .commands = {Command::diff}},
+      {.name = "json", .target = &options.json, .commands = {Command::check, Command::diff}},
       {.name = "no-wait", .target = &options.no_wait, .commands = {Command::diff}},
       {.name = "timeout", .target = &options.timeout, .commands = {Command::diff}},
   };
@@ -145,9 +153,10 @@ std::set<std::string> read_arguments(Strings arguments, const std::vector<Option
 }
 
 Command command_named(const std::string& name) {
+  if (name == "check") return Command::check;
   if (name == "clone") return Command::clone;
   if (name == "diff") return Command::diff;
-  misuse("the first argument must be \"clone\" or \"diff\"");
+  misuse("the first argument must be \"check\", \"clone\" or \"diff\"");
 }
 
 }  // namespace
@@ -162,10 +171,14 @@ CommandOptions parse_options(const Strings& arguments) {
   options.command = command_named(arguments.empty() ? "" : arguments[0]);
   const std::set<std::string> given = read_arguments(arguments, options_of_command(options));
 
-  if (!given.contains("from") || !given.contains("to")) misuse(arguments[0] + " needs --from and --to");
+  options.has_to = given.contains("to");
+  if (options.command == Command::check && !given.contains("from")) misuse("check needs --from");
+  if (options.command != Command::check && (!given.contains("from") || !options.has_to))
+    misuse(arguments[0] + " needs --from and --to");
+  if (!given.contains("subscription") && !options.publications.empty())
+    options.subscription = options.publications.front();
   if (options.command == Command::clone) {
     if (options.publications.empty()) misuse("clone needs --publication");
-    if (!given.contains("subscription")) options.subscription = options.publications.front();
     if (options.subscription.empty() || options.subscription.size() > 63) {
       misuse("the subscription's name must be 1 to 63 bytes long");
     }

@@ -11,14 +11,17 @@ namespace ddlrepl::cli {
 using core::Strings;
 
 struct CommandOptions {
-  enum class Command { help, version, clone, diff };
+  enum class Command { help, version, check, clone, diff };
   Command command = Command::help;
   std::string from;
   std::string to;
+  bool has_to = false;  // An empty --to is valid, and names the default database.
   Strings publications;
   bool no_password = false;
+  bool json = false;
 
-  // clone
+  // check and clone
+  bool create = false;
   std::string subscription;
   std::optional<std::string> connection;
   std::string bindir;
@@ -27,7 +30,6 @@ struct CommandOptions {
 
   // diff
   bool data = false;
-  bool json = false;
   bool no_wait = false;
   int timeout = 300;
 };

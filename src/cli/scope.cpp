@@ -134,6 +134,13 @@ PublicationScope read_whole_database(Connection& publisher) {
   return scope;
 }
 
+Strings unlogged_tables(Connection& connection) {
+  return connection.column(R"(
+    SELECT format('%I.%I', nspname, relname) FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE relkind = 'r' AND relpersistence = 'u' AND nspname <> 'ddlrepl'
+      AND NOT (nspname = 'sys' AND EXISTS (SELECT FROM pg_extension WHERE extname = 'babelfishpg_tsql')) ORDER BY 1)");
+}
+
 Strings missing_publications(Connection& publisher, const Strings& publications) {
   return publisher.column("SELECT unnest($1::text[]) EXCEPT SELECT pubname FROM pg_publication",
                           {array_of(publications)});

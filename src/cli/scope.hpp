@@ -38,6 +38,9 @@ PublicationScope read_scope(Connection& publisher, const Strings& publications);
 // All that a publication FOR ALL TABLES would cover.
 PublicationScope read_whole_database(Connection& publisher);
 
+// Those of the user, and not ddlrepl's or Babelfish's own.
+Strings unlogged_tables(Connection& connection);
+
 Strings missing_publications(Connection& publisher, const Strings& publications);
 bool has_extension(Connection& connection, const std::string& name);
 inline bool is_babelfish(Connection& connection) { return has_extension(connection, "babelfishpg_tsql"); }

@@ -36,6 +36,10 @@ def clone(pair, *arguments, status=0, **options):
     return finish(start(pair, "clone", *arguments, **options), status)
 
 
+def check(pair, *arguments, status=0):
+    return finish(start(pair, "check", *arguments), status)
+
+
 def diff(pair, *arguments, status=0):
     return finish(start(pair, "diff", *arguments), status)
 

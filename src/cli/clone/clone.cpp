@@ -3,32 +3,39 @@
 #include <cstdio>
 
 #include "cli/clone/checks.hpp"
+#include "cli/clone/create.hpp"
 #include "cli/clone/restore.hpp"
 #include "cli/clone/subscription.hpp"
 #include "cli/interrupt.hpp"
-#include "cli/locale.hpp"
 
 namespace ddlrepl::cli::clone {
 namespace {
 
 // `restart_hint` is kept up to date with what the user must do to start again after a failure.
-void clone(const CommandOptions& options, const Endpoint& publisher, const Endpoint& subscriber,
-           std::string& restart_hint) {
-  Connection connection = subscriber.connect();
-  check(options, publisher, connection);
-  for (Connection source = publisher.connect(); const Problem& warning : locale_differences(source, connection)) {
-    print_message("warning", warning);
-  }
-  catch_signals();
-
+void clone(const CommandOptions& options, const Endpoint& publisher, Endpoint& subscriber, std::string& restart_hint) {
   ProgressLine progress;
+  {
+    Connection source = publisher.connect();
+    Findings findings;
+    check_publisher(findings, options, source);
+    check_subscriber(findings, options, publisher, subscriber);
+    if (options.create) check_what_will_not_follow(findings, options, source);
+    findings.enforce();
+    catch_signals();
+    if (options.create) {
+      restart_hint = "No table has been copied.  To go on, run the same command.";
+      if (!subscriber.database_exists()) create_database(source, subscriber);
+      progress.stage("publishing");
+      publish_everything(source, options.publications, options.lock_timeout);
+    }
+  }
+  Connection connection = subscriber.connect();
   const std::unique_ptr<CloneSource> source = take_source(publisher, connection, options, progress);
   restart_hint = source->babelfish
                      ? "The subscriber holds a partial copy.  Initialize a new Babelfish server, then run "
                        "this command again."
-                     : "The subscriber holds a partial copy.  Drop its database " +
-                           in_quotes(subscriber.keywords().at("dbname")) +
-                           " and create it again, then run this command again.";
+                     : "The subscriber holds a partial copy.  Drop its database " + in_quotes(subscriber.database()) +
+                           (options.create ? "" : " and create it again") + ", then run this command again.";
   const long long rows = restore(*source, publisher, subscriber, options.jobs, progress);
   progress.stage("analyzing");
   analyze(subscriber, options.jobs);
@@ -52,16 +59,16 @@ void clone(const CommandOptions& options, const Endpoint& publisher, const Endpo
 
 bool run(const CommandOptions& options) {
   std::vector<Problem> problems;
-  const auto reach = [&](const char* side, const std::string& dsn) -> std::optional<Endpoint> {
+  const auto reach = [&](const char* side, const std::string& dsn, MissingDatabase missing) -> std::optional<Endpoint> {
     try {
-      return Endpoint(side, dsn, !options.no_password);
+      return Endpoint(side, dsn, !options.no_password, missing);
     } catch (const CommandFailure& failure) {
       problems.push_back(failure.first());
       return std::nullopt;
     }
   };
-  const std::optional<Endpoint> publisher = reach("publisher", options.from);
-  const std::optional<Endpoint> subscriber = reach("subscriber", options.to);
+  const std::optional<Endpoint> publisher = reach("publisher", options.from, MissingDatabase::refused);
+  std::optional<Endpoint> subscriber = reach("subscriber", options.to, MissingDatabase::allowed);
   if (!publisher || !subscriber) throw CommandFailure(std::move(problems));
 
   std::string restart_hint = "Nothing has been changed.  To start again, run the same command.";

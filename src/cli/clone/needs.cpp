@@ -58,7 +58,7 @@ std::vector<ResultRow> outward_keys(Connection& publisher, const PublicationScop
 }
 
 std::vector<Problem> unmet_needs(Connection& publisher, Connection& subscriber,
-                                 const std::optional<std::set<ObjectId>>& objects) {
+                                 const std::optional<std::set<ObjectId>>& objects, Roles roles) {
   Strings catalogs;
   Strings oids;
   for (const auto& [catalog, oid] : objects.value_or(std::set<ObjectId>{})) {
@@ -74,14 +74,14 @@ std::vector<Problem> unmet_needs(Connection& publisher, Connection& subscriber,
     for (const std::string& role : babelfish_roles(publisher)) present["role"].push_back(role);
   }
   const std::map<std::string, std::string> hints = {
-      {"role", "Create it there.  \"pg_dumpall --roles-only\" prints the publisher's roles."},
+      {"role", "Create it there, or let clone --create do that."},
       {"extension", "Install its files on the subscriber's machine."},
       {"tablespace", "Create it there."},
   };
   std::vector<Problem> problems;
   for (const ResultRow& row :
        publisher.query(kNeededGlobalObjects, {objects ? "false" : "true", array_of(catalogs), array_of(oids)})) {
-    if (core::contains(present[row[0]], row[1])) continue;
+    if (core::contains(present[row[0]], row[1]) || (row[0] == "role" && roles == Roles::are_created)) continue;
     problems.push_back(
         {.text = row[0] + ' ' + in_quotes(row[1]) + " is missing on the subscriber", .hint = hints.at(row[0])});
   }

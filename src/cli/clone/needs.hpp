@@ -12,9 +12,11 @@ std::set<ObjectId> objects_in(Connection& publisher, const PublicationScope& sco
 // The foreign keys that lead out of a partial scope. The rows that they refer to are not copied.
 std::vector<ResultRow> outward_keys(Connection& publisher, const PublicationScope& scope);  // OID, description
 
+enum class Roles { must_exist, are_created };
+
 // The roles, extensions and tablespaces that the subscriber lacks; for the whole database, without `objects`.
 std::vector<Problem> unmet_needs(Connection& publisher, Connection& subscriber,
-                                 const std::optional<std::set<ObjectId>>& objects);
+                                 const std::optional<std::set<ObjectId>>& objects, Roles roles);
 
 // The roles that Babelfish's pg_dumpall copies, or that every Babelfish server has.
 Strings babelfish_roles(Connection& connection);

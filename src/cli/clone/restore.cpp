@@ -52,6 +52,7 @@ long long restore(CloneSource& source, const Endpoint& publisher, const Endpoint
   };
   const Strings post_data = {"--section=post-data", "--jobs=" + std::to_string(source.babelfish ? 1 : jobs)};
 
+  connection.run_secretly(source.roles_script);
   if (source.babelfish) source.archive.restore_babelfish_roles(subscriber);
   if (source.scope.everything && !source.has_public) connection.query("DROP SCHEMA IF EXISTS public");
   run(take(contents, [](const ArchiveEntry& entry) { return entry.object.first == kSchemaCatalog; }), {});

@@ -1,8 +1,11 @@
 #include "cli/clone/source.hpp"
 
+#include "cli/clone/create.hpp"
 #include "cli/clone/needs.hpp"
+#include "cli/clone/roles.hpp"
 #include "cli/clone/views.hpp"
 #include "cli/interrupt.hpp"
+#include "cli/unreplicated/settings.hpp"
 
 namespace ddlrepl::cli::clone {
 namespace {
@@ -127,12 +130,21 @@ void fill(CloneSource& source, const Endpoint& publisher, Connection& subscriber
   if (source.babelfish) source.archive.dump_babelfish_roles(publisher);
   choose_contents(snapshot, source);
   read_what_the_dump_omits(snapshot, source);
+  // A Babelfish server gets its database from its initialization, and its roles from its own pg_dumpall.
+  if (options.create && !source.babelfish) {
+    source.roles_script =
+        roles_script(snapshot, subscriber, source.warnings) + database_access_script(snapshot, subscriber);
+    const MirrorScript settings = mirror_settings(snapshot, subscriber);
+    source.settings_script = settings.sql;
+    source.warnings.insert(source.warnings.end(), settings.warnings.begin(), settings.warnings.end());
+  }
 
   // Only now is it known what a partial scope depends on.
   std::set<ObjectId> objects;
   for (const ArchiveEntry& entry : source.contents) objects.insert(entry.object);
   std::vector<Problem> problems =
-      unmet_needs(snapshot, subscriber, source.scope.everything ? std::nullopt : std::optional(objects));
+      unmet_needs(snapshot, subscriber, source.scope.everything ? std::nullopt : std::optional(objects),
+                  options.create ? Roles::are_created : Roles::must_exist);
   require_no_new_events();
   if (!problems.empty()) throw CommandFailure(std::move(problems));
   source.slot.end_snapshot();

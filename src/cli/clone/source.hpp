@@ -23,6 +23,11 @@ struct CloneSource {
   PublicationScope scope;
   ArchiveContents contents;
   std::vector<Problem> warnings;
+
+  // For --create. Read from the snapshot, because later changes to roles arrive through the subscription.
+  std::string roles_script;
+  std::string settings_script;
+
   std::vector<ResultRow> sequences;  // name, last value, whether it is used
   std::map<std::uint32_t, InstalledExtension> extensions;
   std::map<std::uint32_t, MisorderedChild> misordered_children;

@@ -6,14 +6,11 @@
 namespace ddlrepl::cli::clone {
 namespace {
 
-// The statement holds a password, so it is kept out of the server's log.
 void create_subscription(Connection& subscriber, const std::string& name, const std::string& connection,
                          const Strings& publications, const std::string& options) {
-  subscriber.query(R"(SET LOCAL log_statement = none; SET LOCAL log_min_error_statement = panic;
-    SET LOCAL log_min_duration_statement = -1; SET LOCAL log_min_duration_sample = -1)");
-  subscriber.query("CREATE SUBSCRIPTION " + subscriber.identifier(name) + " CONNECTION " +
-                   subscriber.literal(connection) + " PUBLICATION " + subscriber.identifiers(publications) + " WITH (" +
-                   options + ")");
+  subscriber.run_secretly("CREATE SUBSCRIPTION " + subscriber.identifier(name) + " CONNECTION " +
+                          subscriber.literal(connection) + " PUBLICATION " + subscriber.identifiers(publications) +
+                          " WITH (" + options + ")");
 }
 
 // The event triggers that were copied must not take the clone's own statements for a user's. Returns the SQL
@@ -74,7 +71,7 @@ void subscribe(CloneSource& source, const Endpoint& publisher, Connection& subsc
     subscriber.query("ALTER SUBSCRIPTION " + name + " OWNER TO " +
                      subscriber.value("SELECT datdba::regrole FROM pg_database WHERE datname = current_database()"));
   }
-  subscriber.query(unmute);
+  subscriber.query(source.settings_script + unmute);
   source.slot.make_permanent();
   const CleaningUp uninterrupted;
   subscriber.query("COMMIT");

@@ -7,7 +7,7 @@
 #include "cli/diff/sql_text.hpp"
 #include "cli/failure.hpp"
 #include "core/names.hpp"
-#include "core/json_text.hpp"
+#include "cli/json.hpp"
 
 namespace ddlrepl::cli::diff {
 namespace {
@@ -76,11 +76,6 @@ std::string indented(const std::string& value) {
   return value.empty() ? "(none)" : core::join(lines_of(value), "\n" + std::string(16, ' '));
 }
 
-void append_member(std::string& out, const char* name, const std::string& value) {
-  out.append(out.back() == '{' ? "\"" : ", \"").append(name).append("\": ");
-  core::append_ascii_json_string(out, value);
-}
-
 }  // namespace
 
 std::vector<Difference> compare(const DatabaseObjects& publisher, const DatabaseObjects& subscriber) {
@@ -117,15 +112,15 @@ std::string as_json(const std::vector<Difference>& differences) {
   std::string out = std::string("{\"equal\": ") + (differences.empty() ? "true" : "false") + ", \"differences\": [";
   for (const Difference& difference : differences) {
     out += out.back() == '[' ? "\n  {" : ",\n  {";
-    append_member(out, "kind", kKinds[static_cast<int>(difference.kind)]);
-    append_member(out, "type", difference.key.type);
-    append_member(out, "identity", difference.key.identity);
+    append_json_member(out, "kind", kKinds[static_cast<int>(difference.kind)]);
+    append_json_member(out, "type", difference.key.type);
+    append_json_member(out, "identity", difference.key.identity);
     out += ", \"changes\": [";
     for (const PropertyDifference& change : difference.changes) {
       out += out.back() == '[' ? "{" : ", {";
-      append_member(out, "property", change.property);
-      append_member(out, "publisher", change.publisher);
-      append_member(out, "subscriber", change.subscriber);
+      append_json_member(out, "property", change.property);
+      append_json_member(out, "publisher", change.publisher);
+      append_json_member(out, "subscriber", change.subscriber);
       out += '}';
     }
     out += "]}";

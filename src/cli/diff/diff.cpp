@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "cli/diff/catch_up.hpp"
+#include "cli/catch_up.hpp"
 #include "cli/diff/compare.hpp"
 #include "cli/diff/kinds.hpp"
 #include "cli/endpoint.hpp"
@@ -109,15 +109,6 @@ void compare_rows(Connection& publisher, Connection& subscriber, const Published
         {.kind = Difference::Kind::rows, .key = {table.name, "table"}, .changes = {{"row count", a[0], b[0]}}});
 }
 
-Strings publications_to_compare(const CommandOptions& options, const std::vector<SubscriptionLink>& subscriptions) {
-  Strings publications = options.publications;
-  for (const SubscriptionLink& subscription : subscriptions) {
-    if (!options.publications.empty()) break;
-    publications.insert(publications.end(), subscription.publications.begin(), subscription.publications.end());
-  }
-  return publications;
-}
-
 }  // namespace
 
 bool run(const CommandOptions& options) {
@@ -145,7 +136,7 @@ bool run(const CommandOptions& options) {
     subscriber.receive();
   };
   on_both("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT; SAVEPOINT unlocked");
-  const Strings publications = publications_to_compare(options, subscriptions);
+  const Strings publications = options.publications.empty() ? publications_of(subscriptions) : options.publications;
   const PublicationScope scope =
       publications.empty() ? read_whole_database(publisher) : read_scope(publisher, publications);
   std::vector<Difference> differences = compare_schemas(publisher, subscriber, scope);

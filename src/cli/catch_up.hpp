@@ -3,7 +3,7 @@
 
 #include "cli/connection.hpp"
 
-namespace ddlrepl::cli::diff {
+namespace ddlrepl::cli {
 
 struct SubscriptionLink {
   std::string name;
@@ -15,8 +15,10 @@ struct SubscriptionLink {
 std::vector<SubscriptionLink> find_subscriptions(Connection& publisher, Connection& subscriber,
                                                  const Strings& publications);
 
+Strings publications_of(const std::vector<SubscriptionLink>& subscriptions);
+
 // Fails when a subscription is disabled or blocked, or the time is up.
 void catch_up(Connection& publisher, Connection& subscriber, const std::vector<SubscriptionLink>& subscriptions,
               int seconds);
 
-}  // namespace ddlrepl::cli::diff
+}  // namespace ddlrepl::cli

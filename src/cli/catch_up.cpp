@@ -1,11 +1,11 @@
-#include "cli/diff/catch_up.hpp"
+#include "cli/catch_up.hpp"
 
 #include <chrono>
 
 #include "cli/interrupt.hpp"
 #include "cli/scope.hpp"
 
-namespace ddlrepl::cli::diff {
+namespace ddlrepl::cli {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -71,6 +71,12 @@ std::vector<SubscriptionLink> find_subscriptions(Connection& publisher, Connecti
   return found;
 }
 
+Strings publications_of(const std::vector<SubscriptionLink>& subscriptions) {
+  Strings publications;
+  for (const SubscriptionLink& subscription : subscriptions) core::add_all(publications, subscription.publications);
+  return publications;
+}
+
 void catch_up(Connection& publisher, Connection& subscriber, const std::vector<SubscriptionLink>& subscriptions,
               int seconds) {
   const std::string position = position_to_reach(publisher);
@@ -96,4 +102,4 @@ void catch_up(Connection& publisher, Connection& subscriber, const std::vector<S
   }
 }
 
-}  // namespace ddlrepl::cli::diff
+}  // namespace ddlrepl::cli

@@ -1,0 +1,71 @@
+#include "cli/check/check.hpp"
+
+#include <cstdio>
+
+#include "cli/catch_up.hpp"
+#include "cli/check/subscription.hpp"
+#include "cli/clone/checks.hpp"
+#include "cli/interrupt.hpp"
+#include "cli/json.hpp"
+
+namespace ddlrepl::cli::check {
+namespace {
+
+const char* name_of(Severity severity) { return severity == Severity::error ? "error" : "warning"; }
+
+std::string as_text(const std::vector<Finding>& findings) {
+  std::string out;
+  for (const Finding& finding : findings) {
+    out += name_of(finding.severity) + (": " + finding.problem.text) + '\n';
+    if (!finding.problem.detail.empty()) out += "  detail: " + finding.problem.detail + '\n';
+    if (!finding.problem.hint.empty()) out += "  hint: " + finding.problem.hint + '\n';
+  }
+  return out + (findings.empty() ? "no findings" : counted(findings.size(), "finding")) + '\n';
+}
+
+std::string as_json(const std::vector<Finding>& findings) {
+  std::string out = std::string("{\"ok\": ") + (findings.empty() ? "true" : "false") + ", \"findings\": [";
+  for (const Finding& finding : findings) {
+    out += out.back() == '[' ? "\n  {" : ",\n  {";
+    append_json_member(out, "severity", name_of(finding.severity));
+    append_json_member(out, "topic", finding.topic);
+    append_json_member(out, "message", finding.problem.text);
+    append_json_member(out, "detail", finding.problem.detail);
+    append_json_member(out, "hint", finding.problem.hint);
+    out += '}';
+  }
+  return out + (findings.empty() ? "]}\n" : "\n]}\n");
+}
+
+// Before a clone, the question is whether it would work. After it, the question is whether the subscriber follows.
+Findings examine(CommandOptions options) {
+  const Endpoint source("publisher", options.from, !options.no_password);
+  std::optional<Endpoint> target;
+  if (options.has_to) target.emplace("subscriber", options.to, !options.no_password, MissingDatabase::allowed);
+  catch_signals();
+  Connection publisher = source.connect();
+  Findings findings;
+  std::vector<SubscriptionLink> links;
+  if (target && target->database_exists()) {
+    Connection subscriber = target->connect();
+    links = find_subscriptions(publisher, subscriber, options.publications);
+    if (options.publications.empty()) options.publications = publications_of(links);
+    if (!links.empty()) subscriptions_follow(findings, publisher, subscriber, links);
+  }
+  if (links.empty()) {
+    clone::check_publisher(findings, options, publisher);
+    if (target) clone::check_subscriber(findings, options, source, *target);
+  }
+  clone::check_what_will_not_follow(findings, options, publisher);
+  return findings;
+}
+
+}  // namespace
+
+bool run(const CommandOptions& options) {
+  const Findings findings = examine(options);
+  std::fputs((options.json ? as_json(findings.all()) : as_text(findings.all())).c_str(), stdout);
+  return findings.all().empty();
+}
+
+}  // namespace ddlrepl::cli::check

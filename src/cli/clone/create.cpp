@@ -1,0 +1,98 @@
+#include "cli/clone/create.hpp"
+
+#include "cli/interrupt.hpp"
+#include "cli/locale.hpp"
+#include "cli/scope.hpp"
+#include "cli/unreplicated/grants.hpp"
+
+namespace ddlrepl::cli::clone {
+namespace {
+
+std::string tablespace_of_database(Connection& connection) {
+  return connection.value(
+      "SELECT spcname FROM pg_database JOIN pg_tablespace t ON t.oid = dattablespace WHERE datname = "
+      "current_database()");
+}
+
+}  // namespace
+
+// Between CREATE PUBLICATION and publish, tables without a key reject UPDATE, so both go into one transaction. Sessions
+// queue behind the locks that it waits for, so it waits only briefly, and tries again.
+void publish_everything(Connection& publisher, const Strings& names, int lock_timeout) {
+  constexpr int kAttemptsPerSecond = 10;
+  std::string script;
+  for (const std::string& name : missing_publications(publisher, names)) {
+    script += "CREATE PUBLICATION " + publisher.identifier(name) + " FOR ALL TABLES; SELECT ddlrepl.publish(" +
+              publisher.literal(name) + ", roles => true);";
+  }
+  if (script.empty()) return;
+  for (int attempt = 1;; attempt++) {
+    try {
+      publisher.query("SET LOCAL lock_timeout = '200ms'; CREATE EXTENSION IF NOT EXISTS ddlrepl;" + script);
+      return;
+    } catch (const CommandFailure& failure) {
+      if (!core::contains({"55P03", "40P01"}, failure.first().sqlstate)) throw;
+      if (attempt == lock_timeout * kAttemptsPerSecond) {
+        fail({.text = "could not lock the tables without a key, which need a replica identity",
+              .hint = "End long transactions on the " + publisher.side() + ", or raise --lock-timeout.",
+              .detail = failure.what()});
+      }
+    }
+    for (int i = 0; i < 5; i++) wait_briefly();
+  }
+}
+
+void create_database(Connection& publisher, Endpoint& subscriber) {
+  Connection server = subscriber.connect();
+  const DatabaseLocale locale = read_locale(publisher);
+  std::string options = " TEMPLATE template0 ENCODING " + server.literal(locale.encoding) + " LC_COLLATE " +
+                        server.literal(locale.collate) + " LC_CTYPE " + server.literal(locale.ctype) + " TABLESPACE " +
+                        server.identifier(tablespace_of_database(publisher));
+  if (server.major() >= 15) options += " LOCALE_PROVIDER " + locale.provider;
+  if (locale.provider != "libc") options += ' ' + locale.provider + "_locale " + server.literal(locale.provider_locale);
+  if (!locale.icu_rules.empty()) options += " ICU_RULES " + server.literal(locale.icu_rules);
+  server.query("CREATE DATABASE " + server.identifier(subscriber.database()) + options);
+  subscriber.note_database_created();
+}
+
+std::vector<Problem> obstacles_to_database(Connection& publisher, Connection& subscriber) {
+  std::vector<Problem> problems;
+  const std::string tablespace = tablespace_of_database(publisher);
+  if (!subscriber.holds("count(*) > 0 FROM pg_tablespace WHERE spcname = $1", {tablespace})) {
+    problems.push_back({.text = "tablespace " + in_quotes(tablespace) + " of the database is missing on the subscriber",
+                        .hint = "Create it there."});
+  }
+  const DatabaseLocale locale = read_locale(publisher);
+  const int needed = locale.provider == "builtin" ? 17
+                     : !locale.icu_rules.empty()  ? 16
+                     : locale.provider == "icu"   ? 15
+                                                  : 0;
+  const std::string by_hand = "create the database yourself with another locale.";
+  if (subscriber.major() < needed) {
+    problems.push_back({.text = "the locale of the publisher's database needs PostgreSQL " + std::to_string(needed),
+                        .hint = "Use a newer subscriber, or " + by_hand});
+  }
+  for (const std::string& name : std::set{locale.collate, locale.ctype}) {
+    try {
+      // This setting accepts exactly the locales that the server's machine has.
+      subscriber.query("SELECT set_config('lc_time', $1, true)", {name});
+    } catch (const CommandFailure& failure) {
+      if (failure.first().sqlstate != "22023") throw;
+      problems.push_back({.text = "locale " + in_quotes(name) + " is missing on the subscriber's machine",
+                          .hint = "Install it and restart the server, or " + by_hand});
+    }
+  }
+  return problems;
+}
+
+std::string database_access_script(Connection& publisher, Connection& subscriber) {
+  const std::string name = subscriber.value("SELECT 'DATABASE ' || quote_ident(current_database())");
+  return publisher.value(R"(
+    SELECT format('ALTER %1$s OWNER TO %2$s; ALTER %1$s CONNECTION LIMIT %3$s; COMMENT ON %1$s IS %4$L;', $1::text,
+                  datdba::regrole, datconnlimit, shobj_description(oid, 'pg_database')) || )" +
+                             grant_script_expression("$1::text", "datacl", "datdba") +
+                             " FROM pg_database WHERE datname = current_database()",
+                         {name});
+}
+
+}  // namespace ddlrepl::cli::clone

@@ -1,0 +1,21 @@
+// What clone --create makes before the clone itself: the publication and the subscriber's database.
+#pragma once
+
+#include "cli/endpoint.hpp"
+
+namespace ddlrepl::cli::clone {
+
+// Creates the extension if it is missing, and publishes all tables and roles under those of `names` that are missing.
+void publish_everything(Connection& publisher, const Strings& names, int lock_timeout);
+
+// With the publisher's encoding, locale and tablespace. It belongs to the connected role until the roles have been
+// made.
+void create_database(Connection& publisher, Endpoint& subscriber);
+
+// What keeps the subscriber's server from creating that database.
+std::vector<Problem> obstacles_to_database(Connection& publisher, Connection& subscriber);
+
+// The statements that give the subscriber's database the publisher's owner, grants, connection limit and comment.
+std::string database_access_script(Connection& publisher, Connection& subscriber);
+
+}  // namespace ddlrepl::cli::clone
