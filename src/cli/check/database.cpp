@@ -115,6 +115,11 @@ void uncaptured_sessions(Findings& findings, Connection& publisher) {
       findings.add(Severity::warning, {.text = "the DDL of " + who + " is not captured, because ddlrepl.capture is off",
                                        .hint = "Reset it with ALTER ROLE or ALTER DATABASE."});
     }
+    const Strings prepared = publisher.column(
+        "SELECT quote_literal(gid) FROM pg_prepared_xacts WHERE database = current_database() AND prepared < now() - "
+        "interval '1 s' ORDER BY 1");
+    findings.advise(prepared.empty(), "clone and switchover wait for prepared transactions: " + some_of(prepared),
+                    "End them with COMMIT PREPARED or ROLLBACK PREPARED.");
     if (publisher.setting("is_superuser") != "on" || preloads_ddlrepl(publisher)) return;
 
     const char* effect =
@@ -129,7 +134,8 @@ void uncaptured_sessions(Findings& findings, Connection& publisher) {
     const bool can_ask = publisher.holds("to_regproc('ddlrepl.sessions_without_library') IS NOT NULL");
     if (!can_ask && has_extension(publisher, "ddlrepl")) return;
     const Strings sessions = publisher.column(
-        can_ask ? "SELECT * FROM ddlrepl.sessions_without_library()"
+        can_ask ? "SELECT pid FROM pg_stat_activity WHERE application_name <> 'ddlrepl' AND pid = ANY ((SELECT "
+                  "ddlrepl.sessions_without_library())::integer[])"
                 : "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND backend_type = 'client "
                   "backend' AND application_name <> 'ddlrepl' AND pid <> pg_backend_pid()");
     if (sessions.empty()) return;

@@ -1,0 +1,262 @@
+// Enforcing the fence. Raising and lifting it is in fence_functions.cpp.
+#include "capture/fence.hpp"
+
+#include "catalog/extension.hpp"
+#include "pg/hooks.hpp"
+#include "pg/relations.hpp"
+#include "pg/session.hpp"
+#include "pg/sql.hpp"
+
+extern "C" {
+#include "access/parallel.h"
+#include "access/xlog.h"
+#include "catalog/pg_proc.h"
+#include "commands/dbcommands.h"
+#include "commands/extension.h"
+#include "executor/executor.h"
+#include "replication/logicalworker.h"
+#include "storage/ipc.h"
+#include "storage/lmgr.h"
+#include "utils/inval.h"
+#include "utils/resowner.h"
+}
+
+namespace ddlrepl::capture {
+namespace {
+
+constexpr int kReasonColumn = 3;
+
+enum class FenceState { unknown, not_installed, open, fenced };
+
+FenceState known_state = FenceState::unknown;
+Oid state_table = InvalidOid;
+bool bypassed = false;
+bool admitted = false;       // This transaction holds the writers' lock, and found the database open.
+TimestampTz excused_at = 0;  // When a statement last began that may change catalogs behind the fence.
+
+ProcessUtility_hook_type next_utility = nullptr;
+ExecutorStart_hook_type next_executor_start = nullptr;
+object_access_hook_type next_object_access = nullptr;
+
+// The reason for the fence, which may be empty, or nothing if there is no fence.
+std::optional<std::string> read_fence() {
+  std::optional<std::string> reason;
+  {
+    const pg::OpenRelation table(state_table, AccessShareLock);
+    pg::Scan scan(table);
+    if (HeapTuple row = scan.next()) {
+      const pg::Field field = table.field(row, kReasonColumn);
+      reason = field ? pg::text_of(*field) : "";
+    }
+  }
+  PG(UnlockRelationOid(state_table,
+                       AccessShareLock));  // The application's transaction must not hold up DROP EXTENSION.
+  return reason;
+}
+
+FenceState fence_state() {
+  if (known_state != FenceState::unknown) return known_state;
+  state_table = catalog::installed() ? pg::find_relation({catalog::kSchema, "fence_state"}) : InvalidOid;
+  if (OidIsValid(state_table)) {
+    // Once it is locked, the table is known either to stay or to have been dropped.
+    PG(LockRelationOid(state_table, AccessShareLock));
+    const Oid locked = state_table;
+    if (!PG(SearchSysCacheExists1(RELOID, ObjectIdGetDatum(locked)))) state_table = InvalidOid;
+    if (OidIsValid(state_table)) known_state = read_fence() ? FenceState::fenced : FenceState::open;
+    PG(UnlockRelationOid(locked, AccessShareLock));
+  }
+  if (OidIsValid(state_table)) return known_state;
+  if (!creating_extension) known_state = FenceState::not_installed;
+  return FenceState::not_installed;
+}
+
+bool fence_applies() {
+  const bool runs_user_sql =
+      MyBackendType == B_BACKEND || MyBackendType == B_WAL_SENDER || MyBackendType == B_BG_WORKER;
+  return runs_user_sql && !bypassed && !IsLogicalWorker() && !IsParallelWorker() && !proc_exit_inprogress &&
+         OidIsValid(MyDatabaseId) && IsNormalProcessingMode() && IsTransactionState() && !pg::OwnWork::active();
+}
+
+[[noreturn]] void refuse(const std::string& command) {
+  const std::string reason = read_fence().value_or("");
+  pg::fail({.sqlstate = ERRCODE_READ_ONLY_SQL_TRANSACTION,
+            .text = "cannot execute " + command + " because database " +
+                    pg::quoted(PG(get_database_name(MyDatabaseId))) + " is fenced",
+            .hint = "Connect to the primary.  A superuser can lift the fence with ddlrepl.unfence().",
+            .detail = reason.empty() ? "It takes only replicated writes." : reason});
+}
+
+// Returns whether the transaction may write. It then holds the lock until it ends, whatever becomes of its savepoints.
+bool admit() {
+  if (admitted) return fence_state() != FenceState::fenced;  // It may have raised the fence itself.
+  PG(AcceptInvalidationMessages());
+  if (fence_state() == FenceState::not_installed) return true;
+  const LOCKTAG tag = fence_lock();
+  const pg::Swap<ResourceOwner> owner(CurrentResourceOwner, TopTransactionResourceOwner);
+  PG(LockAcquire(&tag, RowExclusiveLock, false, false));
+  PG(AcceptInvalidationMessages());
+  admitted = fence_state() != FenceState::fenced;
+  if (!admitted) PG(LockRelease(&tag, RowExclusiveLock, false));
+  return admitted;
+}
+
+void begin_write(Node* statement) {
+  pg::entry([&] {
+    if (!admit()) refuse(PG(CreateCommandName(statement)));
+  });
+}
+
+enum class Effect { none, upkeep, write };
+
+// Upkeep changes catalogs, but nothing that a subscriber would have to be sent.
+Effect effect_of(Node* statement) {
+  switch (nodeTag(statement)) {
+    case T_CallStmt:
+    case T_CheckPointStmt:
+    case T_ClosePortalStmt:
+    case T_ConstraintsSetStmt:
+    case T_DeallocateStmt:
+    case T_DeclareCursorStmt:
+    case T_DoStmt:
+    case T_ExecuteStmt:
+    case T_ExplainStmt:
+    case T_FetchStmt:
+    case T_ListenStmt:
+    case T_LoadStmt:
+    case T_LockStmt:
+    case T_NotifyStmt:
+    case T_PrepareStmt:
+    case T_TransactionStmt:
+    case T_UnlistenStmt:
+    case T_VariableSetStmt:
+    case T_VariableShowStmt:
+      return Effect::none;
+    case T_AlterSubscriptionStmt:
+    case T_AlterSystemStmt:
+    case T_CreateSubscriptionStmt:
+    case T_DiscardStmt:
+    case T_DropSubscriptionStmt:
+    case T_VacuumStmt:
+      return Effect::upkeep;
+    case T_CopyStmt:
+      return reinterpret_cast<CopyStmt*>(statement)->is_from ? Effect::write : Effect::none;
+    default:
+      return Effect::write;
+  }
+}
+
+void on_utility(PlannedStmt* planned, const char* source, bool read_only_tree, ProcessUtilityContext context,
+                ParamListInfo parameters, QueryEnvironment* environment, DestReceiver* destination,
+                QueryCompletion* completion) {
+  const Effect effect = fence_applies() ? effect_of(planned->utilityStmt) : Effect::none;
+  if (effect == Effect::upkeep) excuse_transaction();
+  if (effect == Effect::write) begin_write(planned->utilityStmt);
+
+  // A statement such as CREATE INDEX CONCURRENTLY runs in several transactions, so the session holds the lock for it.
+  // An error there aborts the whole transaction, which releases the session's locks too.
+  const bool may_commit = effect == Effect::write && admitted && context == PROCESS_UTILITY_TOPLEVEL &&
+                          !IsTransactionBlock() && !IsSubTransaction();
+  const LOCKTAG tag = fence_lock();
+  if (may_commit) LockAcquire(&tag, RowExclusiveLock, true, false);
+  (next_utility != nullptr ? next_utility : standard_ProcessUtility)(planned, source, read_only_tree, context,
+                                                                     parameters, environment, destination, completion);
+  if (may_commit) {
+    pg::entry(admit);
+    LockRelease(&tag, RowExclusiveLock, true);
+  }
+}
+
+void on_executor_start(QueryDesc* query, int flags) {
+  PlannedStmt* plan = query->plannedstmt;
+  const bool writes = plan->commandType != CMD_SELECT || plan->hasModifyingCTE || plan->rowMarks != NIL;
+  if (writes && (flags & EXEC_FLAG_EXPLAIN_ONLY) == 0 && fence_applies()) begin_write(reinterpret_cast<Node*>(plan));
+  (next_executor_start != nullptr ? next_executor_start : standard_ExecutorStart)(query, flags);
+}
+
+bool is_writing_function(Oid function) {
+  switch (function) {
+    case F_NEXTVAL:
+    case F_SETVAL_REGCLASS_INT8:
+    case F_SETVAL_REGCLASS_INT8_BOOL:
+    case F_LO_CREAT:
+    case F_LO_CREATE:
+    case F_LO_FROM_BYTEA:
+    case F_LO_IMPORT_TEXT:
+    case F_LO_IMPORT_TEXT_OID:
+    case F_LO_PUT:
+    case F_LO_TRUNCATE:
+    case F_LO_TRUNCATE64:
+    case F_LO_UNLINK:
+    case F_LOWRITE:
+      return true;
+    default:
+      return false;
+  }
+}
+
+// The server announces each function that a query is about to use, and each that a client calls by the fast path.
+void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int part, void* argument) {
+  if (next_object_access != nullptr) next_object_access(access, catalog, object, part, argument);
+  if (access != OAT_FUNCTION_EXECUTE) return;
+  if (is_writing_function(object) && fence_applies()) {
+    pg::entry([&] {
+      if (!admit()) refuse(pg::str(PG(get_func_name(object))) + "()");
+    });
+  } else if (object >= FirstNormalObjectId &&
+             (known_state == FenceState::fenced || known_state == FenceState::unknown) && fence_applies()) {
+    // ddlrepl's own functions, such as skip and prune, are needed on a fenced subscriber.
+    pg::entry([&] {
+      if (is_fenced() && catalog::is_own_schema(PG(get_func_namespace(object))) &&
+          PG(func_volatile(object)) == PROVOLATILE_VOLATILE)
+        excuse_transaction();
+    });
+  }
+}
+
+// Catches what has written past the hooks: a function in C, Babelfish's bulk copy, or a transaction that began before
+// the library was loaded. Having a transaction id is no sign of a write, but having used a command id is.
+void check_commit() {
+  PG(CommandCounterIncrement());
+  if (GetCurrentCommandId(false) != FirstCommandId && !admit()) refuse("COMMIT of a write");
+}
+
+void on_transaction_event(XactEvent event, void*) {
+  if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE) {
+    admitted = false;
+  } else if (!admitted && TransactionIdIsValid(GetTopTransactionIdIfAny()) &&
+             excused_at < GetCurrentTransactionStartTimestamp() && fence_applies()) {
+    pg::entry(check_commit);
+  }
+}
+
+void on_relation_change(Datum, Oid relation) {
+  if (!OidIsValid(relation) || !OidIsValid(state_table) || relation == state_table) known_state = FenceState::unknown;
+}
+
+}  // namespace
+
+void install_fence() {
+  next_utility = std::exchange(ProcessUtility_hook, on_utility);
+  next_executor_start = std::exchange(ExecutorStart_hook, on_executor_start);
+  next_object_access = std::exchange(object_access_hook, on_object_access);
+  RegisterXactCallback(on_transaction_event, nullptr);
+  CacheRegisterRelcacheCallback(on_relation_change, 0);
+}
+
+bool is_fenced() { return fence_state() == FenceState::fenced; }
+
+// VACUUM runs in many transactions, all of which have the start time of its statement.
+void excuse_transaction() { excused_at = GetCurrentStatementStartTimestamp(); }
+
+void bypass_fence() { bypassed = true; }
+
+// Only locks on relations have a fast path that avoids the shared lock table. No relation has this OID, so that no
+// REINDEX or VACUUM FULL ever conflicts with the writers.
+LOCKTAG fence_lock() {
+  constexpr Oid kNoRelation = 1;
+  LOCKTAG tag;
+  SET_LOCKTAG_RELATION(tag, MyDatabaseId, kNoRelation);
+  return tag;
+}
+
+}  // namespace ddlrepl::capture

@@ -1,0 +1,30 @@
+// The fence, behind which a database refuses all writes except replicated ones.
+//
+// A transaction takes a shared lock at its first write, and then looks whether the database is fenced. ddlrepl.fence
+// takes that lock exclusively. So open writers finish first, new ones wait, and they fail only if the fence commits.
+#pragma once
+
+#include "pg/error.hpp"
+
+extern "C" {
+#include "storage/lock.h"
+}
+
+namespace ddlrepl::capture {
+
+// Call it after the other hooks have been installed, so that a writer waits before they lock anything.
+void install_fence();
+
+// False also under SQL objects of version 1.0.
+bool is_fenced();
+
+// Lets this session write to a fenced database.
+void bypass_fence();
+
+// Lets this transaction commit behind a fence. Its statements are still checked one by one.
+void excuse_transaction();
+
+// The lock that writers share.
+LOCKTAG fence_lock();
+
+}  // namespace ddlrepl::capture
