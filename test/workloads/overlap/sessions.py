@@ -10,7 +10,7 @@ import psycopg2.extensions
 
 from harness import Database
 
-from .schedule import SESSIONS, Step
+from .schedule import SESSIONS, TRANSACTION_CONTROL, Step
 
 # A step counts as waiting only after its check for a deadlock, so that the victim is the one that closes a cycle.
 DEADLOCK_TIMEOUT = "5ms"
@@ -20,6 +20,9 @@ PATIENCE_SECONDS = 60
 # A session may also wait by trying a lock again and again, with pauses in between.
 WAITS = """SELECT pid, pg_blocking_pids(pid), (pg_stat_get_activity(pid)).wait_event_type IN ('Extension', 'Timeout')
            FROM unnest(%s) pid"""
+
+# Taking a lock makes a session notice what others have changed in the catalogs. This takes one, and no snapshot.
+NOTICE_CHANGES = "SAVEPOINT notice; LOCK lib.progress IN ACCESS SHARE MODE; ROLLBACK TO notice; RELEASE notice;"
 
 
 class Hung(Exception):
@@ -79,14 +82,14 @@ class Sessions:
         for cursor in self._cursors:
             cursor.connection.close()
 
-    def run(self, steps: list[Step]) -> History:
+    def run(self, steps: list[Step], fresh_caches: bool = False) -> History:
         """Start the steps in their order, passing over those of a session that is waiting."""
         self.history, remaining = History(), list(steps)
         while remaining or self._running:
             step = next((step for step in remaining if self._connection(step) not in self._running), None)
             if step:
                 remaining.remove(step)
-                self._start(step)
+                self._start(step, fresh_caches)
             elif not self._collect(PATIENCE_SECONDS):
                 raise Hung("the sessions wait for each other")
             self._settle()
@@ -96,8 +99,12 @@ class Sessions:
     def _connection(self, step: Step) -> Any:
         return self._cursors[step.session].connection
 
-    def _start(self, step: Step) -> None:
-        self._cursors[step.session].execute(step.sql)
+    def _start(self, step: Step, fresh_caches: bool) -> None:
+        in_transaction = (
+            self._connection(step).info.transaction_status == psycopg2.extensions.TRANSACTION_STATUS_INTRANS
+        )
+        notice = fresh_caches and in_transaction and not TRANSACTION_CONTROL.match(step.sql)
+        self._cursors[step.session].execute(NOTICE_CHANGES * notice + step.sql)
         self._running[self._connection(step)] = step
         self.history.events.append(step)
 

@@ -162,10 +162,10 @@ class Trial:
         script = "".join(f"{statement};\n" for statement in schedule.set_up)
         return Verdict(verdict.kind, verdict.reason, f"{script}{sessions.history}\n\n{verdict.details}")
 
-    def _run(self, database: Database, schedule: Schedule, steps: list[Step]) -> History:
+    def _run(self, database: Database, schedule: Schedule, steps: list[Step], fresh_caches: bool = False) -> History:
         clear = [CLEAR] + [CLEAR_DEFAULT_PRIVILEGES] * database.value("SELECT EXISTS (TABLE pg_default_acl)")
         database.query(";".join(clear + schedule.set_up))
-        return self._sessions[database].run(steps)
+        return self._sessions[database].run(steps, fresh_caches)
 
     def _check_subscriber(self, state: list[str], log_position: int) -> Verdict:
         self._pair.pub.query("INSERT INTO lib.progress VALUES (%s)", self._schedules)
@@ -183,12 +183,16 @@ class Trial:
         return Verdict(Kind.DIFFERED, _changed(lines), "\n".join(lines)) if lines else Verdict(Kind.CONVERGED)
 
     def _check_publisher(self, schedule: Schedule, history: History, state: list[str]) -> Verdict:
-        """ddlrepl may make a statement wait, so the plain server may start it either when it started or ended."""
+        """Look for a run on the plain server that has the same results.
+
+        ddlrepl may make a statement wait, so there it may start either when it started or when it ended. The moment
+        at which an open transaction notices changes to the catalogs is not defined either, so both extremes are tried.
+        """
         sizes = range(len(history.waited) + 1)
         choices = (late for size in sizes for late in itertools.combinations(history.waited, size))
         attempts = []
-        for late in itertools.islice(choices, MOST_ORDERS_TRIED):
-            plain = self._run(self._reference, schedule, history.order(late))
+        for fresh_caches, late in itertools.product((False, True), itertools.islice(choices, MOST_ORDERS_TRIED)):
+            plain = self._run(self._reference, schedule, history.order(late), fresh_caches)
             differing = [step for step, result in history.results.items() if result != plain.results[step]]
             lines = [] if differing else diff(*map(_without_identities, (state, _state(self._reference))))
             if not differing and not lines:
