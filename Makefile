@@ -91,6 +91,27 @@ vpath %.sql $(ROOT)
 
 -include $(ROOT)/src/cli/cli.mk $(wildcard $(ROOT)/src/babelfish/*.mk $(ROOT)/sql-parts/parts.mk)
 
+# The manual page is made from the command's --help, where help2man is installed.
+MANUAL = $(DESTDIR)$(shell $(PG_CONFIG) --mandir)/man1
+EXTRA_CLEAN += ddlrepl.1
+ifneq ($(shell command -v help2man),)
+all: ddlrepl.1
+install: install-manual
+endif
+uninstall: uninstall-manual
+
+# help2man recognises the forms of a command only in the GNU style, with "or:" before each further one.
+GNU_STYLE_USAGE = sed -z 's/Usage:\n /Usage:/; s/\n  ddlrepl /\n  or: ddlrepl /g'
+ddlrepl.1: $(CLI) $(ROOT)/docs/ddlrepl.h2m
+	help2man --no-info --include=$(ROOT)/docs/ddlrepl.h2m --help-option="--help | $(GNU_STYLE_USAGE)" -o $@ $(CLI)
+
+.PHONY: install-manual uninstall-manual
+install-manual: ddlrepl.1
+	$(MKDIR_P) '$(MANUAL)'
+	$(INSTALL_DATA) $< '$(MANUAL)/'
+uninstall-manual:
+	rm -f '$(MANUAL)/ddlrepl.1'
+
 $(OBJS) $(UNIT_OBJS): | folders
 .PHONY: folders
 folders:

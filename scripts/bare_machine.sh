@@ -23,6 +23,10 @@ commands_of() {
       echo 'sudo apt-get build-dep .'
       echo 'make deb INSTALL_PACKAGES=no'
       echo 'sudo apt-get install ./build/deb/postgresql-15-ddlrepl_*.deb'
+      echo 'ddlrepl --version'
+      echo 'zgrep -q clone /usr/share/man/man1/ddlrepl.1.gz'
+      # This takes the package that has just been built, and builds the source archive.
+      echo 'make --assume-old=deb check-packages'
       ;;
     *) echo "There is no stage $1. Choose from demo, test, install and deb." >&2 && return 2 ;;
   esac

@@ -51,14 +51,14 @@ for purpose; do
       [ -z "$major" ] || wanted+=("postgresql-$major" "postgresql-server-dev-$major" libpq-dev libkrb5-dev libicu-dev)
       ;;
     test)
-      wanted+=(catch2 git python3-pytest python3-pytest-xdist)
+      wanted+=(catch2 git help2man python3-pytest python3-pytest-xdist)
       [ -z "$major" ] || wanted+=("postgresql-$major-wal2json")
       [ -z "${BABELFISH_PG_CONFIG:-}" ] || wanted+=(freetds-bin)
       ;;
     extensions) [ -z "$major" ] || wanted+=("postgresql-$major-"{cron,partman,postgis-3,repack}) ;;
     bench) [ -z "$major" ] || wanted+=("postgresql-$major-wal2json" "postgresql-$major-pgl-ddl-deploy") ;;
     lint) wanted+=(black clang-format clang-tidy flake8 mypy shellcheck) ;;
-    deb) wanted+=(build-essential debhelper git postgresql-server-dev-all) ;;
+    deb) wanted+=(build-essential debhelper git help2man postgresql-server-dev-all) ;;
     bare) wanted+=(debootstrap git) ;;
     *) echo "unknown purpose: $purpose" >&2 && exit 2 ;;
   esac

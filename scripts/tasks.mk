@@ -31,4 +31,5 @@ check-bare:
 	@$(SCRIPTS)/bare_machine.sh $(ARGS)
 
 check-packages: dist deb
+	@$(SCRIPTS)/packages.sh build
 	@$(RUN_MODULE) scripts.check_packages $(ARCHIVE) $(ROOT)/build/deb

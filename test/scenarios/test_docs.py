@@ -67,3 +67,14 @@ def test_security(lab):
     pair.converge("t", patient=True)
     pair.pub.sql("DROP TABLE t")
     assert "cannot become" in pair.blocked().error
+
+
+def test_manual_page_has_each_command_and_option_of_the_help(workspace):
+    installation = workspace.publisher_installation
+    page = installation.build.folder / "ddlrepl.1"
+    if not page.exists():
+        pytest.skip("needs help2man")
+    usage = installation.run("ddlrepl", "--help").stdout
+    words = re.findall(r"--[a-z-]+|(?<=^  ddlrepl )[a-z]+", usage, re.M)
+    assert {"clone", "--from"} <= set(words)
+    assert [word for word in words if word not in page.read_text().replace("\\-", "-")] == []
