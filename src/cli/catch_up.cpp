@@ -20,24 +20,6 @@ std::string position_to_reach(Connection& publisher) {
                              : "SELECT pg_current_wal_insert_lsn(), pg_current_xact_id()");
 }
 
-bool has_reached(Connection& publisher, Connection& subscriber, const SubscriptionLink& subscription,
-                 const std::string& position) {
-  // A keepalive is read after all that was sent before it; the slot moves once the subscriber has flushed.
-  const std::vector<ResultRow> state = subscriber.query(std::string(R"(
-    SELECT subenabled, EXISTS (SELECT FROM pg_subscription_rel WHERE srsubid = s.oid AND srsubstate <> 'r'),
-           (SELECT max(latest_end_lsn) FROM pg_stat_subscription WHERE subid = s.oid AND relid IS NULL) >= $2
-    FROM pg_subscription s WHERE subname = $1 AND )") + kThisDatabase,
-                                                        {subscription.name, position});
-  if (state.empty() || state[0][0] != "t") {
-    fail({.text = "subscription " + in_quotes(subscription.name) + " is disabled, so it cannot catch up",
-          .hint = std::string("Enable it.  ") + kCompareAnyway});
-  }
-  if (state[0][1] == "t") return false;
-  return state[0][2] == "t" ||
-         publisher.holds("confirmed_flush_lsn >= $2 FROM pg_replication_slots WHERE slot_name = $1",
-                         {subscription.slot, position});
-}
-
 std::optional<Problem> blockage(Connection& subscriber, const SubscriptionLink& subscription) {
   if (!has_extension(subscriber, "ddlrepl") || !subscriber.holds("has_table_privilege('ddlrepl.status', 'SELECT')")) {
     return std::nullopt;
@@ -75,6 +57,24 @@ Strings publications_of(const std::vector<SubscriptionLink>& subscriptions) {
   Strings publications;
   for (const SubscriptionLink& subscription : subscriptions) core::add_all(publications, subscription.publications);
   return publications;
+}
+
+bool has_reached(Connection& publisher, Connection& subscriber, const SubscriptionLink& subscription,
+                 const std::string& position) {
+  // A keepalive is read after all that was sent before it; the slot moves once the subscriber has flushed.
+  const std::vector<ResultRow> state = subscriber.query(std::string(R"(
+    SELECT subenabled, EXISTS (SELECT FROM pg_subscription_rel WHERE srsubid = s.oid AND srsubstate <> 'r'),
+           (SELECT max(latest_end_lsn) FROM pg_stat_subscription WHERE subid = s.oid AND relid IS NULL) >= $2
+    FROM pg_subscription s WHERE subname = $1 AND )") + kThisDatabase,
+                                                        {subscription.name, position});
+  if (state.empty() || state[0][0] != "t") {
+    fail({.text = "subscription " + in_quotes(subscription.name) + " is disabled, so it cannot catch up",
+          .hint = "Enable it.  With --no-wait, diff compares the databases as they are."});
+  }
+  if (state[0][1] == "t") return false;
+  return state[0][2] == "t" ||
+         publisher.holds("confirmed_flush_lsn >= $2 FROM pg_replication_slots WHERE slot_name = $1",
+                         {subscription.slot, position});
 }
 
 void catch_up(Connection& publisher, Connection& subscriber, const std::vector<SubscriptionLink>& subscriptions,

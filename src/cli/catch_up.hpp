@@ -17,6 +17,10 @@ std::vector<SubscriptionLink> find_subscriptions(Connection& publisher, Connecti
 
 Strings publications_of(const std::vector<SubscriptionLink>& subscriptions);
 
+// Whether the subscription has applied the publisher's WAL up to `position`. Fails if it is disabled.
+bool has_reached(Connection& publisher, Connection& subscriber, const SubscriptionLink& subscription,
+                 const std::string& position);
+
 // Fails when a subscription is disabled or blocked, or the time is up.
 void catch_up(Connection& publisher, Connection& subscriber, const std::vector<SubscriptionLink>& subscriptions,
               int seconds);

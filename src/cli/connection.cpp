@@ -136,6 +136,10 @@ bool Connection::holds(const std::string& condition, const Strings& parameters) 
   return value("SELECT " + condition, parameters) == "t";
 }
 
+void Connection::roll_back() {
+  if (PQtransactionStatus(get()) != PQTRANS_IDLE) query("ROLLBACK");
+}
+
 void Connection::run_secretly(const std::string& sql) {
   if (sql.empty()) return;
   const bool own_transaction = PQtransactionStatus(get()) == PQTRANS_IDLE;

@@ -32,6 +32,8 @@ class Connection {
   std::string value(const std::string& sql, const Strings& parameters = {});
   bool holds(const std::string& condition, const Strings& parameters = {});
 
+  void roll_back();  // if a transaction is open
+
   // For statements that hold a password: they are kept out of the server's log. Needs a superuser.
   void run_secretly(const std::string& sql);
 

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <initializer_list>
@@ -11,6 +12,7 @@ namespace {
 
 std::atomic<bool> interrupted{false};
 thread_local int cleaning_up = 0;
+std::optional<std::chrono::steady_clock::time_point> current_deadline;
 
 }  // namespace
 
@@ -25,7 +27,18 @@ void catch_signals() {
 void interrupt() { interrupted = true; }
 
 void check_interrupt() {
-  if (interrupted && cleaning_up == 0) throw Interrupted();
+  if (cleaning_up > 0) return;
+  if (interrupted) throw Interrupted();
+  if (current_deadline && std::chrono::steady_clock::now() > *current_deadline) throw TimedOut();
+}
+
+void forget_interrupt() { interrupted = false; }
+
+void set_deadline(std::optional<std::chrono::steady_clock::time_point> deadline) { current_deadline = deadline; }
+
+void sleep_for(std::chrono::milliseconds duration) {
+  poll(nullptr, 0, static_cast<int>(std::min(duration, std::chrono::milliseconds(100)).count()));
+  check_interrupt();
 }
 
 void wait_briefly(int descriptor, short events) {

@@ -7,6 +7,7 @@
 #include "cli/clone/clone.hpp"
 #include "cli/diff/diff.hpp"
 #include "cli/failure.hpp"
+#include "cli/switchover/switchover.hpp"
 
 namespace ddlrepl::cli {
 namespace {
@@ -25,6 +26,8 @@ int run(const CommandOptions& options) {
       return check::run(options) ? 0 : 1;
     case CommandOptions::Command::clone:
       return clone::run(options) ? 0 : kTrouble;
+    case CommandOptions::Command::switchover:
+      return switchover::run(options) ? 0 : kTrouble;
     case CommandOptions::Command::diff:
       return diff::run(options) ? 0 : 1;
   }

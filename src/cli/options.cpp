@@ -11,12 +11,13 @@
 
 namespace ddlrepl::cli {
 
-const char* const kUsage = R"(ddlrepl starts a subscriber from a live publisher, and compares the two.
+const char* const kUsage = R"(ddlrepl starts a subscriber from a live publisher, compares the two, and switches over.
 
 Usage:
   ddlrepl check --from DSN [--to DSN] [OPTION]...
   ddlrepl clone --from DSN --to DSN --publication NAME [OPTION]...
-  ddlrepl diff  --from DSN --to DSN [OPTION]...
+  ddlrepl switchover --from DSN --to DSN [OPTION]...
+  ddlrepl diff --from DSN --to DSN [OPTION]...
 
 General options:
       --from=DSN             the publisher: a database name, connection string or URI
@@ -38,6 +39,12 @@ Options of clone:
       --connection=DSN       how the subscriber reaches the publisher (default: as --from)
       --bindir=DIR           where pg_dump and pg_restore are (default: beside ddlrepl, then PATH)
       --lock-timeout=SECONDS wait so long for a lock on the publisher, then try again (default: 10)
+
+Options of switchover:
+      --reverse              make the old primary follow the new one, for a way back
+      --timeout=SECONDS      give up after so long, and leave the old primary as it was (default: 300)
+      --subscription=NAME    the subscription, if there are several
+      --connection=DSN       how the old primary reaches the new one (default: as --to)
 
 Options of diff:
       --data                 compare rows too
@@ -74,15 +81,20 @@ std::vector<OptionDefinition> options_of_command(CommandOptions& options) {
       {.name = "publication", .target = &options.publications},
       {.name = "no-password", .letter = 'w', .target = &options.no_password},
       {.name = "create", .target = &options.create, .commands = {Command::check, Command::clone}},
-      {.name = "subscription", .target = &options.subscription, .commands = {Command::check, Command::clone}},
-      {.name = "connection", .target = &options.connection, .commands = {Command::check, Command::clone}},
+      {.name = "subscription",
+       .target = &options.subscription,
+       .commands = {Command::check, Command::clone, Command::switchover}},
+      {.name = "connection",
+       .target = &options.connection,
+       .commands = {Command::check, Command::clone, Command::switchover}},
       {.name = "bindir", .target = &options.bindir, .commands = {Command::check, Command::clone}},
       {.name = "jobs", .letter = 'j', .target = &options.jobs, .maximum = 128, .commands = {Command::clone}},
       {.name = "lock-timeout", .target = &options.lock_timeout, .commands = {Command::clone}},
       {.name = "data", .target = &options.data, .commands = {Command::diff}},
       {.name = "json", .target = &options.json, .commands = {Command::check, Command::diff}},
       {.name = "no-wait", .target = &options.no_wait, .commands = {Command::diff}},
-      {.name = "timeout", .target = &options.timeout, .commands = {Command::diff}},
+      {.name = "timeout", .target = &options.timeout, .commands = {Command::switchover, Command::diff}},
+      {.name = "reverse", .target = &options.reverse, .commands = {Command::switchover}},
   };
   std::erase_if(all, [&](const OptionDefinition& definition) {
     return !definition.commands.empty() && !definition.commands.contains(options.command);
@@ -155,8 +167,9 @@ std::set<std::string> read_arguments(Strings arguments, const std::vector<Option
 Command command_named(const std::string& name) {
   if (name == "check") return Command::check;
   if (name == "clone") return Command::clone;
+  if (name == "switchover") return Command::switchover;
   if (name == "diff") return Command::diff;
-  misuse("the first argument must be \"check\", \"clone\" or \"diff\"");
+  misuse("the first argument must be \"check\", \"switchover\", \"clone\" or \"diff\"");
 }
 
 }  // namespace
@@ -175,7 +188,7 @@ CommandOptions parse_options(const Strings& arguments) {
   if (options.command == Command::check && !given.contains("from")) misuse("check needs --from");
   if (options.command != Command::check && (!given.contains("from") || !options.has_to))
     misuse(arguments[0] + " needs --from and --to");
-  if (!given.contains("subscription") && !options.publications.empty())
+  if (options.command != Command::switchover && !given.contains("subscription") && !options.publications.empty())
     options.subscription = options.publications.front();
   if (options.command == Command::clone) {
     if (options.publications.empty()) misuse("clone needs --publication");

@@ -11,7 +11,7 @@ namespace ddlrepl::cli {
 using core::Strings;
 
 struct CommandOptions {
-  enum class Command { help, version, check, clone, diff };
+  enum class Command { help, version, check, clone, switchover, diff };
   Command command = Command::help;
   std::string from;
   std::string to;
@@ -27,6 +27,9 @@ struct CommandOptions {
   std::string bindir;
   int jobs = 1;
   int lock_timeout = 10;
+
+  // switchover
+  bool reverse = false;
 
   // diff
   bool data = false;

@@ -63,7 +63,7 @@ def test_writes_fail_and_reads_go_on(database):
     session = database.connect()
     session.connection.autocommit = False
     with pytest.raises(psycopg2.Error, match="is fenced"):
-        session.connection.lobject(4242, "w").truncate(0)  # libpq calls this by the fast path
+        session.connection.lobject(0, "w")  # libpq creates it by the fast path, without a query
     session.connection.rollback()
     database.sql(READS)
     assert database.sql("TABLE t; SELECT last_value, lo_get(4242) FROM t_id_seq").split() == ["1|", "1|\\x78"]

@@ -26,7 +26,7 @@ void clone(const CommandOptions& options, const Endpoint& publisher, Endpoint& s
       restart_hint = "No table has been copied.  To go on, run the same command.";
       if (!subscriber.database_exists()) create_database(source, subscriber);
       progress.stage("publishing");
-      publish_everything(source, options.publications, options.lock_timeout);
+      publish_everything(source, options.publications, true, options.lock_timeout);
     }
   }
   Connection connection = subscriber.connect();
@@ -47,8 +47,8 @@ void clone(const CommandOptions& options, const Endpoint& publisher, Endpoint& s
   const bool streaming = wait_for_stream(connection, options.subscription);
   const std::string subscription = "subscription " + in_quotes(options.subscription);
   if (!streaming) {
-    print_message("warning", {.text = subscription + " has not begun to stream",
-                              .hint = "See ddlrepl.status and the subscriber's log."});
+    print_message("warning", Problem{.text = subscription + " has not begun to stream",
+                                     .hint = "See ddlrepl.status and the subscriber's log."});
   }
   std::printf("copied %s of %s; %s is %s\n", counted(rows, "row").c_str(),
               counted(source->scope.tables.size(), "table").c_str(), subscription.c_str(),

@@ -74,9 +74,10 @@ CloneSlot::~CloneSlot() {
     if (!to_drop_.empty()) drop_all();
   } catch (const std::exception& error) {
     if (!core::contains(to_drop_, name_)) return;
-    print_message("warning", {.text = "could not drop replication slot " + in_quotes(name_) + ", which holds WAL",
-                              .hint = "Run on the publisher: SELECT pg_drop_replication_slot('" + name_ + "');",
-                              .detail = error.what()});
+    print_message("warning",
+                  Problem{.text = "could not drop replication slot " + in_quotes(name_) + ", which holds WAL",
+                          .hint = "Run on the publisher: SELECT pg_drop_replication_slot('" + name_ + "');",
+                          .detail = error.what()});
   }
 }
 

@@ -52,25 +52,33 @@ std::optional<std::string> try_connection(Connection& subscriber, const std::str
   return refusal;
 }
 
+void create_detached_subscription(Connection& subscriber, const std::string& name, const std::string& connection,
+                                  const Strings& publications, const std::string& slot) {
+  create_subscription(subscriber, name, connection, publications,
+                      "connect = false, slot_name = " + subscriber.literal(slot));
+}
+
+void start_subscription(Connection& subscriber, const std::string& name, const Strings& tables) {
+  const std::string alter = "ALTER SUBSCRIPTION " + subscriber.identifier(name);
+  subscriber.query("SELECT ddlrepl.follow_tables($1, $2)", {name, array_of(tables)});
+  subscriber.query(alter + " ENABLE");
+  if (is_babelfish(subscriber)) {
+    // T-SQL is replayed through a login, and the database's owner is the one that every server has.
+    subscriber.query(alter + " OWNER TO " +
+                     subscriber.value("SELECT datdba::regrole FROM pg_database WHERE datname = current_database()"));
+  }
+}
+
 void subscribe(CloneSource& source, const Endpoint& publisher, Connection& subscriber, const CommandOptions& options) {
-  const std::string name = subscriber.identifier(options.subscription);
   subscriber.query("BEGIN");
   const std::string unmute = mute_event_triggers(subscriber);
   for (Problem& warning : refresh_remaining_views(subscriber, source.contents, source.filled_views)) {
     source.warnings.push_back(std::move(warning));
   }
   subscriber.query("CREATE EXTENSION IF NOT EXISTS ddlrepl");
-  // Without connecting, since the publisher's list of tables is today's and not the snapshot's.
-  create_subscription(subscriber, options.subscription, subscription_connection(options, publisher),
-                      options.publications,
-                      "connect = false, slot_name = " + subscriber.literal(slot_name_for(options.subscription)));
-  subscriber.query("SELECT ddlrepl.follow_tables($1, $2)", {options.subscription, array_of(source.scope.published)});
-  subscriber.query("ALTER SUBSCRIPTION " + name + " ENABLE");
-  if (source.babelfish) {
-    // T-SQL is replayed through a login, and the database's owner is the one that every server has.
-    subscriber.query("ALTER SUBSCRIPTION " + name + " OWNER TO " +
-                     subscriber.value("SELECT datdba::regrole FROM pg_database WHERE datname = current_database()"));
-  }
+  create_detached_subscription(subscriber, options.subscription, subscription_connection(options, publisher),
+                               options.publications, slot_name_for(options.subscription));
+  start_subscription(subscriber, options.subscription, source.scope.published);
   subscriber.query(source.settings_script + unmute);
   source.slot.make_permanent();
   const CleaningUp uninterrupted;

@@ -11,6 +11,14 @@ std::string subscription_connection(const CommandOptions& options, const Endpoin
 // Has the subscriber's server try that connection. Returns the error, if there is one.
 std::optional<std::string> try_connection(Connection& subscriber, const std::string& connection);
 
+// Creates a disabled subscription to a slot that exists. It does not connect, since the publisher's list of tables is
+// today's, and not that of the slot's position.
+void create_detached_subscription(Connection& subscriber, const std::string& name, const std::string& connection,
+                                  const Strings& publications, const std::string& slot);
+
+// Enables such a subscription for `tables`, which already have their rows.
+void start_subscription(Connection& subscriber, const std::string& name, const Strings& tables);
+
 // Refreshes materialized views and creates the subscription, in one transaction. The slot stays if that commits.
 void subscribe(CloneSource& source, const Endpoint& publisher, Connection& subscriber, const CommandOptions& options);
 

@@ -1,0 +1,26 @@
+// What a later run must know to finish a switchover. It is stored with the old primary's fence, and goes with it.
+#pragma once
+
+#include "cli/connection.hpp"
+
+namespace ddlrepl::cli::switchover {
+
+struct SwitchoverJournal {
+  std::string new_primary{};  // its ddlrepl.origin()
+  std::string subscription{};
+  std::string slot{};
+  std::string publication{};
+  bool was_fenced = false;      // The old primary had been fenced by hand, so a switchover that fails leaves it so.
+  std::string reverse_slot{};   // empty without --reverse
+  std::string reverse_start{};  // the position in the new primary's WAL at which it began to take writes
+  bool finished = false;
+};
+
+std::optional<SwitchoverJournal> read_journal(Connection& old_primary);
+
+// The database must be fenced, at least in the current transaction.
+void write_journal(Connection& old_primary, const SwitchoverJournal& journal);
+
+bool is_fenced(Connection& connection);
+
+}  // namespace ddlrepl::cli::switchover

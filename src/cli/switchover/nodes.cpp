@@ -1,0 +1,61 @@
+#include "cli/switchover/nodes.hpp"
+
+#include <cstdio>
+
+#include "cli/interrupt.hpp"
+#include "cli/scope.hpp"
+
+namespace ddlrepl::cli::switchover {
+
+Connection open_session(const Endpoint& endpoint) {
+  Connection connection = endpoint.connect();
+  const std::string& side = connection.side();
+  if (connection.setting("is_superuser") != "on") {
+    fail({.text = "role " + in_quotes(connection.value("SELECT current_user")) + " is not a superuser on the " + side,
+          .hint = "Name a superuser in --from and in --to."});
+  }
+  if (connection.holds("pg_is_in_recovery()"))
+    fail({.text = "the " + side + " is a standby", .hint = "Name its primary."});
+  if (!has_extension(connection, "ddlrepl")) {
+    fail({.text = "extension \"ddlrepl\" is missing on the " + side,
+          .hint = "Start the subscriber with ddlrepl clone."});
+  }
+  if (connection.holds("to_regproc('ddlrepl.bypass_fence') IS NULL")) {
+    fail({.text = "extension \"ddlrepl\" on the " + side + " is too old for a switchover",
+          .hint = "Run ALTER EXTENSION ddlrepl UPDATE there."});
+  }
+  connection.query(
+      "SELECT ddlrepl.bypass_fence(); SET ddlrepl.capture = off; SET session_replication_role = replica; SET "
+      "synchronous_commit = local");
+  return connection;
+}
+
+SwitchoverNodes open_nodes(const Endpoint& old_endpoint, const Endpoint& new_endpoint) {
+  return {.old_endpoint = old_endpoint,
+          .new_endpoint = new_endpoint,
+          .old_primary = open_session(old_endpoint),
+          .new_primary = open_session(new_endpoint)};
+}
+
+// The table's OID is only a number that no application would choose for an advisory lock.
+void lock_nodes(SwitchoverNodes& nodes) {
+  for (Connection* node : {&nodes.old_primary, &nodes.new_primary}) {
+    node->query("SELECT pg_advisory_lock('pg_class'::regclass::integer, 'ddlrepl.fence_state'::regclass::integer)");
+  }
+}
+
+void drop_slot(Connection& connection, const std::string& slot) {
+  const std::string from = " FROM pg_replication_slots WHERE slot_name = $1 AND database = current_database()";
+  while (connection.holds("count(*) > 0" + from, {slot})) {
+    connection.query("SELECT pg_terminate_backend(active_pid)" + from + " AND active", {slot});
+    if (connection.query("SELECT pg_drop_replication_slot(slot_name)" + from + " AND NOT active", {slot}).empty())
+      sleep_for(std::chrono::milliseconds(10));
+  }
+}
+
+void print_step(const std::string& text) {
+  std::puts(text.c_str());
+  std::fflush(stdout);
+}
+
+}  // namespace ddlrepl::cli::switchover

@@ -1,0 +1,31 @@
+// The two databases of a switchover.
+#pragma once
+
+#include "cli/endpoint.hpp"
+
+namespace ddlrepl::cli::switchover {
+
+struct SwitchoverNodes {
+  const Endpoint& old_endpoint;
+  const Endpoint& new_endpoint;
+  Connection old_primary;
+  Connection new_primary;
+};
+
+// A session that may write behind a fence, and whose statements are not captured and fire no ordinary trigger.
+Connection open_session(const Endpoint& endpoint);
+
+// Opens a session on each node. Their commits are flushed, but do not wait for a synchronous
+// standby, which may be the very subscription that the switchover ends.
+SwitchoverNodes open_nodes(const Endpoint& old_endpoint, const Endpoint& new_endpoint);
+
+// Waits until no other switchover is at work on either node, not even the last statement of one that was killed.
+void lock_nodes(SwitchoverNodes& nodes);
+
+// Waits until the slot is not in use, and drops it. Does nothing if this database has no such slot.
+void drop_slot(Connection& connection, const std::string& slot);
+
+// A line on standard output.
+void print_step(const std::string& text);
+
+}  // namespace ddlrepl::cli::switchover

@@ -1,0 +1,63 @@
+#include "cli/unreplicated/unlogged_tables.hpp"
+
+#include "cli/scope.hpp"
+
+namespace ddlrepl::cli {
+namespace {
+
+// Each column's name and type.
+std::vector<ResultRow> stored_columns(Connection& connection, const std::string& table) {
+  return connection.query(R"(
+    SELECT quote_ident(attname), atttypid::regtype::text || atttypmod FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
+    WHERE c.oid = $1::regclass AND relpersistence = 'u' AND attnum > 0 AND NOT attisdropped AND attgenerated = ''
+      AND atttypid::regtype::text NOT IN ('sys.rowversion', 'sys."timestamp"') ORDER BY attnum)",
+                          {table});
+}
+
+}  // namespace
+
+bool UnloggedTableCopier::copy_if_changed(Connection& source, Connection& target, const std::string& table,
+                                          bool is_last_pass) {
+  // Every row that is written gets a new place or transaction id. The version and the copy come from one snapshot.
+  source.query("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; LOCK ONLY " + table + " IN ACCESS SHARE MODE");
+  ResultRow version =
+      source
+          .query(
+              "SELECT pg_relation_filenode($1), count(*), sum(hashtidextended(ctid, xmin::text::bigint)) FROM ONLY " +
+                  table,
+              {table})
+          .at(0);
+  const std::vector<ResultRow> columns = stored_columns(source, table);
+  Strings names;
+  for (const ResultRow& column : columns) {
+    names.push_back(column[0]);
+    version.push_back(column[0] + column[1]);
+  }
+  if (copied_versions_[table] == version) return false;
+
+  target.query("BEGIN; LOCK ONLY " + table + " IN ROW EXCLUSIVE MODE");
+  if (!is_last_pass && stored_columns(target, table) != columns) return false;
+  target.query("DELETE FROM ONLY " + table);
+  const std::string list = core::join(names, ", ");
+  source.copy("COPY (SELECT " + list + " FROM ONLY " + table + ") TO STDOUT", target,
+              "COPY " + table + (list.empty() ? "" : " (" + list + ")") + " FROM STDIN", [](std::size_t) {});
+  target.query("COMMIT");
+  copied_versions_[table] = version;
+  return true;
+}
+
+std::size_t UnloggedTableCopier::copy_changes(Connection& source, Connection& target, bool is_last_pass) {
+  std::size_t count = 0;
+  for (const std::string& table : unlogged_tables(source)) {
+    try {
+      if (copy_if_changed(source, target, table, is_last_pass)) count++;
+    } catch (const CommandFailure& failure) {
+      if (is_last_pass || !core::contains({"42P01", "3F000"}, failure.first().sqlstate)) throw;
+    }
+    source.roll_back();
+    target.roll_back();
+  }
+  return count;
+}
+
+}  // namespace ddlrepl::cli
