@@ -40,6 +40,10 @@ def check(pair, *arguments, status=0):
     return finish(start(pair, "check", *arguments), status)
 
 
+def switchover(pair, *arguments, status=0):
+    return finish(start(pair, "switchover", *arguments), status)
+
+
 def diff(pair, *arguments, status=0):
     return finish(start(pair, "diff", *arguments), status)
 

@@ -19,6 +19,8 @@ TEST_CASE("mistakes on the command line are named") {
   CHECK_THROWS_WITH(parse_options({}), Contains("\"clone\" or \"diff\""));
   CHECK_THROWS_WITH(parse_options({"diff", "--from=a"}), "diff needs --from and --to");
   CHECK_THROWS_WITH(parse_options({"clone", "--from=a", "--to=b"}), "clone needs --publication");
+  CHECK_THROWS_WITH(parse_options({"check"}), "check needs --from");
+  CHECK_THROWS_WITH(parse_options({"switchover", "-x"}), "switchover has no option -x");
   CHECK_THROWS_WITH(parse_options({"clone", "--data"}), "clone has no option --data");
   CHECK_THROWS_WITH(parse_options({"diff", "--data=yes"}), "--data takes no value");
   CHECK_THROWS_WITH(parse_options({"diff", "--to"}), "--to needs a value");
