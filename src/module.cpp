@@ -1,6 +1,7 @@
 // Loading the library.
 
 #include "babelfish/server.hpp"
+#include "capture/fence.hpp"
 #include "capture/hooks.hpp"
 #include "capture/preload.hpp"
 #include "replay/trigger.hpp"
@@ -21,4 +22,5 @@ void _PG_init(void) {
   capture::initialize();
   replay::initialize();
   pg::install_hooks(capture::on_utility);
+  capture::install_fence();
 }

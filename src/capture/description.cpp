@@ -88,6 +88,13 @@ std::vector<core::Command> commands_for(RunningStatement& statement, const Subje
   return commands;
 }
 
+core::Outcome outcome_of(const RunningStatement& statement, const Subjects& created) {
+  core::Outcome outcome = statement.changes.to_send(created, *statement.publications);
+  // Replay reaches the same state by other statements than Babelfish runs for a client.
+  outcome.partial |= statement.tsql.has_value();
+  return outcome;
+}
+
 core::SchemaChange describe_change(RunningStatement& statement, const Touched& touched, TableChanges& tables) {
   core::SchemaChange change;
   const catalog::Effects& effects = statement.effects;
@@ -105,6 +112,8 @@ core::SchemaChange describe_change(RunningStatement& statement, const Touched& t
   if (statement.moves.new_schema != nullptr) describe_move(statement, touched.named.front(), change);
   list_objects(statement, touched, change.objects, change.extensions);
   change.steps = commands_for(statement, touched.created);
+  statement.custom_settings.add_to(statement.event.context.settings);
+  if (!statement.script) change.outcome = outcome_of(statement, touched.created);
   return change;
 }
 

@@ -10,6 +10,9 @@ namespace ddlrepl::capture {
 core::SchemaChange describe_change(RunningStatement& statement, const Touched& touched, TableChanges& tables);
 core::Event describe_script_end(const RunningStatement& statement, const Touched& touched, TableChanges& tables);
 
+// What the statement has changed, for replay to compare.
+core::Outcome outcome_of(const RunningStatement& statement, const Subjects& created);
+
 // What subscribers run, or nothing if that is the event's text. `created` are the objects that the statement made.
 std::vector<core::Command> commands_for(RunningStatement& statement, const Subjects& created);
 

@@ -12,6 +12,7 @@
 #include "catalog/outbox.hpp"
 #include "pg/compat.hpp"
 #include "pg/session.hpp"
+#include "statements/watch.hpp"
 
 extern "C" {
 #include "parser/parser.h"
@@ -52,6 +53,7 @@ void look_before(RunningStatement& statement) {
   if (auto* alter = AS(AlterTableStmt, statement.tree)) statement.new_values.emplace(alter);
   statement.moves = operations.moves(statement.tree);
   if (!statement.moves.tables.empty()) statement.membership.emplace(statement.moves, *statement.publications);
+  statements::watch_changes(statement.tree, statement.changes);
   if (operations.runs_script) statement.script.emplace();
   statement.fills_next_table = operations.fills_new_table(statement.tree);
 }
@@ -132,6 +134,7 @@ void Capture::on_object(ObjectAccessType access, const ObjectAddress& object) {
   RunningStatement& statement = statement_;
   if (statement.finished || statement.statement_class != StatementClass::schema) return;
   statement.effects.note(access, object);
+  if (!statement.script) statement.changes.note(access, object);
   // ALTER TABLE rebuilds indexes only after it has dropped them, or has begun a rewrite.
   if (statement.new_values && !statement.maintenance &&
       (access == OAT_DROP || (access == OAT_POST_CREATE && catalog::starts_rewrite(object))))

@@ -19,6 +19,7 @@ class Capture : public pg::Watcher {
   RunningStatement& statement() { return statement_; }
 
   void on_object(ObjectAccessType access, const ObjectAddress& object) override;
+  void on_call(Oid function) override { statement_.custom_settings.before_call(function); }
   void on_write(Oid table) override;
 
  private:

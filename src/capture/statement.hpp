@@ -2,8 +2,10 @@
 #pragma once
 
 #include "babelfish/statement.hpp"
+#include "capture/custom_settings.hpp"
 #include "capture/membership.hpp"
 #include "capture/script.hpp"
+#include "catalog/changes.hpp"
 #include "rows/new_values.hpp"
 #include "statements/maintenance.hpp"
 #include "statements/operations.hpp"
@@ -42,6 +44,8 @@ struct RunningStatement {
 
   // These hold what has happened while it runs.
   catalog::Effects effects{};
+  catalog::Changes changes{};
+  CustomSettings custom_settings{};
   std::optional<Script> script{};
   bool fills_next_table = false;  // The next table to be created gets its rows at once.
   Oid sent_ahead = InvalidOid;    // a table whose definition has been sent ahead of its rows

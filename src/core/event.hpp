@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/names.hpp"
+#include "core/outcome.hpp"
 #include "core/table_change.hpp"
 
 namespace ddlrepl::core {
@@ -90,6 +91,8 @@ struct SchemaChange {
   Strings needed_schemas{};  // the schemas of the search path in which the statement found a name
   Strings new_schemas{};     // schemas that were outside the scope so far, and are created where they are missing
   ExtensionVersions extensions{};
+  std::optional<Outcome> outcome{};            // Format 1 and extension scripts have none.
+  std::optional<QualifiedName> filled_view{};  // a materialized view whose rows follow, so that its query does not run
 };
 
 // A user's statement about roles, which belong to the whole cluster.
@@ -116,13 +119,22 @@ struct TableUpdate {
 };
 
 // The rows that the previous event announced end here.
-struct RowsEnd {};
+struct RowsEnd {
+  std::vector<Checksum> checksums{};
+};
+
+// Some of the rows of the materialized view that the previous statement has filled. No node keeps this event.
+struct ViewRows {
+  Strings columns{};
+  std::string text{};  // as core/row_text.hpp writes it; a row may go on in the next event
+};
 
 struct SequencePositions {
   std::vector<Sequence> sequences{};
 };
 
-using Body = std::variant<SchemaChange, RoleChange, ScriptStart, ScriptEnd, TableUpdate, RowsEnd, SequencePositions>;
+using Body =
+    std::variant<SchemaChange, RoleChange, ScriptStart, ScriptEnd, TableUpdate, RowsEnd, SequencePositions, ViewRows>;
 
 // The column `context` of an event.
 struct Context {
@@ -132,6 +144,7 @@ struct Context {
   std::map<std::string, std::string> settings{};
   std::string login{};           // T-SQL: the session's login
   std::string migration_mode{};  // T-SQL: how Babelfish names schemas
+  bool autocommit = false;       // T-SQL: the statement is all that its transaction does
   Body body{};
 
   // The body if it is of this kind, and otherwise null.

@@ -10,9 +10,47 @@ namespace json {
 enum class Kind : std::size_t {};
 
 auto labels(As<Kind>) {
-  constexpr std::array kNames{"statement", "role", "script_start", "script_end", "tables", "rows_end", "sequences"};
+  constexpr std::array kNames{"statement", "role",     "script_start", "script_end",
+                              "tables",    "rows_end", "sequences",    "view_rows"};
   static_assert(kNames.size() == std::variant_size_v<Body>);
   return kNames;
+}
+
+auto labels(As<Held>) { return std::array{"as_built_in", "granted", "grantable", "revoked"}; }
+
+template <class V>
+void fields(V& v, Privilege& privilege) {
+  v.required("name", privilege.name);
+  v("grantee", privilege.grantee);
+  v("grantor", privilege.grantor);
+  v("held", privilege.held);
+  v("changed", privilege.changed);
+}
+
+template <class V>
+void fields(V& v, State& state) {
+  v("changed", state.changed);
+  v("kept", state.kept);
+  v("privileges", state.privileges);
+}
+
+template <class V>
+void fields(V& v, ObjectOutcome& object) {
+  v.required("type", object.type);
+  v.required("identity", object.identity);
+  v("names", object.names);
+  v("arguments", object.arguments);
+  v("created", object.created);
+  fields(v, object.state);
+  v("columns", object.columns);
+}
+
+template <class V>
+void fields(V& v, Outcome& outcome) {
+  v.required("server_major", outcome.server_major);
+  v("objects", outcome.objects);
+  v("dropped", outcome.dropped);
+  v("partial", outcome.partial);
 }
 
 template <class V>
@@ -24,6 +62,8 @@ void fields(V& v, SchemaChange& change) {
   v("needed_schemas", change.needed_schemas);
   v("new_schemas", change.new_schemas);
   fields(v, change.extensions);
+  v("outcome", change.outcome);
+  v("filled_view", change.filled_view);
 }
 
 template <class V>
@@ -50,7 +90,15 @@ void fields(V& v, TableUpdate& update) {
 }
 
 template <class V>
-void fields(V&, RowsEnd&) {}
+void fields(V& v, RowsEnd& end) {
+  v("checksums", end.checksums);
+}
+
+template <class V>
+void fields(V& v, ViewRows& rows) {
+  v.required("columns", rows.columns);
+  v.required("text", rows.text);
+}
 
 template <class V>
 void fields(V& v, SequencePositions& positions) {
@@ -67,6 +115,7 @@ Body empty_body(Kind kind, std::index_sequence<Index...>) {
 template <class V>
 void fields(V& v, Context& context) {
   common_fields(v, context, 2);
+  v("autocommit", context.autocommit);
   auto kind = static_cast<Kind>(context.body.index());
   v.required("kind", kind);
   if constexpr (V::kReads) context.body = empty_body(kind, std::make_index_sequence<std::variant_size_v<Body>>());

@@ -7,23 +7,24 @@ namespace ddlrepl::core {
 
 struct Setting {
   const char* name;
-  const char* implied;  // its value in an event that does not list it; part of the format
+  const char* implied;          // its value in an event that does not list it; part of the format
+  bool affects_output = false;  // It changes how the catalogs print a constant.
 };
 
 inline constexpr std::array<Setting, 23> kSettings{{
     // how literals are read
-    {"DateStyle", "ISO, MDY"},
-    {"IntervalStyle", "postgres"},
-    {"TimeZone", "UTC"},
+    {"DateStyle", "ISO, MDY", true},
+    {"IntervalStyle", "postgres", true},
+    {"TimeZone", "UTC", true},
     {"timezone_abbreviations", "Default"},
-    {"standard_conforming_strings", "on"},
+    {"standard_conforming_strings", "on", true},
     {"backslash_quote", "safe_encoding"},
     {"array_nulls", "on"},
-    {"lc_monetary", "C"},
+    {"lc_monetary", "C", true},
     {"xmloption", "content"},
     // how values are converted, in a type change or a materialized view
-    {"bytea_output", "hex"},
-    {"extra_float_digits", "1"},
+    {"bytea_output", "hex", true},
+    {"extra_float_digits", "1", true},
     {"lc_numeric", "C"},
     {"lc_time", "C"},
     {"xmlbinary", "base64"},

@@ -45,6 +45,7 @@ void on_utility(PlannedStmt* planned, const char* source, bool read_only_tree, P
 
 void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int part, void* argument) {
   if (next_object_access != nullptr) next_object_access(access, catalog, object, part, argument);
+  if (!watchers().empty() && access == OAT_FUNCTION_EXECUTE) entry([&] { watchers().back()->on_call(object); });
   if (watchers().empty() || (access != OAT_POST_CREATE && access != OAT_POST_ALTER && access != OAT_DROP)) return;
   entry([&] { watchers().back()->on_object(access, {catalog, object, part}); });
 }

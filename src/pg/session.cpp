@@ -6,6 +6,7 @@ extern "C" {
 #include "access/parallel.h"
 #include "catalog/pg_authid.h"
 #include "utils/guc_tables.h"
+#include "utils/resowner.h"
 #include "utils/snapmgr.h"
 }
 
@@ -76,8 +77,11 @@ void Settings::force(const char* name, const std::string& value) { apply(name, v
 
 bool Settings::attempt(const char* name, const std::string& value) { return apply(name, value, PGC_SUSET, DEBUG1) > 0; }
 
-OwnSettings::OwnSettings() {
+PlainSql::PlainSql() {
   if (setting_rules) setting_rules->choose_plain_sql(*this);
+}
+
+OwnSettings::OwnSettings() {
   force("search_path", "pg_catalog, pg_temp");
   force("DateStyle", "ISO");
   force("extra_float_digits", "3");
@@ -133,6 +137,25 @@ bool has_temporary_schema() {
   Oid toast = InvalidOid;
   GetTempNamespaceState(&schema, &toast);
   return OidIsValid(schema);
+}
+
+void in_subtransaction(const std::function<void()>& body) {
+  MemoryContext memory = CurrentMemoryContext;
+  ResourceOwner owner = CurrentResourceOwner;
+  const auto end = [&](void (*how)()) {
+    PG(how());
+    MemoryContextSwitchTo(memory);
+    CurrentResourceOwner = owner;
+  };
+  PG(BeginInternalSubTransaction(nullptr));
+  MemoryContextSwitchTo(memory);
+  try {
+    body();
+  } catch (const Error&) {
+    end(RollbackAndReleaseCurrentSubTransaction);
+    throw;
+  }
+  end(ReleaseCurrentSubTransaction);
 }
 
 }  // namespace ddlrepl::pg

@@ -42,8 +42,14 @@ class Settings {
   std::vector<std::pair<std::string, std::string>> unstacked_;  // name, and the value to put back
 };
 
+// Settings under which the server reads and prints SQL in PostgreSQL's own dialect.
+class PlainSql : public Settings {
+ public:
+  PlainSql();
+};
+
 // Settings under which ddlrepl's own SQL means what it says, and what it prints reads the same everywhere.
-class OwnSettings : public Settings {
+class OwnSettings : public PlainSql {
  public:
   OwnSettings();
 };
@@ -58,6 +64,15 @@ class Role {
  private:
   Oid role_;
   int restrictions_;
+};
+
+// Lifts what a Role has forbidden, without changing the role. Run no user's code while this lives.
+class FreeRole {
+ public:
+  FreeRole() : outer_(GetUserId(), 0) { SetUserIdAndSecContext(GetUserId(), 0); }
+
+ private:
+  Role outer_;  // It puts the restrictions back.
 };
 
 // Makes now() and the literal 'now' give other times.
@@ -108,5 +123,8 @@ class Scratch {
 std::string role_name(Oid role);
 std::string password_verifier(const std::string& role);  // empty if it has none
 bool has_temporary_schema();
+
+// If `body` fails, all that it did is undone before the error travels on.
+void in_subtransaction(const std::function<void()>& body);
 
 }  // namespace ddlrepl::pg

@@ -8,6 +8,7 @@
 #include "core/settings.hpp"
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
+#include "replay/role_settings.hpp"
 #include "replay/verify.hpp"
 #include "rows/fills.hpp"
 #include "statements/operations.hpp"
@@ -62,6 +63,7 @@ Execution::Execution(const core::Event& event, subscription::Copies& copies)
     : event_(event), copies_(copies), author_(find_author(event)) {}
 
 void Execution::on_object(ObjectAccessType access, const ObjectAddress& object) {
+  if (trust_ == Trust::original) outcome_.note(access, object);
   if (access == OAT_POST_CREATE) catalog::add_created(created_, object);
   if (access == OAT_DROP && pg::is_relation(object) && pg::is_table(object.objectId) &&
       catalog::may_be_marked(object.objectId))
@@ -94,7 +96,8 @@ void Execution::apply_settings(pg::Settings& settings, Language language) const 
   const pg::Role author(author_);
   for (const auto& [name, value] : listed) {
     if (name == "allow_system_table_mods" && !PG(superuser())) settings.force(name.c_str(), "off");
-    if (!is_standard(name) && language != Language::qualified && pg::setting(name.c_str()) != value)
+    if (!is_standard(name) && language != Language::qualified && !is_role_setting(name) &&
+        pg::setting(name.c_str()) != value)
       settings.set(name.c_str(), value);
   }
 }
@@ -126,7 +129,9 @@ void Execution::run_step(const core::Command& step) {
   if (trust_ != Trust::dba && statements.size() != 1)
     pg::fail({.sqlstate = ERRCODE_INVALID_PARAMETER_VALUE, .text = "malformed event: its text is not one statement"});
   for (RawStmt* raw : statements) {
-    const bool unconfined = session.changes_roles(raw->stmt);
+    const RoleSettings role_settings(raw->stmt, event_.context.settings);
+    const bool unconfined = session.changes_roles(raw->stmt) || role_settings.needs_free_role();
+    const std::size_t created_before = created_.size();
     const pg::Role author(author_, unconfined ? 0 : SECURITY_LOCAL_USERID_CHANGE | restrictions(author_, raw->stmt));
     const pg::FreshSnapshot snapshot;
     const core::StatementClass kind = statements::class_of(raw->stmt);
@@ -137,11 +142,13 @@ void Execution::run_step(const core::Command& step) {
     if (trust_ == Trust::dba) ddl_run_.push_back({text_of(*raw, step.sql), step.language});
     for (Query* query : pg::items<Query>(session.analyze(raw, step.sql.c_str())))
       if (query->utilityStmt != nullptr) run_statement(query->utilityStmt, *raw, step);
+    role_settings.add_to_new_routine(std::span(created_).subspan(created_before));
   }
 }
 
 void Execution::run_statement(Node* tree, const RawStmt& place, const core::Command& step) {
   copies_.before_statement(tree);
+  if (trust_ == Trust::original) outcome_.before_command(tree);
   const rows::Fills fills(tree, event_.context, trust_ != Trust::dba);
   const std::size_t created_before = created_.size();
   const bool original = trust_ == Trust::original && step.language != Language::qualified;

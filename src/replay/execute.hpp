@@ -4,6 +4,7 @@
 #include "core/replay_plan.hpp"
 #include "pg/hooks.hpp"
 #include "pg/session.hpp"
+#include "replay/outcome.hpp"
 #include "subscription/copies.hpp"
 
 namespace ddlrepl::replay {
@@ -19,6 +20,7 @@ class Execution : public pg::OwnWork {
   void create_schemas();
   void set_sequences(const core::SequencePositions& positions);
 
+  const OutcomeCheck& outcome() const { return outcome_; }
   const std::vector<ObjectAddress>& created() const { return created_; }
   const std::vector<core::Command>& ddl_run() const { return ddl_run_; }  // of the DBA's SQL, for a cascade
 
@@ -36,6 +38,7 @@ class Execution : public pg::OwnWork {
   Oid author_;
   Trust trust_ = Trust::derived;
   std::vector<ObjectAddress> created_;
+  OutcomeCheck outcome_;
   std::vector<Oid> dropped_tables_;
   std::vector<core::Command> ddl_run_;
 };

@@ -48,7 +48,7 @@ void Runner::run(const step::SetSequences&) {
 
 void Runner::run(const step::CheckCreated&) { check_created(event_.context, execution().created()); }
 
-void Runner::run(const step::CheckOutcome&) {}
+void Runner::run(const step::CheckOutcome&) { execution().outcome().check(event_); }
 
 void Runner::run(const step::CheckExtensions&) { check_extensions(event_.context); }
 

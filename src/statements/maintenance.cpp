@@ -10,6 +10,7 @@
 
 extern "C" {
 #include "catalog/pg_index.h"
+#include "commands/defrem.h"
 }
 
 namespace ddlrepl::statements {
@@ -21,6 +22,17 @@ core::Strings clustered_indexes(Oid table) {
       "SELECT indexrelid FROM pg_index WHERE indisclustered "
       "AND indrelid IN (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid))",
       {std::to_string(table)});
+}
+
+// Each row has an index's OID and its name. REINDEX CONCURRENTLY keeps only the name.
+pg::Rows indexes_in(const std::string& tablespace) {
+  if (tablespace.empty()) return {};
+  return pg::query(
+      "SELECT c.oid, c.oid::regclass FROM pg_class c, pg_tablespace t, pg_database d "
+      "WHERE relkind = 'i' AND c.oid >= 16384 AND relnamespace <> 'pg_toast'::regnamespace AND spcname = $1::name "
+      "AND datname = current_database() AND t.oid = CASE reltablespace WHEN 0 THEN dattablespace ELSE reltablespace "
+      "END",
+      {tablespace});
 }
 
 void send_for(Oid index, const char* tag, const std::string& text, const std::string& step,
@@ -54,6 +66,10 @@ Maintenance::Maintenance(Node* tree) {
     table_ = PG(RangeVarGetRelid(cluster->relation, NoLock, true));
     clustered_ = clustered_indexes(table_);
   }
+  if (const auto* reindex = AS(ReindexStmt, tree))
+    for (DefElem* option : pg::items<DefElem>(reindex->params))
+      if (strcmp(option->defname, "tablespace") == 0) tablespace_ = PG(defGetString(option));
+  for (const core::Strings& index : indexes_in(tablespace_)) in_place_.insert(index[1]);
   const auto* truncate = AS(TruncateStmt, tree);
   // In a savepoint, the server logs TRUNCATE of a locked table without partitions under no transaction at all. A
   // streaming walsender then sends a "transaction 0", which the subscriber rejects for ever.
@@ -103,6 +119,10 @@ void Maintenance::send_effects(const catalog::Publications& publications) const 
     const std::size_t at = tokens.at(core::find_word(tokens, "index")).span.end;
     // An interrupted DROP INDEX CONCURRENTLY leaves an invalid index too, and subscribers still have that one.
     send_for(index, "CREATE INDEX", definition, core::edited(definition, {{{at, at}, " IF NOT EXISTS"}}), publications);
+  }
+  for (const core::Strings& index : indexes_in(tablespace_)) {
+    const std::string sql = "ALTER INDEX " + index[1] + " SET TABLESPACE " + pg::identifier(tablespace_);
+    if (!in_place_.contains(index[1])) send_for(pg::to_oid(index[0]), "ALTER INDEX", sql, sql, publications);
   }
   for (const std::string& oid : clustered_indexes(table_)) {
     if (core::contains(clustered_, oid)) continue;

@@ -6,7 +6,8 @@
 namespace ddlrepl::statements {
 
 // A failed CREATE INDEX CONCURRENTLY leaves an invalid index that subscribers never got, and whatever rebuilds its
-// table's indexes makes it valid. CLUSTER also marks the index that it uses.
+// table's indexes makes it valid. CLUSTER also marks the index that it uses, and REINDEX may move indexes to another
+// tablespace.
 class Maintenance {
  public:
   explicit Maintenance(Node* tree);  // before the statement runs
@@ -22,6 +23,8 @@ class Maintenance {
   std::vector<core::QualifiedName> invalid_;
   Oid table_ = InvalidOid;  // of CLUSTER
   core::Strings clustered_;
+  std::string tablespace_;          // of REINDEX
+  std::set<std::string> in_place_;  // the indexes that were in it already
 };
 
 }  // namespace ddlrepl::statements

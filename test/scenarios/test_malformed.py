@@ -44,7 +44,9 @@ def damaged(random, contexts):
         kind = type(container[key]) if container[key] is not None else str
         container[key] = random.choice([value for value in VALUES if type(value) is not kind])
     elif fault == "missing":
-        container, key = random.choice([member for member in members(context) if member[1] in REQUIRED])
+        # A column's "type" is one of any number of properties, unlike that of an object.
+        required = [(c, k) for c, k in members(context) if k in REQUIRED and (k != "type" or "names" in c)]
+        container, key = random.choice(required)
         del container[key]
     elif fault == "unknown":
         context["é" * random.randint(1, 99)] = 1

@@ -196,6 +196,7 @@ ALTER TABLE t ADD CONSTRAINT has_d NOT NULL d NOT VALID, ADD CHECK (a < 0) NOT E
 UPDATE t SET d = 1; ALTER TABLE t VALIDATE CONSTRAINT has_d, DROP CONSTRAINT has_c;
 """
 )
+@pytest.mark.versions
 def test_life_cycle(pair, script):
     for part in script.split("-- then\n"):
         pair.pub.sql(part)

@@ -189,6 +189,7 @@ INSERT INTO second DEFAULT VALUES;
 COMMIT;
 """
 )
+@pytest.mark.versions
 def test_keeps_its_meaning(pair, script):
     pair.pub.sql(script)
     pair.converge()

@@ -1,0 +1,319 @@
+#include "catalog/changes.hpp"
+
+#include "pg/compat.hpp"
+#include "pg/sql.hpp"
+
+extern "C" {
+#include "catalog/catalog.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_attrdef.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_extension.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_largeobject_metadata.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_publication.h"
+#include "utils/array.h"
+}
+
+namespace ddlrepl::catalog {
+namespace {
+
+// An account with more values than this is cut short, so that no statement is refused for the size of its event.
+constexpr std::size_t kMostValues = 200000;
+
+// False for what stays on one node, and for catalogs that only add to another object.
+bool is_compared(Oid catalog) {
+  return is_objectclass_supported(catalog) && !IsSharedRelation(catalog) && catalog != ExtensionRelationId &&
+         catalog != PublicationRelationId && catalog != LargeObjectMetadataRelationId;
+}
+
+// Major versions differ in which of these constraints they make.
+bool is_implied_constraint(const ObjectAddress& object) {
+  if (object.classId != ConstraintRelationId) return false;
+  const auto* constraint = pg::cached<Form_pg_constraint>(CONSTROID, object.objectId);
+  return constraint == nullptr || constraint->contype == 'n' || OidIsValid(constraint->conparentid);
+}
+
+// An object that a table gets from its parent, which may have it from this node's DBA.
+bool is_inherited(const Subject& subject) {
+  if (subject.address.classId == ConstraintRelationId &&
+      pg::cached<Form_pg_constraint>(CONSTROID, subject.address.objectId)->coninhcount > 0)
+    return true;
+  return subject.address.objectId != subject.place.table && OidIsValid(subject.place.table) &&
+         PG(get_rel_relispartition(subject.place.table));
+}
+
+// The number of a relation's columns, dropped ones included. An index or a sequence has none to describe.
+AttrNumber column_count(const ObjectAddress& object) {
+  const auto* relation = pg::is_relation(object) ? pg::cached<Form_pg_class>(RELOID, object.objectId) : nullptr;
+  if (relation == nullptr || relation->relkind == RELKIND_INDEX || relation->relkind == RELKIND_PARTITIONED_INDEX ||
+      relation->relkind == RELKIND_SEQUENCE)
+    return 0;
+  return relation->relnatts;
+}
+
+std::vector<ObjectAddress> owners_of(const ObjectAddress& object) {
+  const pg::OpenRelation depend(DependRelationId, AccessShareLock);
+  pg::Scan scan(depend, DependDependerIndexId,
+                {{Anum_pg_depend_classid, F_OIDEQ, ObjectIdGetDatum(object.classId)},
+                 {Anum_pg_depend_objid, F_OIDEQ, ObjectIdGetDatum(object.objectId)},
+                 {Anum_pg_depend_objsubid, F_INT4EQ, Int32GetDatum(object.objectSubId)}},
+                nullptr);
+  std::vector<ObjectAddress> owners;
+  while (HeapTuple row = scan.next())
+    if (const auto* edge = pg::form<Form_pg_depend>(row); edge->deptype != DEPENDENCY_NORMAL)
+      owners.push_back({edge->refclassid, edge->refobjid, edge->refobjsubid});
+  return owners;
+}
+
+// Empty for an object that is not worth naming. Call this just before the object goes.
+std::string label_of_dropped(const ObjectAddress& object) {
+  const std::optional<Place> place =
+      place_of(object.classId == AttrDefaultRelationId ? column_of_default(object.objectId) : object);
+  if (!place || is_local(*place) || is_implied_constraint(object)) return "";
+  const pg::PlainSql settings;
+  // A type and its output function depend on each other, so the type of an argument may be gone already.
+  if (object.classId == ProcedureRelationId)
+    return "routine " + pg::qualified({pg::schema_name(place->schema), PG(get_func_name(object.objectId))});
+  const core::Object described = describe(object, {}, core::Action::dropped);
+  return described.type + ' ' + described.identity;
+}
+
+std::size_t size_of(const core::State& state) {
+  return state.changed.size() + state.kept.size() + state.privileges.size();
+}
+
+void add_address(const ObjectAddress& object, core::ObjectOutcome& account) {
+  List* names = NIL;
+  List* arguments = NIL;
+  PG(getObjectIdentityParts(&object, &names, &arguments, true));
+  for (const char* name : pg::items<char>(names)) account.names.emplace_back(name);
+  for (const char* argument : pg::items<char>(arguments)) account.arguments.emplace_back(argument);
+}
+
+Datum text_array(const core::Strings& texts) {
+  std::vector<Datum> values;
+  for (const std::string& text : texts) values.push_back(pg::to_text(text));
+  return PointerGetDatum(
+      PG(construct_array(values.data(), static_cast<int>(values.size()), TEXTOID, -1, false, TYPALIGN_INT)));
+}
+
+// pg_get_object_address raises an error for an object that is not there.
+std::optional<ObjectAddress> find_by_address(const core::ObjectOutcome& wanted) {
+  if (wanted.type == "composite type" && wanted.names.size() == 2)
+    return pg::relation_address(pg::find_relation({wanted.names[0], wanted.names[1]}));
+  std::optional<ObjectAddress> found;
+  try {
+    pg::in_subtransaction([&] {
+      const pg::Role reader(BOOTSTRAP_SUPERUSERID);
+      const core::Strings row =
+          pg::query("SELECT classid, objid FROM pg_get_object_address($1, $2::text[], $3::text[])",
+                    {wanted.type, pg::text_of(text_array(wanted.names), TEXTARRAYOID),
+                     pg::text_of(text_array(wanted.arguments), TEXTARRAYOID)})
+              .at(0);
+      found = {pg::to_oid(row[0]), pg::to_oid(row[1]), 0};
+    });
+  } catch (const pg::Error& error) {
+    const int category = ERRCODE_TO_CATEGORY(error.data().sqlerrcode);
+    if (category != ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION && category != ERRCODE_INVALID_SCHEMA_NAME) throw;
+  }
+  return found;
+}
+
+}  // namespace
+
+// When the server reports a change, its caches still show the object as it was.
+Changes::Altered& Changes::touch(const ObjectAddress& object) {
+  const auto [entry, is_first] = altered_.try_emplace({object.classId, object.objectId});
+  if (is_first) entry->second.before.changed = Describer().object({object.classId, object.objectId, 0}, false);
+  return entry->second;
+}
+
+Changes::Column& Changes::touch_column(Oid table, AttrNumber number, bool is_new) {
+  const auto [entry, is_first] = touch(pg::relation_address(table)).columns.try_emplace(number);
+  if (is_first && !is_new) entry->second.before.changed = Describer().column(table, number, false);
+  return entry->second;
+}
+
+void Changes::watch_privileges(const std::vector<ObjectAddress>& objects, std::set<Oid> grantees) {
+  if (grantees_) grantees.merge(*grantees_);
+  grantees_ = std::move(grantees);
+  for (const ObjectAddress& object : objects) {
+    const ObjectKey key{object.classId, object.objectId};
+    if (!OidIsValid(object.objectId) || !is_compared(object.classId) || created_.contains(key) ||
+        altered_.contains(key))
+      continue;
+    const pg::Scratch scratch;
+    Altered& altered = touch(object);
+    altered.before.privileges = privileges_on(object, grantees_);
+    for (AttrNumber number = column_count(object); number > 0; number--)
+      if (auto privileges = privileges_on({object.classId, object.objectId, number}, grantees_); !privileges.empty())
+        touch_column(object.objectId, number, false).before.privileges = std::move(privileges);
+  }
+}
+
+void Changes::note_created(const ObjectAddress& object) {
+  const auto number = static_cast<AttrNumber>(object.objectSubId);
+  if (number != 0) {  // It is a column or its default, which the server reports by table and column.
+    if (created_.contains({RelationRelationId, object.objectId})) return;
+    const bool is_default = object.classId == AttrDefaultRelationId;
+    touch_column(object.objectId, number, !is_default).has_new_default |= is_default;
+  } else if (object.classId == ProcedureRelationId && !created_.contains({object.classId, object.objectId}) &&
+             PG(SearchSysCacheExists1(PROCOID, ObjectIdGetDatum(object.objectId)))) {
+    touch(object).replaced = true;
+  } else {
+    created_.emplace(object.classId, object.objectId);
+  }
+}
+
+void Changes::note_dropped(const ObjectAddress& object) {
+  dropped_anything_ = true;
+  if (!watches_drops_) return;
+  dropped_.push_back({.address = object, .label = label_of_dropped(object), .part_of = owners_of(object)});
+}
+
+void Changes::note(ObjectAccessType access, const ObjectAddress& object) {
+  if (access == OAT_POST_CREATE) return note_created(object);
+  if (access == OAT_DROP) return note_dropped(object);
+  // A new parent is reported under pg_inherits, with the child's OID.
+  const Oid catalog = object.classId == InheritsRelationId ? RelationRelationId : object.classId;
+  if (!is_compared(catalog) || created_.contains({catalog, object.objectId})) return;
+  if (object.classId == RelationRelationId && object.objectSubId > 0)
+    touch_column(object.objectId, static_cast<AttrNumber>(object.objectSubId), false);
+  else
+    touch({catalog, object.objectId, 0});
+}
+
+core::ObjectOutcome Changes::account_of_new(const Subject& subject, Describer& describer) const {
+  const ObjectAddress& object = subject.address;
+  core::ObjectOutcome account{.type = subject.object.type, .identity = subject.object.identity, .created = true};
+  account.state = {.changed = describer.object(object, true), .privileges = privileges_on(object, std::nullopt)};
+  for (AttrNumber number = column_count(object); number > 0; number--)
+    if (core::Properties column = describer.column(object.objectId, number, true); !column.empty())
+      account.columns[PG(get_attname(object.objectId, number, false))].changed = std::move(column);
+  return account;
+}
+
+core::ObjectOutcome Changes::account_of_altered(const Subject& subject, const Altered& altered,
+                                                Describer& describer) const {
+  const ObjectAddress& object = subject.address;
+  core::ObjectOutcome account{.type = subject.object.type, .identity = subject.object.identity};
+  const auto privileges = [&](AttrNumber number) {
+    return grantees_ ? privileges_on({object.classId, object.objectId, number}, grantees_)
+                     : std::vector<core::Privilege>();
+  };
+  core::State before = altered.before;
+  // A routine that is replaced keeps its owner, and all the rest is as the statement has written it.
+  if (altered.replaced)
+    std::erase_if(before.changed, [](const auto& entry) { return entry.first != core::property::kOwner; });
+  account.state = core::mark_changes(before, {.changed = describer.object(object, false), .privileges = privileges(0)});
+
+  for (AttrNumber number = column_count(object); number > 0; number--) {
+    const auto touched = altered.columns.find(number);
+    core::State after{.privileges = privileges(number)};
+    if (touched == altered.columns.end() && after.privileges.empty()) continue;
+    Column column = touched == altered.columns.end()
+                        ? Column{{.changed = describer.column(object.objectId, number, false)}}
+                        : touched->second;
+    after.changed = describer.column(object.objectId, number, column.has_new_default);
+    if (after.changed.empty()) continue;  // The column has been dropped.
+    // A change of type stores the default anew, whoever has set it.
+    if (!column.before.changed.empty() && column.before.changed["type"] != after.changed["type"])
+      after.changed.erase(core::property::kDefault);
+    account.columns[PG(get_attname(object.objectId, number, false))] =
+        core::mark_changes(column.before, std::move(after));
+  }
+  return account;
+}
+
+void Changes::each_account(const std::vector<Subject>& created, const Publications& publications,
+                           const std::function<void(const Subject&, core::ObjectOutcome)>& take) const {
+  if (created.empty() && altered_.empty()) return;
+  Describer describer;
+  const auto counts = [](const Subject& subject) {
+    return subject.exists && !subject.local && is_compared(subject.address.classId) &&
+           !is_implied_constraint(subject.address);
+  };
+  for (const Subject& subject : created) {
+    const pg::Scratch scratch;
+    if (counts(subject) && !altered_.contains({subject.address.classId, subject.address.objectId}))
+      take(subject, account_of_new(subject, describer));
+  }
+  for (const auto& [key, altered] : altered_) {
+    const pg::Scratch scratch;
+    const ObjectAddress object{key.first, key.second, 0};
+    // A row type or an array type only follows the object that it belongs to.
+    if (object.classId == TypeRelationId && !place_of(object)) continue;
+    const Subject subject = subject_for(object, core::Action::changed, publications);
+    if (counts(subject)) take(subject, account_of_altered(subject, altered, describer));
+  }
+}
+
+core::Outcome Changes::to_send(const std::vector<Subject>& created, const Publications& publications) const {
+  core::Outcome outcome{.server_major = pg::compat::kMajor};
+  std::size_t values = 0;
+  each_account(created, publications, [&](const Subject& subject, core::ObjectOutcome account) {
+    values += size_of(account.state);
+    for (const auto& column : account.columns) values += size_of(column.second);
+    if (subject.audience.empty() || values > kMostValues) {
+      outcome.partial = true;
+      return;
+    }
+    add_address(subject.address, account);
+    outcome.objects.push_back(std::move(account));
+  });
+  for (const Dropped& dropped : dropped_)
+    if (!dropped.label.empty()) outcome.dropped.push_back(dropped.label);
+  return outcome;
+}
+
+core::Outcome Changes::to_compare(const std::vector<Subject>& created,
+                                  const std::function<bool(Oid)>& is_published) const {
+  core::Outcome outcome{.server_major = pg::compat::kMajor};
+  each_account(created, {}, [&](const Subject& subject, core::ObjectOutcome account) {
+    // A change of type drops the indexes and constraints of the column and makes them again, this node's own too.
+    account.may_be_own = account.created ? dropped_anything_ || is_inherited(subject)
+                                         : !pg::is_relation(subject.address) || !is_published(subject.address.objectId);
+    outcome.objects.push_back(std::move(account));
+  });
+
+  std::set<std::tuple<Oid, Oid, int32>> gone;
+  for (const Dropped& dropped : dropped_)
+    gone.emplace(dropped.address.classId, dropped.address.objectId, dropped.address.objectSubId);
+  const auto is_gone = [&](const ObjectAddress& owner) {
+    return gone.contains({owner.classId, owner.objectId, owner.objectSubId}) ||
+           gone.contains({owner.classId, owner.objectId, 0});
+  };
+  std::set<std::string> made_again;
+  for (const core::ObjectOutcome& account : outcome.objects) made_again.insert(account.label());
+  for (const Dropped& dropped : dropped_)
+    if (!dropped.label.empty() && !made_again.contains(dropped.label) &&
+        std::none_of(dropped.part_of.begin(), dropped.part_of.end(), is_gone))
+      outcome.dropped.push_back(dropped.label);
+  return outcome;
+}
+
+std::optional<core::ObjectOutcome> present_state(const core::ObjectOutcome& wanted) {
+  const std::optional<ObjectAddress> object = find_by_address(wanted);
+  if (!object || !OidIsValid(object->objectId) || !is_compared(object->classId)) return std::nullopt;
+  Describer describer;
+  const auto kept = [](core::State state) { return core::mark_changes(state, state); };
+  core::ObjectOutcome account{.type = wanted.type, .identity = wanted.identity};
+  account.state =
+      kept({.changed = describer.object(*object, wanted.created), .privileges = privileges_on(*object, std::nullopt)});
+  for (const auto& column : wanted.columns) {
+    const AttrNumber number = pg::is_relation(*object)
+                                  ? PG(get_attnum(object->objectId, column.first.substr(0, NAMEDATALEN - 1).c_str()))
+                                  : InvalidAttrNumber;
+    if (number > 0)
+      account.columns[column.first] =
+          kept({.changed = describer.column(object->objectId, number, true),
+                .privileges = privileges_on({object->classId, object->objectId, number}, std::nullopt)});
+  }
+  return account;
+}
+
+}  // namespace ddlrepl::catalog

@@ -1,0 +1,70 @@
+// Follows what one statement changes, on the publisher and in replay alike, and gives an account of it afterwards.
+#pragma once
+
+#include "catalog/privileges.hpp"
+#include "catalog/properties.hpp"
+#include "catalog/subjects.hpp"
+
+namespace ddlrepl::catalog {
+
+class Changes {
+ public:
+  // The server reports no change of privileges, so a GRANT or REVOKE says beforehand what it is about.
+  void watch_privileges(const std::vector<ObjectAddress>& objects, std::set<Oid> grantees);
+
+  // Says beforehand that the statement may drop objects that it does not name.
+  void watch_drops() { watches_drops_ = true; }
+
+  // Call this from the object access hook.
+  void note(ObjectAccessType access, const ObjectAddress& object);
+
+  // The publisher's account, which leaves out what no publication has in scope. `created` are the new objects.
+  core::Outcome to_send(const std::vector<Subject>& created, const Publications& publications) const;
+
+  // The subscriber's account. `is_published` tells whether a table is known to be one of the publisher's.
+  core::Outcome to_compare(const std::vector<Subject>& created, const std::function<bool(Oid)>& is_published) const;
+
+ private:
+  using ObjectKey = std::pair<Oid, Oid>;  // its catalog and its OID
+
+  struct Column {
+    core::State before{};  // empty for a new column
+    bool has_new_default = false;
+  };
+
+  struct Altered {
+    core::State before{};
+    std::map<AttrNumber, Column> columns{};
+    bool replaced = false;  // by CREATE OR REPLACE
+  };
+
+  struct Dropped {
+    ObjectAddress address;
+    std::string label;
+    std::vector<ObjectAddress> part_of;  // the objects that take it along even without CASCADE
+  };
+
+  Altered& touch(const ObjectAddress& object);
+  Column& touch_column(Oid table, AttrNumber number, bool is_new);
+  void note_created(const ObjectAddress& object);
+  void note_dropped(const ObjectAddress& object);
+
+  core::ObjectOutcome account_of_new(const Subject& subject, Describer& describer) const;
+  core::ObjectOutcome account_of_altered(const Subject& subject, const Altered& altered, Describer& describer) const;
+
+  // Calls `take` with each new or altered object that can be compared, and its account.
+  void each_account(const std::vector<Subject>& created, const Publications& publications,
+                    const std::function<void(const Subject&, core::ObjectOutcome)>& take) const;
+
+  std::set<ObjectKey> created_;
+  std::map<ObjectKey, Altered> altered_;
+  Grantees grantees_;  // It is set only for a GRANT or REVOKE.
+  bool watches_drops_ = false;
+  bool dropped_anything_ = false;
+  std::vector<Dropped> dropped_;
+};
+
+// The present state of the object that `wanted` names, and of the same columns, with nothing marked as changed.
+std::optional<core::ObjectOutcome> present_state(const core::ObjectOutcome& wanted);
+
+}  // namespace ddlrepl::catalog
