@@ -9,6 +9,7 @@
 #include "catalog/outbox.hpp"
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
+#include "pg/patience.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
@@ -179,7 +180,16 @@ SQL_FUNCTION(ddlrepl_publish) {
     publication.release(catalog::bridge_table());
   add_bridge(publication);
   start_preloading();
-  take_over_tables(name);
+  bool told = false;
+  pg::retry_until_locks_are_free(
+      [&] { take_over_tables(name); },
+      [&] {
+        if (std::exchange(told, true)) return;
+        pg::report(NOTICE, {.sqlstate = ERRCODE_SUCCESSFUL_COMPLETION,
+                            .text = "waiting for other transactions to let go of tables that have to be changed",
+                            .hint = "Tables without a key get REPLICA IDENTITY FULL.  Other sessions go on meanwhile.  "
+                                    "Set lock_timeout to limit the wait."});
+      });
   PG_RETURN_VOID();
 }
 

@@ -1,0 +1,68 @@
+#include "pg/patience.hpp"
+
+#include "pg/session.hpp"
+
+extern "C" {
+#include "pgstat.h"
+#include "storage/latch.h"
+#include "storage/proc.h"
+#include "utils/resowner.h"
+#include "utils/timestamp.h"
+}
+
+namespace ddlrepl::pg {
+namespace {
+
+constexpr int kBriefWaitMs = 100;
+constexpr int kLongestPauseMs = 1000;
+
+void pause_for(int milliseconds) {
+  WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds, PG_WAIT_EXTENSION);
+  ResetLatch(MyLatch);
+  CHECK_FOR_INTERRUPTS();
+}
+
+void undo_on_error(const std::function<void()>& body) {
+  MemoryContext memory = CurrentMemoryContext;
+  ResourceOwner owner = CurrentResourceOwner;
+  const auto end = [&](void (*how)()) {
+    PG(how());
+    MemoryContextSwitchTo(memory);
+    CurrentResourceOwner = owner;
+  };
+  PG(BeginInternalSubTransaction(nullptr));
+  MemoryContextSwitchTo(memory);
+  try {
+    body();
+  } catch (const Error&) {
+    end(RollbackAndReleaseCurrentSubTransaction);
+    throw;
+  }
+  end(ReleaseCurrentSubTransaction);
+}
+
+}  // namespace
+
+void retry_until_locks_are_free(const std::function<void()>& body, const std::function<void()>& on_wait) {
+  const int limit = LockTimeout;
+  const TimestampTz began = GetCurrentTimestamp();
+  for (int pause = kBriefWaitMs;; pause = std::min(2 * pause, kLongestPauseMs)) {
+    try {
+      return undo_on_error([&] {
+        Settings settings;
+        settings.force("lock_timeout", std::to_string(kBriefWaitMs));
+        // The check for deadlocks is also what makes autovacuum give way.
+        settings.force("deadlock_timeout", std::to_string(kBriefWaitMs / 2));
+        body();
+      });
+    } catch (const Error& error) {
+      const int code = error.data().sqlerrcode;
+      if (code != ERRCODE_LOCK_NOT_AVAILABLE && code != ERRCODE_T_R_DEADLOCK_DETECTED) throw;
+      if (limit > 0 && TimestampDifferenceExceeds(began, GetCurrentTimestamp(), limit)) throw;
+    }
+    on_wait();
+    PG(pause_for(pause));
+  }
+}
+
+}  // namespace ddlrepl::pg
