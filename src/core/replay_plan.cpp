@@ -84,6 +84,7 @@ std::vector<Step> steps_for(const Event& event, const Arrival& arrival, const st
       add_statement(event, arrival, parts, steps);
   }
   steps.emplace_back(step::SettleTables{.check_definitions = as_sent && !parts.empty()});
+  if (!context.tables().empty()) steps.emplace_back(step::SettleTools{});
   steps.emplace_back(step::RestartCopies{});
   if (!parts.empty() && !kept_early) steps.emplace_back(step::Keep{.as_whole = whole});
   return steps;

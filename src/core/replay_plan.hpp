@@ -88,6 +88,9 @@ struct SettleTables {
   bool check_definitions;
 };
 
+// Keeps the new tables of pg_cron and pg_repack from making this node repeat the publisher's work.
+struct SettleTools {};
+
 struct RestartCopies {};
 
 // Stores the event in this node's ddl_events, from where a cascade forwards it.
@@ -97,10 +100,10 @@ struct Keep {
 
 }  // namespace step
 
-using Step =
-    std::variant<step::RefuseSharedOrigin, step::CloseWindow, step::IgnoreExtensionRows, step::PrepareTables,
-                 step::CreateEnteringTables, step::CheckSchemas, step::Run, step::SetSequences, step::CheckCreated,
-                 step::CheckOutcome, step::CheckExtensions, step::SettleTables, step::RestartCopies, step::Keep>;
+using Step = std::variant<step::RefuseSharedOrigin, step::CloseWindow, step::IgnoreExtensionRows, step::PrepareTables,
+                          step::CreateEnteringTables, step::CheckSchemas, step::Run, step::SetSequences,
+                          step::CheckCreated, step::CheckOutcome, step::CheckExtensions, step::SettleTables,
+                          step::SettleTools, step::RestartCopies, step::Keep>;
 
 struct ReplayPlan {
   std::vector<Step> steps{};

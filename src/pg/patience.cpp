@@ -6,7 +6,6 @@ extern "C" {
 #include "pgstat.h"
 #include "storage/latch.h"
 #include "storage/proc.h"
-#include "utils/resowner.h"
 #include "utils/timestamp.h"
 }
 
@@ -22,25 +21,6 @@ void pause_for(int milliseconds) {
   CHECK_FOR_INTERRUPTS();
 }
 
-void undo_on_error(const std::function<void()>& body) {
-  MemoryContext memory = CurrentMemoryContext;
-  ResourceOwner owner = CurrentResourceOwner;
-  const auto end = [&](void (*how)()) {
-    PG(how());
-    MemoryContextSwitchTo(memory);
-    CurrentResourceOwner = owner;
-  };
-  PG(BeginInternalSubTransaction(nullptr));
-  MemoryContextSwitchTo(memory);
-  try {
-    body();
-  } catch (const Error&) {
-    end(RollbackAndReleaseCurrentSubTransaction);
-    throw;
-  }
-  end(ReleaseCurrentSubTransaction);
-}
-
 }  // namespace
 
 void retry_until_locks_are_free(const std::function<void()>& body, const std::function<void()>& on_wait) {
@@ -48,7 +28,7 @@ void retry_until_locks_are_free(const std::function<void()>& body, const std::fu
   const TimestampTz began = GetCurrentTimestamp();
   for (int pause = kBriefWaitMs;; pause = std::min(2 * pause, kLongestPauseMs)) {
     try {
-      return undo_on_error([&] {
+      return in_subtransaction([&] {
         Settings settings;
         settings.force("lock_timeout", std::to_string(kBriefWaitMs));
         // The check for deadlocks is also what makes autovacuum give way.

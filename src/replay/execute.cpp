@@ -64,6 +64,8 @@ Execution::Execution(const core::Event& event, subscription::Copies& copies)
 
 void Execution::on_object(ObjectAccessType access, const ObjectAddress& object) {
   if (trust_ == Trust::original) outcome_.note(access, object);
+  triggers_.note(access, object);
+  if (observer_ != nullptr) observer_->on_object(access, object);
   if (access == OAT_POST_CREATE) catalog::add_created(created_, object);
   if (access == OAT_DROP && pg::is_relation(object) && pg::is_table(object.objectId) &&
       catalog::may_be_marked(object.objectId))
@@ -107,6 +109,7 @@ void Execution::run(const std::vector<core::Command>& steps, Trust trust) {
   for (const core::Command& step : steps) {
     const pg::Scratch scratch;
     run_step(step);
+    triggers_.settle();
   }
   for (Oid table : std::exchange(dropped_tables_, {})) catalog::forget_identity(table);
 }
@@ -153,11 +156,13 @@ void Execution::run_statement(Node* tree, const RawStmt& place, const core::Comm
   const std::size_t created_before = created_.size();
   const bool original = trust_ == Trust::original && step.language != Language::qualified;
   const std::string absent = original ? check_targets(tree, event_.context) : "";
+  if (observer_ != nullptr) observer_->before_statement(tree, {text_of(place, step.sql), step.language});
   subscription::run_past_stale_rows(tree, [&](Node* attempt) {
     created_.resize(created_before);
     pg::run_utility(attempt, step.sql.c_str(), place.stmt_location, place.stmt_len);
   });
   if (statements::operations_for(tree).moves(tree).changes_partitions) PG(pg::compat::refresh_published_partitions());
+  if (observer_ != nullptr) observer_->after_statement(tree);
   if (!absent.empty())
     pg::fail({.sqlstate = ERRCODE_UNDEFINED_OBJECT,
               .text = absent + " does not exist on this subscriber",

@@ -5,7 +5,9 @@
 #include "pg/hooks.hpp"
 #include "pg/session.hpp"
 #include "replay/outcome.hpp"
+#include "replay/observer.hpp"
 #include "subscription/copies.hpp"
+#include "subscription/suspension.hpp"
 
 namespace ddlrepl::replay {
 
@@ -17,6 +19,7 @@ class Execution : public pg::OwnWork {
   Execution(const core::Event& event, subscription::Copies& copies);
 
   void run(const std::vector<core::Command>& steps, Trust trust);
+  void set_observer(Observer* observer) { observer_ = observer; }  // null for none
   void create_schemas();
   void set_sequences(const core::SequencePositions& positions);
 
@@ -37,6 +40,8 @@ class Execution : public pg::OwnWork {
   subscription::Copies& copies_;
   Oid author_;
   Trust trust_ = Trust::derived;
+  Observer* observer_ = nullptr;
+  subscription::ReplayedTriggers triggers_;
   std::vector<ObjectAddress> created_;
   OutcomeCheck outcome_;
   std::vector<Oid> dropped_tables_;

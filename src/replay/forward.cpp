@@ -12,14 +12,35 @@ bool in_scope(const catalog::Publication& publication, const std::string& schema
              {pg::find_schema(schema), table.empty() ? InvalidOid : pg::find_relation({schema, table})});
 }
 
+// Where nobody has called publish, FOR ALL TABLES still carries the rows, and its subscribers need the DDL.
+std::vector<const catalog::Publication*> outlets_among(const catalog::Publications& publications) {
+  const bool configured = catalog::any_captures(publications);
+  std::vector<const catalog::Publication*> outlets;
+  for (const catalog::Publication& publication : publications)
+    if (configured ? publication.captures : publication.all_tables) outlets.push_back(&publication);
+  return outlets;
+}
+
 }  // namespace
 
-// Where nobody has called publish, FOR ALL TABLES still carries the rows, and its subscribers need the DDL.
-Forward::Forward(const core::Event& event) : event_(event), publications_(catalog::publications()) {
-  const bool configured = catalog::any_captures(*publications_);
-  for (const catalog::Publication& publication : *publications_)
-    if (configured ? publication.captures : publication.all_tables) outlets_.push_back(&publication);
+Forward::Forward(const core::Event& event)
+    : event_(event), publications_(catalog::publications()), outlets_(outlets_among(*publications_)), parts_(outlets_) {
   widen_audience();
+}
+
+Observer* Forward::observer() {
+  return parts_.wanted() && event_.context.as<core::SchemaChange>() != nullptr ? &parts_ : nullptr;
+}
+
+void Forward::address(core::Context& context, const std::optional<std::vector<core::Command>>& steps) const {
+  core::Strings audience = audience_;
+  context.parts.clear();
+  for (const auto& [publication, commands] : parts_.parts()) {
+    std::erase(audience, publication);
+    if (!commands.empty()) context.parts.push_back({{publication}, commands});
+  }
+  context.publications = steps ? core::Strings() : audience;
+  if (steps) context.parts.push_back({audience, *steps});
 }
 
 void Forward::widen_audience() {
@@ -42,9 +63,7 @@ core::Context Forward::context(const subscription::Tables& tables, const subscri
                                const std::optional<std::vector<core::Command>>& steps) {
   widen_audience();
   core::Context context = event_.context;
-  context.publications = steps ? core::Strings() : audience_;
-  context.parts.clear();
-  if (steps) context.parts.push_back({audience_, *steps});
+  address(context, steps);
 
   std::vector<core::TableChange> changes;
   for (const core::TableChange& table : event_.context.tables()) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "catalog/publications.hpp"
+#include "replay/onward_parts.hpp"
 #include "subscription/tables.hpp"
 
 namespace ddlrepl::replay {
@@ -13,16 +14,21 @@ class Forward {
 
   bool wanted() const { return !outlets_.empty(); }
 
+  // What has to follow the event's statements as they run, or null.
+  Observer* observer();
+
   // `steps`: what ran here, if that was not the whole statement.
   core::Context context(const subscription::Tables& tables, const subscription::Copies& copies,
                         const std::optional<std::vector<core::Command>>& steps);
 
  private:
   void widen_audience();
+  void address(core::Context& context, const std::optional<std::vector<core::Command>>& steps) const;
 
   const core::Event& event_;
   std::shared_ptr<const catalog::Publications> publications_;
   std::vector<const catalog::Publication*> outlets_;
+  OnwardParts parts_;
   core::Strings audience_;
 };
 

@@ -1,12 +1,13 @@
 // ddlrepl.skip, override, approve and prune.
 
 #include "catalog/extension.hpp"
+#include "catalog/own_tables.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "replay/ledger.hpp"
-#include "subscription/failures.hpp"
 #include "subscription/following.hpp"
+#include "subscription/health.hpp"
 #include "subscription/peers.hpp"
 
 namespace ddlrepl::replay {
@@ -59,7 +60,7 @@ void decide(FunctionCallInfo fcinfo, const char* function, int origin_argument, 
   decision.by = pg::role_name(GetUserId());
   const std::string event = "event " + std::to_string(id);
 
-  const pg::Role owner(catalog::extension_owner());
+  const catalog::OwnTablesAccess access;
   if (!OidIsValid(target.subscription)) {
     if (!pg::query("SELECT FROM ddlrepl.replay_log WHERE event_id = $1::bigint AND origin = $2",
                    {std::to_string(id), target.origin})

@@ -1,7 +1,9 @@
 #include "replay/runner.hpp"
 
 #include "catalog/bridge.hpp"
+#include "replay/default_path.hpp"
 #include "replay/verify.hpp"
+#include "statements/repack.hpp"
 #include "subscription/window.hpp"
 
 namespace ddlrepl::replay {
@@ -38,7 +40,11 @@ void Runner::run(const step::CreateEnteringTables&) {
 void Runner::run(const step::CheckSchemas&) { check_schemas(event_); }
 
 void Runner::run(const step::Run& step) {
+  std::optional<OrdinaryDefaultPath> for_scripts;
+  if (event_.command_tag.ends_with(" EXTENSION")) for_scripts.emplace();
+  execution().set_observer(forward_.observer());
   execution().run(step.commands, step.trust);
+  execution().set_observer(nullptr);
   if (forward_.wanted()) commands_run_ = step.trust == Trust::dba ? execution().ddl_run() : step.commands;
 }
 
@@ -53,6 +59,16 @@ void Runner::run(const step::CheckOutcome&) { execution().outcome().check(event_
 void Runner::run(const step::CheckExtensions&) { check_extensions(event_.context); }
 
 void Runner::run(const step::SettleTables& step) { tables_.after_statement(step.check_definitions); }
+
+void Runner::run(const step::SettleTools&) {
+  const Oid mine = subscription::my_subscription().oid;
+  for (const core::TableChange& table : event_.context.tables()) {
+    if (table.name.schema == "cron") subscription::suspend_arriving_jobs(mine);
+    if (const Oid working =
+            statements::is_working_table_of_repack(table.name) ? pg::find_relation(table.name) : InvalidOid)
+      subscription::set_following(mine, working, {});
+  }
+}
 
 void Runner::run(const step::RestartCopies&) { copies_.restart(); }
 

@@ -28,6 +28,7 @@ class Runner {
   void run(const core::step::CheckOutcome& step);
   void run(const core::step::CheckExtensions& step);
   void run(const core::step::SettleTables& step);
+  void run(const core::step::SettleTools& step);
   void run(const core::step::RestartCopies& step);
   void run(const core::step::Keep& step);
 

@@ -2,13 +2,17 @@
 
 #include "catalog/bridge.hpp"
 #include "catalog/extension.hpp"
+#include "catalog/own_tables.hpp"
 #include "replay/ledger.hpp"
 #include "replay/runner.hpp"
+#include "subscription/addressing.hpp"
+#include "subscription/cures.hpp"
 #include "subscription/failures.hpp"
 #include "subscription/heartbeat.hpp"
 
 extern "C" {
 #include "commands/trigger.h"
+#include "pgstat.h"
 #include "replication/logicalworker.h"
 #include "replication/slot.h"
 #include "replication/worker_internal.h"
@@ -68,7 +72,9 @@ void replay(core::Event& event, const TriggerData& trigger) {
   pg::Settings settings;
   settings.force("lock_timeout", std::to_string(lock_timeout));
   runner.run(plan);
-  if (!plan.outcome.empty()) log_event(event, plan, began, arrival.decision);
+  if (plan.outcome.empty()) return;
+  subscription::note_event(plan.outcome != "ignored");
+  log_event(event, plan, began, arrival.decision);
 }
 
 void explain(pg::Error& error, const core::Event& event) {
@@ -79,10 +85,12 @@ void explain(pg::Error& error, const core::Event& event) {
     hint = "Replay waits at most ddlrepl.lock_timeout for a lock, and retries by itself.";
     error.end_process();  // an ERROR would set off disable_on_error
   } else if (ERRCODE_TO_CATEGORY(code) != ERRCODE_OPERATOR_INTERVENTION) {
-    const bool missing = code == ERRCODE_UNDEFINED_OBJECT || code == ERRCODE_UNDEFINED_SCHEMA ||
-                         code == ERRCODE_UNDEFINED_TABLE || code == ERRCODE_UNDEFINED_FUNCTION ||
-                         code == ERRCODE_UNDEFINED_FILE;
-    if (hint.empty()) hint = missing ? "Create or install it on this subscriber." : "Fix the cause on this subscriber.";
+    if (std::string cure = subscription::cure_for_function(error.data()); !cure.empty()) hint = std::move(cure);
+    if (hint.empty())
+      hint = subscription::is_about_missing_object(error.data()) ? "Create or install it on this subscriber."
+                                                                 : "Fix the cause on this subscriber.";
+    if (hint.find("ddlrepl.approve") != std::string::npos && !OidIsValid(catalog::own_table_if_any("suspended")))
+      hint += "  For that, this subscriber needs upgrading first: run ALTER EXTENSION ddlrepl UPDATE.";
     hint += "  The subscription then retries by itself.  To get past the event instead, call ddlrepl.skip(" + id +
             ") or ddlrepl.override(" + id + ", sql).";
   }
@@ -97,11 +105,13 @@ void trim_caches() {
   if (++events % kEventsBetween == 0) PG(ResetCatalogCaches());
 }
 
-void note_bridge_in_use() {
-  const Oid subscription = subscription::my_subscription().oid;
-  if (subscription::following(subscription, catalog::bridge_table()).position == subscription::kAwaited)
-    subscription::set_following(subscription, catalog::bridge_table(), subscription::kReady);
-}
+// Shows the statement in pg_stat_activity, and so in ddlrepl.status, while it is replayed.
+class Activity {
+ public:
+  explicit Activity(const core::Event& event) { pgstat_report_activity(STATE_RUNNING, event.ddl_text.c_str()); }
+  ~Activity() { pgstat_report_activity(STATE_RUNNING, ""); }
+  Activity(const Activity&) = delete;
+};
 
 }  // namespace
 
@@ -109,7 +119,7 @@ void initialize() {
   DefineCustomIntVariable("ddlrepl.lock_timeout", "How long replay waits for a lock before it lets go and retries.",
                           "Zero waits for ever.", &lock_timeout, lock_timeout, 0, INT_MAX, PGC_SUSET, GUC_UNIT_MS,
                           nullptr, nullptr, nullptr);
-  subscription::record_row_failures();
+  subscription::record_worker_failures();
 }
 
 SQL_FUNCTION(ddlrepl_replay) {
@@ -129,13 +139,14 @@ SQL_FUNCTION(ddlrepl_replay) {
 
   try {
     const subscription::Heartbeat heartbeat;
+    const Activity activity(event);
+    XactReadOnly = false;  // The server applies rows whatever default_transaction_read_only says.
     trim_caches();
-    note_bridge_in_use();
     replay(event, *trigger);
     PG(CommandCounterIncrement());
   } catch (pg::Error& error) {
     explain(error, event);
-    subscription::record_failure(&event, error.data());
+    subscription::record_failure(event, error.data(), 0);
     throw;
   }
   subscription::record_success(event);

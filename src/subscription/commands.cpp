@@ -6,10 +6,12 @@
 #include "pg/nodes.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
+#include "subscription/addressing.hpp"
 #include "subscription/copies.hpp"
-#include "subscription/failures.hpp"
 #include "subscription/peers.hpp"
 #include "subscription/publisher.hpp"
+#include "subscription/records.hpp"
+#include "subscription/suspension.hpp"
 
 extern "C" {
 #include "catalog/partition.h"
@@ -139,6 +141,8 @@ void after_refresh(const char* name, bool made_slot) {
   const RemoteTables remote = remote_tables(publisher);
   keep_tables_in_flight(subscription, now, remote);
   if (now.count(catalog::bridge_table()) == 0) return;
+  check_addressing(subscription, publisher);
+  suspend_arriving_jobs(subscription.oid);
   std::vector<Oid> added;
   for (const auto& [table, state] : now)
     if (before_refresh.count(table) == 0 && !is_own(table)) added.push_back(table);
@@ -177,7 +181,7 @@ SQL_FUNCTION(ddlrepl_on_subscription) {
     after_refresh(create->subname, option(create->options, "connect") && option(create->options, "create_slot"));
   }
   if (const auto* drop = AS(DropSubscriptionStmt, trigger->parsetree); drop != nullptr && PG(superuser()))
-    forget_failure(PG(get_subscription_oid(drop->subname, true)));
+    remove_records(PG(get_subscription_oid(drop->subname, true)));
   PG_RETURN_VOID();
 }
 

@@ -1,61 +1,82 @@
-#include <fstream>
-#include <iterator>
-
 #include "subscription/failures.hpp"
 
-#include "pg/sql.hpp"
+#include "subscription/cures.hpp"
 #include "subscription/following.hpp"
+#include "subscription/records.hpp"
 
 extern "C" {
-#include "funcapi.h"
 #include "replication/origin.h"
 #include "replication/worker_internal.h"
-#include "storage/fd.h"
+#include "storage/ipc.h"
+#include "utils/guc.h"
 #include "utils/timestamp.h"
 }
 
 namespace ddlrepl::subscription {
 namespace {
 
-constexpr const char* kFolder = "pg_logical/ddlrepl";
+using core::Failure;
+using core::FailureKind;
 
 emit_log_hook_type next_log_hook = nullptr;
+bool preloaded = false;
 bool recorded = false;  // the error that is ending this worker
-
-std::string path_for(Oid subscription) { return kFolder + ('/' + std::to_string(subscription)); }
-
-std::optional<core::Failure> read(Oid subscription) {
-  std::ifstream file(path_for(subscription), std::ios::binary);
-  if (!file) return std::nullopt;
-  return core::unpack({std::istreambuf_iterator<char>(file), {}});
-}
-
-void write(Oid subscription, const core::Failure& failure) {
-  MakePGDirectory(kFolder);
-  const std::string draft = path_for(subscription) + '.' + std::to_string(MyProcPid);
-  std::ofstream file(draft, std::ios::binary);
-  file << core::pack(failure);
-  file.close();
-  if (!file || rename(draft.c_str(), path_for(subscription).c_str()) != 0) unlink(draft.c_str());
-}
-
-bool is_about(const core::Failure& failure, const core::Event* event) {
-  return event == nullptr ? failure.origin.empty() : failure.event_id == event->id && failure.origin == event->origin;
-}
 
 // An interrupted worker has not failed.
 bool is_interruption(const ErrorData& error) {
-  const int category = ERRCODE_TO_CATEGORY(error.sqlerrcode);
-  return category == ERRCODE_OPERATOR_INTERVENTION || category == ERRCODE_CONNECTION_EXCEPTION;
+  return ERRCODE_TO_CATEGORY(error.sqlerrcode) == ERRCODE_OPERATOR_INTERVENTION;
+}
+
+// Newer servers forget the session's origin when an error is raised, but a worker that has connected still holds it.
+bool holds_origin() { return replorigin_session_origin != InvalidRepOriginId || LogRepWorkerWalRcvConn != nullptr; }
+
+FailureKind kind_of(const ErrorData& error) {
+  if (OidIsValid(MyLogicalRepWorker->relid)) return FailureKind::copy;
+  if (!holds_origin() || ERRCODE_TO_CATEGORY(error.sqlerrcode) == ERRCODE_CONNECTION_EXCEPTION)
+    return FailureKind::connection;
+  // A parallel worker has no connection of its own, and hears from its leader.
+  const bool heard_nothing = LogRepWorkerWalRcvConn != nullptr && MyLogicalRepWorker->last_lsn == InvalidXLogRecPtr;
+  return heard_nothing ? FailureKind::connection : FailureKind::apply;
+}
+
+std::string text_of(const ErrorData& error, bool with_context) {
+  std::string text = pg::str(error.message);
+  for (const char* more : {error.detail, with_context ? error.context : nullptr})
+    if (more != nullptr) text.append("\n").append(more);
+  return text;
+}
+
+void record(FailureKind kind, Failure failure) {
+  const LogicalRepWorker& me = *MyLogicalRepWorker;
+  const RecordFile file = RecordFile::of_failure(me.subid, kind, me.relid);
+  if (kind != FailureKind::copy)
+    failure.progress = holds_origin() ? replorigin_session_get_progress(false) : PG_UINT64_MAX;
+  failure.received = me.last_lsn;
+  failure.last_at = GetCurrentTimestamp();
+  const int64 age = failure.last_at - me.launch_time;
+  file.write(core::pack(core::following_on(kind, file.read<Failure>(), std::move(failure), age)));
+}
+
+// A leader fails when its parallel worker does, with an error that says no more than that.
+std::optional<Failure> failure_of_parallel_worker() {
+  if (LogRepWorkerWalRcvConn == nullptr || OidIsValid(MyLogicalRepWorker->relid)) return std::nullopt;
+  auto failure = RecordFile::of_failure(MyLogicalRepWorker->subid, FailureKind::apply).read<Failure>();
+  return failure && failure->last_at > MyLogicalRepWorker->launch_time ? failure : std::nullopt;
+}
+
+void record_last_error(const ErrorData& error) {
+  if (const auto failure = failure_of_parallel_worker()) return record(FailureKind::apply, *failure);
+  const FailureKind kind = kind_of(error);
+  record(kind, {.error = text_of(error, kind != FailureKind::connection), .hint = cure_for(kind, error)});
 }
 
 void on_log(ErrorData* error) {
-  if (error->elevel == ERROR && !recorded && MyLogicalRepWorker != nullptr && MySubscription != nullptr &&
-      !OidIsValid(MyLogicalRepWorker->relid) && IsTransactionState() && in_remote_transaction) {
+  if (error->elevel >= ERROR && error->elevel < PANIC && MyLogicalRepWorker != nullptr && !proc_exit_inprogress &&
+      !std::exchange(recorded, true) && !is_interruption(*error)) {
     try {
-      record_failure(nullptr, *error);
+      record_last_error(*error);
     } catch (const std::exception&) {
-      recorded = true;  // the log has it, at least
+      // The log has the error, at least.
     }
   }
   if (next_log_hook != nullptr) next_log_hook(error);
@@ -63,59 +84,32 @@ void on_log(ErrorData* error) {
 
 }  // namespace
 
-void record_row_failures() { next_log_hook = std::exchange(emit_log_hook, on_log); }
+void record_worker_failures() {
+  preloaded = process_shared_preload_libraries_in_progress;
+  next_log_hook = std::exchange(emit_log_hook, on_log);
+}
 
-void record_failure(const core::Event* event, const ErrorData& error) {
+// The hook hears only of errors that go into the log.
+bool all_failures_are_recorded() { return preloaded && log_min_messages <= ERROR && log_min_messages != LOG; }
+
+void record_failure(const core::Event& event, const ErrorData& error, int64 rule) {
   recorded = true;
-  if (is_interruption(error) || replorigin_session_origin == InvalidRepOriginId) return;
-  core::Failure failure{replorigin_session_get_progress(false), GetCurrentTimestamp()};
-  failure.error = pg::str(error.message) + (error.detail == nullptr ? "" : '\n' + pg::str(error.detail));
-  failure.hint = pg::str(error.hint);
-  if (event != nullptr) {
-    failure.event_id = event->id;
-    failure.origin = event->origin;
-    failure.ddl_text = event->ddl_text;
-  }
-  const Oid subscription = my_subscription().oid;
-  if (const auto before = read(subscription);
-      before && before->progress == failure.progress && is_about(*before, event))
-    failure.since = before->since;
-  write(subscription, failure);
+  if (is_interruption(error)) return;
+  record(FailureKind::apply, {.event_id = event.id,
+                              .origin = event.origin,
+                              .ddl_text = event.ddl_text,
+                              .error = text_of(error, false),
+                              .hint = pg::str(error.hint),
+                              .rule = rule});
 }
 
 void record_success(const core::Event& event) {
   // Each failure ends the worker, so only one from before this worker's start can be on record.
-  static std::optional<core::Failure> earlier = read(my_subscription().oid);
-  if (!earlier || !is_about(*earlier, &event)) return;
+  static const RecordFile file = RecordFile::of_failure(my_subscription().oid, FailureKind::apply);
+  static std::optional<Failure> earlier = file.read<Failure>();
+  if (!earlier || earlier->event_id != event.id || earlier->origin != event.origin) return;
   earlier.reset();
-  forget_failure(my_subscription().oid);
-}
-
-std::optional<core::Failure> current_failure(Oid subscription) {
-  auto failure = read(subscription);
-  if (!failure) return std::nullopt;
-  const std::string name = "pg_" + std::to_string(subscription);
-  const RepOriginId origin = PG(replorigin_by_name(name.c_str(), true));
-  if (origin == InvalidRepOriginId || PG(replorigin_get_progress(origin, false)) > failure->progress)
-    return std::nullopt;
-  return failure;
-}
-
-void forget_failure(Oid subscription) { unlink(path_for(subscription).c_str()); }
-
-SQL_FUNCTION(ddlrepl_failure) {
-  const auto failure = current_failure(PG_GETARG_OID(0));
-  if (!failure) PG_RETURN_NULL();
-  const bool row = failure->origin.empty() && failure->event_id == 0;
-  Datum values[] = {Int64GetDatum(failure->event_id), pg::to_text(failure->origin),
-                    pg::to_text(failure->ddl_text),   pg::to_text(failure->error),
-                    pg::to_text(failure->hint),       TimestampTzGetDatum(failure->since)};
-  bool nulls[] = {row, row, row, false, failure->hint.empty(), false};
-  return pg::guarded([&] {
-    TupleDesc columns = nullptr;
-    get_call_result_type(fcinfo, nullptr, &columns);
-    return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls));
-  });
+  file.remove();
 }
 
 }  // namespace ddlrepl::subscription

@@ -1,20 +1,19 @@
-// Why a subscription is blocked, in a file under the data directory that outlives the rollback.
+// Records why a subscription's workers fail. This runs in the workers, and uses no catalog.
 #pragma once
 
 #include "core/event.hpp"
-#include "core/failure.hpp"
 #include "pg/error.hpp"
 
 namespace ddlrepl::subscription {
 
-// Also records the errors of rows, in an apply worker that has the library loaded.
-void record_row_failures();
+// From now on, records whatever error ends this process, if it is a subscription's worker.
+void record_worker_failures();
 
-// These two are for the apply worker, and use no catalog.
-void record_failure(const core::Event* event, const ErrorData& error);
+// Whether every worker of this server does that, from its start.
+bool all_failures_are_recorded();
+
+// `rule` is the rule that stops the event, or zero.
+void record_failure(const core::Event& event, const ErrorData& error, int64 rule);
 void record_success(const core::Event& event);
-
-std::optional<core::Failure> current_failure(Oid subscription);
-void forget_failure(Oid subscription);
 
 }  // namespace ddlrepl::subscription

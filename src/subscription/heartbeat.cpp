@@ -11,6 +11,8 @@
 #include "pg/error.hpp"
 
 extern "C" {
+#include "port/pg_bswap.h"
+#include "replication/origin.h"
 #include "replication/walreceiver.h"
 #include "replication/worker_internal.h"
 #include "storage/ipc.h"
@@ -23,41 +25,85 @@ extern "C" {
 namespace ddlrepl::subscription {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 constexpr std::chrono::milliseconds kInterval{250};
+
+// The protocol's standby status update: a letter, three positions, the time, and whether a reply is wanted.
+using StatusUpdate = std::array<char, 34>;
+constexpr std::size_t kPositionsAt = 1;
+constexpr std::size_t kTimeAt = 25;
 
 struct Shared {
   std::mutex mutex;
   void* connection = nullptr;  // a PGconn, while replay is going on
-  uint64 replays = 0;
+  StatusUpdate update{'r'};    // It repeats the positions that the worker last reported.
+  Clock::time_point sent_at = Clock::now();
   int (*put)(void*, const char*, int) = nullptr;
   int (*flush)(void*) = nullptr;
 };
 
 Shared* shared = nullptr;  // never freed: the thread runs until the process ends
+walrcv_send_fn next_send = nullptr;
+
+void store(std::size_t offset, uint64 number) {
+  const uint64 in_network_order = pg_hton64(number);
+  memcpy(&shared->update.at(offset), &in_network_order, sizeof in_network_order);
+}
+
+// The caller holds the mutex.
+void send_if_due() {
+  if (shared->connection == nullptr || shared->put == nullptr || Clock::now() - shared->sent_at < kInterval) return;
+  shared->sent_at = Clock::now();
+  const auto since_2000 =
+      std::chrono::system_clock::now().time_since_epoch() - std::chrono::days(POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE);
+  store(kTimeAt, std::chrono::duration_cast<std::chrono::microseconds>(since_2000).count());
+  if (shared->put(shared->connection, shared->update.data(), shared->update.size()) > 0)
+    shared->flush(shared->connection);
+}
 
 [[noreturn]] void beat() {
-  // A status update whose positions are all zero, and so confirm nothing.
-  const std::array<char, 34> message{'r'};
-  for (uint64 seen = 0;;) {
+  for (;;) {
     std::this_thread::sleep_for(kInterval);
     const std::lock_guard lock(shared->mutex);
-    if (shared->connection != nullptr && std::exchange(seen, shared->replays) == shared->replays &&
-        shared->put(shared->connection, message.data(), message.size()) > 0)
-      shared->flush(shared->connection);
+    send_if_due();
   }
 }
 
+// A run of short statements may never be under way when the thread wakes, so each of them looks at the clock too.
 void use(void* connection) {
   const std::lock_guard lock(shared->mutex);
   shared->connection = connection;
-  shared->replays++;
+  send_if_due();
+}
+
+// Stands in for the function with which the worker sends, which it never calls during replay.
+void overhear(WalReceiverConn* connection, const char* message, int length) {
+  if (connection == LogRepWorkerWalRcvConn && length == std::ssize(shared->update) && message[0] == 'r') {
+    const std::lock_guard lock(shared->mutex);
+    memcpy(shared->update.data(), message, kTimeAt);
+    shared->sent_at = Clock::now();
+  }
+  next_send(connection, message, length);
+}
+
+// A position of zero would make the publisher stop counting this subscriber as synchronous.
+void follow_positions() {
+  // Until the worker reports again, this will do: what committed before it has been applied, and is now flushed.
+  const XLogRecPtr safe = std::max(PG(replorigin_session_get_progress(true)), MyLogicalRepWorker->reply_lsn);
+  for (std::size_t offset = kPositionsAt; offset < kTimeAt; offset += sizeof safe) store(offset, safe);
+  static WalReceiverFunctionsType functions = *WalReceiverFunctions;
+  next_send = std::exchange(functions.walrcv_send, overhear);
+  WalReceiverFunctions = &functions;
 }
 
 void start() {
   shared = new Shared;
   shared->put = reinterpret_cast<decltype(shared->put)>(dlsym(RTLD_DEFAULT, "PQputCopyData"));
   shared->flush = reinterpret_cast<decltype(shared->flush)>(dlsym(RTLD_DEFAULT, "PQflush"));
-  if (shared->put == nullptr || shared->flush == nullptr) return;
+  if (shared->flush == nullptr) shared->put = nullptr;
+  if (shared->put == nullptr) return;
+  follow_positions();
   PG(before_shmem_exit([](int, Datum) { use(nullptr); }, 0));  // runs before the worker closes the connection
   sigset_t all;
   sigset_t before;

@@ -71,9 +71,7 @@ def test_approved_event_runs_as_sent_and_the_last_decision_counts(pair):
 
 
 def test_skip_works_before_the_extension_is_updated(lab):
-    sub = lab.database(lab.subscriber)
-    sub.sql("CREATE EXTENSION ddlrepl VERSION '1.0'")
-    pair = lab.pair(sub=sub)
+    pair = lab.pair("CREATE EXTENSION ddlrepl VERSION '1.0'")
     event_id = obstruct(pair).event_id
     pair.sub.query("SELECT ddlrepl.skip(%s)", event_id)
     pair.catch_up()

@@ -1,0 +1,197 @@
+#include "subscription/health.hpp"
+
+#include "pg/relations.hpp"
+#include "pg/sql.hpp"
+#include "subscription/failures.hpp"
+#include "subscription/following.hpp"
+#include "subscription/records.hpp"
+
+extern "C" {
+#include "access/xlog.h"
+#include "funcapi.h"
+#include "pgstat.h"
+#include "replication/origin.h"
+#include "replication/worker_internal.h"
+#include "storage/proc.h"
+#include "utils/timestamp.h"
+}
+
+namespace ddlrepl::subscription {
+namespace {
+
+using core::Failure;
+using core::FailureKind;
+using core::WorkerState;
+
+constexpr const char* kSeeTheLog =
+    "The server's log has the reason.  With ddlrepl in shared_preload_libraries, it is shown here.";
+
+struct Trouble {
+  const char* state;  // "blocked" or "down"
+  Failure failure;
+};
+
+// The apply worker, or the one that copies `table`.
+WorkerState look_at_worker(Oid subscription, Oid table = InvalidOid) {
+  WorkerState state;
+  pg::guarded([&] {
+    LWLockAcquire(LogicalRepWorkerLock, LW_SHARED);
+    if (const LogicalRepWorker* worker = logicalrep_worker_find(subscription, table, true))
+      state = {.running = true,
+               .idle = worker->proc->wait_event_info == WAIT_EVENT_LOGICAL_APPLY_MAIN,
+               .age = GetCurrentTimestamp() - worker->launch_time,
+               .received = worker->last_lsn,
+               .keepalive = worker->reply_lsn};
+    LWLockRelease(LogicalRepWorkerLock);
+  });
+  if (OidIsValid(table)) return state;
+  const std::string name = "pg_" + std::to_string(subscription);
+  if (const RepOriginId origin = PG(replorigin_by_name(name.c_str(), true)); origin != InvalidRepOriginId)
+    state.progress = PG(replorigin_get_progress(origin, false));
+  return state;
+}
+
+bool is_being_copied(Oid subscription, Oid table) {
+  const char state = following(subscription, table).state;
+  return state != SUBREL_STATE_UNKNOWN && state != SUBREL_STATE_SYNCDONE && state != SUBREL_STATE_READY;
+}
+
+std::optional<Failure> on_record(Oid subscription, FailureKind kind, Oid table = InvalidOid) {
+  const RecordFile file = RecordFile::of_failure(subscription, kind, table);
+  auto failure = file.read<Failure>();
+  if (!failure) return std::nullopt;
+  const bool copied = kind == FailureKind::copy && !is_being_copied(subscription, table);
+  if (!copied && !core::is_over(kind, *failure, look_at_worker(subscription, table))) return failure;
+  // The signs that it is over may go with the worker. A lost connection stays on record, to tell whether it repeats.
+  const auto latest = file.read<Failure>();
+  if (kind != FailureKind::connection && latest && latest->last_at == failure->last_at) file.remove();
+  return std::nullopt;
+}
+
+std::optional<Trouble> recorded_trouble(Oid subscription, bool enabled) {
+  const auto apply = on_record(subscription, FailureKind::apply);
+  const auto connection = enabled ? on_record(subscription, FailureKind::connection) : std::nullopt;
+  if (connection && (!apply || connection->last_at > apply->last_at)) return Trouble{"down", *connection};
+  if (apply) return Trouble{"blocked", *apply};
+  std::optional<Trouble> oldest;
+  for (Oid table : tables_on_record(subscription))
+    if (const auto copy = on_record(subscription, FailureKind::copy, table);
+        copy && (!oldest || copy->since < oldest->failure.since))
+      oldest = {"blocked", *copy};
+  return oldest;
+}
+
+// Stands for all the copies: they have calmed down once the youngest has, and none has failed for as long.
+WorkerState look_at_copies(Oid subscription, const std::optional<core::Tally>& before) {
+  const bool failing = before && before->unresolved > 0;
+  WorkerState all{.idle = true, .age = failing ? GetCurrentTimestamp() - before->last_at : PG_INT64_MAX, .received = 1};
+  bool any_left = false;
+  for (const auto& [table, state] : followed_tables(subscription, true)) {
+    if (state.state == SUBREL_STATE_SYNCDONE) continue;
+    any_left = true;
+    if (const WorkerState worker = look_at_worker(subscription, table); worker.running) {
+      all.running = true;
+      all.age = std::min(all.age, worker.age);
+    }
+  }
+  return any_left ? all : WorkerState{.running = true, .idle = true, .age = PG_INT64_MAX, .received = 1};
+}
+
+core::Tally count_errors(Oid subscription, FailureKind kind) {
+  const bool copy = kind == FailureKind::copy;
+  const RecordFile file(subscription, copy ? "-counted-copies" : "-counted");
+  const auto before = file.read<core::Tally>();
+  const auto counts =
+      pg::query("SELECT apply_error_count, sync_error_count FROM pg_stat_get_subscription_stats($1::oid)",
+                {std::to_string(subscription)});
+  const core::Tally tally =
+      core::recount(before, std::stoll(counts.at(0).at(copy ? 1 : 0)),
+                    copy ? look_at_copies(subscription, before) : look_at_worker(subscription), GetCurrentTimestamp());
+  if (tally != before) file.write(core::pack(tally));
+  return tally;
+}
+
+std::optional<Trouble> counted_trouble(Oid subscription, bool enabled) {
+  if (all_failures_are_recorded() || pg::compat::kMajor < 15) return std::nullopt;
+  const core::Tally apply = count_errors(subscription, FailureKind::apply);
+  const core::Tally copy = count_errors(subscription, FailureKind::copy);
+  if (!enabled && pg::query_column("SELECT subdisableonerr FROM pg_subscription WHERE oid = $1::oid",
+                                   {std::to_string(subscription)}) != core::Strings{"t"})
+    return std::nullopt;
+  if (apply.unresolved > 0)
+    return Trouble{apply.unresolved > 1 || !enabled ? "blocked" : "down",
+                   {.since = apply.since, .error = "the subscription's worker has failed", .hint = kSeeTheLog}};
+  if (copy.unresolved > 0)
+    return Trouble{"blocked", {.since = copy.since, .error = "the copy of a table has failed", .hint = kSeeTheLog}};
+  return std::nullopt;
+}
+
+// Where errors are neither recorded nor counted, a worker that keeps failing shows only in that it is always new.
+bool is_receiving(Oid subscription) {
+  const WorkerState worker = look_at_worker(subscription);
+  const bool errors_are_known = all_failures_are_recorded() || pg::compat::kMajor >= 15;
+  return worker.received != InvalidXLogRecPtr && (errors_are_known || worker.age > core::kSecond);
+}
+
+std::optional<Trouble> trouble_of(Oid subscription) {
+  const auto* row = pg::cached<Form_pg_subscription>(SUBSCRIPTIONOID, subscription);
+  if (row == nullptr || RecoveryInProgress()) return std::nullopt;
+  // The worker is looked at first, so that an error that ends it meanwhile is found on record.
+  const bool receiving = is_receiving(subscription);
+  // Errors that are on record are counted too, and the tally has to see that they pass.
+  auto counted = counted_trouble(subscription, row->subenabled);
+  if (auto recorded = recorded_trouble(subscription, row->subenabled)) return recorded;
+  if (counted || receiving || !row->subenabled) return counted;
+  return Trouble{
+      "down",
+      {.error = "no worker is receiving from the publisher",
+       .hint = all_failures_are_recorded() ? "If this lasts, the server's log has the reason." : kSeeTheLog}};
+}
+
+pg::Field text_or_null(const std::string& text) { return text.empty() ? pg::Field() : pg::to_text(text); }
+
+std::vector<pg::Field> fields_of(const Failure& failure) {
+  const bool event = !failure.origin.empty() || failure.event_id != 0;
+  return {event ? Int64GetDatum(failure.event_id) : pg::Field(),
+          event ? pg::to_text(failure.origin) : pg::Field(),
+          event ? pg::to_text(failure.ddl_text) : pg::Field(),
+          pg::to_text(failure.error),
+          text_or_null(failure.hint),
+          failure.since == 0 ? pg::Field() : TimestampTzGetDatum(failure.since)};
+}
+
+Datum result_row(FunctionCallInfo fcinfo, const std::vector<pg::Field>& fields) {
+  return pg::guarded([&] {
+    auto* values = static_cast<Datum*>(palloc(fields.size() * sizeof(Datum)));
+    auto* nulls = static_cast<bool*>(palloc(fields.size() * sizeof(bool)));
+    for (std::size_t i = 0; i < fields.size(); i++) {
+      values[i] = fields[i].value_or(0);
+      nulls[i] = !fields[i];
+    }
+    TupleDesc columns = nullptr;
+    get_call_result_type(fcinfo, nullptr, &columns);
+    return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls));
+  });
+}
+
+}  // namespace
+
+std::optional<Failure> current_failure(Oid subscription) { return on_record(subscription, FailureKind::apply); }
+
+// Version 1.0's view calls this, and says "blocked" if there is a result.
+SQL_FUNCTION(ddlrepl_failure) {
+  const auto trouble = trouble_of(PG_GETARG_OID(0));
+  if (!trouble || strcmp(trouble->state, "blocked") != 0) PG_RETURN_NULL();
+  return result_row(fcinfo, fields_of(trouble->failure));
+}
+
+SQL_FUNCTION(ddlrepl_trouble) {
+  const auto trouble = trouble_of(PG_GETARG_OID(0));
+  if (!trouble) PG_RETURN_NULL();
+  std::vector<pg::Field> fields = fields_of(trouble->failure);
+  fields.emplace_back(pg::to_text(trouble->state));
+  fields.push_back(trouble->failure.rule == 0 ? pg::Field() : Int64GetDatum(trouble->failure.rule));
+  return result_row(fcinfo, fields);
+}
+
+}  // namespace ddlrepl::subscription

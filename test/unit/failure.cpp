@@ -1,0 +1,48 @@
+#include "core/failure.hpp"
+
+#include <catch2/catch.hpp>
+
+using namespace ddlrepl::core;
+
+TEST_CASE("a failure that repeats keeps its start, and another does not") {
+  const Failure first = following_on(FailureKind::apply, {}, {.progress = 10, .last_at = 5}, 999 * kSecond);
+  CHECK(first.patience == kSecond);
+  CHECK(following_on(FailureKind::apply, first, {.progress = 10, .last_at = 9}, 0).since == 5);
+  CHECK(following_on(FailureKind::apply, first, {.progress = 11, .last_at = 9}, 0).since == 9);
+  CHECK(following_on(FailureKind::apply, first, {.progress = 10, .last_at = 9, .event_id = 3}, 0).since == 9);
+}
+
+TEST_CASE("a row's failure is over when the stream has passed it, and not when a worker has merely lived long") {
+  const Failure failure{.progress = 10, .received = 20, .patience = kSecond};
+  WorkerState worker{.running = true, .age = 99 * kSecond, .progress = 10, .received = 25, .keepalive = 20};
+  CHECK_FALSE(is_over(FailureKind::apply, failure, worker));
+  worker.keepalive = 25;
+  CHECK(is_over(FailureKind::apply, failure, worker));
+  CHECK(is_over(FailureKind::apply, failure, {.progress = 11}));
+}
+
+TEST_CASE("a lost connection is over with the next one, unless each of them fails") {
+  const Failure lost = following_on(FailureKind::connection, {}, {.received = 20}, kSecond);
+  const WorkerState connected{.running = true, .age = kSecond, .received = 20, .keepalive = 20};
+  CHECK_FALSE(is_over(FailureKind::connection, lost, {.running = true, .age = 99 * kSecond}));
+  CHECK(is_over(FailureKind::connection, lost, connected));
+  const Failure again = following_on(FailureKind::connection, lost, {.received = 20}, kSecond);
+  CHECK_FALSE(is_over(FailureKind::connection, again, connected));
+}
+
+TEST_CASE("counted errors stand until the subscription gets on") {
+  const WorkerState retrying{.running = true, .idle = true, .age = 3 * kSecond, .progress = 10, .received = 20};
+  CHECK(recount({}, 1000, retrying, 1).unresolved == 0);  // They are from the past, for all that is known.
+  const Tally failing = recount(Tally{.errors = 1000, .progress = 10}, 1002, retrying, 1);
+  CHECK(failing.unresolved == 2);
+  CHECK(recount(failing, 1002, retrying, 2) == failing);
+  CHECK(recount(failing, 0, retrying, 2).unresolved == 2);  // The statistics were reset.
+  CHECK(recount(failing, 1003, {.progress = 11}, 2).unresolved == 0);
+}
+
+TEST_CASE("records survive packing, and damage gives none") {
+  const std::string bytes = pack(Failure{.error = "\xff not UTF-8", .rule = 4});
+  CHECK(unpack<Failure>(bytes).value().error == "\xff not UTF-8");
+  CHECK_FALSE(unpack<Failure>(bytes.substr(0, 9)));
+  CHECK_FALSE(unpack<Failure>(""));
+}
