@@ -5,6 +5,7 @@
 #include "capture/hooks.hpp"
 #include "capture/preload.hpp"
 #include "replay/trigger.hpp"
+#include "subscription/commits.hpp"
 
 extern "C" {
 #include "utils/guc.h"
@@ -21,6 +22,7 @@ void _PG_init(void) {
   babelfish::initialize();
   capture::initialize();
   replay::initialize();
+  subscription::watch_commits();
   pg::install_hooks(capture::on_utility);
   capture::install_fence();
 }

@@ -66,7 +66,7 @@ std::vector<core::Command> definitions_of(const Subjects& created) {
   core::Strings definition;
   for (const Subject& subject : created)
     if (pg::is_relation(subject.address) && subject.address.objectId == subject.place.table)
-      for (auto* define : {catalog::define_table, catalog::define_parents})
+      for (auto* define : {catalog::define_table, catalog::define_parents, catalog::define_foreign_keys})
         core::add_all(definition, define(subject.place.table));
   return catalog::qualified_steps(definition);
 }
@@ -77,7 +77,8 @@ std::vector<core::Command> commands_for(RunningStatement& statement, const Subje
   core::Event& event = statement.event;
   if (statement.tsql) return statement.tsql->complete(event, statement.effects.created);
   const statements::Rewrite& rewrite = statement.rewrite.value();
-  if (statement.operations.replays_from_catalogs || copies_what_subscribers_lack(statement, rewrite))
+  if (statement.operations.replays_from_catalogs || rewrite.is_sent_as_definition() ||
+      copies_what_subscribers_lack(statement, rewrite))
     return definitions_of(created);
   // A function's body may use tables that subscribers lack.
   if (rewrite.has_function_body() && !core::contains(rewrite.settings_from_current(), "check_function_bodies") &&
@@ -114,6 +115,7 @@ core::SchemaChange describe_change(RunningStatement& statement, const Touched& t
   change.steps = commands_for(statement, touched.created);
   statement.custom_settings.add_to(statement.event.context.settings);
   if (!statement.script) change.outcome = outcome_of(statement, touched.created);
+  if (statement.order) statement.order->complete(change);
   return change;
 }
 

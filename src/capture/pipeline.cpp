@@ -116,6 +116,8 @@ Capture::Capture(const Source& source, StatementClass statement_class,
     return;
   }
   wait_while_held();
+  if (statement_class != StatementClass::publication && !source.tsql)
+    statement_.order = std::make_unique<CommitOrder>(statement_, source, [this] { finish(); });
   const core::Span span = core::statement_span(source.text, source.location, source.length);
   statement_.event = catalog::start_event(GetCommandTagName(PG(CreateCommandTag(tree))),
                                           {source.text + span.begin, span.end - span.begin});
@@ -135,6 +137,7 @@ void Capture::on_object(ObjectAccessType access, const ObjectAddress& object) {
   if (statement.finished || statement.statement_class != StatementClass::schema) return;
   statement.effects.note(access, object);
   if (!statement.script) statement.changes.note(access, object);
+  if (statement.order) statement.order->on_object(access, object);
   // ALTER TABLE rebuilds indexes only after it has dropped them, or has begun a rewrite.
   if (statement.new_values && !statement.maintenance &&
       (access == OAT_DROP || (access == OAT_POST_CREATE && catalog::starts_rewrite(object))))
@@ -165,6 +168,7 @@ void Capture::finish() {
   if (std::exchange(statement.finished, true) || (statement.tsql && !statement.tsql->had_effect())) return;
   PG(CommandCounterIncrement());
   if (!catalog::installed()) return refuse_hidden_extension();
+  if (statement.order) statement.order->statement_has_run();
   if (statement.moves.changes_partitions) PG(pg::compat::refresh_published_partitions());
   if (statement.statement_class == StatementClass::schema) send_schema_change(statement);
   if (statement.statement_class == StatementClass::role) send_role_change(statement);

@@ -3,6 +3,7 @@
 
 #include "babelfish/statement.hpp"
 #include "capture/custom_settings.hpp"
+#include "capture/commit_order.hpp"
 #include "capture/membership.hpp"
 #include "capture/script.hpp"
 #include "catalog/changes.hpp"
@@ -34,6 +35,8 @@ struct RunningStatement {
   // A statement has one of these two, by its dialect.
   std::optional<statements::Rewrite> rewrite{};
   std::optional<babelfish::TsqlStatement> tsql{};
+
+  std::unique_ptr<CommitOrder> order{};  // for a statement in PostgreSQL's dialect about the schema or roles
 
   // These hold what was true before it ran, for the kinds that need it.
   std::optional<Subjects> named{};

@@ -15,7 +15,8 @@ a AS (
 owned AS (
   SELECT d.refobjsubid AS attnum, d.deptype, s.seqrelid::regclass::text AS name, format_type(s.seqtypid, NULL) AS type,
          format('START %s INCREMENT %s MINVALUE %s MAXVALUE %s CACHE %s%s', s.seqstart, s.seqincrement, s.seqmin,
-                s.seqmax, s.seqcache, CASE WHEN s.seqcycle THEN ' CYCLE' END) AS options
+                s.seqmax, s.seqcache, CASE WHEN s.seqcycle THEN ' CYCLE' END) AS options,
+         (SELECT 'UNLOGGED ' FROM pg_class WHERE oid = s.seqrelid AND relpersistence = 'u') AS persistence
   FROM pg_depend d JOIN pg_sequence s ON s.seqrelid = d.objid
   WHERE d.classid = 'pg_class'::regclass AND d.refclassid = 'pg_class'::regclass AND d.refobjid = $1::oid)
 SELECT sql FROM t, LATERAL ()";
@@ -29,7 +30,7 @@ std::string options(const std::string& array, const std::string& pattern = "%I =
 }
 
 const std::string kTable = R"(
-SELECT 1, format('CREATE SEQUENCE %s AS %s %s', name, type, options) FROM owned WHERE deptype = 'a'
+SELECT 1, format('CREATE %sSEQUENCE %s AS %s %s', persistence, name, type, options) FROM owned WHERE deptype = 'a'
 UNION ALL
 SELECT 2, concat('CREATE ', CASE WHEN t.relkind = 'f' THEN 'FOREIGN ' WHEN t.relpersistence = 'u' THEN 'UNLOGGED ' END,
   'TABLE ', t.name, ' (',
@@ -98,9 +99,12 @@ FROM (SELECT 'pg_class'::regclass, t.oid
 JOIN pg_description USING (classoid, objoid), pg_identify_object(classoid, objoid, objsubid)
 )";
 
-const std::string kSurroundings = R"(
+const std::string kForeignKeys = R"(
 SELECT 1, format('ALTER TABLE %s ADD CONSTRAINT %I %s', t.name, conname, pg_get_constraintdef(oid))
 FROM pg_constraint WHERE conrelid = t.oid AND contype = 'f' AND conparentid = 0
+)";
+
+const std::string kSurroundings = kForeignKeys + R"(
 UNION ALL
 SELECT 1, pg_get_triggerdef(oid) FROM pg_trigger WHERE tgrelid = t.oid AND NOT tgisinternal AND tgparentid = 0
 UNION ALL
@@ -150,6 +154,8 @@ core::Strings steps(const std::string& which, Oid table) {
 core::Strings define_table(Oid table) { return steps(kTable, table); }
 
 core::Strings define_surroundings(Oid table) { return steps(kSurroundings, table); }
+
+core::Strings define_foreign_keys(Oid table) { return steps(kForeignKeys, table); }
 
 core::Strings define_parents(Oid table) { return steps(kParents, table); }
 

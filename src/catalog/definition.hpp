@@ -12,6 +12,9 @@ core::Strings define_table(Oid table);
 // What ties it to other objects: foreign keys, triggers, rules, policies, grants and owner.
 core::Strings define_surroundings(Oid table);
 
+// Only the foreign keys among those.
+core::Strings define_foreign_keys(Oid table);
+
 // INHERIT or ATTACH PARTITION, for each parent.
 core::Strings define_parents(Oid table);
 

@@ -10,6 +10,7 @@
 
 #include "core/names.hpp"
 #include "core/outcome.hpp"
+#include "core/resolution.hpp"
 #include "core/table_change.hpp"
 
 namespace ddlrepl::core {
@@ -88,6 +89,7 @@ struct SchemaChange {
   std::vector<Object> objects{};
   std::vector<TableChange> tables{};
   std::map<std::string, std::optional<std::string>> fills{};  // for each new column, its value in the existing rows
+  Resolution resolution{};
   Strings needed_schemas{};  // the schemas of the search path in which the statement found a name
   Strings new_schemas{};     // schemas that were outside the scope so far, and are created where they are missing
   ExtensionVersions extensions{};

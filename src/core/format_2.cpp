@@ -53,12 +53,29 @@ void fields(V& v, Outcome& outcome) {
   v("partial", outcome.partial);
 }
 
+auto labels(As<NameKind>) { return std::array{"relation", "type", "function", "operator", "collation"}; }
+
+template <class V>
+void fields(V& v, FoundName& name) {
+  v.required("kind", name.kind);
+  v("schema", name.schema);
+  v.required("name", name.name);
+  v("identities", name.identities);
+}
+
+template <class V>
+void fields(V& v, Resolution& resolution) {
+  v("objects", resolution.objects);
+  v("names", resolution.names);
+}
+
 template <class V>
 void fields(V& v, SchemaChange& change) {
   v("steps", change.steps);
   v("objects", change.objects);
   v("tables", change.tables);
   v("fills", change.fills);
+  v("resolution", change.resolution);
   v("needed_schemas", change.needed_schemas);
   v("new_schemas", change.new_schemas);
   fields(v, change.extensions);

@@ -11,7 +11,8 @@
 #include "replay/role_settings.hpp"
 #include "replay/verify.hpp"
 #include "rows/fills.hpp"
-#include "statements/operations.hpp"
+#include "statements/names.hpp"
+#include "statements/replay.hpp"
 #include "subscription/stale.hpp"
 
 extern "C" {
@@ -50,6 +51,13 @@ bool is_standard(const std::string& name) {
 // A script may need temporary tables, and a superuser cannot be confined. Others leave nothing behind in the worker.
 int restrictions(Oid author, Node* tree) {
   return statements::operations_for(tree).runs_script || PG(superuser_arg(author)) ? 0 : SECURITY_RESTRICTED_OPERATION;
+}
+
+// What the statement's words stood for on the publisher. The DBA's own SQL means what it means here.
+const core::Resolution& resolution_of(const core::Event& event, Trust trust) {
+  static const core::Resolution none;
+  const auto* change = event.context.as<core::SchemaChange>();
+  return change == nullptr || trust == Trust::dba ? none : change->resolution;
 }
 
 std::string text_of(const RawStmt& statement, const std::string& source) {
@@ -143,8 +151,10 @@ void Execution::run_step(const core::Command& step) {
       continue;
     }
     if (trust_ == Trust::dba) ddl_run_.push_back({text_of(*raw, step.sql), step.language});
+    statements::HiddenObjects hidden(resolution_of(event_, trust_).names);
     for (Query* query : pg::items<Query>(session.analyze(raw, step.sql.c_str())))
       if (query->utilityStmt != nullptr) run_statement(query->utilityStmt, *raw, step);
+    hidden.restore();
     role_settings.add_to_new_routine(std::span(created_).subspan(created_before));
   }
 }
@@ -159,7 +169,8 @@ void Execution::run_statement(Node* tree, const RawStmt& place, const core::Comm
   if (observer_ != nullptr) observer_->before_statement(tree, {text_of(place, step.sql), step.language});
   subscription::run_past_stale_rows(tree, [&](Node* attempt) {
     created_.resize(created_before);
-    pg::run_utility(attempt, step.sql.c_str(), place.stmt_location, place.stmt_len);
+    const auto run = [&](Node* node) { pg::run_utility(node, step.sql.c_str(), place.stmt_location, place.stmt_len); };
+    statements::replay(attempt, {.resolution = resolution_of(event_, trust_), .run = run});
   });
   if (statements::operations_for(tree).moves(tree).changes_partitions) PG(pg::compat::refresh_published_partitions());
   if (observer_ != nullptr) observer_->after_statement(tree);

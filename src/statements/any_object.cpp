@@ -1,6 +1,12 @@
 // Statements that work on an object of any type: they rename it, move it, give it away or describe it.
 
 #include "statements/families.hpp"
+#include "statements/locks.hpp"
+
+extern "C" {
+#include "catalog/pg_authid.h"
+#include "utils/inval.h"
+}
 
 namespace ddlrepl::statements {
 namespace {
@@ -40,6 +46,34 @@ bool may_move_tables(const AlterObjectSchemaStmt* move) {
   return move->objectType == OBJECT_TABLE || move->objectType == OBJECT_EXTENSION;
 }
 
+// A row is sent under the name that its table had when it was written.
+void lock_name(const ObjectAddress& object, Locks& locks) {
+  if (!Locks::may_change(object)) return;
+  locks.change(object, Aspect::name);
+  if (pg::is_relation(object) && PG(get_rel_relkind(object.objectId)) == RELKIND_PARTITIONED_TABLE)
+    locks.exclude_writers_under_root(object.objectId);
+}
+
+void lock_for_rename(const RenameStmt* rename, Locks& locks) {
+  if (rename->renameType == OBJECT_ROLE)
+    return locks.change({AuthIdRelationId, PG(get_role_oid(rename->subname, true)), 0}, Aspect::name);
+  if (class_for(rename->renameType) != core::StatementClass::schema) return;
+  const ObjectAddress object = renamed_object(rename).front();
+  lock_name(object, locks);
+  if (rename->renameType != OBJECT_SCHEMA || !Locks::may_change(object)) return;
+  const std::set<Oid> tables = catalog::tables_in_schema(object.objectId);
+  locks.exclude_writers(tables);
+  for (Oid table : tables) locks.exclude_writers_under_root(table);
+}
+
+// pgoutput and the apply worker remember a table's schema by name, until they hear that the table has changed.
+void forget_schema_name(const RenameStmt* rename) {
+  if (rename->renameType != OBJECT_SCHEMA) return;
+  for (Oid table : catalog::tables_in_schema(pg::find_schema(rename->newname)))
+    for (Oid member : pg::with_descendants(table)) PG(CacheInvalidateRelcacheByRelid(member));
+  PG(GetCurrentCommandId(true));  // Only a command that counts as a write announces its invalidations when it ends.
+}
+
 }  // namespace
 
 void add_any_object(OperationTable& table) {
@@ -48,6 +82,8 @@ void add_any_object(OperationTable& table) {
       .named_objects = renamed_object,
       .names_are_gone_afterwards = true,
       .reshapes = always<true>,
+      .locks = lock_for_rename,
+      .afterwards = forget_schema_name,
       .takes_names_away = renames_what_rows_name,
   };
   table[T_AlterObjectSchemaStmt] = {
@@ -57,12 +93,14 @@ void add_any_object(OperationTable& table) {
       .reshapes = always<true>,
       .moves =
           [](const AlterObjectSchemaStmt* s) { return Moves{.tables = {s->relation}, .new_schema = s->newschema}; },
+      .locks = [](const AlterObjectSchemaStmt* s, Locks& locks) { lock_name(object_of(s).front(), locks); },
       .takes_names_away = may_move_tables,
   };
   table[T_AlterOwnerStmt] = {
       .classify = [](const AlterOwnerStmt* s) { return class_for(s->objectType); },
       .named_objects = object_of<AlterOwnerStmt>,
       .roles = [](const AlterOwnerStmt* s) { return RoleSpecs{s->newowner}; },
+      .locks = [](const AlterOwnerStmt* s, Locks& locks) { locks.change(object_of(s).front(), Aspect::privileges); },
   };
   table[T_AlterObjectDependsStmt] = {
       .classify = [](const AlterObjectDependsStmt* s) { return class_for(s->objectType); },

@@ -2,10 +2,15 @@
 
 #include "pg/sql.hpp"
 #include "statements/families.hpp"
+#include "statements/locks.hpp"
 #include "statements/parts.hpp"
+#include "statements/replay.hpp"
 
 extern "C" {
+#include "catalog/dependency.h"
+#include "catalog/index.h"
 #include "catalog/pg_proc.h"
+#include "storage/lmgr.h"
 }
 
 namespace ddlrepl::statements {
@@ -59,6 +64,30 @@ bool may_drop_tables(const DropStmt* drop) {
   return drop->behavior == DROP_CASCADE || drop->removeType == OBJECT_TABLE || drop->removeType == OBJECT_EXTENSION;
 }
 
+// The server would drop a routine or a type from under a statement that has used it and not yet committed.
+void lock_for_drop(const DropStmt* drop, Locks& locks) {
+  const ObjectType type = drop->removeType;
+  if (type != OBJECT_FUNCTION && type != OBJECT_PROCEDURE && type != OBJECT_ROUTINE && type != OBJECT_AGGREGATE &&
+      type != OBJECT_TYPE && type != OBJECT_DOMAIN)
+    return;
+  for (const ObjectAddress& object : pg::find_objects(type, drop->objects)) {
+    locks.change(object, Aspect::name);
+    locks.change(object, Aspect::definition);
+  }
+}
+
+// The publisher has dropped the index concurrently if its table is held, and so no stronger lock is taken here.
+void replay_drop(DropStmt* drop, const Replay& replay) {
+  const bool is_one_index = drop->removeType == OBJECT_INDEX && list_length(drop->objects) == 1;
+  const ObjectAddress index = is_one_index ? pg::find_object(OBJECT_INDEX, linitial(drop->objects)) : ObjectAddress{};
+  const Oid table = is_one_index ? PG(IndexGetRelation(index.objectId, true)) : InvalidOid;
+  if (!is_held_by_later_commit(table, AccessExclusiveLock) || PG(get_rel_relkind(table)) != RELKIND_RELATION ||
+      !Locks::may_change(index))
+    return replay.run(reinterpret_cast<Node*>(drop));
+  PG(LockRelationOid(table, ShareUpdateExclusiveLock));
+  PG(performDeletion(&index, DROP_RESTRICT, PERFORM_DELETION_CONCURRENT_LOCK));
+}
+
 }  // namespace
 
 void add_drops(OperationTable& table) {
@@ -67,9 +96,14 @@ void add_drops(OperationTable& table) {
       .named_objects = [](const DropStmt* s) { return pg::find_objects(s->removeType, s->objects); },
       .action = core::Action::dropped,
       .names_are_gone_afterwards = true,
+      .cascades = [](const DropStmt* s) { return s->behavior == DROP_CASCADE; },
       .prepare_parts = prepare_drop,
       .part = drop_part,
       .is_always_split = may_drop_absent_index,
+      .locks = lock_for_drop,
+      // The index stops refusing duplicates long before it is gone.
+      .has_effect_at_first_commit = [](const DropStmt* s) { return s->concurrent; },
+      .replay = replay_drop,
       .takes_names_away = may_drop_tables,
   };
 }

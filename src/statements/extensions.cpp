@@ -21,11 +21,13 @@ void add_extensions(OperationTable& table) {
   table[T_CreateExtensionStmt] = {
       .if_not_exists = [](const CreateExtensionStmt* s) { return s->if_not_exists; },
       .runs_script = true,
+      .locks = use_default_privileges,
   };
   table[T_AlterExtensionStmt] = {
       .classify = local_for_ddlrepl<AlterExtensionStmt>,
       .named_objects = extension_named,
       .runs_script = true,
+      .locks = use_default_privileges,
       .takes_names_away = always<true>,
   };
   table[T_AlterExtensionContentsStmt] = {

@@ -10,6 +10,7 @@ namespace ddlrepl::statements {
 using OperationTable = std::unordered_map<NodeTag, Operations>;
 
 void add_tables(OperationTable& table);
+void add_sequences(OperationTable& table);
 void add_indexes(OperationTable& table);
 void add_queries(OperationTable& table);
 void add_types(OperationTable& table);
@@ -34,6 +35,9 @@ auto always(const Node*) {
 
 // The class of a statement that works on an object of this type.
 core::StatementClass class_for(ObjectType type);
+
+// The operation `locks` of a statement whose new object gets its author's default privileges.
+void use_default_privileges(const Node* statement, Locks& locks);
 
 inline Objects relation_named(const RangeVar* name) { return {pg::relation_address(pg::find_relation(name))}; }
 

@@ -2,7 +2,15 @@
 
 #include "pg/sql.hpp"
 #include "statements/families.hpp"
+#include "statements/locks.hpp"
 #include "statements/parts.hpp"
+#include "statements/replay.hpp"
+
+extern "C" {
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_proc.h"
+#include "nodes/makefuncs.h"
+}
 
 namespace ddlrepl::statements {
 namespace {
@@ -17,6 +25,7 @@ std::string grant_target(ObjectType type, bool plural) {
                                                        {OBJECT_DOMAIN, "DOMAIN"},
                                                        {OBJECT_SCHEMA, "SCHEMA"},
                                                        {OBJECT_LANGUAGE, "LANGUAGE"},
+                                                       {OBJECT_LARGEOBJECT, "LARGE OBJECT"},
                                                        {OBJECT_FDW, "FOREIGN DATA WRAPPER"},
                                                        {OBJECT_FOREIGN_SERVER, "FOREIGN SERVER"}};
   return std::string(words.at(type)) + (plural ? "S" : "");
@@ -92,6 +101,106 @@ Objects schemas_of_default_privileges(const AlterDefaultPrivilegesStmt* statemen
   return {};
 }
 
+bool is_on_relations(const GrantStmt* grant) {
+  return grant->objtype == OBJECT_TABLE || grant->objtype == OBJECT_SEQUENCE;
+}
+
+bool is_only_on_columns(const GrantStmt* grant) {
+  const auto privileges = pg::items<AccessPriv>(grant->privileges);
+  return !privileges.empty() && std::ranges::all_of(privileges, [](const AccessPriv* p) { return p->cols != NIL; });
+}
+
+// What ALL ... IN SCHEMA stands for now.
+Objects members_of_schemas(const GrantStmt* grant) {
+  static const std::map<ObjectType, const char*> queries{
+      {OBJECT_TABLE, "SELECT oid FROM pg_class WHERE relnamespace = $1::oid AND relkind IN ('r', 'p', 'f', 'v', 'm')"},
+      {OBJECT_SEQUENCE, "SELECT oid FROM pg_class WHERE relnamespace = $1::oid AND relkind = 'S'"},
+      {OBJECT_FUNCTION, "SELECT oid FROM pg_proc WHERE pronamespace = $1::oid AND prokind <> 'p'"},
+      {OBJECT_PROCEDURE, "SELECT oid FROM pg_proc WHERE pronamespace = $1::oid AND prokind = 'p'"},
+      {OBJECT_ROUTINE, "SELECT oid FROM pg_proc WHERE pronamespace = $1::oid"}};
+  const Oid catalog = is_on_relations(grant) ? Oid{RelationRelationId} : Oid{ProcedureRelationId};
+  Objects members;
+  for (const ObjectAddress& schema : named_by_grant(grant))
+    for (const std::string& oid : pg::query_column(queries.at(grant->objtype), {std::to_string(schema.objectId)}))
+      members.push_back({catalog, pg::to_oid(oid), 0});
+  return members;
+}
+
+Objects granted_objects(Node* tree) {
+  const auto* grant = AS(GrantStmt, tree);
+  return grant->targtype == ACL_TARGET_ALL_IN_SCHEMA ? members_of_schemas(grant) : named_objects(tree);
+}
+
+bool was_written_by_this_transaction(const ObjectAddress& object) {
+  const int cache = object.classId == RelationRelationId ? RELOID : PROCOID;
+  HeapTuple row = PG(SearchSysCacheCopy1(cache, ObjectIdGetDatum(object.objectId)));
+  return row != nullptr && TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data));
+}
+
+// The server writes the catalog row of each object that it has found, so any other has been created since.
+std::optional<Objects> found_by_grant(const GrantStmt* grant) {
+  if (grant->targtype != ACL_TARGET_ALL_IN_SCHEMA) return std::nullopt;
+  Objects found = members_of_schemas(grant);
+  if (!is_only_on_columns(grant)) std::erase_if(found, std::not_fn(was_written_by_this_transaction));
+  return found;
+}
+
+// The node by which GRANT names a relation or a routine.
+void* name_node(const ObjectAddress& object) {
+  return pg::guarded([&]() -> void* {
+    const Oid oid = object.objectId;
+    if (object.classId == RelationRelationId)
+      return makeRangeVar(get_namespace_name(get_rel_namespace(oid)), get_rel_name(oid), -1);
+    ObjectWithArgs* routine = makeNode(ObjectWithArgs);
+    routine->objname =
+        lappend(lappend(NIL, makeString(get_namespace_name(get_func_namespace(oid)))), makeString(get_func_name(oid)));
+    Oid* types = nullptr;
+    int count = 0;
+    get_func_signature(oid, &types, &count);
+    for (int i = 0; i < count; i++) routine->objargs = lappend(routine->objargs, makeTypeNameFromOid(types[i], -1));
+    return routine;
+  });
+}
+
+// ALL ... IN SCHEMA becomes the list of those objects that the publisher has found too.
+void replay_grant(GrantStmt* grant, const Replay& replay) {
+  const auto& found = replay.resolution.objects;
+  const auto is_missing = [](const ObjectAddress& schema) { return !OidIsValid(schema.objectId); };
+  if (grant->targtype != ACL_TARGET_ALL_IN_SCHEMA || !found || std::ranges::any_of(named_by_grant(grant), is_missing))
+    return replay.run(reinterpret_cast<Node*>(grant));
+  const std::set<std::string> keys(found->begin(), found->end());
+  auto* listed = static_cast<GrantStmt*>(PG(copyObjectImpl(grant)));
+  listed->targtype = ACL_TARGET_OBJECT;
+  listed->objects = NIL;
+  for (const ObjectAddress& member : members_of_schemas(grant)) {
+    if (!keys.contains(resolution_key(member))) continue;
+    void* name = name_node(member);
+    listed->objects = PG(lappend(listed->objects, name));
+  }
+  if (listed->objects != NIL) replay.run(reinterpret_cast<Node*>(listed));
+}
+
+// Replay has no more privileges than its author, so a statement that has used one must arrive before its REVOKE. A
+// statement that uses an object also counts as using its schema, which covers ALL ... IN SCHEMA.
+void lock_for_grant(const GrantStmt* grant, Locks& locks) {
+  if (grant->is_grant && !is_only_on_columns(grant)) return;
+  for (const ObjectAddress& object : named_by_grant(grant)) {
+    if (!grant->is_grant) locks.change(object, Aspect::privileges);
+    if (is_only_on_columns(grant)) locks.use(object, Aspect::name);  // Nothing else keeps the table from being renamed.
+  }
+}
+
+void lock_for_default_privileges(const AlterDefaultPrivilegesStmt* statement, Locks& locks) {
+  std::vector<Oid> roles;
+  for (const RoleSpec* role : roles_in({statement->options}))
+    if (role->roletype != ROLESPEC_PUBLIC) roles.push_back(PG(get_rolespec_oid(role, true)));
+  if (roles.empty()) roles.push_back(GetUserId());
+  Objects schemas = schemas_of_default_privileges(statement);
+  if (schemas.empty()) schemas.push_back({NamespaceRelationId, InvalidOid, 0});
+  for (Oid role : roles)
+    for (const ObjectAddress& schema : schemas) locks.change_default_privileges(role, schema.objectId);
+}
+
 }  // namespace
 
 void add_grants(OperationTable& table) {
@@ -102,7 +211,12 @@ void add_grants(OperationTable& table) {
           [](const GrantStmt* s) {
             return roles_in({s->grantees, s->grantor});
           },
+      .granted_objects = granted_objects,
+      .grantees = [](const GrantStmt* s) { return roles_in({s->grantees}); },
       .part = grant_part,
+      .locks = lock_for_grant,
+      .finds_afterwards = found_by_grant,
+      .replay = replay_grant,
   };
   table[T_AlterDefaultPrivilegesStmt] = {
       .named_objects = schemas_of_default_privileges,
@@ -111,6 +225,7 @@ void add_grants(OperationTable& table) {
             return roles_in({s->options, s->action->grantees});
           },
       .part = default_privileges_part,
+      .locks = lock_for_default_privileges,
   };
 }
 

@@ -1,7 +1,9 @@
 // Indexes and extended statistics.
 
 #include "statements/families.hpp"
+#include "statements/replay.hpp"
 #include "statements/rewrite.hpp"
+#include "statements/unbuilt_indexes.hpp"
 
 namespace ddlrepl::statements {
 namespace {
@@ -11,6 +13,14 @@ void resolve_index(const IndexStmt* statement, Rewrite& rewrite) {
   if (statement->concurrent) rewrite.remove_word("concurrently");
 }
 
+void replay_index(IndexStmt* statement, const Replay& replay) {
+  const Oid table = pg::find_relation(statement->relation);
+  if (PG(get_rel_relkind(table)) == RELKIND_RELATION && is_held_by_later_commit(table, ShareLock))
+    create_unbuilt_index(statement, replay);
+  else
+    replay.run(reinterpret_cast<Node*>(statement));
+}
+
 }  // namespace
 
 void add_indexes(OperationTable& table) {
@@ -18,6 +28,9 @@ void add_indexes(OperationTable& table) {
       .table = [](const IndexStmt* s) { return s->relation; },
       .if_not_exists = [](const IndexStmt* s) { return s->if_not_exists; },
       .resolve_text = resolve_index,
+      // A concurrent build waits for older transactions, so it must hold nothing that they may wait for.
+      .evaluates = [](const IndexStmt* s) { return !s->concurrent; },
+      .replay = replay_index,
       .conflicting_copies = [](const IndexStmt* s) { return s->unique ? TableNames{s->relation} : TableNames(); },
       .checked_tables = [](const IndexStmt* s) { return TableNames{s->relation}; },
   };

@@ -2,6 +2,7 @@
 
 #include "babelfish/statement.hpp"
 #include "statements/families.hpp"
+#include "statements/locks.hpp"
 
 extern "C" {
 #include "commands/event_trigger.h"
@@ -17,9 +18,9 @@ const Operations& operations_for(const Node* tree) {
   static const auto* const defaults = new Operations;
   static const auto* const table = [] {
     auto* entries = new OperationTable;
-    for (auto* add :
-         {add_tables, add_indexes, add_queries, add_types, add_routines, add_grants, add_roles, add_ownership,
-          add_drops, add_any_object, add_extensions, add_other_objects, add_replication, add_maintenance})
+    for (auto* add : {add_tables, add_sequences, add_indexes, add_queries, add_types, add_routines, add_grants,
+                      add_roles, add_ownership, add_drops, add_any_object, add_extensions, add_other_objects,
+                      add_replication, add_maintenance})
       add(*entries);
     return entries;
   }();
@@ -49,6 +50,8 @@ StatementClass class_for(ObjectType type) {
              ? StatementClass::local
              : StatementClass::schema;
 }
+
+void use_default_privileges(const Node*, Locks& locks) { locks.use_default_privileges(GetUserId()); }
 
 RoleSpecs roles_in(std::initializer_list<const void*> nodes) {
   RoleSpecs roles;

@@ -3,10 +3,12 @@
 #pragma once
 
 #include "catalog/subjects.hpp"
+#include "core/resolution.hpp"
 #include "pg/nodes.hpp"
 
 namespace ddlrepl::statements {
 
+class Locks;
 class Rewrite;
 
 using Objects = std::vector<ObjectAddress>;
@@ -61,6 +63,12 @@ struct PartRequest {
   const catalog::Effects& effects;
 };
 
+// What the operation `replay` works with.
+struct Replay {
+  const core::Resolution& resolution;  // empty for a statement that the DBA has written
+  std::function<void(Node*)> run;      // has the server run a statement
+};
+
 struct Operations {
   // Whether it is sent. By default it is if it fires event triggers.
   Operation<core::StatementClass> classify{};
@@ -78,12 +86,17 @@ struct Operations {
   Operation<bool> adds_if_not_exists{};  // It may leave out a column that is there.
   Operation<bool> reshapes{};            // It renames or moves its table, or takes a column or its logging away.
   Operation<bool> fills_new_table{};     // It writes rows into the table that it creates.
+  Operation<bool> cascades{};            // It may drop objects that it does not name.
   Operation<Moves> moves{};
   bool runs_script = false;  // It runs an extension's script.
   bool defines_columns = false;
 
   // The roles that it names.
   Operation<RoleSpecs> roles{};
+
+  // For GRANT and REVOKE, whose changes the server does not report: the objects, and the roles that gain or lose.
+  Operation<Objects> granted_objects{};
+  Operation<RoleSpecs> grantees{};
 
   // Before it runs: notes what in its text would mean something else on a subscriber.
   Operation<void, Rewrite&> resolve_text{};
@@ -96,7 +109,24 @@ struct Operations {
   Operation<core::Strings, const PartRequest&> part{};
   Operation<bool, const Subjects&> is_always_split{};  // Even a publication that covers all of it gets a part.
 
+  // Before it runs: the locks that it needs besides the server's own, and besides those on the names in its text.
+  Operation<void, Locks&> locks{};
+  Operation<bool> evaluates{};  // A subscriber evaluates its expressions for the rows that are there.
+
+  // For a statement on all objects of a role or a schema: those that it finds, asked before it runs or afterwards.
+  Operation<Objects> finds_beforehand{};
+  Operation<std::optional<Objects>> finds_afterwards{};
+
+  // It commits more than once, and other sessions feel it from the first commit on.
+  Operation<bool> has_effect_at_first_commit{};
+
+  // After it has run, on the publisher and in replay alike.
+  Operation<void> afterwards{};
+
   // The rest is for replay.
+
+  // Runs it, where its plain form would do something else on a subscriber, or would wait for ever.
+  Operation<void, const Replay&> replay{};
 
   // It may drop or rename a table, a column or a value that an initial copy has yet to meet in the stream.
   Operation<bool> takes_names_away{};

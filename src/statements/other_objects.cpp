@@ -1,6 +1,7 @@
 // Schemas, collations, text search, foreign servers, event triggers and databases.
 
 #include "statements/families.hpp"
+#include "statements/locks.hpp"
 
 namespace ddlrepl::statements {
 namespace {
@@ -16,14 +17,23 @@ RoleSpecs roles_of_schema(const CreateSchemaStmt* statement) {
   return roles;
 }
 
+void lock_for_schema(const CreateSchemaStmt* statement, Locks& locks) {
+  const RoleSpec* owner = statement->authrole;
+  locks.use_default_privileges(owner == nullptr ? GetUserId() : PG(get_rolespec_oid(owner, true)));
+}
+
 }  // namespace
 
 void add_other_objects(OperationTable& table) {
   table[T_CreateSchemaStmt] = {
       .if_not_exists = [](const CreateSchemaStmt* s) { return s->if_not_exists; },
       .roles = roles_of_schema,
+      .locks = lock_for_schema,
   };
-  table[T_DefineStmt] = {.if_not_exists = [](const DefineStmt* s) { return s->if_not_exists; }};
+  table[T_DefineStmt] = {
+      .if_not_exists = [](const DefineStmt* s) { return s->if_not_exists; },
+      .locks = use_default_privileges,
+  };
   table[T_AlterCollationStmt] = {
       .named_objects = [](const AlterCollationStmt* s) { return one(OBJECT_COLLATION, s->collname); }};
   table[T_AlterTSDictionaryStmt] = {

@@ -2,10 +2,20 @@
 
 #include "pg/sql.hpp"
 #include "statements/families.hpp"
+#include "statements/locks.hpp"
 #include "statements/parts.hpp"
+#include "statements/replay.hpp"
 
 extern "C" {
+#include "catalog/dependency.h"
+#include "catalog/indexing.h"
+#include "catalog/pg_auth_members.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_database.h"
+#include "catalog/pg_largeobject.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_shdepend.h"
+#include "catalog/pg_user_mapping.h"
 }
 
 namespace ddlrepl::statements {
@@ -58,6 +68,90 @@ void prepare_drop_owned(const DropOwnedStmt* statement, const Subjects&, const c
   watch_drops(publications, true, effects);
 }
 
+ObjectAddress object_in(HeapTuple row) {
+  const auto* edge = pg::form<Form_pg_shdepend>(row);
+  return {edge->classid, edge->objid, 0};
+}
+
+// Copies of the rows of pg_shdepend by which both statements find their objects, in this database and in the cluster.
+std::vector<HeapTuple> rows_of(const List* roles) {
+  const pg::OpenRelation catalog(SharedDependRelationId, AccessShareLock);
+  std::set<Oid> ids;
+  for (const RoleSpec* role : pg::items<RoleSpec>(roles))
+    if (role->roletype != ROLESPEC_PUBLIC) ids.insert(PG(get_rolespec_oid(role, true)));
+  std::vector<HeapTuple> rows;
+  for (Oid role : ids) {
+    pg::Scan scan(catalog, SharedDependReferenceIndexId,
+                  {{Anum_pg_shdepend_refclassid, F_OIDEQ, ObjectIdGetDatum(AuthIdRelationId)},
+                   {Anum_pg_shdepend_refobjid, F_OIDEQ, ObjectIdGetDatum(role)}},
+                  nullptr);
+    while (HeapTuple row = scan.next())
+      if (const Oid database = pg::form<Form_pg_shdepend>(row)->dbid;
+          database == MyDatabaseId || database == InvalidOid)
+        rows.push_back(PG(heap_copytuple(row)));
+  }
+  return rows;
+}
+
+// Each node has its own of these, so the publisher's list says nothing about them. They are dealt with all the same,
+// since the role is usually dropped next.
+bool always_goes_along(const ObjectAddress& object) {
+  return object.classId == LargeObjectRelationId || object.classId == UserMappingRelationId ||
+         object.classId == AuthMemRelationId ||
+         (object.classId == DatabaseRelationId && object.objectId == MyDatabaseId);
+}
+
+bool is_in_this_database(HeapTuple row) { return OidIsValid(pg::form<Form_pg_shdepend>(row)->dbid); }
+
+template <class Statement>
+Objects found_by(const Statement* statement) {
+  Objects objects;
+  for (HeapTuple row : rows_of(statement->roles))
+    if (is_in_this_database(row) && !always_goes_along(object_in(row))) objects.push_back(object_in(row));
+  return objects;
+}
+
+// An object may have gone with another, or have got its new owner together with its table.
+bool is_still_true(const pg::OpenRelation& catalog, HeapTuple row) {
+  const auto* edge = pg::form<Form_pg_shdepend>(row);
+  const ObjectAddress object{edge->classid, edge->objid, edge->objsubid};
+  if (PG(getObjectIdentity(&object, true)) == nullptr) return false;
+  if (edge->deptype != SHARED_DEPENDENCY_OWNER) return true;
+  pg::Scan scan(catalog, SharedDependDependerIndexId,
+                {{Anum_pg_shdepend_dbid, F_OIDEQ, ObjectIdGetDatum(edge->dbid)},
+                 {Anum_pg_shdepend_classid, F_OIDEQ, ObjectIdGetDatum(edge->classid)},
+                 {Anum_pg_shdepend_objid, F_OIDEQ, ObjectIdGetDatum(edge->objid)}},
+                nullptr);
+  while (HeapTuple other = scan.next())
+    if (pg::form<Form_pg_shdepend>(other)->deptype == SHARED_DEPENDENCY_OWNER) return false;
+  return true;
+}
+
+// The statement must leave alone what the publisher has not found, and this cluster's other databases, tablespaces and
+// subscriptions. No list of ALTER statements does all that it does, so it runs as it is, while the rows by which it
+// would find those objects are taken out of pg_shdepend. No other session sees that.
+template <class Statement>
+void replay_on_found(Statement* statement, const Replay& replay) {
+  const auto& found = replay.resolution.objects;
+  const std::set<std::string> keys = found ? std::set(found->begin(), found->end()) : std::set<std::string>();
+  std::vector<HeapTuple> spared = rows_of(statement->roles);
+  std::erase_if(spared, [&](HeapTuple row) {
+    return always_goes_along(object_in(row)) ||
+           (is_in_this_database(row) && (!found || keys.contains(resolution_key(object_in(row)))));
+  });
+  const pg::OpenRelation catalog(SharedDependRelationId, RowExclusiveLock);
+  for (HeapTuple row : spared) PG(CatalogTupleDelete(catalog.get(), &row->t_self));
+  PG(CommandCounterIncrement());
+  replay.run(reinterpret_cast<Node*>(statement));
+  for (HeapTuple row : spared)
+    if (is_still_true(catalog, row)) PG(CatalogTupleInsert(catalog.get(), row));
+}
+
+template <class Statement>
+void lock_roles(const Statement* statement, Locks& locks) {
+  locks.change_privileges_of(roles_in({statement->roles}));
+}
+
 }  // namespace
 
 void add_ownership(OperationTable& table) {
@@ -68,11 +162,18 @@ void add_ownership(OperationTable& table) {
             return roles_in({s->roles, s->newrole});
           },
       .part = reassign_part,
+      .locks = lock_roles<ReassignOwnedStmt>,
+      .finds_beforehand = found_by<ReassignOwnedStmt>,
+      .replay = replay_on_found<ReassignOwnedStmt>,
   };
   table[T_DropOwnedStmt] = {
+      .cascades = [](const DropOwnedStmt* s) { return s->behavior == DROP_CASCADE; },
       .roles = [](const DropOwnedStmt* s) { return roles_in({s->roles}); },
       .prepare_parts = prepare_drop_owned,
       .part = drop_owned_part,
+      .locks = lock_roles<DropOwnedStmt>,
+      .finds_beforehand = found_by<DropOwnedStmt>,
+      .replay = replay_on_found<DropOwnedStmt>,
       .takes_names_away = always<true>,
   };
 }

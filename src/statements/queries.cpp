@@ -41,6 +41,7 @@ void add_queries(OperationTable& table) {
       .table = [](const CreateTableAsStmt* s) { return s->into->rel; },
       .if_not_exists = [](const CreateTableAsStmt* s) { return s->if_not_exists; },
       .fills_new_table = [](const CreateTableAsStmt* s) { return s->objtype == OBJECT_TABLE; },
+      .locks = use_default_privileges,
       .fills_view = true,
   };
   table[T_RefreshMatViewStmt] = {

@@ -78,10 +78,7 @@ std::vector<core::Command> Rewrite::replayed() const {
                                          {std::to_string(partition)});
     if (!bounds.empty()) edits.push_back({*bound_, bounds[0]});
   }
-  std::vector<core::Command> commands{{core::edited(text_, edits)}};
-  for (const auto& more : followers_)
-    for (std::string& sql : more()) commands.push_back({std::move(sql), core::Language::qualified});
-  return commands;
+  return {{core::edited(text_, edits)}};
 }
 
 bool parsed_with_conforming_strings(Node* tree, const std::string& text) {

@@ -21,6 +21,7 @@ class Rewrite {
 
   const std::vector<Oid>& like_sources() const { return like_sources_; }
   const core::Strings& settings_from_current() const { return from_current_; }
+  bool is_sent_as_definition() const { return as_definition_; }
   bool has_function_body() const { return function_body_; }
 
   // The rest is for the operation `resolve_text`.
@@ -34,8 +35,8 @@ class Rewrite {
   void resolve_bound(const PartitionBoundSpec* bound, const RangeVar* partition);
   void resolve_password(const List* options, const std::string& role);
 
-  // `more` is called after the statement has run, and gives qualified SQL that subscribers run after it.
-  void follow_with(std::function<core::Strings()> more) { followers_.push_back(std::move(more)); }
+  // Subscribers get the new table as the catalogs describe it, and not the text.
+  void send_as_definition() { as_definition_ = true; }
 
   void note_setting(const VariableSetStmt* set);  // It matters if it says FROM CURRENT.
   void note_like_source(Oid table) { like_sources_.push_back(table); }
@@ -50,9 +51,9 @@ class Rewrite {
   const RangeVar* partition_ = nullptr;
   std::optional<core::Span> password_;
   std::string password_owner_;
-  std::vector<std::function<core::Strings()>> followers_;
   std::vector<Oid> like_sources_;
   core::Strings from_current_;
+  bool as_definition_ = false;
   bool function_body_ = false;
 };
 

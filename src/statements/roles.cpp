@@ -1,6 +1,7 @@
 // Statements about roles.
 
 #include "statements/families.hpp"
+#include "statements/locks.hpp"
 #include "statements/rewrite.hpp"
 
 namespace ddlrepl::statements {
@@ -12,6 +13,23 @@ void resolve_alter(const AlterRoleStmt* statement, Rewrite& rewrite) {
   const RoleSpec* role = statement->role;
   rewrite.resolve_password(statement->options,
                            role->rolename != nullptr ? role->rolename : PG(get_rolespec_name(role)));
+}
+
+// Subscribers hear of a change to a role only through a publication that carries roles.
+void lock_privileges(const RoleSpecs& roles, Locks& locks) {
+  if (std::ranges::any_of(*catalog::publications(), &catalog::Publication::roles)) locks.change_privileges_of(roles);
+}
+
+void lock_for_revoke(const GrantRoleStmt* statement, Locks& locks) {
+  if (!statement->is_grant) lock_privileges(roles_in({statement->grantee_roles}), locks);
+}
+
+void lock_for_alter(const AlterRoleStmt* statement, Locks& locks) {
+  for (const DefElem* option : pg::items<DefElem>(statement->options)) {
+    const std::string_view name = option->defname;
+    if (name == "superuser" || name == "inherit" || name == "createrole") lock_privileges({statement->role}, locks);
+    if (name == "rolemembers" && statement->action < 0) lock_privileges(roles_in({option}), locks);
+  }
 }
 
 }  // namespace
@@ -29,6 +47,7 @@ void add_roles(OperationTable& table) {
             return roles_in({s->options, s->role});
           },
       .resolve_text = resolve_alter,
+      .locks = lock_for_alter,
   };
   // The subscriber's database may have another name, so a setting for one database stays local.
   table[T_AlterRoleSetStmt] = {
@@ -46,6 +65,7 @@ void add_roles(OperationTable& table) {
           [](const GrantRoleStmt* s) {
             return roles_in({s->grantee_roles, s->grantor});
           },
+      .locks = lock_for_revoke,
   };
 }
 

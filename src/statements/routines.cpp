@@ -1,6 +1,7 @@
 // Functions, procedures and operators, and the statements that run code.
 
 #include "statements/families.hpp"
+#include "statements/locks.hpp"
 #include "statements/rewrite.hpp"
 
 extern "C" {
@@ -42,13 +43,27 @@ Objects operator_family_named(const AlterOpFamilyStmt* statement) {
       pg::find_object(OBJECT_OPFAMILY, PG(lcons(makeString(statement->amname), list_copy(statement->opfamilyname))))};
 }
 
+// The arguments' types are not known before the statement runs, so any function of its name may be the one replaced.
+void lock_for_create(const CreateFunctionStmt* statement, Locks& locks) {
+  locks.use_default_privileges(GetUserId());
+  if (!statement->replace || statement->is_procedure) return;
+  const int parts = list_length(statement->funcname);
+  std::vector<Oid> schemas = schemas_to_search(parts > 1 ? strVal(list_nth(statement->funcname, parts - 2)) : "");
+  if (schemas.size() > 1) schemas.resize(1);
+  for (const ObjectAddress& function :
+       objects_named(core::NameKind::function, strVal(llast(statement->funcname)), schemas))
+    locks.change_function(function.objectId);
+}
+
 }  // namespace
 
 void add_routines(OperationTable& table) {
-  table[T_CreateFunctionStmt] = {.resolve_text = resolve_create};
+  table[T_CreateFunctionStmt] = {.resolve_text = resolve_create, .locks = lock_for_create};
   table[T_AlterFunctionStmt] = {
       .named_objects = [](const AlterFunctionStmt* s) { return Objects{pg::find_object(s->objtype, s->func)}; },
       .resolve_text = [](const AlterFunctionStmt* s, Rewrite& rewrite) { note_settings(s->actions, rewrite); },
+      .locks = [](const AlterFunctionStmt* s,
+                  Locks& locks) { locks.change_function(pg::find_object(s->objtype, s->func).objectId); },
   };
   table[T_AlterOperatorStmt] = {
       .named_objects =

@@ -1,8 +1,11 @@
 // CREATE TABLE and ALTER TABLE, which also alters indexes, sequences, views and composite types.
 
 #include "pg/sql.hpp"
+#include "statements/detach.hpp"
 #include "statements/families.hpp"
+#include "statements/locks.hpp"
 #include "statements/rewrite.hpp"
+#include "statements/sequences.hpp"
 
 namespace ddlrepl::statements {
 namespace {
@@ -13,8 +16,16 @@ std::vector<AlterTableCmd*> commands_of(const AlterTableStmt* statement) {
 
 void resolve_create(const CreateStmt* statement, Rewrite& rewrite) {
   rewrite.resolve_bound(statement->partbound, statement->relation);
-  for (Node* element : pg::items<Node>(statement->tableElts))
-    if (auto* like = AS(TableLikeClause, element)) rewrite.note_like_source(pg::find_relation(like->relation));
+  for (Node* element : pg::items<Node>(statement->tableElts)) {
+    const auto* like = AS(TableLikeClause, element);
+    if (like == nullptr) continue;
+    rewrite.note_like_source(pg::find_relation(like->relation));
+    // On a subscriber the source may have more to copy: what its DBA has added, or what another session has committed
+    // first. A definition cannot say which columns are inherited, nor IF NOT EXISTS, so the text is kept where that
+    // matters more.
+    if (statement->inhRelations == NIL && (like->options != 0 || !statement->if_not_exists))
+      rewrite.send_as_definition();
+  }
 }
 
 // A new partition is checked against the rows of its parent's default partition.
@@ -22,24 +33,46 @@ TableNames checked_by_create(const CreateStmt* statement) {
   return statement->partbound == nullptr ? TableNames() : TableNames{linitial_node(RangeVar, statement->inhRelations)};
 }
 
-// A detach that is concurrent leaves a CHECK constraint, and the plain one that replays it does not.
-core::Strings checks_of(const RangeVar* table) {
-  return pg::query_column(
-      "SELECT format('ALTER TABLE %s DROP CONSTRAINT IF EXISTS %I, ADD CONSTRAINT %2$I %s', conrelid::regclass, "
-      "conname, pg_get_constraintdef(oid)) FROM pg_constraint c WHERE conrelid = $1::oid AND contype = 'c' "
-      "AND oid = (SELECT max(oid) FROM pg_constraint WHERE conrelid = c.conrelid AND contype = 'c')",
-      {std::to_string(pg::find_relation(table))});
+void resolve_alter(const AlterTableStmt* statement, Rewrite& rewrite) {
+  for (const AlterTableCmd* command : commands_of(statement))
+    if (const auto* partition = AS(PartitionCmd, command->def))
+      rewrite.resolve_bound(partition->bound, partition->name);
 }
 
-void resolve_alter(const AlterTableStmt* statement, Rewrite& rewrite) {
-  for (const AlterTableCmd* command : commands_of(statement)) {
-    const auto* partition = AS(PartitionCmd, command->def);
-    if (partition == nullptr) continue;
-    rewrite.resolve_bound(partition->bound, partition->name);
-    if (!partition->concurrent && command->subtype != AT_DetachPartitionFinalize) continue;
-    rewrite.replace(rewrite.tokens().back().span, "");  // The last word is CONCURRENTLY or FINALIZE.
-    rewrite.follow_with([name = partition->name] { return checks_of(name); });
-  }
+// A serial or identity column comes with a sequence.
+bool may_create_sequence(const AlterTableCmd* command) {
+  const auto* column = command->subtype == AT_AddColumn ? AS(ColumnDef, command->def) : nullptr;
+  if (column == nullptr) return command->subtype == AT_AddIdentity;
+  const auto is_identity = [](const Constraint* constraint) { return constraint->contype == CONSTR_IDENTITY; };
+  return std::ranges::any_of(pg::items<Constraint>(column->constraints), is_identity) ||
+         (column->typeName->names != NIL && strstr(strVal(llast(column->typeName->names)), "serial") != nullptr);
+}
+
+void lock_for_alter(Node* tree, Locks& locks) {
+  const auto* statement = AS(AlterTableStmt, tree);
+  lock_for_detach(statement, locks);
+  if (std::ranges::any_of(commands_of(statement), may_create_sequence)) use_default_privileges(tree, locks);
+  // A value of a row type or a composite type is sent with as many fields as the type had when it was written.
+  if (!pg::has_subcommand(tree, {AT_AddColumn, AT_DropColumn})) return;
+  if (const Oid top = pg::find_relation(statement->relation))
+    for (Oid member : pg::with_descendants(top)) locks.change_type(PG(get_rel_type_id(member)));
+}
+
+void keep_identity_in_bounds(const AlterTableStmt* statement, AlterTableCmd* command) {
+  const Oid table = pg::find_relation(statement->relation);
+  const core::Strings sequences = pg::query_column(
+      "SELECT objid FROM pg_depend JOIN pg_attribute ON (attrelid, attnum) = (refobjid, refobjsubid) "
+      "WHERE classid = 'pg_class'::regclass AND refclassid = classid AND deptype = 'i' "
+      "AND refobjid = $1::oid AND attname = $2::name",
+      {std::to_string(table), command->name});
+  for (const std::string& sequence : sequences)
+    command->def = reinterpret_cast<Node*>(with_position_in_bounds(pg::to_oid(sequence), AS(List, command->def)));
+}
+
+void replay_alter(AlterTableStmt* statement, const Replay& replay) {
+  for (AlterTableCmd* command : commands_of(statement))
+    if (command->subtype == AT_SetIdentity) keep_identity_in_bounds(statement, command);
+  if (!replay_detach(statement, replay)) replay.run(reinterpret_cast<Node*>(statement));
 }
 
 RoleSpecs new_owners(const AlterTableStmt* statement) {
@@ -53,6 +86,11 @@ bool adds_column_if_not_exists(const AlterTableStmt* statement) {
   return std::ranges::any_of(commands_of(statement), [](const AlterTableCmd* command) {
     return command->subtype == AT_AddColumn && command->missing_ok;
   });
+}
+
+bool alter_cascades(const AlterTableStmt* statement) {
+  return std::ranges::any_of(commands_of(statement),
+                             [](const AlterTableCmd* command) { return command->behavior == DROP_CASCADE; });
 }
 
 Moves moved_by_alter(const AlterTableStmt* statement) {
@@ -92,6 +130,12 @@ bool alter_takes_names_away(const Node* tree) {
   return AS(AlterTableStmt, tree)->objtype == OBJECT_TYPE || pg::has_subcommand(tree, {AT_DropColumn});
 }
 
+// Replacing a view may add columns to its row type.
+void lock_for_view(const ViewStmt* statement, Locks& locks) {
+  locks.use_default_privileges(GetUserId());
+  if (statement->replace) locks.change_type(PG(get_rel_type_id(RangeVarGetRelid(statement->view, NoLock, true))));
+}
+
 }  // namespace
 
 void add_tables(OperationTable& table) {
@@ -100,12 +144,15 @@ void add_tables(OperationTable& table) {
       .if_not_exists = [](const CreateStmt* s) { return s->if_not_exists; },
       .defines_columns = true,
       .resolve_text = resolve_create,
+      .locks = use_default_privileges,
+      .evaluates = always<true>,
       .checked_tables = checked_by_create,
   };
   // The node begins with a CreateStmt.
   table[T_CreateForeignTableStmt] = {
       .if_not_exists = [](const CreateStmt* s) { return s->if_not_exists; },
       .resolve_text = resolve_create,
+      .locks = use_default_privileges,
   };
   table[T_AlterTableStmt] = {
       .table = [](const AlterTableStmt* s) { return s->relation; },
@@ -115,19 +162,24 @@ void add_tables(OperationTable& table) {
           [](const Node* s) {
             return pg::has_subcommand(s, {AT_DropColumn, AT_AlterColumnType, AT_SetUnLogged});
           },
+      .cascades = alter_cascades,
       .moves = moved_by_alter,
       .defines_columns = true,
       .roles = new_owners,
       .resolve_text = resolve_alter,
+      .locks = lock_for_alter,
+      .evaluates = [](const Node* s) { return !ConcurrentDetach::is_one(s); },
+      .has_effect_at_first_commit = ConcurrentDetach::is_one,
+      .afterwards = remove_detach_guard,
+      .replay = replay_alter,
       .takes_names_away = alter_takes_names_away,
       .conflicting_copies = copies_conflicting_with_alter,
       .checked_tables = checked_by_alter,
   };
   table[T_AlterTableMoveAllStmt] = {.roles = [](const AlterTableMoveAllStmt* s) { return roles_in({s->roles}); }};
   // Subscribers have no user mapping to import through.
-  table[T_ImportForeignSchemaStmt] = {.replays_from_catalogs = true};
-  table[T_CreateSeqStmt] = {.if_not_exists = [](const CreateSeqStmt* s) { return s->if_not_exists; }};
-  table[T_AlterSeqStmt] = {.named_objects = [](const AlterSeqStmt* s) { return relation_named(s->sequence); }};
+  table[T_ImportForeignSchemaStmt] = {.replays_from_catalogs = true, .locks = use_default_privileges};
+  table[T_ViewStmt] = {.locks = lock_for_view};
   table[T_CreatePolicyStmt] = {.roles = [](const CreatePolicyStmt* s) { return roles_in({s->roles}); }};
   table[T_AlterPolicyStmt] = {
       .named_objects = [](const AlterPolicyStmt* s) { return relation_named(s->table); },

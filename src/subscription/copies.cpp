@@ -2,6 +2,7 @@
 
 #include "pg/relations.hpp"
 #include "statements/operations.hpp"
+#include "subscription/commits.hpp"
 #include "subscription/publisher.hpp"
 
 extern "C" {
@@ -68,7 +69,7 @@ void Copies::stop_all() {
 }
 
 void Copies::before_statement(Node* tree) {
-  if (pending().empty()) return;
+  if (pending().empty() && !is_copy_wanted()) return;
   const statements::Operations& operations = statements::operations_for(tree);
   // A copy catches up by reading the stream, and fails on any table or column that is no longer there by its old name.
   if (operations.takes_names_away(tree)) stop_all();

@@ -11,9 +11,10 @@ extern "C" {
 
 namespace ddlrepl::subscription {
 
-// The server ignores the position of a table that is ready, so two impossible ones carry a note.
-constexpr XLogRecPtr kAwaited = 1;   // the bridge: the publisher did not list it, and no event has come since
-constexpr XLogRecPtr kReleased = 2;  // the table has left the publication, and its rows are stale
+// The server ignores the position of a table that is ready, so three impossible ones carry a note.
+constexpr XLogRecPtr kAwaited = 1;     // the bridge: the publisher did not list it, and no event has come since
+constexpr XLogRecPtr kReleased = 2;    // the table has left the publication, and its rows are stale
+constexpr XLogRecPtr kCopyWanted = 3;  // the table is to be emptied and copied, at the first commit that allows it
 
 struct Following {
   char state = SUBREL_STATE_UNKNOWN;

@@ -4,8 +4,10 @@
 #include "catalog/extension.hpp"
 #include "catalog/identity.hpp"
 #include "catalog/publications.hpp"
+#include "pg/compat_order.hpp"
 #include "pg/relations.hpp"
 #include "rows/storage.hpp"
+#include "subscription/commits.hpp"
 #include "subscription/peers.hpp"
 #include "subscription/resent.hpp"
 
@@ -138,7 +140,11 @@ void Tables::join(const core::TableChange& table, Oid oid) {
   check_overlap(table, oid);
   const bool copy = stale || (table.join == core::Join::copy && is_entering(table));
   if (copy) empty_for(subscription, oid);
-  set_following(subscription.oid, oid, copy ? Following{SUBREL_STATE_INIT} : kReady);
+  // A parallel worker fails on a row for a table that is not ready, and its transaction may bring some.
+  if (copy && pg::compat::is_parallel_apply_worker())
+    copy_at_commit(oid);
+  else
+    set_following(subscription.oid, oid, copy ? Following{SUBREL_STATE_INIT} : kReady);
   if (catalog::any_captures(*catalog::publications())) follow_from_peers(oid);
 }
 

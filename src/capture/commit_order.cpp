@@ -1,0 +1,114 @@
+#include "capture/commit_order.hpp"
+
+#include "capture/statement.hpp"
+#include "catalog/outbox.hpp"
+#include "pg/compat.hpp"
+#include "statements/replay.hpp"
+
+namespace ddlrepl::capture {
+namespace {
+
+// The statement that is about to commit by itself. It cannot run inside another, so there is at most one.
+CommitOrder* committing_early = nullptr;
+
+std::string text_of(const Source& source) {
+  const core::Span span = core::statement_span(source.text, source.location, source.length);
+  return {source.text + span.begin, span.end - span.begin};
+}
+
+}  // namespace
+
+CommitOrder::CommitOrder(RunningStatement& statement, const Source& source, std::function<void()> finish)
+    : statement_(statement), finish_(std::move(finish)), names_(source.tree, text_of(source)) {
+  const statements::Operations& operations = statement.operations;
+  statements::take_locks(statement.tree, names_);
+  statement.publications = catalog::publications();  // They may have changed during a wait.
+  names_.add_to(found_names_);
+  if (operations.finds_beforehand.is_set()) {
+    found_objects_.emplace();
+    for (const ObjectAddress& object : operations.finds_beforehand(statement.tree)) note_found(object);
+  }
+  if (operations.evaluates(statement.tree)) evaluation_.emplace();
+  if (!operations.has_effect_at_first_commit(statement.tree)) return;
+
+  static bool listening = false;
+  if (!std::exchange(listening, true))
+    PG(RegisterXactCallback(
+        [](XactEvent event, void*) {
+          if (event == XACT_EVENT_PRE_COMMIT && committing_early != nullptr)
+            pg::entry([] { std::exchange(committing_early, nullptr)->before_first_commit(); });
+        },
+        nullptr));
+  committing_early = this;
+}
+
+CommitOrder::~CommitOrder() {
+  if (committing_early == this) committing_early = nullptr;
+}
+
+void CommitOrder::note_found(const ObjectAddress& object) {
+  found_objects_.value()[{object.classId, object.objectId}] = statements::resolution_key(object);
+}
+
+// An object may have been renamed while the statement waited for its lock.
+void CommitOrder::on_object(ObjectAccessType access, const ObjectAddress& object) {
+  if (access != OAT_POST_CREATE && found_objects_ && found_objects_->contains({object.classId, object.objectId}))
+    note_found(object);
+}
+
+void CommitOrder::before_first_commit() {
+  statements::ConcurrentDetach::is_one(statement_.tree) ? send_first_step_of_detach() : finish_();
+}
+
+void CommitOrder::send_first_step_of_detach() {
+  RunningStatement& statement = statement_;
+  PG(CommandCounterIncrement());
+  PG(pg::compat::refresh_published_partitions());
+  const statements::ConcurrentDetach& detach = detach_.emplace(AS(AlterTableStmt, statement.tree));
+  const catalog::Publications& publications = *statement.publications;
+  const catalog::Subject parent =
+      catalog::subject_for(pg::relation_address(detach.parent()), core::Action::changed, publications);
+
+  TableChanges tables(publications);
+  core::TableUpdate update{.steps = catalog::qualified_steps(detach.first_step(statement.effects.created))};
+  statement.membership.value().compare(tables, update.new_schemas);
+  update.tables = tables.take();
+  core::Event event = catalog::start_bookkeeping("first step of " + statement.event.ddl_text, std::move(update));
+  event.context.publications = parent.audience;
+  catalog::send(event, publications);
+  detach.guard_partition();
+
+  // The statement's own event tells only of what is still to come.
+  statement.named = Subjects{parent};
+  statement.effects = {};
+  statement.changes = {};
+  statement.membership.emplace(statement.moves, publications);
+}
+
+void CommitOrder::statement_has_run() {
+  evaluation_.reset();
+  if (committing_early == this) committing_early = nullptr;
+  statement_.operations.afterwards(statement_.tree);
+  PG(CommandCounterIncrement());
+}
+
+void CommitOrder::complete(core::SchemaChange& change) {
+  if (detach_) change.steps = catalog::qualified_steps(detach_->second_step());
+  if (const auto objects = statement_.operations.finds_afterwards(statement_.tree)) {
+    found_objects_.emplace();
+    for (const ObjectAddress& object : *objects) note_found(object);
+  }
+  if (found_objects_) {
+    std::set<std::string> keys;
+    for (const auto& entry : *found_objects_) keys.insert(entry.second);
+    change.resolution.objects.emplace(keys.begin(), keys.end());
+  }
+  // The statement may have made an object of the same name, or used one that came while it waited for a lock.
+  if (found_names_.empty() || (!change.steps.empty() && change.steps.front().language != core::Language::postgres))
+    return;
+  names_.look_up();
+  names_.add_to(found_names_);
+  change.resolution.names = found_names_;
+}
+
+}  // namespace ddlrepl::capture

@@ -1,0 +1,41 @@
+// Subscribers run statements in the order in which they commit, which need not be the order in which they ran. This
+// keeps one statement's meaning the same in either order: by locks, by noting what its words stood for, and by sending
+// a part of it early if it commits more than once.
+#pragma once
+
+#include "statements/detach.hpp"
+#include "statements/locks.hpp"
+
+namespace ddlrepl::capture {
+
+struct RunningStatement;
+struct Source;
+
+class CommitOrder {
+ public:
+  // Call this before anything else is looked up, because it may wait. `finish` writes the statement's event.
+  CommitOrder(RunningStatement& statement, const Source& source, std::function<void()> finish);
+  ~CommitOrder();
+  CommitOrder(const CommitOrder&) = delete;
+
+  void on_object(ObjectAccessType access, const ObjectAddress& object);
+
+  // Call these two when the statement has run: the first at once, and the second when it has been described.
+  void statement_has_run();
+  void complete(core::SchemaChange& change);
+
+ private:
+  void note_found(const ObjectAddress& object);
+  void before_first_commit();
+  void send_first_step_of_detach();
+
+  RunningStatement& statement_;
+  std::function<void()> finish_;
+  statements::MentionedNames names_;
+  std::vector<core::FoundName> found_names_;
+  std::optional<std::map<std::pair<Oid, Oid>, std::string>> found_objects_;  // the key of each, by catalog and OID
+  std::optional<statements::EvaluationLocks> evaluation_;
+  std::optional<statements::ConcurrentDetach> detach_;
+};
+
+}  // namespace ddlrepl::capture

@@ -1,0 +1,161 @@
+#include "catalog/dependents.hpp"
+
+#include "catalog/objects.hpp"
+#include "core/sql_names.hpp"
+#include "pg/sql.hpp"
+
+extern "C" {
+#include "catalog/pg_attrdef.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_proc.h"
+#include "utils/catcache.h"
+}
+
+namespace ddlrepl::catalog {
+namespace {
+
+std::vector<ObjectAddress> direct_dependents(Oid catalog, Oid object) {
+  const pg::OpenRelation depend(DependRelationId, AccessShareLock);
+  pg::Scan scan(depend, DependReferenceIndexId,
+                {{Anum_pg_depend_refclassid, F_OIDEQ, ObjectIdGetDatum(catalog)},
+                 {Anum_pg_depend_refobjid, F_OIDEQ, ObjectIdGetDatum(object)}},
+                nullptr);
+  std::vector<ObjectAddress> dependents;
+  while (HeapTuple row = scan.next()) {
+    const auto* edge = pg::form<Form_pg_depend>(row);
+    dependents.push_back({edge->classid, edge->objid, edge->objsubid});
+  }
+  return dependents;
+}
+
+void add_type(Oid type, Dependents& found) {
+  if (!OidIsValid(type) || !found.types.insert(type).second) return;
+  for (const ObjectAddress& dependent : direct_dependents(TypeRelationId, type)) {
+    if (dependent.classId == TypeRelationId) add_type(dependent.objectId, found);
+    if (dependent.classId != RelationRelationId || dependent.objectSubId == 0) continue;
+    found.tables.insert(dependent.objectId);
+    add_type(PG(get_rel_type_id(dependent.objectId)), found);
+  }
+}
+
+bool has_function_named(Oid schema, const std::string& name) {
+  return pg::guarded([&] {
+    CatCList* candidates = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(name.c_str()));
+    bool found = false;
+    for (int i = 0; i < candidates->n_members; i++)
+      found |= pg::form<Form_pg_proc>(&candidates->members[i]->tuple)->pronamespace == schema;
+    ReleaseSysCacheList(candidates);
+    return found;
+  });
+}
+
+// The server does not record what a body that is written as a string calls, so the bodies are searched.
+class Bodies {
+ public:
+  Bodies() {
+    const pg::OpenRelation functions(ProcedureRelationId, AccessShareLock);
+    ScanKeyData key;
+    PG(ScanKeyInit(&key, Anum_pg_proc_oid, BTGreaterEqualStrategyNumber, F_OIDGE,
+                   ObjectIdGetDatum(FirstNormalObjectId)));
+    SysScanDesc scan = PG(systable_beginscan(functions.get(), ProcedureOidIndexId, true, nullptr, 1, &key));
+    while (HeapTuple row = PG(systable_getnext(scan))) {
+      const auto* function = pg::form<Form_pg_proc>(row);
+      if (function->prolang != ClanguageId && function->provolatile == PROVOLATILE_IMMUTABLE)
+        bodies_.push_back(
+            {function->oid, function->pronamespace, pg::text_of(functions.field(row, Anum_pg_proc_prosrc).value())});
+    }
+    PG(systable_endscan(scan));
+  }
+
+  std::vector<Oid> callers_of(Oid function) const {
+    const Oid schema = PG(get_func_namespace(function));
+    const core::QualifiedName name{pg::schema_name(schema), pg::str(PG(get_func_name(function)))};
+    std::vector<Oid> callers;
+    for (const Body& body : bodies_) {
+      const core::Call call = core::find_call(body.text, name);
+      // Where each tenant's schema has a function of this name, a bare name means the tenant's own.
+      if (call == core::Call::qualified ||
+          (call == core::Call::bare && (body.schema == schema || !has_function_named(body.schema, name.name))))
+        callers.push_back(body.function);
+    }
+    return callers;
+  }
+
+ private:
+  struct Body {
+    Oid function;
+    Oid schema;
+    std::string text;
+  };
+  std::vector<Body> bodies_;
+};
+
+void add_table_of(const ObjectAddress& object, Dependents& found) {
+  if (const auto place = place_of(object))
+    for (Oid table : pg::with_descendants(place->table)) found.tables.insert(table);
+}
+
+void add_function(Oid function, const Bodies& bodies, Dependents& found);
+
+// `user` is an object that refers to a function or an operator.
+void add_user(const ObjectAddress& user, const Bodies& bodies, Dependents& found) {
+  switch (user.classId) {
+    case ProcedureRelationId:
+      return add_function(user.objectId, bodies, found);
+    case OperatorRelationId:
+      for (const ObjectAddress& next : direct_dependents(OperatorRelationId, user.objectId))
+        add_user(next, bodies, found);
+      return;
+    case RelationRelationId:
+      return add_table_of(user, found);
+    case AttrDefaultRelationId: {
+      // The value of a plain default arrives with the row.
+      const ObjectAddress column = column_of_default(user.objectId);
+      if (PG(get_attgenerated(column.objectId, static_cast<AttrNumber>(column.objectSubId))) != '\0')
+        add_table_of(column, found);
+      return;
+    }
+    case ConstraintRelationId: {
+      const auto* constraint = pg::cached<Form_pg_constraint>(CONSTROID, user.objectId);
+      if (constraint == nullptr) return;
+      return OidIsValid(constraint->contypid) ? add_type(constraint->contypid, found) : add_table_of(user, found);
+    }
+    default:
+      return;
+  }
+}
+
+void add_function(Oid function, const Bodies& bodies, Dependents& found) {
+  if (!found.functions.insert(function).second) return;
+  for (const ObjectAddress& user : direct_dependents(ProcedureRelationId, function)) add_user(user, bodies, found);
+  for (Oid caller : bodies.callers_of(function)) add_function(caller, bodies, found);
+}
+
+}  // namespace
+
+Dependents holders_of_type(Oid type) {
+  Dependents found;
+  add_type(type, found);
+  return found;
+}
+
+Dependents evaluators_of_function(Oid function) {
+  Dependents found;
+  add_function(function, Bodies(), found);
+  return found;
+}
+
+std::set<Oid> tables_in_schema(Oid schema) {
+  std::set<Oid> tables;
+  for (const ObjectAddress& member : direct_dependents(NamespaceRelationId, schema))
+    if (pg::is_relation(member) &&
+        (pg::is_table(member.objectId) || PG(get_rel_relkind(member.objectId)) == RELKIND_MATVIEW))
+      tables.insert(member.objectId);
+  return tables;
+}
+
+}  // namespace ddlrepl::catalog

@@ -1,0 +1,43 @@
+#include "pg/compat_order.hpp"
+
+extern "C" {
+#include "catalog/index.h"
+#include "catalog/pg_subscription.h"
+#include "replication/worker_internal.h"
+#include "storage/lwlock.h"
+}
+
+namespace ddlrepl::pg::compat {
+
+#if PG_VERSION_NUM >= 160000
+bool is_parallel_apply_worker() { return am_parallel_apply_worker(); }
+bool applies_in_parallel() { return MySubscription->stream == LOGICALREP_STREAM_PARALLEL; }
+#else
+bool is_parallel_apply_worker() { return false; }
+bool applies_in_parallel() { return false; }
+#endif
+
+#if PG_VERSION_NUM >= 150000
+bool applies_two_phase() { return MySubscription->twophasestate == LOGICALREP_TWOPHASE_STATE_ENABLED; }
+#else
+bool applies_two_phase() { return false; }
+#endif
+
+bool is_being_copied(Oid subscription, Oid table) {
+  LWLockAcquire(LogicalRepWorkerLock, LW_SHARED);
+  const bool found = logicalrep_worker_find(subscription, table, false) != nullptr;
+  LWLockRelease(LogicalRepWorkerLock);
+  return found;
+}
+
+void rebuild_index(Oid index) {
+  ReindexParams parameters{};
+  parameters.options = REINDEXOPT_MISSING_OK;
+#if PG_VERSION_NUM >= 170000
+  reindex_index(nullptr, index, false, get_rel_persistence(index), &parameters);
+#else
+  reindex_index(index, false, get_rel_persistence(index), &parameters);
+#endif
+}
+
+}  // namespace ddlrepl::pg::compat

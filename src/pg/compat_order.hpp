@@ -1,0 +1,19 @@
+// What differs between versions about transactions that a subscriber applies before they commit. These are plain
+// server calls: guard them.
+#pragma once
+
+#include "pg/server.hpp"
+
+namespace ddlrepl::pg::compat {
+
+bool is_parallel_apply_worker();
+
+// In an apply worker: whether its subscription prepares transactions, and whether it may apply them in parallel.
+bool applies_two_phase();
+bool applies_in_parallel();
+
+bool is_being_copied(Oid subscription, Oid table);  // A worker has been started for it.
+
+void rebuild_index(Oid index);  // It does nothing if the index is gone.
+
+}  // namespace ddlrepl::pg::compat

@@ -1,0 +1,130 @@
+#include "pg/locks.hpp"
+
+extern "C" {
+#include "storage/proc.h"
+#include "storage/sinval.h"
+#include "utils/guc.h"
+#include "utils/inval.h"
+#include "utils/timeout.h"
+}
+
+namespace ddlrepl::pg {
+namespace {
+
+// Tables that are written without a pause are never all free at once. After so many waits the locks are kept.
+constexpr int kWaitsWithEmptyHands = 20;
+
+constexpr int kChecksPerDeadlockTimeout = 4;
+
+// The victim of a deadlock is the session that finds it, and each session looks once, deadlock_timeout after it began
+// to wait. A session that looks at once, and then again and again, is therefore the victim of any deadlock that it is
+// part of.
+class DeadlockWatch {
+ public:
+  // The watch lasts until the transaction ends.
+  static void start() {
+    if (IsInParallelMode()) return;  // No setting can be changed then.
+    guarded([] {
+      if (timer_ == MAX_TIMEOUTS) install();
+      if (period_ == 0) period_ = std::max(DeadlockTimeout / kChecksPerDeadlockTimeout, 1);
+      enable_timeout_after(timer_, period_);
+      set_config_option("deadlock_timeout", "1", PGC_SUSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
+    });
+  }
+
+ private:
+  static void install() {
+    timer_ = RegisterTimeout(USER_TIMEOUT, look);
+    RegisterXactCallback(
+        [](XactEvent event, void*) {
+          if (period_ == 0 || (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE))
+            return;
+          disable_timeout(timer_, false);
+          period_ = 0;
+        },
+        nullptr);
+    // An error stops all timers, and the transaction may go on from a savepoint.
+    RegisterSubXactCallback(
+        [](SubXactEvent event, SubTransactionId, SubTransactionId, void*) {
+          if (event == SUBXACT_EVENT_ABORT_SUB && period_ != 0) enable_timeout_after(timer_, period_);
+        },
+        nullptr);
+  }
+
+  // This runs in a signal handler.
+  static void look() {
+    if (MyProc != nullptr && MyProc->waitLock != nullptr) CheckDeadLockAlert();
+    enable_timeout_after(timer_, period_);
+  }
+
+  static inline TimeoutId timer_ = MAX_TIMEOUTS;
+  static inline int period_ = 0;  // in milliseconds; zero while nothing is watched
+};
+
+// The locks that one call of acquire_together has taken so far.
+class Hand {
+ public:
+  // Returns the first lock that is not free, or null.
+  const Lock* try_all(const std::vector<Lock>& locks) {
+    for (const Lock& lock : locks)
+      if (!take(lock, false)) return &lock;
+    return nullptr;
+  }
+
+  void wait_for(const Lock& lock) {
+    DeadlockWatch::start();
+    take(lock, true);
+  }
+
+  void release() {
+    for (const Lock& lock : std::exchange(taken_, {})) PG(LockRelease(&lock.tag, lock.mode, false));
+  }
+
+  const std::vector<Lock>& taken() const { return taken_; }
+
+ private:
+  bool take(const Lock& lock, bool wait) {
+    const LockAcquireResult result = PG(LockAcquire(&lock.tag, lock.mode, false, !wait));
+    if (result == LOCKACQUIRE_OK) taken_.push_back(lock);
+    return result != LOCKACQUIRE_NOT_AVAIL;
+  }
+
+  std::vector<Lock> taken_;
+};
+
+}  // namespace
+
+Lock relation_lock(Oid relation, LOCKMODE mode) {
+  Lock lock{.tag = {}, .mode = mode};
+  SET_LOCKTAG_RELATION(lock.tag, MyDatabaseId, relation);
+  return lock;
+}
+
+Lock object_lock(const ObjectAddress& object, LOCKMODE mode) {
+  Lock lock{.tag = {}, .mode = mode};
+  SET_LOCKTAG_OBJECT(lock.tag, MyDatabaseId, object.classId, object.objectId, object.objectSubId);
+  return lock;
+}
+
+std::size_t acquire_together(const std::function<std::vector<Lock>()>& wanted) {
+  Hand hand;
+  for (int waits = 0;;) {
+    const uint64 messages_before = SharedInvalidMessageCounter;
+    const std::size_t held_before = hand.taken().size();
+    const std::vector<Lock> locks = wanted();
+    const Lock* busy = hand.try_all(locks);
+    if (busy == nullptr && hand.taken().size() == held_before) break;
+    if (busy != nullptr) {
+      if (waits++ < kWaitsWithEmptyHands) hand.release();
+      hand.wait_for(*busy);
+    }
+    PG(AcceptInvalidationMessages());
+    if (busy == nullptr && messages_before == SharedInvalidMessageCounter) break;
+  }
+  // An application may come to wait for a table, and this transaction for that application.
+  if (std::ranges::any_of(hand.taken(), [](const Lock& lock) { return lock.tag.locktag_type == LOCKTAG_RELATION; }))
+    DeadlockWatch::start();
+  return hand.taken().size();
+}
+
+}  // namespace ddlrepl::pg

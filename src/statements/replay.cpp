@@ -1,0 +1,49 @@
+#include "statements/replay.hpp"
+
+#include "pg/sql.hpp"
+#include "statements/unbuilt_indexes.hpp"
+
+extern "C" {
+#include "catalog/dependency.h"
+#include "catalog/pg_extension.h"
+#include "storage/lmgr.h"
+}
+
+namespace ddlrepl::statements {
+
+// An extension stands for its members, which differ from one version to the next.
+std::string resolution_key(const ObjectAddress& object) {
+  const Oid extension = PG(getExtensionOfObject(object.classId, object.objectId));
+  const ObjectAddress whole{OidIsValid(extension) ? Oid{ExtensionRelationId} : object.classId,
+                            OidIsValid(extension) ? extension : object.objectId, 0};
+  const core::Object described = catalog::describe(whole, {}, core::Action::changed);
+  return described.type + ' ' + described.identity;
+}
+
+void replay(Node* tree, const Replay& replay) {
+  if (may_have_unbuilt_indexes()) build_unbuilt_indexes();  // The statement may need one of them.
+  const Operations& operations = operations_for(tree);
+  operations.replay.is_set() ? operations.replay(tree, replay) : replay.run(tree);
+  operations.afterwards(tree);
+  PG(CommandCounterIncrement());
+}
+
+bool is_held_by_later_commit(Oid table, LOCKMODE mode) {
+  if (!OidIsValid(table)) return false;
+  if (PG(ConditionalLockRelationOid(table, mode))) {
+    PG(UnlockRelationOid(table, mode));
+    return false;
+  }
+  const char* sql = R"(
+    WITH locks AS MATERIALIZED (SELECT * FROM pg_locks WHERE granted)
+    SELECT FROM locks held
+    WHERE relation = $1::oid AND database = $2::oid AND (mode <> 'AccessShareLock' OR $3::boolean)
+      AND (pid IN (SELECT pid FROM pg_stat_subscription WHERE relid IS NULL AND pid <> pg_backend_pid())
+           OR pid IS NULL AND virtualtransaction IN (
+             SELECT virtualtransaction FROM locks JOIN pg_prepared_xacts ON transaction = transactionid
+             WHERE starts_with(gid, 'pg_gid_'))))";
+  return !pg::query(sql, {std::to_string(table), std::to_string(MyDatabaseId), mode == AccessExclusiveLock ? "t" : "f"})
+              .empty();
+}
+
+}  // namespace ddlrepl::statements

@@ -1,0 +1,69 @@
+#include "statements/sequences.hpp"
+
+#include "catalog/extension.hpp"
+#include "pg/session.hpp"
+#include "pg/sql.hpp"
+#include "statements/families.hpp"
+
+extern "C" {
+#include "catalog/pg_sequence.h"
+#include "commands/defrem.h"
+#include "nodes/makefuncs.h"
+}
+
+namespace ddlrepl::statements {
+namespace {
+
+DefElem* option_named(const List* options, std::string_view name) {
+  for (DefElem* option : pg::items<DefElem>(options))
+    if (name == option->defname) return option;
+  return nullptr;
+}
+
+// `implied` is what NO MINVALUE or NO MAXVALUE comes to, and `unbounded` is the result if the option is not there.
+int64 bound(DefElem* option, int64 implied, int64 unbounded) {
+  if (option == nullptr) return unbounded;
+  return option->arg == nullptr ? implied : PG(defGetInt64(option));
+}
+
+int64 position_of(Oid sequence) {
+  const pg::Role reader(catalog::extension_owner());
+  return std::stoll(pg::query_column("SELECT last_value FROM " + pg::qualified(pg::name_of(sequence))).at(0));
+}
+
+void replay_alter(AlterSeqStmt* statement, const Replay& replay) {
+  statement->options = with_position_in_bounds(pg::find_relation(statement->sequence), statement->options);
+  replay.run(reinterpret_cast<Node*>(statement));
+}
+
+}  // namespace
+
+List* with_position_in_bounds(Oid sequence, List* options) {
+  DefElem* minimum = option_named(options, "minvalue");
+  DefElem* maximum = option_named(options, "maxvalue");
+  if ((minimum == nullptr && maximum == nullptr) || option_named(options, "restart") != nullptr) return options;
+  const auto* stored = pg::cached<Form_pg_sequence>(SEQRELID, sequence);
+  if (stored == nullptr) return options;
+  DefElem* increment = option_named(options, "increment");
+  const bool ascends = (increment == nullptr ? stored->seqincrement : PG(defGetInt64(increment))) > 0;
+  const int64 position = position_of(sequence);
+  const int64 wanted = std::min(std::max(position, bound(minimum, ascends ? 1 : PG_INT64_MIN, PG_INT64_MIN)),
+                                bound(maximum, ascends ? PG_INT64_MAX : -1, PG_INT64_MAX));
+  if (wanted == position) return options;
+  const std::string digits = std::to_string(wanted);  // The parser, too, keeps a large integer as a Float.
+  return PG(lappend(list_copy(options),
+                    makeDefElem(pstrdup("restart"), reinterpret_cast<Node*>(makeFloat(pstrdup(digits.c_str()))), -1)));
+}
+
+void add_sequences(OperationTable& table) {
+  table[T_CreateSeqStmt] = {
+      .if_not_exists = [](const CreateSeqStmt* s) { return s->if_not_exists; },
+      .locks = use_default_privileges,
+  };
+  table[T_AlterSeqStmt] = {
+      .named_objects = [](const AlterSeqStmt* s) { return relation_named(s->sequence); },
+      .replay = replay_alter,
+  };
+}
+
+}  // namespace ddlrepl::statements

@@ -1,0 +1,178 @@
+"""Statements that commit more than once, and transactions that a subscriber applies before they commit."""
+
+import pytest
+from background import Background, begin
+
+pytestmark = pytest.mark.versions
+
+KEYED = "CREATE TABLE t (id int PRIMARY KEY, gone int, v int); ALTER TABLE t DROP gone"
+PARTITIONED = """CREATE TABLE p (id int PRIMARY KEY, v int) PARTITION BY RANGE (id);
+                 CREATE TABLE c PARTITION OF p FOR VALUES FROM (0) TO (100000); INSERT INTO p VALUES (0, 0)"""
+DETACH = "ALTER TABLE p DETACH PARTITION c"
+VIA_ROOT = "FOR ALL TABLES WITH (publish_via_partition_root)"
+
+
+def two_phase_pair(lab, **arguments):
+    pair = lab.pair(options="two_phase = true", **arguments)
+    pair.sub.wait_for("SELECT subtwophasestate = 'e' FROM pg_subscription WHERE subname = %s", pair.subscription)
+    return pair
+
+
+def parallel_pair(lab, **arguments):
+    pub = lab.database()
+    pub.sql(f"ALTER DATABASE {pub.name} SET logical_decoding_work_mem = '64kB'")
+    return lab.pair(options="streaming = parallel", pub=pub, **arguments)
+
+
+class Prepared:
+    """A transaction that the subscriber has applied, and that commits later."""
+
+    make_pair = staticmethod(two_phase_pair)
+
+    def __init__(self, pair, table):
+        self.pair = pair
+        pair.pub.sql(f"BEGIN; INSERT INTO {table} VALUES (7, 7); PREPARE TRANSACTION 'g'")
+
+    def commit(self):
+        self.pair.pub.sql("COMMIT PREPARED 'g'")
+
+
+class Streamed:
+    """The same, by a parallel worker."""
+
+    make_pair = staticmethod(parallel_pair)
+
+    def __init__(self, pair, table):
+        self.session = begin(pair.pub, f"INSERT INTO {table} SELECT n, n FROM generate_series(7, 3000) n")
+        pair.pub.query("SELECT txid_current()")  # Its commit flushes the rows.
+        pair.sub.wait_for("SELECT count(*) FROM pg_locks WHERE relation = %s::regclass", table)
+
+    def commit(self):
+        self.session.execute("COMMIT")
+
+
+EARLY = pytest.mark.parametrize(
+    "early", [pytest.param(Prepared, marks=pytest.mark.since(15)), pytest.param(Streamed, marks=pytest.mark.since(16))]
+)
+
+
+def test_duplicate_while_a_unique_index_is_dropped(pair):
+    pair.pub.sql(f"{KEYED}; CREATE UNIQUE INDEX u ON t (v); INSERT INTO t VALUES (1, 1)")
+    first = begin(pair.pub, "TABLE t")
+    drop = Background(pair.pub, "DROP INDEX CONCURRENTLY u")
+    second = begin(pair.pub, "TABLE t")
+    first.execute("COMMIT")
+    assert drop.waits(behind=second)
+    pair.pub.sql("INSERT INTO t VALUES (2, 1)")
+    second.execute("COMMIT")
+    drop.finish()
+    pair.converge()
+
+
+def leave_detach_pending(pair):
+    pair.pub.sql(PARTITIONED)
+    reader = begin(pair.pub, "TABLE p")
+    Background(pair.pub, f"{DETACH} CONCURRENTLY").cancel()
+    reader.execute("COMMIT")
+
+
+@pytest.mark.parametrize(
+    "then", [f"ALTER TABLE p DROP v; {DETACH} FINALIZE", "INSERT INTO c VALUES (1)", "DROP TABLE p"]
+)
+def test_cancelled_detach(pair, then):
+    leave_detach_pending(pair)
+    pair.pub.sql(then)
+    pair.converge()
+
+
+def test_concurrent_detach_keeps_a_check_and_its_comment(pair):
+    pair.pub.sql(
+        f"""{PARTITIONED}; ALTER TABLE c ADD CONSTRAINT k CHECK (id >= 0 AND id < 9);
+            COMMENT ON CONSTRAINT k ON c IS 'kept'; {DETACH} CONCURRENTLY"""
+    )
+    pair.converge()
+
+
+def test_pending_partition_refuses_what_would_crash_the_server(lab):
+    pair = lab.pair(scope=VIA_ROOT)
+    leave_detach_pending(pair)
+    for write in ["INSERT INTO c VALUES (1)", "UPDATE c SET v = 1", "TRUNCATE c", "COPY c FROM stdin;\n1\t1\n\\."]:
+        assert "detach is pending" in pair.pub.fails(write).message
+    pair.converge()
+    pair.pub.sql(f"{DETACH} FINALIZE; INSERT INTO c VALUES (1)")
+    assert pair.pub.value("SELECT count(*) FROM pg_trigger WHERE tgrelid = 'c'::regclass") == 0
+    pair.converge()
+
+
+def test_detach_beside_a_writer_whose_rows_go_by_the_root(lab):
+    pair = lab.pair(scope=VIA_ROOT)
+    pair.pub.sql(PARTITIONED)
+    writer = begin(pair.pub, "INSERT INTO p VALUES (1)")
+    detach = Background(pair.pub, f"{DETACH} CONCURRENTLY")
+    writer.execute("COMMIT")
+    detach.finish()
+    pair.pub.sql("INSERT INTO c VALUES (2)")
+    pair.converge()
+
+
+@EARLY
+@pytest.mark.parametrize("name", ["i", ""], ids=["named", "unnamed"])
+def test_index_is_built_after_an_early_transaction(lab, early, name):
+    pair = early.make_pair(lab)
+    pair.pub.sql(KEYED)
+    pair.catch_up()
+    old_snapshot = begin(pair.pub, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    build = Background(pair.pub, f"CREATE UNIQUE INDEX CONCURRENTLY {name} ON t ((t.v + 1)) WHERE v > 0")
+    transaction = early(pair, "t")
+    old_snapshot.execute("COMMIT")
+    build.finish()
+    pair.pub.sql(f"COMMENT ON INDEX {name or 't_expr_idx'} IS 'not built yet'")
+    pair.catch_up()
+    transaction.commit()
+    pair.pub.sql("INSERT INTO t VALUES (1, 1)")
+    pair.converge()
+    assert pair.sub.value("SELECT bool_and(indisvalid) FROM pg_index WHERE indrelid = 't'::regclass")
+
+
+@EARLY
+@pytest.mark.parametrize("statement", ["DROP INDEX CONCURRENTLY i", f"{DETACH} CONCURRENTLY"], ids=["drop", "detach"])
+def test_first_commit_passes_an_early_transaction(lab, early, statement):
+    pair = early.make_pair(lab)
+    pair.pub.sql(f"{PARTITIONED}; CREATE INDEX i ON c (v)")
+    pair.catch_up()
+    transaction = early(pair, "c")
+    running = Background(pair.pub, statement)
+    pair.catch_up()
+    transaction.commit()
+    running.finish()
+    pair.converge()
+
+
+@pytest.mark.since(15)
+def test_transaction_is_prepared_while_a_table_is_copied(lab):
+    pair = two_phase_pair(lab, scope="")
+    # The index makes the subscriber's copy wait, after it has taken its snapshot.
+    pair.both(
+        """CREATE FUNCTION pause(int) RETURNS int IMMUTABLE LANGUAGE plpgsql
+             AS 'BEGIN PERFORM pg_catalog.pg_advisory_xact_lock_shared(1); RETURN $1; END';
+           CREATE TABLE t (id int PRIMARY KEY, v int); CREATE INDEX ON t (pause(v))"""
+    )
+    gate = begin(pair.sub, "SELECT pg_advisory_xact_lock(1)")
+    pair.pub.sql("INSERT INTO t VALUES (1, 1); ALTER PUBLICATION app ADD TABLE t")
+    pair.sub.wait_for("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted")
+    transaction = Prepared(pair, "t")
+    pair.sub.wait_for("SELECT count(*) FROM pg_prepared_xacts")
+    gate.execute("COMMIT")
+    pair.catch_up()
+    transaction.commit()
+    pair.converge("t")
+
+
+@pytest.mark.since(16)
+def test_table_joins_in_a_transaction_that_is_applied_in_parallel(lab):
+    pair = parallel_pair(lab, scope="")
+    pair.pub.sql(
+        f"""{KEYED}; INSERT INTO t VALUES (0);
+            BEGIN; ALTER PUBLICATION app ADD TABLE t; INSERT INTO t SELECT generate_series(1, 5000); COMMIT"""
+    )
+    pair.converge("t")

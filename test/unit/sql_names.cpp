@@ -1,0 +1,41 @@
+#include "core/sql_names.hpp"
+
+#include <catch2/catch.hpp>
+
+using namespace ddlrepl::core;
+
+namespace {
+
+using Use = Mention::Use;
+
+// The tokens of these texts are separated by single spaces.
+std::vector<Mention> mentions_of(const std::string& text) {
+  Tokens tokens;
+  for (std::size_t begin = 0; begin < text.size();) {
+    const std::size_t end = std::min(text.find(' ', begin), text.size());
+    tokens.push_back({{begin, end}, text.substr(begin, end - begin)});
+    begin = end + 1;
+  }
+  return mentions_in(text, tokens);
+}
+
+}  // namespace
+
+TEST_CASE("names are read as the server reads them") {
+  CHECK(mentions_of("Orders orders 12") == std::vector<Mention>{{"", "orders"}});
+  CHECK(mentions_of(R"("My""Schema" . T)") == std::vector<Mention>{{"My\"Schema", "t"}});
+  CHECK(mentions_of("").empty());
+}
+
+TEST_CASE("a name's surroundings say what it may be") {
+  CHECK(mentions_of("s . f ( 'S.q' )") == std::vector<Mention>{{"s", "f", Use::call}, {"s", "q", Use::literal}});
+  CHECK(mentions_of("'q' , 'no'").empty());
+  CHECK(mentions_of("<=>") == std::vector<Mention>{{"", "<=>", Use::operator_}});
+  CHECK(mentions_of("collate s . c").back() == Mention{"s", "c", Use::collation});
+}
+
+TEST_CASE("a call is found in a body") {
+  CHECK(find_call("RETURN F (1)", {"s", "f"}) == Call::bare);
+  CHECK(find_call("f(1) + \"s\" . f(2)", {"s", "f"}) == Call::qualified);
+  CHECK(find_call("others.f(1) + if(2) + f", {"s", "f"}) == Call::none);
+}
