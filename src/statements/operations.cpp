@@ -3,6 +3,7 @@
 #include "babelfish/statement.hpp"
 #include "statements/families.hpp"
 #include "statements/locks.hpp"
+#include "statements/repack.hpp"
 
 extern "C" {
 #include "commands/event_trigger.h"
@@ -29,6 +30,7 @@ const Operations& operations_for(const Node* tree) {
 }
 
 StatementClass class_of(Node* tree) {
+  if (is_about_repack_trigger(tree)) return StatementClass::local;
   if (const auto& classify = operations_for(tree).classify; classify.is_set()) return classify(tree);
   return command_tag_event_trigger_ok(PG(CreateCommandTag(tree))) ? StatementClass::schema : StatementClass::other;
 }
