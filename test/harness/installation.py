@@ -37,6 +37,7 @@ class Installation:
             bindir, self.bindir, ignore=lambda folder, names: [n for n in names if _left_out(Path(folder, n))]
         )
         _link_entries(sharedir / "extension", self.sharedir / "extension")
+        (self.sharedir / "man").mkdir()  # Through a link, the manual page would be installed into the original.
         _link_entries(sharedir, self.sharedir)
         _link_entries(pkglibdir, self.pkglibdir)
         if libdir.parent == bindir.parent:
