@@ -6,6 +6,7 @@
 #include "capture/preload.hpp"
 #include "replay/trigger.hpp"
 #include "subscription/commits.hpp"
+#include "rows/settings.hpp"
 
 extern "C" {
 #include "utils/guc.h"
@@ -23,6 +24,7 @@ void _PG_init(void) {
   capture::initialize();
   replay::initialize();
   subscription::watch_commits();
+  rows::define_settings();
   pg::install_hooks(capture::on_utility);
   capture::install_fence();
 }

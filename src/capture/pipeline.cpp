@@ -50,8 +50,13 @@ void look_before(RunningStatement& statement) {
   if (statement.tsql || operations.names_are_gone_afterwards) statement.named = named_subjects(statement);
   operations.prepare_parts(statement.tree, statement.named.value_or(Subjects()), *statement.publications,
                            statement.effects);
-  if (auto* alter = AS(AlterTableStmt, statement.tree)) statement.new_values.emplace(alter);
+  if (auto* alter = AS(AlterTableStmt, statement.tree)) {
+    catalog::release_identities_for(alter);
+    statement.new_values.emplace(alter);
+  }
   statement.moves = operations.moves(statement.tree);
+  if (statement.moves.new_schema != nullptr)
+    rows::lock_entering_partitions(statement.moves.tables.front(), statement.moves.new_schema, *statement.publications);
   if (!statement.moves.tables.empty()) statement.membership.emplace(statement.moves, *statement.publications);
   statements::watch_changes(statement.tree, statement.changes);
   if (operations.runs_script) statement.script.emplace();

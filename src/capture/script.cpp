@@ -1,6 +1,7 @@
 #include "capture/script.hpp"
 
 #include "catalog/outbox.hpp"
+#include "pg/columns.hpp"
 
 extern "C" {
 #include "catalog/dependency.h"
@@ -10,18 +11,6 @@ extern "C" {
 }
 
 namespace ddlrepl::capture {
-namespace {
-
-core::Strings columns_of(Oid table) {
-  const pg::OpenRelation open(table, AccessShareLock);
-  core::Strings columns;
-  for (int i = 0; i < RelationGetNumberOfAttributes(open.get()); i++)
-    if (const auto* column = TupleDescAttr(RelationGetDescr(open.get()), i); !column->attisdropped)
-      columns.emplace_back(NameStr(column->attname));
-  return columns;
-}
-
-}  // namespace
 
 bool Script::owns(Oid table, const catalog::Publications& publications) {
   return creating_extension && !catalog::table_entry(table, publications).covered_by.empty() &&
@@ -41,7 +30,7 @@ void Script::open(core::Event& event, const catalog::Publications& publications)
 void Script::note_write(Oid table) {
   for (Oid member : pg::with_descendants(table)) {
     if (written_.count(member) > 0) continue;
-    written_[member] = {pg::name_of(member), columns_of(member)};
+    written_[member] = {pg::name_of(member), pg::column_names(member)};
     // pgoutput then describes the table anew, which makes the apply worker ask again whether it follows it.
     PG(CacheInvalidateRelcacheByRelid(member));
   }
@@ -51,7 +40,7 @@ void Script::note_write(Oid table) {
 void Script::close(TableChanges& tables) const {
   for (const auto& [table, written] : written_) {
     const Oid now = pg::find_relation(written.name);
-    const core::Strings columns = now == table ? columns_of(table) : core::Strings();
+    const core::Strings columns = now == table ? pg::column_names(table) : core::Strings();
     if (!std::all_of(written.columns.begin(), written.columns.end(),
                      [&](const std::string& column) { return core::contains(columns, column); }))
       pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,

@@ -1,10 +1,12 @@
 #include "capture/sent_ahead.hpp"
 
+#include "capture/description.hpp"
 #include "capture/table_changes.hpp"
 #include "catalog/definition.hpp"
 #include "catalog/identity.hpp"
 #include "catalog/outbox.hpp"
 #include "pg/sql.hpp"
+#include "rows/refusals.hpp"
 
 extern "C" {
 #include "commands/defrem.h"
@@ -18,6 +20,7 @@ void send_table_ahead(RunningStatement& statement, Oid table) {
   const catalog::Subject subject =
       catalog::subject_for(pg::relation_address(table), core::Action::created, publications);
   if (subject.audience.empty()) return;
+  rows::refuse_temporary_types(table);
   TableChanges tables(publications);
   tables.add_new(table);
   core::Strings definition = catalog::define_table(table);
@@ -27,8 +30,10 @@ void send_table_ahead(RunningStatement& statement, Oid table) {
       definition.push_back("ALTER TABLE " + subject.object.identity + " SET (toast." + pg::identifier(option->defname) +
                            (option->arg == nullptr ? "" : " = " + pg::literal(PG(defGetString(option)))) + ")");
   statement.event.context.publications = subject.audience;
-  statement.event.context.body = core::SchemaChange{
-      .steps = catalog::qualified_steps(definition), .objects = {subject.object}, .tables = tables.take()};
+  statement.event.context.body = core::SchemaChange{.steps = catalog::qualified_steps(definition),
+                                                    .objects = {subject.object},
+                                                    .tables = tables.take(),
+                                                    .outcome = outcome_of(statement, {subject})};
   catalog::send(statement.event, publications);
   statement.sent_ahead = table;
 }

@@ -1,12 +1,19 @@
 #include "capture/table_changes.hpp"
 
 #include "catalog/identity.hpp"
+#include "catalog/listings.hpp"
 #include "pg/nodes.hpp"
-#include "rows/new_values.hpp"
+#include "rows/checksum.hpp"
+#include "rows/refusals.hpp"
+#include "rows/settings.hpp"
+#include "rows/storage.hpp"
+#include "rows/views.hpp"
 #include "subscription/peers.hpp"
 
 extern "C" {
+#include "catalog/partition.h"
 #include "catalog/pg_constraint.h"
+#include "catalog/pg_index.h"
 }
 
 namespace ddlrepl::capture {
@@ -14,6 +21,11 @@ namespace {
 
 bool is_new_table(const catalog::Subject& subject) {
   return !subject.local && pg::is_relation(subject.address) && pg::is_table(subject.address.objectId);
+}
+
+bool is_unique_index(const ObjectAddress& object) {
+  const auto* index = pg::is_relation(object) ? pg::cached<Form_pg_index>(INDEXRELID, object.objectId) : nullptr;
+  return index != nullptr && index->indisunique;
 }
 
 }  // namespace
@@ -27,22 +39,86 @@ core::TableChange& TableChanges::entry(Oid table) {
 
 void TableChanges::add_new(Oid table, bool known_to_have_key) {
   for (const catalog::Publication& publication : publications_) publication.adopt(table);
-  if (!entry(table).covered_by.empty()) entry(table).join = core::Join::follow;
+  if (!entry(table).covered_by.empty()) {
+    rows::refuse_hashed_oids(table);
+    entry(table).join = core::Join::follow;
+  }
   if (!known_to_have_key) reconcile_identity(table);
 }
 
-void TableChanges::reconcile_identity(Oid table) {
-  const core::Identity change = catalog::reconcile_identity(table, publications_);
-  if (change != core::Identity::unchanged) entry(table).identity = change;
+void TableChanges::reconcile_identity(Oid table, bool was_published) {
+  catalog::reconcile_identity(table, publications_, was_published, entry(table));
 }
 
 void TableChanges::resend(Oid table, const std::string& reason) {
   if (!rows::may_resend(table, entry(table), publications_)) return;
-  entry(table).resent = true;
-  resent_.emplace(table, reason);
+  rows::announce_rows(table, entry(table), publications_);
+  shipment_.tables.emplace(table, reason);
+}
+
+std::optional<core::QualifiedName> TableChanges::send_view(const std::vector<catalog::Subject>& subjects) {
+  const auto view = std::ranges::find_if(subjects, [](const catalog::Subject& subject) {
+    return pg::is_relation(subject.address) && PG(get_rel_relkind(subject.address.objectId)) == RELKIND_MATVIEW;
+  });
+  if (view == subjects.end() || !pg::cached<Form_pg_class>(RELOID, view->address.objectId)->relispopulated ||
+      !rows::may_send_view_rows(view->address.objectId, publications_))
+    return std::nullopt;
+  shipment_.view = view->address.objectId;
+  return pg::name_of(shipment_.view);
+}
+
+// The tables go together or not at all, since foreign keys and partitions tie them to each other.
+bool TableChanges::can_offer_rows() const {
+  int64 bytes = 0;
+  for (const auto& [table, need] : needs_) {
+    if (need.sameness == rows::Sameness::same) continue;
+    if (!rows::is_safe_to_resend(table, publications_)) return false;
+    bytes += rows::stored_bytes(table);
+  }
+  return !rows::exceeds_resend_limit(bytes);
+}
+
+bool TableChanges::is_summed_with_parent(Oid table) {
+  if (!PG(get_rel_relispartition(table))) return false;
+  const auto parent = needs_.find(PG(get_partition_parent(table, true)));
+  return parent != needs_.end() && parent->second.doubted == needs_.at(table).doubted &&
+         parent->second.generated == needs_.at(table).generated &&
+         entry(parent->first).covered_by == entry(table).covered_by;
+}
+
+void TableChanges::add_checksum(Oid table, const rows::Need& need, bool is_resent_for_certain) {
+  core::Strings computed = is_resent_for_certain ? core::Strings() : need.doubted;
+  // A subscriber never had the publisher's values in a column that a column list leaves out.
+  for (const catalog::Publication& publication : publications_)
+    if (!computed.empty() && publication.covers(table))
+      if (const core::Strings listed = catalog::listing_for(publication, table).columns; !listed.empty())
+        std::erase_if(computed, [&](const std::string& column) { return !core::contains(listed, column); });
+  core::add_all(computed, need.generated);
+  if (computed.empty() || entry(table).covered_by.empty() || is_summed_with_parent(table)) return;
+  core::Checksum checksum = rows::checksum_of(table, computed, need.changed);
+  if (!checksum.groups.empty()) shipment_.checksums.push_back(std::move(checksum));
+}
+
+void TableChanges::meet_needs() {
+  const bool certain = !shipment_.tables.empty() || std::ranges::any_of(needs_, [](const auto& table) {
+    return table.second.sameness == rows::Sameness::different;
+  });
+  const bool offered = !certain && can_offer_rows();
+  for (const auto& [table, need] : needs_) {
+    if (need.sameness != rows::Sameness::same && (certain || offered)) resend(table, need.reason);
+    const bool resent = shipment_.tables.contains(table);
+    if (resent) entry(table).changed_columns = need.changed;
+    if (resent && offered) {
+      entry(table).may_compute = true;
+      entry(table).row_count = rows::count_rows(table);
+    }
+    add_checksum(table, need, resent && certain);
+  }
 }
 
 std::vector<core::TableChange> TableChanges::take() {
+  meet_needs();
+  shipment_.check_size();
   std::vector<core::TableChange> changes;
   for (Oid table : order_) {
     core::TableChange& entry = entries_[table];
@@ -53,15 +129,12 @@ std::vector<core::TableChange> TableChanges::take() {
   return changes;
 }
 
-void TableChanges::send_rows(const core::Event& announcement) const {
-  rows::resend(resent_, announcement, publications_);
-}
-
 void TableChanges::add_affected(Node* tree, const std::vector<catalog::Subject>& named,
                                 const std::vector<catalog::Subject>& created, const catalog::Effects& effects) {
   std::set<Oid> changed = effects.trimmed;
   std::set<Oid> keyed;
   for (const catalog::Subject& subject : created) {
+    if (is_unique_index(subject.address)) changed.insert(subject.place.table);
     if (subject.address.classId != ConstraintRelationId) continue;
     changed.insert(subject.place.table);
     const auto* constraint = pg::cached<Form_pg_constraint>(CONSTROID, subject.address.objectId);
@@ -80,8 +153,12 @@ void TableChanges::add_affected(Node* tree, const std::vector<catalog::Subject>&
     catalog::apply_identity(named.front().address.objectId, core::Identity::chosen);
     entry(named.front().address.objectId).identity = core::Identity::chosen;
   }
+  // From 18 on, NOT NULL is a constraint that can be dropped and validated by its name.
+  if (pg::has_subcommand(tree, {AT_DropConstraint, AT_ValidateConstraint}) && named.front().exists)
+    for (Oid table : pg::with_descendants(named.front().address.objectId)) changed.insert(table);
   for (Oid table : changed)
-    if (pg::is_table(table)) reconcile_identity(table);
+    if (pg::is_table(table)) reconcile_identity(table, entry(table).join == core::Join::unchanged);
+  rows::refuse_published_generated_columns(effects, publications_);
 }
 
 }  // namespace ddlrepl::capture

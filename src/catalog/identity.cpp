@@ -1,14 +1,19 @@
 #include "catalog/identity.hpp"
 
 #include "catalog/extension.hpp"
+#include "catalog/keys.hpp"
+#include "catalog/listings.hpp"
 #include "pg/compat.hpp"
+#include "pg/nodes.hpp"
 #include "pg/relations.hpp"
 
 extern "C" {
 #include "access/heapam.h"
 #include "catalog/indexing.h"
-#include "storage/lmgr.h"
-#include "utils/typcache.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_index.h"
+#include "commands/extension.h"
+#include "commands/tablecmds.h"
 }
 
 namespace ddlrepl::catalog {
@@ -36,14 +41,43 @@ void mark(Oid table, bool managed) {
 
 char identity_of(Oid table) { return pg::cached<Form_pg_class>(RELOID, table)->relreplident; }
 
-// Between DEFAULT and FULL only, so no index is involved. ALTER TABLE would check the current role's privileges.
-void set_identity(Oid table, char identity) {
-  const pg::OpenRelation catalog(RelationRelationId, RowExclusiveLock);
+// Invalid if the identity is not an index, or if that index is gone.
+Oid identity_index(Oid table) {
+  if (identity_of(table) != REPLICA_IDENTITY_INDEX) return InvalidOid;
+  // The server's own answer would leave out the index of a partitioned table that is not valid yet.
+  const pg::OpenRelation open(table, AccessShareLock);
+  for (Oid index : pg::oids(PG(RelationGetIndexList(open.get()))))
+    if (PG(get_index_isreplident(index))) return index;
+  return InvalidOid;
+}
+
+bool has_lost_index(Oid table) {
+  return identity_of(table) == REPLICA_IDENTITY_INDEX && !OidIsValid(identity_index(table));
+}
+
+struct Choice {
+  char identity = REPLICA_IDENTITY_DEFAULT;
+  Oid index = InvalidOid;
+
+  bool operator==(const Choice&) const = default;
+};
+
+// ALTER TABLE would check the current role's privileges.
+void set_identity(Oid table, const Choice& choice, LOCKMODE lock = AccessExclusiveLock) {
+  const pg::OpenRelation open(table, lock);
+  const pg::OpenRelation classes(RelationRelationId, RowExclusiveLock);
+  const pg::OpenRelation indexes(IndexRelationId, RowExclusiveLock);
+  const std::vector<Oid> candidates = pg::oids(PG(RelationGetIndexList(open.get())));
   pg::guarded([&] {
-    LockRelationOid(table, AccessExclusiveLock);
     HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(table));
-    pg::form<Form_pg_class>(row)->relreplident = identity;
-    CatalogTupleUpdate(catalog.get(), &row->t_self, row);
+    pg::form<Form_pg_class>(row)->relreplident = choice.identity;
+    CatalogTupleUpdate(classes.get(), &row->t_self, row);
+    for (Oid index : candidates) {
+      row = SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(index));
+      const bool chosen = index == choice.index;
+      if (std::exchange(pg::form<Form_pg_index>(row)->indisreplident, chosen) != chosen)
+        CatalogTupleUpdate(indexes.get(), &row->t_self, row);
+    }
     CommandCounterIncrement();
   });
 }
@@ -52,19 +86,24 @@ bool has_key(Oid table) {
   const pg::OpenRelation open(table, AccessShareLock);
   PG(list_free(RelationGetIndexList(open.get())));
   if (!OidIsValid(open->rd_pkindex)) return false;
-  return pg::cached<Form_pg_index>(INDEXRELID, open->rd_pkindex)->indimmediate;
+  const auto* key = pg::cached<Form_pg_index>(INDEXRELID, open->rd_pkindex);
+  // On Babelfish a computed column may be part of the key. It is not sent, so the whole row has to stand in.
+  for (int i = 0; i < key->indnkeyatts; i++)
+    if (TupleDescAttr(RelationGetDescr(open.get()), key->indkey.values[i] - 1)->attgenerated != '\0' &&
+        OidIsValid(PG(get_extension_oid("babelfishpg_tsql", true))))
+      return false;
+  return key->indimmediate;
 }
 
+using Updating = std::vector<const Publication*>;  // those that carry a table's updates or deletes
+
 // Why FULL would not let the table be updated; empty if it would.
-std::string obstacle(Oid table, const std::vector<const Publication*>& updating) {
+std::string obstacle(Oid table, const Updating& updating) {
+  if (const std::string column = column_without_equality(table); !column.empty())
+    return "The type of column " + pg::quoted(column) + " has no equality operator";
   const pg::OpenRelation open(table, AccessShareLock);
-  for (int i = 0; i < RelationGetNumberOfAttributes(open.get()); i++) {
-    const auto* column = TupleDescAttr(RelationGetDescr(open.get()), i);
-    if (!column->attisdropped && !OidIsValid(PG(lookup_type_cache(column->atttypid, TYPECACHE_EQ_OPR))->eq_opr))
-      return "The type of column " + pg::quoted(NameStr(column->attname)) + " has no equality operator";
-  }
   for (const Publication* publication : updating) {
-    if (PG(pg::compat::has_column_list(publication->oid, table)))
+    if (!listing_for(*publication, table).columns.empty())
       return "Publication " + pg::quoted(publication->name) + " has a column list for it";
     if (PG(pg::compat::full_identity_needs_generated_columns(open.get(), publication->oid)))
       return "Publication " + pg::quoted(publication->name) + " leaves out its generated columns";
@@ -72,12 +111,67 @@ std::string obstacle(Oid table, const std::vector<const Publication*>& updating)
   return "";
 }
 
-void warn(Oid table, const std::string& why) {
-  pg::report(WARNING,
-             {.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-              .text = "table " + pg::quoted(pg::name_of(table).text()) + " has no key, so it rejects UPDATE and DELETE",
-              .hint = "Add a primary key, or a unique index and REPLICA IDENTITY USING INDEX.",
-              .detail = why});
+// The server requires that a column list has all of the identity's columns, and that a row filter reads no others.
+bool suits(const UniqueKey& key, Oid table, const Publication& publication) {
+  const auto includes = [](const core::Strings& all, const core::Strings& some) {
+    return std::ranges::all_of(some, [&](const std::string& name) { return core::contains(all, name); });
+  };
+  const pg::compat::Listing listing = listing_for(publication, table);
+  return (key.is_inherited || published_as(publication, table) == table) &&
+         (listing.columns.empty() || includes(listing.columns, key.columns)) &&
+         includes(key.columns, listing.filtered_columns);
+}
+
+// The present index stays for as long as it suits.
+Oid suitable_index(Oid table, const Updating& updating) {
+  Oid best = InvalidOid;
+  for (const UniqueKey& key : unique_keys(table))
+    if (std::ranges::all_of(updating, [&](const Publication* one) { return suits(key, table, *one); }) &&
+        (!OidIsValid(best) || key.index == identity_index(table)))
+      best = key.index;
+  return best;
+}
+
+void warn(Oid table, const std::string& consequence, const std::string& detail) {
+  pg::report(WARNING, {.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                       .text = "table " + pg::quoted(pg::name_of(table).text()) + " has no key, so " + consequence,
+                       .hint = "Add a primary key, or a unique index on NOT NULL columns.",
+                       .detail = detail});
+}
+
+Choice choose(Oid table, const Updating& updating) {
+  if (has_key(table)) return {};
+  const std::string why_not_full = obstacle(table, updating);
+  if (why_not_full.empty()) {
+    const std::string loose = updating.empty() ? "" : column_with_loose_equality(table);
+    if (!loose.empty() && unique_keys(table).empty())
+      warn(table, "a subscriber may update or delete another row than the publisher did",
+           "It finds a row by its values, and in column " + pg::quoted(loose) + " different values can be equal.");
+    return {REPLICA_IDENTITY_FULL};
+  }
+  if (const Oid index = suitable_index(table, updating); OidIsValid(index)) return {REPLICA_IDENTITY_INDEX, index};
+  if (!updating.empty())
+    warn(table, "it rejects UPDATE and DELETE",
+         why_not_full +
+             ", so REPLICA IDENTITY FULL cannot stand in for one.  An index can, if each column list has its "
+             "columns and no row filter reads any others.");
+  return {};
+}
+
+// The columns that a subcommand allows to be null.
+core::Strings columns_made_nullable(const AlterTableStmt* statement, [[maybe_unused]] Oid table) {
+  core::Strings columns;
+  for (const AlterTableCmd* command : pg::items<AlterTableCmd>(statement->cmds)) {
+    if (command->subtype == AT_DropNotNull) columns.emplace_back(command->name);
+#if PG_VERSION_NUM >= 180000
+    if (command->subtype != AT_DropConstraint) continue;
+    const Oid constraint = PG(get_relation_constraint_oid(table, command->name, true));
+    HeapTuple row = PG(SearchSysCacheCopy1(CONSTROID, ObjectIdGetDatum(constraint)));
+    if (row != nullptr && pg::form<Form_pg_constraint>(row)->contype == CONSTRAINT_NOTNULL)
+      columns.emplace_back(PG(get_attname(table, extractNotNullColumn(row), false)));
+#endif
+  }
+  return columns;
 }
 
 }  // namespace
@@ -86,7 +180,9 @@ bool has_managed_identity(Oid table) { return identity_of(table) == REPLICA_IDEN
 
 bool lacks_identity(Oid table) { return identity_of(table) == REPLICA_IDENTITY_DEFAULT && !has_key(table); }
 
-bool may_be_marked(Oid table) { return identity_of(table) == REPLICA_IDENTITY_FULL; }
+bool may_be_marked(Oid table) {
+  return identity_of(table) == REPLICA_IDENTITY_FULL || identity_of(table) == REPLICA_IDENTITY_INDEX;
+}
 
 void assume_identity_managed(Oid table) {
   if (pg::is_table(table) && identity_of(table) == REPLICA_IDENTITY_FULL && !has_key(table)) mark(table, true);
@@ -94,38 +190,66 @@ void assume_identity_managed(Oid table) {
 
 void forget_identity(Oid table) { mark_of(table, true); }
 
-core::Identity reconcile_identity(Oid table, const Publications& publications) {
-  std::vector<const Publication*> updating;
+void reconcile_identity(Oid table, const Publications& publications, bool was_published, core::TableChange& entry) {
+  const Choice before{identity_of(table), identity_index(table)};
+  if (before.identity == REPLICA_IDENTITY_NOTHING) return;
+  Updating updating;
   for (const Publication& publication : publications)
     if (publication.captures && (publication.updates || publication.deletes) && publication.covers(table))
       updating.push_back(&publication);
-  if (!updating.empty() && identity_of(table) == REPLICA_IDENTITY_INDEX &&
-      !OidIsValid(pg::replica_identity_index(pg::OpenRelation(table, AccessShareLock))))
-    warn(table, "The index of its replica identity is gone.");
-  const bool managed = has_managed_identity(table);
-  if (!managed && (updating.empty() || !lacks_identity(table) || mark_of(table) == false))
-    return core::Identity::unchanged;
-  bool full = !has_key(table);
-  if (full) {
-    const std::string why = obstacle(table, updating);
-    if (!why.empty() && !updating.empty()) warn(table, why + ", so REPLICA IDENTITY FULL cannot stand in for one.");
-    full = why.empty();
-  }
-  if (full == managed) return core::Identity::unchanged;
-  const core::Identity change = full ? core::Identity::full : core::Identity::key;
-  apply_identity(table, change);
-  return change;
+  const std::optional<bool> managed = mark_of(table);
+  const bool has_none = has_lost_index(table) || lacks_identity(table);
+  if (managed != true && (updating.empty() || !has_none || managed == false)) return;
+
+  const Choice choice = choose(table, updating);
+  // A table that is marked and has the default identity has had its index released.
+  const bool released = managed == true && before.identity == REPLICA_IDENTITY_DEFAULT;
+  if (choice == before && !released) return;
+  // CREATE UNIQUE INDEX, and DROP INDEX CONCURRENTLY, must not end by blocking the table's readers.
+  if (choice != before)
+    set_identity(table, choice, was_published && has_none ? ShareUpdateExclusiveLock : AccessExclusiveLock);
+  choice.identity == REPLICA_IDENTITY_DEFAULT ? forget_identity(table) : mark(table, true);
+  entry.identity_released |= released || OidIsValid(before.index);
+  entry.identity_index = OidIsValid(choice.index) ? pg::name_of(choice.index).name : "";
+  entry.identity = choice.identity == REPLICA_IDENTITY_FULL    ? core::Identity::full
+                   : choice.identity == REPLICA_IDENTITY_INDEX ? core::Identity::index
+                                                               : core::Identity::key;
 }
 
-void apply_identity(Oid table, core::Identity identity) {
+void apply_identity(Oid table, core::Identity identity, const std::string& index_name) {
   if (identity == core::Identity::full) {
-    if (identity_of(table) == REPLICA_IDENTITY_DEFAULT) set_identity(table, REPLICA_IDENTITY_FULL);
+    if (identity_of(table) == REPLICA_IDENTITY_DEFAULT || has_lost_index(table))
+      set_identity(table, {REPLICA_IDENTITY_FULL});
     if (identity_of(table) == REPLICA_IDENTITY_FULL) mark(table, true);
   } else if (identity == core::Identity::key) {
-    if (identity_of(table) == REPLICA_IDENTITY_FULL) set_identity(table, REPLICA_IDENTITY_DEFAULT);
+    if (identity_of(table) == REPLICA_IDENTITY_FULL || has_lost_index(table)) set_identity(table, {});
     forget_identity(table);
+  } else if (identity == core::Identity::index) {
+    const Oid index = pg::find_relation({pg::name_of(table).schema, index_name});
+    // The DBA may have skipped the index. The server then stops at the first update, and says why.
+    if (std::ranges::none_of(unique_keys(table), [&](const UniqueKey& key) { return key.index == index; })) return;
+    set_identity(table, {REPLICA_IDENTITY_INDEX, index});
+    mark(table, true);
   } else if (identity == core::Identity::chosen) {
     lacks_identity(table) ? mark(table, false) : forget_identity(table);
+  }
+}
+
+void release_identity_index(Oid table) {
+  if (identity_of(table) == REPLICA_IDENTITY_INDEX) set_identity(table, {});
+}
+
+void release_identities_for(AlterTableStmt* statement) {
+  if (!pg::has_subcommand(reinterpret_cast<Node*>(statement), {AT_DropNotNull, AT_DropConstraint})) return;
+  // The statement's own first step: the same lock, after the same privilege check.
+  const Oid top = PG(AlterTableLookupRelation(statement, AlterTableGetLockLevel(statement->cmds)));
+  if (!pg::is_table(top)) return;
+  const core::Strings columns = columns_made_nullable(statement, top);
+  if (columns.empty()) return;
+  for (Oid table : statement->relation->inh ? pg::with_descendants(top) : std::vector<Oid>{top}) {
+    if (!pg::is_table(table) || !OidIsValid(identity_index(table)) || mark_of(table) != true) continue;
+    for (const UniqueKey& key : unique_keys(table))
+      if (key.index == identity_index(table) && core::overlap(key.columns, columns)) release_identity_index(table);
   }
 }
 

@@ -63,6 +63,7 @@ void fields(V& v, TableChange& table) {
   v("column_lists", table.column_lists);
   v("changed_columns", table.changed_columns);
   v("may_compute", table.may_compute);
+  v("row_count", table.row_count);
 }
 
 template <class V>

@@ -42,8 +42,9 @@ struct TableChange {
   // The rest is set only where the rows are sent again.
   Strings columns{};                              // all that the table has on the publisher
   std::map<std::string, Strings> column_lists{};  // of those publications that have one
-  Strings changed_columns{};                      // those that the statement has added, or given other values
+  Strings changed_columns{};                      // those that the statement has dropped, or given other values
   bool may_compute = false;  // A subscriber that cannot replace its rows may drop these, and compute the values itself.
+  std::int64_t row_count = 0;  // set with may_compute; a subscriber that has more has rows of its own
 };
 
 // The rows of a table that fall into one group by their hash.

@@ -33,11 +33,20 @@ bool is_empty(const RangeVar* name) {
   return std::none_of(members.begin(), members.end(), has_rows);
 }
 
+void leave_view_empty(Node* tree) {
+  if (auto* create = AS(CreateTableAsStmt, tree)) create->into->skipData = true;
+  if (auto* refresh = AS(RefreshMatViewStmt, tree)) {
+    refresh->skipData = true;
+    refresh->concurrent = false;
+  }
+}
+
 }  // namespace
 
-Fills::Fills(Node* tree, const core::Context& context, bool drop_conversions) {
+Fills::Fills(Node* tree, const core::Context& context, bool as_sent) {
   auto* alter = AS(AlterTableStmt, tree);
   const auto* change = context.as<core::SchemaChange>();
+  if (change != nullptr && change->filled_view && as_sent) leave_view_empty(tree);
   if (alter == nullptr || change == nullptr) return;
   const bool resent = std::any_of(change->tables.begin(), change->tables.end(), [](auto& t) { return t.resent; });
   const auto commands = pg::items<AlterTableCmd>(alter->cmds);
@@ -45,7 +54,7 @@ Fills::Fills(Node* tree, const core::Context& context, bool drop_conversions) {
     auto* column = AS(ColumnDef, command->def);
     if (column == nullptr) continue;
     // The expression may call a temporary function, which is not here.
-    if (command->subtype == AT_AlterColumnType && drop_conversions && resent && column->raw_default != nullptr &&
+    if (command->subtype == AT_AlterColumnType && as_sent && resent && column->raw_default != nullptr &&
         is_empty(alter->relation))
       column->raw_default = PG(pg::compat::string_constant(nullptr));
     if (command->subtype != AT_AddColumn || alter->objtype == OBJECT_TYPE) continue;

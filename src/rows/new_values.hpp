@@ -1,7 +1,10 @@
-// Values that ALTER TABLE puts into existing rows, where the subscriber could not compute the same ones.
+// Values that ALTER TABLE puts into existing rows, where the subscriber might not compute the same ones.
 #pragma once
 
 #include "catalog/subjects.hpp"
+#include "rows/forecast.hpp"
+#include "rows/refusals.hpp"
+#include "rows/sending.hpp"
 
 namespace ddlrepl::rows {
 
@@ -11,9 +14,9 @@ class NewValues {
 
   void note_column(Oid table, AttrNumber column);
 
-  // Puts constants into the change's fills, and returns the tables whose rows must be sent again, with the reason.
-  std::map<Oid, std::string> decide(const catalog::Effects& effects, const catalog::Publications& publications,
-                                    core::SchemaChange& change) const;
+  // Puts constants into the change's fills, and returns what else the tables need.
+  std::map<Oid, Need> decide(const catalog::Effects& effects, const catalog::Publications& publications,
+                             core::SchemaChange& change) const;
 
  private:
   struct NewColumn {
@@ -22,20 +25,13 @@ class NewValues {
     Oid file;  // the table's, before any rewrite
   };
 
-  void decide_column(const NewColumn& column, std::map<Oid, std::string>& resent, core::SchemaChange& change) const;
+  void decide_column(const NewColumn& column, std::map<Oid, Need>& needs, core::SchemaChange& change) const;
+  void spread_to_parents(std::map<Oid, Need>& needs) const;
+  core::Strings changed_columns() const;
 
   AlterTableStmt* statement_;
   std::vector<NewColumn> columns_;
-  std::map<Oid, std::string> converted_;
+  std::vector<Conversion> conversions_;
 };
-
-void refuse_generated_oids(const catalog::Effects& effects);
-
-// Refuses to send a table's rows again where that would lose a subscriber's rows. False if there is no need to.
-bool may_resend(Oid table, const core::TableChange& entry, const catalog::Publications& publications);
-
-// Sends all rows of the tables as inserts, which the preceding event has announced, and closes that event.
-void resend(const std::map<Oid, std::string>& tables, const core::Event& announcement,
-            const catalog::Publications& publications);
 
 }  // namespace ddlrepl::rows

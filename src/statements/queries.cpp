@@ -5,6 +5,7 @@
 
 extern "C" {
 #include "commands/defrem.h"
+#include "commands/prepare.h"
 }
 
 namespace ddlrepl::statements {
@@ -14,9 +15,34 @@ core::StatementClass class_of_explain(Node* tree) {
   return unwrap_explain(tree) == tree ? core::StatementClass::other : core::StatementClass::schema;
 }
 
+// The prepared statement that EXPLAIN EXECUTE names, if that is what it is.
+const CachedPlanSource* prepared_by(const Query* query) {
+  const auto* execute = AS(ExecuteStmt, query->utilityStmt);
+  const PreparedStatement* prepared = execute == nullptr ? nullptr : PG(FetchPreparedStatement(execute->name, false));
+  return prepared == nullptr ? nullptr : prepared->plansource;
+}
+
+// Says what a prepared statement creates. Its analyzed tree cannot be used, since running it may replace that tree.
+Node* creation_by(const CachedPlanSource* prepared) {
+  Node* raw = prepared == nullptr || prepared->raw_parse_tree == nullptr ? nullptr : prepared->raw_parse_tree->stmt;
+  if (AS(CreateTableAsStmt, raw) != nullptr) return static_cast<Node*>(PG(copyObjectImpl(raw)));
+  const auto* select = AS(SelectStmt, raw);
+  while (select != nullptr && select->op != SETOP_NONE) select = select->larg;
+  if (select == nullptr || select->intoClause == nullptr) return nullptr;
+  return pg::guarded([&] {
+    CreateTableAsStmt* create = makeNode(CreateTableAsStmt);
+    create->into = static_cast<IntoClause*>(copyObjectImpl(select->intoClause));
+    create->objtype = OBJECT_TABLE;
+    create->is_select_into = true;
+    return reinterpret_cast<Node*>(create);
+  });
+}
+
 // The subscriber runs the statement without EXPLAIN. A table is sent as a plain definition anyway.
 void resolve_explain(Node* tree, Rewrite& rewrite) {
   if (AS(CreateTableAsStmt, unwrap_explain(tree))->objtype != OBJECT_MATVIEW) return;
+  if (const CachedPlanSource* prepared = prepared_by(AS(Query, AS(ExplainStmt, tree)->query)))
+    return rewrite.replace({0, rewrite.tokens().back().span.end}, prepared->query_string);
   rewrite.replace({0, rewrite.tokens().at(core::find_word(rewrite.tokens(), "create")).span.begin}, "");
 }
 
@@ -29,11 +55,13 @@ void resolve_refresh(const RefreshMatViewStmt* statement, Rewrite& rewrite) {
 Node* unwrap_explain(Node* tree) {
   const auto* explain = AS(ExplainStmt, tree);
   const auto* query = explain == nullptr ? nullptr : AS(Query, explain->query);
-  if (query == nullptr || AS(CreateTableAsStmt, query->utilityStmt) == nullptr) return tree;
+  if (query == nullptr) return tree;
+  Node* creation = AS(CreateTableAsStmt, query->utilityStmt) ? query->utilityStmt : creation_by(prepared_by(query));
+  if (creation == nullptr) return tree;
   bool analyze = false;
   for (DefElem* option : pg::items<DefElem>(explain->options))
     if (strcmp(option->defname, "analyze") == 0) analyze = PG(defGetBoolean(option));
-  return analyze ? query->utilityStmt : tree;
+  return analyze ? creation : tree;
 }
 
 void add_queries(OperationTable& table) {

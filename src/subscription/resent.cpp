@@ -1,12 +1,69 @@
 #include "subscription/resent.hpp"
 
+#include "rows/checksum.hpp"
+#include "rows/storage.hpp"
+#include "subscription/arriving.hpp"
 #include "subscription/following.hpp"
+#include "subscription/own_columns.hpp"
 #include "subscription/window.hpp"
 
+extern "C" {
+#include "catalog/partition.h"
+}
+
 namespace ddlrepl::subscription {
+namespace {
 
-void before_rows_are_resent(const core::TableChange&, Oid table) { empty_for(my_subscription(), table); }
+bool can_replace_rows(const core::TableChange& change, Oid table) {
+  const Subscription& subscription = my_subscription();
+  const auto is_mine_alone = [&](Oid member) {
+    return other_followers(subscription.oid, member).empty() &&
+           PG(pg_class_aclcheck(member, subscription.owner, ACL_TRUNCATE)) == ACLCHECK_OK;
+  };
+  return is_mine_alone(table) && std::ranges::all_of(rows::storing_tables(table), is_mine_alone) &&
+         rows::count_rows(table) <= change.row_count;
+}
 
-void await_resent_rows(const core::TableChange&, Oid table) { silence_triggers(table); }
+// Whether the subscription brings rows into the table, under its name or under that of a relative by partitioning.
+bool receives_rows(Oid table) {
+  std::vector<Oid> family = pg::with_descendants(table);
+  if (PG(get_rel_relispartition(table)))
+    for (Oid ancestor : pg::oids(PG(get_partition_ancestors(table)))) family.push_back(ancestor);
+  return std::ranges::any_of(family, [](Oid member) { return following(my_subscription().oid, member).active(); });
+}
+
+}  // namespace
+
+bool computes_values_itself(const std::vector<core::TableChange>& changes) {
+  return std::ranges::any_of(changes, [](const core::TableChange& change) {
+    if (!change.may_compute || !core::overlap(change.covered_by, publications_of(my_subscription()))) return false;
+    const Oid table = pg::find_relation(change.name);
+    return pg::is_table(table) && receives_rows(table) && !can_replace_rows(change, table);
+  });
+}
+
+void before_rows_are_resent(const core::TableChange& change, Oid table) {
+  for (Oid member : rows::storing_tables(table)) keep_own_columns(change, member);
+  empty_for(my_subscription(), table);
+}
+
+void await_resent_rows(const core::TableChange&, Oid table) {
+  silence_triggers(table);
+  for (Oid member : rows::storing_tables(table)) suspend_checks(member);
+}
+
+void drop_resent_rows(Oid table) {
+  silence_triggers(table);
+  for (Oid member : rows::storing_tables(table)) {
+    suspend_checks(member);  // Those of domains are made before any trigger fires.
+    handle_arriving_rows(member, [](HeapTuple, TupleTableSlot*) -> HeapTuple { return nullptr; });
+  }
+}
+
+void verify_checksums(const core::RowsEnd& end) {
+  for (const core::Checksum& checksum : end.checksums)
+    if (const Oid table = pg::find_relation(checksum.table); pg::is_table(table) && receives_rows(table))
+      rows::verify(checksum, table);
+}
 
 }  // namespace ddlrepl::subscription

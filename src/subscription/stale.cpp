@@ -1,13 +1,10 @@
 #include "subscription/stale.hpp"
 
 #include "pg/relations.hpp"
+#include "pg/session.hpp"
 #include "rows/storage.hpp"
 #include "statements/operations.hpp"
 #include "subscription/following.hpp"
-
-extern "C" {
-#include "utils/resowner.h"
-}
 
 namespace ddlrepl::subscription {
 namespace {
@@ -39,26 +36,6 @@ bool may_be_caused_by(const ErrorData& error, Oid table) {
   return category == ERRCODE_DATA_EXCEPTION || category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION;
 }
 
-// If `body` fails, all that it did is undone.
-void in_subtransaction(const std::function<void()>& body) {
-  MemoryContext memory = CurrentMemoryContext;
-  ResourceOwner owner = CurrentResourceOwner;
-  const auto end = [&](void (*how)()) {
-    PG(how());
-    MemoryContextSwitchTo(memory);
-    CurrentResourceOwner = owner;
-  };
-  PG(BeginInternalSubTransaction(nullptr));
-  MemoryContextSwitchTo(memory);
-  try {
-    body();
-  } catch (const pg::Error&) {
-    end(RollbackAndReleaseCurrentSubTransaction);
-    throw;
-  }
-  end(ReleaseCurrentSubTransaction);
-}
-
 }  // namespace
 
 void run_past_stale_rows(Node* statement, const std::function<void(Node*)>& run) {
@@ -67,7 +44,7 @@ void run_past_stale_rows(Node* statement, const std::function<void(Node*)>& run)
     if (has_stale_rows(table)) stale.push_back(table);
   while (!stale.empty()) {
     try {
-      return in_subtransaction([&] { run(static_cast<Node*>(PG(copyObjectImpl(statement)))); });
+      return pg::in_subtransaction([&] { run(static_cast<Node*>(PG(copyObjectImpl(statement)))); });
     } catch (const pg::Error& error) {
       const auto cause =
           std::find_if(stale.begin(), stale.end(), [&](Oid table) { return may_be_caused_by(error.data(), table); });

@@ -32,6 +32,8 @@ CREATE TABLE IF NOT EXISTS t AS SELECT 1 AS other; CREATE TABLE IF NOT EXISTS c 
 PREPARE q (int) AS SELECT id, random() FROM t WHERE id < $1; CREATE TABLE c AS EXECUTE q (9);
 == EXPLAIN
 EXPLAIN CREATE TABLE only_planned AS TABLE t; EXPLAIN ANALYZE CREATE TABLE c AS SELECT id, random() FROM t;
+== EXPLAIN of a prepared statement
+PREPARE q AS SELECT id, random() INTO c FROM t UNION SELECT 0, 0; EXPLAIN EXECUTE q; EXPLAIN ANALYZE EXECUTE q;
 == variables of a function
 DO $$ DECLARE top int := 7; BEGIN
   CREATE TABLE c AS SELECT id, top FROM t WHERE id < top;
@@ -287,3 +289,26 @@ def test_rows_of_an_extension_script_arrive_once(pair):
     )
     pair.converge()
     assert pair.sub.value("SELECT count(*) FROM spatial_ref_sys") > 1000
+
+
+@pytest.mark.parametrize("column", ["draft", "ARRAY[draft]"])
+def test_table_from_a_query_with_a_temporary_type_is_refused(pair, column):
+    error = pair.pub.fails(f"CREATE TEMP TABLE draft (n int); CREATE TABLE c AS SELECT {column} FROM draft")
+    assert "temporary" in error.message and error.hint
+    pair.converge()
+
+
+@pytest.mark.parametrize("key_type", ["mood", "mood[]", "regclass"])
+def test_hash_partitions_on_an_oid_are_refused(pair, key_type):
+    error = pair.pub.fails(f"CREATE TYPE mood AS ENUM ('ok'); CREATE TABLE p (k {key_type}) PARTITION BY HASH (k)")
+    assert "hash" in error.message and error.hint
+    pair.pub.sql("CREATE TABLE p (k mood) PARTITION BY LIST (k)")
+    pair.converge()
+
+
+@pytest.mark.since(18)
+def test_generated_column_whose_values_would_be_published_is_refused(lab):
+    pair = lab.pair(scope="FOR ALL TABLES WITH (publish_generated_columns = stored)")
+    error = pair.pub.fails(FILLED + "ALTER TABLE t ADD g int GENERATED ALWAYS AS (v) STORED")
+    assert "publish_generated_columns" in error.hint
+    pair.converge()

@@ -1,0 +1,82 @@
+#include "catalog/keys.hpp"
+
+#include <tuple>
+
+#include "pg/columns.hpp"
+
+extern "C" {
+#include "access/nbtree.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_index.h"
+#include "utils/typcache.h"
+}
+
+namespace ddlrepl::catalog {
+namespace {
+
+bool is_never_null([[maybe_unused]] Oid table, const FormData_pg_attribute* column) {
+#if PG_VERSION_NUM >= 180000
+  HeapTuple constraint = PG(findNotNullConstraintAttnum(table, column->attnum));
+  if (constraint != nullptr && !pg::form<Form_pg_constraint>(constraint)->convalidated) return false;
+#endif
+  return column->attnotnull;
+}
+
+std::optional<UniqueKey> as_key(const pg::OpenRelation& table, Oid oid) {
+  HeapTuple row = PG(SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(oid)));
+  const auto* index = row == nullptr ? nullptr : pg::form<Form_pg_index>(row);
+  if (index == nullptr || !index->indisunique || !index->indimmediate || !index->indisvalid || index->indisexclusion ||
+      !heap_attisnull(row, Anum_pg_index_indpred, nullptr))
+    return std::nullopt;
+  UniqueKey key{.index = oid, .is_primary = index->indisprimary, .is_inherited = PG(get_rel_relispartition(oid))};
+  for (int i = 0; i < index->indnkeyatts; i++) {
+    if (index->indkey.values[i] <= 0) return std::nullopt;
+    const auto* column = TupleDescAttr(RelationGetDescr(table.get()), index->indkey.values[i] - 1);
+    if (column->attgenerated != '\0' || !is_never_null(index->indrelid, column)) return std::nullopt;
+    key.columns.emplace_back(NameStr(column->attname));
+  }
+  return key;
+}
+
+// The server asks the same of a B-tree operator class before it merges equal entries.
+bool has_loose_equality(const pg::TypeUse& use) {
+  if (use.is_container || PG(type_is_enum(use.type))) return false;
+  if (use.type == NUMERICOID || use.type == BPCHAROID) {
+    if (use.modifier < 0) return true;
+    if (use.type == NUMERICOID) return false;  // A fixed scale leaves one way to write each number.
+  }
+  if (OidIsValid(use.collation) && !PG(get_collation_isdeterministic(use.collation))) return true;
+  const TypeCacheEntry* type = PG(lookup_type_cache(use.type, TYPECACHE_BTREE_OPFAMILY));
+  return OidIsValid(type->btree_opf) && !OidIsValid(PG(get_opfamily_proc(type->btree_opf, type->btree_opintype,
+                                                                         type->btree_opintype, BTEQUALIMAGE_PROC)));
+}
+
+}  // namespace
+
+std::vector<UniqueKey> unique_keys(Oid table) {
+  const pg::OpenRelation open(table, AccessShareLock);
+  std::vector<UniqueKey> keys;
+  for (Oid index : pg::oids(PG(RelationGetIndexList(open.get()))))
+    if (auto key = as_key(open, index)) keys.push_back(std::move(*key));
+  std::ranges::stable_sort(keys, {}, [](const UniqueKey& key) {
+    return std::tuple(!key.is_primary, !key.is_inherited, key.columns.size(), key.columns);
+  });
+  return keys;
+}
+
+std::string column_without_equality(Oid table) {
+  for (const auto& column : pg::columns_of(pg::OpenRelation(table, AccessShareLock)))
+    if (!OidIsValid(PG(lookup_type_cache(column.atttypid, TYPECACHE_EQ_OPR))->eq_opr)) return NameStr(column.attname);
+  return "";
+}
+
+std::string column_with_loose_equality(Oid table) {
+  for (const auto& column : pg::columns_of(pg::OpenRelation(table, AccessShareLock)))
+    if (column.attgenerated == '\0' &&
+        std::ranges::any_of(pg::types_within({column.atttypid, column.atttypmod, column.attcollation}),
+                            has_loose_equality))
+      return NameStr(column.attname);
+  return "";
+}
+
+}  // namespace ddlrepl::catalog

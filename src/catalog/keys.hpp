@@ -1,0 +1,26 @@
+// What can tell a table's rows apart.
+#pragma once
+
+#include "core/names.hpp"
+#include "pg/error.hpp"
+
+namespace ddlrepl::catalog {
+
+// A valid unique index on plain NOT NULL columns that is checked at once, and so could be a replica identity.
+struct UniqueKey {
+  Oid index;
+  core::Strings columns{};
+  bool is_primary = false;
+  bool is_inherited = false;  // It is a partition of an index of the partitioned table.
+};
+
+// The best comes first. The order is the same on each node, and for a partitioned table and its partitions.
+std::vector<UniqueKey> unique_keys(Oid table);
+
+// The name of a column whose type has no equality operator; empty if there is none.
+std::string column_without_equality(Oid table);
+
+// The name of a column in which two values can be equal without being identical, such as 1.0 and 1.00.
+std::string column_with_loose_equality(Oid table);
+
+}  // namespace ddlrepl::catalog

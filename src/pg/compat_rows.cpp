@@ -1,0 +1,77 @@
+#include "pg/compat_rows.hpp"
+
+extern "C" {
+#include "access/sysattr.h"
+#include "catalog/pg_publication.h"
+#include "catalog/pg_publication_rel.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "storage/lmgr.h"
+}
+
+namespace ddlrepl::pg::compat {
+
+void point_at_file(Relation relation, Oid file) {
+  RelationCloseSmgr(relation);
+  relation->rd_rel->relfilenode = file;
+#if PG_VERSION_NUM >= 160000
+  relation->rd_locator.relNumber = file;
+#else
+  relation->rd_node.relNode = file;
+#endif
+}
+
+void stop_counting(Relation relation) {
+  relation->pgstat_info = nullptr;
+#if PG_VERSION_NUM >= 150000
+  relation->pgstat_enabled = false;
+#endif
+}
+
+#ifdef InplaceUpdateTupleLock
+void lock_class_row(Relation classes, ItemPointer row) { PG(LockTuple(classes, row, InplaceUpdateTupleLock)); }
+void unlock_class_row(Relation classes, ItemPointer row) { PG(UnlockTuple(classes, row, InplaceUpdateTupleLock)); }
+#else
+void lock_class_row(Relation, ItemPointer) {}
+void unlock_class_row(Relation, ItemPointer) {}
+#endif
+
+Listing listing_of([[maybe_unused]] Oid publication, [[maybe_unused]] Oid table) {
+  Listing listing;
+#if PG_VERSION_NUM >= 150000
+  HeapTuple row = PG(SearchSysCacheCopy2(PUBLICATIONRELMAP, ObjectIdGetDatum(table), ObjectIdGetDatum(publication)));
+  if (row == nullptr) return listing;
+  const auto name_of = [&](int column) { return str(PG(get_attname(table, static_cast<AttrNumber>(column), false))); };
+  bool null = false;
+  const Datum list = PG(SysCacheGetAttr(PUBLICATIONRELMAP, row, Anum_pg_publication_rel_prattrs, &null));
+  const Bitmapset* listed = null ? nullptr : PG(pub_collist_to_bitmapset(nullptr, list, CurrentMemoryContext));
+  for (int column = -1; (column = bms_next_member(listed, column)) >= 0;) listing.columns.push_back(name_of(column));
+
+  const Datum filter = PG(SysCacheGetAttr(PUBLICATIONRELMAP, row, Anum_pg_publication_rel_prqual, &null));
+  Bitmapset* read = nullptr;
+  if (!null) PG(pull_varattnos(static_cast<Node*>(stringToNode(TextDatumGetCString(filter))), 1, &read));
+  for (int column = -1; (column = bms_next_member(read, column)) >= 0;)
+    if (column + FirstLowInvalidHeapAttributeNumber > 0)
+      listing.filtered_columns.push_back(name_of(column + FirstLowInvalidHeapAttributeNumber));
+#endif
+  return listing;
+}
+
+bool publishes_generated_columns([[maybe_unused]] Oid publication) {
+#if PG_VERSION_NUM >= 180000
+  return PG(GetPublication(publication))->pubgencols_type == PUBLISH_GENCOLS_STORED;
+#else
+  return false;
+#endif
+}
+
+bool walk_query(Query* query, bool (*visit)(Node*, void*), void* context) {
+#if PG_VERSION_NUM >= 160000
+  return query_tree_walker(query, visit, context, QTW_EXAMINE_RTES_BEFORE);
+#else
+  return query_tree_walker(query, reinterpret_cast<bool (*)()>(reinterpret_cast<void (*)()>(visit)), context,
+                           QTW_EXAMINE_RTES_BEFORE);
+#endif
+}
+
+}  // namespace ddlrepl::pg::compat

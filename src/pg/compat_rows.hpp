@@ -1,0 +1,30 @@
+// What differs between versions of PostgreSQL in tables' files, and in what a publication says about a table.
+#pragma once
+
+#include "core/names.hpp"
+#include "pg/error.hpp"
+
+namespace ddlrepl::pg::compat {
+
+// These two change only the given struct, and cannot fail.
+void point_at_file(Relation relation, Oid file);
+void stop_counting(Relation relation);  // for the cumulative statistics
+
+// The lock that GRANT and in-place updates take on a row of pg_class. Servers from before November 2024 have none.
+void lock_class_row(Relation classes, ItemPointer row);
+void unlock_class_row(Relation classes, ItemPointer row);
+
+// What a publication's own entry for a table leaves out.
+struct Listing {
+  core::Strings columns{};           // empty if there is no column list
+  core::Strings filtered_columns{};  // those that the row filter reads
+};
+
+Listing listing_of(Oid publication, Oid table);
+
+bool publishes_generated_columns(Oid publication);
+
+// A plain server call: guard it. It visits the query's expressions, its subqueries and the entries of its range table.
+bool walk_query(Query* query, bool (*visit)(Node*, void*), void* context);
+
+}  // namespace ddlrepl::pg::compat

@@ -1,0 +1,107 @@
+#include "rows/checksum.hpp"
+
+#include <bit>
+
+#include "pg/columns.hpp"
+#include "rows/text_form.hpp"
+
+extern "C" {
+#include "common/hashfn.h"
+#include "mb/pg_wchar.h"
+}
+
+namespace ddlrepl::rows {
+namespace {
+
+constexpr int kGroupsPerLevel = 16;
+
+// Of the text in UTF-8, so that it is the same in a database of another encoding.
+uint64 hash_of(const std::string& text, uint64 seed) {
+  const int encoding = GetDatabaseEncoding();
+  std::string_view bytes = text;
+  if (encoding != PG_UTF8 && encoding != PG_SQL_ASCII && encoding != PG_MULE_INTERNAL)
+    bytes = PG(pg_server_to_any(text.c_str(), static_cast<int>(text.size()), PG_UTF8));
+  return hash_bytes_extended(reinterpret_cast<const unsigned char*>(bytes.data()), static_cast<int>(bytes.size()),
+                             seed);
+}
+
+// A sum does not depend on the order of the rows. Keeping only 32 bits says less about them.
+void add_to_digest(int64_t& digest, uint64 hash) { digest = static_cast<uint32>(digest + (hash >> 8)); }
+
+std::map<int, core::RowGroup> groups_of(Oid table, const core::Checksum& columns) {
+  const PortableText settings;
+  std::map<int, core::RowGroup> groups;
+  std::string text;
+  for (Oid member : storing_tables(table)) {
+    const pg::OpenRelation open(member, AccessShareLock);
+    ColumnWriter inputs(open, columns.inputs);
+    ColumnWriter computed(open, columns.computed);
+    for_each_row(open, [&](TupleTableSlot* row) {
+      const auto hash = [&](ColumnWriter& writer, uint64 seed) {
+        text.clear();
+        writer.append(text, row);
+        return hash_of(text, seed);
+      };
+      const uint64 input_hash = hash(inputs, 0);
+      const int number =
+          std::countl_zero(input_hash) * kGroupsPerLevel + static_cast<int>(input_hash % kGroupsPerLevel);
+      core::RowGroup& group = groups[number];
+      group.number = number;
+      group.rows++;
+      add_to_digest(group.inputs, input_hash);
+      add_to_digest(group.values, hash(computed, input_hash));
+      return true;
+    });
+  }
+  return groups;
+}
+
+std::string subject_of(const core::Checksum& checksum) {
+  core::Strings names;
+  for (const std::string& name : checksum.computed) names.push_back(pg::quoted(name));
+  return (names.size() == 1 ? "column " : "columns ") + core::join(names, ", ") + " of table " +
+         pg::quoted(checksum.table.text());
+}
+
+}  // namespace
+
+core::Checksum checksum_of(Oid table, const core::Strings& computed, const core::Strings& unreliable) {
+  core::Checksum checksum{.table = pg::name_of(table), .computed = computed};
+  for (const auto& column : pg::columns_of(pg::OpenRelation(table, AccessShareLock))) {
+    const std::string name = NameStr(column.attname);
+    if (column.attgenerated == '\0' && !core::contains(computed, name) && !core::contains(unreliable, name))
+      checksum.inputs.push_back(name);
+  }
+  for (const auto& [number, group] : groups_of(table, checksum)) checksum.groups.push_back(group);
+  return checksum;
+}
+
+void verify(const core::Checksum& expected, Oid table) {
+  const core::Strings present = pg::column_names(table);
+  const auto is_present = [&](const std::string& name) { return core::contains(present, name); };
+  // A column is missing if the DBA has skipped the statement.
+  if (!std::ranges::all_of(expected.computed, is_present) || !std::ranges::all_of(expected.inputs, is_present)) return;
+  const std::map<int, core::RowGroup> here = groups_of(table, expected);
+  int64 compared = 0;
+  for (const core::RowGroup& theirs : expected.groups) {
+    const auto ours = here.find(theirs.number);
+    if (ours == here.end() || ours->second.rows != theirs.rows || ours->second.inputs != theirs.inputs) continue;
+    compared += theirs.rows;
+    if (ours->second.values != theirs.values)
+      pg::fail(
+          {.sqlstate = ERRCODE_DATA_EXCEPTION,
+           .text = "this subscriber has computed other values than the publisher for " + subject_of(expected),
+           .hint = "Make the functions, their settings and the locale agree with the publisher's, or accept the "
+                   "values with ddlrepl.approve.",
+           .detail = "The statement's expression is marked immutable, but its checksum differs between the nodes."});
+  }
+  int64 total = 0;
+  for (const auto& [number, group] : here) total += group.rows;
+  if (compared < total)
+    pg::report(WARNING, {.sqlstate = ERRCODE_WARNING,
+                         .text = "only " + std::to_string(compared) + " of " + std::to_string(total) +
+                                 " rows could be compared with the publisher's for " + subject_of(expected),
+                         .detail = "This subscriber has computed the values itself, and does not have the same rows."});
+}
+
+}  // namespace ddlrepl::rows

@@ -1,0 +1,20 @@
+// Checksums of values that each node computes for itself.
+//
+// A subscriber may rightly have other rows than the publisher: behind a row filter, without deletes, or from another
+// writer. So the rows are put into groups by the hash of their other columns, and only those groups are compared that
+// hold the same rows on both nodes. The groups halve in size from level to level, so that some always hold just one
+// row.
+#pragma once
+
+#include "core/table_change.hpp"
+#include "pg/error.hpp"
+
+namespace ddlrepl::rows {
+
+// Reads the table, with its partitions. The `unreliable` columns are left out of the inputs.
+core::Checksum checksum_of(Oid table, const core::Strings& computed, const core::Strings& unreliable);
+
+// Fails if a row that both nodes have has other values here, and warns if the nodes have different rows.
+void verify(const core::Checksum& expected, Oid table);
+
+}  // namespace ddlrepl::rows

@@ -1,0 +1,112 @@
+#include "rows/refusals.hpp"
+
+#include "catalog/listings.hpp"
+#include "pg/columns.hpp"
+#include "pg/sql.hpp"
+
+extern "C" {
+#include "catalog/pg_attrdef.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteHandler.h"
+#include "utils/partcache.h"
+}
+
+namespace ddlrepl::rows {
+namespace {
+
+bool publishes_generated_column(const catalog::Publication& publication, Oid table, const std::string& column) {
+  if (!publication.captures || !publication.covers(table)) return false;
+  const core::Strings listed = catalog::listing_for(publication, table).columns;
+  return listed.empty() ? pg::compat::publishes_generated_columns(publication.oid) : core::contains(listed, column);
+}
+
+pg::Message published_generated_column(const catalog::Publication& publication, Oid table, const std::string& column) {
+  return {.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
+          .text = "cannot replicate generated column " + pg::quoted(column) + " of table " +
+                  pg::quoted(pg::name_of(table).text()) + " through publication " + pg::quoted(publication.name),
+          .hint =
+              "Set publish_generated_columns = none for the publication, and keep the column out of its column "
+              "lists.  Subscribers then compute the column themselves.",
+          .detail = "A subscriber rejects the rows if it is sent values for a column that is generated there too."};
+}
+
+std::optional<pg::Message> hashed_oids(Oid table) {
+  if (PG(get_rel_relkind(table)) != RELKIND_PARTITIONED_TABLE) return std::nullopt;
+  const pg::OpenRelation open(table, AccessShareLock);
+  const PartitionKeyData* key = PG(RelationGetPartitionKey(open.get()));
+  for (int i = 0; key->strategy == PARTITION_STRATEGY_HASH && i < key->partnatts; i++) {
+    if (key->partsupfunc[i].fn_oid >= FirstNormalObjectId) continue;  // The user's own function may hash the name.
+    for (const pg::TypeUse& use : pg::types_within({key->parttypid[i]}))
+      if (PG(type_is_enum(use.type)) || pg::names_an_object(use.type))
+        return pg::Message{.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
+                           .text = "cannot replicate table " + pg::quoted(pg::name_of(table).text()) +
+                                   ", which is partitioned by the hash of type " + PG(format_type_be(use.type)),
+                           .hint = "Partition it by list, or by the hash of another column.",
+                           .detail = "The hash is that of an OID, so a row belongs in another partition on each node."};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::vector<GeneratedColumn> new_generated_columns(const catalog::Effects& effects) {
+  std::vector<GeneratedColumn> columns;
+  for (const ObjectAddress& object : effects.created) {
+    const auto number = static_cast<AttrNumber>(object.objectSubId);
+    if (object.classId != AttrDefaultRelationId ||
+        PG(get_attgenerated(object.objectId, number)) != ATTRIBUTE_GENERATED_STORED ||
+        PG(get_rel_persistence(object.objectId)) != RELPERSISTENCE_PERMANENT)
+      continue;
+    const pg::OpenRelation table(object.objectId, NoLock);
+    columns.push_back({object.objectId, PG(get_attname(object.objectId, number, false)),
+                       PG(build_column_default(table.get(), number))});
+  }
+  return columns;
+}
+
+void refuse_generated_oids(const catalog::Effects& effects) {
+  for (const GeneratedColumn& column : new_generated_columns(effects)) {
+    Bitmapset* read = nullptr;
+    PG(pull_varattnos(column.expression, 1, &read));
+    if (PG(bms_is_member(TableOidAttributeNumber - FirstLowInvalidHeapAttributeNumber, read)))
+      pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
+                .text = "cannot replicate a generated column that uses tableoid",
+                .hint = "Fill a plain column from a trigger instead.",
+                .detail = "Subscribers compute generated columns themselves, and the table has another OID there."});
+  }
+}
+
+void refuse_published_generated_columns(const catalog::Effects& effects, const catalog::Publications& publications) {
+  if (PG_VERSION_NUM < 180000) return;
+  for (const GeneratedColumn& column : new_generated_columns(effects))
+    for (const catalog::Publication& publication : publications)
+      if (publishes_generated_column(publication, column.table, column.name))
+        pg::fail(published_generated_column(publication, column.table, column.name));
+}
+
+void refuse_hashed_oids(Oid table) {
+  if (const auto fault = hashed_oids(table)) pg::fail(*fault);
+}
+
+void warn_of_unfit_tables(const catalog::Publication& publication) {
+  for (const std::string& oid : pg::query_column("SELECT partrelid FROM pg_partitioned_table WHERE partstrat = 'h'"))
+    if (publication.covers(pg::to_oid(oid)))
+      if (const auto fault = hashed_oids(pg::to_oid(oid))) pg::report(WARNING, *fault);
+  if (PG_VERSION_NUM < 180000) return;
+  for (const core::Strings& row :
+       pg::query("SELECT attrelid, attname FROM pg_attribute WHERE attgenerated = 's' AND NOT attisdropped"))
+    if (publishes_generated_column(publication, pg::to_oid(row[0]), row[1]))
+      pg::report(WARNING, published_generated_column(publication, pg::to_oid(row[0]), row[1]));
+}
+
+void refuse_temporary_types(Oid table) {
+  for (const ObjectAddress& dependency : catalog::dependencies_of(pg::relation_address(table)))
+    if (const Oid schema = catalog::schema_of(dependency); OidIsValid(schema) && PG(isAnyTempNamespace(schema)))
+      pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
+                .text = "cannot replicate table " + pg::quoted(pg::name_of(table).text()) +
+                        ", which depends on temporary " + pg::str(PG(getObjectDescription(&dependency, true))),
+                .hint = "Cast the column to a permanent type, or select the fields of a row one by one.",
+                .detail = "The column would be dropped when the session ends, and no statement tells subscribers."});
+}
+
+}  // namespace ddlrepl::rows

@@ -1,0 +1,17 @@
+// Whether an expression gives the same value on every node.
+#pragma once
+
+#include "pg/error.hpp"
+
+namespace ddlrepl::rows {
+
+enum class Sameness {
+  same,
+  doubtful,   // It is marked immutable, but may depend on the locale, the encoding, OIDs or a user's code.
+  different,  // It is not immutable.
+};
+
+// The expression has been analyzed, and may be null.
+Sameness sameness_of(Node* expression);
+
+}  // namespace ddlrepl::rows

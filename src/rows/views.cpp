@@ -1,0 +1,181 @@
+#include "rows/views.hpp"
+
+#include "babelfish/server.hpp"
+#include "catalog/bridge.hpp"
+#include "catalog/extension.hpp"
+#include "catalog/listings.hpp"
+#include "catalog/outbox.hpp"
+#include "pg/columns.hpp"
+#include "pg/compat.hpp"
+#include "pg/nodes.hpp"
+#include "pg/sql.hpp"
+#include "rows/settings.hpp"
+#include "rows/text_form.hpp"
+
+extern "C" {
+#include "access/heapam.h"
+#include "catalog/pg_proc.h"
+#include "mb/pg_wchar.h"
+#include "nodes/nodeFuncs.h"
+#include "rewrite/prs2lock.h"
+}
+
+namespace ddlrepl::rows {
+namespace {
+
+constexpr std::size_t kBytesPerEvent = std::size_t{1} << 20;
+
+// The built-in functions that are not immutable, and yet read nothing but their arguments, settings, clock or chance.
+bool is_harmless(std::string_view name) {
+  constexpr std::string_view kStarts[] = {"now",
+                                          "random",
+                                          "gen_random_uuid",
+                                          "uuidv",
+                                          "clock_timestamp",
+                                          "statement_timestamp",
+                                          "transaction_timestamp",
+                                          "age",
+                                          "date",
+                                          "time",
+                                          "interval",
+                                          "extract",
+                                          "make_",
+                                          "to_char",
+                                          "to_date",
+                                          "to_number",
+                                          "to_timestamp",
+                                          "to_json",
+                                          "to_ts",
+                                          "json",
+                                          "row_to_json",
+                                          "array_",
+                                          "concat",
+                                          "format",
+                                          "textanycat",
+                                          "anytextcat",
+                                          "generate_series",
+                                          "money",
+                                          "numeric"};
+  return std::ranges::any_of(kStarts, [&](std::string_view start) { return name.starts_with(start); });
+}
+
+bool may_read_anything(Oid function, void*) {
+  return function >= FirstNormalObjectId ||
+         (func_volatile(function) != PROVOLATILE_IMMUTABLE && !is_harmless(get_func_name(function)));
+}
+
+// Plain server code, for use inside a guard. Adds the relations that a query names to the List in `context`, and
+// returns true if it may read others too.
+bool find_sources(Node* node, void* context) {
+  if (node == nullptr) return false;
+  if (auto* query = AS(Query, node)) return pg::compat::walk_query(query, find_sources, context);
+  if (auto* entry = AS(RangeTblEntry, node)) {
+    auto* sources = static_cast<List**>(context);
+    if (entry->rtekind == RTE_RELATION) *sources = lappend_oid(*sources, entry->relid);
+    return false;
+  }
+  const bool is_cast_by_text = IsA(node, CoerceViaIO);
+  return (!is_cast_by_text && check_functions_in_node(node, may_read_anything, nullptr)) ||
+         pg::compat::walk(node, find_sources, context);
+}
+
+bool carries_whole(const catalog::Publication& publication, Oid table) {
+  if (publication.all_tables) return true;
+  return publication.covers(table) && publication.inserts && publication.updates &&
+         !PG(pg::compat::is_filtered(publication.oid, catalog::published_as(publication, table)));
+}
+
+// The tables that the view reads, directly or through other views. Nothing if they cannot all be told.
+std::optional<std::set<Oid>> tables_read_by(Oid view) {
+  std::set<Oid> tables;
+  std::set<Oid> seen;
+  for (std::vector<Oid> pending{view}; !pending.empty();) {
+    const Oid relation = pending.back();
+    pending.pop_back();
+    if (!seen.insert(relation).second) continue;
+    const pg::OpenRelation open(relation, AccessShareLock);
+    if (open->rd_rel->relkind != RELKIND_VIEW && open->rd_rel->relkind != RELKIND_MATVIEW) {
+      for (Oid member : pg::with_descendants(relation)) tables.insert(member);
+      continue;
+    }
+    List* sources = NIL;
+    for (int i = 0; open->rd_rules != nullptr && i < open->rd_rules->numLocks; i++)
+      if (const RewriteRule* rule = open->rd_rules->rules[i]; rule->event == CMD_SELECT)
+        if (PG(find_sources(static_cast<Node*>(copyObjectImpl(rule->actions)), &sources))) return std::nullopt;
+    for (Oid source : pg::oids(sources)) pending.push_back(source);
+  }
+  return tables;
+}
+
+bool is_inner_type(Oid type) {
+  return type == PG_NODE_TREEOID || type == PG_NDISTINCTOID || type == PG_DEPENDENCIESOID || type == PG_MCV_LISTOID;
+}
+
+// A subscriber cannot read back the name of an object that it lacks, nor the text of one of the server's inner types.
+bool travels_as_text(Oid view) {
+  for (const auto& column : pg::columns_of(pg::OpenRelation(view, AccessShareLock)))
+    for (const pg::TypeUse& use : pg::types_within({column.atttypid}))
+      if (pg::names_an_object(use.type) || !babelfish::survives_as_text(use.type) || is_inner_type(use.type))
+        return false;
+  return true;
+}
+
+}  // namespace
+
+bool may_send_view_rows(Oid view, const catalog::Publications& publications) {
+  if (!sends_view_rows() || PG(get_rel_relkind(view)) != RELKIND_MATVIEW || !travels_as_text(view)) return false;
+  std::vector<const catalog::Publication*> partial;
+  for (const catalog::Publication& publication : publications)
+    if (!publication.all_tables && publication.has_bridge()) partial.push_back(&publication);
+  if (partial.empty()) return true;
+  const auto tables = tables_read_by(view);
+  return tables && std::ranges::all_of(partial, [&](const catalog::Publication* publication) {
+           return std::ranges::all_of(*tables, [&](Oid table) { return carries_whole(*publication, table); });
+         });
+}
+
+void send_view_rows(Oid view, const core::PublicationNames& audience) {
+  const core::Strings columns = pg::column_names(view);
+  core::Event event =
+      catalog::start_bookkeeping("rows of materialized view " + pg::name_of(view).text(), core::ViewRows{columns});
+  event.context.publications = audience;
+  std::string text;
+  // Sends whole events while at least that many bytes are waiting.
+  const auto flush = [&](std::size_t at_least) {
+    std::size_t sent = 0;
+    while (text.size() - sent >= at_least) {
+      const pg::Scratch memory;
+      const auto available = static_cast<int>(std::min(text.size() - sent, kBytesPerEvent + MAX_MULTIBYTE_CHAR_LEN));
+      const int length = PG(pg_mbcliplen(text.c_str() + sent, available, kBytesPerEvent));
+      std::get<core::ViewRows>(event.context.body).text = text.substr(sent, length);
+      catalog::write_event(event);
+      discard_event(event);
+      sent += length;
+    }
+    text.erase(0, sent);
+  };
+  const PortableText settings;
+  const pg::OpenRelation open(view, AccessShareLock);
+  ColumnWriter writer(open, columns);
+  for_each_row(open, [&](TupleTableSlot* row) {
+    writer.append(text, row);
+    flush(kBytesPerEvent);
+    return true;
+  });
+  flush(1);
+}
+
+void discard_event(const core::Event& event) {
+  const pg::FreshSnapshot snapshot;
+  const pg::OpenRelation bridge(catalog::bridge_table(), RowExclusiveLock);
+  pg::Scan scan(bridge, pg::replica_identity_index(bridge),
+                {{1, F_INT8EQ, Int64GetDatum(event.id)}, {2, F_TEXTEQ, pg::to_text(event.origin)}});
+  HeapTuple row = scan.next();
+  if (row == nullptr) return;
+  // pgoutput drops a delete that was logged without its key. Subscribers never store the event, so on 18 they would
+  // report each delete as a conflict.
+  const pg::Swap<char> no_key(bridge->rd_rel->relreplident, REPLICA_IDENTITY_NOTHING);
+  PG(simple_heap_delete(bridge.get(), &row->t_self));
+}
+
+}  // namespace ddlrepl::rows

@@ -1,0 +1,72 @@
+#include "subscription/arriving.hpp"
+
+#include "catalog/extension.hpp"
+#include "pg/hooks.hpp"
+#include "pg/relations.hpp"
+#include "pg/session.hpp"
+#include "subscription/window.hpp"
+
+extern "C" {
+#include "catalog/dependency.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_trigger.h"
+#include "commands/trigger.h"
+}
+
+namespace ddlrepl::subscription {
+namespace {
+
+// By trigger. The window owns the handlers.
+std::map<Oid, std::weak_ptr<RowHandler>> handlers;
+
+Oid trigger_function(Oid table) {
+  const Oid schema = pg::find_schema(catalog::kSchema);
+  const Oid function = PG(GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("receive_row"),
+                                          PointerGetDatum(buildoidvector(nullptr, 0)), ObjectIdGetDatum(schema)));
+  if (!OidIsValid(function))
+    pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+              .text = "cannot keep what only this subscriber has in table " + pg::quoted(pg::name_of(table).text()),
+              .hint = "Run ALTER EXTENSION ddlrepl UPDATE on this subscriber.",
+              .detail = "The publisher sends all of the table's rows again."});
+  return function;
+}
+
+}  // namespace
+
+void handle_arriving_rows(Oid table, RowHandler handler) {
+  const Oid function = trigger_function(table);
+  const pg::OwnWork unobserved;
+  const pg::FreshSnapshot snapshot;
+  const Oid trigger = pg::guarded([&] {
+    CreateTrigStmt* statement = makeNode(CreateTrigStmt);
+    statement->trigname = pstrdup("ddlrepl");
+    statement->row = true;
+    statement->timing = TRIGGER_TYPE_BEFORE;
+    statement->events = TRIGGER_TYPE_INSERT;
+    const ObjectAddress created =
+        CreateTriggerFiringOn(statement, "", table, InvalidOid, InvalidOid, InvalidOid, function, InvalidOid, nullptr,
+                              true, false, TRIGGER_FIRES_ALWAYS);
+    CommandCounterIncrement();
+    return created.objectId;
+  });
+  const auto owned = std::make_shared<RowHandler>(std::move(handler));
+  handlers[trigger] = owned;
+  when_window_closes([owned, trigger] {
+    const pg::OwnWork unobserved;
+    const ObjectAddress address{TriggerRelationId, trigger, 0};
+    PG(performDeletion(&address, DROP_RESTRICT, PERFORM_DELETION_INTERNAL));
+    handlers.erase(trigger);
+  });
+}
+
+SQL_FUNCTION(ddlrepl_receive_row) {
+  const auto* call = CALLED_AS_TRIGGER(fcinfo) ? reinterpret_cast<TriggerData*>(fcinfo->context) : nullptr;
+  const auto found = call == nullptr ? handlers.end() : handlers.find(call->tg_trigger->tgoid);
+  const std::shared_ptr<RowHandler> handler = found == handlers.end() ? nullptr : found->second.lock();
+  if (handler == nullptr)
+    pg::fail({.sqlstate = ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED,
+              .text = "ddlrepl.receive_row is only for triggers that ddlrepl creates"});
+  return PointerGetDatum((*handler)(call->tg_trigtuple, call->tg_trigslot));
+}
+
+}  // namespace ddlrepl::subscription

@@ -1,0 +1,130 @@
+"""An expression that is marked immutable may still give other values on a subscriber."""
+
+import pytest
+
+from harness.cases import scripts
+
+FILLED = """CREATE TABLE t (id int PRIMARY KEY, v text);
+            INSERT INTO t SELECT g, 'é' || g FROM generate_series(1, 200) g;"""
+LIAR = "CREATE FUNCTION here(text) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT $1 || current_database()';"
+HONEST = "CREATE FUNCTION here(text) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT $1 || 1';"
+CONVERT = "ALTER TABLE t ALTER v TYPE text USING here(v)"
+NO_DELETES = "FOR ALL TABLES WITH (publish = 'insert, update')"
+
+
+def unlike_pair(lab, subscriber_options):
+    pub = lab.database(options="TEMPLATE template0 ENCODING 'UTF8' LOCALE 'C.utf8'")
+    return lab.pair(pub=pub, sub=lab.database(lab.subscriber, f"TEMPLATE template0 {subscriber_options}"))
+
+
+def rows(database):
+    return database.query("TABLE t ORDER BY id")
+
+
+@pytest.mark.versions
+@scripts(
+    """
+== case
+ALTER TABLE t ALTER v TYPE text USING upper(v);
+== regular expression
+ALTER TABLE t ALTER v TYPE text USING substring(v FROM '\\w+');
+== bytes
+ALTER TABLE t ALTER v TYPE text USING md5(v);
+== cast to bytes
+ALTER TABLE t ALTER v TYPE bytea USING v::bytea;
+== default
+ALTER TABLE t ADD w text DEFAULT upper('é');
+== default beside a rewrite
+ALTER TABLE t ADD w int DEFAULT octet_length('é'), ALTER id TYPE bigint;
+"""
+)
+def test_locale_and_encoding_make_no_difference(lab, script):
+    pair = unlike_pair(lab, "ENCODING 'LATIN1' LOCALE 'C'")
+    pair.pub.connect().execute(FILLED + script)
+    pair.catch_up()
+    assert rows(pair.sub) == rows(pair.pub)
+
+
+@scripts(
+    """
+== conversion
+ALTER TABLE t ALTER v TYPE text USING here(v);
+== default
+ALTER TABLE t ADD w text DEFAULT here('x');
+== default of a checked domain
+CREATE DOMAIN d AS text DEFAULT here('x') CHECK (VALUE <> ''); ALTER TABLE t ADD w d;
+== referenced key
+ALTER TABLE t ADD UNIQUE (v); CREATE TABLE r (v text REFERENCES t (v));
+ALTER TABLE t ALTER v TYPE text USING here(v);
+== number of an object
+CREATE TABLE o (r regclass); INSERT INTO o VALUES ('t'); ALTER TABLE o ALTER r TYPE bigint;
+== hash of an enum
+CREATE TYPE e AS ENUM ('a'); ALTER TABLE t ADD w int DEFAULT hashenum('a'::e);
+"""
+)
+def test_functions_and_numbers_of_objects_make_no_difference(pair, script):
+    pair.pub.sql(FILLED + LIAR + script)
+    pair.converge()
+
+
+@pytest.mark.parametrize("using", ["v::varchar(9)", "trim(v) || 'x'", "nullif(left(v, 2), '')", "id * 2", "v = 'a'"])
+def test_plain_conversions_send_no_rows(pair, using):
+    assert pair.pub.notices(f"{FILLED} ALTER TABLE t ALTER v TYPE text USING {using}") == ""
+    pair.converge()
+
+
+@pytest.mark.versions
+@pytest.mark.parametrize("also", ["", ", ADD luck float8 DEFAULT random()"])
+def test_generated_column_that_differs_stops_until_it_is_approved(pair, also):
+    pair.pub.sql(f"{FILLED} {LIAR} ALTER TABLE t ADD g text GENERATED ALWAYS AS (here(v)) STORED {also}")
+    status = pair.blocked()
+    assert '"g"' in status.error and "public.t" in status.error
+    pair.sub.query("SELECT ddlrepl.approve(%s)", status.event_id)
+    pair.catch_up(patient=True)
+    assert pair.sub.value("SELECT count(g) FROM t") == 200
+
+
+def test_generated_column_that_agrees_passes_in_another_encoding(lab):
+    pair = unlike_pair(lab, "ENCODING 'LATIN1' LOCALE 'C'")
+    pair.pub.connect().execute(f"{FILLED} {HONEST} ALTER TABLE t ADD g text GENERATED ALWAYS AS (here(v)) STORED")
+    pair.catch_up()
+    assert rows(pair.sub) == rows(pair.pub)
+    assert "could be compared" not in lab.logs()["subscriber"]
+
+
+def test_without_deletes_a_conversion_that_agrees_keeps_all_rows(lab):
+    pair = lab.pair(scope=NO_DELETES)
+    assert pair.pub.notices(f"{FILLED} {HONEST} DELETE FROM t WHERE id % 2 = 0; {CONVERT}") == ""
+    pair.catch_up()
+    assert pair.sub.value("SELECT count(*) FROM t WHERE v ~ (id || '1$')") == 200
+
+
+def test_without_deletes_a_conversion_that_differs_stops(lab):
+    pair = lab.pair(scope=NO_DELETES)
+    pair.pub.sql(f"{FILLED} {LIAR} DELETE FROM t WHERE id % 2 = 0; {CONVERT}")
+    assert '"v"' in pair.blocked().error
+
+
+@pytest.mark.parametrize("function", [HONEST, LIAR], ids=["agrees", "differs"])
+def test_subscriber_with_rows_of_its_own_computes_and_checks(pair, function):
+    pair.pub.sql(FILLED + function)
+    pair.catch_up()
+    pair.sub.sql("INSERT INTO t VALUES (0, 'own')")
+    pair.pub.sql(CONVERT + "; INSERT INTO t VALUES (201, 'later')")
+    if function == LIAR:
+        assert '"v"' in pair.blocked().error
+        return
+    pair.catch_up()
+    assert pair.sub.sql("DELETE FROM t WHERE id = 0 RETURNING v") == "own1"
+    pair.converge()
+
+
+def test_table_that_another_subscription_writes_to_is_converted_in_place(lab, pair):
+    pair.pub.sql(FILLED + HONEST)
+    pair.catch_up()
+    other = lab.link(sub=pair.sub)
+    other.pub.sql("CREATE TABLE t (id int PRIMARY KEY, v text); CREATE PUBLICATION app FOR TABLE t")
+    other.subscribe()
+    other.catch_up()
+    pair.pub.sql(CONVERT)
+    pair.converge()
