@@ -187,6 +187,8 @@ std::vector<Difference> compare(const Outcome& there, const Outcome& here, const
       differences.push_back({.kind = Difference::Kind::surplus, .object = object.label()});
       continue;
     }
+    // Major versions differ in which changes they report, so the publisher's silence counts only from the same one.
+    if (there.server_major != here.server_major) continue;
     const auto add = [&](const std::string& label, const State& state) {
       for (const auto& [name, value] : state.changed)
         differences.push_back({.object = label, .property = name, .there = "unchanged", .here = value});

@@ -105,6 +105,8 @@ DIFFERENCES = {
 @pytest.mark.parametrize("name", DIFFERENCES)
 def test_difference_stops_replay_until_it_is_approved(pair, name):
     shared, own, statement, words = DIFFERENCES[name]
+    if "another published table" in name and pair.pub.node.installation.major != pair.sub.node.installation.major:
+        pytest.skip("needs one major version on both sides")
     pair.pub.sql(f"{shared}; GRANT ALL ON SCHEMA public TO alice")
     pair.catch_up()
     pair.sub.sql(own)
@@ -140,7 +142,7 @@ def test_what_a_dba_has_added_raises_no_alarm(pair):
             CREATE TABLE p1 PARTITION OF p FOR VALUES FROM (0) TO (100);
             ALTER TABLE p ADD w int DEFAULT 2 CHECK (w > 0), ADD PRIMARY KEY (id);
             CREATE TABLE child () INHERITS (t); DROP TABLE gone CASCADE; ALTER TABLE t DROP v CASCADE;
-            GRANT ALL ON SCHEMA public TO postgres"""
+            GRANT ALL ON SCHEMA public TO postgres; ALTER TABLE t ENABLE ROW LEVEL SECURITY"""
     )
     pair.catch_up()
     assert set(pair.outcomes()) == {"applied"}
