@@ -79,8 +79,10 @@ bool has_reached(Connection& publisher, Connection& subscriber, const Subscripti
 
 void catch_up(Connection& publisher, Connection& subscriber, const std::vector<SubscriptionLink>& subscriptions,
               int seconds) {
+  if (subscriptions.empty()) return;
+  const Clock::time_point start = Clock::now();
   const std::string position = position_to_reach(publisher);
-  const Clock::time_point deadline = Clock::now() + std::chrono::seconds(seconds);
+  const Clock::time_point deadline = start + std::chrono::seconds(seconds);
   // After a repair, a subscription shows as blocked until its worker has started again.
   const std::chrono::milliseconds grace(
       2000 +
@@ -97,9 +99,22 @@ void catch_up(Connection& publisher, Connection& subscriber, const std::vector<S
                       counted(seconds, "second"),
               .hint = std::string("Look for errors in the subscriber's log, or raise --timeout.  ") + kCompareAnyway});
       }
-      wait_briefly();
+      sleep_in_proportion(now - start);
     }
   }
+}
+
+bool catches_up_within(Connection& publisher, Connection& subscriber,
+                       const std::vector<SubscriptionLink>& subscriptions, std::chrono::milliseconds limit) {
+  const Clock::time_point start = Clock::now();
+  const std::string position = position_to_reach(publisher);
+  for (const SubscriptionLink& subscription : subscriptions) {
+    while (!has_reached(publisher, subscriber, subscription, position)) {
+      if (Clock::now() - start > limit) return false;
+      sleep_in_proportion(Clock::now() - start);
+    }
+  }
+  return true;
 }
 
 }  // namespace ddlrepl::cli

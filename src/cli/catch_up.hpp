@@ -1,6 +1,8 @@
 // Waiting until a subscriber has applied what its publisher has committed.
 #pragma once
 
+#include <chrono>
+
 #include "cli/connection.hpp"
 
 namespace ddlrepl::cli {
@@ -24,5 +26,9 @@ bool has_reached(Connection& publisher, Connection& subscriber, const Subscripti
 // Fails when a subscription is disabled or blocked, or the time is up.
 void catch_up(Connection& publisher, Connection& subscriber, const std::vector<SubscriptionLink>& subscriptions,
               int seconds);
+
+// The same for a short wait. Returns whether they have caught up in time.
+bool catches_up_within(Connection& publisher, Connection& subscriber,
+                       const std::vector<SubscriptionLink>& subscriptions, std::chrono::milliseconds limit);
 
 }  // namespace ddlrepl::cli

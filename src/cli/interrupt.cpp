@@ -41,6 +41,10 @@ void sleep_for(std::chrono::milliseconds duration) {
   check_interrupt();
 }
 
+void sleep_in_proportion(std::chrono::steady_clock::duration waited) {
+  sleep_for(std::chrono::duration_cast<std::chrono::milliseconds>(waited / 20) + std::chrono::milliseconds(1));
+}
+
 void wait_briefly(int descriptor, short events) {
   pollfd wanted{descriptor, events, 0};
   poll(&wanted, 1, 100);

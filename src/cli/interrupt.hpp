@@ -32,6 +32,9 @@ void wait_briefly(int descriptor = -1, short events = 0);
 // Sleeps so long, but for no more than a tenth of a second.
 void sleep_for(std::chrono::milliseconds duration);
 
+// Sleeps between two looks at a condition, so that a short wait ends promptly and a long one costs the server little.
+void sleep_in_proportion(std::chrono::steady_clock::duration waited);
+
 // While it lives, this thread's waits go on after an interrupt.
 class CleaningUp {
  public:

@@ -48,6 +48,11 @@ Options of switchover:
 
 Options of diff:
       --data                 compare rows too
+      --live                 compare while the publisher takes writes, and name the rows that differ
+      --unreplicated         also compare what switchover carries: positions of sequences,
+                             large objects, unlogged rows, user mappings and settings
+      --ignore=PATTERN       leave out the objects that match; may be repeated
+  -j, --jobs=N               compare N tables at a time (default: 1)
       --json                 print the result as JSON
       --timeout=SECONDS      wait so long for the subscriber to catch up (default: 300)
       --no-wait              compare without waiting
@@ -88,10 +93,17 @@ std::vector<OptionDefinition> options_of_command(CommandOptions& options) {
        .target = &options.connection,
        .commands = {Command::check, Command::clone, Command::switchover}},
       {.name = "bindir", .target = &options.bindir, .commands = {Command::check, Command::clone}},
-      {.name = "jobs", .letter = 'j', .target = &options.jobs, .maximum = 128, .commands = {Command::clone}},
+      {.name = "jobs",
+       .letter = 'j',
+       .target = &options.jobs,
+       .maximum = 128,
+       .commands = {Command::clone, Command::diff}},
       {.name = "lock-timeout", .target = &options.lock_timeout, .commands = {Command::clone}},
       {.name = "data", .target = &options.data, .commands = {Command::diff}},
       {.name = "json", .target = &options.json, .commands = {Command::check, Command::diff}},
+      {.name = "live", .target = &options.live, .commands = {Command::diff}},
+      {.name = "unreplicated", .target = &options.unreplicated, .commands = {Command::diff}},
+      {.name = "ignore", .target = &options.ignore, .commands = {Command::diff}},
       {.name = "no-wait", .target = &options.no_wait, .commands = {Command::diff}},
       {.name = "timeout", .target = &options.timeout, .commands = {Command::switchover, Command::diff}},
       {.name = "reverse", .target = &options.reverse, .commands = {Command::switchover}},
@@ -190,6 +202,7 @@ CommandOptions parse_options(const Strings& arguments) {
     misuse(arguments[0] + " needs --from and --to");
   if (options.command != Command::switchover && !given.contains("subscription") && !options.publications.empty())
     options.subscription = options.publications.front();
+  if (options.live && options.no_wait) misuse("--live has to wait for the subscriber, so it excludes --no-wait");
   if (options.command == Command::clone) {
     if (options.publications.empty()) misuse("clone needs --publication");
     if (options.subscription.empty() || options.subscription.size() > 63) {

@@ -33,6 +33,9 @@ struct CommandOptions {
 
   // diff
   bool data = false;
+  bool live = false;
+  bool unreplicated = false;
+  Strings ignore;
   bool no_wait = false;
   int timeout = 300;
 };

@@ -50,7 +50,8 @@ void read_schemas(Connection& publisher, const Strings& publications, Publicatio
 }
 
 // A row is sent when any publication's filter lets it through, and so is a column.
-void read_tables(Connection& publisher, const std::vector<PublicationTerms>& terms, PublicationScope& scope) {
+void read_tables(Connection& publisher, const std::vector<PublicationTerms>& terms, PublicationScope& scope,
+                 const std::string& persistence = "p") {
   Strings tables;
   Strings lists;
   for (const PublicationTerms& one : terms) {
@@ -66,12 +67,12 @@ void read_tables(Connection& publisher, const std::vector<PublicationTerms>& ter
            (c.relpages + coalesce((SELECT relpages FROM pg_class WHERE oid = c.reltoastrelid), 0))::bigint
              * current_setting('block_size')::int
     FROM leaves JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = relnamespace
-    WHERE relkind = 'r' AND relpersistence = 'p' AND depth = top ORDER BY 2)";
+    WHERE relkind = 'r' AND relpersistence = $2 AND depth = top ORDER BY 2)";
   std::map<std::string, std::size_t> index;
   std::set<std::string> unfiltered;
   Strings leaf_oids;
   Strings leaf_lists;
-  for (const ResultRow& row : publisher.query(leaves, {array_of(tables)})) {
+  for (const ResultRow& row : publisher.query(leaves, {array_of(tables), persistence})) {
     const auto [at, added] = index.emplace(row[0], scope.tables.size());
     if (added) scope.tables.push_back({.oid = row[0], .name = row[1], .bytes = std::stoll(row[3])});
     const PublicationTerms& one = terms.at(std::stoul(row[2]) - 1);
@@ -139,6 +140,18 @@ Strings unlogged_tables(Connection& connection) {
     SELECT format('%I.%I', nspname, relname) FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
     WHERE relkind = 'r' AND relpersistence = 'u' AND nspname <> 'ddlrepl'
       AND NOT (nspname = 'sys' AND EXISTS (SELECT FROM pg_extension WHERE extname = 'babelfishpg_tsql')) ORDER BY 1)");
+}
+
+void add_unlogged_tables(Connection& publisher, PublicationScope& scope) {
+  std::vector<PublicationTerms> terms;
+  for (const std::string& oid :
+       publisher.column("SELECT unnest($1::regclass[])::oid", {array_of(unlogged_tables(publisher))}))
+    terms.push_back({.table = oid});
+  PublicationScope unlogged;
+  read_tables(publisher, terms, unlogged, "u");
+  for (const PublishedTable& table : unlogged.tables) {
+    if (scope.everything || scope.relations.contains(table.name)) scope.tables.push_back(table);
+  }
 }
 
 Strings missing_publications(Connection& publisher, const Strings& publications) {

@@ -41,6 +41,9 @@ PublicationScope read_whole_database(Connection& publisher);
 // Those of the user, and not ddlrepl's or Babelfish's own.
 Strings unlogged_tables(Connection& connection);
 
+// Adds those of them that are in the scope to its tables, for a comparison of their rows.
+void add_unlogged_tables(Connection& publisher, PublicationScope& scope);
+
 Strings missing_publications(Connection& publisher, const Strings& publications);
 bool has_extension(Connection& connection, const std::string& name);
 inline bool is_babelfish(Connection& connection) { return has_extension(connection, "babelfishpg_tsql"); }

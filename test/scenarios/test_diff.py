@@ -133,6 +133,41 @@ def test_only_what_is_published_is_compared(lab):
     ]
 
 
+def test_ignored_objects_are_left_out(pair):
+    pair.pub.sql("CREATE TABLE t (id int PRIMARY KEY, seen int); CREATE TABLE log (a int); INSERT INTO t VALUES (1)")
+    pair.catch_up()
+    pair.sub.sql(
+        """CREATE SCHEMA "Reports"; CREATE VIEW "Reports".v AS TABLE t; CREATE INDEX local_i ON t (seen);
+           UPDATE t SET seen = 1; ALTER TABLE log ADD b int UNIQUE; INSERT INTO log VALUES (1)"""
+    )
+    patterns = ["--ignore=reports.*", "--ignore=index local_*", "--ignore=public.log", "--ignore=t.seen"]
+    diff(pair, "--data", *patterns)
+    diff(pair, "--data", "--live", *patterns)
+    assert differences(pair, "--data", "--jobs=2", *patterns[:-1]) == [("rows", "table", "public.t", "row count")]
+
+
+@pytest.mark.versions
+def test_what_replication_does_not_carry_is_compared_on_request(pair):
+    pair.pub.sql(
+        f"""CREATE SEQUENCE s; SELECT nextval('s'), lo_from_bytea(1, 'a'), lo_from_bytea(2, 'b'), lo_create(3);
+            CREATE UNLOGGED TABLE cache (a int); INSERT INTO cache VALUES (1);
+            CREATE FOREIGN DATA WRAPPER w; CREATE SERVER far FOREIGN DATA WRAPPER w;
+            CREATE USER MAPPING FOR bob SERVER far OPTIONS (password 'hush');
+            ALTER DATABASE {pair.pub.name} SET work_mem = '9MB'"""
+    )
+    diff(pair, "--data")
+    pair.sub.sql("SELECT lo_from_bytea(1, 'a'), lo_from_bytea(2, 'B'); CREATE USER MAPPING FOR bob SERVER far")
+    assert differences(pair, "--unreplicated") == [
+        ("changed", "large object", "2", "digest"),
+        ("missing", "large object", "3"),
+        ("changed", "user mapping", "bob on server far", "digest"),
+        ("changed", "sequence position", "public.s", "last value"),
+        ("missing", "setting", "work_mem"),
+        ("rows", "table", "public.cache", "row count"),
+    ]
+    assert "hush" not in diff(pair, "--unreplicated", status=1).stdout
+
+
 def test_it_waits_for_the_subscriber(lab):
     pair = lab.pair(before="CREATE TABLE t (id int PRIMARY KEY)")
     report = pair.sub.connect()
@@ -168,4 +203,4 @@ def test_mistakes_are_trouble(lab):
     pair = lab.link()
     assert 'publication "nope" does not exist' in diff(pair, "--publication=nope", status=2).stderr
     assert "subscriber: " in diff(pair, "--to", f"{pair.sub.dsn} dbname=nope", status=2).stderr
-    assert "diff has no option --jobs" in diff(pair, "--jobs=2", status=2).stderr
+    assert "diff has no option --reverse" in diff(pair, "--reverse", status=2).stderr

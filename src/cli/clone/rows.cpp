@@ -84,7 +84,7 @@ long long TableReaders::copy_share(TableReader& reader, const Endpoint& subscrib
 }
 
 long long TableReaders::copy_to(const Endpoint& subscriber, ProgressLine& progress) {
-  progress.start_copy(count_);
+  progress.start_counting("copying rows", count_, ProgressLine::Unit::bytes);
   std::atomic<long long> rows{0};
   run_in_parallel(readers_.size(), [&](std::size_t i) { rows += copy_share(readers_[i], subscriber, progress); });
   readers_.clear();

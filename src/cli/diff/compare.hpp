@@ -33,6 +33,7 @@ struct PropertyDifference {
   std::string property;
   std::string publisher;
   std::string subscriber;
+  bool operator==(const PropertyDifference&) const = default;
 };
 
 struct Difference {
@@ -40,6 +41,7 @@ struct Difference {
   Kind kind;
   ObjectName key;
   std::vector<PropertyDifference> changes{};
+  bool operator==(const Difference&) const = default;
 };
 
 // The parts of a relation that only one side has are not listed.

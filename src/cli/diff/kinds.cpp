@@ -56,7 +56,11 @@ std::string storage() {
          " AS options, (SELECT spcname FROM pg_tablespace WHERE oid = reltablespace) AS tablespace";
 }
 
-std::vector<ObjectKind> relation_kinds(const ServerVersions& versions) {
+std::vector<ObjectKind> relation_kinds(const ServerVersions& versions, bool tracks_suspended) {
+  // A trigger that ddlrepl has suspended on a subscriber counts as ENABLE ALWAYS.
+  const std::string enabled = !tracks_suspended ? "tgenabled" : R"(CASE WHEN tgenabled = 'O' AND EXISTS (
+    SELECT FROM ddlrepl.suspended s WHERE s.kind = 'trigger' AND s.relation = tgrelid AND s.name = tgname::text)
+    THEN 'A' ELSE tgenabled END)";
   const std::string index_flags =
       "nullif(indisclustered, false) AS clustered, nullif(indisreplident, false) AS identity";
   return {
@@ -104,8 +108,8 @@ std::vector<ObjectKind> relation_kinds(const ServerVersions& versions) {
        .relation = "conrelid",
        .needs = "confrelid"},
       {.catalog = "pg_trigger",
-       .properties = "pg_get_triggerdef(o.oid, true) AS definition, tgenabled AS enabled",
-       .condition = "(NOT tgisinternal OR (tgparentid <> 0 AND tgconstraint = 0))",
+       .properties = "pg_get_triggerdef(o.oid, true) AS definition, " + enabled + " AS enabled",
+       .condition = "(NOT tgisinternal OR (tgparentid <> 0 AND tgconstraint = 0)) AND tgname <> 'ddlrepl_suspend'",
        .relation = "tgrelid"},
       {.catalog = "pg_rewrite",
        .properties = "pg_get_ruledef(o.oid, true) AS definition, ev_enabled AS enabled",
@@ -281,10 +285,11 @@ Strings babelfish_queries() {
 
 }  // namespace
 
-Strings object_queries(const ServerVersions& versions) {
+Strings object_queries(const ServerVersions& versions, bool tracks_suspended) {
   Strings queries = versions.babelfish ? babelfish_queries() : Strings{};
   queries.push_back(column_query(versions));
-  for (const auto& kinds : {relation_kinds(versions), routine_and_type_kinds(versions), other_kinds(versions)}) {
+  for (const auto& kinds :
+       {relation_kinds(versions, tracks_suspended), routine_and_type_kinds(versions), other_kinds(versions)}) {
     for (const ObjectKind& kind : kinds) queries.push_back(query_for(kind, versions));
   }
   return queries;

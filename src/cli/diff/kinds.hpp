@@ -14,6 +14,6 @@ struct ServerVersions {
 // Each query gives an object's type, identity and schema, the relation that it belongs to, another relation without
 // which it is not replicated, and then its properties.
 constexpr std::size_t kFixedColumns = 5;
-Strings object_queries(const ServerVersions& versions);
+Strings object_queries(const ServerVersions& versions, bool tracks_suspended);
 
 }  // namespace ddlrepl::cli::diff

@@ -47,7 +47,7 @@ bool wait_for_subscriber(SwitchoverNodes& nodes, const SubscriptionLink& link, D
   while (!has_reached(nodes.old_primary, nodes.new_primary, link, position)) {
     const Duration waited = Clock::now() - start;
     if (waited > limit) return false;
-    sleep_for(std::chrono::duration_cast<milliseconds>(waited / 20) + milliseconds(1));
+    sleep_in_proportion(waited);
   }
   return true;
 }

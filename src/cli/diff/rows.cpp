@@ -1,0 +1,113 @@
+#include "cli/diff/rows.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+#include "cli/diff/live.hpp"
+#include "cli/parallel.hpp"
+
+namespace ddlrepl::cli::diff {
+namespace {
+
+struct ConnectionPair {
+  Connection publisher;
+  Connection subscriber;
+};
+
+ConnectionPair connect_both(const RowComparison& comparison) {
+  return {.publisher = comparison.publisher.connect(), .subscriber = comparison.subscriber.connect()};
+}
+
+using TableComparer = std::function<std::optional<Difference>(ConnectionPair&, const PublishedTable&, ProgressLine&)>;
+
+std::vector<Difference> for_each_table(const RowComparison& comparison, const std::vector<PublishedTable>& tables,
+                                       const TableComparer& compare_table) {
+  ProgressLine progress;
+  progress.start_counting("comparing rows", tables.size(), ProgressLine::Unit::rows);
+  std::vector<std::optional<Difference>> results(tables.size());
+  std::atomic<std::size_t> next = 0;
+  run_in_parallel(std::min<std::size_t>(comparison.options.jobs, tables.size()), [&](std::size_t) {
+    ConnectionPair connections = connect_both(comparison);
+    for (std::size_t i = 0; (i = next++) < tables.size(); progress.add(0, 1))
+      results[i] = compare_table(connections, tables[i], progress);
+  });
+  std::vector<Difference> differences;
+  for (std::optional<Difference>& result : results) {
+    if (result) differences.push_back(std::move(*result));
+  }
+  return differences;
+}
+
+std::string join_snapshot_of(Connection& connection) {
+  return "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT " +
+         connection.literal(connection.value("SELECT pg_export_snapshot()"));
+}
+
+}  // namespace
+
+PublicationScope RowComparison::read_published(Connection& connection) const {
+  const Strings publications = options.publications.empty() ? publications_of(subscriptions) : options.publications;
+  return publications.empty() ? read_whole_database(connection) : read_scope(connection, publications);
+}
+
+// Each table has a transaction of its own, so that its lock is released when it has been read.
+std::vector<Difference> compare_rows(const RowComparison& comparison, Connection& publisher, Connection& subscriber,
+                                     const std::vector<PublishedTable>& tables) {
+  const std::string join_publisher = join_snapshot_of(publisher);
+  const std::string join_subscriber = join_snapshot_of(subscriber);
+  return for_each_table(
+      comparison, tables, [&](ConnectionPair& both, const PublishedTable& published, ProgressLine& progress) {
+        both.publisher.query(join_publisher);
+        both.subscriber.query(join_subscriber);
+        std::optional<Difference> difference;
+        if (const auto table = prepare_table(both.publisher, both.subscriber, published, comparison.ignored)) {
+          both.publisher.send(table->publisher.checksum_query());
+          both.subscriber.send(table->subscriber.checksum_query());
+          const ResultRow there = both.publisher.receive().at(0);
+          const ResultRow here = both.subscriber.receive().at(0);
+          progress.add(std::stoull(there[0]), 0);
+          if (there != here)
+            difference = {.kind = Difference::Kind::rows,
+                          .key = {.identity = table->name, .type = "table"},
+                          .changes = {{.property = "row count", .publisher = there[0], .subscriber = here[0]}}};
+        }
+        both.publisher.roll_back();
+        both.subscriber.roll_back();
+        return difference;
+      });
+}
+
+std::vector<Difference> compare_rows_live(const RowComparison& comparison, const std::vector<PublishedTable>& tables) {
+  constexpr int kAttempts = 10;
+  return for_each_table(
+      comparison, tables,
+      [&](ConnectionPair& both, PublishedTable published, ProgressLine& progress) -> std::optional<Difference> {
+        for (int attempt = 1;; attempt++) {
+          try {
+            if (attempt > 1) {
+              both = connect_both(comparison);
+              const std::vector<PublishedTable> now = comparison.read_published(both.publisher).tables;
+              const auto same = std::find_if(now.begin(), now.end(),
+                                             [&](const PublishedTable& other) { return other.oid == published.oid; });
+              if (same == now.end()) return std::nullopt;
+              published = *same;
+              catch_up(both.publisher, both.subscriber, comparison.subscriptions, comparison.options.timeout);
+            }
+            const auto table = prepare_table(both.publisher, both.subscriber, published, comparison.ignored);
+            if (table) return compare_live(comparison, both.publisher, both.subscriber, *table, progress);
+            if (both.publisher.holds("to_regclass($1) = $2::oid", {published.name, published.oid}) ||
+                attempt == kAttempts)
+              return std::nullopt;
+          } catch (const CommandFailure& failure) {
+            if (attempt == kAttempts || !may_come_from_ddl(failure)) throw;
+          }
+        }
+      });
+}
+
+bool may_come_from_ddl(const CommandFailure& failure) {
+  return core::contains({"42P01", "42703", "42704", "42883", "3F000", "22P02", "40P01", "XX000"},
+                        failure.first().sqlstate);
+}
+
+}  // namespace ddlrepl::cli::diff

@@ -1,0 +1,107 @@
+#include "cli/diff/schema.hpp"
+
+#include <algorithm>
+
+#include "cli/diff/kinds.hpp"
+#include "cli/diff/table_sql.hpp"
+#include "cli/unreplicated/large_objects.hpp"
+#include "cli/unreplicated/settings.hpp"
+
+namespace ddlrepl::cli::diff {
+namespace {
+
+bool covers(const PublicationScope& scope, const std::string& schema, const std::string& relation) {
+  if (schema == "ddlrepl" || schema.starts_with("pg_temp") || schema.starts_with("pg_toast")) return false;
+  return scope.everything || scope.schemas.count(schema) != 0 || scope.relations.count(relation) != 0;
+}
+
+// A name such as json is printed in quotes, and the type of that name without its schema, only by the versions in which
+// it is a keyword.
+Strings unshared_keywords(Connection& publisher, Connection& subscriber) {
+  const std::string keywords = "SELECT word FROM pg_get_keywords() WHERE catcode <> 'U'";
+  return subscriber.column(
+      "SELECT word FROM (" + keywords + " UNION ALL SELECT unnest($1::text[])) words GROUP BY 1 HAVING count(*) = 1",
+      {array_of(publisher.column(keywords))});
+}
+
+std::string unquoted(std::string text, const Strings& words) {
+  for (const std::string& word : words) {
+    for (std::size_t at = 0; (at = text.find(in_quotes(word), at)) != std::string::npos;) {
+      text.replace(at, word.size() + 2, word);
+    }
+    const std::string schema = "pg_catalog.";
+    for (std::size_t at = 0; (at = text.find(schema + word, at)) != std::string::npos;) text.erase(at, schema.size());
+  }
+  return text;
+}
+
+void add_objects(Connection& connection, const PublicationScope& scope, const Strings& keywords,
+                 const IgnorePatterns& ignored, DatabaseObjects& catalog) {
+  Strings headings;
+  for (ResultRow& row : connection.receive(&headings)) {
+    for (std::string& field : row) {
+      if (field.find('"') != std::string::npos || field.find("pg_catalog.") != std::string::npos)
+        field = unquoted(field, keywords);
+    }
+    const std::string& needed = row[4];
+    if (!covers(scope, row[2], row[3]) || !(needed.empty() || covers(scope, "", needed))) continue;
+    if (ignored.matches(row[0], row[1], row[2], row[3])) continue;
+    ComparedObject& object = catalog.objects[{row[1], row[0]}];
+    object.relation = row[3];
+    for (std::size_t i = kFixedColumns; i < row.size(); i++) {
+      if (!row[i].empty()) object.properties.emplace(headings[i], row[i]);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Difference> compare_schemas(Connection& publisher, Connection& subscriber,
+                                        const PublicationScope& published_scope, const IgnorePatterns& ignored) {
+  const Strings keywords = unshared_keywords(publisher, subscriber);
+  PublicationScope scope;
+  scope.everything = published_scope.everything;
+  for (const std::string& name : published_scope.schemas) scope.schemas.insert(unquoted(name, keywords));
+  for (const auto& [name, oid] : published_scope.relations) scope.relations.emplace(unquoted(name, keywords), oid);
+
+  const ServerVersions versions{.oldest = std::min(publisher.major(), subscriber.major()),
+                                .same = publisher.major() == subscriber.major(),
+                                .babelfish = is_babelfish(publisher) && is_babelfish(subscriber)};
+  DatabaseObjects published{.major = publisher.major()};
+  DatabaseObjects subscribed{.major = subscriber.major()};
+  const Strings publisher_queries = object_queries(versions, tracks_suspended(publisher));
+  const Strings subscriber_queries = object_queries(versions, tracks_suspended(subscriber));
+  for (std::size_t i = 0; i < publisher_queries.size(); i++) {
+    publisher.send(publisher_queries[i]);
+    subscriber.send(subscriber_queries[i]);
+    add_objects(publisher, scope, keywords, ignored, published);
+    add_objects(subscriber, scope, keywords, ignored, subscribed);
+  }
+  return compare(published, subscribed);
+}
+
+std::vector<Difference> compare_unreplicated(Connection& publisher, Connection& subscriber,
+                                             const PublicationScope& scope, const IgnorePatterns& ignored) {
+  const auto read = [&](Connection& connection) {
+    DatabaseObjects found = {.major = connection.major()};
+    const auto add = [&](const char* type, const char* property, const std::map<std::string, std::string>& values) {
+      for (const auto& [identity, value] : values) {
+        if (!ignored.matches(type, identity, "", ""))
+          found.objects[{.identity = identity, .type = type}].properties[property] = value;
+      }
+    };
+    add("large object", "digest", list_large_objects(connection));
+    add("user mapping", "digest", list_user_mappings(connection));
+    add("setting", "value", list_settings(connection));
+    for (const ResultRow& row :
+         connection.query("SELECT format('%I.%I', schemaname, sequencename), quote_ident(schemaname), last_value FROM "
+                          "pg_sequences WHERE schemaname <> 'sys'")) {
+      if (covers(scope, row[1], row[0]) && !ignored.matches("sequence", row[0], row[1], ""))
+        found.objects[{.identity = row[0], .type = "sequence position"}].properties["last value"] = row[2];
+    }
+    return found;
+  };
+  return compare(read(publisher), read(subscriber));
+}
+
+}  // namespace ddlrepl::cli::diff

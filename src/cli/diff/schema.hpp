@@ -1,0 +1,18 @@
+// Reading the objects of both databases, and comparing them.
+#pragma once
+
+#include "cli/diff/compare.hpp"
+#include "cli/diff/ignore.hpp"
+#include "cli/scope.hpp"
+
+namespace ddlrepl::cli::diff {
+
+std::vector<Difference> compare_schemas(Connection& publisher, Connection& subscriber, const PublicationScope& scope,
+                                        const IgnorePatterns& ignored);
+
+// --unreplicated, but for the rows of unlogged tables: positions of sequences, large objects, user mappings and
+// settings.
+std::vector<Difference> compare_unreplicated(Connection& publisher, Connection& subscriber,
+                                             const PublicationScope& scope, const IgnorePatterns& ignored);
+
+}  // namespace ddlrepl::cli::diff

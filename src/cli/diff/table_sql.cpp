@@ -1,0 +1,52 @@
+#include "cli/diff/table_sql.hpp"
+
+namespace ddlrepl::cli::diff {
+namespace {
+
+TableSql table_sql(Connection& connection, const std::string& table, const Strings& columns,
+                   const std::string& filter) {
+  Strings values;
+  for (const std::string& column : columns) {
+    const bool may_be_suspended = table == "cron.job" && column == "active" && tracks_suspended(connection);
+    values.push_back(may_be_suspended
+                         ? "active OR jobid::text IN (SELECT name FROM ddlrepl.suspended WHERE kind = 'job')"
+                         : connection.identifier(column));
+  }
+  const std::string text = "ROW(" + core::join(values, ", ") + ")::text";
+  const std::string encoding = connection.setting("server_encoding");
+  const bool is_utf8 = encoding == "UTF8" || encoding == "SQL_ASCII";
+  return {.rows = "FROM ONLY " + table + " WHERE (" + (filter.empty() ? "true" : filter) + ")",
+          .text = text,
+          .hash = is_utf8 ? "md5(" + text + ")" : "md5(convert_to(" + text + ", 'UTF8'))"};
+}
+
+}  // namespace
+
+std::optional<ComparedTable> prepare_table(Connection& publisher, Connection& subscriber, const PublishedTable& table,
+                                           const IgnorePatterns& ignored) {
+  const std::vector<ResultRow> present = subscriber.query(R"(
+    SELECT attname, relnamespace::regnamespace
+    FROM pg_class c JOIN pg_attribute ON attrelid = c.oid WHERE c.oid = to_regclass($1) AND NOT attisdropped)",
+                                                          {table.name});
+  if (present.empty()) return std::nullopt;
+  const std::string& schema = present[0][1];
+  if (ignored.matches("table", table.name, schema, "")) return std::nullopt;
+  Strings names;
+  for (const ResultRow& column : present) names.push_back(column[0]);
+  Strings columns = table.columns;
+  core::add_all(columns, table.generated);
+  std::erase_if(columns, [&](const std::string& name) {
+    return !core::contains(names, name) || ignored.matches("column", table.name + '.' + name, schema, "");
+  });
+  return ComparedTable{.name = table.name,
+                       .columns = columns,
+                       .publisher = table_sql(publisher, table.name, columns, table.filter),
+                       .subscriber = table_sql(subscriber, table.name, columns, "")};
+}
+
+bool tracks_suspended(Connection& connection) {
+  return connection.holds(
+      "count(*) > 0 FROM pg_class WHERE relname = 'suspended' AND relnamespace = to_regnamespace('ddlrepl')");
+}
+
+}  // namespace ddlrepl::cli::diff

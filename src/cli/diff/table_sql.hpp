@@ -1,0 +1,34 @@
+// The SQL with which one side reads a table whose rows are being compared.
+#pragma once
+
+#include "cli/diff/ignore.hpp"
+#include "cli/scope.hpp"
+
+namespace ddlrepl::cli::diff {
+
+struct TableSql {
+  std::string rows;  // "FROM ... WHERE ...", to which a condition can be added with AND
+  std::string text;  // a row as text
+  std::string hash;  // its MD5, the same in every encoding
+
+  // A count and a sum, so that the order of the rows does not matter and memory stays flat.
+  std::string checksum_query() const {
+    return "SELECT count(*), sum(('x' || left(" + hash + ", 16))::bit(64)::bigint) " + rows;
+  }
+};
+
+struct ComparedTable {
+  std::string name;
+  Strings columns;  // those that are published, are on both sides and are not ignored
+  TableSql publisher;
+  TableSql subscriber;
+};
+
+// Nothing if the table is ignored or the subscriber lacks it. A missing table or column is a difference of the schema.
+std::optional<ComparedTable> prepare_table(Connection& publisher, Connection& subscriber, const PublishedTable& table,
+                                           const IgnorePatterns& ignored);
+
+// Whether the database can have triggers and jobs that ddlrepl has suspended because it is a subscriber.
+bool tracks_suspended(Connection& connection);
+
+}  // namespace ddlrepl::cli::diff

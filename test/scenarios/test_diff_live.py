@@ -1,0 +1,106 @@
+"""ddlrepl diff --live tells real differences from changes that are on their way."""
+
+import json
+import os
+import pty
+import threading
+from contextlib import contextmanager
+
+import pytest
+
+from command import diff, finish, start
+
+pytestmark = pytest.mark.once
+
+SCHEMA = """
+CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t SELECT n, 0 FROM generate_series(1, 25000) n;
+CREATE TABLE keyless (a int, b text); INSERT INTO keyless SELECT n / 2, 'x' FROM generate_series(1, 12000) n;
+"""
+
+WRITES = """
+UPDATE t SET v = v + 1 WHERE id IN (1, (SELECT (random() * 20000)::int));
+INSERT INTO keyless VALUES (-1, random()); INSERT INTO t VALUES (-1, 0); COMMIT; DELETE FROM t WHERE id = -1
+"""
+
+MIGRATION = """
+ALTER TABLE t ADD w int DEFAULT 1; CREATE TABLE brief AS SELECT random(); COMMIT; ALTER TABLE t DROP w; DROP TABLE brief
+"""
+
+
+@contextmanager
+def repeating(database, script, interval):
+    session, stop, errors = database.connect(), threading.Event(), []
+
+    def repeat():
+        try:
+            while not stop.wait(interval):
+                session.execute(script)
+        except Exception as error:
+            errors.append(error)
+
+    thread = threading.Thread(target=repeat)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+    assert not errors
+
+
+def differing_rows(pair, *arguments):
+    report = json.loads(diff(pair, "--data", "--live", "--json", *arguments, status=1).stdout)
+    return {
+        (table["identity"], row["property"], row["publisher"], row["subscriber"])
+        for table in report["differences"]
+        for row in table["changes"]
+    }
+
+
+@pytest.mark.versions
+def test_only_real_differences_show_under_writes(pair):
+    pair.pub.sql(SCHEMA)
+    with repeating(pair.pub, WRITES, 0.003):
+        with repeating(pair.pub, MIGRATION, 0.3):
+            assert diff(pair, "--data", "--live", "--jobs=2").stdout == "no differences\n"
+        pair.sub.sql(
+            """UPDATE t SET v = -1 WHERE id = 22222; DELETE FROM t WHERE id = 1; INSERT INTO t VALUES (30000);
+               INSERT INTO keyless VALUES (7, 'x')"""
+        )
+        assert differing_rows(pair) == {
+            ("public.t", "row (id)=(22222)", "present", "present, with other values"),
+            ("public.t", "row (id)=(1)", "present", ""),  # The publisher updates it all the time.
+            ("public.t", "row (id)=(30000)", "", "present"),
+            ("public.keyless", "row (7,x)", "present 2 times", "present 3 times"),
+        }
+
+
+@pytest.mark.extension("citext")
+def test_keys_of_any_type_and_order(lab):
+    pair = lab.pair(before="CREATE EXTENSION citext")
+    pair.pub.sql(
+        """CREATE TABLE names (k citext PRIMARY KEY, v int); CREATE TABLE mixed (a int, k citext, v int, PRIMARY KEY (a, k));
+           CREATE TABLE "Pairs" ("A" text, b date, v int, PRIMARY KEY ("A", b));
+           INSERT INTO names SELECT CASE n % 2 WHEN 0 THEN 'a''' ELSE 'B' END || n, n FROM generate_series(1, 11000) n;
+           INSERT INTO mixed SELECT v, k, v FROM names LIMIT 9; INSERT INTO "Pairs" SELECT k, '2000-01-01', v FROM names"""
+    )
+    pair.catch_up()
+    pair.sub.sql('ALTER TABLE "Pairs" ALTER "A" TYPE text COLLATE "und-x-icu"')
+    pair.sub.sql("".join(f"UPDATE {table} SET v = 0 WHERE v = 2;" for table in ("names", "mixed", '"Pairs"')))
+    assert {found[:2] for found in differing_rows(pair) if found[1] != "collation"} == {
+        ("public.names", "row (k)=(a'2)"),
+        ("public.mixed", "row (a, k)=(2,a'2)"),
+        ('public."Pairs"', "row (A, b)=(a'2,2000-01-01)"),
+    }
+
+
+def test_it_names_the_first_rows_and_shows_its_progress(pair):
+    pair.pub.sql(SCHEMA)
+    pair.catch_up()
+    pair.sub.sql("UPDATE t SET v = 1")
+    screen, terminal = pty.openpty()
+    report = finish(start(pair, "diff", "--data", "--live", stderr=terminal), 1).stdout
+    assert b"comparing rows: 2 of 2 tables" in os.read(screen, 65536)
+    os.close(screen)
+    os.close(terminal)
+    assert [line for line in report.splitlines() if "row (" in line] == [f"  row (id)=({n})" for n in range(1, 11)]
