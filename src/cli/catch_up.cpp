@@ -25,8 +25,10 @@ std::optional<Problem> blockage(Connection& subscriber, const SubscriptionLink& 
     return std::nullopt;
   }
   for (const ResultRow& row : subscriber.query(
-           "SELECT event_id, error FROM ddlrepl.status WHERE name = $1 AND state = 'blocked'", {subscription.name})) {
-    return Problem{.text = "subscription " + in_quotes(subscription.name) + " is blocked at event " + row[0],
+           "SELECT event_id, error FROM ddlrepl.status WHERE kind = 'subscription' AND name = $1 AND state = 'blocked'",
+           {subscription.name})) {
+    return Problem{.text = "subscription " + in_quotes(subscription.name) +
+                           (row[0].empty() ? " is blocked" : " is blocked at event " + row[0]),
                    .hint = std::string("See ddlrepl.status on the subscriber.  ") + kCompareAnyway,
                    .detail = row[1]};
   }

@@ -154,6 +154,11 @@ void add_unlogged_tables(Connection& publisher, PublicationScope& scope) {
   }
 }
 
+bool has_ddlrepl_table(Connection& connection, const std::string& name) {
+  return connection.holds("count(*) > 0 FROM pg_class WHERE relname = $1 AND relnamespace = to_regnamespace('ddlrepl')",
+                          {name});
+}
+
 Strings missing_publications(Connection& publisher, const Strings& publications) {
   return publisher.column("SELECT unnest($1::text[]) EXCEPT SELECT pubname FROM pg_publication",
                           {array_of(publications)});

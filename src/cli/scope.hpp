@@ -44,6 +44,12 @@ Strings unlogged_tables(Connection& connection);
 // Adds those of them that are in the scope to its tables, for a comparison of their rows.
 void add_unlogged_tables(Connection& publisher, PublicationScope& scope);
 
+// Whether the installed version of the extension has such a table. Unlike to_regclass, it needs no privilege.
+bool has_ddlrepl_table(Connection& connection, const std::string& name);
+
+// Whether the database can have triggers and jobs that ddlrepl has suspended because it is a subscriber.
+inline bool tracks_suspended(Connection& connection) { return has_ddlrepl_table(connection, "suspended"); }
+
 Strings missing_publications(Connection& publisher, const Strings& publications);
 bool has_extension(Connection& connection, const std::string& name);
 inline bool is_babelfish(Connection& connection) { return has_extension(connection, "babelfishpg_tsql"); }

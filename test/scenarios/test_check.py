@@ -27,6 +27,7 @@ def check_alone(database, *arguments):
 def test_a_plain_database_has_no_findings(lab):
     pair = lab.link()
     pair.pub.sql("CREATE TABLE t (id serial PRIMARY KEY, note json); CREATE TABLE small (a int)")
+    pair.pub.sql("CREATE TABLE indexed (id int NOT NULL UNIQUE, note json)")
     done = check_alone(pair.pub)
     assert (done.returncode, done.stdout, done.stderr) == (0, "no findings\n", "")
     assert json.loads(check(pair, "--json").stdout) == {"ok": True, "findings": []}

@@ -3,6 +3,7 @@
 import itertools
 import os
 import pty
+import re
 import signal
 import subprocess
 import threading
@@ -13,7 +14,7 @@ import pytest
 
 from command import clone, diff, differences, finish, installation_for, start
 from harness import BabelfishPair, wait_until
-from harness.installation import clean_environment
+from harness.programs import SOURCE, clean_environment
 
 pytestmark = pytest.mark.once
 
@@ -106,7 +107,7 @@ def test_copied_triggers_do_not_fire(link):
     )
     link.publish()
     clone(link)
-    link.converge()
+    diff(link, "--data")
 
 
 @pytest.mark.extension("hstore")
@@ -326,7 +327,12 @@ def test_a_malformed_connection_string_is_not_repeated(link):
 
 
 def test_help_and_version(link):
-    assert "--publication" in clone(link, "--help").stdout
+    usage = clone(link, "--help").stdout
+    for command in ("check", "clone", "switchover", "diff"):
+        options = re.findall(
+            r"--[a-z-]+", (SOURCE / f"docs/{command}.md").read_text().split("## Options")[1].split("##")[0]
+        )
+        assert f"Options of {command}:" in usage and [option for option in options if option not in usage] == []
     version = link.pub.value("SELECT default_version FROM pg_available_extensions WHERE name = 'ddlrepl'")
     assert clone(link, "--version").stdout == f"ddlrepl {version}\n"
 

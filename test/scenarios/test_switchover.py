@@ -93,6 +93,25 @@ def test_everything_moves_there_and_back(pair):
     diff(pair, "--data")
 
 
+def test_an_always_trigger_fires_on_the_primary_alone(lab):
+    pair = lab.link()
+    pair.pub.sql(
+        KEYED
+        + """CREATE TABLE audit (id serial PRIMARY KEY);
+             CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql
+               AS 'BEGIN INSERT INTO public.audit DEFAULT VALUES; RETURN NULL; END';
+             CREATE TRIGGER note AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION note();
+             ALTER TABLE t ENABLE ALWAYS TRIGGER note"""
+    )
+    clone(pair, "--create")
+    for writes in (1, 2, 3):
+        pair.pub.sql(f"SET session_replication_role = replica; {INSERT}")
+        diff(pair, "--data")
+        assert pair.sub.value("SELECT count(*) FROM audit") == writes
+        switchover(pair, "--reverse")
+        pair = turned_round(pair)
+
+
 def test_an_open_transaction_is_waited_for_and_arrives(pair):
     pair.pub.sql("CREATE UNLOGGED TABLE cache (a int); SELECT lo_from_bytea(1, 'a'), lo_from_bytea(2, 'b')")
     writer = pair.pub.connect()

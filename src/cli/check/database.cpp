@@ -8,8 +8,14 @@ namespace {
 // Below this size, a scan for each changed row does not hold a subscriber up.
 constexpr long long kSlowTableBytes = 1 << 20;
 
+// The last column tells whether the table has a unique index that could be its replica identity.
 constexpr const char* kKeylessTables = R"(
-  SELECT oid, relreplident, pg_relation_size(oid) FROM pg_class c
+  SELECT oid, relreplident, pg_relation_size(oid),
+    relreplident = 'd' AND EXISTS (
+      SELECT FROM pg_index WHERE indrelid = c.oid AND indisunique AND indisvalid AND indimmediate
+        AND indpred IS NULL AND indexprs IS NULL
+        AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attnum = ANY (indkey) AND NOT attnotnull))
+  FROM pg_class c
   WHERE oid = ANY ($1) AND NOT EXISTS (
     SELECT FROM pg_index WHERE indrelid = c.oid AND indisvalid AND indimmediate
       AND CASE relreplident WHEN 'i' THEN indisreplident WHEN 'n' THEN false ELSE indisprimary END))";
@@ -62,6 +68,7 @@ void keyless_tables(Findings& findings, Connection& publisher, const Publication
       const std::string obstacle = row[1] == "n"   ? "Its REPLICA IDENTITY is NOTHING."
                                    : row[1] == "i" ? "The index of its REPLICA IDENTITY is gone."
                                                    : obstacle_to_full_identity(publisher, table, types);
+      if (!obstacle.empty() && row[3] == "t") continue;  // ddlrepl.publish makes that index the replica identity.
       if (!obstacle.empty()) {
         findings.add(
             unchangeable,

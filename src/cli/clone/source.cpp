@@ -40,6 +40,13 @@ constexpr const char* kRowTypeGrants = R"(
   WHERE typacl IS NOT NULL AND relkind <> 'c' AND relpersistence <> 't' AND t.oid >= 16384
     AND NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = (c.tableoid, c.oid, 'e')))";
 
+// A publisher that is itself a subscriber has suspended these, and a switchover to the clone must bring them back.
+constexpr const char* kSuspended = R"(
+  SELECT relation, CASE kind WHEN 'job' THEN format('UPDATE %s SET active = true WHERE jobid = %L', relation, name)
+                             ELSE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER %I', relation, name) END
+  FROM ddlrepl.suspended
+  WHERE kind = 'job' OR EXISTS (SELECT FROM pg_trigger WHERE (tgrelid, tgname::text, tgenabled) = (relation, name, 'O')))";
+
 struct SchemaChanged : CommandFailure {
   SchemaChanged() : CommandFailure({Problem{.text = "the publisher's schema changed while it was being read"}}) {}
 };
@@ -84,6 +91,7 @@ void read_what_the_dump_omits(Connection& snapshot, CloneSource& source) {
          WHERE relkind = 'S' AND relpersistence <> 't' AND relnamespace <> 'ddlrepl'::regnamespace)")) {
     source.sequences.push_back(snapshot.query("SELECT $1::text, last_value, is_called FROM " + name, {name}).at(0));
   }
+  if (tracks_suspended(snapshot)) source.suspended = snapshot.query(kSuspended);
   source.row_type_grants = snapshot.query(kRowTypeGrants);
   source.type_oids = snapshot.column(kUsedTypes, {table_oids(relations_to_copy(source))});
   source.types = snapshot.query(kTypeShapes, {array_of(source.type_oids)});

@@ -34,7 +34,8 @@ struct CloneSource {
   std::set<ObjectId> unvalidated_checks;
   std::vector<PublishedTable> filled_views;  // materialized views that are populated
   std::vector<ResultRow> row_type_grants;    // type, SQL
-  Strings type_oids;                         // of the columns to copy
+  std::vector<ResultRow> suspended;  // table, and SQL that gives a trigger or job the state that it has upstream
+  Strings type_oids;                 // of the columns to copy
   std::vector<ResultRow> types;
 };
 

@@ -61,6 +61,8 @@ void create_detached_subscription(Connection& subscriber, const std::string& nam
 void start_subscription(Connection& subscriber, const std::string& name, const Strings& tables) {
   const std::string alter = "ALTER SUBSCRIPTION " + subscriber.identifier(name);
   subscriber.query("SELECT ddlrepl.follow_tables($1, $2)", {name, array_of(tables)});
+  // What ALWAYS triggers and pg_cron's jobs do on the publisher arrives as rows, so they must not run here too.
+  if (tracks_suspended(subscriber)) subscriber.query("SELECT ddlrepl.suspend()");
   subscriber.query(alter + " ENABLE");
   if (is_babelfish(subscriber)) {
     // T-SQL is replayed through a login, and the database's owner is the one that every server has.
@@ -74,6 +76,9 @@ void subscribe(CloneSource& source, const Endpoint& publisher, Connection& subsc
   const std::string unmute = mute_event_triggers(subscriber);
   for (Problem& warning : refresh_remaining_views(subscriber, source.contents, source.filled_views)) {
     source.warnings.push_back(std::move(warning));
+  }
+  for (const ResultRow& suspended : source.suspended) {
+    if (subscriber.holds("to_regclass($1) IS NOT NULL", {suspended[0]})) subscriber.query(suspended[1]);
   }
   subscriber.query("CREATE EXTENSION IF NOT EXISTS ddlrepl");
   create_detached_subscription(subscriber, options.subscription, subscription_connection(options, publisher),

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "cli/diff/kinds.hpp"
-#include "cli/diff/table_sql.hpp"
 #include "cli/unreplicated/large_objects.hpp"
 #include "cli/unreplicated/settings.hpp"
 

@@ -44,9 +44,4 @@ std::optional<ComparedTable> prepare_table(Connection& publisher, Connection& su
                        .subscriber = table_sql(subscriber, table.name, columns, "")};
 }
 
-bool tracks_suspended(Connection& connection) {
-  return connection.holds(
-      "count(*) > 0 FROM pg_class WHERE relname = 'suspended' AND relnamespace = to_regnamespace('ddlrepl')");
-}
-
 }  // namespace ddlrepl::cli::diff

@@ -28,7 +28,4 @@ struct ComparedTable {
 std::optional<ComparedTable> prepare_table(Connection& publisher, Connection& subscriber, const PublishedTable& table,
                                            const IgnorePatterns& ignored);
 
-// Whether the database can have triggers and jobs that ddlrepl has suspended because it is a subscriber.
-bool tracks_suspended(Connection& connection);
-
 }  // namespace ddlrepl::cli::diff

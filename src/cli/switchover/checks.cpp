@@ -121,7 +121,7 @@ void require_same_tables(SwitchoverNodes& nodes, const SwitchoverLink& link, boo
 }
 
 void list_untranslated(Connection& new_primary) {
-  if (new_primary.holds("to_regclass('ddlrepl.untranslated') IS NULL")) return;
+  if (!has_ddlrepl_table(new_primary, "untranslated")) return;
   for (const ResultRow& row :
        new_primary.query("SELECT kind, identity, reason FROM ddlrepl.untranslated ORDER BY 1, 2")) {
     print_message("warning",

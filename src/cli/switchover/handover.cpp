@@ -135,8 +135,9 @@ void Handover::hand_over_while_paused(Connection& fence, Duration limit) {
   new_primary.query("BEGIN");
   const Strings carried = apply_settings_and_mappings(false);
   const std::string alter = "ALTER SUBSCRIPTION " + new_primary.identifier(journal_.subscription);
-  new_primary.query(alter + " DISABLE;" + alter +
-                    " SET (slot_name = NONE); SELECT ddlrepl.unfence(); DELETE FROM ddlrepl.copied_large_objects");
+  new_primary.query(
+      alter + " DISABLE;" + alter +
+      " SET (slot_name = NONE); SELECT ddlrepl.resume(), ddlrepl.unfence(); DELETE FROM ddlrepl.copied_large_objects");
   journal_.reverse_start = new_primary.value("SELECT pg_current_wal_insert_lsn()");
   write_journal(fence, journal_);
 

@@ -9,8 +9,10 @@ using Clock = std::chrono::steady_clock;
 using std::chrono::milliseconds;
 
 // Relation 1 stands for the lock that writers share. A session without the library has only its transaction id to show.
+// Going by the start time makes one writer of all the transactions of CREATE INDEX CONCURRENTLY.
 const std::string kOpenWriters = R"(
-  SELECT l.virtualtransaction AS id, a.pid, xact_start AS since FROM pg_locks l JOIN pg_stat_activity a USING (pid)
+  SELECT pid || ' ' || coalesce(xact_start::text, query_start::text, virtualtransaction) AS id, pid, xact_start AS since
+  FROM pg_locks l JOIN pg_stat_activity a USING (pid)
   WHERE datname = current_database() AND backend_type = 'client backend' AND pid <> pg_backend_pid()
     AND (locktype = 'transactionid' AND mode = 'ExclusiveLock' OR relation = 1)
   UNION SELECT quote_literal(gid), NULL, prepared FROM pg_prepared_xacts WHERE database = current_database())";

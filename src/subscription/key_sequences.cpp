@@ -1,0 +1,164 @@
+#include "subscription/key_sequences.hpp"
+
+#include "catalog/extension.hpp"
+#include "pg/compat.hpp"
+#include "pg/relations.hpp"
+#include "pg/session.hpp"
+#include "pg/sql.hpp"
+
+extern "C" {
+#include "access/nbtree.h"
+#include "access/table.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_sequence.h"
+#include "commands/sequence.h"
+#include "pgstat.h"
+#include "replication/logicalworker.h"
+#include "replication/worker_internal.h"
+#include "storage/lmgr.h"
+#include "utils/inval.h"
+}
+
+namespace ddlrepl::subscription {
+namespace {
+
+bool advance_sequences = true;
+
+// A column that takes its values straight from a sequence, and that comes first in a B-tree index.
+struct KeyColumn {
+  Oid sequence;
+  Oid index;
+  AttrNumber column;
+  Oid type;
+};
+
+// A partition's column is filled by the default or identity of the table that rows are inserted into.
+constexpr const char* kKeyColumns = R"(
+  SELECT DISTINCT ON (seqrelid, a.attnum) seqrelid, indexrelid, a.attnum, a.atttypid
+  FROM pg_index JOIN pg_opclass o ON o.oid = indclass[0] AND opcmethod = 403 AND opcdefault
+  JOIN pg_attribute a ON a.attrelid = indrelid AND a.attnum = indkey[0]
+  JOIN pg_attribute source ON source.attname = a.attname
+    AND source.attrelid = ANY (ARRAY(SELECT pg_partition_ancestors($1::oid)::oid) || $1::oid)
+  CROSS JOIN LATERAL (
+    SELECT objid FROM pg_depend
+    WHERE (classid, refclassid, refobjid, refobjsubid, deptype)
+        = ('pg_class'::regclass, 'pg_class'::regclass, source.attrelid, source.attnum, 'i')
+    UNION ALL
+    SELECT refobjid FROM pg_attrdef d JOIN pg_depend ON classid = 'pg_attrdef'::regclass AND objid = d.oid
+    WHERE (adrelid, adnum) = (source.attrelid, source.attnum)
+      AND pg_get_expr(adbin, adrelid) = format('nextval(%L::regclass)', refobjid::regclass)) feeding (oid)
+  JOIN pg_sequence ON seqrelid = feeding.oid
+  WHERE indrelid = $1::oid AND indisvalid AND indpred IS NULL)";
+
+bool known_columns_are_stale = true;
+
+std::vector<KeyColumn> key_columns_of(Oid table) {
+  static auto& known =
+      *new std::map<Oid, std::vector<KeyColumn>>;  // never destroyed, as the process may exit at any point
+  if (std::exchange(known_columns_are_stale, false)) known.clear();
+  if (const auto found = known.find(table); found != known.end()) return found->second;
+  std::vector<KeyColumn> columns;
+  for (const core::Strings& row : pg::query(kKeyColumns, {std::to_string(table)})) {
+    const Oid type = PG(getBaseType(pg::to_oid(row[3])));
+    if (type == INT2OID || type == INT4OID || type == INT8OID)
+      columns.push_back({.sequence = pg::to_oid(row[0]),
+                         .index = pg::to_oid(row[1]),
+                         .column = static_cast<AttrNumber>(std::stoi(row[2])),
+                         .type = type});
+  }
+  return known[table] = columns;
+}
+
+// The server offers no hook for a row that a worker inserts, and a trigger on every table would show in dumps. But its
+// statistics keep a list of the tables that the transaction has changed, newest first. Counting no rows for a table
+// that workers never change puts that table at the head of the list, from where the others can be reached.
+std::vector<Oid> tables_with_new_rows() {
+  const pg::OpenRelation untouched(catalog::own_relation("node"), AccessShareLock);
+  PG(pgstat_count_heap_insert(untouched.get(), 0));
+  std::vector<Oid> tables;
+  if (untouched->pgstat_info == nullptr) return tables;  // track_counts is off
+  for (const PgStat_TableXactStatus* entry = untouched->pgstat_info->trans; entry != nullptr; entry = entry->next) {
+#if PG_VERSION_NUM >= 160000
+    const Oid table = entry->parent->id;
+#else
+    const Oid table = entry->parent->t_id;
+#endif
+    if (entry->tuples_inserted > 0 && table >= FirstNormalObjectId) tables.push_back(table);
+  }
+  return tables;
+}
+
+// The column's highest or lowest value, by one descent of its index.
+std::optional<int64> extreme_value(Oid table, const KeyColumn& key, bool highest) {
+  const pg::OpenRelation rows(table, AccessShareLock);
+  const pg::OpenRelation index(key.index, AccessShareLock);
+  const bool is_descending = (index->rd_indoption[0] & INDOPTION_DESC) != 0;
+  ScanKeyData not_null;
+  PG(ScanKeyEntryInitialize(&not_null, SK_ISNULL | SK_SEARCHNOTNULL, key.column, InvalidStrategy, InvalidOid,
+                            InvalidOid, InvalidOid, 0));
+  SysScanDesc scan = PG(systable_beginscan_ordered(rows.get(), index.get(), SnapshotSelf, 1, &not_null));
+  std::optional<int64> value;
+  if (HeapTuple row =
+          PG(systable_getnext_ordered(scan, highest != is_descending ? BackwardScanDirection : ForwardScanDirection))) {
+    const Datum datum = rows.field(row, key.column).value_or(0);
+    value = key.type == INT8OID   ? DatumGetInt64(datum)
+            : key.type == INT4OID ? DatumGetInt32(datum)
+                                  : DatumGetInt16(datum);
+  }
+  PG(systable_endscan_ordered(scan));
+  return value;
+}
+
+struct SequencePosition {
+  int64 last_value;
+  bool is_called;
+};
+
+SequencePosition position_of(Oid sequence) {
+  const pg::OpenRelation relation(sequence, RowExclusiveLock);
+  pg::Scan scan(relation, InvalidOid, {}, SnapshotAny);
+  const auto* row = pg::form<Form_pg_sequence_data>(scan.next());
+  return {.last_value = row->last_value, .is_called = row->is_called};
+}
+
+// A value outside the sequence's range, or between its steps, belongs to another node that writes to the table.
+void advance(Oid table, const KeyColumn& key) {
+  if (!PG(ConditionalLockRelationOid(key.sequence, RowExclusiveLock))) return;  // The next row will make up for it.
+  const auto* options = pg::cached<Form_pg_sequence>(SEQRELID, key.sequence);
+  if (options == nullptr || options->seqcycle || !PG(SearchSysCacheExists1(RELOID, ObjectIdGetDatum(key.index))))
+    return;
+  const std::optional<int64> value = extreme_value(table, key, options->seqincrement > 0);
+  if (!value || *value < options->seqmin || *value > options->seqmax) return;
+  const SequencePosition position = position_of(key.sequence);
+  const __int128 distance = static_cast<__int128>(*value) - position.last_value;
+  if (distance % options->seqincrement != 0 || distance / options->seqincrement < (position.is_called ? 1 : 0)) return;
+  const pg::Role superuser(BOOTSTRAP_SUPERUSERID);
+  const pg::Swap<bool> writable(XactReadOnly, false);
+  PG(DirectFunctionCall2(setval_oid, ObjectIdGetDatum(key.sequence), Int64GetDatum(*value)));
+}
+
+// With origin = none the nodes are peers, and each keeps its own sequences.
+void advance_all() {
+  if (!catalog::installed() || PG(pg::compat::takes_only_local_changes(MyLogicalRepWorker->subid))) return;
+  PG(CommandCounterIncrement());
+  for (Oid table : tables_with_new_rows())
+    for (const KeyColumn& key : key_columns_of(table)) advance(table, key);
+}
+
+}  // namespace
+
+void advance_key_sequences_at_commit() {
+  DefineCustomBoolVariable("ddlrepl.advance_sequences",
+                           "Keeps a subscriber's sequences at the highest key that has arrived.", nullptr,
+                           &advance_sequences, true, PGC_SUSET, 0, nullptr, nullptr, nullptr);
+  CacheRegisterRelcacheCallback([](Datum, Oid) { known_columns_are_stale = true; }, 0);
+  RegisterXactCallback(
+      [](XactEvent event, void*) {
+        if ((event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) && IsLogicalWorker() &&
+            advance_sequences && TransactionIdIsValid(GetTopTransactionIdIfAny()))
+          pg::entry(advance_all);
+      },
+      nullptr);
+}
+
+}  // namespace ddlrepl::subscription
