@@ -330,7 +330,7 @@ def test_help_and_version(link):
     usage = clone(link, "--help").stdout
     for command in ("check", "clone", "switchover", "diff"):
         options = re.findall(
-            r"--[a-z-]+", (SOURCE / f"docs/{command}.md").read_text().split("## Options")[1].split("##")[0]
+            r"--[a-z][a-z-]+", (SOURCE / f"docs/{command}.md").read_text().split("## Options")[1].split("##")[0]
         )
         assert f"Options of {command}:" in usage and [option for option in options if option not in usage] == []
     version = link.pub.value("SELECT default_version FROM pg_available_extensions WHERE name = 'ddlrepl'")

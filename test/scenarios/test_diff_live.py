@@ -79,9 +79,11 @@ def test_only_real_differences_show_under_writes(pair):
 def test_keys_of_any_type_and_order(lab):
     pair = lab.pair(before="CREATE EXTENSION citext")
     pair.pub.sql(
-        """CREATE TABLE names (k citext PRIMARY KEY, v int); CREATE TABLE mixed (a int, k citext, v int, PRIMARY KEY (a, k));
+        """CREATE TABLE names (k citext PRIMARY KEY, v int);
+           CREATE TABLE mixed (a int, k citext, v int, PRIMARY KEY (a, k));
            CREATE TABLE "Pairs" ("A" text, b date, v int, PRIMARY KEY ("A", b));
-           INSERT INTO names SELECT CASE n % 2 WHEN 0 THEN 'a''' ELSE 'B' END || n, n FROM generate_series(1, 11000) n;
+           INSERT INTO names SELECT CASE n % 2 WHEN 0 THEN 'a''' ELSE 'B' END || n, n
+             FROM generate_series(1, 11000) n;
            INSERT INTO mixed SELECT v, k, v FROM names LIMIT 9; INSERT INTO "Pairs" SELECT k, '2000-01-01', v FROM names"""
     )
     pair.catch_up()

@@ -1,0 +1,82 @@
+"""How long writes stop when the application moves to the subscriber, and what keeping its sequences up costs."""
+
+import re
+import statistics
+import subprocess
+import time
+
+from harness import Pair
+from harness.programs import clean_environment
+
+from .bench import DDLREPL, Bench, connect, replay_seconds, show, show_ratio
+
+SEQUENCES = 1000
+
+
+def command(pair: Pair, *arguments: str) -> str:
+    installation = pair.sub.node.installation
+    return installation.run("ddlrepl", *arguments, "--from", pair.pub.dsn, "--to", pair.sub.dsn).stdout
+
+
+def start_pgbench(pair: Pair) -> "subprocess.Popen[bytes]":
+    """Returns once its transactions are arriving on the subscriber."""
+    arrived = "SELECT count(*) FROM pgbench_history"
+    before = pair.sub.value(arrived)
+    load = [str(pair.pub.node.installation.program("pgbench")), "-n", "-c4", "--rate=500", "-T3600", pair.pub.dsn]
+    process = subprocess.Popen(load, env=clean_environment(), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    pair.sub.wait_for(f"SELECT ({arrived}) > %s", before + 200)
+    return process
+
+
+def pause_by_hand(pair: Pair, *comparison: str) -> float:
+    """Stop the application, send the sequences and wait for diff. Ending the subscription is left out."""
+    pgbench = start_pgbench(pair)
+    start = time.perf_counter()
+    pgbench.kill()
+    pgbench.wait()
+    pair.pub.sql("SELECT ddlrepl.sync_sequences()")
+    command(pair, "diff", *comparison)
+    return time.perf_counter() - start
+
+
+def pause_of_switchover(pair: Pair) -> float:
+    """The sum of all pauses, if it needed several attempts."""
+    pgbench = start_pgbench(pair)
+    try:
+        output = command(pair, "switchover", "--reverse")
+    finally:
+        pgbench.kill()
+        pgbench.wait()
+    return sum(map(float, re.findall(r"(?:paused for|pause of) ([\d.]+)", output)))
+
+
+def switchover(bench: Bench) -> None:
+    """The pause of writes under pgbench, with 1,000 sequences, as a ratio to that of a cut-over by hand."""
+    for scale in (1, bench.size(20)):
+        with bench.lab() as lab:
+            pair = lab.link()
+            pair.pub.node.installation.run("pgbench", "--initialize", "--quiet", "--scale", scale, pair.pub.dsn)
+            pair.pub.sql("".join(f"CREATE SEQUENCE s{n}; SELECT nextval('s{n}');" for n in range(SEQUENCES)))
+            command(pair, "clone", "--create", "--publication", "app")
+            pauses, by_hand, by_hand_with_rows = [], [], []
+            for _ in range(bench.rounds):
+                by_hand.append(pause_by_hand(pair))
+                by_hand_with_rows.append(pause_by_hand(pair, "--data"))
+                pauses.append(pause_of_switchover(pair))
+                pair = Pair(pair.sub, pair.pub, "app")
+            show(f"scale {scale}: pause", f"{statistics.median(pauses):.3f} s; longest {max(pauses):.3f} s")
+            show_ratio(f"scale {scale}: to sync_sequences and diff", pauses, by_hand)
+            show_ratio(f"scale {scale}: to sync_sequences and diff --data", pauses, by_hand_with_rows)
+
+
+def key_sequences(bench: Bench) -> None:
+    """Applying transactions that each insert one row with a serial key, as a ratio to advance_sequences = off."""
+    inserts = f"DO $$BEGIN FOR i IN 1..{bench.size(50000)} LOOP INSERT INTO t DEFAULT VALUES; COMMIT; END LOOP; END$$"
+    times: dict[str, list[float]] = {"on": [], "off": []}
+    for setting in bench.in_turns(list(times)):
+        with bench.lab() as lab:
+            pair = connect(lab, DDLREPL)
+            pair.sub.sql(f"ALTER DATABASE {pair.sub.name} SET ddlrepl.advance_sequences = {setting}")
+            pair.pub.sql(f"CREATE TABLE t (id bigserial PRIMARY KEY, at timestamptz DEFAULT now()); {inserts}")
+            times[setting].append(replay_seconds(pair))
+    show_ratio("apply", times["on"], times["off"])
