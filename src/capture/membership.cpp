@@ -8,6 +8,7 @@
 #include "pg/sql.hpp"
 
 extern "C" {
+#include "catalog/partition.h"
 #include "catalog/pg_publication.h"
 }
 
@@ -18,24 +19,39 @@ core::Strings in_scope(Oid table, const catalog::Publications& publications) {
   return catalog::subject_for(pg::relation_address(table), core::Action::changed, publications).audience;
 }
 
-// All tables of a publication that lists tables or schemas, parents before their partitions.
-std::vector<Oid> members_of(const catalog::Publication& publication) {
+std::vector<Oid> with_descendants(const statements::TableNames& names) {
+  std::vector<Oid> tables;
+  for (const RangeVar* name : names)
+    if (const Oid top = pg::find_relation(name); pg::is_table(top))
+      for (Oid table : pg::with_descendants(top)) tables.push_back(table);
+  return tables;
+}
+
+std::vector<Oid> all_tables() {
+  std::vector<Oid> tables;
+  for (const std::string& oid : pg::query_column("SELECT oid FROM pg_class WHERE relkind IN ('r', 'p')"))
+    tables.push_back(pg::to_oid(oid));
+  return tables;
+}
+
+// The publication's tables among the named ones, or all of its tables if none is named. Parents come before their
+// partitions.
+std::vector<Oid> members_of(const catalog::Publication& publication, const statements::TableNames& named) {
+  std::set<std::pair<int, Oid>> by_depth;
+  for (Oid table : named.empty() ? all_tables() : with_descendants(named))
+    if (publication.covers(table) && !catalog::is_own_schema(PG(get_rel_namespace(table))))
+      by_depth.emplace(PG(get_rel_relispartition(table) ? list_length(get_partition_ancestors(table)) : 0), table);
   std::vector<Oid> members;
-  for (const std::string& oid : pg::query_column(
-           "SELECT oid FROM pg_class WHERE relkind IN ('r', 'p') AND oid >= 16384 "
-           "ORDER BY CASE WHEN relispartition THEN (SELECT count(*) FROM pg_partition_ancestors(oid)) ELSE 0 END, oid"))
-    if (publication.covers(pg::to_oid(oid)) && !catalog::is_own_schema(PG(get_rel_namespace(pg::to_oid(oid)))))
-      members.push_back(pg::to_oid(oid));
+  for (const auto& entry : by_depth) members.push_back(entry.second);
   return members;
 }
 
 }  // namespace
 
 Membership::Membership(const statements::Moves& moves, const catalog::Publications& publications)
-    : attached_(pg::find_relation(moves.attached)) {
-  for (const RangeVar* name : moves.tables)
-    if (const Oid top = pg::find_relation(name); pg::is_table(top))
-      for (Oid table : pg::with_descendants(top)) remember(table, publications);
+    : named_(moves.tables), attached_(pg::find_relation(moves.attached)) {
+  if (moves.publication == nullptr)
+    for (Oid table : with_descendants(named_)) remember(table, publications);
   const Oid unlogged = pg::find_relation(moves.unlogged);
   for (const catalog::Publication& publication : publications) {
     // The server refuses SET UNLOGGED for a table that a publication lists, and it was ddlrepl that listed this one.
@@ -43,7 +59,7 @@ Membership::Membership(const statements::Moves& moves, const catalog::Publicatio
       publication.release(unlogged);
     if (!publication.captures || publication.name != pg::str(moves.publication)) continue;
     publication_ = publication.oid;
-    for (Oid table : members_of(publication)) remember(table, publications);
+    for (Oid table : members_of(publication, named_)) remember(table, publications);
   }
 }
 
@@ -76,7 +92,7 @@ core::Strings Membership::compare(TableChanges& tables, core::Strings& new_schem
     if (publication.oid != publication_) continue;
     std::set<Oid> known;
     for (const Before& before : before_) known.insert(before.table);
-    for (Oid table : members_of(publication)) {
+    for (Oid table : members_of(publication, named_)) {
       if (known.count(table) > 0) continue;
       Before before{table, catalog::table_entry(table, publications), in_scope(table, publications)};
       for (core::Strings* names : {&before.entry.covered_by, &before.entry.published_by, &before.in_scope})

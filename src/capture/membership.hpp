@@ -26,6 +26,7 @@ class Membership {
                          core::Strings& new_schemas) const;
 
   std::vector<Before> before_;
+  statements::TableNames named_;
   Oid attached_ = InvalidOid;
   Oid publication_ = InvalidOid;  // of ALTER PUBLICATION
 };

@@ -1,7 +1,7 @@
 #include "statements/unbuilt_indexes.hpp"
 
 #include "catalog/extension.hpp"
-#include "pg/compat_order.hpp"
+#include "pg/compat_replication.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "statements/replay.hpp"

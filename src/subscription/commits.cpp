@@ -2,7 +2,7 @@
 
 #include "catalog/extension.hpp"
 #include "catalog/outbox.hpp"
-#include "pg/compat_order.hpp"
+#include "pg/compat_replication.hpp"
 #include "pg/hooks.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"

@@ -4,7 +4,7 @@
 #include "catalog/extension.hpp"
 #include "catalog/identity.hpp"
 #include "catalog/publications.hpp"
-#include "pg/compat_order.hpp"
+#include "pg/compat_replication.hpp"
 #include "pg/relations.hpp"
 #include "rows/storage.hpp"
 #include "subscription/commits.hpp"

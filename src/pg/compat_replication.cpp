@@ -1,4 +1,4 @@
-#include "pg/compat_order.hpp"
+#include "pg/compat_replication.hpp"
 
 extern "C" {
 #include "catalog/index.h"
@@ -28,6 +28,21 @@ bool is_being_copied(Oid subscription, Oid table) {
   const bool found = logicalrep_worker_find(subscription, table, false) != nullptr;
   LWLockRelease(LogicalRepWorkerLock);
   return found;
+}
+
+List* tables_added_or_dropped(const AlterPublicationStmt* statement) {
+#if PG_VERSION_NUM >= 150000
+  if (statement->action == AP_SetObjects) return NIL;
+  List* tables = NIL;
+  for (int i = 0; i < list_length(statement->pubobjects); i++) {
+    const auto* object = list_nth_node(PublicationObjSpec, statement->pubobjects, i);
+    if (object->pubobjtype != PUBLICATIONOBJ_TABLE) return NIL;
+    tables = lappend(tables, object->pubtable->relation);
+  }
+  return tables;
+#else
+  return statement->tableAction == DEFELEM_SET ? NIL : statement->tables;
+#endif
 }
 
 void rebuild_index(Oid index) {

@@ -1,5 +1,5 @@
-// What differs between versions about transactions that a subscriber applies before they commit. These are plain
-// server calls: guard them.
+// What differs between versions in the workers and statements of logical replication. These are plain server calls:
+// guard them.
 #pragma once
 
 #include "pg/server.hpp"
@@ -13,6 +13,9 @@ bool applies_two_phase();
 bool applies_in_parallel();
 
 bool is_being_copied(Oid subscription, Oid table);  // A worker has been started for it.
+
+// The RangeVars of ADD TABLE or DROP TABLE. The list is empty if the statement does anything else.
+List* tables_added_or_dropped(const AlterPublicationStmt* statement);
 
 void rebuild_index(Oid index);  // It does nothing if the index is gone.
 
