@@ -1,6 +1,7 @@
 // Indexes and extended statistics.
 
 #include "statements/families.hpp"
+#include "statements/locks.hpp"
 #include "statements/replay.hpp"
 #include "statements/rewrite.hpp"
 #include "statements/unbuilt_indexes.hpp"
@@ -28,6 +29,7 @@ void add_indexes(OperationTable& table) {
       .table = [](const IndexStmt* s) { return s->relation; },
       .if_not_exists = [](const IndexStmt* s) { return s->if_not_exists; },
       .resolve_text = resolve_index,
+      .locks = [](const IndexStmt*, Locks& locks) { locks.use_column_types(); },
       // A concurrent build waits for older transactions, so it must hold nothing that they may wait for.
       .evaluates = [](const IndexStmt* s) { return !s->concurrent; },
       .replay = replay_index,

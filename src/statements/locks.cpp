@@ -148,6 +148,19 @@ void Locks::change_default_privileges(Oid role, Oid schema) {
     add({role, schema, 0}, Aspect::default_privileges, kChange);
 }
 
+void Locks::use_column_types() {
+  for (const MentionedNames::Found& found : names_.found()) {
+    const auto* relation =
+        found.kind == NameKind::relation ? pg::cached<Form_pg_class>(RELOID, found.objects.front().objectId) : nullptr;
+    for (AttrNumber number = 1; relation != nullptr && number <= relation->relnatts; number++) {
+      const Oid type = PG(get_atttype(relation->oid, number));
+      if (type < FirstNormalObjectId) continue;
+      const Oid element = PG(get_element_type(type));
+      use({TypeRelationId, OidIsValid(element) ? element : type, 0}, Aspect::definition);
+    }
+  }
+}
+
 void Locks::change_all(const catalog::Dependents& dependents) {
   for (Oid type : dependents.types)
     if (!is_row_type(type) && !PG(type_is_array(type))) add({TypeRelationId, type, 0}, Aspect::definition, kChange);

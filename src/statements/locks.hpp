@@ -30,6 +30,9 @@ class Locks {
   void use_default_privileges(Oid role);
   void change_default_privileges(Oid role, Oid schema);
 
+  // The statement may compare a column of a table that it names with a constant, such as a label of an enum.
+  void use_column_types();
+
   // The statement changes how values of a type are written, or what a function returns.
   void change_type(Oid type);
   void change_function(Oid function);

@@ -1,5 +1,6 @@
 // Statements about roles.
 
+#include "pg/sql.hpp"
 #include "statements/families.hpp"
 #include "statements/locks.hpp"
 #include "statements/rewrite.hpp"
@@ -20,8 +21,23 @@ void lock_privileges(const RoleSpecs& roles, Locks& locks) {
   if (std::ranges::any_of(*catalog::publications(), &catalog::Publication::roles)) locks.change_privileges_of(roles);
 }
 
+// A migration often joins a tenant's role and leaves it again. No other session can have used that membership.
+bool others_see_membership(const char* role, const RoleSpec* member) {
+  if (member->roletype == ROLESPEC_PUBLIC) return false;
+  const core::Strings writers = pg::query_column(
+      "SELECT xmin FROM pg_auth_members WHERE roleid = $1::oid AND member = $2::oid",
+      {std::to_string(PG(get_role_oid(role, true))), std::to_string(PG(get_rolespec_oid(member, true)))});
+  return std::ranges::any_of(writers, [](const std::string& writer) {
+    return !TransactionIdIsCurrentTransactionId(static_cast<TransactionId>(std::stoul(writer)));
+  });
+}
+
 void lock_for_revoke(const GrantRoleStmt* statement, Locks& locks) {
-  if (!statement->is_grant) lock_privileges(roles_in({statement->grantee_roles}), locks);
+  if (statement->is_grant) return;
+  for (const AccessPriv* role : pg::items<AccessPriv>(statement->granted_roles))
+    for (RoleSpec* member : roles_in({statement->grantee_roles}))
+      if (role->priv_name != nullptr && others_see_membership(role->priv_name, member))
+        lock_privileges({member}, locks);
 }
 
 void lock_for_alter(const AlterRoleStmt* statement, Locks& locks) {

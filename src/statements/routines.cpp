@@ -46,6 +46,7 @@ Objects operator_family_named(const AlterOpFamilyStmt* statement) {
 // The arguments' types are not known before the statement runs, so any function of its name may be the one replaced.
 void lock_for_create(const CreateFunctionStmt* statement, Locks& locks) {
   locks.use_default_privileges(GetUserId());
+  if (statement->sql_body != nullptr) locks.use_column_types();
   if (!statement->replace || statement->is_procedure) return;
   const int parts = list_length(statement->funcname);
   std::vector<Oid> schemas = schemas_to_search(parts > 1 ? strVal(list_nth(statement->funcname, parts - 2)) : "");

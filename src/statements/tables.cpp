@@ -133,6 +133,7 @@ bool alter_takes_names_away(const Node* tree) {
 // Replacing a view may add columns to its row type.
 void lock_for_view(const ViewStmt* statement, Locks& locks) {
   locks.use_default_privileges(GetUserId());
+  locks.use_column_types();
   if (statement->replace) locks.change_type(PG(get_rel_type_id(RangeVarGetRelid(statement->view, NoLock, true))));
 }
 

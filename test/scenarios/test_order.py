@@ -86,6 +86,7 @@ WAITING = {
     "schemas beside a writer": (TWINS, "INSERT INTO live.t VALUES (1)", EXCHANGE),
     "schemas beside a statement": (TWINS, "CREATE VIEW v AS TABLE live.t", EXCHANGE),
     "enum label": (ENUM, "INSERT INTO t VALUES (1, 'a')", RELABEL),
+    "enum label in a view": (ENUM, "CREATE VIEW w AS SELECT id FROM t WHERE v = 'a'", RELABEL),
     "enum label deep in a value": (
         f"{ENUM}; CREATE DOMAIN d e[]; CREATE TYPE c AS (x d); CREATE TABLE u (id int PRIMARY KEY, v c)",
         "INSERT INTO u VALUES (1, ROW('{a}'))",
@@ -121,6 +122,15 @@ def test_membership_in_use_is_revoked_afterwards(lab):
     revoke = Background(pair.pub, "REVOKE staff FROM alice")
     session.execute("COMMIT")
     revoke.finish()
+    pair.converge()
+
+
+def test_tenants_whose_roles_are_joined_and_left_do_not_wait(lab):
+    pair = lab.pair(arguments="roles => true")
+    provision = "CREATE ROLE {0}; GRANT {0} TO postgres; CREATE SCHEMA AUTHORIZATION {0}; REVOKE {0} FROM postgres"
+    session = begin(pair.pub, provision.format("north"))
+    assert not Background(pair.pub, provision.format("south")).waits()
+    session.execute("COMMIT")
     pair.converge()
 
 
