@@ -125,7 +125,10 @@ core::Strings Membership::compare(TableChanges& tables, core::Strings& new_schem
       if (!core::contains(before.entry.covered_by, publication.name)) gained.push_back(publication.name);
     }
     if (entry.was && !entry.covered_by.empty()) entry.join = core::Join::follow;  // a cascade's scope may differ
-    if (entry.join != core::Join::unchanged) tables.reconcile_identity(before.table);
+    // ALTER PUBLICATION may have given the table another column list or row filter.
+    if (entry.join != core::Join::unchanged || (OidIsValid(publication_) && catalog::may_be_marked(before.table)))
+      tables.reconcile_identity(before.table);
+    if (entry.identity != core::Identity::unchanged) core::add_all(changed, entry.covered_by);
     if (gained.empty()) continue;
     if (catalog::has_managed_identity(before.table)) entry.identity = core::Identity::full;
     describe_entering(before, gained, tables, new_schemas);

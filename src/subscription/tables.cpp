@@ -39,6 +39,10 @@ bool has_my_rows(Oid table) {
                      [](Oid member) { return following(my_subscription().oid, member).registered(); });
 }
 
+bool may_change_identity(Oid table) {
+  return PG(pg::compat::can_become(my_subscription().owner, pg::cached<Form_pg_class>(RELOID, table)->relowner));
+}
+
 }  // namespace
 
 Tables::Tables(const core::Context& context, Copies& copies, core::Strings also_delivered_by)
@@ -55,6 +59,10 @@ bool Tables::is_entering(const core::TableChange& table) const {
   return concerns_me(table) && std::all_of(publications_.begin(), publications_.end(), [&](const std::string& name) {
            return core::contains(table.entering, name) || !core::contains(table.covered_by, name);
          });
+}
+
+bool Tables::gets_rows(const core::TableChange& table) const {
+  return table.resent && concerns_me(table) && !computes_values_;
 }
 
 bool Tables::moves_absent_table() const {
@@ -87,13 +95,15 @@ void Tables::require_no_strange_rows(const core::TableChange& table, Oid oid) co
 }
 
 void Tables::before_statement() {
+  computes_values_ = computes_values_itself(context_.tables());
   for (const core::TableChange& table : context_.tables()) {
     const Oid oid = find_before(table);
+    if (OidIsValid(oid) && table.identity_released && may_change_identity(oid)) catalog::release_identity_index(oid);
     if (!OidIsValid(oid) || (table.join == core::Join::copy && following(my_subscription().oid, oid).active()))
       continue;
     copies_.interrupt(oid);
     if (is_entering(table)) require_no_strange_rows(table, oid);
-    if (table.resent && concerns_me(table)) before_rows_are_resent(table, oid);
+    if (gets_rows(table)) before_rows_are_resent(table, oid);
   }
 }
 
@@ -155,10 +165,10 @@ void Tables::after_statement(bool check_definitions) {
     if (check_definitions && is_entering(table) && created_.count(&table) == 0 &&
         !following(my_subscription().oid, oid).active())
       check_definition(table, oid);
-    if (table.join != core::Join::unchanged || (table.resent && concerns_me(table))) join(table, oid);
-    if (PG(pg::compat::can_become(my_subscription().owner, pg::cached<Form_pg_class>(RELOID, oid)->relowner)))
-      catalog::apply_identity(oid, table.identity);
-    if (table.resent && concerns_me(table)) await_resent_rows(table, oid);
+    if (table.join != core::Join::unchanged || gets_rows(table)) join(table, oid);
+    if (may_change_identity(oid)) catalog::apply_identity(oid, table.identity, table.identity_index);
+    if (gets_rows(table)) await_resent_rows(table, oid);
+    if (computes_values_ && table.resent && concerns_me(table)) drop_resent_rows(oid);
   }
 }
 

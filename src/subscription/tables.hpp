@@ -21,6 +21,7 @@ class Tables {
 
   bool concerns_me(const core::TableChange& table) const;
   bool is_entering(const core::TableChange& table) const;
+  bool gets_rows(const core::TableChange& table) const;  // The rows that follow the event replace those here.
 
  private:
   void check_definition(const core::TableChange& table, Oid oid) const;
@@ -33,6 +34,7 @@ class Tables {
   core::Strings also_delivered_by_;
   core::Strings publications_;
   std::set<const core::TableChange*> created_;
+  bool computes_values_ = false;
 };
 
 }  // namespace ddlrepl::subscription
