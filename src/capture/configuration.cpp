@@ -13,6 +13,7 @@
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
+#include "rows/refusals.hpp"
 
 extern "C" {
 #include "access/xlog.h"
@@ -97,6 +98,7 @@ catalog::Publication check_publishable(const std::string& name, const core::Stri
 void take_over_tables(const std::string& name) {
   const auto publications = catalog::publications();
   const catalog::Publication publication = find_publication(name).value();
+  rows::warn_of_unfit_tables(publication);
   TableChanges tables(*publications);
   for (const core::Strings& row :
        pg::query("SELECT oid, NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary "
@@ -112,7 +114,7 @@ void take_over_tables(const std::string& name) {
   if (event.context.tables().empty()) return;
   pg::report(NOTICE, {.sqlstate = ERRCODE_SUCCESSFUL_COMPLETION,
                       .text = "tables without a key (" + std::to_string(event.context.tables().size()) +
-                              ") now have REPLICA IDENTITY FULL, so that they accept UPDATE and DELETE"});
+                              ") now have a replica identity, so that they accept UPDATE and DELETE"});
   event.context.publications = {name};
   catalog::send(event, *publications);
 }
@@ -129,6 +131,7 @@ void follow_publication_change(Node* tree) {
     const auto publication = find_publication(alter->pubname);
     if (!publication || !publication->captures) return;
     if (pg::compat::replaces_tables(alter)) add_bridge(*publication);
+    rows::warn_of_unfit_tables(*publication);
     if (!publication->inserts || !publication->has_bridge())
       pg::report(WARNING, {.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
                            .text = "publication " + pg::quoted(publication->name) + " no longer carries schema changes",

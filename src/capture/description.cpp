@@ -106,8 +106,10 @@ core::SchemaChange describe_change(RunningStatement& statement, const Touched& t
   if (statement.membership) statement.membership->compare(tables, change.new_schemas);
   tables.add_affected(statement.tree, touched.named, touched.created, effects);
   if (statement.new_values)
-    for (const auto& [table, reason] : statement.new_values->decide(effects, *statement.publications, change))
-      tables.resend(table, reason);
+    for (const auto& [table, need] : statement.new_values->decide(effects, *statement.publications, change))
+      tables.resend(table, need);
+  if (statement.operations.fills_view)
+    change.filled_view = tables.send_view(touched.named.empty() ? touched.created : touched.named);
   change.tables = tables.take();
 
   if (statement.moves.new_schema != nullptr) describe_move(statement, touched.named.front(), change);

@@ -201,7 +201,8 @@ Forecast forecast_for(Node* tree, const Publications& publications) {
   if (IsA(tree, DoStmt) || IsA(tree, CallStmt) || IsA(tree, ExecuteStmt) || IsA(tree, ExplainStmt))
     return {.outcome = "unknown", .reason = "it would have to be run"};
   const StatementClass kind = new_relation_of(tree) != nullptr ? StatementClass::schema : statements::class_of(tree);
-  if (kind == StatementClass::other || IsA(tree, TruncateStmt)) return {.outcome = "not DDL"};
+  const bool is_ddl = kind != StatementClass::other || PG(GetCommandLogLevel(tree)) == LOGSTMT_DDL;
+  if (!is_ddl || IsA(tree, TruncateStmt)) return {.outcome = "not DDL"};
   if (kind != StatementClass::schema && kind != StatementClass::role)
     return {.outcome = "local", .reason = "statements of this kind are never sent"};
   if (pg::setting("ddlrepl.capture") == "off") return {.outcome = "local", .reason = "ddlrepl.capture is off"};

@@ -59,6 +59,9 @@ void add_statement(const Event& event, const Arrival& arrival, const std::vector
   if (checked) steps.emplace_back(step::CheckCreated{});
   if (checked && !decided(arrival, Decision::Kind::approve)) steps.emplace_back(step::CheckOutcome{});
   if (!context.extensions().by_name.empty()) steps.emplace_back(step::CheckExtensions{});
+  if (checked && context.as<SchemaChange>()->filled_view) steps.emplace_back(step::AwaitViewRows{});
+  if (const auto* end = context.as<RowsEnd>(); end != nullptr && !end->checksums.empty() && !arrival.decision)
+    steps.emplace_back(step::CheckValues{});
 }
 
 // With no parts, another subscription has run the statement, and only this one's tables are left to deal with.
@@ -96,6 +99,8 @@ ReplayPlan plan_replay(const Event& event, const Arrival& arrival) {
   const History& history = arrival.history;
   const bool logged = contains(history.subscriptions, arrival.subscription);
   if (!arrival.readable) return logged ? ReplayPlan{} : plan_unreadable(arrival);
+  // These events are not logged: the worker that has run the statement takes the rows, and any other drops them.
+  if (event.context.as<ViewRows>() != nullptr) return {.steps = {step::StoreViewRows{}}};
   if (!is_replaced(arrival) && (history.other_time || (arrival.has_own_origin && !arrival.stored_here)))
     return {.steps = {step::RefuseSharedOrigin{}}};
   if (logged) return {};

@@ -93,6 +93,15 @@ struct SettleTools {};
 
 struct RestartCopies {};
 
+// Gets ready for the rows of the materialized view that the statement has left empty.
+struct AwaitViewRows {};
+
+// Stores some of those rows, and passes them on in a cascade.
+struct StoreViewRows {};
+
+// Stops if the values that this node has computed are not the publisher's.
+struct CheckValues {};
+
 // Stores the event in this node's ddl_events, from where a cascade forwards it.
 struct Keep {
   bool as_whole;  // If not, it is forwarded as the commands that have run here.
@@ -100,10 +109,11 @@ struct Keep {
 
 }  // namespace step
 
-using Step = std::variant<step::RefuseSharedOrigin, step::CloseWindow, step::IgnoreExtensionRows, step::PrepareTables,
-                          step::CreateEnteringTables, step::CheckSchemas, step::Run, step::SetSequences,
-                          step::CheckCreated, step::CheckOutcome, step::CheckExtensions, step::SettleTables,
-                          step::SettleTools, step::RestartCopies, step::Keep>;
+using Step =
+    std::variant<step::RefuseSharedOrigin, step::CloseWindow, step::IgnoreExtensionRows, step::PrepareTables,
+                 step::CreateEnteringTables, step::CheckSchemas, step::Run, step::SetSequences, step::CheckCreated,
+                 step::CheckOutcome, step::CheckExtensions, step::SettleTables, step::SettleTools, step::RestartCopies,
+                 step::Keep, step::AwaitViewRows, step::StoreViewRows, step::CheckValues>;
 
 struct ReplayPlan {
   std::vector<Step> steps{};

@@ -1,7 +1,9 @@
 #include "replay/forward.hpp"
 
 #include "pg/relations.hpp"
+#include "rows/sending.hpp"
 #include "rows/storage.hpp"
+#include "subscription/view_rows.hpp"
 
 namespace ddlrepl::replay {
 namespace {
@@ -74,7 +76,9 @@ core::Context Forward::context(const subscription::Tables& tables, const subscri
     core::TableChange entry = catalog::table_entry(oid, *publications_);
     entry.was = table.was;
     entry.identity = table.identity;
-    entry.resent = table.resent && tables.concerns_me(table);
+    entry.identity_index = table.identity_index;
+    entry.identity_released = table.identity_released;
+    if (tables.gets_rows(table)) rows::announce_rows_again(oid, table, entry, *publications_);
     if (table.join != core::Join::unchanged) entry.join = core::Join::follow;
     if (tables.is_entering(table)) {  // its rows arrive here next, and go on through the stream
       entry.entering = entry.covered_by;
@@ -90,6 +94,8 @@ core::Context Forward::context(const subscription::Tables& tables, const subscri
     changes.back().resent = true;
   }
   context.set_tables(std::move(changes));
+  if (auto* change = std::get_if<core::SchemaChange>(&context.body); change && !subscription::passes_view_rows_on())
+    change->filled_view.reset();
 
   auto* positions = std::get_if<core::SequencePositions>(&context.body);
   if (positions == nullptr) return context;

@@ -4,6 +4,9 @@
 #include "replay/default_path.hpp"
 #include "replay/verify.hpp"
 #include "statements/repack.hpp"
+#include "rows/views.hpp"
+#include "subscription/resent.hpp"
+#include "subscription/view_rows.hpp"
 #include "subscription/window.hpp"
 
 namespace ddlrepl::replay {
@@ -77,6 +80,21 @@ void Runner::run(const step::Keep& step) {
   const core::Context onward =
       forward_.context(tables_, copies_, step.as_whole ? std::nullopt : std::optional(commands_run_));
   catalog::keep_event(event_, row_, &onward);
+}
+
+void Runner::run(const step::AwaitViewRows&) {
+  subscription::await_view_rows(std::get<core::SchemaChange>(event_.context.body).filled_view.value());
+}
+
+void Runner::run(const step::StoreViewRows&) {
+  const Oid view = subscription::store_view_rows(std::get<core::ViewRows>(event_.context.body));
+  if (!OidIsValid(view) || !forward_.wanted() || !subscription::passes_view_rows_on()) return;
+  run(step::Keep{.as_whole = true});
+  rows::discard_event(event_);
+}
+
+void Runner::run(const step::CheckValues&) {
+  subscription::verify_checksums(std::get<core::RowsEnd>(event_.context.body));
 }
 
 }  // namespace ddlrepl::replay

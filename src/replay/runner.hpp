@@ -31,6 +31,9 @@ class Runner {
   void run(const core::step::SettleTools& step);
   void run(const core::step::RestartCopies& step);
   void run(const core::step::Keep& step);
+  void run(const core::step::AwaitViewRows& step);
+  void run(const core::step::StoreViewRows& step);
+  void run(const core::step::CheckValues& step);
 
   Execution& execution();
 

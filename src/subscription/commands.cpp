@@ -30,6 +30,7 @@ Followed before_refresh;
 
 struct RemoteTable {
   bool full_identity;
+  std::string identity_index;
   core::QualifiedName root;  // of its partition tree, if it is a partition
 };
 using RemoteTables = std::map<std::pair<std::string, std::string>, RemoteTable>;
@@ -37,13 +38,15 @@ using RemoteTables = std::map<std::pair<std::string, std::string>, RemoteTable>;
 RemoteTables remote_tables(const Publisher& publisher) {
   RemoteTables tables;
   for (const core::Strings& row : publisher.query(
-           "SELECT n.nspname::text, c.relname::text, c.relreplident::text, rn.nspname::text, r.relname::text "
+           "SELECT n.nspname::text, c.relname::text, c.relreplident::text, rn.nspname::text, r.relname::text, "
+           "(SELECT x.relname::text FROM pg_catalog.pg_index i JOIN pg_catalog.pg_class x ON x.oid = i.indexrelid "
+           "WHERE i.indrelid = c.oid AND i.indisreplident) "
            "FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace "
            "LEFT JOIN pg_catalog.pg_class r ON c.relispartition AND r.oid = pg_catalog.pg_partition_root(c.oid) "
            "LEFT JOIN pg_catalog.pg_namespace rn ON rn.oid = r.relnamespace "
            "WHERE c.relkind IN ('r', 'p') AND c.relpersistence = 'p' AND c.oid >= 16384",
-           5))
-    tables[{row[0], row[1]}] = {row[2] == "f", {row[3], row[4]}};
+           6))
+    tables[{row[0], row[1]}] = {row[2] == "f", row[5], {row[3], row[4]}};
   return tables;
 }
 
@@ -94,9 +97,11 @@ void take_over(Oid subscription, Oid table, const RemoteTables& remote) {
   const bool partitioned = PG(get_rel_relkind(table)) == RELKIND_PARTITIONED_TABLE;
   for (Oid member : partitioned ? pg::with_descendants(table) : std::vector<Oid>{table}) {
     const RemoteTable* there = find(remote, member);
-    if (there != nullptr && there->full_identity && catalog::lacks_identity(member) &&
+    if (there != nullptr && (there->full_identity || !there->identity_index.empty()) &&
+        catalog::lacks_identity(member) &&
         PG(has_privs_of_role(GetUserId(), pg::cached<Form_pg_class>(RELOID, member)->relowner)))
-      catalog::apply_identity(member, core::Identity::full);
+      catalog::apply_identity(member, there->full_identity ? core::Identity::full : core::Identity::index,
+                              there->identity_index);
   }
 }
 
