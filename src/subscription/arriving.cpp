@@ -4,12 +4,12 @@
 #include "pg/hooks.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
+#include "pg/triggers.hpp"
 #include "subscription/window.hpp"
 
 extern "C" {
 #include "catalog/dependency.h"
 #include "catalog/pg_proc.h"
-#include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 }
 
@@ -54,7 +54,8 @@ void handle_arriving_rows(Oid table, RowHandler handler) {
   when_window_closes([owned, trigger] {
     const pg::OwnWork unobserved;
     const ObjectAddress address{TriggerRelationId, trigger, 0};
-    PG(performDeletion(&address, DROP_RESTRICT, PERFORM_DELETION_INTERNAL));
+    // An override may have dropped the table.
+    if (pg::trigger_row(trigger) != nullptr) PG(performDeletion(&address, DROP_RESTRICT, PERFORM_DELETION_INTERNAL));
     handlers.erase(trigger);
   });
 }

@@ -4,13 +4,13 @@
 #include "pg/columns.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
+#include "pg/triggers.hpp"
 #include "rows/sameness.hpp"
 #include "subscription/following.hpp"
 
 extern "C" {
 #include "catalog/indexing.h"
 #include "catalog/pg_constraint.h"
-#include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
@@ -41,20 +41,6 @@ void on_transaction(XactEvent event, void*) {
 void on_subtransaction(SubXactEvent event, SubTransactionId ending, SubTransactionId, void*) {
   if (event == SUBXACT_EVENT_ABORT_SUB)
     std::erase_if(closings(), [&](const Closing& closing) { return closing.since >= ending; });
-}
-
-void set_enabled(Oid trigger, char enabled) {
-  const pg::OpenRelation catalog(TriggerRelationId, RowExclusiveLock);
-  pg::Scan scan(catalog, TriggerOidIndexId, {{Anum_pg_trigger_oid, F_OIDEQ, ObjectIdGetDatum(trigger)}}, nullptr);
-  HeapTuple found = scan.next();
-  if (found == nullptr) return;
-  pg::guarded([&] {
-    HeapTuple row = heap_copytuple(found);
-    pg::form<Form_pg_trigger>(row)->tgenabled = enabled;
-    CatalogTupleUpdate(catalog.get(), &row->t_self, row);
-    CacheInvalidateRelcacheByRelid(pg::form<Form_pg_trigger>(row)->tgrelid);
-    CommandCounterIncrement();
-  });
 }
 
 // `tree` is an expression as the catalogs store it.
@@ -145,8 +131,8 @@ void silence_triggers(Oid table) {
     }
   }
   for (const auto& [trigger, enabled] : firing) {
-    set_enabled(trigger, TRIGGER_DISABLED);
-    when_window_closes([trigger = trigger, enabled = enabled] { set_enabled(trigger, enabled); });
+    pg::set_trigger_enabled(trigger, TRIGGER_DISABLED);
+    when_window_closes([trigger = trigger, enabled = enabled] { pg::set_trigger_enabled(trigger, enabled); });
   }
 }
 

@@ -249,10 +249,11 @@ def test_sending_rows_again_fires_no_trigger(pair):
         FILLED
         + """CREATE FUNCTION forbid() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''fired''; END';
              CREATE TRIGGER each_row BEFORE INSERT OR UPDATE OR DELETE ON t FOR EACH ROW EXECUTE FUNCTION forbid();
-             CREATE TRIGGER once AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE ON t EXECUTE FUNCTION forbid();
-             ALTER TABLE t ENABLE ALWAYS TRIGGER each_row, ENABLE ALWAYS TRIGGER once;
-             ALTER TABLE t ADD luck float8 DEFAULT random()"""
+             CREATE TRIGGER once AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE ON t EXECUTE FUNCTION forbid()"""
     )
+    pair.catch_up()
+    pair.both("ALTER TABLE t ENABLE ALWAYS TRIGGER each_row, ENABLE ALWAYS TRIGGER once")
+    pair.pub.sql("ALTER TABLE t ADD luck float8 DEFAULT random()")
     pair.converge()
 
 
