@@ -5,7 +5,7 @@ VERSION_OF_DDLREPL := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(ROOT
 PG_CONFIG ?= pg_config
 
 # These goals start from a machine that may not have PostgreSQL yet, so they do without PGXS.
-TASKS = test demo fuzz regress stress bench lint format dist deb check-packages check-bare
+TASKS = test demo fuzz regress stress switchovers bench lint format dist deb check-packages check-bare
 ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
 include $(ROOT)/scripts/tasks.mk $(ROOT)/debian/packages.mk
 else

@@ -1,4 +1,4 @@
-"""Replicate a small migration between two throw-away clusters, and show the result."""
+"""Replicate a small migration between two throw-away clusters, show the result, and switch over."""
 
 import argparse
 import signal
@@ -28,6 +28,18 @@ def show(side: str, database: Database, script: str) -> None:
         print(textwrap.indent(output, "    "))
 
 
+def switch_over(pair: Pair) -> None:
+    print('\n$ ddlrepl switchover --from "$PUBLISHER" --to "$SUBSCRIBER" --reverse', flush=True)
+    arguments = ["switchover", "--from", pair.pub.dsn, "--to", pair.sub.dsn, "--reverse"]
+    print(textwrap.indent(pair.sub.node.installation.run("ddlrepl", *arguments).stdout.rstrip(), "    "))
+    insert = "INSERT INTO customers (full_name) VALUES ('Barbara') RETURNING id;"
+    print(f"\n-- on the old primary\n{insert}\n    ERROR:  {pair.pub.fails(insert).message}")
+    show("new primary", pair.sub, insert)
+    Pair(pair.sub, pair.pub, pair.subscription).converge()
+    show("old primary", pair.pub, "SELECT id, full_name FROM customers ORDER BY id;")
+    print("\nThe subscriber is now the primary, and the old primary follows it.")
+
+
 def demonstrate(workspace: Workspace) -> Pair:
     print("Building ddlrepl and starting two clusters", flush=True)
     pub = workspace.node(workspace.publisher_installation, preload=False).admin
@@ -54,6 +66,7 @@ def demonstrate(workspace: Workspace) -> Pair:
     ):
         show("subscriber", sub, script)
     print("\nBoth sides have the same schema and the same rows.")
+    switch_over(pair)
     return pair
 
 
@@ -72,7 +85,7 @@ def main() -> int:
         workspace.close()
         return 0
     print("\nBoth clusters are still running.")
-    for side, database in (("publisher: ", pair.pub), ("subscriber:", pair.sub)):
+    for side, database in (("old primary:", pair.pub), ("new primary:", pair.sub)):
         print(f"  {side} {database.node.installation.program('psql')} -h {database.node.folder} -U postgres")
     print(f"  stop and remove them: {workspace.write_removal_script()}")
     return 0

@@ -14,7 +14,7 @@ demo:
 	@$(SCRIPTS)/packages.sh build
 	@$(RUN_MODULE) scripts.demo $(if $(KEEP),--keep)
 
-fuzz regress stress:
+fuzz regress stress switchovers:
 	@$(SCRIPTS)/packages.sh build
 	@$(RUN_MODULE) workloads.$@ $(ARGS)
 

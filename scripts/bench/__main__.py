@@ -4,7 +4,7 @@ import argparse
 
 from harness import Workspace
 
-from . import decoding, footprint, statements
+from . import cutover, decoding, footprint, statements
 from .bench import Bench
 
 BENCHMARKS = {
@@ -15,6 +15,8 @@ BENCHMARKS = {
         statements.temporary,
         statements.many_tables,
         statements.long_history,
+        cutover.switchover,
+        cutover.key_sequences,
         decoding.decoding,
         decoding.plugin,
         footprint.worker_memory,
