@@ -37,6 +37,6 @@ def campaign(trial: Trial, seeds: Iterable[int], folder: Path, reduce: bool) -> 
                 print(f"{count} schedules so far", flush=True)
     finally:
         for (kind, reason), found in sorted(outcomes.items(), key=lambda outcome: -len(outcome[1])):
-            example = "" if kind == Kind.CONVERGED else f": {reason} (for instance {folder / str(found[0])}.txt)"
-            print(f"{len(found):6} {kind.value}{example}")
+            example = "" if kind == Kind.CONVERGED else f" (for instance {folder / str(found[0])}.txt)"
+            print(f"{len(found):6} {': '.join(filter(None, [kind.value, reason]))}{example}")
     return all(kind.keeps_the_promise for kind, _ in outcomes)

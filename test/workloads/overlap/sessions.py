@@ -2,7 +2,9 @@
 
 import select
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain, product
 from typing import Any
 
 import psycopg2
@@ -50,10 +52,21 @@ class History:
     waited: list[Step] = field(default_factory=list)
     results: dict[Step, Result] = field(default_factory=dict)
 
-    def order(self, late: tuple[Step, ...] = ()) -> list[Step]:
-        """The steps in the order in which they started, except that the `late` ones stand where they ended."""
-        last = {step: position for position, step in enumerate(self.events)}
-        return sorted(last, key=lambda step: last[step] if step in late else self.events.index(step))
+    def orders(self) -> Iterator[list[Step]]:
+        """Each order in which the steps could have started, if one that waited starts at any moment of its wait.
+
+        Orders in which those steps start at either end of their waits come first, since they usually suffice.
+        """
+        starts = {step: self.events.index(step) for step in self.events}
+        ends = {step: position for position, step in enumerate(self.events)}
+        extremes = [(starts[step], ends[step]) for step in self.waited]
+        seen = set()
+        for moments in chain(product(*extremes), product(*(range(start, end + 1) for start, end in extremes))):
+            positions = starts | dict(zip(self.waited, moments))
+            order = tuple(sorted(starts, key=lambda step: (positions[step], step in self.waited)))
+            if order not in seen:
+                seen.add(order)
+                yield list(order)
 
     def __str__(self) -> str:
         lines = []

@@ -81,6 +81,10 @@ def _without_identities(state: list[str]) -> list[str]:
     return [line for line in state if not line.startswith("identity")]
 
 
+def _is_deadlocked_migration(step: Step, history: History) -> bool:
+    return step.in_migration and history.results[step].status == "ERROR 40P01"
+
+
 class Trial:
     """Keeps its clusters, and its databases for as long as they stay healthy."""
 
@@ -185,18 +189,19 @@ class Trial:
     def _check_publisher(self, schedule: Schedule, history: History, state: list[str]) -> Verdict:
         """Look for a run on the plain server that has the same results.
 
-        ddlrepl may make a statement wait, so there it may start either when it started or when it ended. The moment
+        ddlrepl may make a statement wait, so there it may start at any moment of that wait. The moment
         at which an open transaction notices changes to the catalogs is not defined either, so both extremes are tried.
         """
-        sizes = range(len(history.waited) + 1)
-        choices = (late for size in sizes for late in itertools.combinations(history.waited, size))
+        orders = list(itertools.islice(history.orders(), MOST_ORDERS_TRIED))
         attempts = []
-        for fresh_caches, late in itertools.product((False, True), itertools.islice(choices, MOST_ORDERS_TRIED)):
-            plain = self._run(self._reference, schedule, history.order(late), fresh_caches)
+        for fresh_caches, order in itertools.product((False, True), orders):
+            plain = self._run(self._reference, schedule, order, fresh_caches)
             differing = [step for step, result in history.results.items() if result != plain.results[step]]
             lines = [] if differing else diff(*map(_without_identities, (state, _state(self._reference))))
             if not differing and not lines:
                 return Verdict(Kind.CONVERGED)
+            if differing and _is_deadlocked_migration(differing[0], history):
+                return Verdict(Kind.MIGRATION_DEADLOCKED, details=f"On a plain server:\n{plain}")
             agreed = list(history.results).index(differing[0]) if differing else len(history.results)
             attempts.append((agreed, differing, lines, plain))
 
@@ -206,8 +211,6 @@ class Trial:
             return Verdict(Kind.HARMED, f"another final state: {_changed(lines)}", details)
         step = differing[0]
         result, expected = history.results[step], plain.results[step]
-        if result.status == "ERROR 40P01" and step.in_migration:
-            return Verdict(Kind.MIGRATION_DEADLOCKED, "", details)
         if result.raised_by_ddlrepl and step.in_migration:
             return Verdict(Kind.REFUSED, _general(result.message), details)
         reason = f"{result.message or result.status}, instead of {expected.message or expected.status}"
