@@ -5,8 +5,9 @@
 #include "capture/hooks.hpp"
 #include "capture/preload.hpp"
 #include "replay/trigger.hpp"
-#include "subscription/commits.hpp"
 #include "rows/settings.hpp"
+#include "subscription/commits.hpp"
+#include "subscription/key_sequences.hpp"
 
 extern "C" {
 #include "utils/guc.h"
@@ -25,6 +26,7 @@ void _PG_init(void) {
   replay::initialize();
   subscription::watch_commits();
   rows::define_settings();
+  subscription::advance_key_sequences_at_commit();
   pg::install_hooks(capture::on_utility);
-  capture::install_fence();
+  capture::install_fence();  // Its hooks must be the first to run, and so are installed last.
 }

@@ -83,8 +83,6 @@ Maintenance::Maintenance(Node* tree) {
   }
 }
 
-Maintenance::Maintenance(Oid table) { note_invalid(table); }
-
 void Maintenance::note_family(const RangeVar* name) {
   const Oid table = PG(RangeVarGetRelid(name, NoLock, true));
   if (OidIsValid(table) && PG(get_rel_persistence(table)) != RELPERSISTENCE_TEMP)

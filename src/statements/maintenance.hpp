@@ -11,7 +11,6 @@ namespace ddlrepl::statements {
 class Maintenance {
  public:
   explicit Maintenance(Node* tree);  // before the statement runs
-  explicit Maintenance(Oid table);   // before the table is rewritten
 
   bool was_invalid(const core::QualifiedName& index) const;
   void send_effects(const catalog::Publications& publications) const;

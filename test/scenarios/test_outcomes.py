@@ -59,13 +59,13 @@ DIFFERENCES = {
     ),
     "a call that finds another overload": (
         f"{TABLE}; {FUNCTION.format('f', 'bigint')}",
-        FUNCTION.format("f", "int"),
+        f"DROP FUNCTION f; {FUNCTION.format('f', 'int')}",
         "CREATE VIEW w AS SELECT f(v) FROM t",
         ["public.w", "dependencies", "public.f(bigint)", "public.f(integer)"],
     ),
-    "a policy whose function is hidden": (
+    "a policy whose function is in another schema": (
         f"{TABLE}; CREATE SCHEMA s; {FUNCTION.format('f', '')}",
-        FUNCTION.format("s.f", ""),
+        "ALTER FUNCTION f SET SCHEMA s",
         "SET search_path = s, public; CREATE POLICY p ON t USING (f() = 1)",
         ["policy p on public.t", "public.f()", "s.f()"],
     ),
