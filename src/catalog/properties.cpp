@@ -10,6 +10,7 @@ extern "C" {
 #include "catalog/pg_collation.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_depend.h"
+#include "catalog/pg_index.h"
 #include "catalog/pg_enum.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_language.h"
@@ -141,6 +142,7 @@ void add_dependencies(const ObjectAddress& object, core::Properties& properties)
     while (HeapTuple row = scan.next()) {
       const auto* edge = pg::form<Form_pg_depend>(row);
       const Oid catalog = edge->refclassid;
+      if (catalog == IndexRelationId) continue;  // Babelfish records this for each routine, and it names no object.
       if (edge->deptype == DEPENDENCY_NORMAL && edge->refobjid >= FirstNormalObjectId &&
           catalog != NamespaceRelationId && catalog != ConstraintRelationId && catalog != ExtensionRelationId &&
           catalog != LanguageRelationId)
