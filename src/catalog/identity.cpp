@@ -134,7 +134,8 @@ Oid suitable_index(Oid table, const Updating& updating) {
 
 void warn(Oid table, const std::string& consequence, const std::string& detail) {
   pg::report(WARNING, {.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-                       .text = "table " + pg::quoted(pg::name_of(table).text()) + " has no key, so " + consequence,
+                       .text = "table " + pg::quoted(pg::name_of(table).text()) +
+                               " has no key to serve as its replica identity, so " + consequence,
                        .hint = "Add a primary key, or a unique index on NOT NULL columns.",
                        .detail = detail});
 }

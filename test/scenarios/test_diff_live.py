@@ -84,7 +84,8 @@ def test_keys_of_any_type_and_order(lab):
            CREATE TABLE "Pairs" ("A" text, b date, v int, PRIMARY KEY ("A", b));
            INSERT INTO names SELECT CASE n % 2 WHEN 0 THEN 'a''' ELSE 'B' END || n, n
              FROM generate_series(1, 11000) n;
-           INSERT INTO mixed SELECT v, k, v FROM names LIMIT 9; INSERT INTO "Pairs" SELECT k, '2000-01-01', v FROM names"""
+           INSERT INTO mixed SELECT v, k, v FROM names LIMIT 9;
+           INSERT INTO "Pairs" SELECT k, '2000-01-01', v FROM names"""
     )
     pair.catch_up()
     pair.sub.sql('ALTER TABLE "Pairs" ALTER "A" TYPE text COLLATE "und-x-icu"')
