@@ -35,3 +35,14 @@ def test_each_kind_of_fault_gets_its_verdict(workspace, preload):
 def test_a_seed_always_gives_the_same_schedule():
     first, again, other = ([str(step) for step in schedule_from(seed).steps] for seed in (1, 1, 2))
     assert first == again != other
+
+
+@pytest.mark.versions
+def test_random_schedules_keep_the_promise(workspace, preload):
+    """Each mode of preloading takes other schedules, and another mode of streaming."""
+    streaming = "off" if not preload else "parallel" if workspace.publisher_installation.major >= 16 else "on"
+    with closing(Trial(workspace, preload, streaming)) as trial:
+        verdicts = {seed: trial.judge(schedule_from(seed)) for seed in range(preload, 80, 2)}
+    for seed, verdict in verdicts.items():
+        assert verdict.kind.keeps_the_promise, f"seed {seed}: {verdict.kind.value}: {verdict.reason}\n{verdict.details}"
+    assert sum(verdict.kind == Kind.CONVERGED for verdict in verdicts.values()) >= 0.9 * len(verdicts)
