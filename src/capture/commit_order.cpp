@@ -50,8 +50,9 @@ void CommitOrder::note_found(const ObjectAddress& object) {
   found_objects_.value()[{object.classId, object.objectId}] = statements::resolution_key(object);
 }
 
-// An object may have been renamed while the statement waited for its lock.
 void CommitOrder::on_object(ObjectAccessType access, const ObjectAddress& object) {
+  if (access == OAT_POST_CREATE && pg::is_relation(object)) statements::lock_column_types(object.objectId);
+  // An object may have been renamed while the statement waited for its lock.
   if (access != OAT_POST_CREATE && found_objects_ && found_objects_->contains({object.classId, object.objectId}))
     note_found(object);
 }

@@ -121,8 +121,7 @@ Capture::Capture(const Source& source, StatementClass statement_class,
     return;
   }
   wait_while_held();
-  if (statement_class != StatementClass::publication && !source.tsql)
-    statement_.order = std::make_unique<CommitOrder>(statement_, source, [this] { finish(); });
+  if (!source.tsql) statement_.order = std::make_unique<CommitOrder>(statement_, source, [this] { finish(); });
   const core::Span span = core::statement_span(source.text, source.location, source.length);
   statement_.event = catalog::start_event(GetCommandTagName(PG(CreateCommandTag(tree))),
                                           {source.text + span.begin, span.end - span.begin});

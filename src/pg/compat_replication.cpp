@@ -45,6 +45,17 @@ List* tables_added_or_dropped(const AlterPublicationStmt* statement) {
 #endif
 }
 
+List* schemas_named_by([[maybe_unused]] const AlterPublicationStmt* statement) {
+  List* names = NIL;
+#if PG_VERSION_NUM >= 150000
+  for (int i = 0; i < list_length(statement->pubobjects); i++) {
+    const auto* object = list_nth_node(PublicationObjSpec, statement->pubobjects, i);
+    if (object->pubobjtype == PUBLICATIONOBJ_TABLES_IN_SCHEMA) names = lappend(names, object->name);
+  }
+#endif
+  return names;
+}
+
 void rebuild_index(Oid index) {
   ReindexParams parameters{};
   parameters.options = REINDEXOPT_MISSING_OK;

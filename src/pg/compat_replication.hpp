@@ -17,6 +17,9 @@ bool is_being_copied(Oid subscription, Oid table);  // A worker has been started
 // The RangeVars of ADD TABLE or DROP TABLE. The list is empty if the statement does anything else.
 List* tables_added_or_dropped(const AlterPublicationStmt* statement);
 
+// The names of the schemas in TABLES IN SCHEMA, as C strings.
+List* schemas_named_by(const AlterPublicationStmt* statement);
+
 void rebuild_index(Oid index);  // It does nothing if the index is gone.
 
 }  // namespace ddlrepl::pg::compat

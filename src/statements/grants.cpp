@@ -182,12 +182,13 @@ void replay_grant(GrantStmt* grant, const Replay& replay) {
 
 // Replay has no more privileges than its author, so a statement that has used one must arrive before its REVOKE. A
 // statement that uses an object also counts as using its schema, which covers ALL ... IN SCHEMA.
-void lock_for_grant(const GrantStmt* grant, Locks& locks) {
-  if (grant->is_grant && !is_only_on_columns(grant)) return;
-  for (const ObjectAddress& object : named_by_grant(grant)) {
-    if (!grant->is_grant) locks.change(object, Aspect::privileges);
-    if (is_only_on_columns(grant)) locks.use(object, Aspect::name);  // Nothing else keeps the table from being renamed.
-  }
+void lock_for_grant(Node* tree, Locks& locks) {
+  const auto* grant = AS(GrantStmt, tree);
+  if (!grant->is_grant)
+    for (const ObjectAddress& object : named_by_grant(grant)) locks.change(object, Aspect::privileges);
+  // Nothing else keeps a table from being renamed beside a grant on its columns, or from joining a publication.
+  if (is_on_relations(grant) && (is_only_on_columns(grant) || catalog::has_partial_scope(*catalog::publications())))
+    for (const ObjectAddress& table : granted_objects(tree)) locks.use(table, Aspect::name);
 }
 
 void lock_for_default_privileges(const AlterDefaultPrivilegesStmt* statement, Locks& locks) {

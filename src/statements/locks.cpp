@@ -58,6 +58,13 @@ bool is_row_type(Oid type) {
   return OidIsValid(relation) && PG(get_rel_relkind(relation)) != RELKIND_COMPOSITE_TYPE;
 }
 
+// The type that is locked for a column of this type, or none if it is built in.
+Oid users_type_in(Oid type) {
+  if (type < FirstNormalObjectId) return InvalidOid;
+  const Oid element = PG(get_element_type(type));
+  return OidIsValid(element) ? element : type;
+}
+
 void use_object(const MentionedNames::Found& found, const ObjectAddress& object, bool evaluates, Locks& locks) {
   if (found.kind == NameKind::type && is_row_type(object.objectId)) return;
   if (found.kind != NameKind::relation || found.mention->use == core::Mention::Use::literal)
@@ -152,12 +159,8 @@ void Locks::use_column_types() {
   for (const MentionedNames::Found& found : names_.found()) {
     const auto* relation =
         found.kind == NameKind::relation ? pg::cached<Form_pg_class>(RELOID, found.objects.front().objectId) : nullptr;
-    for (AttrNumber number = 1; relation != nullptr && number <= relation->relnatts; number++) {
-      const Oid type = PG(get_atttype(relation->oid, number));
-      if (type < FirstNormalObjectId) continue;
-      const Oid element = PG(get_element_type(type));
-      use({TypeRelationId, OidIsValid(element) ? element : type, 0}, Aspect::definition);
-    }
+    for (AttrNumber number = 1; relation != nullptr && number <= relation->relnatts; number++)
+      use({TypeRelationId, users_type_in(PG(get_atttype(relation->oid, number))), 0}, Aspect::definition);
   }
 }
 
@@ -202,6 +205,18 @@ void take_locks(Node* tree, MentionedNames& names) {
     operations_for(tree).locks(tree, locks);
     return locks.take();
   });
+}
+
+void lock_column_types(Oid relation) {
+  std::vector<pg::Lock> locks;
+  Relation open = PG(RelationIdGetRelation(relation));  // Only the relation cache knows of it yet.
+  if (open == nullptr) return;
+  const bool takes_rows = open->rd_rel->relkind == RELKIND_RELATION || open->rd_rel->relkind == RELKIND_MATVIEW;
+  for (int i = 0; takes_rows && !OidIsValid(open->rd_rel->relrewrite) && i < RelationGetNumberOfAttributes(open); i++)
+    if (const Oid type = users_type_in(TupleDescAttr(RelationGetDescr(open), i)->atttypid))
+      locks.push_back(pg::object_lock({TypeRelationId, type, static_cast<int>(Aspect::definition)}, kUse));
+  PG(RelationClose(open));
+  if (!locks.empty() && has_room_for(locks.size())) locks_taken() += pg::acquire_together([&] { return locks; });
 }
 
 EvaluationLocks::EvaluationLocks() {

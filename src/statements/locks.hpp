@@ -56,6 +56,10 @@ class Locks {
 // Takes the locks that the statement needs, before it runs. Afterwards `names` is up to date.
 void take_locks(Node* tree, MentionedNames& names);
 
+// Call this when the server reports a new relation. Rows may follow in the same transaction, and its columns' types
+// need not be named in the statement.
+void lock_column_types(Oid relation);
+
 // While this lives, each function that is evaluated is locked against being replaced.
 class EvaluationLocks {
  public:

@@ -12,7 +12,9 @@ extern "C" {
 #include "catalog/pg_auth_members.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_database.h"
+#include "catalog/pg_default_acl.h"
 #include "catalog/pg_largeobject.h"
+#include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_shdepend.h"
 #include "catalog/pg_user_mapping.h"
@@ -147,9 +149,26 @@ void replay_on_found(Statement* statement, const Replay& replay) {
     if (is_still_true(catalog, row)) PG(CatalogTupleInsert(catalog.get(), row));
 }
 
+// The event lists the objects by their qualified names.
 template <class Statement>
 void lock_roles(const Statement* statement, Locks& locks) {
   locks.change_privileges_of(roles_in({statement->roles}));
+  std::set<Oid> schemas;
+  for (const ObjectAddress& object : found_by(statement))
+    schemas.insert(catalog::place_of(object).value_or(catalog::Place{}).schema);
+  for (Oid schema : schemas) locks.use({NamespaceRelationId, schema, 0}, Aspect::name);
+}
+
+// It also takes the roles out of other roles' default privileges.
+void lock_for_drop_owned(const DropOwnedStmt* statement, Locks& locks) {
+  lock_roles(statement, locks);
+  for (const ObjectAddress& object : found_by(statement)) {
+    if (object.classId != DefaultAclRelationId) continue;
+    for (const core::Strings& row :
+         pg::query("SELECT defaclrole, defaclnamespace FROM pg_default_acl WHERE oid = $1::oid",
+                   {std::to_string(object.objectId)}))
+      locks.change_default_privileges(pg::to_oid(row[0]), pg::to_oid(row[1]));
+  }
 }
 
 }  // namespace
@@ -171,7 +190,7 @@ void add_ownership(OperationTable& table) {
       .roles = [](const DropOwnedStmt* s) { return roles_in({s->roles}); },
       .prepare_parts = prepare_drop_owned,
       .part = drop_owned_part,
-      .locks = lock_roles<DropOwnedStmt>,
+      .locks = lock_for_drop_owned,
       .finds_beforehand = found_by<DropOwnedStmt>,
       .replay = replay_on_found<DropOwnedStmt>,
       .takes_names_away = always<true>,

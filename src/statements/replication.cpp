@@ -2,6 +2,11 @@
 
 #include "pg/compat_replication.hpp"
 #include "statements/families.hpp"
+#include "statements/locks.hpp"
+
+extern "C" {
+#include "catalog/pg_namespace.h"
+}
 
 namespace ddlrepl::statements {
 namespace {
@@ -10,6 +15,15 @@ namespace {
 Moves moved_by_alter(const AlterPublicationStmt* statement) {
   const auto tables = pg::items<const RangeVar>(PG(pg::compat::tables_added_or_dropped(statement)));
   return {.tables = tables, .publication = statement->pubname};
+}
+
+// A statement that has run while its object was out of scope is not sent, so the definition that is sent now has to
+// show what it did.
+void lock_for_alter(const AlterPublicationStmt* statement, Locks& locks) {
+  for (const RangeVar* table : moved_by_alter(statement).tables)
+    locks.change(relation_named(table).front(), Aspect::name);
+  for (const char* schema : pg::items<char>(PG(pg::compat::schemas_named_by(statement))))
+    locks.change({NamespaceRelationId, pg::find_schema(schema), 0}, Aspect::name);
 }
 
 }  // namespace
@@ -21,6 +35,7 @@ void add_replication(OperationTable& table) {
   table[T_AlterPublicationStmt] = {
       .classify = always<core::StatementClass::publication>,
       .moves = moved_by_alter,
+      .locks = lock_for_alter,
   };
 }
 

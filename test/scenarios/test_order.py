@@ -58,6 +58,14 @@ OVERTAKING = {
 WAITING = {
     "default privileges after a table": ("", KEYED, "ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO bob"),
     "table after default privileges": ("", "ALTER DEFAULT PRIVILEGES IN SCHEMA public GRANT ALL ON TABLES TO bob", KEYED),
+    "default privileges of a role that goes": (
+        "ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO bob", KEYED, "DROP OWNED BY bob"
+    ),
+    "schema of what is reassigned": (
+        f"CREATE SCHEMA s; {times(1, 's.f')}; ALTER FUNCTION s.f OWNER TO alice",
+        "REASSIGN OWNED BY alice TO bob",
+        "ALTER SCHEMA s RENAME TO z",
+    ),
     "schema privilege in use": (HERS, "SET ROLE alice; CREATE TABLE s.t ()", "REVOKE CREATE ON SCHEMA s FROM alice"),
     "table privilege in use": (
         f"{KEYED}; GRANT REFERENCES ON t TO alice",
@@ -87,6 +95,7 @@ WAITING = {
     "schemas beside a statement": (TWINS, "CREATE VIEW v AS TABLE live.t", EXCHANGE),
     "enum label": (ENUM, "INSERT INTO t VALUES (1, 'a')", RELABEL),
     "enum label in a view": (ENUM, "CREATE VIEW w AS SELECT id FROM t WHERE v = 'a'", RELABEL),
+    "enum label in a new table": (f"{ENUM}; INSERT INTO t VALUES (1, 'a')", "CREATE TABLE n AS TABLE t", RELABEL),
     "enum label deep in a value": (
         f"{ENUM}; CREATE DOMAIN d e[]; CREATE TYPE c AS (x d); CREATE TABLE u (id int PRIMARY KEY, v c)",
         "INSERT INTO u VALUES (1, ROW('{a}'))",
@@ -131,6 +140,24 @@ def test_tenants_whose_roles_are_joined_and_left_do_not_wait(lab):
     session = begin(pair.pub, provision.format("north"))
     assert not Background(pair.pub, provision.format("south")).waits()
     session.execute("COMMIT")
+    pair.converge()
+
+
+@pytest.mark.parametrize(
+    "first, added",
+    [
+        ("GRANT SELECT ON s.t TO bob", "TABLE s.t"),
+        pytest.param("CREATE TABLE s.u (id int PRIMARY KEY)", "TABLES IN SCHEMA s", marks=pytest.mark.since(15)),
+    ],
+    ids=["grant", "new table"],
+)
+def test_scope_widens_beside_a_statement_outside_it(lab, first, added):
+    pair = lab.pair(scope="")
+    pair.pub.sql("CREATE SCHEMA s; CREATE TABLE s.t (id int PRIMARY KEY)")
+    session = begin(pair.pub, first)
+    widen = Background(pair.pub, f"ALTER PUBLICATION app ADD {added}")
+    session.execute("COMMIT")
+    widen.finish()
     pair.converge()
 
 
