@@ -6,6 +6,8 @@ namespace {
 constexpr std::pair<std::string_view, bool Options::*> kFlags[] = {
     {"include-xids", &Options::include_xids},
     {"include-timestamp", &Options::include_timestamp},
+    {"include-lsn", &Options::include_lsn},
+    {"partition-root", &Options::partition_root},
     {"skip-empty-xacts", &Options::skip_empty_xacts},
     {"only-local", &Options::only_local},
     {"numeric-data-types-as-string", &Options::numbers_as_strings},

@@ -11,6 +11,8 @@ struct Options {
   bool rows = true;
   bool include_xids = false;
   bool include_timestamp = false;
+  bool include_lsn = false;
+  bool partition_root = false;
   bool skip_empty_xacts = false;
   bool only_local = false;
   bool numbers_as_strings = false;

@@ -1,4 +1,6 @@
 // The output plugin's callbacks: one JSON object for each change.
+#include <span>
+
 #include "plugin/rows.hpp"
 #include "plugin/statements.hpp"
 #include "plugin/text.hpp"
@@ -29,6 +31,12 @@ TimestampTz commit_time(const ReorderBufferTXN* transaction) { return transactio
 void report_progress(LogicalDecodingContext* context, bool) { OutputPluginUpdateProgress(context); }
 #endif
 
+std::string text_of(XLogRecPtr position) {
+  char text[sizeof "FFFFFFFF/FFFFFFFF"];
+  snprintf(text, sizeof text, "%X/%X", static_cast<uint32>(position >> 32), static_cast<uint32>(position));
+  return text;
+}
+
 class Decoder {
  public:
   explicit Decoder(LogicalDecodingContext* context)
@@ -44,18 +52,20 @@ class Decoder {
     if (options_.include_xids) stamp_ = ",\"xid\":" + std::to_string(transaction->xid);
     if (options_.include_timestamp)
       append_member(stamp_, "timestamp", PG(timestamptz_to_str(commit_time(transaction))));
+    transaction_ = transaction;
     begun_ = false;
     if (!options_.skip_empty_xacts) send_begin();
   }
 
   void commit() {
     PG(report_progress(context_, !begun_));
-    if (begun_) send("C", "");
+    if (begun_) send("C", "", transaction_->final_lsn, transaction_->end_lsn);
   }
 
   void change(Relation relation, ReorderBufferChange* change) {
     const Scratch scratch(scratch_);
     keep_alive();
+    position_ = change->lsn;
     const std::shared_ptr<DecodedTable> table = tables_.get(relation);
     HeapTuple new_row = tuple_of(change->data.tp.newtuple);
     HeapTuple old_row = tuple_of(change->data.tp.oldtuple);
@@ -71,14 +81,17 @@ class Decoder {
     } else if (table->kind == DecodedTable::Kind::bridge && insert && new_row != nullptr) {
       const DecodedStatement statement = read_statement(new_row, RelationGetDescr(relation), options_);
       if (!statement.members.empty()) send_change("DDL", statement.members);
-      for (const core::QualifiedName& name : statement.emptied) send_change("T", name_members(name.schema, name.name));
+      send_emptied(statement.emptied);
     }
   }
 
-  void truncate(Relation relation) {
+  void truncate(std::span<Relation> relations, const ReorderBufferChange* change) {
     const Scratch scratch(scratch_);
-    const std::shared_ptr<DecodedTable> table = tables_.get(relation);
-    if (table->kind == DecodedTable::Kind::shown) send_change("T", table->name);
+    position_ = change->lsn;
+    std::vector<Oid> shown;
+    for (Relation relation : relations)
+      if (tables_.get(relation)->kind == DecodedTable::Kind::shown) shown.push_back(RelationGetRelid(relation));
+    send_emptied(shown);
   }
 
  private:
@@ -105,13 +118,17 @@ class Decoder {
     if (++changes_ % 128 == 0) PG(report_progress(context_, false));
   }
 
-  void send(std::string_view action, std::string_view members) {
+  void send(std::string_view action, std::string_view members, XLogRecPtr position,
+            XLogRecPtr next = InvalidXLogRecPtr) {
     if (members.size() >= MaxAllocSize) {
       pg::fail({.sqlstate = ERRCODE_PROGRAM_LIMIT_EXCEEDED,
                 .text = "a row is larger than 1 GB as JSON",
                 .hint = "Leave its table out with the option filter-tables."});
     }
-    const std::string_view pieces[] = {"{\"action\":\"", action, "\"", stamp_, members, "}"};
+    std::string positions;
+    if (options_.include_lsn) append_member(positions, "lsn", text_of(position));
+    if (options_.include_lsn && next != InvalidXLogRecPtr) append_member(positions, "nextlsn", text_of(next));
+    const std::string_view pieces[] = {"{\"action\":\"", action, "\"", stamp_, positions, members, "}"};
     pg::guarded([&] {
       OutputPluginPrepareWrite(context_, true);
       for (const auto piece : pieces)
@@ -121,13 +138,19 @@ class Decoder {
   }
 
   void send_begin() {
-    send("B", "");
+    send("B", "", transaction_->final_lsn, transaction_->end_lsn);
     begun_ = true;
   }
 
   void send_change(std::string_view action, std::string_view members) {
     if (!begun_) send_begin();
-    send(action, members);
+    send(action, members, position_);
+  }
+
+  void send_emptied(const std::vector<Oid>& tables) {
+    for (Oid table : tables)
+      if (const std::string members = emptied_members(table, tables, options_); !members.empty())
+        send_change("T", members);
   }
 
   LogicalDecodingContext* context_;
@@ -135,6 +158,8 @@ class Decoder {
   DecodedTables tables_;
   MemoryContext scratch_;
   std::string stamp_;  // what every record of the transaction carries
+  const ReorderBufferTXN* transaction_ = nullptr;
+  XLogRecPtr position_ = InvalidXLogRecPtr;  // of the change that is being decoded
   std::string members_;
   bool begun_ = false;
   unsigned changes_ = 0;
@@ -163,10 +188,8 @@ void on_change(LogicalDecodingContext* context, ReorderBufferTXN*, Relation rela
 }
 
 void on_truncate(LogicalDecodingContext* context, ReorderBufferTXN*, int count, Relation* relations,
-                 ReorderBufferChange*) {
-  pg::entry([&] {
-    for (int i = 0; i < count; i++) decoder(context).truncate(relations[i]);
-  });
+                 ReorderBufferChange* change) {
+  pg::entry([&] { decoder(context).truncate({relations, static_cast<std::size_t>(count)}, change); });
 }
 
 void on_commit(LogicalDecodingContext* context, ReorderBufferTXN*, XLogRecPtr) {

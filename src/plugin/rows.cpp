@@ -2,7 +2,13 @@
 
 #include "plugin/rows.hpp"
 
+#include "pg/session.hpp"
 #include "plugin/text.hpp"
+
+extern "C" {
+#include "utils/bytea.h"
+#include "utils/float.h"
+}
 
 namespace ddlrepl::plugin {
 namespace {
@@ -13,7 +19,14 @@ std::string_view bytes_of(Datum value) {
   return {VARDATA_ANY(stored), VARSIZE_ANY_EXHDR(stored)};
 }
 
-std::string_view text_of(Column& column, Datum value) { return PG(OutputFunctionCall(&column.output, value)); }
+std::string_view text_of(Column& column, Datum value) {
+  std::optional<pg::Settings> defaults;
+  if (column.needs_defaults) {
+    defaults.emplace();
+    for (const char* name : {"lc_monetary", "search_path"}) defaults->force(name, PG(GetConfigOptionResetString(name)));
+  }
+  return PG(OutputFunctionCall(&column.output, value));
+}
 
 void append_number(std::string& out, std::string_view number, const Options& options) {
   if (options.numbers_as_strings) {
@@ -97,6 +110,10 @@ void append_columns(std::string& out, DecodedTable& table, const Values& values,
 
 void append_row(std::string& out, DecodedTable& table, TupleDesc shape, HeapTuple old_row, HeapTuple new_row,
                 const Options& options) {
+  // These also reach into domains, arrays and rows. With fewer digits, a float would lose its value.
+  const pg::Swap<int> exact_floats(extra_float_digits, 1);
+  const pg::Swap<int> hexadecimal(bytea_output, BYTEA_OUTPUT_HEX);
+  const pg::Swap<bool> plain_names(quote_all_identifiers, false);
   out += table.name;
   if (new_row != nullptr) append_columns(out, table, Values(new_row, shape), false, options);
   if (old_row != nullptr && table.has_identity) append_columns(out, table, Values(old_row, shape), true, options);

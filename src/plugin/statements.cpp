@@ -1,7 +1,12 @@
 #include "plugin/statements.hpp"
 
 #include "catalog/bridge.hpp"
+#include "core/rules.hpp"
+#include "pg/nodes.hpp"
+#include "pg/relations.hpp"
+#include "plugin/tables.hpp"
 #include "plugin/text.hpp"
+#include "replay/rules.hpp"
 
 extern "C" {
 #include "utils/timestamp.h"
@@ -17,12 +22,30 @@ bool is_malformed(const pg::Error& error) {
          category == ERRCODE_FEATURE_NOT_SUPPORTED || category == ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE;
 }
 
+// An event lists a table under the name that it had before the statement.
+core::QualifiedName name_afterwards(const core::Event& event, const core::Object& object) {
+  const Node* tree = event.command_tag.starts_with("ALTER ") ? replay::parse_statement(event) : nullptr;
+  if (const auto* move = AS(AlterObjectSchemaStmt, tree)) return {move->newschema, object.table};
+  const auto* rename = AS(RenameStmt, tree);
+  const bool renames_table = rename != nullptr && rename->subname == nullptr && core::own_name(object) == object.table;
+  return {object.schema, renames_table ? rename->newname : object.table};
+}
+
+bool is_wanted(const core::Event& event, const core::Object& object, const Options& options) {
+  if (object.table.empty()) return true;
+  const core::QualifiedName name = name_afterwards(event, object);
+  const Oid table = pg::find_relation(name);
+  // Nothing says any more what has become of a table that T-SQL has renamed, or what the root of a dropped one was.
+  if (!OidIsValid(table) && (object.action != core::Action::dropped || options.partition_root)) return true;
+  if (const Oid root = root_for(table, options)) return options.wants(pg::name_of(root).schema, pg::name_of(root).name);
+  return options.wants(object.schema, object.table) || options.wants(name.schema, name.name);
+}
+
 // The table filter leaves a statement out when all that it touches belongs to unwanted tables.
 bool is_wanted(const core::Event& event, const Options& options) {
   const auto& objects = event.context.objects();
-  return objects.empty() || std::any_of(objects.begin(), objects.end(), [&](const core::Object& object) {
-           return object.table.empty() || options.wants(object.schema, object.table);
-         });
+  return (!options.add_tables && !options.filter_tables) || objects.empty() ||
+         std::ranges::any_of(objects, [&](const core::Object& object) { return is_wanted(event, object, options); });
 }
 
 void append_context(std::string& out, const core::Event& event) {
@@ -93,7 +116,7 @@ DecodedStatement read_statement(HeapTuple row, TupleDesc shape, const Options& o
   }
   if (options.rows && event) {
     for (const core::TableChange& table : event->context.tables()) {
-      if (table.resent && options.wants(table.name.schema, table.name.name)) statement.emptied.push_back(table.name);
+      if (const Oid oid = table.resent ? pg::find_relation(table.name) : InvalidOid) statement.emptied.push_back(oid);
     }
   }
   return statement;

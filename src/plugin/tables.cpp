@@ -1,9 +1,11 @@
 #include "plugin/tables.hpp"
 
+#include "pg/relations.hpp"
 #include "plugin/text.hpp"
 
 extern "C" {
 #include "access/sysattr.h"
+#include "catalog/partition.h"
 #include "catalog/pg_publication.h"
 #include "utils/inval.h"
 }
@@ -20,6 +22,12 @@ std::string type_name(const FormData_pg_attribute* attribute) {
   return name;
 }
 
+bool needs_defaults(Oid type) {
+  type = PG(getBaseType(type));
+  if (const Oid element = PG(get_element_type(type))) return needs_defaults(element);
+  return type == MONEYOID || (type < FirstNormalObjectId && pg::str(PG(format_type_be(type))).starts_with("reg"));
+}
+
 void describe_columns(DecodedTable& table, Relation relation) {
   table.memory.reset(PG(AllocSetContextCreate(CacheMemoryContext, "ddlrepl output table", ALLOCSET_SMALL_SIZES)),
                      MemoryContextDelete);
@@ -33,6 +41,7 @@ void describe_columns(DecodedTable& table, Relation relation) {
     Column& column = table.columns.emplace_back();
     column.index = i;
     column.type = attribute->atttypid;
+    column.needs_defaults = needs_defaults(column.type);
     column.opening = "{\"name\":";
     append_string(column.opening, NameStr(attribute->attname));
     append_member(column.opening, "type", type_name(attribute));
@@ -46,16 +55,23 @@ void describe_columns(DecodedTable& table, Relation relation) {
   }
 }
 
+void order_like_root(DecodedTable& table, Relation partition) {
+  std::ranges::sort(table.columns, {}, [&](const Column& column) {
+    return PG(get_attnum(table.root, NameStr(TupleDescAttr(RelationGetDescr(partition), column.index)->attname)));
+  });
+}
+
 std::shared_ptr<DecodedTable> describe(Relation relation, const Options& options) {
   auto table = std::make_shared<DecodedTable>();
-  const std::string schema = pg::str(PG(get_namespace_name(RelationGetNamespace(relation))));
-  const std::string name = RelationGetRelationName(relation);
+  table->root = root_for(RelationGetRelid(relation), options);
+  const auto [schema, name] = pg::name_of(OidIsValid(table->root) ? table->root : RelationGetRelid(relation));
   if (schema == "ddlrepl") {
     if (name == "ddl_events") table->kind = DecodedTable::Kind::bridge;
   } else if (options.rows && PG(is_publishable_relation(relation)) && options.wants(schema, name)) {
     table->kind = DecodedTable::Kind::shown;
     table->name = name_members(schema, name);
     describe_columns(*table, relation);
+    if (OidIsValid(table->root)) order_like_root(*table, relation);
   }
   return table;
 }
@@ -67,6 +83,25 @@ std::string name_members(const std::string& schema, const std::string& table) {
   append_member(result, "schema", schema);
   append_member(result, "table", table);
   return result;
+}
+
+Oid root_for(Oid table, const Options& options) {
+  if (!options.partition_root || !PG(get_rel_relispartition(table))) return InvalidOid;
+  const std::vector<Oid> ancestors = pg::oids(PG(get_partition_ancestors(table)));
+  return ancestors.empty() ? InvalidOid : ancestors.back();  // One that is being detached has none.
+}
+
+// Under its root's name, one emptied partition would make a consumer throw away the rows of all the others.
+std::string emptied_members(Oid table, const std::vector<Oid>& others, const Options& options) {
+  const core::QualifiedName name = pg::name_of(table);
+  const Oid root = root_for(table, options);
+  const core::QualifiedName listed = OidIsValid(root) ? pg::name_of(root) : name;
+  if (!options.wants(listed.schema, listed.name) || std::ranges::count(others, root) > 0) return "";
+  std::string members = name_members(name.schema, name.name);
+  if (!OidIsValid(root)) return members;
+  append_member(members, "root_schema", listed.schema);
+  append_member(members, "root_table", listed.name);
+  return members;
 }
 
 DecodedTables::DecodedTables(const Options& options) : options_(options) {
@@ -91,7 +126,8 @@ DecodedTables::~DecodedTables() {
 
 void DecodedTables::forget(Oid relation) {
   if (current == nullptr || current->known_.empty()) return;
-  if (OidIsValid(relation)) {
+  // A change to a root does not invalidate its partitions.
+  if (OidIsValid(relation) && !current->options_.partition_root) {
     current->known_.erase(relation);
   } else {
     current->known_.clear();

@@ -12,20 +12,28 @@ struct Column {
   Oid type = InvalidOid;
   bool varlena = false;
   bool identifies = false;
-  std::string opening;  // {"name":"id","type":"integer","value":
+  bool needs_defaults = false;  // Its text depends on lc_monetary or search_path.
+  std::string opening;          // {"name":"id","type":"integer","value":
   FmgrInfo output{};
 };
 
 struct DecodedTable {
   enum class Kind { hidden, bridge, shown };
   Kind kind = Kind::hidden;
-  std::string name;  // ,"schema":"public","table":"orders"
+  std::string name;       // ,"schema":"public","table":"orders"
+  Oid root = InvalidOid;  // of a partition that goes by its root's name
   std::vector<Column> columns;
   bool has_identity = false;
   std::shared_ptr<MemoryContextData> memory;  // for what output functions cache
 };
 
 std::string name_members(const std::string& schema, const std::string& table);
+
+// With the option partition-root, the root of a partition's tree. Otherwise, and for other tables, InvalidOid.
+Oid root_for(Oid table, const Options& options);
+
+// The members of the record for a table that is emptied, together with `others`. They are empty if there is to be none.
+std::string emptied_members(Oid table, const std::vector<Oid>& others, const Options& options);
 
 class DecodedTables {
  public:

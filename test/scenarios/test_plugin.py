@@ -7,6 +7,7 @@ import psycopg2
 import pytest
 
 from harness import BabelfishPair
+from harness.programs import SOURCE
 
 pytestmark = pytest.mark.once
 
@@ -71,7 +72,9 @@ def database(lab):
     return published(lab)
 
 
-@pytest.mark.parametrize("options", [{}, {"include_xids": 1, "include_timestamp": 1}, {"add_tables": "*.whole"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"include_xids": 1, "include_timestamp": 1, "include_lsn": 1}, {"add_tables": "*.whole"}]
+)
 def test_rows_are_those_of_wal2json(lab, options):
     if not lab.publisher.installation.has_library("wal2json"):
         pytest.skip("needs wal2json")
@@ -94,6 +97,52 @@ def test_special_values_give_valid_json(lab):
     assert rows[2]["yes"] is False and "wide" not in rows[2]
     assert consumer.outline()[-2:] == ["T whole", "T indexed"]
     assert consumer.values(numeric_data_types_as_string="on")[0][4:8] == ["-Infinity", "1e-300", "1.50", "NaN"]
+
+
+def test_values_do_not_depend_on_the_readers_settings(database):
+    database.sql("CREATE DOMAIN blob AS bytea; CREATE TABLE t (f float8, p point, b blob, l bytea[], r regclass)")
+    consumer = Consumer(database)
+    database.sql("INSERT INTO t VALUES (0.1::float8 + 0.2, point(1 / 3.0, 0), 'a', '{a}', 't')")
+    usual = consumer.values()
+    database.query("SET extra_float_digits = -10; SET bytea_output = escape; SET search_path = ''")
+    assert consumer.values() == usual
+    assert (usual[0][0], usual[0][2]) == (0.1 + 0.2, r"\x61")
+
+
+def test_a_table_that_takes_a_watched_name_is_told_of(database):
+    database.sql("CREATE SCHEMA next; CREATE TABLE next.price (); CREATE TABLE draft (n int); CREATE TABLE other ()")
+    consumer = Consumer(database)
+    wanted = ["ALTER TABLE draft RENAME TO price", "DROP TABLE price", "ALTER TABLE next.price SET SCHEMA public"]
+    database.sql(";".join(["ALTER TABLE draft RENAME n TO price", "ALTER TABLE other RENAME TO another", *wanted]))
+    assert [r["ddl_text"] for r in consumer.records(add_tables="public.price") if "ddl_text" in r] == wanted
+
+
+def test_partitions_go_by_their_root(database):
+    database.sql(
+        """CREATE TABLE t (a int, b text) PARTITION BY LIST (a); CREATE TABLE other (n int);
+           CREATE TABLE one (b text, a int); ALTER TABLE t ATTACH PARTITION one FOR VALUES IN (1)"""
+    )
+    consumer = Consumer(database)
+    database.sql(
+        """CREATE TABLE two PARTITION OF t FOR VALUES IN (2); INSERT INTO t VALUES (1, 'x'), (2, 'y');
+           INSERT INTO other VALUES (1); TRUNCATE one; TRUNCATE t; ALTER TABLE t RENAME TO u; INSERT INTO u VALUES (1)"""
+    )
+    options = {"partition_root": "on", "add_tables": "public.t"}
+    assert consumer.outline(**options) == ["DDL CREATE TABLE", "I t", "I t", "T one", "T t", "DDL ALTER TABLE"]
+    assert consumer.values(**options) == [[1, "x"], [2, "y"]]
+    assert [r.get("root_table") for r in consumer.records(**options) if r["action"] == "T"] == ["t", None]
+
+
+def test_the_example_in_the_docs_is_real(database):
+    page = (SOURCE / "docs/output-plugin.md").read_text()
+    sql, shown = (re.search(f"^```{kind}\n(.*?)^```", page, re.M | re.S)[1] for kind in ("sql", "json"))
+
+    def records(text):
+        text = re.sub(r'"(origin|happened_at)":"[^"]*"', r'"\1":""', text.replace("\n ", ""))
+        text = re.sub(r',{"action":"created","type":"not-null constraint"[^}]*}', "", text)
+        return [json.loads(line) for line in text.splitlines() if line]
+
+    assert records(database.sql(sql).partition("\n")[2]) == records(shown)
 
 
 def test_a_statement_appears_in_its_place(database):
