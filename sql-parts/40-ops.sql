@@ -1,7 +1,7 @@
 
 -- Approval
 
-ALTER TABLE ddlrepl.decisions ADD COLUMN approved boolean NOT NULL DEFAULT false;
+ALTER TABLE ddlrepl.decisions ADD COLUMN approved boolean NOT NULL DEFAULT false, ADD COLUMN rule bigint;
 COMMENT ON TABLE ddlrepl.decisions IS 'events to skip, override or approve';
 
 CREATE FUNCTION ddlrepl.approve(event_id bigint, origin text DEFAULT NULL)
@@ -28,13 +28,88 @@ RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_resume';
 CREATE FUNCTION ddlrepl.suspend_job() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_suspend_job';
 REVOKE ALL ON FUNCTION ddlrepl.suspend_job FROM PUBLIC;
 
+-- A subscriber that differs on purpose
+
+CREATE SEQUENCE ddlrepl.rule_ids;
+CREATE TABLE ddlrepl.rules (
+    id           bigint PRIMARY KEY DEFAULT nextval('ddlrepl.rule_ids'),
+    action       text NOT NULL CHECK (action IN ('skip', 'stop')),
+    command_tag  text,
+    object       text,
+    subscription text,
+    added_by     text NOT NULL,
+    added_at     timestamptz NOT NULL
+);
+COMMENT ON TABLE ddlrepl.rules IS 'statements to skip, or to stop before';
+
+ALTER TABLE ddlrepl.replay_log ADD COLUMN rule bigint;
+
+CREATE TABLE ddlrepl.skipped_objects (
+    type        text NOT NULL,
+    identity    text NOT NULL,
+    schema_name text NOT NULL,
+    table_name  text NOT NULL,
+    rule        bigint NOT NULL,
+    PRIMARY KEY (type, identity)
+);
+COMMENT ON TABLE ddlrepl.skipped_objects IS 'the publisher''s objects that a rule has left out here';
+
+CREATE TABLE ddlrepl.mappings (
+    kind           text NOT NULL CHECK (kind IN ('role', 'tablespace')),
+    publisher_name name NOT NULL,
+    local_name     name NOT NULL,
+    PRIMARY KEY (kind, publisher_name)
+);
+COMMENT ON TABLE ddlrepl.mappings IS 'the names that the publisher''s roles and tablespaces have here';
+
+CREATE TABLE ddlrepl.index_queue (
+    relation   regclass NOT NULL,
+    name       name NOT NULL,
+    event_id   bigint NOT NULL,
+    origin     text NOT NULL,
+    definition text NOT NULL,
+    tablespace text NOT NULL,
+    author     regrole NOT NULL,
+    settings   jsonb NOT NULL,
+    queued_at  timestamptz NOT NULL,
+    error      text,
+    retry_at   timestamptz,
+    PRIMARY KEY (relation, name)
+);
+COMMENT ON TABLE ddlrepl.index_queue IS 'indexes that a background worker has yet to build';
+
+SELECT pg_extension_config_dump('ddlrepl.rule_ids', '');
+SELECT pg_extension_config_dump('ddlrepl.rules', '');
+SELECT pg_extension_config_dump('ddlrepl.skipped_objects', '');
+SELECT pg_extension_config_dump('ddlrepl.mappings', '');
+SELECT pg_extension_config_dump('ddlrepl.index_queue', '');
+
+CREATE FUNCTION ddlrepl.add_rule(action text, command_tag text DEFAULT NULL, object text DEFAULT NULL,
+                                 subscription text DEFAULT NULL)
+RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_add_rule';
+
+CREATE FUNCTION ddlrepl.drop_rule(id bigint)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_drop_rule';
+
+CREATE FUNCTION ddlrepl.map_role("from" text, "to" text)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_map_role';
+
+CREATE FUNCTION ddlrepl.map_tablespace("from" text, "to" text)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_map_tablespace';
+
+CREATE FUNCTION ddlrepl.start_index_builder()
+RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_start_index_builder';
+REVOKE ALL ON FUNCTION ddlrepl.start_index_builder FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION ddlrepl.start_index_builder TO pg_monitor;
+
 -- The new tables are protected as those of version 1.0 are.
 DO $$
 DECLARE
     relation regclass;
     grantee text;
 BEGIN
-    FOREACH relation IN ARRAY '{ddlrepl.suspended}'::regclass[] LOOP
+    FOREACH relation IN ARRAY '{ddlrepl.suspended, ddlrepl.rule_ids, ddlrepl.rules, ddlrepl.skipped_objects,
+                               ddlrepl.mappings, ddlrepl.index_queue}'::regclass[] LOOP
         FOR grantee IN
             SELECT DISTINCT CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END
             FROM pg_class c, aclexplode(c.relacl) a
@@ -48,9 +123,9 @@ BEGIN
         EXECUTE format('CREATE TRIGGER keep_local BEFORE INSERT OR UPDATE OR DELETE ON %s '
                        'FOR EACH ROW EXECUTE FUNCTION ddlrepl.guard()', relation);
         EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER guard, ENABLE REPLICA TRIGGER keep_local', relation);
-        EXECUTE format('GRANT SELECT ON %s TO PUBLIC', relation);
     END LOOP;
 END $$;
+GRANT SELECT ON ddlrepl.suspended, ddlrepl.rules, ddlrepl.skipped_objects, ddlrepl.mappings TO PUBLIC;
 
 -- Status
 
@@ -168,4 +243,23 @@ LEFT JOIN LATERAL (
     TABLE disabled_event_trigger
     LIMIT 1
 ) AS problem (error, hint) ON true
-WHERE s.subdbid = (SELECT oid FROM pg_database WHERE datname = current_database());
+WHERE s.subdbid = (SELECT oid FROM pg_database WHERE datname = current_database())
+UNION ALL
+SELECT 'index', q.name,
+       CASE WHEN q.error IS NOT NULL THEN 'failed' WHEN build.pid IS NULL THEN 'queued' ELSE 'building' END,
+       q.event_id, q.origin, q.definition, q.error,
+       CASE WHEN NOT builder.started THEN 'No background worker is free.  Raise max_worker_processes.'
+            WHEN q.error IS NOT NULL THEN 'Fix the cause, and the build is tried again.  To do without the index, '
+                                          'delete it from ddlrepl.index_queue.' END,
+       q.queued_at, NULL, NULL, NULL, NULL, build.progress, build.query_start, build.waiting_for
+FROM ddlrepl.index_queue q
+-- Without preloading, nothing else may start the builder after a restart of the server.
+JOIN ddlrepl.start_index_builder() AS builder (started) ON true
+LEFT JOIN LATERAL (
+    SELECT a.pid, a.query_start, a.waiting_for,
+           p.phase || CASE WHEN p.tuples_total > 0 THEN format(' (%s%%)', 100 * p.tuples_done / p.tuples_total)
+                           WHEN p.blocks_total > 0 THEN format(' (%s%%)', 100 * p.blocks_done / p.blocks_total)
+                           ELSE '' END AS progress
+    FROM pg_stat_progress_create_index p JOIN waits a USING (pid) JOIN pg_class i ON i.oid = p.index_relid
+    WHERE p.datname = current_database() AND p.relid = q.relation AND i.relname = q.name
+) AS build ON true;

@@ -1,5 +1,7 @@
 #include "core/replay_plan.hpp"
 
+#include <algorithm>
+
 namespace ddlrepl::core {
 namespace {
 
@@ -29,6 +31,27 @@ bool decided(const Arrival& arrival, Decision::Kind kind) { return arrival.decis
 
 bool is_replaced(const Arrival& arrival) { return arrival.decision && arrival.decision->replaces_event(); }
 
+// Approving an event that a rule has stopped does not accept what nobody has been told of yet.
+bool accepts_any_outcome(const Arrival& arrival) {
+  return arrival.decision && arrival.decision->kind == Decision::Kind::approve && arrival.decision->rule == 0;
+}
+
+bool brings_rows(const Context& context, const Arrival& arrival) {
+  return context.as<ScriptStart>() != nullptr || std::ranges::any_of(context.tables(), [&](const TableChange& table) {
+           return overlap(table.covered_by, arrival.publications) && (table.join != Join::unchanged || table.resent);
+         });
+}
+
+// A decision about this one event goes before any rule.
+Verdict verdict_on(const Event& event, const Arrival& arrival) {
+  if (arrival.decision || event.is_bookkeeping()) return {};
+  Verdict verdict = arrival.objects_skipped_by != 0 ? Verdict{Verdict::Kind::skip, arrival.objects_skipped_by}
+                                                    : judge(event, arrival.rules);
+  if (verdict.kind == Verdict::Kind::skip && (arrival.reshapes_followed_table || brings_rows(event.context, arrival)))
+    verdict.kind = Verdict::Kind::stop_for_rows;
+  return verdict;
+}
+
 const char* outcome_of(const Arrival& arrival) {
   if (decided(arrival, Decision::Kind::approve)) return "approved";
   if (decided(arrival, Decision::Kind::skip)) return "skipped";
@@ -53,11 +76,17 @@ void add_statement(const Event& event, const Arrival& arrival, const std::vector
   const bool whole = parts == std::vector<int>{kWhole};
   const bool checked = whole && context.as<SchemaChange>() != nullptr;
   if (checked) steps.emplace_back(step::CheckSchemas{});
-  steps.emplace_back(
-      step::Run{.commands = commands_of(event, parts), .trust = whole ? Trust::original : Trust::derived});
+  if (checked && arrival.may_queue_index) {
+    steps.emplace_back(step::QueueIndex{commands_of(event, parts)});
+    return;
+  }
+  steps.emplace_back(step::Run{.commands = commands_of(event, parts),
+                               .trust = whole ? Trust::original : Trust::derived,
+                               .may_lose_own_objects = accepts_any_outcome(arrival)});
+  if (arrival.has_skipped_objects) steps.emplace_back(step::FollowSkippedObjects{0});
   if (context.as<SequencePositions>() != nullptr) steps.emplace_back(step::SetSequences{});
   if (checked) steps.emplace_back(step::CheckCreated{});
-  if (checked && !decided(arrival, Decision::Kind::approve)) steps.emplace_back(step::CheckOutcome{});
+  if (checked && !accepts_any_outcome(arrival)) steps.emplace_back(step::CheckOutcome{});
   if (!context.extensions().by_name.empty()) steps.emplace_back(step::CheckExtensions{});
   if (checked && context.as<SchemaChange>()->filled_view) steps.emplace_back(step::AwaitViewRows{});
   if (const auto* end = context.as<RowsEnd>(); end != nullptr && !end->checksums.empty() && !arrival.decision)
@@ -65,10 +94,11 @@ void add_statement(const Event& event, const Arrival& arrival, const std::vector
 }
 
 // With no parts, another subscription has run the statement, and only this one's tables are left to deal with.
-std::vector<Step> steps_for(const Event& event, const Arrival& arrival, const std::vector<int>& parts) {
+std::vector<Step> steps_for(const Event& event, const Arrival& arrival, const std::vector<int>& parts,
+                            std::int64_t skipping_rule) {
   const Context& context = event.context;
-  const bool skipped = decided(arrival, Decision::Kind::skip);
-  const bool as_sent = !is_replaced(arrival);
+  const bool skipped = skipping_rule != 0 || decided(arrival, Decision::Kind::skip);
+  const bool as_sent = !skipped && !is_replaced(arrival);
   const bool whole = as_sent && parts == std::vector<int>{kWhole};
   std::vector<Step> steps;
   if (context.as<RowsEnd>() != nullptr || context.as<ScriptEnd>() != nullptr) steps.emplace_back(step::CloseWindow{});
@@ -77,7 +107,11 @@ std::vector<Step> steps_for(const Event& event, const Arrival& arrival, const st
   if (kept_early) steps.emplace_back(step::Keep{.as_whole = true});
   if (context.as<ScriptStart>() != nullptr) steps.emplace_back(step::IgnoreExtensionRows{});
 
+  if (arrival.has_queued_indexes && !(whole && arrival.may_queue_index) && !(skipped && context.tables().empty()))
+    steps.emplace_back(step::SettleIndexes{.as_sent = as_sent && !parts.empty()});
   steps.emplace_back(step::PrepareTables{});
+  if (skipping_rule != 0 || (!as_sent && arrival.has_skipped_objects))
+    steps.emplace_back(step::FollowSkippedObjects{skipping_rule});
   if (!parts.empty() && !skipped) {
     steps.emplace_back(step::CreateEnteringTables{});
     if (arrival.decision && !as_sent)
@@ -109,9 +143,16 @@ ReplayPlan plan_replay(const Event& event, const Arrival& arrival) {
   if (parts.empty()) return {.outcome = "ignored"};
   if (arrival.stored_here) return {.outcome = "duplicate"};
   std::erase_if(parts, [&](int part) { return history.parts.contains(kWhole) || history.parts.contains(part); });
-  return {.steps = steps_for(event, arrival, parts),
-          .outcome = parts.empty() ? "duplicate" : outcome_of(arrival),
-          .parts = parts};
+  if (parts.empty()) return {.steps = steps_for(event, arrival, parts, 0), .outcome = "duplicate"};
+
+  const Verdict verdict = verdict_on(event, arrival);
+  const bool skips = verdict.kind == Verdict::Kind::skip;
+  if (!skips && verdict.kind != Verdict::Kind::run)
+    return {.steps = {step::StopForRule{verdict}}, .rule = verdict.rule};
+  return {.steps = steps_for(event, arrival, parts, verdict.rule),
+          .outcome = skips ? "skipped" : outcome_of(arrival),
+          .parts = parts,
+          .rule = arrival.decision ? arrival.decision->rule : verdict.rule};
 }
 
 }  // namespace ddlrepl::core

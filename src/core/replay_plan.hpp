@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "core/event.hpp"
+#include "core/rules.hpp"
 
 namespace ddlrepl::core {
 
@@ -16,7 +16,8 @@ struct Decision {
   Kind kind = Kind::skip;
   std::string sql{};  // what an override runs
   std::string by{};
-  std::int64_t at = 0;  // microseconds since 2000
+  std::int64_t at = 0;    // microseconds since 2000
+  std::int64_t rule = 0;  // the rule that had stopped the event; an approval then lifts the rules, and no other check
 
   // An approved event runs as it was sent. The other decisions put something in its place.
   bool replaces_event() const { return kind != Kind::approve; }
@@ -40,6 +41,13 @@ struct Arrival {
   bool stored_here = false;         // It has that name, and is in this node's ddl_events too.
   bool from_this_cluster = false;   // It is about roles, and the publisher is another database of this cluster.
   bool moves_absent_table = false;  // It moves a table that is not here, which is created where it ends up instead.
+
+  std::vector<Rule> rules{};
+  bool reshapes_followed_table = false;  // The rows that follow could be misread if it were skipped.
+  bool has_skipped_objects = false;      // Rules have left objects out here.
+  std::int64_t objects_skipped_by = 0;   // It is only about such objects, and this rule left them out.
+  bool may_queue_index = false;
+  bool has_queued_indexes = false;
 };
 
 // Who wrote the SQL that a step runs, and so what that SQL may do.
@@ -71,6 +79,26 @@ struct CheckSchemas {};
 struct Run {
   std::vector<Command> commands;
   Trust trust;
+  bool may_lose_own_objects = false;  // The DBA has approved, so what is in the statement's way may be dropped.
+};
+
+struct StopForRule {
+  Verdict verdict;
+};
+
+// Keeps the list of the objects that rules have left out up to date.
+struct FollowSkippedObjects {
+  std::int64_t rule;  // the one that skips this event, or zero
+};
+
+// Leaves an index to the background worker, in place of Run.
+struct QueueIndex {
+  std::vector<Command> commands;
+};
+
+// Builds the queued indexes that the event may need or change.
+struct SettleIndexes {
+  bool as_sent;
 };
 
 struct SetSequences {};
@@ -111,14 +139,16 @@ struct Keep {
 
 using Step =
     std::variant<step::RefuseSharedOrigin, step::CloseWindow, step::IgnoreExtensionRows, step::PrepareTables,
-                 step::CreateEnteringTables, step::CheckSchemas, step::Run, step::SetSequences, step::CheckCreated,
-                 step::CheckOutcome, step::CheckExtensions, step::SettleTables, step::SettleTools, step::RestartCopies,
-                 step::Keep, step::AwaitViewRows, step::StoreViewRows, step::CheckValues>;
+                 step::CreateEnteringTables, step::CheckSchemas, step::Run, step::StopForRule,
+                 step::FollowSkippedObjects, step::QueueIndex, step::SettleIndexes, step::SetSequences,
+                 step::CheckCreated, step::CheckOutcome, step::CheckExtensions, step::SettleTables, step::SettleTools,
+                 step::RestartCopies, step::Keep, step::AwaitViewRows, step::StoreViewRows, step::CheckValues>;
 
 struct ReplayPlan {
   std::vector<Step> steps{};
   std::string outcome{};     // for replay_log; empty if the event is in the log already
   std::vector<int> parts{};  // the parts of the event that the steps deal with
+  std::int64_t rule = 0;     // the rule that has skipped or stopped the event
 };
 
 ReplayPlan plan_replay(const Event& event, const Arrival& arrival);

@@ -8,6 +8,7 @@
 #include "core/settings.hpp"
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
+#include "replay/own_views.hpp"
 #include "replay/role_settings.hpp"
 #include "replay/verify.hpp"
 #include "rows/fills.hpp"
@@ -34,7 +35,7 @@ Oid find_author(const core::Event& event) {
   if (!OidIsValid(author))
     pg::fail({.sqlstate = ERRCODE_UNDEFINED_OBJECT,
               .text = "role " + pg::quoted(name) + " does not exist on this subscriber",
-              .hint = "Create the role."});
+              .hint = "Create the role, or name another in its place with ddlrepl.map_role."});
   const Oid owner = subscription::my_subscription().owner;
   if (!PG(pg::compat::can_become(owner, author)))
     pg::fail({.sqlstate = ERRCODE_INSUFFICIENT_PRIVILEGE,
@@ -60,6 +61,15 @@ const core::Resolution& resolution_of(const core::Event& event, Trust trust) {
   return change == nullptr || trust == Trust::dba ? none : change->resolution;
 }
 
+// The publisher had nothing that depended on what the statement drops, so whatever does here is this node's own.
+void make_cascade(Node* tree) {
+  if (auto* drop = AS(DropStmt, tree)) drop->behavior = DROP_CASCADE;
+  if (auto* drop = AS(DropOwnedStmt, tree)) drop->behavior = DROP_CASCADE;
+  if (const auto* alter = AS(AlterTableStmt, tree))
+    for (AlterTableCmd* command : pg::items<AlterTableCmd>(alter->cmds))
+      if (command->subtype == AT_DropColumn || command->subtype == AT_DropConstraint) command->behavior = DROP_CASCADE;
+}
+
 std::string text_of(const RawStmt& statement, const std::string& source) {
   const core::Span span = core::statement_span(source, statement.stmt_location, statement.stmt_len);
   return source.substr(span.begin, span.end - span.begin);
@@ -67,8 +77,8 @@ std::string text_of(const RawStmt& statement, const std::string& source) {
 
 }  // namespace
 
-Execution::Execution(const core::Event& event, subscription::Copies& copies)
-    : event_(event), copies_(copies), author_(find_author(event)) {}
+Execution::Execution(const core::Event& event, subscription::Copies& copies, Editor editor)
+    : event_(event), copies_(copies), editor_(std::move(editor)), author_(find_author(event)) {}
 
 void Execution::on_object(ObjectAccessType access, const ObjectAddress& object) {
   if (trust_ == Trust::original) outcome_.note(access, object);
@@ -151,6 +161,8 @@ void Execution::run_step(const core::Command& step) {
       continue;
     }
     if (trust_ == Trust::dba) ddl_run_.push_back({text_of(*raw, step.sql), step.language});
+    if (trust_ != Trust::dba && !editor_(raw->stmt, step)) continue;
+    if (may_lose_own_objects_) make_cascade(raw->stmt);
     statements::HiddenObjects hidden(resolution_of(event_, trust_).names);
     for (Query* query : pg::items<Query>(session.analyze(raw, step.sql.c_str())))
       if (query->utilityStmt != nullptr) run_statement(query->utilityStmt, *raw, step);
@@ -161,6 +173,7 @@ void Execution::run_step(const core::Command& step) {
 
 void Execution::run_statement(Node* tree, const RawStmt& place, const core::Command& step) {
   copies_.before_statement(tree);
+  const OwnViews views(tree, std::ranges::any_of(event_.context.tables(), &core::TableChange::resent));
   if (trust_ == Trust::original) outcome_.before_command(tree);
   const rows::Fills fills(tree, event_.context, trust_ != Trust::dba);
   const std::size_t created_before = created_.size();
@@ -179,6 +192,7 @@ void Execution::run_statement(Node* tree, const RawStmt& place, const core::Comm
               .text = absent + " does not exist on this subscriber",
               .hint = "Create it as the publisher had it."});
   fills.restore_defaults({created_.begin() + static_cast<std::ptrdiff_t>(created_before), created_.end()}, step.sql);
+  views.make_again(may_lose_own_objects_);
 }
 
 void Execution::run_other(RawStmt* raw, const std::string& sql) {

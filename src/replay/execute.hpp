@@ -15,11 +15,15 @@ using core::Trust;
 
 class Execution : public pg::OwnWork {
  public:
+  // Edits the raw tree of a statement that is not the DBA's. It returns false if the statement is not to run.
+  using Editor = std::function<bool(Node* tree, const core::Command& command)>;
+
   // Fails if the author is missing, or is a role that the subscription's owner cannot become.
-  Execution(const core::Event& event, subscription::Copies& copies);
+  Execution(const core::Event& event, subscription::Copies& copies, Editor editor);
 
   void run(const std::vector<core::Command>& steps, Trust trust);
   void set_observer(Observer* observer) { observer_ = observer; }  // null for none
+  void allow_loss_of_own_objects() { may_lose_own_objects_ = true; }
   void create_schemas();
   void set_sequences(const core::SequencePositions& positions);
 
@@ -38,7 +42,9 @@ class Execution : public pg::OwnWork {
 
   const core::Event& event_;
   subscription::Copies& copies_;
+  Editor editor_;
   Oid author_;
+  bool may_lose_own_objects_ = false;
   Trust trust_ = Trust::derived;
   Observer* observer_ = nullptr;
   subscription::ReplayedTriggers triggers_;

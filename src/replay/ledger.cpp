@@ -15,8 +15,8 @@ extern "C" {
 namespace ddlrepl::replay {
 namespace {
 
-enum LogColumn { kEventId = 1, kOrigin, kSubscription, kTag, kOutcome, kParts, kHappenedAt };
-enum DecisionColumn { kSql = 3, kBy, kAt, kApproved };
+enum LogColumn { kEventId = 1, kOrigin, kSubscription, kTag, kOutcome, kParts, kHappenedAt, kLoggedRule = 13 };
+enum DecisionColumn { kSql = 3, kBy, kAt, kApproved, kRule };
 
 std::vector<pg::Key> key(int64 id, const std::string& origin) {
   return {{kEventId, F_INT8EQ, Int64GetDatum(id)}, {kOrigin, F_TEXTEQ, pg::to_text(origin)}};
@@ -30,7 +30,7 @@ void add_parts(Datum array, std::set<int>& parts) {
     if (!null) parts.insert(DatumGetInt32(part));
 }
 
-// Version 1.0 of the SQL objects lacks the column.
+// Version 1.0 of the SQL objects lacks the last two columns.
 bool has_approvals(const pg::OpenRelation& decisions) {
   return RelationGetNumberOfAttributes(decisions.get()) >= kApproved;
 }
@@ -76,7 +76,8 @@ std::optional<core::Decision> decision_for(const core::Event& event) {
     found = {.kind = kind_of(decisions, row),
              .sql = sql ? pg::text_of(*sql) : "",
              .by = pg::text_of(decisions.field(row, kBy).value()),
-             .at = DatumGetTimestampTz(decisions.field(row, kAt).value())};
+             .at = DatumGetTimestampTz(decisions.field(row, kAt).value()),
+             .rule = has_approvals(decisions) ? DatumGetInt64(decisions.field(row, kRule).value_or(0)) : 0};
   }
   return found;
 }
@@ -90,8 +91,10 @@ void store_decision(int64 event_id, const std::string& origin, const core::Decis
       "SET (override_sql, decided_by, decided_at) = (excluded.override_sql, excluded.decided_by, excluded.decided_at)",
       {id, origin, decision.kind == Kind::override ? pg::Value(decision.sql) : std::nullopt, decision.by});
   if (has_approvals(decisions))
-    pg::query("UPDATE ddlrepl.decisions SET approved = $3::boolean WHERE event_id = $1::bigint AND origin = $2",
-              {id, origin, decision.kind == Kind::approve ? "true" : "false"});
+    pg::query(
+        "UPDATE ddlrepl.decisions SET approved = $3::boolean, rule = nullif($4::bigint, 0) "
+        "WHERE event_id = $1::bigint AND origin = $2",
+        {id, origin, decision.kind == Kind::approve ? "true" : "false", std::to_string(decision.rule)});
 }
 
 void log_event(const core::Event& event, const core::ReplayPlan& plan, TimestampTz began,
@@ -118,6 +121,8 @@ void log_event(const core::Event& event, const core::ReplayPlan& plan, Timestamp
     fields.insert(fields.end(),
                   {pg::to_text(decision->by), TimestampTzGetDatum(decision->at),
                    decision->kind == core::Decision::Kind::override ? pg::to_text(decision->sql) : pg::Field()});
+  fields.resize(kLoggedRule - 1);
+  if (plan.rule != 0) fields.emplace_back(Int64GetDatum(plan.rule));
   pg::OpenRelation(catalog::own_relation("replay_log"), RowExclusiveLock).insert(fields);
 }
 

@@ -15,6 +15,8 @@ constexpr std::size_t kShownDifferences = 10;
 
 class ThisSubscriber : public core::Subscriber {
  public:
+  explicit ThisSubscriber(const Mappings& mappings) : mappings_(mappings) {}
+
   std::optional<core::ObjectOutcome> look_up(const core::ObjectOutcome& wanted) const override {
     return catalog::present_state(wanted);
   }
@@ -36,7 +38,10 @@ class ThisSubscriber : public core::Subscriber {
     return essence;
   }
 
-  std::string role_for(const std::string& role) const override { return role; }
+  std::string role_for(const std::string& role) const override { return mappings_.role(role); }
+
+ private:
+  const Mappings& mappings_;
 };
 
 std::string shown(std::string value) {
@@ -63,13 +68,13 @@ void OutcomeCheck::note(ObjectAccessType access, const ObjectAddress& object) {
   changes_.note(access, object);
 }
 
-void OutcomeCheck::check(const core::Event& event) const {
+void OutcomeCheck::check(const core::Event& event, const Mappings& mappings) const {
   const auto* change = event.context.as<core::SchemaChange>();
   if (change == nullptr || !change->outcome) return;
   const core::Outcome here = changes_.to_compare(
       catalog::subjects_for(created_, core::Action::created, {}),
       [](Oid table) { return subscription::following(subscription::my_subscription().oid, table).active(); });
-  const std::vector<core::Difference> differences = core::compare(*change->outcome, here, ThisSubscriber());
+  const std::vector<core::Difference> differences = core::compare(*change->outcome, here, ThisSubscriber(mappings));
   if (differences.empty()) return;
 
   core::Strings more;

@@ -3,6 +3,7 @@
 
 #include "catalog/changes.hpp"
 #include "core/event.hpp"
+#include "replay/mappings.hpp"
 
 namespace ddlrepl::replay {
 
@@ -13,7 +14,7 @@ class OutcomeCheck {
   void note(ObjectAccessType access, const ObjectAddress& object);
 
   // Fails if the two differ.
-  void check(const core::Event& event) const;
+  void check(const core::Event& event, const Mappings& mappings) const;
 
  private:
   catalog::Changes changes_;

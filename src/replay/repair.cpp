@@ -79,6 +79,7 @@ void decide(FunctionCallInfo fcinfo, const char* function, int origin_argument, 
                                 " is disabled",
                         .hint = "Run ALTER SUBSCRIPTION ... ENABLE to go on."});
   }
+  if (const auto failure = subscription::current_failure(target.subscription)) decision.rule = failure->rule;
   store_decision(id, target.origin, decision);
 }
 

@@ -2,6 +2,8 @@
 
 #include "catalog/bridge.hpp"
 #include "replay/default_path.hpp"
+#include "replay/index_queue.hpp"
+#include "replay/rules.hpp"
 #include "replay/verify.hpp"
 #include "statements/repack.hpp"
 #include "rows/views.hpp"
@@ -14,13 +16,27 @@ namespace ddlrepl::replay {
 namespace step = core::step;
 
 Runner::Runner(const core::Event& event, HeapTuple row, core::Strings also_delivered_by)
-    : event_(event), row_(row), tables_(event.context, copies_, std::move(also_delivered_by)), forward_(event) {}
+    : event_(event), row_(row), tables_(event.context, copies_, std::move(also_delivered_by)), forward_(event) {
+  if (mappings_.empty() && skipped_.empty()) return;
+  mappings_.apply(adapted_.emplace(event));
+  skipped_.remove_from(*adapted_);
+}
 
 void Runner::run(const core::ReplayPlan& plan) {
   for (const core::Step& next : plan.steps) std::visit([&](const auto& step) { run(step); }, next);
 }
 
-Execution& Runner::execution() { return execution_ ? *execution_ : execution_.emplace(event_, copies_); }
+Execution& Runner::execution() {
+  const auto editor = [this](Node* tree, const core::Command& command) { return edit(tree, command); };
+  return execution_ ? *execution_ : execution_.emplace(as_meant_here(), copies_, editor);
+}
+
+bool Runner::edit(Node* tree, const core::Command& command) const {
+  if (!mappings_.apply(tree) || !skipped_.remove_from(tree, event_)) return false;
+  const auto* index = queues_index_ ? AS(IndexStmt, tree) : nullptr;
+  if (index != nullptr) queue_index(event_, index, command.sql);
+  return index == nullptr;
+}
 
 void Runner::run(const step::RefuseSharedOrigin&) {
   pg::fail({.sqlstate = ERRCODE_DUPLICATE_OBJECT,
@@ -45,19 +61,34 @@ void Runner::run(const step::CheckSchemas&) { check_schemas(event_); }
 void Runner::run(const step::Run& step) {
   std::optional<OrdinaryDefaultPath> for_scripts;
   if (event_.command_tag.ends_with(" EXTENSION")) for_scripts.emplace();
+  if (step.may_lose_own_objects) execution().allow_loss_of_own_objects();
   execution().set_observer(forward_.observer());
   execution().run(step.commands, step.trust);
   execution().set_observer(nullptr);
   if (forward_.wanted()) commands_run_ = step.trust == Trust::dba ? execution().ddl_run() : step.commands;
 }
 
+void Runner::run(const step::StopForRule& step) { stop_for_rule(event_, step.verdict); }
+
+void Runner::run(const step::FollowSkippedObjects& step) {
+  skipped_.follow(event_, step.rule, execution_ ? execution_->created() : std::vector<ObjectAddress>());
+  if (adapted_) skipped_.remove_from(*adapted_);
+}
+
+void Runner::run(const step::QueueIndex& step) {
+  const pg::Swap<bool> queueing(queues_index_, true);
+  execution().run(step.commands, Trust::original);
+}
+
+void Runner::run(const step::SettleIndexes& step) { settle_indexes(event_, step.as_sent); }
+
 void Runner::run(const step::SetSequences&) {
   execution().set_sequences(std::get<core::SequencePositions>(event_.context.body));
 }
 
-void Runner::run(const step::CheckCreated&) { check_created(event_.context, execution().created()); }
+void Runner::run(const step::CheckCreated&) { check_created(as_meant_here().context, execution().created()); }
 
-void Runner::run(const step::CheckOutcome&) { execution().outcome().check(event_); }
+void Runner::run(const step::CheckOutcome&) { execution().outcome().check(event_, mappings_); }
 
 void Runner::run(const step::CheckExtensions&) { check_extensions(event_.context); }
 

@@ -3,6 +3,8 @@
 
 #include "replay/execute.hpp"
 #include "replay/forward.hpp"
+#include "replay/mappings.hpp"
+#include "replay/skipped.hpp"
 
 namespace ddlrepl::replay {
 
@@ -12,6 +14,8 @@ class Runner {
   Runner(const core::Event& event, HeapTuple row, core::Strings also_delivered_by);
 
   const subscription::Tables& tables() const { return tables_; }
+
+  const SkippedObjects& skipped() const { return skipped_; }
 
   void run(const core::ReplayPlan& plan);
 
@@ -23,6 +27,10 @@ class Runner {
   void run(const core::step::CreateEnteringTables& step);
   void run(const core::step::CheckSchemas& step);
   void run(const core::step::Run& step);
+  void run(const core::step::StopForRule& step);
+  void run(const core::step::FollowSkippedObjects& step);
+  void run(const core::step::QueueIndex& step);
+  void run(const core::step::SettleIndexes& step);
   void run(const core::step::SetSequences& step);
   void run(const core::step::CheckCreated& step);
   void run(const core::step::CheckOutcome& step);
@@ -36,12 +44,18 @@ class Runner {
   void run(const core::step::CheckValues& step);
 
   Execution& execution();
+  bool edit(Node* tree, const core::Command& command) const;
+  const core::Event& as_meant_here() const { return adapted_ ? *adapted_ : event_; }
 
   const core::Event& event_;
   HeapTuple row_;
   subscription::Copies copies_;
   subscription::Tables tables_;
   Forward forward_;
+  Mappings mappings_;
+  SkippedObjects skipped_;
+  std::optional<core::Event> adapted_;  // the event with this node's names, and without the objects that it lacks
+  bool queues_index_ = false;
   std::optional<Execution> execution_;  // It is made when it is first needed, because a skipped event needs no author.
   std::vector<core::Command> commands_run_;  // what a cascade gets if not the whole event
 };

@@ -3,7 +3,9 @@
 #include "catalog/bridge.hpp"
 #include "catalog/extension.hpp"
 #include "catalog/own_tables.hpp"
+#include "replay/index_queue.hpp"
 #include "replay/ledger.hpp"
+#include "replay/rules.hpp"
 #include "replay/runner.hpp"
 #include "subscription/addressing.hpp"
 #include "subscription/cures.hpp"
@@ -51,7 +53,7 @@ bool read_context(core::Event& event, const TriggerData& trigger, bool decided) 
 }
 
 // Reads the event, plans, runs the steps, and records the outcome.
-void replay(core::Event& event, const TriggerData& trigger) {
+void replay(core::Event& event, const TriggerData& trigger, core::ReplayPlan& plan) {
   const TimestampTz began = GetCurrentTimestamp();
   // The claim is held until the event is in the log, so that two subscriptions cannot both find it missing.
   const catalog::BriefLock claim(catalog::own_relation("replay_log"), static_cast<uint32>(event.id));
@@ -67,7 +69,14 @@ void replay(core::Event& event, const TriggerData& trigger) {
 
   Runner runner(event, trigger.tg_trigtuple, arrival.history.subscriptions);
   arrival.moves_absent_table = runner.tables().moves_absent_table();
-  const core::ReplayPlan plan = core::plan_replay(event, arrival);
+  arrival.rules = rules_for(arrival.subscription);
+  arrival.has_skipped_objects = !runner.skipped().empty();
+  arrival.objects_skipped_by = runner.skipped().rule_for(event);
+  arrival.reshapes_followed_table =
+      std::ranges::any_of(arrival.rules, &core::Rule::skips) && reshapes_followed_table(event);
+  arrival.may_queue_index = may_queue_index(event);
+  arrival.has_queued_indexes = has_queued_indexes();
+  plan = core::plan_replay(event, arrival);
 
   pg::Settings settings;
   settings.force("lock_timeout", std::to_string(lock_timeout));
@@ -75,6 +84,10 @@ void replay(core::Event& event, const TriggerData& trigger) {
   if (plan.outcome.empty()) return;
   subscription::note_event(plan.outcome != "ignored");
   log_event(event, plan, began, arrival.decision);
+}
+
+bool is_stopped_by_rule(const core::ReplayPlan& plan) {
+  return !plan.steps.empty() && std::holds_alternative<core::step::StopForRule>(plan.steps.front());
 }
 
 void explain(pg::Error& error, const core::Event& event) {
@@ -86,6 +99,8 @@ void explain(pg::Error& error, const core::Event& event) {
     error.end_process();  // an ERROR would set off disable_on_error
   } else if (ERRCODE_TO_CATEGORY(code) != ERRCODE_OPERATOR_INTERVENTION) {
     if (std::string cure = subscription::cure_for_function(error.data()); !cure.empty()) hint = std::move(cure);
+    if (code == ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST && hint.find("CASCADE") != std::string::npos)
+      hint = "Drop or change those objects yourself, or have them dropped too with ddlrepl.approve(" + id + ").";
     if (hint.empty())
       hint = subscription::is_about_missing_object(error.data()) ? "Create or install it on this subscriber."
                                                                  : "Fix the cause on this subscriber.";
@@ -120,6 +135,7 @@ void initialize() {
                           "Zero waits for ever.", &lock_timeout, lock_timeout, 0, INT_MAX, PGC_SUSET, GUC_UNIT_MS,
                           nullptr, nullptr, nullptr);
   subscription::record_worker_failures();
+  initialize_index_queue();
 }
 
 SQL_FUNCTION(ddlrepl_replay) {
@@ -137,16 +153,17 @@ SQL_FUNCTION(ddlrepl_replay) {
   }
   if (OidIsValid(MyLogicalRepWorker->relid)) return PointerGetDatum(nullptr);  // an initial copy: history again
 
+  core::ReplayPlan plan;
   try {
     const subscription::Heartbeat heartbeat;
     const Activity activity(event);
     XactReadOnly = false;  // The server applies rows whatever default_transaction_read_only says.
     trim_caches();
-    replay(event, *trigger);
+    replay(event, *trigger, plan);
     PG(CommandCounterIncrement());
   } catch (pg::Error& error) {
     explain(error, event);
-    subscription::record_failure(event, error.data(), 0);
+    subscription::record_failure(event, error.data(), is_stopped_by_rule(plan) ? plan.rule : 0);
     throw;
   }
   subscription::record_success(event);

@@ -3,6 +3,7 @@
 
 #include "catalog/extension.hpp"
 #include "catalog/identity.hpp"
+#include "catalog/own_tables.hpp"
 #include "pg/nodes.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
@@ -184,6 +185,12 @@ SQL_FUNCTION(ddlrepl_on_subscription) {
   if (const auto* create = AS(CreateSubscriptionStmt, trigger->parsetree)) {
     before_refresh.clear();
     after_refresh(create->subname, option(create->options, "connect") && option(create->options, "create_slot"));
+  }
+  if (const auto* rename = AS(RenameStmt, trigger->parsetree);
+      rename != nullptr && !start && OidIsValid(catalog::own_table_if_any("rules"))) {
+    const catalog::OwnTablesAccess access;
+    pg::query("UPDATE ddlrepl.rules SET subscription = $2 WHERE subscription = $1",
+              {strVal(rename->object), rename->newname});
   }
   if (const auto* drop = AS(DropSubscriptionStmt, trigger->parsetree); drop != nullptr && PG(superuser()))
     remove_records(PG(get_subscription_oid(drop->subname, true)));

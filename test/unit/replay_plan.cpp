@@ -119,6 +119,31 @@ TEST_CASE("an approved event runs as sent, and its outcome is accepted") {
   CHECK(has<step::RefuseSharedOrigin>(plan_replay(event_of(SchemaChange{}), arrival)));
 }
 
+TEST_CASE("a rule skips or stops, but never skips rows away, and gives way to a decision") {
+  Arrival arrival = through({"all"});
+  arrival.rules = {{.id = 4, .skips = true}};
+  const ReplayPlan skipped = plan_replay(event_of(SchemaChange{}), arrival);
+  CHECK((skipped.outcome == "skipped" && skipped.rule == 4 && !has<step::Run>(skipped)));
+
+  const Event creates =
+      event_of(SchemaChange{.tables = {{.name = {"s", "t"}, .join = Join::follow, .covered_by = {"all"}}}});
+  CHECK(first<step::StopForRule>(plan_replay(creates, arrival)).verdict.kind == Verdict::Kind::stop_for_rows);
+
+  arrival.decision = Decision{.kind = Decision::Kind::approve, .rule = 4};
+  const ReplayPlan approved = plan_replay(creates, arrival);
+  CHECK((approved.outcome == "approved" && approved.rule == 4 && has<step::CheckOutcome>(approved)));
+  CHECK_FALSE(first<step::Run>(approved).may_lose_own_objects);
+}
+
+TEST_CASE("a pattern names an object or its table, as SQL would") {
+  const Object index{.type = "index", .identity = "shop.\"By Day\"", .schema = "shop", .table = "orders"};
+  for (const char* text : {"*", "orders", " SHOP . Ord*s ", "*.\"By \"*"})
+    CHECK(ObjectPattern::parse(text).value().matches(index));
+  for (const char* text : {"order", "public.*", "by*", "\"*\"", "orders*s"})
+    CHECK_FALSE(ObjectPattern::parse(text).value().matches(index));
+  for (const char* text : {"", "a.", "a.b.c", "a b", "\"a", "f(int)", "a,b"}) CHECK_FALSE(ObjectPattern::parse(text));
+}
+
 TEST_CASE("an override runs in the event's dialect, unchecked") {
   Arrival arrival = through({"all"});
   arrival.decision = Decision{.kind = Decision::Kind::override, .sql = "SELECT 1"};

@@ -1,0 +1,227 @@
+#include <csignal>
+
+#include "replay/index_builder.hpp"
+
+#include "catalog/extension.hpp"
+#include "pg/hooks.hpp"
+#include "pg/relations.hpp"
+#include "pg/session.hpp"
+#include "replay/index_queue.hpp"
+#include "replay/queued_index.hpp"
+
+extern "C" {
+#include "access/xlog.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_authid.h"
+#include "pgstat.h"
+#include "postmaster/bgworker.h"
+#include "storage/ipc.h"
+#include "storage/latch.h"
+#include "storage/lmgr.h"
+#include "tcop/tcopprot.h"
+#include "utils/timestamp.h"
+
+__attribute__((visibility("default"))) void ddlrepl_build_indexes(Datum database);
+}
+
+namespace ddlrepl::replay {
+namespace {
+
+constexpr const char* kWorkerType = "ddlrepl index builder";
+constexpr int kPollMs = 200;
+constexpr int kShortestRetryMs = 2000;
+
+// The builder holds one advisory lock for the whole queue, and one for the table that it is working on. They outlast
+// its transactions, and no SQL function can take one of this kind.
+constexpr uint32 kLockClass = 0x64646c72;
+constexpr uint16 kLockKind = 3;
+constexpr Oid kWholeQueue = InvalidOid;
+
+LOCKTAG tag_for(Oid table) {
+  LOCKTAG tag;
+  SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, kLockClass, table, kLockKind);
+  return tag;
+}
+
+bool try_lock(Oid table, bool for_session) {
+  const LOCKTAG tag = tag_for(table);
+  return PG(LockAcquire(&tag, ExclusiveLock, for_session, true)) != LOCKACQUIRE_NOT_AVAIL;
+}
+
+void unlock(Oid table) {
+  const LOCKTAG tag = tag_for(table);
+  PG(LockRelease(&tag, ExclusiveLock, true));
+}
+
+// Zero if no builder holds the lock.
+pid_t builder_holding(Oid table) {
+  for (const std::string& digits :
+       pg::query_column("SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted AND pid IS NOT NULL AND "
+                        "(database, classid, objid, objsubid) = ($1::oid, $2::oid, $3::oid, $4::int2)",
+                        {std::to_string(MyDatabaseId), std::to_string(kLockClass), std::to_string(table),
+                         std::to_string(kLockKind)}))
+    if (const pid_t pid = std::stoi(digits); pg::str(PG(GetBackgroundWorkerTypeByPid(pid))) == kWorkerType) return pid;
+  return 0;
+}
+
+void pause_for(int milliseconds) {
+  pg::guarded([&] {
+    WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds, PG_WAIT_EXTENSION);
+    ResetLatch(MyLatch);
+    CHECK_FOR_INTERRUPTS();
+  });
+}
+
+// A concurrent build or drop commits on its way, so `body` gets memory that outlives transactions, and has no guard
+// around it that would put back a snapshot, a setting or a role.
+void in_transaction(const std::function<void()>& body) {
+  static MemoryContext memory =
+      PG(AllocSetContextCreate(TopMemoryContext, "ddlrepl index builder", ALLOCSET_DEFAULT_SIZES));
+  pg::guarded([] {
+    SetCurrentStatementStartTimestamp();
+    StartTransactionCommand();
+    PushActiveSnapshot(GetTransactionSnapshot());
+    MemoryContextReset(memory);
+    MemoryContextSwitchTo(memory);
+  });
+  body();
+  MemoryContextSwitchTo(TopMemoryContext);
+  pg::guarded([] {
+    if (ActiveSnapshotSet()) PopActiveSnapshot();
+    CommitTransactionCommand();
+  });
+}
+
+void set(const char* name, const char* value) { PG(SetConfigOption(name, value, PGC_SUSET, PGC_S_SESSION)); }
+
+void drop_if_invalid(const QueuedIndex& index) {
+  in_transaction([&] {
+    PG(LockRelationOid(index.table, ShareUpdateExclusiveLock));
+    const ObjectAddress leftover = pg::relation_address(index.find());
+    if (!OidIsValid(leftover.objectId) || PG(get_index_isvalid(leftover.objectId))) return;
+    PG(performDeletion(&leftover, DROP_RESTRICT, PERFORM_DELETION_CONCURRENTLY));
+  });
+}
+
+void build(const QueuedIndex& index) {
+  drop_if_invalid(index);
+  in_transaction([&] {
+    if (OidIsValid(index.find())) return;  // An earlier builder ended just before it could say so.
+    for (const auto& [name, value] : index.settings) set(name.c_str(), value.c_str());
+    pgstat_report_activity(STATE_RUNNING, index.sql.c_str());
+    SetUserIdAndSecContext(index.author, SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
+    IndexStmt* statement = index.analyze(ShareUpdateExclusiveLock);
+    // No transaction can begin under restrictions. The server imposes them itself wherever it runs the index's code.
+    SetUserIdAndSecContext(index.author, 0);
+    PG(define_index(index.table, statement, false));
+    SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID, 0);
+  });
+  in_transaction([&] { index.remove_from_queue(); });
+}
+
+void build_or_note_failure(const QueuedIndex& index) {
+  const TimestampTz began = GetCurrentTimestamp();
+  try {
+    build(index);
+  } catch (const pg::Error& error) {
+    MemoryContextSwitchTo(TopMemoryContext);
+    PG(AbortOutOfAnyTransaction());
+    SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID, 0);
+    // Replay, which has cancelled the build, removes what is left of it. So does the next attempt.
+    if (error.data().sqlerrcode == ERRCODE_QUERY_CANCELED) return;
+    pg::report(WARNING, {.sqlstate = error.data().sqlerrcode,
+                         .text = "could not build index " + pg::quoted(index.name) + ": " + error.what()});
+    const int64 pause = kShortestRetryMs + 2 * TimestampDifferenceMilliseconds(began, GetCurrentTimestamp());
+    drop_if_invalid(index);
+    in_transaction([&] { index.note_failure(error.what(), pause); });
+  }
+}
+
+// The result's table is locked, and was so before the queue was last read.
+std::optional<QueuedIndex> claim_next() {
+  for (const QueuedIndex& candidate : queued_indexes()) {
+    if (!candidate.is_due || !try_lock(candidate.table, true)) continue;
+    for (const QueuedIndex& index : queued_indexes())
+      if (index.table == candidate.table && index.is_due) return index;
+    unlock(candidate.table);
+  }
+  return std::nullopt;
+}
+
+bool has_work() {
+  bool any = false;
+  in_transaction([&] { any = catalog::installed() && has_queued_indexes(); });
+  return any;
+}
+
+void work() {
+  const pg::OwnWork uncaptured;
+  set("default_transaction_read_only", "off");
+  set("default_transaction_isolation", "read committed");
+  set("lock_timeout", "0");
+  // Whoever queues an index looks for the lock afterwards, so the queue is looked at once more without it.
+  while (has_work() && try_lock(kWholeQueue, true)) {
+    while (has_work()) {
+      std::optional<QueuedIndex> index;
+      in_transaction([&] { index = claim_next(); });
+      if (index) {
+        build_or_note_failure(*index);
+        unlock(index->table);
+        pgstat_report_activity(STATE_IDLE, "");
+      }
+      pause_for(index ? 0 : kPollMs);
+    }
+    unlock(kWholeQueue);
+  }
+}
+
+}  // namespace
+
+bool start_index_builder() {
+  if (RecoveryInProgress() || !has_queued_indexes()) return true;
+  if (!try_lock(kWholeQueue, true)) return true;
+  unlock(kWholeQueue);
+  BackgroundWorker worker{};
+  worker.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
+  worker.bgw_start_time = BgWorkerStart_RecoveryFinished;
+  worker.bgw_restart_time = 1;
+  worker.bgw_main_arg = ObjectIdGetDatum(MyDatabaseId);
+  strlcpy(worker.bgw_name, kWorkerType, BGW_MAXLEN);
+  strlcpy(worker.bgw_type, kWorkerType, BGW_MAXLEN);
+  strlcpy(worker.bgw_library_name, "ddlrepl", BGW_MAXLEN);
+  strlcpy(worker.bgw_function_name, "ddlrepl_build_indexes", BGW_MAXLEN);
+  return PG(RegisterDynamicBackgroundWorker(&worker, nullptr));
+}
+
+void take_table_from_builder(Oid table) {
+  while (!try_lock(table, false)) {
+    const pid_t builder = builder_holding(table);
+    if (builder == 0) {  // Another subscription has it, or nobody any more.
+      const LOCKTAG tag = tag_for(table);
+      if (try_lock(table, false)) return;
+      PG(LockAcquire(&tag, ExclusiveLock, false, false));
+      return;
+    }
+    kill(builder, SIGINT);
+    pause_for(kPollMs / 10);
+  }
+}
+
+SQL_FUNCTION(ddlrepl_start_index_builder) { PG_RETURN_BOOL(start_index_builder()); }
+
+}  // namespace ddlrepl::replay
+
+void ddlrepl_build_indexes(Datum database) {
+  pqsignal(SIGTERM, die);
+  BackgroundWorkerUnblockSignals();
+  // The server starts a worker again unless it exits with zero, and one whose database is gone would fail for ever.
+  static bool connected = false;
+  on_proc_exit(
+      [](int code, Datum) {
+        if (code != 0 && !connected) proc_exit(0);
+      },
+      0);
+  BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(database), InvalidOid, 0);
+  connected = true;
+  ddlrepl::pg::entry(ddlrepl::replay::work);
+}

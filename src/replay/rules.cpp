@@ -1,0 +1,160 @@
+#include "replay/rules.hpp"
+
+#include "catalog/extension.hpp"
+#include "catalog/own_tables.hpp"
+#include "pg/nodes.hpp"
+#include "pg/relations.hpp"
+#include "pg/sql.hpp"
+#include "subscription/following.hpp"
+
+extern "C" {
+#include "parser/parser.h"
+#include "tcop/cmdtag.h"
+}
+
+namespace ddlrepl::replay {
+namespace {
+
+enum Column { kId = 1, kAction, kTag, kObject, kSubscription };
+
+core::ObjectPattern pattern_of(const std::string& text) {
+  const auto pattern = core::ObjectPattern::parse(text);
+  if (!pattern)
+    pg::fail({.sqlstate = ERRCODE_INVALID_PARAMETER_VALUE,
+              .text = "invalid pattern " + pg::quoted(text) + " for the object of a rule",
+              .hint = "Write one name, or schema.name, without arguments.  * stands for any text."});
+  return *pattern;
+}
+
+// Those of the statements that can arrive as events.
+core::Strings valid_tags() {
+  core::Strings tags;
+  for (int number = CMDTAG_UNKNOWN + 1; number <= CMDTAG_VACUUM; number++) {
+    const auto tag = static_cast<CommandTag>(number);
+    const std::string name = GetCommandTagName(tag);
+    const bool sent = command_tag_event_trigger_ok(tag) || name.ends_with(" EVENT TRIGGER") ||
+                      name.ends_with(" ROLE") || name == "REASSIGN OWNED";
+    const bool local = name.ends_with(" PUBLICATION") || name.ends_with(" SUBSCRIPTION") ||
+                       name.ends_with(" USER MAPPING") || name.ends_with(" LARGE OBJECT") || name == "LOGIN" ||
+                       name == "REINDEX";
+    if (sent && !local) tags.push_back(name);
+  }
+  return tags;
+}
+
+std::string one_of(const core::Strings& valid, const std::string& given, const char* what) {
+  const auto found = std::ranges::find(valid, core::normal_words(given), core::normal_words);
+  if (found == valid.end())
+    pg::fail({.sqlstate = ERRCODE_INVALID_PARAMETER_VALUE,
+              .text = std::string("unknown ") + what + ' ' + pg::quoted(given),
+              .hint = "The valid ones are " + core::join(valid, ", ") + '.'});
+  return *found;
+}
+
+std::string subscription_named(const std::string& given) {
+  if (given.size() < NAMEDATALEN && OidIsValid(PG(get_subscription_oid(given.c_str(), true)))) return given;
+  const core::Strings names = pg::split_identifiers(given);
+  if (names.size() != 1 || !OidIsValid(PG(get_subscription_oid(names[0].c_str(), true))))
+    pg::fail({.sqlstate = ERRCODE_UNDEFINED_OBJECT,
+              .text = "subscription " + pg::quoted(given) + " does not exist",
+              .hint = "Leave it out to make a rule for all subscriptions."});
+  return names[0];
+}
+
+bool is_followed(const core::Object& object) {
+  const Oid table = pg::find_relation({object.schema, object.table});
+  return pg::is_table(table) && std::ranges::any_of(pg::with_descendants(table), [](Oid member) {
+           return subscription::following(subscription::my_subscription().oid, member).active() ||
+                  PG(get_rel_relispartition(member));
+         });
+}
+
+}  // namespace
+
+std::vector<core::Rule> rules_for(const std::string& subscription) {
+  const Oid oid = catalog::own_table_if_any("rules");
+  if (!OidIsValid(oid)) return {};
+  std::vector<core::Rule> rules;
+  const pg::OpenRelation table(oid, AccessShareLock);
+  pg::Scan scan(table);
+  while (HeapTuple row = scan.next()) {
+    if (const pg::Field only = table.field(row, kSubscription); only && pg::text_of(*only) != subscription) continue;
+    core::Rule& rule = rules.emplace_back();
+    rule.id = DatumGetInt64(table.field(row, kId).value());
+    rule.skips = pg::text_of(table.field(row, kAction).value()) == "skip";
+    if (const pg::Field tag = table.field(row, kTag)) rule.command_tag = pg::text_of(*tag);
+    if (const pg::Field object = table.field(row, kObject)) rule.object = pattern_of(pg::text_of(*object));
+  }
+  std::ranges::sort(rules, {}, &core::Rule::id);
+  return rules;
+}
+
+Node* parse_statement(const core::Event& event) {
+  if (event.dialect != core::Dialect::postgres) return nullptr;
+  const auto setting = event.context.settings.find("standard_conforming_strings");
+  const pg::Swap<bool> strings(standard_conforming_strings,
+                               setting == event.context.settings.end() || setting->second == "on");
+  try {
+    const auto statements = pg::parse(event.ddl_text);
+    return statements.size() == 1 ? statements[0]->stmt : nullptr;
+  } catch (const pg::Error& error) {
+    if (ERRCODE_TO_CATEGORY(error.data().sqlerrcode) == ERRCODE_OPERATOR_INTERVENTION) throw;
+    return nullptr;
+  }
+}
+
+// Rows find their table and their columns by name. A column that the publisher has dropped may stay, though.
+bool reshapes_followed_table(const core::Event& event) {
+  const bool schema = event.command_tag == "ALTER SCHEMA";
+  if (!schema && (event.command_tag != "ALTER TABLE" || std::ranges::none_of(event.context.objects(), is_followed)))
+    return false;
+  const Node* tree = parse_statement(event);
+  if (tree == nullptr) return true;
+  if (const auto* rename = AS(RenameStmt, tree)) return rename->renameType != OBJECT_TABCONSTRAINT;
+  return IsA(tree, AlterObjectSchemaStmt) || pg::has_subcommand(tree, {AT_AddColumn, AT_AlterColumnType});
+}
+
+void stop_for_rule(const core::Event& event, const core::Verdict& verdict) {
+  using Kind = core::Verdict::Kind;
+  const std::string rule = "rule " + std::to_string(verdict.rule);
+  pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+            .text = verdict.kind == Kind::stop ? rule + " stops replay before " + event.summary()
+                    : verdict.kind == Kind::stop_for_part
+                        ? rule + " would skip only some of the objects of " + event.summary()
+                        : rule + " cannot skip " + event.summary() + ", because rows would be lost or misread",
+            .hint = "To let the statement run, call ddlrepl.approve(" + std::to_string(event.id) +
+                    "), or drop the rule with ddlrepl.drop_rule(" + std::to_string(verdict.rule) + ")."});
+}
+
+SQL_FUNCTION(ddlrepl_add_rule) {
+  catalog::require_superuser("add_rule");
+  const auto argument = [&](int number) {
+    return PG_ARGISNULL(number) ? pg::Value() : pg::text_of(PG_GETARG_DATUM(number));
+  };
+  const std::string action = one_of({"skip", "stop"}, argument(0).value_or(""), "action");
+  pg::Value tag = argument(1);
+  const pg::Value object = argument(2);
+  pg::Value subscription = argument(3);
+  if (tag) tag = one_of(valid_tags(), *tag, "command tag");
+  if (object) pattern_of(*object);
+  if (subscription) subscription = subscription_named(*subscription);
+  const std::string caller = pg::role_name(GetUserId());
+  const catalog::OwnTablesAccess access;
+  PG_RETURN_INT64(
+      std::stoll(pg::query_column("INSERT INTO ddlrepl.rules VALUES (DEFAULT, $1, $2, $3, $4, $5, now()) RETURNING id",
+                                  {action, tag, object, subscription, caller})
+                     .at(0)));
+}
+
+SQL_FUNCTION(ddlrepl_drop_rule) {
+  catalog::require_superuser("drop_rule");
+  const pg::Value id = PG_ARGISNULL(0) ? pg::Value() : std::to_string(PG_GETARG_INT64(0));
+  const catalog::OwnTablesAccess access;
+  if (pg::query("DELETE FROM ddlrepl.rules WHERE id = $1::bigint RETURNING id", {id}).empty())
+    pg::fail({.sqlstate = ERRCODE_UNDEFINED_OBJECT,
+              .text = "rule " + id.value_or("null") + " does not exist",
+              .hint = "Take its id from ddlrepl.rules."});
+  PG_RETURN_VOID();
+}
+
+}  // namespace ddlrepl::replay

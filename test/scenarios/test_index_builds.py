@@ -1,0 +1,67 @@
+"""With ddlrepl.index_builds = background, rows keep arriving while an index is built."""
+
+import pytest
+
+pytestmark = pytest.mark.versions
+
+# An index on gate(v) cannot be built while advisory lock 1 is taken.
+SCHEMA = """CREATE TABLE t (id int PRIMARY KEY, v int); CREATE TABLE other (id int PRIMARY KEY);
+CREATE FUNCTION gate(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN
+  IF NOT EXISTS (SELECT FROM pg_stat_subscription WHERE pid = pg_backend_pid()) THEN
+    PERFORM pg_advisory_xact_lock_shared(1);
+  END IF; RETURN $1; END $$"""
+
+
+@pytest.fixture
+def pair(lab):
+    node = lab.node(lab.subscriber.installation, **{"ddlrepl.index_builds": "background"})
+    pair = lab.pair(SCHEMA, sub=lab.database(node))
+    pair.pub.sql("INSERT INTO t VALUES (1, 1)")
+    pair.catch_up()
+    return pair
+
+
+def hold_a_build(pair):
+    holder = pair.sub.connect()
+    holder.execute("SELECT pg_advisory_lock(1)")
+    pair.pub.sql("CREATE INDEX CONCURRENTLY i ON t (gate(v)); CREATE INDEX CONCURRENTLY ON t (v)")
+    pair.catch_up()
+    pair.sub.wait_for("SELECT state = 'building' AND waiting_for ~ 'advisory' FROM ddlrepl.status WHERE name = 'i'")
+    return holder
+
+
+def all_built(pair):
+    pair.catch_up()
+    pair.sub.wait_for("SELECT count(*) = 0 FROM ddlrepl.status WHERE kind = 'index'")
+    pair.converge()
+    assert pair.sub.value("SELECT count(*) FROM pg_index WHERE NOT indisvalid") == 0
+
+
+def test_rows_flow_and_the_queue_survives_a_crash(pair):
+    hold_a_build(pair)
+    pair.pub.sql("INSERT INTO t VALUES (2, 2); ALTER TABLE other ADD n int")
+    pair.catch_up()
+    assert pair.sub.value("SELECT count(*) FROM t") == 2
+    assert pair.sub.status("i").running.startswith("building index") and pair.sub.status("t_v_idx").state == "queued"
+    pair.sub.node.restart("immediate")
+    all_built(pair)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("statement", ["ALTER INDEX i RENAME TO j", "ALTER TABLE t RENAME v TO w", "DROP TABLE t"])
+def test_later_statement_settles_the_index_first(pair, statement):
+    hold_a_build(pair)
+    pair.pub.sql(f"BEGIN; INSERT INTO t VALUES (2, 2); {statement}; COMMIT")
+    all_built(pair)
+    assert "deadlock" not in pair.sub.node.log()
+
+
+@pytest.mark.once
+def test_failed_build_shows_its_error_and_leaves_nothing_behind(pair):
+    pair.sub.sql("INSERT INTO t VALUES (0, 0)")
+    pair.pub.sql("CREATE INDEX a ON t ((1 / v)); CREATE INDEX b ON t ((2 / v))")
+    pair.sub.wait_for("SELECT count(*) = 2 FROM ddlrepl.status WHERE state = 'failed' AND error ~ 'division by zero'")
+    pair.sub.wait_for("SELECT to_regclass('a') IS NULL AND to_regclass('b') IS NULL")
+    pair.sub.sql("DELETE FROM t WHERE id = 0")
+    pair.pub.sql("DROP INDEX a")
+    all_built(pair)
