@@ -125,6 +125,21 @@ void check_event(const core::Event& event, Oid subscription_owner) {
   if (event.logical_database) require_database(*event.logical_database, subscription_owner);
 }
 
+void enter_database(const std::string& database) {
+  if (current_database() == database) return;
+  Oid user = InvalidOid;
+  int restrictions = 0;
+  GetUserIdAndSecContext(&user, &restrictions);
+  const Oid role = GetCurrentRoleId();
+  const StandInClient client(false);
+  pg::Settings settings;
+  settings.force(kDialect, "tsql");
+  SetUserIdAndSecContext(user, 0);
+  use(database);
+  PG(SetCurrentRoleId(role, superuser_arg(GetSessionUserId())));
+  SetUserIdAndSecContext(user, restrictions);
+}
+
 Session::Session(const core::Event& event, Language language, Oid subscription_owner)
     : event_(event),
       tsql_(language != Language::postgres && language != Language::qualified),

@@ -9,6 +9,9 @@ namespace ddlrepl::babelfish {
 // Fails unless this subscriber can replay the event's dialect, and has its logical database.
 void check_event(const core::Event& event, Oid subscription_owner);
 
+// Makes this the process's logical database, and leaves its role as it is.
+void enter_database(const std::string& database);
+
 class Session {
  public:
   // Enters the event's logical database.

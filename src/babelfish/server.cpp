@@ -1,8 +1,11 @@
 #include "babelfish/server.hpp"
 
+#include "babelfish/arriving_rows.hpp"
+#include "babelfish/engine.hpp"
 #include "catalog/objects.hpp"
 #include "pg/compat.hpp"
 #include "pg/hooks.hpp"
+#include "pg/nodes.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
@@ -22,7 +25,10 @@ namespace ddlrepl::babelfish {
 namespace {
 
 bool seen_loaded = false;
+bool client_has_begun = false;
 post_parse_analyze_hook_type next_analyzed = nullptr;
+emit_log_hook_type next_log = nullptr;
+ProcessUtility_hook_type next_utility = nullptr;
 
 // Babelfish's engine adds a field to the server's Port; these compile with and without it.
 template <class P>
@@ -47,6 +53,18 @@ void on_analyzed(Arguments... arguments) {
   if (!seen_loaded) pg::entry(loaded);
 }
 
+// Babelfish sends a TDS client no warning, so those that pg::report raises go out as PRINT's messages do.
+void on_log(ErrorData* message) {
+  if (message->elevel == WARNING && pg::str(message->filename) == "error.cpp" && pg::str(message->funcname) == "emit")
+    pg::entry([&] {
+      std::string text = "Warning: " + pg::str(message->message) + '.';
+      for (const char* more : {message->detail, message->hint})
+        if (more != nullptr) text += std::string("  ") + more;
+      engine::send_info(text.c_str());
+    });
+  if (next_log != nullptr) next_log(message);
+}
+
 std::optional<std::tuple<Port*, MemoryContext, LogicalRepWorker*, int>> worker;  // what StandInClient has replaced
 
 void become_worker_again() {
@@ -54,14 +72,27 @@ void become_worker_again() {
   worker.reset();
 }
 
+void on_utility(PlannedStmt* planned, const char* source, bool read_only_tree, ProcessUtilityContext context,
+                ParamListInfo parameters, QueryEnvironment* environment, DestReceiver* destination,
+                QueryCompletion* completion) {
+  const pg::Utility utility{planned,     source,      read_only_tree, context,     parameters,
+                            environment, destination, completion,     next_utility};
+  if (const auto* control = AS(TransactionStmt, planned->utilityStmt))
+    client_has_begun |= control->kind == TRANS_STMT_BEGIN || control->kind == TRANS_STMT_START;
+  if (is_copy_as_tsql(planned->utilityStmt) && pg::entry(loaded))
+    pg::entry([&] { copy_under_rules(utility); });
+  else
+    utility.run();
+}
+
 const core::Strings& setting_names() {
   static const auto* names = [] {
     auto* found = new core::Strings;
     for (const auto* setting : pg::items<config_generic>(PG(pg::compat::all_settings())))
       if (pg::str(setting->name).rfind("babelfishpg_tsql.escape_hatch_", 0) == 0) found->emplace_back(setting->name);
-    for (const char* name :
-         {"ansi_null_dflt_off", "ansi_null_dflt_on", "ansi_nulls", "ansi_padding", "ansi_warnings", "arithabort",
-          "concat_null_yields_null", "datefirst", "language", "numeric_roundabort", "quoted_identifier"})
+    for (const char* name : {"ansi_null_dflt_off", "ansi_null_dflt_on", "ansi_nulls", "ansi_padding", "ansi_warnings",
+                             "arithabort", "concat_null_yields_null", "datefirst", "enable_tsql_information_schema",
+                             "language", "numeric_roundabort", "quoted_identifier"})
       found->push_back(std::string("babelfishpg_tsql.") + name);
     return found;
   }();
@@ -72,6 +103,9 @@ const core::Strings& setting_names() {
 
 void initialize() {
   if (!is_babelfish_engine()) return;
+  watch_arriving_rows();
+  RegisterXactCallback([](XactEvent, void*) { client_has_begun = false; }, nullptr);
+  next_utility = std::exchange(ProcessUtility_hook, on_utility);
   next_analyzed = std::exchange(post_parse_analyze_hook, on_analyzed);
   pg::use_setting_rules({.is_unstacked = [](std::string_view name) { return name.starts_with("babelfishpg_tsql."); },
                          .choose_plain_sql =
@@ -90,12 +124,17 @@ bool loaded() {
   seen_loaded = pg::setting(kQuotedIdentifier) &&
                 (PG(GetConfigOptionFlags(kQuotedIdentifier, true)) & GUC_CUSTOM_PLACEHOLDER) == 0;
   if (seen_loaded) pg::become_outermost_hook();
+  if (seen_loaded && is_tds()) next_log = std::exchange(emit_log_hook, on_log);
   return seen_loaded;
 }
 
 bool speaks_tsql() { return loaded() && pg::setting(kDialect) == "tsql"; }
 
 bool is_tds() { return MyProcPort != nullptr && is_babelfish_engine() && *tds_flag(MyProcPort, 0); }
+
+bool in_explicit_transaction() {
+  return client_has_begun || pg::setting("babelfishpg_tsql.implicit_transactions") == "on";
+}
 
 List* sys_name(const char* name) {
   return lappend(lappend(NIL, makeString(pstrdup("sys"))), makeString(pstrdup(name)));
@@ -130,14 +169,18 @@ void describe_session(core::Event& event) {
     if (const auto value = pg::setting(name.c_str())) event.context.settings[name] = *value;
 }
 
+Port* stand_in_port(bool tds) {
+  static Port port;
+  *tds_flag(&port, 0) = tds;
+  return &port;
+}
+
 StandInClient::StandInClient(bool tds) {
   if (!is_babelfish_engine()) return;
-  static Port port;
   static bool registered = false;
   // The worker's own exit handler, which runs after this one, needs its state back.
   if (!std::exchange(registered, true)) PG(before_shmem_exit([](int, Datum) { become_worker_again(); }, 0));
-  *tds_flag(&port, 0) = tds;
-  worker = {std::exchange(MyProcPort, &port), std::exchange(MessageContext, CurrentMemoryContext),
+  worker = {std::exchange(MyProcPort, stand_in_port(tds)), std::exchange(MessageContext, CurrentMemoryContext),
             std::exchange(MyLogicalRepWorker, nullptr),
             std::exchange(SessionReplicationRole, SESSION_REPLICATION_ROLE_ORIGIN)};
 }

@@ -19,6 +19,9 @@ bool loaded();     // in this process
 bool speaks_tsql();
 bool is_tds();
 
+// Whether the transaction lasts until the client ends it. Babelfish opens a block around a single statement too.
+bool in_explicit_transaction();
+
 std::optional<std::string> current_database();
 
 List* sys_name(const char* name);  // a plain server call: guard it
@@ -28,6 +31,9 @@ bool survives_as_text(Oid type);
 
 // Sets the dialect, the logical database, the login and the T-SQL settings.
 void describe_session(core::Event& event);
+
+// A connection for a process that has none.
+Port* stand_in_port(bool tds);
 
 // While this lives, Babelfish takes an apply worker for a client's backend. Its code needs a connection, and in a
 // worker it would read a literal of a binary type or sql_variant as a replicated value.

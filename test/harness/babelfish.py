@@ -1,11 +1,15 @@
 """A pair of Babelfish servers, and a T-SQL client for them."""
 
+import os
 import re
+import shutil
 import socket
+import subprocess
 
 from .database import Database, SqlError
 from .installation import Installation
 from .lab import Lab
+from .node import Node
 from .pair import Pair
 from .programs import clean_environment, run
 from .snapshot import diff, rows_of, schema_of
@@ -28,6 +32,10 @@ SELECT 'login', rolname, type, is_disabled, default_database_name FROM sys.babel
 SELECT 'user', rolname, type, login_name, orig_username, database_name, default_schema_name, user_can_connect
   FROM sys.babelfish_authid_user_ext;
 SELECT 'permission', schema_name, object_name, permission, grantee, function_args FROM sys.babelfish_schema_permissions;
+SELECT 'partition function', partition_function_name, input_parameter_type, partition_option, range_values
+  FROM sys.babelfish_partition_function;
+SELECT 'partition scheme', partition_scheme_name, partition_function_name, next_used FROM sys.babelfish_partition_scheme;
+SELECT 'partitioned table', partition_scheme_name, schema_name, table_name FROM sys.babelfish_partition_depend;
 SELECT 'membership', roleid::regrole, member::regrole FROM pg_auth_members;
 """
 
@@ -40,6 +48,13 @@ class Tds:
 
     def sql(self, script: str, database: str = "master", login: str = LOGIN, password: str = PASSWORD) -> str:
         """Run batches, separated by GO lines, in a new session. Returns the rows, with | between columns."""
+        return self._run(script, database, login, password).stdout.strip()
+
+    def messages(self, script: str) -> str:
+        """Run batches, and return what the server has printed."""
+        return self._run(script, "master", LOGIN, PASSWORD).stderr
+
+    def _run(self, script: str, database: str, login: str, password: str) -> "subprocess.CompletedProcess[str]":
         script = re.sub(r"(?im)^\s*go\s*$", "go", script)
         address = ["-H", "127.0.0.1", "-p", self.port, "-U", login, "-P", password, "-D", database]
         done = run(
@@ -53,7 +68,7 @@ class Tds:
                 raise SqlError("ERROR:  " + message.strip('"') + "\n" + done.stderr)
         if done.returncode:
             raise SqlError(done.stderr)
-        return done.stdout.strip()
+        return done
 
     def fails(self, script: str, database: str = "master", login: str = LOGIN, password: str = PASSWORD) -> SqlError:
         try:
@@ -65,32 +80,50 @@ class Tds:
 
 def start_babelfish(lab: Lab, installation: Installation, mode: str = "multi-db") -> tuple[Database, Tds]:
     """A new Babelfish server with ddlrepl preloaded, and TDS on a free loopback port."""
-    port = _free_port()
     node = lab.node(installation, start=False, shared_preload_libraries="babelfishpg_tds, ddlrepl")
+    # Creating Babelfish takes seconds, so each process does it once for each mode, and copies the result.
+    template = installation.root / f"babelfish-{mode}-{os.getpid()}"
+    if not template.exists():
+        _start(node)
+        _create_babelfish(node, mode)
+        node.stop()
+        run(["cp", "-a", node.data, template])
+    else:
+        shutil.rmtree(node.data)
+        run(["cp", "-a", template, node.data])
+    tds = _start(node)
+    return Database(node, DATABASE), tds
+
+
+def _start(node: Node) -> Tds:
+    tds = Tds(_free_port())
     node.port = _free_port()
     node.admin = Database(node, "postgres")
     node.configure(
         **{
             "port": node.port,
+            "unix_socket_directories": node.folder,
             "listen_addresses": "127.0.0.1",
             "babelfishpg_tds.listen_addresses": "127.0.0.1",
-            "babelfishpg_tds.port": port,
+            "babelfishpg_tds.port": tds.port,
             "babelfishpg_tsql.database_name": DATABASE,
         }
     )
     node.start()
+    return tds
+
+
+def _create_babelfish(node: Node, mode: str) -> None:
     node.admin.sql(
         f"""CREATE ROLE {LOGIN} LOGIN SUPERUSER CREATEDB CREATEROLE PASSWORD '{PASSWORD}';
             CREATE DATABASE {DATABASE} OWNER {LOGIN};
             ALTER DATABASE {DATABASE} SET babelfishpg_tsql.migration_mode = '{mode}'"""
     )
-    database = Database(node, DATABASE)
-    database.sql(
+    Database(node, DATABASE).sql(
         f"""CREATE EXTENSION babelfishpg_tds CASCADE;
             GRANT ALL ON SCHEMA sys TO {LOGIN};
             CALL sys.initialize_babelfish('{LOGIN}')"""
     )
-    return database, Tds(port)
 
 
 def _free_port() -> int:
@@ -108,11 +141,16 @@ class BabelfishPair(Pair):
         sub, self.sub_tds = start_babelfish(lab, installation, subscriber_mode or mode)
         super().__init__(pub, sub, "sub")
 
-    def start(self, roles: bool = True, options: str = "") -> "BabelfishPair":
+    def start(self, roles: bool = True, options: str = "", route: str = "worker") -> "BabelfishPair":
+        self.sub.sql(f"ALTER DATABASE {DATABASE} SET ddlrepl.tsql_replay = {route}")
         self.publish(arguments=f"roles => {roles}")
         self.subscribe(options, owner=LOGIN)
         self.catch_up()
         return self
+
+    def routes(self) -> list[str]:
+        """Where the subscriber has run each statement."""
+        return self.sub.column("SELECT route FROM ddlrepl.replay_log WHERE command_tag <> 'DDLREPL' ORDER BY event_id")
 
     def physical(self, name: str) -> str:
         """The PostgreSQL name of a schema of the logical database shop."""

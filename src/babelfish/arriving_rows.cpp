@@ -1,0 +1,179 @@
+#include "babelfish/arriving_rows.hpp"
+
+#include "babelfish/engine.hpp"
+#include "babelfish/row_rules.hpp"
+#include "babelfish/server.hpp"
+#include "catalog/extension.hpp"
+#include "pg/nodes.hpp"
+#include "pg/session.hpp"
+
+extern "C" {
+#include "catalog/pg_index.h"
+#include "catalog/pg_subscription_rel.h"
+#include "replication/logicalworker.h"
+#include "replication/worker_internal.h"
+}
+
+// The apply worker has no hook for a row. But it notes the row's table for its error messages, and then allocates
+// from the memory of the current message, which it resets when the row is stored. So a wrapper around that memory's
+// allocator learns that a row begins, and a reset callback that it has ended. This holds for streamed transactions
+// and parallel workers too.
+
+namespace ddlrepl::babelfish {
+namespace {
+
+bool copy_as_tsql = false;
+
+engine::LookUpRelation next_look_up = nullptr;
+engine::IsRowversion next_is_rowversion = nullptr;
+engine::ModifyRow next_modify_row = nullptr;
+const MemoryContextMethods* plain_methods = nullptr;
+MemoryContextMethods watching_methods;
+
+Oid looked_up = InvalidOid;  // The worker may be about to map this table's columns.
+bool row_has_begun = false;
+RowRules* rules = nullptr;  // not a smart pointer: a worker may exit in the middle of a row
+
+void leave_rules() { delete std::exchange(rules, nullptr); }
+
+// Other subscriptions behave as they would without ddlrepl.
+bool subscription_is_ours() {
+  static bool ours = false;
+  XLogRecPtr position = InvalidXLogRecPtr;
+  if (ours || !catalog::installed()) return ours;
+  const Oid bridge = catalog::bridge_table();
+  return ours = PG(GetSubscriptionRelState(MySubscription->oid, bridge, &position)) != SUBREL_STATE_UNKNOWN;
+}
+
+template <class Test>
+bool any_key_column(Oid index, Test test) {
+  const auto* definition = pg::cached<Form_pg_index>(INDEXRELID, index);
+  const int16* columns = definition->indkey.values;
+  return std::any_of(columns, columns + definition->indnkeyatts,
+                     [&](int16 column) { return column > 0 && test(column - 1); });
+}
+
+void begin_row(const engine::AppliedChange& change) {
+  static MemoryContextCallback at_end{[](void*) {
+                                        leave_rules();
+                                        row_has_begun = false;
+                                      },
+                                      nullptr, nullptr};
+  MemoryContextRegisterResetCallback(*engine::apply_message_memory(), &at_end);
+  LogicalRepRelMapEntry& table = *change.table;
+  if (!subscription_is_ours() || table.localreloid == catalog::bridge_table()) return;
+  rules = new RowRules(table.localreloid);
+  if (change.command == LOGICAL_REP_MSG_INSERT || table.remoterel.replident != REPLICA_IDENTITY_FULL ||
+      rules->traits().database.empty())
+    return;
+  // In a column that is not sent, the worker would have the index look for a null.
+  Oid* index = engine::search_index(table);
+  if (index != nullptr && OidIsValid(*index) &&
+      any_key_column(*index, [&](int column) { return table.attrmap->attnums[column] < 0; }))
+    *index = InvalidOid;
+  rules->begin_search();
+}
+
+// The allocator's parameters differ between major versions.
+template <class... Arguments>
+void* on_allocation(Arguments... arguments) {
+  const engine::AppliedChange& change = *engine::applied_change();
+  if (change.table != nullptr && !std::exchange(row_has_begun, true)) pg::entry([&] { begin_row(change); });
+  return plain_methods->alloc(arguments...);
+}
+
+// An UPDATE has found its row.
+void on_modify_row(Relation table, EState* state, TupleTableSlot* row) {
+  pg::entry([&] {
+    if (rules == nullptr) return;
+    rules->end_search();
+    if (rules->traits().rowversion != InvalidAttrNumber) engine::mark_updated(state, rules->traits().rowversion);
+  });
+  if (next_modify_row != nullptr) next_modify_row(table, state, row);
+}
+
+// The worker refuses to update a table whose primary key is not sent. It searches by the whole row if it sees no key.
+void hide_computed_key(Oid table) {
+  const pg::OpenRelation open(table, AccessShareLock);
+  if (open->rd_rel->relreplident != REPLICA_IDENTITY_FULL) return;
+  PG(bms_free(RelationGetIndexAttrBitmap(open.get(), INDEX_ATTR_BITMAP_PRIMARY_KEY)));
+  const auto is_computed = [&](int column) { return TupleDescAttr(open->rd_att, column)->attgenerated != 0; };
+  if (OidIsValid(open->rd_pkindex) && any_key_column(open->rd_pkindex, is_computed))
+    bms_free(std::exchange(open->rd_pkattr, nullptr));
+}
+
+void before_mapping(Oid table) {
+  if (!subscription_is_ours()) return;
+  if (table != MyLogicalRepWorker->relid || MyLogicalRepWorker->relstate != SUBREL_STATE_DATASYNC)
+    hide_computed_key(table);
+  else if (rules == nullptr)
+    rules = new RowRules(table);  // The initial copy follows, and ends with the transaction.
+}
+
+bool is_between_rows() { return engine::applied_change()->table == nullptr && rules == nullptr; }
+
+// The worker asks this of each column when it maps a table, just after it has looked the table up.
+bool on_rowversion_test(Oid type) {
+  static bool busy = false;
+  if (const Oid table = std::exchange(looked_up, InvalidOid); OidIsValid(table) && is_between_rows() && !busy)
+    pg::entry([&] {
+      const pg::Swap<bool> once(busy, true);
+      before_mapping(table);
+    });
+  return next_is_rowversion(type);
+}
+
+// Babelfish sets its own hooks when a worker starts, and the worker makes its memory later still.
+void hook_into_worker() {
+  if (next_is_rowversion == nullptr) {
+    next_is_rowversion = std::exchange(*engine::is_rowversion_hook(), on_rowversion_test);
+    next_modify_row = std::exchange(*engine::modify_row_hook(), on_modify_row);
+  }
+  MemoryContext memory = *engine::apply_message_memory();
+  if (memory == nullptr || memory->methods == &watching_methods) return;
+  plain_methods = memory->methods;
+  watching_methods = *plain_methods;
+  watching_methods.alloc = on_allocation;
+  memory->methods = &watching_methods;
+}
+
+Oid on_look_up(const char* name, Oid schema) {
+  const Oid table = next_look_up != nullptr ? next_look_up(name, schema) : get_relname_relid(name, schema);
+  if (IsLogicalWorker() && MySubscription != nullptr && is_between_rows() && pg::entry(loaded)) {
+    hook_into_worker();
+    looked_up = table;
+  }
+  return table;
+}
+
+void on_transaction(XactEvent event, void*) {
+  if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_ABORT) leave_rules();
+  looked_up = InvalidOid;
+}
+
+}  // namespace
+
+bool is_copy_as_tsql(const Node* statement) {
+  const auto* copy = AS(CopyStmt, statement);
+  return copy_as_tsql && copy != nullptr && copy->is_from;
+}
+
+void copy_under_rules(const pg::Utility& utility) {
+  const RangeVar* table = AS(CopyStmt, utility.planned->utilityStmt)->relation;
+  const RowRules table_rules(PG(RangeVarGetRelid(table, RowExclusiveLock, false)));
+  PG(utility.run());
+}
+
+void watch_arriving_rows() {
+  DefineCustomBoolVariable("ddlrepl.copy_as_tsql", "Makes COPY FROM store rows as replication does on Babelfish.",
+                           "ddlrepl clone sets it.", &copy_as_tsql, false, PGC_SUSET,
+                           GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE, nullptr, nullptr, nullptr);
+  if (engine::look_up_relation_hook() == nullptr || engine::is_rowversion_hook() == nullptr ||
+      engine::modify_row_hook() == nullptr || engine::applied_change() == nullptr ||
+      engine::apply_message_memory() == nullptr)
+    return;
+  next_look_up = std::exchange(*engine::look_up_relation_hook(), on_look_up);
+  RegisterXactCallback(on_transaction, nullptr);
+}
+
+}  // namespace ddlrepl::babelfish

@@ -1,0 +1,76 @@
+#include <dlfcn.h>
+
+#include "babelfish/engine.hpp"
+
+extern "C" {
+#include "access/sysattr.h"
+}
+
+namespace ddlrepl::babelfish::engine {
+namespace {
+
+template <class T>
+T* find(const char* name) {
+  return reinterpret_cast<T*>(dlsym(RTLD_DEFAULT, name));
+}
+
+// The first fields of Babelfish's PLtsql_protocol_plugin.
+struct ProtocolPlugin {
+  bool is_tds_client;
+  bool* no_count;
+  bool needs_logging;
+  void (*send_info)(int number, int state, int severity, const char* text, int line);
+};
+
+}  // namespace
+
+LookUpRelation* look_up_relation_hook() { return find<LookUpRelation>("relname_lookup_hook"); }
+
+IsRowversion* is_rowversion_hook() { return find<IsRowversion>("is_tsql_rowversion_or_timestamp_datatype_hook"); }
+
+ModifyRow* modify_row_hook() { return find<ModifyRow>("logicalrep_modify_slot_hook"); }
+
+const AppliedChange* applied_change() {
+  static const auto* change = find<AppliedChange>("apply_error_callback_arg");
+  return change;
+}
+
+MemoryContext* apply_message_memory() {
+  static auto* memory = find<MemoryContext>("ApplyMessageContext");
+  return memory;
+}
+
+bool set_tsql_dialect(bool tsql) {
+  static auto* dialect = find<int>("sql_dialect");
+  static auto* forget_search_path = find<void(int, void*)>("assign_sql_dialect");
+  const bool before = std::exchange(*dialect, tsql ? 1 : 0) == 1;
+  forget_search_path(*dialect, nullptr);
+  return before;
+}
+
+#if PG_VERSION_NUM >= 160000
+
+Oid* search_index(LogicalRepRelMapEntry& table) { return &table.localindexoid; }
+
+void mark_updated(EState* state, AttrNumber column) {
+  Bitmapset*& columns = linitial_node(RTEPermissionInfo, state->es_rteperminfos)->updatedCols;
+  columns = PG(bms_add_member(columns, column - FirstLowInvalidHeapAttributeNumber));
+}
+
+#else
+
+Oid* search_index(LogicalRepRelMapEntry&) { return nullptr; }
+
+void mark_updated(EState* state, AttrNumber column) {
+  Bitmapset*& columns = linitial_node(RangeTblEntry, state->es_range_table)->updatedCols;
+  columns = PG(bms_add_member(columns, column - FirstLowInvalidHeapAttributeNumber));
+}
+
+#endif
+
+void send_info(const char* text) {
+  const auto* plugin = static_cast<ProtocolPlugin*>(*PG(find_rendezvous_variable("PLtsql_protocol_plugin")));
+  if (plugin != nullptr && plugin->send_info != nullptr) PG(plugin->send_info(0, 1, 0, text, 0));
+}
+
+}  // namespace ddlrepl::babelfish::engine

@@ -1,0 +1,42 @@
+// The variables and hooks that Babelfish adds to its engine, and the apply worker's state that this engine exports.
+// They are found at run time, so that the library compiles and loads on stock PostgreSQL too.
+#pragma once
+
+#include "pg/error.hpp"
+
+extern "C" {
+#include "nodes/execnodes.h"
+#include "replication/logicalrelation.h"
+}
+
+namespace ddlrepl::babelfish::engine {
+
+using LookUpRelation = Oid (*)(const char* name, Oid schema);
+using IsRowversion = bool (*)(Oid type);
+using ModifyRow = void (*)(Relation table, EState* state, TupleTableSlot* row);
+
+// The first fields of the apply worker's ApplyErrorCallbackArg.
+struct AppliedChange {
+  LogicalRepMsgType command;
+  LogicalRepRelMapEntry* table;  // It is null between rows.
+};
+
+// Each of these is null on a server that lacks it.
+LookUpRelation* look_up_relation_hook();
+IsRowversion* is_rowversion_hook();
+ModifyRow* modify_row_hook();
+const AppliedChange* applied_change();
+MemoryContext* apply_message_memory();
+
+// Sets the dialect without the server's stack of settings, as a function call does. Returns whether it was T-SQL.
+bool set_tsql_dialect(bool tsql);
+
+// The index through which the worker looks for a row. Null on a version where it always uses the key.
+Oid* search_index(LogicalRepRelMapEntry& table);
+
+void mark_updated(EState* state, AttrNumber column);
+
+// Shows a TDS client a message, as PRINT does.
+void send_info(const char* text);
+
+}  // namespace ddlrepl::babelfish::engine

@@ -1,0 +1,220 @@
+#include "babelfish/row_rules.hpp"
+
+#include "babelfish/engine.hpp"
+#include "babelfish/replay.hpp"
+#include "pg/sql.hpp"
+
+extern "C" {
+#include "catalog/partition.h"
+#include "catalog/pg_authid.h"
+#include "optimizer/optimizer.h"
+#include "utils/datum.h"
+#include "utils/inval.h"
+#include "utils/typcache.h"
+}
+
+namespace ddlrepl::babelfish {
+namespace {
+
+std::map<Oid, TableTraits> known_traits;
+uint64 invalidations = 0;
+RowRules* in_force = nullptr;
+
+// A type's equality function, which has been replaced in the type cache for the length of a search.
+struct Equality {
+  FmgrInfo* function;
+  PGFunction original;
+  Oid type;
+};
+
+std::vector<Equality> replaced_equalities;
+
+void on_invalidation(Datum, Oid table) {
+  invalidations++;
+  if (OidIsValid(table))
+    known_traits.erase(table);
+  else
+    known_traits.clear();
+  if (in_force != nullptr) pg::entry([] { in_force->adapt_descriptors(); });
+}
+
+bool is_rowversion(Oid type) {
+  const engine::IsRowversion test = *engine::is_rowversion_hook();
+  return test != nullptr && PG(test(type));
+}
+
+TableTraits read_traits(Oid table) {
+  const pg::Role reader(BOOTSTRAP_SUPERUSERID);
+  const pg::Scratch scratch;
+  TableTraits traits;
+  // A check that calls a function which is not immutable is left out, and so needs no database.
+  const core::Strings calls = pg::query_column(R"(
+    SELECT p.provolatile = 'i' OR call.classid <> 'pg_constraint'::regclass
+    FROM pg_depend part JOIN pg_depend call USING (classid, objid) JOIN pg_proc p ON p.oid = call.refobjid
+    WHERE part.refclassid = 'pg_class'::regclass AND part.refobjid = $1::oid AND part.deptype IN ('a', 'i')
+      AND part.classid IN ('pg_constraint'::regclass, 'pg_attrdef'::regclass, 'pg_class'::regclass)
+      AND call.refclassid = 'pg_proc'::regclass AND p.prolang = (SELECT oid FROM pg_language WHERE lanname = 'pltsql'))",
+                                               {std::to_string(table)});
+  traits.calls_tsql = !calls.empty();
+  const pg::Rows place = pg::query(R"(
+    SELECT d.name, format('%I, "$user", sys, pg_catalog', dbo.nspname)
+    FROM sys.babelfish_namespace_ext n JOIN sys.babelfish_sysdatabases d USING (dbid)
+      JOIN sys.babelfish_namespace_ext dbo USING (dbid)
+    WHERE n.nspname = $1::name AND dbo.orig_name::text COLLATE "C" = 'dbo')",
+                                   {pg::name_of(table).schema});
+  if (place.empty()) return traits;
+  traits.database = place[0][0];
+  traits.search_path = place[0][1];
+  traits.needs_database = core::contains(calls, "t");
+  for (const core::Strings& check :
+       pg::query("SELECT conname, conbin FROM pg_constraint WHERE conrelid = $1::oid AND contype = 'c'",
+                 {std::to_string(table)}))
+    if (PG(contain_mutable_functions(static_cast<Node*>(stringToNode(check[1].c_str())))))
+      traits.unsteady_checks.push_back(check[0]);
+  const pg::OpenRelation open(table, AccessShareLock);
+  for (int i = 0; i < RelationGetNumberOfAttributes(open.get()); i++) {
+    const auto* column = TupleDescAttr(RelationGetDescr(open.get()), i);
+    if (!column->attisdropped && is_rowversion(column->atttypid)) traits.rowversion = column->attnum;
+  }
+  return traits;
+}
+
+// Of two values that are equal. Padding does not count, because earlier versions padded what arrived.
+bool are_identical(Datum a, Datum b, Oid type) {
+  const auto* base = pg::cached<Form_pg_type>(TYPEOID, PG(getBaseType(type)));
+  if (PG(datum_image_eq(a, b, base->typbyval, base->typlen))) return true;
+  const std::string_view name = NameStr(base->typname);
+  if (name == "sql_variant") return false;  // Its text does not tell its type.
+  const auto shown = [&](Datum value) {
+    std::string text = pg::text_of(value, type);
+    if (name == "bpchar") text.erase(text.find_last_not_of(' ') + 1);
+    return text;
+  };
+  return shown(a) == shown(b);
+}
+
+Datum identical(PG_FUNCTION_ARGS) {
+  const Equality equality = *std::ranges::find(replaced_equalities, fcinfo->flinfo, &Equality::function);
+  const Datum a = PG_GETARG_DATUM(0);
+  const Datum b = PG_GETARG_DATUM(1);
+  PG_RETURN_BOOL(DatumGetBool(equality.original(fcinfo)) &&
+                 pg::entry([&] { return are_identical(a, b, equality.type); }));
+}
+
+void set_search_path(const std::string& path) {
+  PG(SetConfigOption("search_path", path.c_str(), PGC_SUSET, PGC_S_SESSION));
+}
+
+}  // namespace
+
+TableTraits traits_of(Oid table) {
+  static bool listening = false;
+  if (!std::exchange(listening, true)) PG(CacheRegisterRelcacheCallback(on_invalidation, 0));
+  if (const auto found = known_traits.find(table); found != known_traits.end()) return found->second;
+  const uint64 before = invalidations;
+  TableTraits traits = read_traits(table);
+  if (invalidations == before) known_traits[table] = traits;
+  return traits;
+}
+
+RowRules::RowRules(Oid table) : traits_(traits_of(table)), message_memory_(MessageContext), client_(MyProcPort) {
+  if (!traits_.database.empty()) {
+    tables_.emplace_back(table, AccessShareLock);
+    // Rows that are sent under a partitioned table's name are checked and searched for in its partitions.
+    if (tables_.front()->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
+      for (Oid partition : pg::with_descendants(table))
+        if (partition != table) tables_.emplace_back(partition, AccessShareLock);
+    // The server insists that a partition's columns are like those of its ancestors.
+    if (tables_.front()->rd_rel->relispartition)
+      for (Oid ancestor : pg::oids(PG(get_partition_ancestors(table)))) tables_.emplace_back(ancestor, AccessShareLock);
+  }
+  enter_session();
+  adapt_descriptors();
+  in_force = this;
+}
+
+void RowRules::enter_session() {
+  if (traits_.needs_database) {
+    const std::string before = pg::setting("search_path").value_or("");
+    enter_database(traits_.database);
+    set_search_path(traits_.search_path);
+    search_path_ = before;
+  }
+  // A T-SQL function expects these two, which a worker lacks.
+  if (MessageContext == nullptr) MessageContext = TopTransactionContext;
+  if (MyProcPort == nullptr && traits_.calls_tsql) MyProcPort = stand_in_port(false);
+  if (!traits_.database.empty()) spoke_tsql_ = engine::set_tsql_dialect(true);
+}
+
+RowRules::~RowRules() {
+  in_force = nullptr;
+  end_search();
+  for (const Adapted& adapted : adapted_) {
+    for (int i = 0; i < adapted.descriptor->natts; i++)
+      TupleDescAttr(adapted.descriptor, i)->atttypmod = adapted.typmods[i];
+    for (char* check : adapted.blanked_checks) *check = '{';
+    if (--adapted.descriptor->tdrefcount == 0) FreeTupleDesc(adapted.descriptor);
+  }
+  if (spoke_tsql_) engine::set_tsql_dialect(*spoke_tsql_);
+  MessageContext = message_memory_;
+  MyProcPort = client_;
+  if (search_path_ && IsTransactionState() && !pg::unwinding())
+    set_config_option("search_path", search_path_->c_str(), PGC_SUSET, PGC_S_SESSION, GUC_ACTION_SET, true, DEBUG1,
+                      false);
+}
+
+void RowRules::adapt_descriptors() {
+  for (const pg::OpenRelation& table : tables_) adapt(RelationGetDescr(table.get()));
+}
+
+void RowRules::adapt(TupleDesc descriptor) {
+  auto adapted = std::ranges::find(adapted_, descriptor, &Adapted::descriptor);
+  if (adapted == adapted_.end()) {
+    adapted = adapted_.insert(adapted, {.descriptor = descriptor, .typmods = {}});
+    descriptor->tdrefcount++;
+    // Babelfish's casts pad and cut values by other rules than its input functions, so these get no length to apply.
+    for (int i = 0; i < descriptor->natts; i++) {
+      auto* column = TupleDescAttr(descriptor, i);
+      adapted->typmods.push_back(column->atttypmod);
+      if (column->attgenerated == 0) column->atttypmod = -1;
+    }
+    // The server reads an empty expression as one that always holds.
+    for (int i = 0; descriptor->constr != nullptr && i < descriptor->constr->num_check; i++)
+      if (const ConstrCheck& check = descriptor->constr->check[i];
+          core::contains(traits_.unsteady_checks, check.ccname))
+        *adapted->blanked_checks.emplace_back(check.ccbin) = '\0';
+  }
+  // The server leaves generated columns out when it compares rows.
+  if (searching_ && traits_.rowversion != InvalidAttrNumber) {
+    const auto* wanted = TupleDescAttr(RelationGetDescr(tables_.front().get()), traits_.rowversion - 1);
+    for (int i = 0; i < descriptor->natts; i++)
+      if (auto* column = TupleDescAttr(descriptor, i);
+          column->atttypid == wanted->atttypid && column->attgenerated == 0)
+        (adapted->hidden_rowversion = column)->attgenerated = ATTRIBUTE_GENERATED_STORED;
+  }
+}
+
+void RowRules::begin_search() {
+  if (tables_.empty()) return;
+  searching_ = true;
+  adapt_descriptors();
+  TupleDesc columns = RelationGetDescr(tables_.front().get());
+  for (int i = 0; i < columns->natts; i++) {
+    const auto* column = TupleDescAttr(columns, i);
+    if (column->attisdropped || column->attgenerated != 0) continue;
+    FmgrInfo* equals = &PG(lookup_type_cache(column->atttypid, TYPECACHE_EQ_OPR_FINFO))->eq_opr_finfo;
+    if (OidIsValid(equals->fn_oid) && equals->fn_addr != identical)
+      replaced_equalities.push_back({equals, std::exchange(equals->fn_addr, identical), column->atttypid});
+  }
+}
+
+void RowRules::end_search() {
+  if (!std::exchange(searching_, false)) return;
+  for (const Equality& equality : replaced_equalities)
+    if (equality.function->fn_addr == identical) equality.function->fn_addr = equality.original;
+  replaced_equalities.clear();
+  for (Adapted& adapted : adapted_)
+    if (auto* column = std::exchange(adapted.hidden_rowversion, nullptr)) column->attgenerated = 0;
+}
+
+}  // namespace ddlrepl::babelfish

@@ -1,0 +1,64 @@
+// Stores arriving rows as the T-SQL client's own session stored them. The apply worker and COPY speak PostgreSQL's
+// dialect, in which a Babelfish table's checks, computed columns and filtered indexes mean something else.
+#pragma once
+
+#include <list>
+
+#include "pg/relations.hpp"
+
+namespace ddlrepl::babelfish {
+
+// What a table needs. It is read from the catalogs once, and again after the table has changed.
+struct TableTraits {
+  std::string database{};           // its logical database; empty for a table in a plain PostgreSQL schema
+  std::string search_path{};        // that of the database's owner
+  bool calls_tsql = false;          // An expression of the table calls a function that is written in T-SQL.
+  bool needs_database = false;      // Such a function runs when a row is stored, and may name the database's objects.
+  core::Strings unsteady_checks{};  // They read tables, the clock or the session, so only the publisher can judge.
+  AttrNumber rowversion = InvalidAttrNumber;
+};
+
+TableTraits traits_of(Oid table);
+
+// While this lives, the session stores rows in one table under that table's rules. It changes the table's entry in
+// this process's relation cache, and nothing in the catalogs.
+class RowRules {
+ public:
+  explicit RowRules(Oid table);
+  ~RowRules();
+  RowRules(const RowRules&) = delete;
+
+  // From now on, a search by the whole row ignores the ROWVERSION, and tells 'abc' from 'ABC'.
+  void begin_search();
+  void end_search();
+
+  const TableTraits& traits() const { return traits_; }
+
+  // The server has built the relation cache's entry anew, or may have.
+  void adapt_descriptors();
+
+ private:
+  // A descriptor of the table or of one of its partitions, with what was in it before.
+  struct Adapted {
+    TupleDesc descriptor;
+    std::vector<int32> typmods;
+    std::vector<char*> blanked_checks{};
+    FormData_pg_attribute* hidden_rowversion = nullptr;
+  };
+
+  void adapt(TupleDesc descriptor);
+  void enter_session();
+
+  TableTraits traits_;
+  std::list<pg::OpenRelation> tables_;
+  std::vector<Adapted> adapted_;
+  bool searching_ = false;
+
+  // These hold the session's state from before.
+  MemoryContext message_memory_;
+  Port* client_;
+  std::optional<std::string> search_path_;
+  std::optional<bool> spoke_tsql_;
+};
+
+}  // namespace ddlrepl::babelfish
