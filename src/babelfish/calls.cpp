@@ -19,7 +19,6 @@ namespace ddlrepl::babelfish {
 namespace {
 
 const char* const kRename = "babelfish_sp_rename_internal";
-const char* const kRenameDatabase = "babelfish_sp_renamedb_internal";
 
 bool is_sent(const std::string& name) {
   return core::contains({kRename, "sp_addextendedproperty", "sp_updateextendedproperty", "sp_dropextendedproperty",
@@ -56,13 +55,11 @@ bool changes_schema(const CallStmt* call) {
   if (call == nullptr || call->funcexpr == nullptr ||
       pg::schema_name(PG(get_func_namespace(call->funcexpr->funcid))) != "sys")
     return false;
-  const std::string name = name_of(call);
-  return is_sent(name) || name == kRenameDatabase;
+  return is_sent(name_of(call));
 }
 
 Call read_call(const CallStmt* call, ParamListInfo parameters) {
   Call result{{name_of(call), core::Language::tsql_call}, ""};
-  if (!is_sent(result.step.sql)) return {};
   EState* state = PG(CreateExecutorState());
   state->es_param_list_info = parameters;
   const pg::FreshSnapshot snapshot;

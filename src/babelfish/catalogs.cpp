@@ -1,6 +1,8 @@
 #include "babelfish/catalogs.hpp"
 
+#include "babelfish/partitions.hpp"
 #include "babelfish/server.hpp"
+#include "catalog/outbox.hpp"
 #include "core/tsql_text.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
@@ -9,6 +11,7 @@
 extern "C" {
 #include "executor/spi.h"
 #include "pgstat.h"
+#include "utils/inval.h"
 }
 
 namespace ddlrepl::babelfish {
@@ -36,24 +39,12 @@ bool may_be_written(Oid catalog) {
 // The first column is the key.
 Written written_to(const char* name, const core::Strings& columns) {
   Written written;
-  const Oid oid = pg::find_relation({"sys", name});
-  if (!OidIsValid(oid) || !may_be_written(oid)) return written;
-  const pg::FreshSnapshot snapshot;
-  const pg::OpenRelation catalog(oid, AccessShareLock);
-  TupleDesc shape = RelationGetDescr(catalog.get());
-  pg::Scan scan(catalog, InvalidOid, {}, SnapshotAny);
-  while (HeapTuple tuple = scan.next()) {
-    HeapTupleHeader header = tuple->t_data;
-    const bool made = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(header));
-    const bool removed = (header->t_infomask & HEAP_XMAX_INVALID) == 0 &&
-                         !HEAP_XMAX_IS_LOCKED_ONLY(header->t_infomask) &&
-                         TransactionIdIsCurrentTransactionId(PG(HeapTupleHeaderGetUpdateXid(header)));
-    if (made == removed) continue;
+  for_each_written_row(name, [&](const WrittenRow& version) {
+    if (version.made == version.removed) return;
     Row row;
-    for (const std::string& column : columns)
-      row[column] = pg::str(PG(SPI_getvalue(tuple, shape, SPI_fnumber(shape, column.c_str()))));
-    (made ? written.after : written.before)[row[columns.front()]] = row;
-  }
+    for (const std::string& column : columns) row[column] = version.text(column.c_str());
+    (version.made ? written.after : written.before)[row[columns.front()]] = row;
+  });
   return written;
 }
 
@@ -74,6 +65,17 @@ void note_connect_permissions(std::vector<Change>& changes) {
         {grant ? "GRANT" : "REVOKE", user.at("database_name"),
          (grant ? "GRANT CONNECT TO " : "REVOKE CONNECT FROM ") + (bare ? name : core::tsql::identifier(name))});
   }
+}
+
+// The session's own role may be one of those that get a new name.
+Change rename_database(const std::string& from, const std::string& to) {
+  if (catalog::has_partial_scope(*catalog::publications()))
+    refuse("a new name for a database while a publication covers only some schemas or tables");
+  PG(CacheInvalidateRelcacheAll());  // pgoutput would go on using the schemas' old names.
+  return {.command_tag = "ALTER DATABASE",
+          .database = "master",
+          .text = "ALTER DATABASE " + core::tsql::identifier(from) + " MODIFY NAME = " + core::tsql::identifier(to),
+          .role = "master_dbo"};
 }
 
 std::string name_from(const std::string& query, const std::string& physical) {
@@ -103,16 +105,49 @@ void refuse(const std::string& what) {
             .hint = "A superuser can allow that with GRANT SET ON PARAMETER ddlrepl.capture."});
 }
 
-std::vector<Change> unseen_changes() {
-  std::vector<Change> changes;
-  const Written databases = written_to("babelfish_sysdatabases", {"dbid", "name", "owner"});
-  for (const char* catalog : {"babelfish_partition_function", "babelfish_partition_scheme"}) {
-    const Written rows = written_to(catalog, {"dbid"});
-    const auto database_stays = [&](auto& row) { return databases.before.count(row.first) == 0; };
-    if ((!rows.after.empty() || std::any_of(rows.before.begin(), rows.before.end(), database_stays)) &&
-        current_database())
-      refuse("a partition function or scheme");
+std::string WrittenRow::text(const char* column) const {
+  return pg::str(PG(SPI_getvalue(tuple, shape, SPI_fnumber(shape, column))));
+}
+
+void for_each_written_row(const char* catalog, const std::function<void(const WrittenRow&)>& visit) {
+  const Oid oid = pg::find_relation({"sys", catalog});
+  if (!OidIsValid(oid) || !may_be_written(oid)) return;
+  const pg::FreshSnapshot snapshot;
+  const pg::OpenRelation table(oid, AccessShareLock);
+  pg::Scan scan(table, InvalidOid, {}, SnapshotAny);
+  while (HeapTuple tuple = scan.next()) {
+    HeapTupleHeader header = tuple->t_data;
+    const bool made = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(header));
+    const bool removed = (header->t_infomask & HEAP_XMAX_INVALID) == 0 &&
+                         !HEAP_XMAX_IS_LOCKED_ONLY(header->t_infomask) &&
+                         TransactionIdIsCurrentTransactionId(PG(HeapTupleHeaderGetUpdateXid(header)));
+    if (made || removed) visit({tuple, RelationGetDescr(table.get()), made, removed});
   }
+}
+
+void send(const std::vector<Change>& changes, bool ends_transaction) {
+  if (changes.empty()) return;
+  const auto publications = catalog::publications();
+  for (const Change& change : changes) {
+    core::Event event = catalog::start_event(change.command_tag, change.text);
+    describe_session(event);
+    event.logical_database = change.database;
+    event.context.autocommit = ends_transaction && changes.size() == 1;
+    if (!change.role.empty()) event.role_name = change.role;
+    event.context.body = core::SchemaChange{.steps = {{change.text, core::Language::tsql_batch}}};
+    for (const catalog::Publication& publication : *publications)
+      if (publication.captures && (publication.all_tables || publication.roles))
+        event.context.publications.push_back(publication.name);
+    catalog::send(event, *publications);
+  }
+}
+
+std::vector<Change> unseen_changes() {
+  std::vector<Change> changes = unsent_partition_changes();
+  const Written databases = written_to("babelfish_sysdatabases", {"dbid", "name", "owner"});
+  for (const auto& [key, database] : databases.after)
+    if (const auto name = databases.earlier(key, "name"); name && *name != database.at("name"))
+      return {rename_database(*name, database.at("name"))};  // It cannot share its transaction.
   note_connect_permissions(changes);
   for (const auto& [key, database] : databases.after)
     if (database.at("owner") != databases.earlier(key, "owner").value_or(pg::role_name(GetSessionUserId())))

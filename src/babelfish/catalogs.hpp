@@ -17,10 +17,26 @@ struct Change {
   std::string command_tag;
   std::string database;
   std::string text;
+  std::string role{};  // who runs it, if not the session's current role
 };
 
-// Before a commit: this transaction's GRANT CONNECT, REVOKE CONNECT and ALTER AUTHORIZATION ON DATABASE, read from
-// the rows that it wrote. Refuses changes to partition functions and schemes.
+// A version of a row in one of Babelfish's catalogs that this transaction has made, removed, or both.
+struct WrittenRow {
+  HeapTuple tuple;
+  TupleDesc shape;
+  bool made;
+  bool removed;
+
+  std::string text(const char* column) const;
+};
+
+void for_each_written_row(const char* catalog, const std::function<void(const WrittenRow&)>& visit);
+
+// Before a commit: this transaction's GRANT CONNECT, REVOKE CONNECT, new owners and names of databases, and
+// partition functions and schemes, read from the rows that it wrote.
 std::vector<Change> unseen_changes();
+
+// Sends each change to the publications that carry databases.
+void send(const std::vector<Change>& changes, bool ends_transaction);
 
 }  // namespace ddlrepl::babelfish

@@ -2,13 +2,16 @@
 
 #include "babelfish/calls.hpp"
 #include "babelfish/catalogs.hpp"
+#include "babelfish/partitions.hpp"
 #include "babelfish/routines.hpp"
 #include "babelfish/server.hpp"
 #include "core/tsql_text.hpp"
+#include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 
 extern "C" {
+#include "catalog/index.h"
 #include "catalog/pg_proc.h"
 #include "commands/extension.h"
 #include "tcop/tcopprot.h"
@@ -22,6 +25,10 @@ using core::Language;
 // The statements that Babelfish writes for itself come with a label in the place of their text.
 const std::string_view kSchemaGrant = "(GRANT SCHEMA )";
 const std::string_view kRestoredGrant = "(GRANT STATEMENT )";  // follows from a REVOKE on the schema
+const std::string_view kRenameSchema = "(RENAME SCHEMA )";
+const std::string_view kRenameRole = "(RENAME ROLE )";
+const std::string_view kCreateFullText = "(CREATE FULLTEXT INDEX STATEMENT )";
+const std::string_view kDropFullText = "(DELETE FULLTEXT INDEX STATEMENT )";
 
 bool is_label(std::string_view source) {
   return source.size() > 2 && source.front() == '(' && source.back() == ')' &&
@@ -80,6 +87,27 @@ bool creates_view_with_schema(Node* tree) {
   return std::any_of(elements.begin(), elements.end(), [](Node* element) { return IsA(element, ViewStmt); });
 }
 
+// sp_describe_first_result_set makes a view of its query, reads its columns, and drops it.
+bool is_about_scratch_view(Node* tree) {
+  const char* name = nullptr;
+  if (const auto* view = AS(ViewStmt, tree)) name = view->view->relname;
+  if (const auto* drop = AS(DropStmt, tree); drop != nullptr && drop->removeType == OBJECT_VIEW)
+    name = strVal(llast(static_cast<List*>(linitial(drop->objects))));
+  return pg::str(name).starts_with("sp_describe_first_result_set_view_");
+}
+
+std::string tsql_name(Oid relation) {
+  const core::QualifiedName name = pg::name_of(relation);
+  return core::tsql::identifier(logical_schema(name.schema)) + '.' + core::tsql::identifier(name.name);
+}
+
+// A full-text index is an ordinary index on expressions, and travels as one.
+core::Command create_full_text_index(const std::vector<ObjectAddress>& created) {
+  const auto index = std::ranges::find_if(created, pg::is_relation);
+  return {pg::query_column("SELECT pg_get_indexdef($1::oid)", {std::to_string(index->objectId)}).at(0),
+          Language::qualified};
+}
+
 std::string tag_of(Node* tree, const std::string& given) {
   if (IsA(tree, CallStmt)) return "EXEC";
   if (auto* s = AS(CreateFunctionStmt, tree); s != nullptr && has_option(s->options, "trigStmt"))
@@ -107,6 +135,10 @@ Classification classify(const pg::Utility& utility, bool nested) {
   const bool subcommand = utility.context == PROCESS_UTILITY_SUBCOMMAND;
   if (IsA(tree, CallStmt))
     return as(changes_schema(AS(CallStmt, tree)) ? StatementClass::schema : StatementClass::other);
+  if (is_about_scratch_view(tree)) return as(StatementClass::local);
+  // These follow from a new name for a database, which is sent when it commits.
+  if (subcommand && (utility.source == kRenameSchema || utility.source == kRenameRole))
+    return as(StatementClass::other);
   if (!speaks_tsql()) return {};
   if (const std::string_view source = utility.source; is_label(source)) {
     if (nested || source == kRestoredGrant || (source == kSchemaGrant && !opens_schema_grant(tree)))
@@ -140,13 +172,16 @@ TsqlStatement::TsqlStatement(Node* tree, const char* source, ParamListInfo param
       password_owner_(password_owner(tree)),
       quoted_identifier_(pg::setting(kQuotedIdentifier) == "on"),
       in_batch_(pg::str(debug_query_string) != source),
-      command_(next_command()) {
+      creates_full_text_(source == kCreateFullText) {
+  event.context.autocommit =
+      is_tds() && !in_explicit_transaction() && !TransactionIdIsValid(GetTopTransactionIdIfAny());
+  if (names_partition_scheme(tree)) send(unsent_partition_changes(), false);
+  command_ = next_command();
   describe_session(event);
   event.command_tag = tag_of(tree, event.command_tag);
   steps_ = {{event.ddl_text, Language::tsql_statement}};
   if (const auto* call = AS(CallStmt, tree)) {
     const Call read = read_call(call, parameters);
-    if (read.text.empty()) refuse("a new name for a database");
     event.ddl_text = read.text;
     steps_ = {read.step};
   } else if (source == kSchemaGrant) {
@@ -154,11 +189,21 @@ TsqlStatement::TsqlStatement(Node* tree, const char* source, ParamListInfo param
     steps_ = {{event.ddl_text, Language::tsql_batch}};
     always_has_effect_ = true;  // Babelfish records it afterwards
   } else if (renames_database(tree)) {
-    refuse("a new name for a database");
+    refuse("a new name for a PostgreSQL database");
+  } else if (creates_full_text_) {
+    event.command_tag = "CREATE FULLTEXT INDEX";
+    event.ddl_text = event.command_tag + " ON " + tsql_name(pg::find_relation(AS(IndexStmt, tree)->relation));
+  } else if (source == kDropFullText) {
+    const Oid index = pg::find_objects(OBJECT_INDEX, AS(DropStmt, tree)->objects).at(0).objectId;
+    event.command_tag = "DROP FULLTEXT INDEX";
+    event.ddl_text = event.command_tag + " ON " + tsql_name(PG(IndexGetRelation(index, false)));
+    steps_ = {{"DROP INDEX " + pg::qualified(pg::name_of(index)), Language::qualified}};
   } else if (is_label(source)) {
-    refuse(std::string_view(source).find("FULLTEXT") != std::string::npos ? "a full-text index" : source);
+    refuse(source);
   } else if (creates_view_with_schema(tree)) {
     refuse("a view inside CREATE SCHEMA");
+  } else if (IsA(tree, CreateStmt) && names_partition_scheme(tree) && event.logical_database) {
+    steps_.front().language = Language::tsql_batch;  // Babelfish makes the partitions only inside a batch.
   } else if (const auto* alter = AS(AlterFunctionStmt, tree)) {
     altered_ = altered_procedure(alter);
   } else if (const auto* create = AS(CreatedbStmt, tree)) {
@@ -174,6 +219,7 @@ bool TsqlStatement::had_effect() const { return always_has_effect_ || next_comma
 
 std::vector<core::Command> TsqlStatement::complete(core::Event& event,
                                                    const std::vector<ObjectAddress>& created) const {
+  if (creates_full_text_) return {create_full_text_index(created)};
   std::vector<core::Command> steps = steps_;
   core::Command& step = steps.front();
   if (!password_owner_.empty())

@@ -39,8 +39,9 @@ class TsqlStatement {
   Oid altered_ = InvalidOid;  // the procedure of ALTER PROCEDURE
   bool quoted_identifier_;
   bool in_batch_;  // and not sent directly by a PostgreSQL client
+  bool creates_full_text_;
   bool always_has_effect_ = false;
-  CommandId command_;
+  CommandId command_ = InvalidCommandId;
 };
 
 }  // namespace ddlrepl::babelfish

@@ -78,6 +78,12 @@ std::string with_password(const std::string& text, std::string_view password, bo
   return edited(text, edits);
 }
 
+bool renames_database(std::string_view text) {
+  const Tokens tokens = scan(text);
+  return tokens.size() > 4 && tokens[0].word == "alter" && tokens[1].word == "database" && tokens[3].word == "modify" &&
+         tokens[4].word == "name";
+}
+
 std::string drop_index_as_written(const std::string& text) {
   const Tokens tokens = scan(text);
   const auto written = [&](const Token& token) {

@@ -167,6 +167,7 @@ ROLLBACK TRAN s
 COMMIT
 ALTER AUTHORIZATION ON DATABASE::shop TO boss
 == database is dropped and made again
+CREATE PARTITION FUNCTION F (INT) AS RANGE RIGHT FOR VALUES (10)
 USE master
 DROP DATABASE shop
 CREATE DATABASE shop
@@ -174,6 +175,51 @@ GO
 USE shop
 CREATE TABLE T (Other INT)
 INSERT T VALUES (1)
+== partition functions of each kind of type
+CREATE PARTITION FUNCTION Ints (INT) AS RANGE RIGHT FOR VALUES (20, -10, 1 + 1)
+CREATE PARTITION FUNCTION [Some Texts] (NVARCHAR(5)) AS RANGE RIGHT FOR VALUES (N'it''s', N'新')
+CREATE PARTITION FUNCTION Codes (CHAR(3)) AS RANGE RIGHT FOR VALUES ('a', 'bc')
+CREATE PARTITION FUNCTION Amounts (DECIMAL(9, 2)) AS RANGE RIGHT FOR VALUES (1.5, 100)
+CREATE PARTITION FUNCTION Prices (MONEY) AS RANGE RIGHT FOR VALUES (1.5)
+CREATE PARTITION FUNCTION Floats (FLOAT) AS RANGE RIGHT FOR VALUES (0.1, 1e30)
+CREATE PARTITION FUNCTION Times (DATETIME2) AS RANGE RIGHT FOR VALUES ('2020-01-02 03:04:05.678', SYSDATETIME())
+CREATE PARTITION FUNCTION Days (DATE) AS RANGE RIGHT FOR VALUES ('2020-01-02')
+CREATE PARTITION FUNCTION Bits (VARBINARY(4)) AS RANGE RIGHT FOR VALUES (0x0A, 0xFF00)
+CREATE PARTITION FUNCTION Tokens (UNIQUEIDENTIFIER) AS RANGE RIGHT FOR VALUES (NEWID())
+== partitioned tables
+BEGIN TRAN
+CREATE PARTITION FUNCTION F (INT) AS RANGE RIGHT FOR VALUES (10)
+CREATE PARTITION SCHEME Tens AS PARTITION F ALL TO ([PRIMARY])
+SAVE TRAN s
+CREATE TABLE Undone (A INT) ON Tens (A);
+ROLLBACK TRAN s
+CREATE TABLE Early (A INT) ON Tens (A);
+INSERT Early VALUES (1), (11)
+DROP TABLE Early
+DROP PARTITION SCHEME Tens
+DROP PARTITION FUNCTION F
+CREATE PARTITION FUNCTION F (INT) AS RANGE RIGHT FOR VALUES (5, 50)
+CREATE PARTITION SCHEME Tens AS PARTITION F TO ([PRIMARY], [PRIMARY], [PRIMARY])
+CREATE TABLE P (A INT, Zip CHAR(2) CHECK (Zip LIKE '[0-9][0-9]')) ON Tens (A);
+COMMIT
+CREATE INDEX ix ON P (Zip) ON Tens (A);
+INSERT P VALUES (1, '11'), (11, '22'), (111, '33')
+EXEC sp_rename 'P', 'Parts', 'OBJECT'
+UPDATE Parts SET A = A * 10
+CREATE PARTITION SCHEME Gone AS PARTITION F ALL TO ([PRIMARY])
+DROP PARTITION SCHEME Gone
+== full-text indexes
+EXEC sp_babelfish_configure 'escape_hatch_fulltext', 'ignore'
+GO
+CREATE UNIQUE INDEX ix ON T (Id)
+CREATE FULLTEXT INDEX ON T (Name) KEY INDEX ix
+DROP FULLTEXT INDEX ON T
+CREATE FULLTEXT INDEX ON dbo.T (Name) KEY INDEX ix
+INSERT T VALUES (3, 'c d')
+== what drivers ask
+CREATE VIEW V AS SELECT table_name FROM INFORMATION_SCHEMA.TABLES
+GO
+EXEC sp_describe_first_result_set N'SELECT * FROM T'
 == plans that are only shown
 SET BABELFISH_SHOWPLAN_ALL ON
 GO
@@ -193,10 +239,13 @@ GO
 CREATE VIEW V AS SELECT "Id" FROM T
 """
 )
-def test_converges(shop, script):
-    shop.pub_tds.sql(TABLE + script, "shop")
-    shop.converge()
-    assert "ERROR:" not in shop.sub.node.log()
+@pytest.mark.parametrize("mode, route", [("multi-db", "worker"), ("single-db", "worker"), ("multi-db", "tds")])
+def test_converges(babelfish_installation, lab, mode, route, script):
+    pair = with_shop(BabelfishPair(lab, babelfish_installation, mode).start(route=route))
+    pair.pub_tds.sql(TABLE + script, "shop")
+    pair.converge()
+    assert "ERROR:" not in pair.sub.node.log()
+    assert route in pair.routes()
 
 
 def test_event_is_readable(shop):
@@ -344,40 +393,6 @@ def test_scope_of_one_schema(unlinked):
     unlinked.pub.sql("ALTER TABLE shop_guest.late SET SCHEMA shop_dbo")
     unlinked.catch_up()
     assert unlinked.sub_tds.sql("INSERT Late (Id) VALUES (1)\nSELECT * FROM Late", "shop") == "1|text|0a0b"
-
-
-@pytest.mark.parametrize(
-    "statement",
-    [
-        "CREATE PARTITION FUNCTION F (INT) AS RANGE RIGHT FOR VALUES (1)",
-        "BEGIN TRAN\nCREATE PARTITION FUNCTION F (INT) AS RANGE RIGHT FOR VALUES (1)\nCOMMIT",
-        "USE master\nALTER DATABASE shop MODIFY NAME = store",
-        "USE master\nEXEC sp_renamedb 'shop', 'store'",
-        "EXEC sp_babelfish_configure 'escape_hatch_fulltext', 'ignore'\nGO\n"
-        "CREATE UNIQUE INDEX ix ON T (Id)\nCREATE FULLTEXT INDEX ON T (Name) KEY INDEX ix",
-    ],
-    ids=["partitions", "partitions_in_a_transaction", "database_name", "sp_renamedb", "full_text"],
-)
-def test_what_cannot_be_captured_is_refused(unlinked, statement):
-    pair = with_shop(unlinked.start())
-    assert "ddlrepl cannot replicate" in pair.pub_tds.fails(TABLE + statement, "shop").message
-    assert pair.pub_tds.sql("SELECT count(*) FROM sys.partition_functions", "shop") == "0"
-    pair.converge()
-
-
-def test_partition_scheme_can_be_made_on_each_side(unlinked):
-    pair = with_shop(unlinked.start())
-    pair.catch_up()
-    for database, tds in ((pair.pub, pair.pub_tds), (pair.sub, pair.sub_tds)):
-        database.sql("GRANT SET ON PARAMETER ddlrepl.capture TO shop_dbo")
-        tds.sql(
-            """SELECT set_config('ddlrepl.capture', 'off', false)
-               CREATE PARTITION FUNCTION F (INT) AS RANGE RIGHT FOR VALUES (10)
-               CREATE PARTITION SCHEME S AS PARTITION F ALL TO ([PRIMARY])""",
-            "shop",
-        )
-    assert pair.sub_tds.sql("SELECT name FROM sys.partition_schemes", "shop") == "S"
-    pair.converge()
 
 
 def test_subscriber_without_babelfish(unlinked, lab):

@@ -1,0 +1,17 @@
+// Replay over a TDS connection, from the apply worker's side. replay/tds_session is the other end.
+//
+// The connection commits apart from the worker. So the worker uses it only while it has written nothing, and waits
+// for the commit; and the connection's transaction leaves a receipt, which the worker removes in its own.
+#pragma once
+
+#include "core/replay_plan.hpp"
+#include "subscription/copies.hpp"
+
+namespace ddlrepl::replay {
+
+void initialize_tds_route();
+
+// Returns true if the commands have run over TDS, now or before a crash. If not, the worker has to run them.
+bool run_over_tds(const core::Event& event, const core::step::Run& step, subscription::Copies& copies);
+
+}  // namespace ddlrepl::replay
