@@ -107,7 +107,7 @@ void take_over_tables(const std::string& name) {
                  "AND relnamespace <> 'ddlrepl'::regnamespace ORDER BY relispartition, oid")) {
     const Oid table = pg::to_oid(row[0]);
     publication.adopt(table);
-    if (row[1] == "t" && publication.covers(table)) tables.reconcile_identity(table);
+    if ((row[1] == "t" || babelfish::loaded()) && publication.covers(table)) tables.reconcile_identity(table);
   }
   core::Event event = catalog::start_bookkeeping("replica identity of tables without a key",
                                                  core::TableUpdate{.tables = tables.take()});

@@ -175,18 +175,7 @@ void send_unseen_changes() {
   if (!babelfish::loaded() || !capture_setting || IsLogicalWorker() ||
       !TransactionIdIsValid(GetTopTransactionIdIfAny()))
     return;
-  const auto publications = catalog::publications();
-  if (!catalog::any_captures(*publications)) return;
-  for (const babelfish::Change& change : babelfish::unseen_changes()) {
-    core::Event event = catalog::start_event(change.command_tag, change.text);
-    babelfish::describe_session(event);
-    event.logical_database = change.database;
-    event.context.body = core::SchemaChange{.steps = {{change.text, core::Language::tsql_batch}}};
-    for (const catalog::Publication& publication : *publications)
-      if (publication.captures && (publication.all_tables || publication.roles))
-        event.context.publications.push_back(publication.name);
-    catalog::send(event, *publications);
-  }
+  if (catalog::any_captures(*catalog::publications())) babelfish::send(babelfish::unseen_changes(), true);
 }
 
 core::StatementClass class_of(const pg::Utility& utility, const babelfish::Classification& tsql) {

@@ -1,5 +1,6 @@
 #include "capture/table_changes.hpp"
 
+#include "babelfish/server.hpp"
 #include "catalog/identity.hpp"
 #include "catalog/listings.hpp"
 #include "pg/nodes.hpp"
@@ -138,7 +139,9 @@ void TableChanges::add_affected(Node* tree, const std::vector<catalog::Subject>&
     if (subject.address.classId != ConstraintRelationId) continue;
     changed.insert(subject.place.table);
     const auto* constraint = pg::cached<Form_pg_constraint>(CONSTROID, subject.address.objectId);
-    if (constraint->contype == CONSTRAINT_PRIMARY && !constraint->condeferrable) keyed.insert(subject.place.table);
+    // On Babelfish the key may have a computed column, which is not sent.
+    if (constraint->contype == CONSTRAINT_PRIMARY && !constraint->condeferrable && !babelfish::loaded())
+      keyed.insert(subject.place.table);
   }
   for (const catalog::Subject& subject : created) {
     if (!is_new_table(subject) || subject.audience.empty()) continue;

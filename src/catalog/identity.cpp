@@ -144,7 +144,9 @@ Choice choose(Oid table, const Updating& updating) {
   if (has_key(table)) return {};
   const std::string why_not_full = obstacle(table, updating);
   if (why_not_full.empty()) {
-    const std::string loose = updating.empty() ? "" : column_with_loose_equality(table);
+    // On Babelfish, ddlrepl makes the subscriber tell such values apart.
+    const bool exact = OidIsValid(PG(get_extension_oid("babelfishpg_tsql", true)));
+    const std::string loose = updating.empty() || exact ? "" : column_with_loose_equality(table);
     if (!loose.empty() && unique_keys(table).empty())
       warn(table, "a subscriber may update or delete another row than the publisher did",
            "It finds a row by its values, and in column " + pg::quoted(loose) + " different values can be equal.");

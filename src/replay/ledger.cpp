@@ -98,7 +98,7 @@ void store_decision(int64 event_id, const std::string& origin, const core::Decis
 }
 
 void log_event(const core::Event& event, const core::ReplayPlan& plan, TimestampTz began,
-               const std::optional<core::Decision>& decision) {
+               const std::optional<core::Decision>& decision, const char* route) {
   NameData subscription;
   namestrcpy(&subscription, subscription::my_subscription().name);
   std::vector<Datum> numbers;
@@ -121,9 +121,13 @@ void log_event(const core::Event& event, const core::ReplayPlan& plan, Timestamp
     fields.insert(fields.end(),
                   {pg::to_text(decision->by), TimestampTzGetDatum(decision->at),
                    decision->kind == core::Decision::Kind::override ? pg::to_text(decision->sql) : pg::Field()});
-  fields.resize(kLoggedRule - 1);
-  if (plan.rule != 0) fields.emplace_back(Int64GetDatum(plan.rule));
-  pg::OpenRelation(catalog::own_relation("replay_log"), RowExclusiveLock).insert(fields);
+  const pg::OpenRelation log(catalog::own_relation("replay_log"), RowExclusiveLock);
+  // Version 1.0 of the SQL objects lacks the last two columns.
+  if (RelationGetNumberOfAttributes(log.get()) >= kLoggedRule) {
+    fields.resize(kLoggedRule - 1);
+    fields.insert(fields.end(), {plan.rule != 0 ? Int64GetDatum(plan.rule) : pg::Field(), pg::to_text(route)});
+  }
+  log.insert(fields);
 }
 
 }  // namespace ddlrepl::replay

@@ -15,6 +15,6 @@ std::optional<core::Decision> decision_for(const core::Event& event);
 void store_decision(int64 event_id, const std::string& origin, const core::Decision& decision);
 
 void log_event(const core::Event& event, const core::ReplayPlan& plan, TimestampTz began,
-               const std::optional<core::Decision>& decision);
+               const std::optional<core::Decision>& decision, const char* route);
 
 }  // namespace ddlrepl::replay

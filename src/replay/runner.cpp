@@ -4,6 +4,7 @@
 #include "replay/default_path.hpp"
 #include "replay/index_queue.hpp"
 #include "replay/rules.hpp"
+#include "replay/tds_route.hpp"
 #include "replay/verify.hpp"
 #include "statements/repack.hpp"
 #include "rows/views.hpp"
@@ -63,7 +64,8 @@ void Runner::run(const step::Run& step) {
   if (event_.command_tag.ends_with(" EXTENSION")) for_scripts.emplace();
   if (step.may_lose_own_objects) execution().allow_loss_of_own_objects();
   execution().set_observer(forward_.observer());
-  execution().run(step.commands, step.trust);
+  over_tds_ = run_over_tds(as_meant_here(), step, copies_);
+  if (!over_tds_) execution().run(step.commands, step.trust);
   execution().set_observer(nullptr);
   if (forward_.wanted()) commands_run_ = step.trust == Trust::dba ? execution().ddl_run() : step.commands;
 }
@@ -86,9 +88,13 @@ void Runner::run(const step::SetSequences&) {
   execution().set_sequences(std::get<core::SequencePositions>(event_.context.body));
 }
 
-void Runner::run(const step::CheckCreated&) { check_created(as_meant_here().context, execution().created()); }
+void Runner::run(const step::CheckCreated&) {
+  if (!over_tds_) check_created(as_meant_here().context, execution().created());
+}
 
-void Runner::run(const step::CheckOutcome&) { execution().outcome().check(event_, mappings_); }
+void Runner::run(const step::CheckOutcome&) {
+  if (!over_tds_) execution().outcome().check(event_, mappings_);
+}
 
 void Runner::run(const step::CheckExtensions&) { check_extensions(event_.context); }
 

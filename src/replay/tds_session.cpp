@@ -87,7 +87,7 @@ void AnnouncedEvent::before_commit() {
     pg::Settings settings;
     settings.force(babelfish::kDialect, "postgres");
     check_created(event_.context, created_);
-    outcome_.check(event_);
+    outcome_.check(event_, Mappings());
   }
   for (Oid table : dropped_tables_) catalog::forget_identity(table);
   // Workers remember the logical database of each table.

@@ -7,6 +7,7 @@
 #include "replay/ledger.hpp"
 #include "replay/rules.hpp"
 #include "replay/runner.hpp"
+#include "replay/tds_route.hpp"
 #include "subscription/addressing.hpp"
 #include "subscription/cures.hpp"
 #include "subscription/failures.hpp"
@@ -83,7 +84,7 @@ void replay(core::Event& event, const TriggerData& trigger, core::ReplayPlan& pl
   runner.run(plan);
   if (plan.outcome.empty()) return;
   subscription::note_event(plan.outcome != "ignored");
-  log_event(event, plan, began, arrival.decision);
+  log_event(event, plan, began, arrival.decision, runner.route());
 }
 
 bool is_stopped_by_rule(const core::ReplayPlan& plan) {
@@ -136,6 +137,7 @@ void initialize() {
                           nullptr, nullptr, nullptr);
   subscription::record_worker_failures();
   initialize_index_queue();
+  initialize_tds_route();
 }
 
 SQL_FUNCTION(ddlrepl_replay) {

@@ -53,7 +53,10 @@ long long restore(CloneSource& source, const Endpoint& publisher, const Endpoint
   const Strings post_data = {"--section=post-data", "--jobs=" + std::to_string(source.babelfish ? 1 : jobs)};
 
   connection.run_secretly(source.roles_script);
-  if (source.babelfish) source.archive.restore_babelfish_roles(subscriber);
+  if (source.babelfish) {
+    source.archive.restore_babelfish_roles(subscriber);
+    restore_grantors(connection, source.babelfish_needs);
+  }
   if (source.scope.everything && !source.has_public) connection.query("DROP SCHEMA IF EXISTS public");
   run(take(contents, [](const ArchiveEntry& entry) { return entry.object.first == kSchemaCatalog; }), {});
   for (const ArchiveEntry& entry : contents) {
@@ -79,7 +82,14 @@ long long restore(CloneSource& source, const Endpoint& publisher, const Endpoint
   }
   run(rest, {"--section=pre-data"});
   // The archive's only data is Babelfish's catalogs.
-  if (source.babelfish) run(contents, {"--section=data"});
+  // With --section, pg_restore would leave out the settings under which Babelfish reads its own dump.
+  if (source.babelfish) {
+    run(take(contents, [](const ArchiveEntry& entry) { return entry.is("TABLE DATA") || entry.is("SEQUENCE SET"); }),
+        {});
+    run(take(contents,
+             [&](const ArchiveEntry& entry) { return source.babelfish_needs.early_indexes.contains(entry.object); }),
+        {});
+  }
   if (has_partial_tables(source.scope)) {
     // Replication does not check foreign keys, and filtered rows need not satisfy them. On empty tables they hold.
     // A check that is NOT VALID has to wait, because it would reject the old rows that violate it.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "cli/clone/babelfish.hpp"
 #include "cli/clone/views.hpp"
 #include "cli/parallel.hpp"
 
@@ -61,6 +62,7 @@ TableReaders::TableReaders(const Endpoint& publisher, const std::string& snapsho
 long long TableReaders::copy_share(TableReader& reader, const Endpoint& subscriber, ProgressLine& progress) {
   Connection target = subscriber.connect();
   target.query("SET session_replication_role = replica; SET synchronous_commit = off");
+  copy_under_tsql_rules(target);
   long long rows = 0;
   for (auto table = reader.tables.rbegin(); table != reader.tables.rend(); ++table) {
     try {

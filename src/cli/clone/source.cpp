@@ -135,7 +135,10 @@ void fill(CloneSource& source, const Endpoint& publisher, Connection& subscriber
   }
   source.archive.remove_version_stamps(snapshot.column(R"(
     SELECT DISTINCT array_to_string(attoptions, ', ') FROM pg_attribute WHERE attoptions::text ~ '[{,]pg_attver=')"));
-  if (source.babelfish) source.archive.dump_babelfish_roles(publisher);
+  if (source.babelfish) {
+    source.archive.dump_babelfish_roles(publisher);
+    source.babelfish_needs = read_babelfish_needs(snapshot);
+  }
   choose_contents(snapshot, source);
   read_what_the_dump_omits(snapshot, source);
   // A Babelfish server gets its database from its initialization, and its roles from its own pg_dumpall.

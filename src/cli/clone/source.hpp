@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/clone/archive.hpp"
+#include "cli/clone/babelfish.hpp"
 #include "cli/clone/column_order.hpp"
 #include "cli/clone/extensions.hpp"
 #include "cli/clone/rows.hpp"
@@ -18,6 +19,7 @@ struct CloneSource {
   std::optional<TableReaders> readers;
 
   bool babelfish = false;
+  BabelfishNeeds babelfish_needs;
   bool same_major = false;
   bool has_public = true;
   PublicationScope scope;

@@ -248,9 +248,12 @@ std::string query_for(const ObjectKind& kind, const ServerVersions& versions) {
 }
 
 std::string column_query(const ServerVersions& versions) {
+  // A T-SQL view that has been through pg_dump loses the lengths that T-SQL's rules gave to its expressions.
+  const std::string typmod = versions.babelfish ? "CASE WHEN relkind <> 'v' THEN atttypmod ELSE -1 END" : "atttypmod";
   return R"(
     SELECT 'column', format('%s.%I', c.oid::regclass, attname), relnamespace::regnamespace, c.oid::regclass, NULL,
-      format_type(atttypid, atttypmod) AS type, attnotnull::text AS "not null",
+      format_type(atttypid, )" +
+         typmod + R"() AS type, attnotnull::text AS "not null",
       pg_get_expr(adbin, adrelid, true) AS default, attidentity AS identity, attgenerated AS generated,
       nullif(attcollation, 0)::regcollation AS collation, attstorage AS storage, attcompression AS compression,
       nullif(attstattarget, -1) AS statistics, )" +
@@ -280,6 +283,12 @@ Strings babelfish_queries() {
       R"(SELECT 'T-SQL user', concat_ws('.', database_name, orig_username), NULL, NULL, NULL, type, login_name AS login,
            default_schema_name AS "default schema", user_can_connect AS "can connect"
          FROM sys.babelfish_authid_user_ext)",
+      R"(SELECT 'T-SQL partition function', concat_ws('.', d.name, partition_function_name), NULL, NULL, NULL,
+           input_parameter_type AS type, range_values AS boundaries
+         FROM sys.babelfish_partition_function JOIN sys.babelfish_sysdatabases d USING (dbid))",
+      R"(SELECT 'T-SQL partition scheme', concat_ws('.', d.name, partition_scheme_name), NULL, NULL, NULL,
+           partition_function_name AS function
+         FROM sys.babelfish_partition_scheme JOIN sys.babelfish_sysdatabases d USING (dbid))",
   };
 }
 

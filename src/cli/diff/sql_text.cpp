@@ -114,10 +114,25 @@ void drop_defaults(SqlTokens& tokens) {
   }
 }
 
+// Babelfish's '0x0a'::sys.varbinary comes back from pg_dump with a cast to the domain's base type in between.
+void drop_base_type_casts(SqlTokens& tokens) {
+  constexpr std::pair<std::string_view, std::string_view> kBaseTypes[] = {{"bbf_varbinary", "varbinary"},
+                                                                          {"bbf_binary", "\"binary\""},
+                                                                          {"\"varchar\"", "nvarchar"},
+                                                                          {"bpchar", "\"nchar\""}};
+  for (std::size_t i = 1; i < tokens.size(); i++) {
+    if (tokens[i - 1][0] == '\'' && tokens[i] == "::" && at(tokens, i + 1) == "sys" && at(tokens, i + 4) == "::" &&
+        std::ranges::count(kBaseTypes, std::pair(at(tokens, i + 3), at(tokens, i + 7))) > 0) {
+      tokens.erase(tokens.begin() + i, tokens.begin() + i + 4);
+    }
+  }
+}
+
 SqlTokens canonical(std::string_view text) {
   SqlTokens tokens = tokenize(text);
   move_casts_into_arrays(tokens);
   drop_defaults(tokens);
+  drop_base_type_casts(tokens);
   return tokens;
 }
 
