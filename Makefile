@@ -89,7 +89,7 @@ vpath %.cpp $(ROOT)
 vpath %.control $(ROOT)
 vpath %.sql $(ROOT)
 
--include $(ROOT)/src/cli/cli.mk $(wildcard $(ROOT)/src/babelfish/*.mk $(ROOT)/sql-parts/parts.mk)
+-include $(ROOT)/src/cli/cli.mk $(wildcard $(ROOT)/src/babelfish/*.mk)
 
 # The manual page is made from the command's --help, where help2man is installed.
 MANUAL = $(DESTDIR)$(shell $(PG_CONFIG) --mandir)/man1
