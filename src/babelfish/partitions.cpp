@@ -35,7 +35,7 @@ class SentChanges {
 
   static Key key(const WrittenRow& row, bool creation) {
     ItemPointer place = &row.tuple->t_self;
-    return {row.shape->tdtypeid, ItemPointerGetBlockNumber(place), ItemPointerGetOffsetNumber(place), creation};
+    return {row.shape->tdtypeid, ItemPointerGetBlockNumber(place), OffsetNumber{ItemPointerGetOffsetNumber(place)}, creation};
   }
 
   TransactionId transaction_ = InvalidTransactionId;
