@@ -4,7 +4,7 @@ import argparse
 
 from harness import Workspace
 
-from . import cutover, decoding, footprint, statements
+from . import cutover, decoding, footprint, growth, rows, statements
 from .bench import Bench
 
 BENCHMARKS = {
@@ -15,6 +15,15 @@ BENCHMARKS = {
         statements.temporary,
         statements.many_tables,
         statements.long_history,
+        growth.add_tables,
+        growth.partitions,
+        growth.grants,
+        growth.long_transaction,
+        growth.publications,
+        growth.rules,
+        rows.apply,
+        rows.resend,
+        rows.clone,
         cutover.switchover,
         cutover.key_sequences,
         decoding.decoding,

@@ -37,6 +37,12 @@ class Bench:
             yield from [*products[first:], *products[:first]]
 
 
+def subscribe_plain(pair: Pair) -> None:
+    """Subscribe without ddlrepl, to tables that both sides have."""
+    connection = f"CONNECTION '{pair.pub.dsn}' PUBLICATION app"
+    pair.sub.sql(f"CREATE SUBSCRIPTION {pair.subscription} {connection} WITH (copy_data = false)")
+
+
 def connect(lab: Lab, product: str, before: str = "", scope: str = "FOR ALL TABLES") -> Pair:
     """A pair replicating with `product`, its subscription disabled. A plain pair has only a publication and a slot."""
     pair = lab.link()
@@ -57,8 +63,7 @@ def connect(lab: Lab, product: str, before: str = "", scope: str = "FOR ALL TABL
                VALUES ('app', '^public$', 'native');
                SELECT pgl_ddl_deploy.deploy('app')"""
         )
-        pair.sub.sql(f"CREATE SUBSCRIPTION sub CONNECTION '{pair.pub.dsn}' PUBLICATION app WITH (copy_data = false)")
-        pair.subscription = "sub"
+        subscribe_plain(pair)
     pair.catch_up(seconds=PATIENCE)
     pair.disable()
     return pair

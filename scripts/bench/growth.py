@@ -1,0 +1,102 @@
+"""Costs that could grow faster than the work. A cost that is linear has the same ratio at a tenth of the size."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from .bench import DDLREPL, PLAIN, Bench, connect, replay_seconds, seconds, show_ratio, tables
+from .statements import migrations
+
+
+@dataclass
+class Work:
+    """The scripts for one size. All but `timed` are preparations."""
+
+    timed: str
+    before: str = ""
+    with_ddlrepl: str = ""
+    on_subscriber: str = ""
+    scope: str = "FOR ALL TABLES"
+
+
+def _measure(bench: Bench, what: str, full_size: int, work_for: Callable[[int], Work]) -> None:
+    for size in (bench.size(full_size // 10), bench.size(full_size)):
+        work, times = work_for(size), defaultdict(list)
+        for _ in range(bench.rounds):
+            with bench.lab() as lab, bench.lab() as plain_lab:
+                for node in (lab.publisher, lab.subscriber, plain_lab.publisher):
+                    node.configure(max_locks_per_transaction=2048)
+                    node.restart()
+                pair, plain = connect(lab, DDLREPL, work.before, work.scope), connect(
+                    plain_lab, PLAIN, work.before, work.scope
+                )
+                pair.pub.sql(work.with_ddlrepl)
+                pair.sub.sql(work.on_subscriber)
+                replay_seconds(pair)
+                times[PLAIN].append(seconds(plain.pub.sql, work.timed))
+                times["capture"].append(seconds(pair.pub.sql, work.timed))
+                if work.scope:  # Otherwise tables join the publication, and replay is mostly their copies.
+                    times["replay"].append(replay_seconds(pair))
+        for side in list(times)[1:]:
+            show_ratio(f"{side}, {size:,} {what}: ddlrepl / plain", times[side], times[PLAIN])
+
+
+def add_tables(bench: Bench) -> None:
+    """ALTER PUBLICATION ... ADD TABLE, for one table at a time"""
+
+    def work(count: int) -> Work:
+        adds = "".join(f"ALTER PUBLICATION app ADD TABLE t{number};\n" for number in range(count))
+        return Work(adds, before=tables(count), scope="")
+
+    _measure(bench, "tables", 1500, work)
+
+
+def partitions(bench: Bench) -> None:
+    """A new column, an index and a column with a volatile default, on a table with many partitions"""
+
+    def work(count: int) -> Work:
+        table = "CREATE TABLE p (id int PRIMARY KEY) PARTITION BY LIST (id);\n"
+        table += "".join(f"CREATE TABLE p{n} PARTITION OF p FOR VALUES IN ({n});\n" for n in range(count))
+        timed = "ALTER TABLE p ADD v int; CREATE INDEX ON p (v); ALTER TABLE p ADD luck float8 DEFAULT random()"
+        return Work(timed, before=f"{table} INSERT INTO p SELECT generate_series(0, {count - 1});")
+
+    _measure(bench, "partitions", 2000, work)
+
+
+def grants(bench: Bench) -> None:
+    """GRANT and REVOKE on all tables of a schema"""
+    timed = "GRANT ALL ON ALL TABLES IN SCHEMA public TO bob; REVOKE ALL ON ALL TABLES IN SCHEMA public FROM bob"
+    _measure(bench, "tables", 10_000, lambda count: Work(timed, before=tables(count)))
+
+
+def long_transaction(bench: Bench) -> None:
+    """One transaction that creates functions and comments on them"""
+
+    def work(count: int) -> Work:
+        pair = "CREATE FUNCTION f{0}() RETURNS int RETURN {0};\nCOMMENT ON FUNCTION f{0}() IS 'f';\n"
+        return Work(f"BEGIN;\n{''.join(map(pair.format, range(count // 2)))}COMMIT")
+
+    _measure(bench, "statements", 50_000, work)
+
+
+def publications(bench: Bench) -> None:
+    """300 rounds of CREATE, ALTER and DROP TABLE, with many publications"""
+
+    def work(count: int) -> Work:
+        before = tables(count) + "".join(f"CREATE PUBLICATION p{n} FOR TABLE t{n};\n" for n in range(count))
+        publish = "SELECT count(ddlrepl.publish(pubname)) FROM pg_publication WHERE pubname <> 'app'"
+        return Work(migrations(bench.size(300)), before=before, with_ddlrepl=publish)
+
+    _measure(bench, "publications", 100, work)
+
+
+def rules(bench: Bench) -> None:
+    """The same statements, with many rules that match none of them"""
+
+    def work(count: int) -> Work:
+        add = (
+            f"SELECT count(ddlrepl.add_rule('skip', object => 'other' || n || '.*')) FROM generate_series(1, {count}) n"
+        )
+        return Work(migrations(bench.size(300)), on_subscriber=add)
+
+    _measure(bench, "rules", 1000, work)

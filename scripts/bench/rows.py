@@ -1,0 +1,105 @@
+"""Work that is mostly rows: applying them, sending them again, and cloning them."""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Callable
+
+from harness import Lab, Pair
+from harness.programs import run
+
+from .bench import DDLREPL, PATIENCE, PLAIN, Bench, connect, replay_seconds, seconds, show, show_ratio, subscribe_plain
+
+ROOMY = {"shared_buffers": "256MB", "max_wal_size": "8GB"}
+SCALE_OF_ONE_GB = 68
+
+
+def apply(bench: Bench) -> None:
+    """Applying 20,000 pgbench transactions, with the library preloaded, beside a plain subscription"""
+    times = defaultdict(list)
+    with bench.lab() as lab:
+        pairs = {}
+        for product in (PLAIN, DDLREPL, "again"):
+            library = "ddlrepl" if product == DDLREPL else ""
+            pair = lab.link(*(lab.database(lab.node(shared_preload_libraries=library)) for _ in range(2)))
+            for database in (pair.pub, pair.sub):
+                database.node.installation.run("pgbench", "-i", "-q", database.dsn)
+            if product == DDLREPL:
+                pair.publish()
+                pair.subscribe("copy_data = false")
+            else:
+                pair.pub.sql("CREATE PUBLICATION app FOR ALL TABLES")
+                subscribe_plain(pair)
+            pair.catch_up()
+            pair.disable()
+            pairs[product] = pair
+        for product in bench.in_turns(list(pairs)):
+            pair = pairs[product]
+            pair.pub.node.installation.run("pgbench", "-n", "-t", bench.size(20_000), pair.pub.dsn)
+            times[product].append(replay_seconds(pair))
+            pair.both("VACUUM; CHECKPOINT")
+    show_ratio("ddlrepl / plain", times[DDLREPL], times[PLAIN])
+    show_ratio("noise: plain / plain", times["again"], times[PLAIN])
+
+
+def resend(bench: Bench) -> None:
+    """A new column with a volatile default, on a million rows with three indexes"""
+    table = f"""CREATE TABLE t AS SELECT n AS id, md5(n::text) AS code, n % 1000 AS kind
+                FROM generate_series(1, {bench.size(1_000_000)}) n;
+                ALTER TABLE t ADD PRIMARY KEY (id); CREATE INDEX ON t (code); CREATE INDEX ON t (kind);"""
+    times, wal = defaultdict(list), {}
+    with bench.lab() as lab:
+        pairs = {product: connect(lab, product, table) for product in (PLAIN, DDLREPL)}
+        for product in bench.in_turns(list(pairs)):
+            publisher = pairs[product].pub
+            publisher.sql("CHECKPOINT")
+            start = publisher.value("SELECT pg_current_wal_insert_lsn()")
+            times[product].append(seconds(publisher.sql, "ALTER TABLE t ADD luck float8 DEFAULT random()"))
+            wal[product] = publisher.value("SELECT pg_size_pretty(pg_current_wal_insert_lsn() - %s)", start)
+            publisher.sql("ALTER TABLE t DROP luck")
+    show_ratio("on the publisher: ddlrepl / plain", times[DDLREPL], times[PLAIN])
+    show("WAL", f"{wal[DDLREPL]} against {wal[PLAIN]}")
+
+
+def _with_ddlrepl(pair: Pair, _: Lab) -> None:
+    ends = ["--from", pair.pub.dsn, "--to", pair.sub.dsn, "--publication=app", f"--subscription={pair.subscription}"]
+    pair.sub.node.installation.run("ddlrepl", "clone", "--jobs=2", *ends)
+
+
+def _with_pgcopydb(pair: Pair, lab: Lab) -> None:
+    ends = ["--source", pair.pub.dsn, "--target", pair.sub.dsn, "--dir", lab.workspace.folder() / "pgcopydb"]
+    run(["pgcopydb", "clone", "--table-jobs=2", "--index-jobs=2", *ends])
+
+
+def _with_pg_dump(pair: Pair, lab: Lab) -> None:
+    folder, installation = lab.workspace.folder() / "dump", pair.sub.node.installation
+    installation.run("pg_dump", "-Fd", "-j2", "-Z0", "--no-sync", "-f", folder, "-d", pair.pub.dsn)
+    installation.run("pg_restore", "-j2", "-d", pair.sub.dsn, folder)
+    installation.run("vacuumdb", "--analyze-only", "-j2", "-d", pair.sub.dsn)
+    shutil.rmtree(folder)
+
+
+def clone(bench: Bench) -> None:
+    """ddlrepl clone --jobs 2 of pgbench's tables at 1 GB, beside other tools that copy and analyze them"""
+    tools: dict[str, Callable[[Pair, Lab], None]] = {DDLREPL: _with_ddlrepl, "pg_dump and pg_restore": _with_pg_dump}
+    if shutil.which("pgcopydb"):
+        tools["pgcopydb"] = _with_pgcopydb
+    else:
+        show("pgcopydb", "skipped: not installed")
+    times = defaultdict(list)
+    with bench.lab() as lab:
+        publisher = lab.node(None, True, **ROOMY)
+        plain = lab.database(publisher)
+        publisher.installation.run("pgbench", "-i", "-q", "-s", bench.size(SCALE_OF_ONE_GB), plain.dsn)
+        plain.close()
+        published = lab.database(publisher, f"TEMPLATE {plain.name}")
+        lab.link(published).publish()
+        for tool in bench.in_turns(list(tools)):
+            subscriber = lab.node(None, True, **ROOMY)
+            pair = lab.link(published if tool == DDLREPL else plain, subscriber.admin)
+            times[tool].append(seconds(tools[tool], pair, lab))
+            if tool == DDLREPL:
+                pair.catch_up(seconds=PATIENCE)
+                pair.sub.sql(f"DROP SUBSCRIPTION {pair.subscription}")
+            subscriber.destroy()
+    for tool in list(tools)[1:]:
+        show_ratio(f"ddlrepl / {tool}", times[DDLREPL], times[tool])
