@@ -20,10 +20,12 @@ std::string position_to_reach(Connection& publisher) {
                              : "SELECT pg_current_wal_insert_lsn(), pg_current_xact_id()");
 }
 
+bool can_read_status(Connection& subscriber) {
+  return has_extension(subscriber, "ddlrepl") && subscriber.holds("has_table_privilege('ddlrepl.status', 'SELECT')");
+}
+
 std::optional<Problem> blockage(Connection& subscriber, const SubscriptionLink& subscription) {
-  if (!has_extension(subscriber, "ddlrepl") || !subscriber.holds("has_table_privilege('ddlrepl.status', 'SELECT')")) {
-    return std::nullopt;
-  }
+  if (!can_read_status(subscriber)) return std::nullopt;
   for (const ResultRow& row : subscriber.query(
            "SELECT event_id, error FROM ddlrepl.status WHERE kind = 'subscription' AND name = $1 AND state = 'blocked'",
            {subscription.name})) {
@@ -103,6 +105,23 @@ void catch_up(Connection& publisher, Connection& subscriber, const std::vector<S
       }
       sleep_in_proportion(now - start);
     }
+  }
+}
+
+void wait_for_index_builds(Connection& subscriber, int seconds) {
+  if (!can_read_status(subscriber)) return;
+  const Clock::time_point start = Clock::now();
+  for (;;) {
+    const std::vector<ResultRow> queue = subscriber.query(
+        "SELECT name, error, hint FROM ddlrepl.status WHERE kind = 'index' ORDER BY error IS NULL, since LIMIT 1");
+    if (queue.empty()) return;
+    const std::string index = "index " + in_quotes(queue[0][0]);
+    if (!queue[0][1].empty())
+      fail({.text = "the subscriber cannot build " + index, .hint = queue[0][2], .detail = queue[0][1]});
+    if (Clock::now() - start > std::chrono::seconds(seconds))
+      fail({.text = "the subscriber has not built " + index + " after " + counted(seconds, "second"),
+            .hint = "See its progress in ddlrepl.status there, or raise --timeout."});
+    sleep_in_proportion(Clock::now() - start);
   }
 }
 

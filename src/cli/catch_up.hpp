@@ -27,7 +27,10 @@ bool has_reached(Connection& publisher, Connection& subscriber, const Subscripti
 void catch_up(Connection& publisher, Connection& subscriber, const std::vector<SubscriptionLink>& subscriptions,
               int seconds);
 
-// The same for a short wait. Returns whether they have caught up in time.
+// Waits until the subscriber has built the indexes in its queue. Fails when a build has failed, or the time is up.
+void wait_for_index_builds(Connection& subscriber, int seconds);
+
+// Like catch_up, for a short wait. Returns whether they have caught up in time.
 bool catches_up_within(Connection& publisher, Connection& subscriber,
                        const std::vector<SubscriptionLink>& subscriptions, std::chrono::milliseconds limit);
 

@@ -3,7 +3,7 @@ CLI = src/cli/ddlrepl
 CLI_OBJS = $(patsubst $(ROOT)/%.cpp,%.o,$(wildcard $(ROOT)/src/cli/*.cpp $(ROOT)/src/cli/*/*.cpp))
 
 # The parts that need no server.
-UNIT_OBJS += $(addprefix src/cli/,options.o failure.o clone/contents.o diff/compare.o diff/ignore.o diff/sql_text.o)
+UNIT_OBJS += $(addprefix src/cli/,options.o failure.o clone/contents.o diff/compare.o diff/ignore.o diff/intended.o diff/sql_text.o)
 EXTRA_CLEAN += $(CLI) $(CLI_OBJS) $(CLI_OBJS:.o=.d)
 
 all: $(CLI)

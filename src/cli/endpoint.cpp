@@ -123,6 +123,12 @@ void Endpoint::note_database_created() {
   sql_ascii_ = connect().setting("server_encoding") == "SQL_ASCII";
 }
 
+Endpoint Endpoint::with_options(const std::string& options) const {
+  Endpoint other = *this;
+  other.keywords_["options"] += ' ' + options;
+  return other;
+}
+
 Connection Endpoint::connect(const ConnectionKeywords& extra) const {
   check_interrupt();
   ConnectionKeywords all = extra;

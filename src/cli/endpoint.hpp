@@ -24,6 +24,9 @@ class Endpoint {
   // A session with no timeouts, a safe search path, and values printed in one way on every server.
   Connection connect(const ConnectionKeywords& extra = {}) const;
 
+  // The same database, with further command-line options for its sessions, such as "-c name=value".
+  Endpoint with_options(const std::string& options) const;
+
   // What differs from libpq's defaults, with the host that answered and the password that it took.
   const ConnectionKeywords& keywords() const { return keywords_; }
 

@@ -29,7 +29,7 @@ General options:
 
 Options of check:
       --json                 print the findings as JSON
-      --create, --subscription, --connection, --bindir
+      --create, --subscription, --connection, --bindir, --map-role, --map-tablespace
                              check for a clone with these options
 
 Options of clone:
@@ -38,6 +38,9 @@ Options of clone:
   -j, --jobs=N               copy tables and build indexes N at a time (default: 1)
       --connection=DSN       how the subscriber reaches the publisher (default: as --from)
       --bindir=DIR           where pg_dump and pg_restore are (default: beside ddlrepl, then PATH)
+      --map-role=FROM=TO     give the publisher's role another name here; may be repeated
+      --map-tablespace=FROM=TO
+                             the same for a tablespace
       --lock-timeout=SECONDS wait so long for a lock on the publisher, then try again (default: 10)
 
 Options of switchover:
@@ -93,6 +96,8 @@ std::vector<OptionDefinition> options_of_command(CommandOptions& options) {
        .target = &options.connection,
        .commands = {Command::check, Command::clone, Command::switchover}},
       {.name = "bindir", .target = &options.bindir, .commands = {Command::check, Command::clone}},
+      {.name = "map-role", .target = &options.map_roles, .commands = {Command::check, Command::clone}},
+      {.name = "map-tablespace", .target = &options.map_tablespaces, .commands = {Command::check, Command::clone}},
       {.name = "jobs",
        .letter = 'j',
        .target = &options.jobs,

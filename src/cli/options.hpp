@@ -25,6 +25,8 @@ struct CommandOptions {
   std::string subscription;
   std::optional<std::string> connection;
   std::string bindir;
+  Strings map_roles;  // each is FROM=TO
+  Strings map_tablespaces;
   int jobs = 1;
   int lock_timeout = 10;
 

@@ -50,6 +50,9 @@ bool has_ddlrepl_table(Connection& connection, const std::string& name);
 // Whether the database can have triggers and jobs that ddlrepl has suspended because it is a subscriber.
 inline bool tracks_suspended(Connection& connection) { return has_ddlrepl_table(connection, "suspended"); }
 
+constexpr const char* kTablespaceOfDatabase =
+    "SELECT spcname FROM pg_database JOIN pg_tablespace t ON t.oid = dattablespace WHERE datname = current_database()";
+
 Strings missing_publications(Connection& publisher, const Strings& publications);
 bool has_extension(Connection& connection, const std::string& name);
 inline bool is_babelfish(Connection& connection) { return has_extension(connection, "babelfishpg_tsql"); }

@@ -67,12 +67,15 @@ Mappings::Mappings() {
 
 std::string Mappings::role(const std::string& name) const { return roles_.contains(name) ? roles_.at(name) : name; }
 
+std::string Mappings::default_tablespace(const std::string& name) const {
+  if (!tablespaces_.contains(name)) return name;
+  return is_default_tablespace(tablespaces_.at(name)) ? "" : tablespaces_.at(name);
+}
+
 void Mappings::apply(core::Event& event) const {
   event.role_name = role(event.role_name);
   const auto setting = event.context.settings.find("default_tablespace");
-  if (setting == event.context.settings.end() || !tablespaces_.contains(setting->second)) return;
-  const std::string& here = tablespaces_.at(setting->second);
-  setting->second = is_default_tablespace(here) ? "" : here;
+  if (setting != event.context.settings.end()) setting->second = default_tablespace(setting->second);
 }
 
 void Mappings::map_role(char*& name) const {

@@ -12,6 +12,7 @@ class Mappings {
 
   bool empty() const { return roles_.empty() && tablespaces_.empty(); }
   std::string role(const std::string& name) const;
+  std::string default_tablespace(const std::string& name) const;  // the value for that setting
 
   // Changes the event's author and its default tablespace.
   void apply(core::Event& event) const;

@@ -5,6 +5,7 @@
 #include "catalog/own_tables.hpp"
 #include "replay/index_queue.hpp"
 #include "replay/ledger.hpp"
+#include "replay/restoring.hpp"
 #include "replay/rules.hpp"
 #include "replay/runner.hpp"
 #include "replay/tds_route.hpp"
@@ -138,6 +139,7 @@ void initialize() {
   subscription::record_worker_failures();
   initialize_index_queue();
   initialize_tds_route();
+  initialize_restoring();
 }
 
 SQL_FUNCTION(ddlrepl_replay) {

@@ -2,6 +2,8 @@
 
 import pytest
 
+from command import diff, switchover
+
 pytestmark = pytest.mark.versions
 
 # An index on gate(v) cannot be built while advisory lock 1 is taken.
@@ -65,3 +67,13 @@ def test_failed_build_shows_its_error_and_leaves_nothing_behind(pair):
     pair.sub.sql("DELETE FROM t WHERE id = 0")
     pair.pub.sql("DROP INDEX a")
     all_built(pair)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("command", [diff, switchover])
+def test_command_waits_for_the_queue(pair, command):
+    holder = hold_a_build(pair)
+    assert "index" in command(pair, "--timeout=1", status=2).stderr
+    holder.execute("SELECT pg_advisory_unlock(1)")
+    command(pair)
+    assert pair.sub.value("SELECT count(*) FROM pg_index WHERE indrelid = 't'::regclass AND indisvalid") == 3

@@ -55,7 +55,9 @@ void subscriptions_follow(Findings& findings, Connection& publisher, Connection&
   findings.examine("roles, extensions and tablespaces", [&] {
     const PublicationScope scope = read_scope(publisher, publications);
     const auto objects = scope.everything ? std::nullopt : std::optional(clone::objects_in(publisher, scope));
-    for (Problem& problem : clone::unmet_needs(publisher, subscriber, objects, clone::Roles::must_exist))
+    NameMappings mappings;
+    mappings.add_stored(subscriber);
+    for (Problem& problem : clone::unmet_needs(publisher, subscriber, objects, clone::Roles::must_exist, mappings))
       findings.add(Severity::warning, std::move(problem));
     if (scope.everything && !is_babelfish(publisher)) has_the_same_logins(findings, publisher, subscriber);
   });

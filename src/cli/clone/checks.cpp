@@ -78,6 +78,7 @@ class SubscriberChecks {
           "Name a superuser in --to.  The clone creates extensions, and objects of every owner.");
     });
     findings_.examine("programs", [&] { programs(); });
+    findings_.examine("mappings", [&] { read_mappings(); });
     findings_.examine("database", [&] { database_exists_ ? emptiness() : missing_database(); });
     findings_.examine("babelfish", [&] { babelfish(); });
     findings_.examine("connection", [&] { connection_to_publisher(); });
@@ -171,18 +172,26 @@ class SubscriberChecks {
     }
   }
 
+  void read_mappings() {
+    if (database_exists_) mappings_.add_stored(subscriber_);
+    mappings_.add_given(subscriber_, options_);
+    findings_.require(mappings_.empty() || !is_babelfish(publisher_),
+                      "a Babelfish database cannot be cloned with mappings",
+                      "Its logins and users are copied under their own names.  Leave the mappings out.");
+  }
+
   void missing_database() {
     findings_.require(options_.create, "database " + in_quotes(database_) + " does not exist on the subscriber",
                       "Create it, or let clone --create do that.");
-    for (Problem& problem : obstacles_to_database(publisher_, subscriber_))
+    for (Problem& problem : obstacles_to_database(publisher_, subscriber_, mappings_))
       findings_.add(Severity::error, std::move(problem));
   }
 
   void needs() {
     const PublicationScope scope = intended_scope(publisher_, options_);
     const auto objects = scope.everything ? std::nullopt : std::optional(objects_in(publisher_, scope));
-    for (Problem& problem :
-         unmet_needs(publisher_, subscriber_, objects, options_.create ? Roles::are_created : Roles::must_exist))
+    for (Problem& problem : unmet_needs(publisher_, subscriber_, objects,
+                                        options_.create ? Roles::are_created : Roles::must_exist, mappings_))
       findings_.add(Severity::error, std::move(problem));
   }
 
@@ -195,6 +204,7 @@ class SubscriberChecks {
   Connection subscriber_;  // to another database of the server, while its own does not exist
   std::string database_;
   bool database_exists_;
+  NameMappings mappings_;
 };
 
 }  // namespace

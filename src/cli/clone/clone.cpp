@@ -24,7 +24,7 @@ void clone(const CommandOptions& options, const Endpoint& publisher, Endpoint& s
     catch_signals();
     if (options.create) {
       restart_hint = "No table has been copied.  To go on, run the same command.";
-      if (!subscriber.database_exists()) create_database(source, subscriber);
+      if (!subscriber.database_exists()) create_database(source, subscriber, options);
       progress.stage("publishing");
       publish_everything(source, options.publications, true, options.lock_timeout);
     }

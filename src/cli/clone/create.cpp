@@ -8,10 +8,8 @@
 namespace ddlrepl::cli::clone {
 namespace {
 
-std::string tablespace_of_database(Connection& connection) {
-  return connection.value(
-      "SELECT spcname FROM pg_database JOIN pg_tablespace t ON t.oid = dattablespace WHERE datname = "
-      "current_database()");
+std::string tablespace_of_database(Connection& publisher, const NameMappings& mappings) {
+  return mappings.local_name(NameMappings::Kind::tablespace, publisher.value(kTablespaceOfDatabase));
 }
 
 }  // namespace
@@ -42,12 +40,14 @@ void publish_everything(Connection& publisher, const Strings& names, bool roles,
   }
 }
 
-void create_database(Connection& publisher, Endpoint& subscriber) {
+void create_database(Connection& publisher, Endpoint& subscriber, const CommandOptions& command) {
   Connection server = subscriber.connect();
+  NameMappings mappings;
+  mappings.add_given(server, command);
   const DatabaseLocale locale = read_locale(publisher);
   std::string options = " TEMPLATE template0 ENCODING " + server.literal(locale.encoding) + " LC_COLLATE " +
                         server.literal(locale.collate) + " LC_CTYPE " + server.literal(locale.ctype) + " TABLESPACE " +
-                        server.identifier(tablespace_of_database(publisher));
+                        server.identifier(tablespace_of_database(publisher, mappings));
   if (server.major() >= 15) options += " LOCALE_PROVIDER " + locale.provider;
   if (locale.provider != "libc") options += ' ' + locale.provider + "_locale " + server.literal(locale.provider_locale);
   if (!locale.icu_rules.empty()) options += " ICU_RULES " + server.literal(locale.icu_rules);
@@ -55,12 +55,13 @@ void create_database(Connection& publisher, Endpoint& subscriber) {
   subscriber.note_database_created();
 }
 
-std::vector<Problem> obstacles_to_database(Connection& publisher, Connection& subscriber) {
+std::vector<Problem> obstacles_to_database(Connection& publisher, Connection& subscriber,
+                                           const NameMappings& mappings) {
   std::vector<Problem> problems;
-  const std::string tablespace = tablespace_of_database(publisher);
+  const std::string tablespace = tablespace_of_database(publisher, mappings);
   if (!subscriber.holds("count(*) > 0 FROM pg_tablespace WHERE spcname = $1", {tablespace})) {
     problems.push_back({.text = "tablespace " + in_quotes(tablespace) + " of the database is missing on the subscriber",
-                        .hint = "Create it there."});
+                        .hint = "Create it there, or name another with --map-tablespace."});
   }
   const DatabaseLocale locale = read_locale(publisher);
   const int needed = locale.provider == "builtin" ? 17

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/endpoint.hpp"
+#include "cli/mappings.hpp"
 
 namespace ddlrepl::cli::clone {
 
@@ -10,10 +11,10 @@ void publish_everything(Connection& publisher, const Strings& names, bool roles,
 
 // With the publisher's encoding, locale and tablespace. It belongs to the connected role until the roles have been
 // made.
-void create_database(Connection& publisher, Endpoint& subscriber);
+void create_database(Connection& publisher, Endpoint& subscriber, const CommandOptions& command);
 
 // What keeps the subscriber's server from creating that database.
-std::vector<Problem> obstacles_to_database(Connection& publisher, Connection& subscriber);
+std::vector<Problem> obstacles_to_database(Connection& publisher, Connection& subscriber, const NameMappings& mappings);
 
 // The statements that give the subscriber's database the publisher's owner, grants, connection limit and comment.
 std::string database_access_script(Connection& publisher, Connection& subscriber);

@@ -58,7 +58,8 @@ std::vector<ResultRow> outward_keys(Connection& publisher, const PublicationScop
 }
 
 std::vector<Problem> unmet_needs(Connection& publisher, Connection& subscriber,
-                                 const std::optional<std::set<ObjectId>>& objects, Roles roles) {
+                                 const std::optional<std::set<ObjectId>>& objects, Roles roles,
+                                 const NameMappings& mappings) {
   Strings catalogs;
   Strings oids;
   for (const auto& [catalog, oid] : objects.value_or(std::set<ObjectId>{})) {
@@ -73,10 +74,12 @@ std::vector<Problem> unmet_needs(Connection& publisher, Connection& subscriber,
   if (is_babelfish(publisher)) {
     for (const std::string& role : babelfish_roles(publisher)) present["role"].push_back(role);
   }
+  core::add_all(present["role"], mappings.names(NameMappings::Kind::role).first);
+  core::add_all(present["tablespace"], mappings.names(NameMappings::Kind::tablespace).first);
   const std::map<std::string, std::string> hints = {
-      {"role", "Create it there, or let clone --create do that."},
+      {"role", "Create it there, let clone --create do that, or name another with --map-role."},
       {"extension", "Install its files on the subscriber's machine."},
-      {"tablespace", "Create it there."},
+      {"tablespace", "Create it there, or name another with --map-tablespace."},
   };
   std::vector<Problem> problems;
   for (const ResultRow& row :

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/clone/contents.hpp"
+#include "cli/mappings.hpp"
 #include "cli/scope.hpp"
 
 namespace ddlrepl::cli::clone {
@@ -16,7 +17,8 @@ enum class Roles { must_exist, are_created };
 
 // The roles, extensions and tablespaces that the subscriber lacks; for the whole database, without `objects`.
 std::vector<Problem> unmet_needs(Connection& publisher, Connection& subscriber,
-                                 const std::optional<std::set<ObjectId>>& objects, Roles roles);
+                                 const std::optional<std::set<ObjectId>>& objects, Roles roles,
+                                 const NameMappings& mappings);
 
 // The roles that Babelfish's pg_dumpall copies, or that every Babelfish server has.
 Strings babelfish_roles(Connection& connection);

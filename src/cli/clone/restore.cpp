@@ -42,17 +42,22 @@ long long restore(CloneSource& source, const Endpoint& publisher, const Endpoint
                   ProgressLine& progress) {
   progress.stage("creating the schema");
   Connection connection = subscriber.connect();
+  if (!source.mappings.empty()) connection.query("CREATE EXTENSION IF NOT EXISTS ddlrepl");
+  source.mappings.store(connection);
+  const Endpoint mapped = source.mappings.empty()
+                              ? subscriber
+                              : subscriber.with_options("-c session_preload_libraries=ddlrepl -c ddlrepl.map_names=on");
   ArchiveContents contents = source.contents;
   // Babelfish's settings open every run, and would not reach pg_restore's workers.
   const ArchiveContents opening = take(contents, [](const ArchiveEntry& entry) { return entry.is("BABELFISHGUCS"); });
   const auto run = [&](const ArchiveContents& part, const Strings& arguments) {
     ArchiveContents all = opening;
     all.insert(all.end(), part.begin(), part.end());
-    source.archive.restore(subscriber, all, arguments);
+    source.archive.restore(mapped, all, arguments);
   };
   const Strings post_data = {"--section=post-data", "--jobs=" + std::to_string(source.babelfish ? 1 : jobs)};
 
-  connection.run_secretly(source.roles_script);
+  connection.run_secretly(source.with_mappings(source.roles_script));
   if (source.babelfish) {
     source.archive.restore_babelfish_roles(subscriber);
     restore_grantors(connection, source.babelfish_needs);
@@ -102,7 +107,7 @@ long long restore(CloneSource& source, const Endpoint& publisher, const Endpoint
   }
 
   for (const ResultRow& grants : source.row_type_grants) {
-    if (connection.holds("to_regtype($1) IS NOT NULL", {grants[0]})) connection.query(grants[1]);
+    if (connection.holds("to_regtype($1) IS NOT NULL", {grants[0]})) connection.query(source.with_mappings(grants[1]));
   }
 
   long long rows = 0;

@@ -81,6 +81,8 @@ void choose_contents(Connection& snapshot, CloneSource& source) {
 void read_what_the_dump_omits(Connection& snapshot, CloneSource& source) {
   source.has_public = snapshot.holds("count(*) > 0 FROM pg_namespace WHERE nspname = 'public'");
   source.extensions = read_extensions(snapshot);
+  for (auto& [oid, extension] : source.extensions)
+    extension.owner = source.mappings.local_name(NameMappings::Kind::role, extension.owner);
   source.misordered_children = find_misordered_children(snapshot);
   for (const std::string& oid :
        snapshot.column("SELECT oid FROM pg_constraint WHERE contype IN ('c', 'n') AND NOT convalidated")) {
@@ -120,6 +122,8 @@ void fill(CloneSource& source, const Endpoint& publisher, Connection& subscriber
   require_no_new_events();
 
   progress.stage("reading the schema");
+  source.mappings.add_stored(subscriber);
+  source.mappings.add_given(subscriber, options);
   source.babelfish = is_babelfish(snapshot);
   source.same_major = snapshot.major() == subscriber.major();
   source.scope = read_scope(snapshot, options.publications);
@@ -155,7 +159,7 @@ void fill(CloneSource& source, const Endpoint& publisher, Connection& subscriber
   for (const ArchiveEntry& entry : source.contents) objects.insert(entry.object);
   std::vector<Problem> problems =
       unmet_needs(snapshot, subscriber, source.scope.everything ? std::nullopt : std::optional(objects),
-                  options.create ? Roles::are_created : Roles::must_exist);
+                  options.create ? Roles::are_created : Roles::must_exist, source.mappings);
   require_no_new_events();
   if (!problems.empty()) throw CommandFailure(std::move(problems));
   source.slot.end_snapshot();
@@ -168,6 +172,10 @@ bool is_transient(const CommandFailure& failure) {
 }
 
 }  // namespace
+
+std::string CloneSource::with_mappings(const std::string& script) const {
+  return mappings.empty() ? script : "SET ddlrepl.map_names = on;" + script + ";RESET ddlrepl.map_names;";
+}
 
 std::unique_ptr<CloneSource> take_source(const Endpoint& publisher, Connection& subscriber,
                                          const CommandOptions& options, ProgressLine& progress) {

@@ -7,10 +7,14 @@
 #include "cli/clone/extensions.hpp"
 #include "cli/clone/rows.hpp"
 #include "cli/clone/slot.hpp"
+#include "cli/mappings.hpp"
 
 namespace ddlrepl::cli::clone {
 
 struct CloneSource {
+  // The script, made to run under the mappings. The session must have loaded the library.
+  std::string with_mappings(const std::string& script) const;
+
   CloneSource(const Endpoint& publisher, const CommandOptions& options)
       : slot(publisher, slot_name_for(options.subscription)), archive(options.bindir) {}
 
@@ -23,6 +27,7 @@ struct CloneSource {
   bool same_major = false;
   bool has_public = true;
   PublicationScope scope;
+  NameMappings mappings;
   ArchiveContents contents;
   std::vector<Problem> warnings;
 

@@ -84,7 +84,7 @@ void subscribe(CloneSource& source, const Endpoint& publisher, Connection& subsc
   create_detached_subscription(subscriber, options.subscription, subscription_connection(options, publisher),
                                options.publications, slot_name_for(options.subscription));
   start_subscription(subscriber, options.subscription, source.scope.published);
-  subscriber.query(source.settings_script + unmute);
+  subscriber.query(source.with_mappings(source.settings_script) + unmute);
   source.slot.make_permanent();
   const CleaningUp uninterrupted;
   subscriber.query("COMMIT");

@@ -10,6 +10,7 @@ namespace ddlrepl::cli::diff {
 struct ComparedObject {
   std::string relation;  // the relation that the object is, or is a part of
   std::map<std::string, std::string> properties;
+  std::string schema{};
 };
 
 struct ObjectName {

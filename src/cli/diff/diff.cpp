@@ -35,6 +35,7 @@ std::vector<Difference> compare_schemas_live(const RowComparison& comparison, Pu
     Connection publisher = comparison.publisher.connect();
     Connection subscriber = comparison.subscriber.connect();
     catch_up(publisher, subscriber, comparison.subscriptions, comparison.options.timeout);
+    wait_for_index_builds(subscriber, comparison.options.timeout);
     try {
       take_snapshots(publisher, subscriber);
       scope = comparison.read_published(publisher);
@@ -61,6 +62,7 @@ std::vector<Difference> find_differences(const RowComparison& comparison, Connec
     scope.tables.clear();
   } else if (!options.no_wait) {
     catch_up(publisher, subscriber, comparison.subscriptions, options.timeout);
+    wait_for_index_builds(subscriber, options.timeout);
   }
 
   take_snapshots(publisher, subscriber);

@@ -30,18 +30,28 @@ std::string comment(const std::string& catalog, const std::string& oid, const st
          " AND objsubid = " + column + ") AS comment";
 }
 
-std::string owner(const std::string& column) { return "pg_get_userbyid(" + column + ") AS owner"; }
+std::string mapped(const std::string& setting, const std::string& name) {
+  return "coalesce(nullif(current_setting('" + setting + "', true), '')::jsonb ->> " + name + "::text, " + name + ")";
+}
 
+std::string role_name(const std::string& oid) { return mapped(kRoleNames, "pg_get_userbyid(" + oid + ")"); }
+
+std::string owner(const std::string& column) { return role_name(column) + " AS owner"; }
+
+// Two roles that are mapped to one name count as one.
 std::string privileges(const std::string& acl, const std::string& owner_column, const ServerVersions& versions) {
+  const std::string grants = "SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE quote_ident(" + role_name("grantee") +
+                             ") END AS holder, nullif(" + role_name("grantor") + ", " + role_name(owner_column) +
+                             ") AS giver, privilege_type, bool_or(is_grantable) AS passes_on "
+                             "FROM aclexplode(nullif(" +
+                             acl + ", '{}')) WHERE " +
+                             (versions.oldest >= 17 ? "true" : "privilege_type <> 'MAINTAIN'") + " GROUP BY 1, 2, 3";
   return R"((SELECT string_agg(line, '; ' ORDER BY line COLLATE "C") FROM (
-    SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END || ': ' || string_agg(privilege_type
-             || CASE WHEN is_grantable THEN ' WITH GRANT OPTION' ELSE '' END
-             || CASE WHEN grantor <> )" +
-         owner_column + R"( THEN ' BY ' || grantor::regrole ELSE '' END,
-           ', ' ORDER BY privilege_type, grantor::regrole::text COLLATE "C") AS line
-    FROM aclexplode(nullif()" +
-         acl + ", '{}')) WHERE " + (versions.oldest >= 17 ? "true" : "privilege_type <> 'MAINTAIN'") +
-         " GROUP BY grantee) lines) AS privileges";
+    SELECT holder || ': ' || string_agg(
+             concat(privilege_type, CASE WHEN passes_on THEN ' WITH GRANT OPTION' END, ' BY ' || quote_ident(giver)),
+             ', ' ORDER BY privilege_type, giver COLLATE "C") AS line
+    FROM ()" +
+         grants + ") grants GROUP BY holder) lines) AS privileges";
 }
 
 // The owner and privileges of a catalog whose columns are named xxxowner and xxxacl.
@@ -52,8 +62,8 @@ std::string access(const std::string& prefix, const std::string& acl_type, const
 }
 
 std::string storage() {
-  return sorted("reloptions") +
-         " AS options, (SELECT spcname FROM pg_tablespace WHERE oid = reltablespace) AS tablespace";
+  return sorted("reloptions") + " AS options, (SELECT " + mapped(kTablespaceNames, "spcname") +
+         " FROM pg_tablespace WHERE oid = reltablespace) AS tablespace";
 }
 
 std::vector<ObjectKind> relation_kinds(const ServerVersions& versions, bool tracks_suspended) {
@@ -116,7 +126,9 @@ std::vector<ObjectKind> relation_kinds(const ServerVersions& versions, bool trac
        .condition = "rulename <> '_RETURN'",
        .relation = "ev_class"},
       {.catalog = "pg_policy",
-       .properties = "polcmd AS command, polpermissive::text AS permissive, " + sorted("polroles::regrole[]::text[]") +
+       .properties = "polcmd AS command, polpermissive::text AS permissive, " +
+                     sorted("ARRAY(SELECT DISTINCT CASE r WHEN 0 THEN 'PUBLIC' ELSE " + role_name("r") +
+                            " END FROM unnest(polroles) r)") +
                      R"( AS roles, pg_get_expr(polqual, polrelid, true) AS using,
            pg_get_expr(polwithcheck, polrelid, true) AS "with check")",
        .condition = "true",
@@ -233,9 +245,12 @@ std::string query_for(const ObjectKind& kind, const ServerVersions& versions) {
                              : catalog == "pg_default_acl" ? "defaclnamespace::regnamespace::text"
                              : catalog == "pg_extension"   ? "extnamespace::regnamespace::text"
                                                            : "i.schema";
+  std::string identity = "i.identity";
   // Versions word this identity differently.
-  const std::string identity =
-      catalog == "pg_transform" ? "replace(i.identity, ' on language ', ' language ')" : "i.identity";
+  if (catalog == "pg_transform") identity = "replace(i.identity, ' on language ', ' language ')";
+  if (catalog == "pg_default_acl")
+    identity = "replace(i.identity, 'for role ' || defaclrole::regrole, 'for role ' || quote_ident(" +
+               role_name("defaclrole") + "))";
   // An extension's comment comes with its version.
   const bool commented = catalog != "pg_extension" || versions.same;
   return "SELECT i.type, " + identity + ", coalesce(" + schema +

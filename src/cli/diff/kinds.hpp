@@ -11,6 +11,10 @@ struct ServerVersions {
   bool babelfish;
 };
 
+// A session may hold a JSON object in each of these settings. The queries then give roles and tablespaces its names.
+constexpr const char* kRoleNames = "ddlrepl_diff.roles";
+constexpr const char* kTablespaceNames = "ddlrepl_diff.tablespaces";
+
 // Each query gives an object's type, identity and schema, the relation that it belongs to, another relation without
 // which it is not replicated, and then its properties.
 constexpr std::size_t kFixedColumns = 5;

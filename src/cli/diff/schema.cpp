@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "cli/catch_up.hpp"
+#include "cli/diff/intended.hpp"
 #include "cli/diff/kinds.hpp"
+#include "cli/mappings.hpp"
 #include "cli/unreplicated/large_objects.hpp"
 #include "cli/unreplicated/settings.hpp"
 
@@ -46,11 +49,42 @@ void add_objects(Connection& connection, const PublicationScope& scope, const St
     if (!covers(scope, row[2], row[3]) || !(needed.empty() || covers(scope, "", needed))) continue;
     if (ignored.matches(row[0], row[1], row[2], row[3])) continue;
     ComparedObject& object = catalog.objects[{row[1], row[0]}];
+    object.schema = row[2];
     object.relation = row[3];
     for (std::size_t i = kFixedColumns; i < row.size(); i++) {
       if (!row[i].empty()) object.properties.emplace(headings[i], row[i]);
     }
   }
+}
+
+// The publisher's queries then give the subscriber's names. The database's own tablespace has no name in them.
+void tell_mappings(Connection& publisher, Connection& subscriber) {
+  NameMappings mappings;
+  mappings.add_stored(subscriber);
+  const auto tell = [&](const char* setting, const std::pair<Strings, Strings>& names) {
+    publisher.query("SELECT set_config($1, jsonb_object($2::text[], $3::text[])::text, true)",
+                    {setting, array_of(names.first), array_of(names.second)});
+  };
+  tell(kRoleNames, mappings.names(NameMappings::Kind::role));
+  auto tablespaces = mappings.names(NameMappings::Kind::tablespace);
+  std::ranges::replace(tablespaces.second, subscriber.value(kTablespaceOfDatabase), std::string());
+  tell(kTablespaceNames, tablespaces);
+}
+
+IntendedDifferences read_intentions(Connection& publisher, Connection& subscriber) {
+  IntendedDifferences intended;
+  if (!has_ddlrepl_table(subscriber, "rules")) return intended;
+  Strings subscriptions;
+  for (const SubscriptionLink& link : find_subscriptions(publisher, subscriber, {})) subscriptions.push_back(link.name);
+  for (const ResultRow& row :
+       subscriber.query("SELECT command_tag, object FROM ddlrepl.rules WHERE action = 'skip' AND "
+                        "(subscription IS NULL OR subscription = ANY ($1))",
+                        {array_of(subscriptions)}))
+    intended.skipping_rules.push_back(
+        {.skips = true, .command_tag = row[0], .object = core::ObjectPattern::parse(row[1])});
+  for (const ResultRow& row : subscriber.query("SELECT identity, type FROM ddlrepl.skipped_objects"))
+    intended.skipped_objects.push_back({.identity = row[0], .type = row[1]});
+  return intended;
 }
 
 }  // namespace
@@ -66,6 +100,7 @@ std::vector<Difference> compare_schemas(Connection& publisher, Connection& subsc
   const ServerVersions versions{.oldest = std::min(publisher.major(), subscriber.major()),
                                 .same = publisher.major() == subscriber.major(),
                                 .babelfish = is_babelfish(publisher) && is_babelfish(subscriber)};
+  tell_mappings(publisher, subscriber);
   DatabaseObjects published{.major = publisher.major()};
   DatabaseObjects subscribed{.major = subscriber.major()};
   const Strings publisher_queries = object_queries(versions, tracks_suspended(publisher));
@@ -76,7 +111,9 @@ std::vector<Difference> compare_schemas(Connection& publisher, Connection& subsc
     add_objects(publisher, scope, keywords, ignored, published);
     add_objects(subscriber, scope, keywords, ignored, subscribed);
   }
-  return compare(published, subscribed);
+  std::vector<Difference> differences = compare(published, subscribed);
+  if (!differences.empty()) read_intentions(publisher, subscriber).remove_from(differences, published, subscribed);
+  return differences;
 }
 
 std::vector<Difference> compare_unreplicated(Connection& publisher, Connection& subscriber,

@@ -56,6 +56,8 @@ SwitchoverJournal Handover::run() {
   if (is_translated_) list_untranslated(nodes_.new_primary);
   begin("waiting for the subscriber to catch up");
   wait_for_subscriber(nodes_, link_.subscription);
+  progress_.activity = "waiting for the subscriber to build its queued indexes";
+  wait_for_index_builds(nodes_.new_primary, options_.timeout);
 
   begin("copying large objects and unlogged tables");
   large_objects_.copy_changes(nodes_.old_primary, nodes_.new_primary);
