@@ -57,6 +57,33 @@ def test_scope_reference_and_topologies(lab):
     assert pair.sub.sql("SHOW ddlrepl.lock_timeout") == "500ms"
 
 
+def test_events_rows_and_tools(lab):
+    pair = started_from_the_readme(lab)
+    pair.pub.sql("ALTER TABLE orders ADD luck float8 DEFAULT random()")
+    assert pair.pub.sql(blocks("docs/events.md")[0]).count("ADD luck") == 3
+    resync, explain = blocks("docs/rows.md")
+    pair.pub.sql(resync)
+    assert pair.pub.sql(explain).startswith("sent|{public.orders}|")
+    pair.converge()
+    assert pair.sub.sql("".join(blocks("docs/tools.md"))).split() == ["0", "0"]
+
+
+def test_links_lead_to_pages_and_headings_that_exist():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    links = [
+        (page, *link)
+        for page in [*SOURCE.glob("*.md"), *SOURCE.glob("docs/*.md")]
+        for link in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text())
+    ]
+    assert len(links) > 50
+    for page, path, anchor in links:
+        target = page.parent / path if path else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), f"{page.name}: {path}#{anchor}"
+
+
 @pytest.mark.since(16)
 def test_security(lab):
     pair = started_from_the_readme(lab)

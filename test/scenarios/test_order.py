@@ -40,7 +40,11 @@ OVERTAKING = {
     "hidden table": (KEYED, f"{PATH}; CREATE VIEW v AS SELECT id FROM t", "CREATE TABLE early.t (id int)"),
     "hidden target": (KEYED, f"{PATH}; ALTER TABLE t ADD w int", "CREATE TABLE early.t (id int)"),
     "hidden type": (ENUM, f"{PATH}; CREATE TABLE n (v e)", "CREATE TYPE early.e AS ENUM ('x')"),
-    "hidden sequence": ("CREATE SEQUENCE q", f"{PATH}; CREATE TABLE n (v int DEFAULT nextval('q'))", "CREATE SEQUENCE early.q"),
+    "hidden sequence": (
+        "CREATE SEQUENCE q",
+        f"{PATH}; CREATE TABLE n (v int DEFAULT nextval('q'))",
+        "CREATE SEQUENCE early.q",
+    ),
     "closer overload": (times(1).replace("(int)", "(bigint)"), "CREATE VIEW v AS SELECT f(1)", times(2)),
     "another tenant": (
         "",
@@ -53,13 +57,19 @@ OVERTAKING = {
         "INSERT INTO t DEFAULT VALUES",
         times(2),
     ),
-}  # fmt: skip
+}
 
 WAITING = {
     "default privileges after a table": ("", KEYED, "ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO bob"),
-    "table after default privileges": ("", "ALTER DEFAULT PRIVILEGES IN SCHEMA public GRANT ALL ON TABLES TO bob", KEYED),
+    "table after default privileges": (
+        "",
+        "ALTER DEFAULT PRIVILEGES IN SCHEMA public GRANT ALL ON TABLES TO bob",
+        KEYED,
+    ),
     "default privileges of a role that goes": (
-        "ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO bob", KEYED, "DROP OWNED BY bob"
+        "ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO bob",
+        KEYED,
+        "DROP OWNED BY bob",
     ),
     "schema of what is reassigned": (
         f"CREATE SCHEMA s; {times(1, 's.f')}; ALTER FUNCTION s.f OWNER TO alice",
@@ -73,11 +83,15 @@ WAITING = {
         "REVOKE ALL ON ALL TABLES IN SCHEMA public FROM alice",
     ),
     "ownership in use": (
-        "CREATE SCHEMA s AUTHORIZATION alice", "SET ROLE alice; CREATE TABLE s.t ()", "ALTER SCHEMA s OWNER TO bob"
+        "CREATE SCHEMA s AUTHORIZATION alice",
+        "SET ROLE alice; CREATE TABLE s.t ()",
+        "ALTER SCHEMA s OWNER TO bob",
     ),
     "function of a conversion": (f"{KEYED}; {times(100)}", "ALTER TABLE t ALTER v TYPE bigint USING f(v)", times(9)),
     "function behind a new generated column": (
-        f"{KEYED}; {times(100)}; {CALLS_F}", "ALTER TABLE t ADD w int GENERATED ALWAYS AS (g(v)) STORED", times(9)
+        f"{KEYED}; {times(100)}; {CALLS_F}",
+        "ALTER TABLE t ADD w int GENERATED ALWAYS AS (g(v)) STORED",
+        times(9),
     ),
     "function behind a writer's generated column": (
         f"{times(100)}; {CALLS_F}; CREATE TABLE t (id int PRIMARY KEY, w int GENERATED ALWAYS AS (g(id)) STORED)",
@@ -85,7 +99,11 @@ WAITING = {
         times(9),
     ),
     "renamed function": (times(1), "CREATE VIEW v AS SELECT f(1)", "ALTER FUNCTION f RENAME TO g"),
-    "domain default": (f"{KEYED}; CREATE DOMAIN d int DEFAULT 1", "ALTER TABLE t ADD w d", "ALTER DOMAIN d SET DEFAULT 2"),
+    "domain default": (
+        f"{KEYED}; CREATE DOMAIN d int DEFAULT 1",
+        "ALTER TABLE t ADD w d",
+        "ALTER DOMAIN d SET DEFAULT 2",
+    ),
     "domain check": (
         "CREATE DOMAIN d int; CREATE TABLE t (id d PRIMARY KEY)",
         "INSERT INTO t VALUES (0)",
@@ -107,9 +125,11 @@ WAITING = {
         "ALTER TYPE c ADD ATTRIBUTE y int",
     ),
     "row type": (
-        f"{KEYED}; CREATE TABLE u (id int PRIMARY KEY, v t)", "INSERT INTO u VALUES (1, '(1,2)')", "ALTER TABLE t DROP v"
+        f"{KEYED}; CREATE TABLE u (id int PRIMARY KEY, v t)",
+        "INSERT INTO u VALUES (1, '(1,2)')",
+        "ALTER TABLE t DROP v",
     ),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", [*OVERTAKING, *WAITING])
@@ -220,7 +240,8 @@ def test_statements_on_all_objects_spare_the_subscriber_s_own(pair):
         "GRANT SELECT ON ALL TABLES IN SCHEMA public TO bob; REASSIGN OWNED BY alice TO bob; DROP OWNED BY alice"
     )
     pair.catch_up()
-    owners = """SELECT objid::regclass::text, refobjid::regrole::text FROM pg_shdepend JOIN pg_database d ON d.oid = dbid
+    owners = """SELECT objid::regclass::text, refobjid::regrole::text
+                FROM pg_shdepend JOIN pg_database d ON d.oid = dbid
                 WHERE datname = current_database() AND deptype = 'o' ORDER BY 1"""
     assert pair.sub.query(owners) == [("mine", "alice"), ("t", "bob"), ("t_mine_seq", "bob")]
     assert not pair.sub.value("SELECT has_table_privilege('bob', 'mine', 'SELECT')")

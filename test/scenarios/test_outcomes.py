@@ -1,4 +1,4 @@
-"""Replay compares what a statement has changed on the two nodes, and leaves alone what the subscriber's DBA has added."""
+"""Replay compares what a statement has changed on the two nodes, and leaves alone what a DBA has added."""
 
 import pytest
 
@@ -152,7 +152,8 @@ def test_settings_of_the_two_sessions_raise_no_alarm(pair):
     pair.pub.sql(
         r"""SET TimeZone = 'Asia/Tokyo'; SET DateStyle = 'German'; SET IntervalStyle = 'iso_8601';
             SET bytea_output = escape; SET quote_all_identifiers = on; SET extra_float_digits = -5;
-            CREATE TABLE t (at timestamptz DEFAULT '1.2.2020 3:00', i interval DEFAULT '1 day', b bytea DEFAULT '\x5c00',
+            CREATE TABLE t (at timestamptz DEFAULT '1.2.2020 3:00', i interval DEFAULT '1 day',
+              b bytea DEFAULT '\x5c00',
                             f float8 DEFAULT '0.123456789012345', j json DEFAULT json_object('{a,b}'),
                             CHECK (extract(year FROM at AT TIME ZONE 'UTC') > 2000)) PARTITION BY RANGE (at);
             CREATE TABLE t1 PARTITION OF t FOR VALUES FROM ('1.1.2020') TO ('1.1.2021')"""

@@ -125,7 +125,8 @@ def test_partitions_go_by_their_root(database):
     consumer = Consumer(database)
     database.sql(
         """CREATE TABLE two PARTITION OF t FOR VALUES IN (2); INSERT INTO t VALUES (1, 'x'), (2, 'y');
-           INSERT INTO other VALUES (1); TRUNCATE one; TRUNCATE t; ALTER TABLE t RENAME TO u; INSERT INTO u VALUES (1)"""
+           INSERT INTO other VALUES (1); TRUNCATE one; TRUNCATE t;
+           ALTER TABLE t RENAME TO u; INSERT INTO u VALUES (1)"""
     )
     options = {"partition_root": "on", "add_tables": "public.t"}
     assert consumer.outline(**options) == ["DDL CREATE TABLE", "I t", "I t", "T one", "T t", "DDL ALTER TABLE"]

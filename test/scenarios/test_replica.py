@@ -104,20 +104,23 @@ def test_roles_and_tablespaces_are_mapped_wherever_they_are_named(lab):
     pair.pub.sql(f"CREATE TABLESPACE fast LOCATION '{lab.workspace.folder()}'")
     pair.sub.sql(f"CREATE TABLESPACE slow LOCATION '{lab.workspace.folder()}'")
     pair.sub.sql(
-        "SELECT ddlrepl.map_role('app', 'alice'), ddlrepl.map_role('reader', 'bob'), ddlrepl.map_tablespace('fast', 'slow')"
+        """SELECT ddlrepl.map_role('app', 'alice'), ddlrepl.map_role('reader', 'bob'),
+                  ddlrepl.map_tablespace('fast', 'slow')"""
     )
     pair.pub.sql(
         f"""CREATE ROLE app; CREATE ROLE reader; ALTER ROLE app NOLOGIN; CREATE SCHEMA AUTHORIZATION app;
            GRANT CREATE ON DATABASE {pair.pub.name} TO app; GRANT CREATE ON TABLESPACE fast TO app;
            ALTER DEFAULT PRIVILEGES FOR ROLE app GRANT SELECT ON TABLES TO reader;
-           CREATE TABLE app.fast (id int PRIMARY KEY USING INDEX TABLESPACE fast, app text DEFAULT 'app') TABLESPACE fast;
+           CREATE TABLE app.fast (id int PRIMARY KEY USING INDEX TABLESPACE fast, app text DEFAULT 'app')
+             TABLESPACE fast;
            ALTER TABLE app.fast OWNER TO app; CREATE POLICY reader ON app.fast TO reader USING (true);
            SET default_tablespace = fast; CREATE INDEX i ON app.fast (app); RESET default_tablespace;
            SET ROLE app; CREATE TABLE app.mine (id int PRIMARY KEY); GRANT UPDATE ON app.mine TO reader"""
     )
     pair.catch_up()
     relations = """SELECT relname, relowner::regrole::text, spcname FROM pg_class c LEFT JOIN pg_tablespace t
-                   ON t.oid = reltablespace WHERE relnamespace = 'app'::regnamespace AND relname <> 'mine_pkey' ORDER BY 1"""
+                   ON t.oid = reltablespace WHERE relnamespace = 'app'::regnamespace
+                   AND relname <> 'mine_pkey' ORDER BY 1"""
     in_slow = [(name, "alice", "slow") for name in ("fast", "fast_pkey", "i")]
     assert pair.sub.query(relations) == [*in_slow, ("mine", "alice", None)]
     assert pair.sub.query("SELECT policyname, roles::text FROM pg_policies") == [("reader", "{bob}")]

@@ -8,7 +8,8 @@ pytestmark = [pytest.mark.once, pytest.mark.versions]
 def test_custom_settings_that_a_statement_reads_are_sent_and_no_others(pair):
     pair.pub.sql(
         """CREATE TABLE t (id int PRIMARY KEY, tenant text); INSERT INTO t VALUES (1, 'north');
-           CREATE FUNCTION region() RETURNS text LANGUAGE plpgsql AS $$ BEGIN RETURN current_setting('app.' || 'region'); END $$;
+           CREATE FUNCTION region() RETURNS text LANGUAGE plpgsql
+             AS $$ BEGIN RETURN current_setting('app.' || 'region'); END $$;
            SET app.tenant = 'north'; SET app.region = 'north'; SET app.secret = 'hidden';
            ALTER TABLE t ADD CHECK (tenant = current_setting('app.tenant'));
            ALTER TABLE t ADD CHECK (tenant = region())"""
@@ -20,7 +21,8 @@ def test_custom_settings_that_a_statement_reads_are_sent_and_no_others(pair):
 
 def test_routine_may_set_its_role(pair):
     pair.pub.sql(
-        """CREATE SCHEMA s; CREATE TABLE s.t (n int); GRANT ALL ON SCHEMA public, s TO alice; GRANT SELECT ON s.t TO alice;
+        """CREATE SCHEMA s; CREATE TABLE s.t (n int); GRANT ALL ON SCHEMA public, s TO alice;
+           GRANT SELECT ON s.t TO alice;
            CREATE FUNCTION f(int) RETURNS int LANGUAGE sql SET role = alice SET search_path = s AS 'TABLE t';
            CREATE PROCEDURE p() LANGUAGE sql AS 'SELECT'; ALTER PROCEDURE p SET ROLE TO bob;
            SET ROLE alice; CREATE FUNCTION g() RETURNS int LANGUAGE sql SET role FROM CURRENT AS 'SELECT 1'"""

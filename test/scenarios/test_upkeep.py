@@ -44,7 +44,7 @@ def test_incoming_rows_and_truncation_leave_a_nodes_own_tables_alone(pair):
     pair.pub.sql(MIGRATION + "CREATE PUBLICATION other; SELECT ddlrepl.publish('other')")
     pair.catch_up()
     before = pair.sub.query(LOG), pair.sub.value("SELECT ddlrepl.origin()")
-    pair.pub.psql("TRUNCATE ddlrepl.replay_log; TRUNCATE ddlrepl.publications; TRUNCATE ddlrepl.node")
+    pair.pub.sql("TRUNCATE ddlrepl.replay_log; TRUNCATE ddlrepl.publications; TRUNCATE ddlrepl.node")
     pair.catch_up()
     assert (pair.sub.query(LOG), pair.sub.value("SELECT ddlrepl.origin()")) == before
     assert pair.sub.column("SELECT name FROM ddlrepl.status WHERE kind = 'publication'") == ["onward"]

@@ -1,5 +1,6 @@
 """Clients run random DDL and DML while servers crash, workers are killed and statements are cancelled.
 
+The statements include those that send rows again, and the subscriber builds indexes in the background.
 The seed fixes the faults and the clients' choices; how the clients interleave is up to the machine.
 """
 
@@ -85,7 +86,7 @@ def stress(lab: Lab, seed: int, faults: int, clients: int = 3, streaming: bool =
     """Returns how often each fault was injected; raises unless the promise held."""
     random = Random(seed)
     publisher = lab.node(deadlock_timeout="50ms", logical_decoding_work_mem="64kB")
-    subscriber = lab.node(lab.subscriber.installation)
+    subscriber = lab.node(lab.subscriber.installation, True, **{"ddlrepl.index_builds": "background"})
     pair = lab.pair(pub=lab.database(publisher), sub=lab.database(subscriber), options=f"streaming = {streaming}")
     pair.pub.sql(SET_UP)
     workloads = [Workload(random.randrange(2**32), prefix=f"c{number}_") for number in range(clients)]
@@ -110,7 +111,16 @@ def stress(lab: Lab, seed: int, faults: int, clients: int = 3, streaming: bool =
         for future in running:
             future.result()
 
-    pair.converge(seconds=600)
+    pair.catch_up(seconds=600)
+    pair.sub.wait_for("SELECT count(*) = 0 FROM ddlrepl.status WHERE kind = 'index'", seconds=600)
+    pair.converge()
+    assert (
+        pair.sub.column(
+            "SELECT indexrelid::regclass FROM pg_index JOIN pg_class c ON c.oid = indexrelid "
+            "WHERE NOT indisvalid AND relkind = 'i'"
+        )
+        == []
+    )
     sent = pair.pub.query("SELECT id, 'applied' FROM ddlrepl.ddl_events ORDER BY id")
     assert sent and sent == pair.sub.query("SELECT event_id, outcome FROM ddlrepl.replay_log ORDER BY event_id")
     trouble = [line for node in (publisher, subscriber) for line in node.new_trouble() if "by signal 9" not in line]
