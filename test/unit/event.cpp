@@ -3,7 +3,6 @@
 #include <catch2/catch.hpp>
 
 #include "core/json.hpp"
-#include "core/failure.hpp"
 #include "core/matching.hpp"
 
 using namespace ddlrepl::core;
@@ -45,10 +44,4 @@ TEST_CASE("an object in another place is no stand-in") {
   const auto found = mismatches({index_on("t", "a")}, {index_on("u", "a1")});
   REQUIRE(found.size() == 1);
   CHECK_FALSE(found[0].actual);
-}
-
-TEST_CASE("a stored failure reads back, or not at all") {
-  const std::string bytes = pack({1, 2, 3, "origin", "caf\xe9", "error", "hint"});
-  CHECK(unpack(bytes).value_or(Failure{}).ddl_text == "caf\xe9");
-  for (std::size_t size = 0; size < bytes.size(); size++) CHECK_FALSE(unpack(bytes.substr(0, size)));
 }

@@ -43,6 +43,5 @@ TEST_CASE("counted errors stand until the subscription gets on") {
 TEST_CASE("records survive packing, and damage gives none") {
   const std::string bytes = pack(Failure{.error = "\xff not UTF-8", .rule = 4});
   CHECK(unpack<Failure>(bytes).value().error == "\xff not UTF-8");
-  CHECK_FALSE(unpack<Failure>(bytes.substr(0, 9)));
-  CHECK_FALSE(unpack<Failure>(""));
+  for (std::size_t size = 0; size < bytes.size(); size++) CHECK_FALSE(unpack<Failure>(bytes.substr(0, size)));
 }
