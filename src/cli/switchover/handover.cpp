@@ -5,6 +5,7 @@
 #include "cli/interrupt.hpp"
 #include "cli/scope.hpp"
 #include "cli/switchover/reverse.hpp"
+#include "cli/unreplicated/rowversions.hpp"
 #include "cli/unreplicated/settings.hpp"
 
 namespace ddlrepl::cli::switchover {
@@ -66,12 +67,16 @@ SwitchoverJournal Handover::run() {
   nodes_.new_primary.query("BEGIN");
   apply_settings_and_mappings(true);
   nodes_.new_primary.roll_back();
+  progress_.activity = "advancing the subscriber's ROWVERSION counter";
+  const bool rowversions = !is_translated_ && has_rowversions(nodes_.old_primary);
+  if (rowversions) advance_rowversions(nodes_.old_primary, nodes_.new_primary);
   prepare_reverse();
 
   for (Duration limit = kFirstPauseLimit;; limit *= 2) {
     begin("waiting for open transactions, and for the lag to shrink");
     wait_for_open_writers(nodes_.old_primary);
     large_objects_.copy_changes(nodes_.old_primary, nodes_.new_primary);
+    if (rowversions) advance_rowversions(nodes_.old_primary, nodes_.new_primary);
     wait_for_small_lag(nodes_, link_.subscription);
     if (try_pause(limit)) return journal_;
   }
@@ -131,6 +136,11 @@ void Handover::hand_over_while_paused(Connection& fence, Duration limit) {
   if (objects + tables > 0)
     print_step("copied " + counted(objects, "large object") + " and " + counted(tables, "unlogged table") +
                " that had changed meanwhile");
+
+  if (!is_translated_ && has_rowversions(old_primary)) {
+    advance_rowversions(old_primary, new_primary);
+    print_step("new ROWVERSION values will be above the old primary's");
+  }
 
   // DROP SUBSCRIPTION comes later, because rolling it back would lose the subscription's position.
   progress_.activity = "opening the new primary";
