@@ -1,8 +1,10 @@
 #include "babelfish/calls.hpp"
 
+#include "babelfish/catalogs.hpp"
 #include "babelfish/server.hpp"
 #include "catalog/objects.hpp"
 #include "core/tsql_text.hpp"
+#include "pg/nodes.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
@@ -79,6 +81,25 @@ Call read_call(const CallStmt* call, ParamListInfo parameters) {
   result.text =
       result.step.sql == kRename ? rename_text(result.step) : "EXEC " + result.step.sql + ' ' + core::join(shown, ", ");
   return result;
+}
+
+std::optional<std::string> text_of_role_procedure(const Node* tree) {
+  using core::tsql::identifier;
+  if (const auto* create = AS(CreateRoleStmt, tree))
+    for (const DefElem* option : pg::items<DefElem>(create->options))
+      if (strcmp(option->defname, "original_user_name") == 0) return "CREATE ROLE " + identifier(strVal(option->arg));
+  if (const auto* drop = AS(DropRoleStmt, tree))
+    return "DROP ROLE " + identifier(llast_node(RoleSpec, drop->roles)->rolename);
+  if (const auto* grant = AS(GrantRoleStmt, tree))
+    return "ALTER ROLE " + identifier(logical_user(linitial_node(AccessPriv, grant->granted_roles)->priv_name)) +
+           (grant->is_grant ? " ADD MEMBER " : " DROP MEMBER ") +
+           identifier(logical_user(linitial_node(RoleSpec, grant->grantee_roles)->rolename));
+  return std::nullopt;
+}
+
+bool renames_table_or_column(const core::Command& step) {
+  return step.language == core::Language::tsql_call && step.sql == kRename && step.arguments.size() > 3 &&
+         (step.arguments[3] == "CO" || step.arguments[3].value_or("").starts_with('U'));
 }
 
 void run_call(const core::Command& step) {

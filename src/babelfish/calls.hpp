@@ -15,6 +15,12 @@ struct Call {
 
 Call read_call(const CallStmt* call, ParamListInfo parameters);
 
+// INSERT ... EXEC calls a procedure unseen. If that is sp_addrole or one of its kin, this is the T-SQL for the
+// statement that it runs.
+std::optional<std::string> text_of_role_procedure(const Node* tree);
+
+bool renames_table_or_column(const core::Command& step);
+
 void run_call(const core::Command& step);
 
 }  // namespace ddlrepl::babelfish

@@ -93,6 +93,10 @@ std::string logical_user(const std::string& physical) {
   return name_from("SELECT orig_username FROM sys.babelfish_authid_user_ext WHERE rolname = $1::name", physical);
 }
 
+std::string logical_name(const core::QualifiedName& physical) {
+  return core::tsql::identifier(logical_schema(physical.schema)) + '.' + core::tsql::identifier(physical.name);
+}
+
 std::string give_database(const std::string& database, const std::string& login) {
   return "ALTER AUTHORIZATION ON DATABASE::" + core::tsql::identifier(database) + " TO " +
          core::tsql::identifier(login);

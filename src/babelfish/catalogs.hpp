@@ -8,6 +8,7 @@ namespace ddlrepl::babelfish {
 
 std::string logical_schema(const std::string& physical);
 std::string logical_user(const std::string& physical);
+std::string logical_name(const core::QualifiedName& physical);  // with its schema, and quoted for T-SQL
 
 std::string give_database(const std::string& database, const std::string& login);  // the T-SQL for it
 

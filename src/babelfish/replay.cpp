@@ -140,10 +140,10 @@ void enter_database(const std::string& database) {
   SetUserIdAndSecContext(user, restrictions);
 }
 
-Session::Session(const core::Event& event, Language language, Oid subscription_owner)
+Session::Session(const core::Event& event, const core::Command& step, Oid subscription_owner)
     : event_(event),
-      tsql_(language != Language::postgres && language != Language::qualified),
-      qualified_(language == Language::qualified),
+      tsql_(step.language != Language::postgres && step.language != Language::qualified),
+      defines_from_catalogs_(step.language == Language::qualified && !step.sql.starts_with("DROP ")),
       owner_(subscription_owner),
       client_(tsql_ && event.dialect == core::Dialect::tds) {
   GetUserIdAndSecContext(&user_, &restrictions_);
@@ -166,8 +166,9 @@ void Session::set_dialect(pg::Settings& settings) const {
   if (tsql_) return settings.force(kDialect, "tsql");
   // The publisher has let the statement through, perhaps for not having loaded Babelfish.
   if (loaded()) settings.force("babelfishpg_tsql.enable_create_alter_view_from_pg", "on");
-  // The catalogs print a binary constant in a form that is read back only under this setting.
-  if (qualified_ && loaded()) settings.force("babelfishpg_tsql.dump_restore", "on");
+  // The catalogs print a binary constant in a form that is read back only under this setting. A DROP must not run
+  // under it, because Babelfish would keep a routine's source.
+  if (defines_from_catalogs_ && loaded()) settings.force("babelfishpg_tsql.dump_restore", "on");
 }
 
 void Session::run(const core::Command& step) const {
@@ -183,7 +184,11 @@ void Session::run(const core::Command& step) const {
 bool Session::changes_roles(const Node* tree) const { return tsql_ && is_about_principals(tree); }
 
 List* Session::analyze(RawStmt* statement, const char* source) const {
-  const auto plainly = [&] { return PG(pg::compat::analyze(statement, source)); };
+  const auto plainly = [&] {
+    List* queries = PG(pg::compat::analyze(statement, source));
+    // Babelfish frees strings that its grammar has not allocated. A client's statement is a copy by then.
+    return tsql_ ? static_cast<List*>(PG(copyObjectImpl(queries))) : queries;
+  };
   if (!TransactionIdIsValid(first_batch)) return plainly();
   if (!tsql_ && is_tsql_routine(statement->stmt)) start_afresh();
   if (!tsql_ || event_.logical_database) return plainly();

@@ -15,7 +15,7 @@ void enter_database(const std::string& database);
 class Session {
  public:
   // Enters the event's logical database.
-  Session(const core::Event& event, core::Language language, Oid subscription_owner);
+  Session(const core::Event& event, const core::Command& step, Oid subscription_owner);
   ~Session();
   Session(const Session&) = delete;
 
@@ -33,7 +33,7 @@ class Session {
  private:
   const core::Event& event_;
   bool tsql_;
-  bool qualified_;
+  bool defines_from_catalogs_;
   Oid owner_;
   StandInClient client_;
   Oid user_ = InvalidOid;

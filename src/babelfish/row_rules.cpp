@@ -74,7 +74,9 @@ TableTraits read_traits(Oid table) {
   const pg::OpenRelation open(table, AccessShareLock);
   for (int i = 0; i < RelationGetNumberOfAttributes(open.get()); i++) {
     const auto* column = TupleDescAttr(RelationGetDescr(open.get()), i);
-    if (!column->attisdropped && is_rowversion(column->atttypid)) traits.rowversion = column->attnum;
+    if (column->attisdropped) continue;
+    if (is_rowversion(column->atttypid)) traits.rowversion = column->attnum;
+    if (const Oid type = small_datetime_under(column->atttypid)) traits.small_datetime = type;
   }
   return traits;
 }
@@ -128,6 +130,7 @@ RowRules::RowRules(Oid table) : traits_(traits_of(table)), message_memory_(Messa
     if (tables_.front()->rd_rel->relispartition)
       for (Oid ancestor : pg::oids(PG(get_partition_ancestors(table)))) tables_.emplace_back(ancestor, AccessShareLock);
   }
+  if (OidIsValid(traits_.small_datetime)) unrounded_.emplace(traits_.small_datetime);
   enter_session();
   adapt_descriptors();
   in_force = this;

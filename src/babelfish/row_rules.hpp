@@ -4,6 +4,7 @@
 
 #include <list>
 
+#include "babelfish/unrounded_input.hpp"
 #include "pg/relations.hpp"
 
 namespace ddlrepl::babelfish {
@@ -16,6 +17,7 @@ struct TableTraits {
   bool needs_database = false;      // Such a function runs when a row is stored, and may name the database's objects.
   core::Strings unsteady_checks{};  // They read tables, the clock or the session, so only the publisher can judge.
   AttrNumber rowversion = InvalidAttrNumber;
+  Oid small_datetime = InvalidOid;  // that type, if a column has it
 };
 
 TableTraits traits_of(Oid table);
@@ -52,6 +54,7 @@ class RowRules {
   TableTraits traits_;
   std::list<pg::OpenRelation> tables_;
   std::vector<Adapted> adapted_;
+  std::optional<UnroundedInput> unrounded_;
   bool searching_ = false;
 
   // These hold the session's state from before.

@@ -2,6 +2,7 @@
 
 #include "babelfish/calls.hpp"
 #include "babelfish/catalogs.hpp"
+#include "babelfish/drops.hpp"
 #include "babelfish/partitions.hpp"
 #include "babelfish/routines.hpp"
 #include "babelfish/server.hpp"
@@ -96,11 +97,6 @@ bool is_about_scratch_view(Node* tree) {
   return pg::str(name).starts_with("sp_describe_first_result_set_view_");
 }
 
-std::string tsql_name(Oid relation) {
-  const core::QualifiedName name = pg::name_of(relation);
-  return core::tsql::identifier(logical_schema(name.schema)) + '.' + core::tsql::identifier(name.name);
-}
-
 // A full-text index is an ordinary index on expressions, and travels as one.
 core::Command create_full_text_index(const std::vector<ObjectAddress>& created) {
   const auto index = std::ranges::find_if(created, pg::is_relation);
@@ -127,6 +123,20 @@ bool is_about_principals(const Node* tree) {
          IsA(tree, CreatedbStmt) || IsA(tree, DropdbStmt);
 }
 
+core::Strings own_command_tags() {
+  core::Strings tags{"EXEC", "ALTER DATABASE"};
+  for (const std::string object : {"DATABASE", "PARTITION FUNCTION", "PARTITION SCHEME", "FULLTEXT INDEX"})
+    tags.insert(tags.end(), {"CREATE " + object, "DROP " + object});
+  return tags;
+}
+
+bool may_rename_tables(const core::Event& event) {
+  return std::ranges::any_of(event.context.steps(), [](const core::Command& step) {
+    return renames_table_or_column(step) ||
+           (step.language == Language::tsql_batch && core::tsql::renames_database(step.sql));
+  });
+}
+
 Classification classify(const pg::Utility& utility, bool nested) {
   using core::StatementClass;
   const auto as = [](StatementClass special) { return Classification{.tsql = true, .special = special}; };
@@ -135,7 +145,7 @@ Classification classify(const pg::Utility& utility, bool nested) {
   const bool subcommand = utility.context == PROCESS_UTILITY_SUBCOMMAND;
   if (IsA(tree, CallStmt))
     return as(changes_schema(AS(CallStmt, tree)) ? StatementClass::schema : StatementClass::other);
-  if (is_about_scratch_view(tree)) return as(StatementClass::local);
+  if (is_about_scratch_view(tree) || drops_table_variable(tree)) return as(StatementClass::local);
   // These follow from a new name for a database, which is sent when it commits.
   if (subcommand && (utility.source == kRenameSchema || utility.source == kRenameRole))
     return as(StatementClass::other);
@@ -188,16 +198,23 @@ TsqlStatement::TsqlStatement(Node* tree, const char* source, ParamListInfo param
     event.ddl_text = schema_grant_text(AS(GrantStmt, tree));
     steps_ = {{event.ddl_text, Language::tsql_batch}};
     always_has_effect_ = true;  // Babelfish records it afterwards
+    // After a REVOKE has been sent, Babelfish grants again what was granted on single objects.
+    has_comparable_outcome_ = AS(GrantStmt, tree)->is_grant;
   } else if (renames_database(tree)) {
     refuse("a new name for a PostgreSQL database");
   } else if (creates_full_text_) {
     event.command_tag = "CREATE FULLTEXT INDEX";
-    event.ddl_text = event.command_tag + " ON " + tsql_name(pg::find_relation(AS(IndexStmt, tree)->relation));
+    event.ddl_text =
+        event.command_tag + " ON " + logical_name(pg::name_of(pg::find_relation(AS(IndexStmt, tree)->relation)));
   } else if (source == kDropFullText) {
     const Oid index = pg::find_objects(OBJECT_INDEX, AS(DropStmt, tree)->objects).at(0).objectId;
     event.command_tag = "DROP FULLTEXT INDEX";
-    event.ddl_text = event.command_tag + " ON " + tsql_name(PG(IndexGetRelation(index, false)));
+    event.ddl_text = event.command_tag + " ON " + logical_name(pg::name_of(PG(IndexGetRelation(index, false))));
     steps_ = {{"DROP INDEX " + pg::qualified(pg::name_of(index)), Language::qualified}};
+  } else if (const auto text = is_label(source) && pg::str(source).ends_with(" ROLE )") ? text_of_role_procedure(tree)
+                                                                                        : std::nullopt) {
+    event.ddl_text = *text;
+    steps_ = {{event.ddl_text, Language::tsql_statement}};
   } else if (is_label(source)) {
     refuse(source);
   } else if (creates_view_with_schema(tree)) {
@@ -206,6 +223,7 @@ TsqlStatement::TsqlStatement(Node* tree, const char* source, ParamListInfo param
     steps_.front().language = Language::tsql_batch;  // Babelfish makes the partitions only inside a batch.
   } else if (const auto* alter = AS(AlterFunctionStmt, tree)) {
     altered_ = altered_procedure(alter);
+    has_comparable_outcome_ = false;  // Replay makes a new procedure.
   } else if (const auto* create = AS(CreatedbStmt, tree)) {
     steps_.push_back({give_database(create->dbname, event.context.login), Language::tsql_batch});
   } else if (const auto* drop = AS(DropStmt, tree); drop != nullptr && drop->removeType == OBJECT_INDEX) {

@@ -1,5 +1,6 @@
 #include "capture/audience.hpp"
 
+#include "babelfish/drops.hpp"
 #include "capture/configuration.hpp"
 #include "catalog/outbox.hpp"
 
@@ -63,8 +64,10 @@ void split(RunningStatement& statement, const Subjects& named) {
     }
     const core::Strings part = statement.operations.part(
         statement.tree, {.publication = publication, .named = named, .effects = statement.effects});
-    if (!part.empty())
-      context.parts.push_back({.publications = {publication.name}, .steps = catalog::qualified_steps(part)});
+    if (part.empty()) continue;
+    const auto in_tsql = babelfish::part_of_drop(statement.event, statement.tree, named, publication.name);
+    context.parts.push_back(
+        {.publications = {publication.name}, .steps = in_tsql.value_or(catalog::qualified_steps(part))});
   }
 }
 

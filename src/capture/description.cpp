@@ -116,7 +116,8 @@ core::SchemaChange describe_change(RunningStatement& statement, const Touched& t
   list_objects(statement, touched, change.objects, change.extensions);
   change.steps = commands_for(statement, touched.created);
   statement.custom_settings.add_to(statement.event.context.settings);
-  if (!statement.script) change.outcome = outcome_of(statement, touched.created);
+  if (!statement.script && (!statement.tsql || statement.tsql->has_comparable_outcome()))
+    change.outcome = outcome_of(statement, touched.created);
   if (statement.order) statement.order->complete(change);
   return change;
 }

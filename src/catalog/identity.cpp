@@ -6,6 +6,7 @@
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
 #include "pg/relations.hpp"
+#include "pg/session.hpp"
 
 extern "C" {
 #include "access/heapam.h"
@@ -133,9 +134,10 @@ Oid suitable_index(Oid table, const Updating& updating) {
 }
 
 void warn(Oid table, const std::string& consequence, const std::string& detail) {
+  const bool knows_the_term = pg::setting("babelfishpg_tsql.sql_dialect") != "tsql";
   pg::report(WARNING, {.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-                       .text = "table " + pg::quoted(pg::name_of(table).text()) +
-                               " has no key to serve as its replica identity, so " + consequence,
+                       .text = "table " + pg::quoted(pg::name_of(table).text()) + " has no key" +
+                               (knows_the_term ? " to serve as its replica identity" : "") + ", so " + consequence,
                        .hint = "Add a primary key, or a unique index on NOT NULL columns.",
                        .detail = detail});
 }

@@ -135,7 +135,7 @@ void Execution::run(const std::vector<core::Command>& steps, Trust trust) {
 void Execution::run_step(const core::Command& step) {
   const pg::Clock clock(event_.context.transaction_start, event_.happened_at);
   pg::Settings settings;
-  const babelfish::Session session(event_, step.language, subscription::my_subscription().owner);
+  const babelfish::Session session(event_, step, subscription::my_subscription().owner);
   apply_settings(settings, step.language);
   session.set_dialect(settings);
   if (step.language == Language::tsql_batch || step.language == Language::tsql_call) {
@@ -161,11 +161,15 @@ void Execution::run_step(const core::Command& step) {
       continue;
     }
     if (trust_ == Trust::dba) ddl_run_.push_back({text_of(*raw, step.sql), step.language});
-    if (trust_ != Trust::dba && !editor_(raw->stmt, step)) continue;
+    // The editor knows physical names, which a T-SQL statement has only after analysis. One about logins, users or
+    // roles keeps some logical names even then, and runs as it is.
+    const bool is_tsql = step.language == Language::tsql_statement;
+    if (trust_ != Trust::dba && !is_tsql && !editor_(raw->stmt, step)) continue;
     if (may_lose_own_objects_) make_cascade(raw->stmt);
     statements::HiddenObjects hidden(resolution_of(event_, trust_).names);
     for (Query* query : pg::items<Query>(session.analyze(raw, step.sql.c_str())))
-      if (query->utilityStmt != nullptr) run_statement(query->utilityStmt, *raw, step);
+      if (query->utilityStmt != nullptr && (!is_tsql || unconfined || editor_(query->utilityStmt, step)))
+        run_statement(query->utilityStmt, *raw, step);
     hidden.restore();
     role_settings.add_to_new_routine(std::span(created_).subspan(created_before));
   }

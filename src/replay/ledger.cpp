@@ -87,7 +87,8 @@ void store_decision(int64 event_id, const std::string& origin, const core::Decis
   const pg::OpenRelation decisions(catalog::own_relation("decisions"), RowExclusiveLock);
   const std::string id = std::to_string(event_id);
   pg::query(
-      "INSERT INTO ddlrepl.decisions VALUES ($1::bigint, $2, $3, $4, now()) ON CONFLICT (event_id, origin) DO UPDATE "
+      "INSERT INTO ddlrepl.decisions (event_id, origin, override_sql, decided_by, decided_at) "
+      "VALUES ($1::bigint, $2, $3, $4, now()) ON CONFLICT (event_id, origin) DO UPDATE "
       "SET (override_sql, decided_by, decided_at) = (excluded.override_sql, excluded.decided_by, excluded.decided_at)",
       {id, origin, decision.kind == Kind::override ? pg::Value(decision.sql) : std::nullopt, decision.by});
   if (has_approvals(decisions))

@@ -20,7 +20,8 @@ void QueuedIndex::add_to_queue(const core::Event& event) const {
   for (const auto& [setting, value] : settings) pairs.push_back(pg::literal(setting) + ", " + pg::literal(value));
   remove_from_queue();
   pg::query(
-      "INSERT INTO ddlrepl.index_queue VALUES ($1::oid, $2::name, $3::bigint, $4, $5, $6, $7::oid, "
+      "INSERT INTO ddlrepl.index_queue (relation, name, event_id, origin, definition, tablespace, author, settings, "
+      "queued_at) VALUES ($1::oid, $2::name, $3::bigint, $4, $5, $6, $7::oid, "
       "jsonb_object(ARRAY[" +
           core::join(pairs, ", ") + "]), clock_timestamp())",
       {std::to_string(table), name, std::to_string(event.id), event.origin, sql, tablespace, std::to_string(author)});

@@ -1,5 +1,7 @@
 #include "replay/rules.hpp"
 
+#include "babelfish/statement.hpp"
+#include "babelfish/server.hpp"
 #include "catalog/extension.hpp"
 #include "catalog/own_tables.hpp"
 #include "pg/nodes.hpp"
@@ -39,6 +41,7 @@ core::Strings valid_tags() {
                        name == "REINDEX";
     if (sent && !local) tags.push_back(name);
   }
+  if (babelfish::installed()) core::add_all(tags, babelfish::own_command_tags());
   return tags;
 }
 
@@ -105,6 +108,7 @@ Node* parse_statement(const core::Event& event) {
 
 // Rows find their table and their columns by name. A column that the publisher has dropped may stay, though.
 bool reshapes_followed_table(const core::Event& event) {
+  if (babelfish::may_rename_tables(event)) return true;
   const bool schema = event.command_tag == "ALTER SCHEMA";
   if (!schema && (event.command_tag != "ALTER TABLE" || std::ranges::none_of(event.context.objects(), is_followed)))
     return false;

@@ -64,7 +64,9 @@ void Runner::run(const step::Run& step) {
   if (event_.command_tag.ends_with(" EXTENSION")) for_scripts.emplace();
   if (step.may_lose_own_objects) execution().allow_loss_of_own_objects();
   execution().set_observer(forward_.observer());
-  over_tds_ = run_over_tds(as_meant_here(), step, copies_);
+  // A TDS session runs the text as it is: it maps no names, leaves nothing out, and splits nothing for a cascade.
+  const bool needs_worker = adapted_ || step.may_lose_own_objects || forward_.observer() != nullptr;
+  over_tds_ = run_over_tds(as_meant_here(), step, needs_worker, copies_);
   if (!over_tds_) execution().run(step.commands, step.trust);
   execution().set_observer(nullptr);
   if (forward_.wanted()) commands_run_ = step.trust == Trust::dba ? execution().ddl_run() : step.commands;

@@ -65,12 +65,13 @@ void initialize_tds_route() {
   initialize_tds_session();
 }
 
-bool run_over_tds(const core::Event& event, const core::step::Run& step, subscription::Copies& copies) {
+bool run_over_tds(const core::Event& event, const core::step::Run& step, bool needs_worker,
+                  subscription::Copies& copies) {
   if (event.dialect != core::Dialect::tds || step.trust != core::Trust::original || step.commands.empty()) return false;
   const bool renames = core::tsql::renames_database(step.commands.front().sql);
   if (renames) copies.stop_all();  // A copy reads the stream, and would fail on the old names.
   if (take_tds_receipt(event)) return true;
-  if (!renames && (chosen_route != kTds || !may_leave_worker(event))) return false;
+  if (!renames && (chosen_route != kTds || needs_worker || !may_leave_worker(event))) return false;
 
   core::Strings batches;
   for (const core::Command& command : step.commands) {

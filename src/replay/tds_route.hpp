@@ -12,6 +12,8 @@ namespace ddlrepl::replay {
 void initialize_tds_route();
 
 // Returns true if the commands have run over TDS, now or before a crash. If not, the worker has to run them.
-bool run_over_tds(const core::Event& event, const core::step::Run& step, subscription::Copies& copies);
+// With `needs_worker`, only the renaming of a database takes this route.
+bool run_over_tds(const core::Event& event, const core::step::Run& step, bool needs_worker,
+                  subscription::Copies& copies);
 
 }  // namespace ddlrepl::replay

@@ -123,7 +123,8 @@ void act_as_author(const core::Event& event, Oid author) {
   PG(SetCurrentRoleId(author, superuser_arg(author)));
   std::map<std::string, std::string> settings = event.context.settings;
   for (const core::Setting& known : core::kSettings) settings.emplace(known.name, known.implied);
-  settings["search_path"] = event.search_path;
+  // As USE sets it. After a SET in the same transaction, EXEC could not change the path for the length of its call.
+  PG(SetConfigOption("search_path", event.search_path.c_str(), PGC_SUSET, PGC_S_DATABASE_USER));
   for (const auto& [name, value] : settings) set(name, value, PG(superuser()) ? PGC_SUSET : PGC_USERSET);
 }
 

@@ -154,6 +154,30 @@ ALTER SERVER ROLE sysadmin ADD MEMBER gone
 ALTER SERVER ROLE sysadmin DROP MEMBER gone
 DROP LOGIN gone
 ALTER LOGIN clerk DISABLE
+== default schema is taken away
+CREATE LOGIN clerk WITH PASSWORD = 'open sesame'
+CREATE USER Clerk FOR LOGIN clerk WITH DEFAULT_SCHEMA = guest
+ALTER USER Clerk WITH DEFAULT_SCHEMA = NULL
+== table variable outlives a rollback
+BEGIN TRAN
+DECLARE @bag TABLE (n INT)
+INSERT @bag VALUES (1)
+ROLLBACK
+INSERT T SELECT n + 10, 'c' FROM @bag
+== drops of several objects, not all of which are sent
+CREATE PROCEDURE P AS SELECT 1
+GO
+CREATE FUNCTION F () RETURNS INT AS BEGIN RETURN 1 END
+GO
+CREATE TABLE [Old Things] (N INT)
+CREATE TABLE #work (N INT)
+GRANT SELECT ON [Old Things] TO guest
+GRANT EXECUTE ON P TO guest
+EXEC sp_addextendedproperty 'Note', 1, 'schema', 'dbo', 'procedure', 'P'
+GO
+DROP PROCEDURE IF EXISTS Absent, P
+DROP FUNCTION IF EXISTS dbo.F, dbo.Absent
+DROP TABLE #work, [Old Things]
 == what Babelfish changes without a statement
 CREATE LOGIN clerk WITH PASSWORD = 'open sesame'
 CREATE LOGIN boss WITH PASSWORD = 'open sesame'
@@ -246,6 +270,18 @@ def test_converges(babelfish_installation, lab, mode, route, script):
     pair.converge()
     assert "ERROR:" not in pair.sub.node.log()
     assert route in pair.routes()
+
+
+def test_roles_that_insert_exec_makes(unlinked):
+    pair = unlinked.start()
+    calls = [f"sp_addrole '{role}'" for role in ("Readers", "Big Writers", "Gone")]
+    calls += [f"sp_addrolemember 'Readers', '{member}'" for member in ("Big Writers", "Gone")]
+    calls += ["sp_droprolemember 'Readers', 'Gone'", "sp_droprole 'Gone'"]
+    pair.pub_tds.sql("CREATE TABLE Sink (N INT)\n" + "\n".join(f"INSERT Sink EXEC {call}" for call in calls))
+    pair.converge()
+    assert pair.sub_tds.sql("SELECT IS_ROLEMEMBER('Readers', 'Big Writers')") == "1"
+    # Babelfish logs this for any INSERT ... EXEC of a procedure that is written in C.
+    assert all("TupleDesc reference leak" in line for line in pair.pub.node.new_trouble())
 
 
 def test_event_is_readable(shop):

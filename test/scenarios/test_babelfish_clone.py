@@ -9,11 +9,13 @@ from test_babelfish_rows import TSQL_TABLE
 SHOP = """
 CREATE PARTITION FUNCTION ByTen (INT) AS RANGE RIGHT FOR VALUES (10)
 CREATE PARTITION SCHEME Tens AS PARTITION ByTen ALL TO ([PRIMARY])
-CREATE TABLE Parts (A INT, Bits VARBINARY(4) DEFAULT 0x0A0B, Pair BINARY(2) DEFAULT 0x0C, Short NVARCHAR(5) DEFAULT N'a',
-                    Long NVARCHAR(50)) ON Tens (A);
-INSERT Parts (A) VALUES (1), (11)
+CREATE TABLE Parts (A INT, Zip CHAR(2) CHECK (Zip LIKE '[0-9][0-9]')) ON Tens (A);
+INSERT Parts VALUES (1, '11'), (11, '22')
+CREATE TABLE Things (A INT, Bits VARBINARY(4) DEFAULT 0x0A0B, Pair BINARY(2) DEFAULT 0x0C, Seen SMALLDATETIME,
+                     Short NVARCHAR(5) DEFAULT N'a', Long NVARCHAR(50))
+INSERT Things (A, Seen) VALUES (1, CAST(2.001 AS SMALLDATETIME))
 GO
-CREATE VIEW V AS SELECT ISNULL(Short, Long) AS Either FROM Parts
+CREATE VIEW V AS SELECT ISNULL(Short, Long) AS Either FROM Things
 GO
 CREATE LOGIN boss WITH PASSWORD = 'a-test'
 CREATE LOGIN clerk WITH PASSWORD = 'a-test'
@@ -44,7 +46,7 @@ def test_clone_is_the_same_in_tsql(lab, babelfish_installation, mode):
     diff(pair, "--data")
     members = "SELECT IS_SRVROLEMEMBER('sysadmin', 'boss'), IS_ROLEMEMBER('Payroll', 'clerk')"
     assert pair.sub_tds.sql(members, "shop") == "0|0"
-    defaults = "BEGIN TRAN INSERT Parts (A) VALUES (5) SELECT Bits, Pair FROM Parts WHERE A = 5 ROLLBACK"
+    defaults = "BEGIN TRAN INSERT Things (A) VALUES (5) SELECT Bits, Pair FROM Things WHERE A = 5 ROLLBACK"
     assert pair.sub_tds.sql(defaults, "shop") == pair.pub_tds.sql(defaults, "shop")
 
     pair.sub_tds.sql("DROP PARTITION FUNCTION ByHundred", "shop")

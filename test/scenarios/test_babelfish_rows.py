@@ -63,7 +63,7 @@ def test_plain_tables_keep_postgresql_rules(unlinked):
            COMMIT"""
     )
     pair.converge()
-    assert pair.sub.column("SELECT b FROM p ORDER BY a COLLATE \"C\"") == [True, False]
+    assert pair.sub.column('SELECT b FROM p ORDER BY a COLLATE "C"') == [True, False]
 
 
 def test_initial_copy(unlinked):
@@ -128,6 +128,17 @@ def test_one_instant_at_two_offsets(unlinked):
     )
     pair.converge()
     assert pair.sub_tds.sql("SELECT SQL_VARIANT_PROPERTY(V, 'BaseType') FROM T WHERE V IS NOT NULL") == "int"
+
+
+def test_smalldatetime_keeps_its_seconds(unlinked):
+    table = "CREATE TYPE Moment FROM SMALLDATETIME\nGO\nCREATE TABLE T (A SMALLDATETIME, B Moment)\n"
+    row = "INSERT T VALUES (CAST('2000-10-10 12:34' AS SMALLDATETIME) + 0.11, CAST(2.001 AS SMALLDATETIME))\n"
+    unlinked.pub_tds.sql(table + row)
+    unlinked.sub_tds.sql(table)
+    unlinked.start().converge()
+    unlinked.pub_tds.sql(row + "UPDATE T SET B = B + 1")
+    unlinked.converge()
+    assert unlinked.sub.column("SELECT a::text FROM master_dbo.t") == ["2000-10-10 15:12:24"] * 2
 
 
 def test_check_of_the_subscriber_still_holds(unlinked):
