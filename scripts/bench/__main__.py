@@ -4,7 +4,7 @@ import argparse
 
 from harness import Workspace
 
-from . import cutover, decoding, footprint, growth, rows, statements
+from . import cutover, decoding, footprint, growth, rows, statements, tsql
 from .bench import Bench
 
 BENCHMARKS = {
@@ -24,6 +24,8 @@ BENCHMARKS = {
         rows.apply,
         rows.resend,
         rows.clone,
+        tsql.tsql_ddl,
+        tsql.tsql_rows,
         cutover.switchover,
         cutover.key_sequences,
         decoding.decoding,

@@ -16,7 +16,7 @@ def migrations(rounds: int) -> str:
     return "".join(one.format(number) for number in range(rounds))
 
 
-def _in_slices(work: Mapping[str, Callable[[int], object]]) -> dict[str, float]:
+def in_slices(work: Mapping[str, Callable[[int], object]]) -> dict[str, float]:
     """Each product's time for all slices of its work. They take turns, so that a slow moment hits all alike."""
     total = dict.fromkeys(work, 0.0)
     for number in range(SLICES):
@@ -42,7 +42,7 @@ def ddl(bench: Bench) -> None:
     for _ in range(bench.rounds):
         with ExitStack() as stack:
             pairs = {product: connect(stack.enter_context(bench.lab()), product) for product in products}
-            for product, taken in _in_slices({name: _runner(pair, script) for name, pair in pairs.items()}).items():
+            for product, taken in in_slices({name: _runner(pair, script) for name, pair in pairs.items()}).items():
                 capture[product].append(taken)
             for product in products[1:]:
                 replay[product].append(replay_seconds(pairs[product]))
@@ -59,7 +59,7 @@ def _against_plain(bench: Bench, what: str, prepare: Callable[[Pair], Callable[[
         with ExitStack() as stack:
             products = {PLAIN: PLAIN, DDLREPL: DDLREPL, "again": PLAIN}
             work = {name: prepare(connect(stack.enter_context(bench.lab()), one)) for name, one in products.items()}
-            for name, taken in _in_slices(work).items():
+            for name, taken in in_slices(work).items():
                 times[name].append(taken)
     show_ratio(f"{what}: ddlrepl / plain", times[DDLREPL], times[PLAIN])
     show_ratio("noise: plain / plain", times["again"], times[PLAIN])
@@ -99,7 +99,7 @@ def _share(bench: Bench, where: str, before: str = "", events: int = 0) -> None:
         _settle(pairs[DDLREPL])
         times, replay = defaultdict(list), []
         for _ in range(bench.rounds):
-            for product, taken in _in_slices({name: _runner(pair, script) for name, pair in pairs.items()}).items():
+            for product, taken in in_slices({name: _runner(pair, script) for name, pair in pairs.items()}).items():
                 times[product].append(taken)
             replay.append(replay_seconds(pairs[DDLREPL]))
             for pair in pairs.values():

@@ -5,6 +5,8 @@ import re
 import shutil
 import socket
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from .database import Database, SqlError
 from .installation import Installation
@@ -40,6 +42,33 @@ SELECT 'membership', roleid::regrole, member::regrole FROM pg_auth_members;
 """
 
 
+def _raise_errors(messages: str) -> None:
+    for severity, message in re.findall(r"^(?:Msg|Error) \d+ \(severity (\d+).*\n\s*(.*)", messages, re.M):
+        if int(severity) > 10 or int(severity) == 9:  # 9 is the client's own
+            raise SqlError("ERROR:  " + message.strip('"') + "\n" + messages)
+
+
+class TdsSession:
+    """A connection that stays open between calls."""
+
+    END = "end of the batches"
+
+    def __init__(self, client: "subprocess.Popen[str]") -> None:
+        assert client.stdin and client.stdout
+        self._input, self._output = client.stdin, client.stdout
+
+    def run(self, batches: list[str]) -> None:
+        """Run batches that print little, and wait for the last."""
+        self._input.write("".join(f"{batch}\ngo\n" for batch in [*batches, f"SELECT '{self.END}'"]))
+        self._input.flush()
+        printed = ""
+        for line in self._output:
+            if self.END in line:
+                return _raise_errors(printed)
+            printed += line
+        raise SqlError(printed)
+
+
 class Tds:
     """FreeTDS's tsql, against one server."""
 
@@ -54,18 +83,30 @@ class Tds:
         """Run batches, and return what the server has printed."""
         return self._run(script, "master", LOGIN, PASSWORD).stderr
 
+    @contextmanager
+    def session(self, database: str = "master") -> Iterator[TdsSession]:
+        command = ["stdbuf", "-oL", *self._command(database, LOGIN, PASSWORD)]
+        pipe = subprocess.PIPE
+        with subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, encoding="utf-8", env=self._environment()
+        ) as client:
+            session = TdsSession(client)
+            session.run([])  # It returns when the client has logged in.
+            yield session
+
+    def _command(self, database: str, login: str, password: str) -> list[str]:
+        address = ["-H", "127.0.0.1", "-p", str(self.port), "-U", login, "-P", password, "-D", database]
+        return ["tsql", *address, "-J", "UTF-8", "-o", "fhq", "-t", "|"]
+
+    @staticmethod
+    def _environment() -> dict[str, str]:
+        return clean_environment() | {"TDSVER": "7.4"}
+
     def _run(self, script: str, database: str, login: str, password: str) -> "subprocess.CompletedProcess[str]":
         script = re.sub(r"(?im)^\s*go\s*$", "go", script)
-        address = ["-H", "127.0.0.1", "-p", self.port, "-U", login, "-P", password, "-D", database]
-        done = run(
-            ["tsql", *address, "-J", "UTF-8", "-o", "fhq", "-t", "|"],
-            input=f"{script}\ngo\n",
-            env=clean_environment() | {"TDSVER": "7.4"},
-            check=False,
-        )
-        for severity, message in re.findall(r"^(?:Msg|Error) \d+ \(severity (\d+).*\n\s*(.*)", done.stderr, re.M):
-            if int(severity) > 10 or int(severity) == 9:  # 9 is the client's own
-                raise SqlError("ERROR:  " + message.strip('"') + "\n" + done.stderr)
+        command = self._command(database, login, password)
+        done = run(command, input=f"{script}\ngo\n", env=self._environment(), check=False)
+        _raise_errors(done.stderr)
         if done.returncode:
             raise SqlError(done.stderr)
         return done
