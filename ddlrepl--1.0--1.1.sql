@@ -299,6 +299,7 @@ BEGIN
             SELECT DISTINCT CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END
             FROM pg_class c, aclexplode(c.relacl) a
             WHERE c.oid = relation AND a.grantee <> c.relowner
+            UNION SELECT 'PUBLIC'
         LOOP
             EXECUTE format('REVOKE ALL ON %s FROM %s', relation, grantee);
         END LOOP;

@@ -2,6 +2,7 @@
 
 extern "C" {
 #include "catalog/index.h"
+#include "commands/defrem.h"
 #include "catalog/pg_subscription.h"
 #include "replication/worker_internal.h"
 #include "storage/lwlock.h"
@@ -54,6 +55,15 @@ List* schemas_named_by([[maybe_unused]] const AlterPublicationStmt* statement) {
   }
 #endif
   return names;
+}
+
+void define_index(Oid table, IndexStmt* statement, bool skip_build) {
+#if PG_VERSION_NUM >= 160000
+  DefineIndex(table, statement, InvalidOid, InvalidOid, InvalidOid, -1, false, true, true, skip_build, true);
+#else
+  DefineIndex(table, statement, InvalidOid, InvalidOid, InvalidOid, false, true, true, skip_build, true);
+#endif
+  CommandCounterIncrement();
 }
 
 void rebuild_index(Oid index) {

@@ -20,6 +20,9 @@ List* tables_added_or_dropped(const AlterPublicationStmt* statement);
 // The names of the schemas in TABLES IN SCHEMA, as C strings.
 List* schemas_named_by(const AlterPublicationStmt* statement);
 
+// A plain server call: guard it. A concurrent build commits, and leaves a new transaction open.
+void define_index(Oid table, IndexStmt* statement, bool skip_build);
+
 void rebuild_index(Oid index);  // It does nothing if the index is gone.
 
 }  // namespace ddlrepl::pg::compat

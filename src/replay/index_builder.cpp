@@ -3,6 +3,7 @@
 #include "replay/index_builder.hpp"
 
 #include "catalog/extension.hpp"
+#include "pg/compat_replication.hpp"
 #include "pg/hooks.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
@@ -99,7 +100,10 @@ void drop_if_invalid(const QueuedIndex& index) {
     PG(LockRelationOid(index.table, ShareUpdateExclusiveLock));
     const ObjectAddress leftover = pg::relation_address(index.find());
     if (!OidIsValid(leftover.objectId) || PG(get_index_isvalid(leftover.objectId))) return;
-    PG(performDeletion(&leftover, DROP_RESTRICT, PERFORM_DELETION_CONCURRENTLY));
+    // Unlike this function, performDeletion would take the strongest lock even for a concurrent drop.
+    ObjectAddresses* objects = PG(new_object_addresses());
+    PG(add_exact_object_address(&leftover, objects));
+    PG(performMultipleDeletions(objects, DROP_RESTRICT, PERFORM_DELETION_CONCURRENTLY));
   });
 }
 
@@ -113,27 +117,30 @@ void build(const QueuedIndex& index) {
     IndexStmt* statement = index.analyze(ShareUpdateExclusiveLock);
     // No transaction can begin under restrictions. The server imposes them itself wherever it runs the index's code.
     SetUserIdAndSecContext(index.author, 0);
-    PG(define_index(index.table, statement, false));
+    PG(pg::compat::define_index(index.table, statement, false));
     SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID, 0);
   });
   in_transaction([&] { index.remove_from_queue(); });
 }
 
-void build_or_note_failure(const QueuedIndex& index) {
+// Returns whether the index has been built.
+bool build_or_note_failure(const QueuedIndex& index) {
   const TimestampTz began = GetCurrentTimestamp();
   try {
     build(index);
+    return true;
   } catch (const pg::Error& error) {
     MemoryContextSwitchTo(TopMemoryContext);
     PG(AbortOutOfAnyTransaction());
     SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID, 0);
     // Replay, which has cancelled the build, removes what is left of it. So does the next attempt.
-    if (error.data().sqlerrcode == ERRCODE_QUERY_CANCELED) return;
+    if (error.data().sqlerrcode == ERRCODE_QUERY_CANCELED) return false;
     pg::report(WARNING, {.sqlstate = error.data().sqlerrcode,
                          .text = "could not build index " + pg::quoted(index.name) + ": " + error.what()});
     const int64 pause = kShortestRetryMs + 2 * TimestampDifferenceMilliseconds(began, GetCurrentTimestamp());
     drop_if_invalid(index);
     in_transaction([&] { index.note_failure(error.what(), pause); });
+    return false;
   }
 }
 
@@ -164,12 +171,13 @@ void work() {
     while (has_work()) {
       std::optional<QueuedIndex> index;
       in_transaction([&] { index = claim_next(); });
+      const bool built = index && build_or_note_failure(*index);
       if (index) {
-        build_or_note_failure(*index);
         unlock(index->table);
         pgstat_report_activity(STATE_IDLE, "");
       }
-      pause_for(index ? 0 : kPollMs);
+      // After a cancel, this pause lets replay take the table before the build begins again.
+      pause_for(built ? 0 : kPollMs);
     }
     unlock(kWholeQueue);
   }

@@ -3,6 +3,7 @@
 #include "catalog/extension.hpp"
 #include "catalog/own_tables.hpp"
 #include "core/rules.hpp"
+#include "pg/compat_replication.hpp"
 #include "pg/hooks.hpp"
 #include "pg/nodes.hpp"
 #include "pg/relations.hpp"
@@ -80,7 +81,7 @@ void build_now(const QueuedIndex& index, bool only_define) {
   const pg::Role author(index.author, SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
   try {
     IndexStmt* statement = index.analyze(ShareLock);
-    PG(define_index(index.table, statement, only_define));
+    PG(pg::compat::define_index(index.table, statement, only_define));
   } catch (pg::Error& error) {
     error.add_context("building the queued index " + pg::quoted(index.name) + " first");
     throw;

@@ -6,7 +6,6 @@
 
 extern "C" {
 #include "catalog/index.h"
-#include "commands/defrem.h"
 #include "nodes/makefuncs.h"
 #include "parser/parse_utilcmd.h"
 #include "storage/lmgr.h"
@@ -85,15 +84,6 @@ std::vector<QueuedIndex> queued_indexes() {
   std::erase_if(queue,
                 [](const QueuedIndex& index) { return !pg::is_table(index.table) && index.remove_from_queue(); });
   return queue;
-}
-
-void define_index(Oid table, IndexStmt* statement, bool skip_build) {
-#if PG_VERSION_NUM >= 160000
-  DefineIndex(table, statement, InvalidOid, InvalidOid, InvalidOid, -1, false, true, true, skip_build, true);
-#else
-  DefineIndex(table, statement, InvalidOid, InvalidOid, InvalidOid, false, true, true, skip_build, true);
-#endif
-  CommandCounterIncrement();
 }
 
 }  // namespace ddlrepl::replay

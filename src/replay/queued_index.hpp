@@ -29,7 +29,4 @@ struct QueuedIndex {
 // The oldest comes first. Those whose table is gone are taken out of the queue.
 std::vector<QueuedIndex> queued_indexes();
 
-// A plain server call: guard it. A concurrent build commits, and leaves a new transaction open.
-void define_index(Oid table, IndexStmt* statement, bool skip_build);
-
 }  // namespace ddlrepl::replay

@@ -203,7 +203,8 @@ def test_life_cycle(pair, script):
         pair.converge()
 
 
-def test_materialized_view_is_filled_from_the_subscribers_rows(pair):
+def test_materialized_view_can_be_filled_from_the_subscribers_rows(pair):
+    pair.pub.sql(f"ALTER DATABASE {pair.pub.name} SET ddlrepl.send_view_rows = off")
     pair.pub.sql(
         """CREATE TABLE t (n int PRIMARY KEY); INSERT INTO t VALUES (1), (2);
            CREATE MATERIALIZED VIEW total AS SELECT 1 AS id, sum(n) FROM t; CREATE UNIQUE INDEX ON total (id)"""

@@ -115,7 +115,8 @@ def test_roles_and_tablespaces_are_mapped_wherever_they_are_named(lab):
              TABLESPACE fast;
            ALTER TABLE app.fast OWNER TO app; CREATE POLICY reader ON app.fast TO reader USING (true);
            SET default_tablespace = fast; CREATE INDEX i ON app.fast (app); RESET default_tablespace;
-           SET ROLE app; CREATE TABLE app.mine (id int PRIMARY KEY); GRANT UPDATE ON app.mine TO reader"""
+           SET ROLE app; CREATE TABLE app.mine (id int PRIMARY KEY); GRANT UPDATE ON app.mine TO reader;
+           GRANT USAGE ON SCHEMA app TO reader"""
     )
     pair.catch_up()
     relations = """SELECT relname, relowner::regrole::text, spcname FROM pg_class c LEFT JOIN pg_tablespace t
