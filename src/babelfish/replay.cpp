@@ -4,6 +4,7 @@
 
 #include "babelfish/calls.hpp"
 #include "babelfish/routines.hpp"
+#include "babelfish/settings.hpp"
 #include "babelfish/statement.hpp"
 #include "core/tsql_text.hpp"
 #include "pg/compat.hpp"
@@ -60,6 +61,8 @@ void require_babelfish(const core::Event& event) {
 }
 
 void require_database(const std::string& database, Oid owner) {
+  // Only a login can have entered a database, and Babelfish does not drop one that is in use.
+  if (TransactionIdIsValid(first_batch) && current_database() == database) return;
   if (!exists("SELECT FROM sys.babelfish_authid_login_ext WHERE rolname = $1::name", pg::role_name(owner)))
     pg::fail({.sqlstate = ERRCODE_INSUFFICIENT_PRIVILEGE,
               .text = "the subscription's owner " + pg::quoted(pg::role_name(owner)) + " is not a Babelfish login",
@@ -163,7 +166,11 @@ Session::~Session() {
 }
 
 void Session::set_dialect(pg::Settings& settings) const {
-  if (tsql_) return settings.force(kDialect, "tsql");
+  if (tsql_) {
+    for (const auto& [name, value] : escape_hatches_to_reset(event_.context.settings))
+      settings.force(name.c_str(), value);
+    return settings.force(kDialect, "tsql");
+  }
   // The publisher has let the statement through, perhaps for not having loaded Babelfish.
   if (loaded()) settings.force("babelfishpg_tsql.enable_create_alter_view_from_pg", "on");
   // The catalogs print a binary constant in a form that is read back only under this setting. A DROP must not run

@@ -16,7 +16,7 @@ extern "C" {
 namespace ddlrepl::babelfish {
 namespace {
 
-std::map<Oid, TableTraits> known_traits;
+std::map<Oid, std::shared_ptr<const TableTraits>> known_traits;
 uint64 invalidations = 0;
 RowRules* in_force = nullptr;
 
@@ -107,20 +107,20 @@ void set_search_path(const std::string& path) {
   PG(SetConfigOption("search_path", path.c_str(), PGC_SUSET, PGC_S_SESSION));
 }
 
-}  // namespace
-
-TableTraits traits_of(Oid table) {
+std::shared_ptr<const TableTraits> traits_of(Oid table) {
   static bool listening = false;
   if (!std::exchange(listening, true)) PG(CacheRegisterRelcacheCallback(on_invalidation, 0));
   if (const auto found = known_traits.find(table); found != known_traits.end()) return found->second;
   const uint64 before = invalidations;
-  TableTraits traits = read_traits(table);
+  auto traits = std::make_shared<const TableTraits>(read_traits(table));
   if (invalidations == before) known_traits[table] = traits;
   return traits;
 }
 
+}  // namespace
+
 RowRules::RowRules(Oid table) : traits_(traits_of(table)), message_memory_(MessageContext), client_(MyProcPort) {
-  if (!traits_.database.empty()) {
+  if (!traits_->database.empty()) {
     tables_.emplace_back(table, AccessShareLock);
     // Rows that are sent under a partitioned table's name are checked and searched for in its partitions.
     if (tables_.front()->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
@@ -130,23 +130,23 @@ RowRules::RowRules(Oid table) : traits_(traits_of(table)), message_memory_(Messa
     if (tables_.front()->rd_rel->relispartition)
       for (Oid ancestor : pg::oids(PG(get_partition_ancestors(table)))) tables_.emplace_back(ancestor, AccessShareLock);
   }
-  if (OidIsValid(traits_.small_datetime)) unrounded_.emplace(traits_.small_datetime);
+  if (OidIsValid(traits_->small_datetime)) unrounded_.emplace(traits_->small_datetime);
   enter_session();
   adapt_descriptors();
   in_force = this;
 }
 
 void RowRules::enter_session() {
-  if (traits_.needs_database) {
+  if (traits_->needs_database) {
     const std::string before = pg::setting("search_path").value_or("");
-    enter_database(traits_.database);
-    set_search_path(traits_.search_path);
+    enter_database(traits_->database);
+    set_search_path(traits_->search_path);
     search_path_ = before;
   }
   // A T-SQL function expects these two, which a worker lacks.
   if (MessageContext == nullptr) MessageContext = TopTransactionContext;
-  if (MyProcPort == nullptr && traits_.calls_tsql) MyProcPort = stand_in_port(false);
-  if (!traits_.database.empty()) spoke_tsql_ = engine::set_tsql_dialect(true);
+  if (MyProcPort == nullptr && traits_->calls_tsql) MyProcPort = stand_in_port(false);
+  if (!traits_->database.empty()) spoke_tsql_ = engine::set_tsql_dialect(true);
 }
 
 RowRules::~RowRules() {
@@ -173,23 +173,23 @@ void RowRules::adapt_descriptors() {
 void RowRules::adapt(TupleDesc descriptor) {
   auto adapted = std::ranges::find(adapted_, descriptor, &Adapted::descriptor);
   if (adapted == adapted_.end()) {
-    adapted = adapted_.insert(adapted, {.descriptor = descriptor, .typmods = {}});
+    adapted = adapted_.insert(adapted, {.descriptor = descriptor, .typmods = std::vector<int32>(descriptor->natts)});
     descriptor->tdrefcount++;
     // Babelfish's casts pad and cut values by other rules than its input functions, so these get no length to apply.
     for (int i = 0; i < descriptor->natts; i++) {
       auto* column = TupleDescAttr(descriptor, i);
-      adapted->typmods.push_back(column->atttypmod);
+      adapted->typmods[i] = column->atttypmod;
       if (column->attgenerated == 0) column->atttypmod = -1;
     }
     // The server reads an empty expression as one that always holds.
     for (int i = 0; descriptor->constr != nullptr && i < descriptor->constr->num_check; i++)
       if (const ConstrCheck& check = descriptor->constr->check[i];
-          core::contains(traits_.unsteady_checks, check.ccname))
+          core::contains(traits_->unsteady_checks, check.ccname))
         *adapted->blanked_checks.emplace_back(check.ccbin) = '\0';
   }
   // The server leaves generated columns out when it compares rows.
-  if (searching_ && traits_.rowversion != InvalidAttrNumber) {
-    const auto* wanted = TupleDescAttr(RelationGetDescr(tables_.front().get()), traits_.rowversion - 1);
+  if (searching_ && traits_->rowversion != InvalidAttrNumber) {
+    const auto* wanted = TupleDescAttr(RelationGetDescr(tables_.front().get()), traits_->rowversion - 1);
     for (int i = 0; i < descriptor->natts; i++)
       if (auto* column = TupleDescAttr(descriptor, i);
           column->atttypid == wanted->atttypid && column->attgenerated == 0)

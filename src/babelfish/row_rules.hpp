@@ -20,8 +20,6 @@ struct TableTraits {
   Oid small_datetime = InvalidOid;  // that type, if a column has it
 };
 
-TableTraits traits_of(Oid table);
-
 // While this lives, the session stores rows in one table under that table's rules. It changes the table's entry in
 // this process's relation cache, and nothing in the catalogs.
 class RowRules {
@@ -34,7 +32,7 @@ class RowRules {
   void begin_search();
   void end_search();
 
-  const TableTraits& traits() const { return traits_; }
+  const TableTraits& traits() const { return *traits_; }
 
   // The server has built the relation cache's entry anew, or may have.
   void adapt_descriptors();
@@ -51,7 +49,7 @@ class RowRules {
   void adapt(TupleDesc descriptor);
   void enter_session();
 
-  TableTraits traits_;
+  std::shared_ptr<const TableTraits> traits_;  // An invalidation may remove them from the cache meanwhile.
   std::list<pg::OpenRelation> tables_;
   std::vector<Adapted> adapted_;
   std::optional<UnroundedInput> unrounded_;

@@ -2,6 +2,7 @@
 
 #include "babelfish/arriving_rows.hpp"
 #include "babelfish/engine.hpp"
+#include "babelfish/settings.hpp"
 #include "catalog/objects.hpp"
 #include "pg/compat.hpp"
 #include "pg/hooks.hpp"
@@ -85,20 +86,6 @@ void on_utility(PlannedStmt* planned, const char* source, bool read_only_tree, P
     utility.run();
 }
 
-const core::Strings& setting_names() {
-  static const auto* names = [] {
-    auto* found = new core::Strings;
-    for (const auto* setting : pg::items<config_generic>(PG(pg::compat::all_settings())))
-      if (pg::str(setting->name).rfind("babelfishpg_tsql.escape_hatch_", 0) == 0) found->emplace_back(setting->name);
-    for (const char* name : {"ansi_null_dflt_off", "ansi_null_dflt_on", "ansi_nulls", "ansi_padding", "ansi_warnings",
-                             "arithabort", "concat_null_yields_null", "datefirst", "enable_tsql_information_schema",
-                             "language", "numeric_roundabort", "quoted_identifier"})
-      found->push_back(std::string("babelfishpg_tsql.") + name);
-    return found;
-  }();
-  return *names;
-}
-
 }  // namespace
 
 void initialize() {
@@ -165,8 +152,7 @@ void describe_session(core::Event& event) {
     event.physical_schema = path.front();
   event.context.login = pg::role_name(GetSessionUserId());
   event.context.migration_mode = pg::setting(kMigrationMode).value_or("");
-  for (const std::string& name : setting_names())
-    if (const auto value = pg::setting(name.c_str())) event.context.settings[name] = *value;
+  add_tsql_settings(event.context.settings);
 }
 
 Port* stand_in_port(bool tds) {

@@ -2,6 +2,7 @@
 
 #include "babelfish/engine.hpp"
 #include "babelfish/server.hpp"
+#include "babelfish/settings.hpp"
 #include "babelfish/statement.hpp"
 #include "babelfish/tds_pool.hpp"
 #include "capture/fence.hpp"
@@ -122,6 +123,7 @@ void set(const std::string& name, const std::string& value, GucContext privilege
 void act_as_author(const core::Event& event, Oid author) {
   PG(SetCurrentRoleId(author, superuser_arg(author)));
   std::map<std::string, std::string> settings = event.context.settings;
+  settings.merge(babelfish::escape_hatches_to_reset(settings));
   for (const core::Setting& known : core::kSettings) settings.emplace(known.name, known.implied);
   // As USE sets it. After a SET in the same transaction, EXEC could not change the path for the length of its call.
   PG(SetConfigOption("search_path", event.search_path.c_str(), PGC_SUSET, PGC_S_DATABASE_USER));

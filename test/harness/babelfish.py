@@ -36,7 +36,8 @@ SELECT 'user', rolname, type, login_name, orig_username, database_name, default_
 SELECT 'permission', schema_name, object_name, permission, grantee, function_args FROM sys.babelfish_schema_permissions;
 SELECT 'partition function', partition_function_name, input_parameter_type, partition_option, range_values
   FROM sys.babelfish_partition_function;
-SELECT 'partition scheme', partition_scheme_name, partition_function_name, next_used FROM sys.babelfish_partition_scheme;
+SELECT 'partition scheme', partition_scheme_name, partition_function_name, next_used
+  FROM sys.babelfish_partition_scheme;
 SELECT 'partitioned table', partition_scheme_name, schema_name, table_name FROM sys.babelfish_partition_depend;
 SELECT 'membership', roleid::regrole, member::regrole FROM pg_auth_members;
 """

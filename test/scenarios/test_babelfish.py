@@ -297,6 +297,21 @@ def test_event_is_readable(shop):
     assert renamed.ddl_text == "EXEC sp_rename 'dbo.T.Name', 'N', 'COLUMN'"
 
 
+@pytest.mark.parametrize("route", ["worker", "tds"])
+def test_escape_hatches_of_the_subscriber_do_not_count(unlinked, route):
+    unlinked.sub_tds.sql("EXEC sp_babelfish_configure 'escape_hatch_storage_options', 'strict', 'server'")
+    pair = unlinked.start(route=route)
+    pair.pub_tds.sql(
+        """CREATE PARTITION FUNCTION F (INT) AS RANGE RIGHT FOR VALUES (10)
+           GO
+           CREATE PARTITION SCHEME Tens AS PARTITION F ALL TO ([PRIMARY])
+           GO
+           CREATE TABLE T (A INT, Name VARCHAR(9) SPARSE) ON Tens (A)"""
+    )
+    pair.converge()
+    assert pair.routes() == [route] * 3
+
+
 def test_capture_leaves_the_session_alone(shop):
     script = """CREATE TABLE N (Id INT IDENTITY(100, 1) PRIMARY KEY, V INT)
                 INSERT N (V) VALUES (1), (2), (3)

@@ -1,6 +1,7 @@
 """Replay over a TDS connection."""
 
 import json
+from pathlib import Path
 
 import pytest
 from psycopg2.errors import DeadlockDetected
@@ -68,6 +69,19 @@ def test_session_captures_nothing_of_its_own(unlinked):
     assert pair.routes() == ["tds", "tds"]
     events = "SELECT id, origin FROM ddlrepl.ddl_events WHERE dialect = 'tds' ORDER BY id"
     assert pair.sub.query(events) == pair.pub.query(events)
+
+
+def test_freetds_is_loaded_only_when_it_is_needed(unlinked):
+    def loaded():
+        return "libsybdb" in Path(f"/proc/{pair.worker_pid()}/maps").read_text()
+
+    pair = unlinked.start()
+    pair.pub_tds.sql("CREATE DATABASE shop")
+    pair.catch_up()
+    assert not loaded()
+    pair.pub_tds.sql("ALTER DATABASE shop MODIFY NAME = store")
+    pair.catch_up()
+    assert loaded()
 
 
 def test_pool_is_used_again_and_closed_when_idle(over_tds):

@@ -1,0 +1,17 @@
+// The settings that decide what a T-SQL statement means, and whether Babelfish accepts it.
+#pragma once
+
+#include <map>
+#include <string>
+
+namespace ddlrepl::babelfish {
+
+using SettingValues = std::map<std::string, std::string>;
+
+// Adds the session's SET options, and those of its many escape hatches that are not at their built-in values.
+void add_tsql_settings(SettingValues& settings);
+
+// The built-in values of the escape hatches that have other values in this session, and that `listed` leaves out.
+SettingValues escape_hatches_to_reset(const SettingValues& listed);
+
+}  // namespace ddlrepl::babelfish
