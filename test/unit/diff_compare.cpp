@@ -20,6 +20,12 @@ TEST_CASE("real differences in definitions remain") {
   CHECK_FALSE(same_sql("SELECT t.a FROM t", "SELECT a FROM t"));
 }
 
+TEST_CASE("a constant with a collation is the same in parentheses") {
+  CHECK(same_sql("a < ('x'::text || 'z'::text COLLATE sys.ci)", "a < ('x'::text || ('z'::text COLLATE sys.ci))"));
+  CHECK_FALSE(same_sql("'z'::text COLLATE sys.ci", "('z'::text COLLATE sys.cs)"));
+  CHECK_FALSE(same_sql("('x'::text || a) COLLATE sys.ci", "'x'::text || a COLLATE sys.ci"));
+}
+
 TEST_CASE("only qualifiers that 16 leaves out are ignored") {
   CHECK(same_sql_across_16("SELECT t.a, \"T\".t FROM s.t WHERE t.t > 1.5", "SELECT a, t FROM s.t WHERE t > 1.5"));
   CHECK_FALSE(same_sql_across_16("SELECT a.x FROM a, b", "SELECT b.x FROM a, b"));

@@ -128,11 +128,24 @@ void drop_base_type_casts(SqlTokens& tokens) {
   }
 }
 
+// Babelfish makes constants that have a collation. After pg_dump, each is a COLLATE clause, printed in parentheses.
+void unwrap_collated_constants(SqlTokens& tokens) {
+  for (std::size_t i = 0; i + 2 < tokens.size(); i++) {
+    if (tokens[i] != "(" || tokens[i + 1][0] != '\'' || tokens[i + 2] != "::") continue;
+    const std::size_t collate = end_of_type(tokens, i + 3);
+    const std::size_t end = end_of_type(tokens, collate + 1);
+    if (at(tokens, collate) != "COLLATE" || at(tokens, end) != ")") continue;
+    tokens.erase(tokens.begin() + end);
+    tokens.erase(tokens.begin() + i);
+  }
+}
+
 SqlTokens canonical(std::string_view text) {
   SqlTokens tokens = tokenize(text);
   move_casts_into_arrays(tokens);
   drop_defaults(tokens);
   drop_base_type_casts(tokens);
+  unwrap_collated_constants(tokens);
   return tokens;
 }
 
