@@ -1,6 +1,7 @@
 #include "babelfish/arriving_rows.hpp"
 
 #include "babelfish/engine.hpp"
+#include "babelfish/first_day.hpp"
 #include "babelfish/row_rules.hpp"
 #include "babelfish/server.hpp"
 #include "catalog/extension.hpp"
@@ -63,6 +64,7 @@ void begin_row(const engine::AppliedChange& change) {
   LogicalRepRelMapEntry& table = *change.table;
   if (!subscription_is_ours() || table.localreloid == catalog::bridge_table()) return;
   rules = new RowRules(table.localreloid);
+  rules->use_first_day(first_day_of_arriving_rows());
   if (change.command == LOGICAL_REP_MSG_INSERT || table.remoterel.replident != REPLICA_IDENTITY_FULL ||
       rules->traits().database.empty())
     return;

@@ -2,6 +2,7 @@
 
 #include "babelfish/engine.hpp"
 #include "babelfish/replay.hpp"
+#include "babelfish/settings.hpp"
 #include "pg/sql.hpp"
 
 extern "C" {
@@ -48,14 +49,22 @@ TableTraits read_traits(Oid table) {
   const pg::Scratch scratch;
   TableTraits traits;
   // A check that calls a function which is not immutable is left out, and so needs no database.
-  const core::Strings calls = pg::query_column(R"(
-    SELECT p.provolatile = 'i' OR call.classid <> 'pg_constraint'::regclass
+  const pg::Rows calls = pg::query(R"(
+    SELECT p.prolang = (SELECT oid FROM pg_language WHERE lanname = 'pltsql'),
+      p.provolatile = 'i' OR call.classid <> 'pg_constraint'::regclass, p.proname ~ '^date(part|name|trunc|first)'
     FROM pg_depend part JOIN pg_depend call USING (classid, objid) JOIN pg_proc p ON p.oid = call.refobjid
     WHERE part.refclassid = 'pg_class'::regclass AND part.refobjid = $1::oid AND part.deptype IN ('a', 'i')
       AND part.classid IN ('pg_constraint'::regclass, 'pg_attrdef'::regclass, 'pg_class'::regclass)
-      AND call.refclassid = 'pg_proc'::regclass AND p.prolang = (SELECT oid FROM pg_language WHERE lanname = 'pltsql'))",
-                                               {std::to_string(table)});
-  traits.calls_tsql = !calls.empty();
+      AND call.refclassid = 'pg_proc'::regclass)",
+                                   {std::to_string(table)});
+  bool runs_tsql = false;
+  for (const core::Strings& call : calls) {
+    const bool is_tsql = call[0] == "t";
+    const bool is_run = call[1] == "t";
+    traits.calls_tsql |= is_tsql;
+    runs_tsql |= is_tsql && is_run;
+    traits.may_read_first_day |= is_run && (is_tsql || call[2] == "t");
+  }
   const pg::Rows place = pg::query(R"(
     SELECT d.name, format('%I, "$user", sys, pg_catalog', dbo.nspname)
     FROM sys.babelfish_namespace_ext n JOIN sys.babelfish_sysdatabases d USING (dbid)
@@ -65,7 +74,7 @@ TableTraits read_traits(Oid table) {
   if (place.empty()) return traits;
   traits.database = place[0][0];
   traits.search_path = place[0][1];
-  traits.needs_database = core::contains(calls, "t");
+  traits.needs_database = runs_tsql;
   for (const core::Strings& check :
        pg::query("SELECT conname, conbin FROM pg_constraint WHERE conrelid = $1::oid AND contype = 'c'",
                  {std::to_string(table)}))
@@ -107,6 +116,8 @@ void set_search_path(const std::string& path) {
   PG(SetConfigOption("search_path", path.c_str(), PGC_SUSET, PGC_S_SESSION));
 }
 
+}  // namespace
+
 std::shared_ptr<const TableTraits> traits_of(Oid table) {
   static bool listening = false;
   if (!std::exchange(listening, true)) PG(CacheRegisterRelcacheCallback(on_invalidation, 0));
@@ -116,8 +127,6 @@ std::shared_ptr<const TableTraits> traits_of(Oid table) {
   if (invalidations == before) known_traits[table] = traits;
   return traits;
 }
-
-}  // namespace
 
 RowRules::RowRules(Oid table) : traits_(traits_of(table)), message_memory_(MessageContext), client_(MyProcPort) {
   if (!traits_->database.empty()) {
@@ -164,6 +173,10 @@ RowRules::~RowRules() {
   if (search_path_ && IsTransactionState() && !pg::unwinding())
     set_config_option("search_path", search_path_->c_str(), PGC_SUSET, PGC_S_SESSION, GUC_ACTION_SET, true, DEBUG1,
                       false);
+}
+
+void RowRules::use_first_day(int day) {
+  if (traits_->may_read_first_day) first_day_.emplace(first_day_of_week(), day);
 }
 
 void RowRules::adapt_descriptors() {

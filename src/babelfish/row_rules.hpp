@@ -6,6 +6,7 @@
 
 #include "babelfish/unrounded_input.hpp"
 #include "pg/relations.hpp"
+#include "pg/session.hpp"
 
 namespace ddlrepl::babelfish {
 
@@ -15,10 +16,13 @@ struct TableTraits {
   std::string search_path{};        // that of the database's owner
   bool calls_tsql = false;          // An expression of the table calls a function that is written in T-SQL.
   bool needs_database = false;      // Such a function runs when a row is stored, and may name the database's objects.
+  bool may_read_first_day = false;  // An expression of the table may depend on SET DATEFIRST.
   core::Strings unsteady_checks{};  // They read tables, the clock or the session, so only the publisher can judge.
   AttrNumber rowversion = InvalidAttrNumber;
   Oid small_datetime = InvalidOid;  // that type, if a column has it
 };
+
+std::shared_ptr<const TableTraits> traits_of(Oid table);
 
 // While this lives, the session stores rows in one table under that table's rules. It changes the table's entry in
 // this process's relation cache, and nothing in the catalogs.
@@ -31,6 +35,8 @@ class RowRules {
   // From now on, a search by the whole row ignores the ROWVERSION, and tells 'abc' from 'ABC'.
   void begin_search();
   void end_search();
+
+  void use_first_day(int day);
 
   const TableTraits& traits() const { return *traits_; }
 
@@ -60,6 +66,7 @@ class RowRules {
   Port* client_;
   std::optional<std::string> search_path_;
   std::optional<bool> spoke_tsql_;
+  std::optional<pg::Swap<int>> first_day_;
 };
 
 }  // namespace ddlrepl::babelfish

@@ -2,6 +2,7 @@
 
 #include "babelfish/arriving_rows.hpp"
 #include "babelfish/engine.hpp"
+#include "babelfish/first_day.hpp"
 #include "babelfish/settings.hpp"
 #include "catalog/objects.hpp"
 #include "pg/compat.hpp"
@@ -91,6 +92,7 @@ void on_utility(PlannedStmt* planned, const char* source, bool read_only_tree, P
 void initialize() {
   if (!is_babelfish_engine()) return;
   watch_arriving_rows();
+  watch_first_day_of_writes();
   RegisterXactCallback([](XactEvent, void*) { client_has_begun = false; }, nullptr);
   next_utility = std::exchange(ProcessUtility_hook, on_utility);
   next_analyzed = std::exchange(post_parse_analyze_hook, on_analyzed);

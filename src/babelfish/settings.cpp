@@ -17,7 +17,7 @@ constexpr std::array kSetOptions{"babelfishpg_tsql.ansi_null_dflt_off",
                                  "babelfishpg_tsql.ansi_warnings",
                                  "babelfishpg_tsql.arithabort",
                                  "babelfishpg_tsql.concat_null_yields_null",
-                                 "babelfishpg_tsql.datefirst",
+                                 kFirstDay,
                                  "babelfishpg_tsql.enable_tsql_information_schema",
                                  "babelfishpg_tsql.language",
                                  "babelfishpg_tsql.numeric_roundabort",
@@ -36,6 +36,15 @@ const std::vector<config_enum*>& escape_hatches() {
 }
 
 }  // namespace
+
+int& first_day_of_week() {
+  static int* const variable = [] {
+    const auto settings = pg::items<config_generic>(PG(pg::compat::all_settings()));
+    const auto is_it = [](const config_generic* setting) { return strcmp(setting->name, kFirstDay) == 0; };
+    return reinterpret_cast<config_int*>(*std::ranges::find_if(settings, is_it))->variable;
+  }();
+  return *variable;
+}
 
 void add_tsql_settings(SettingValues& settings) {
   for (const char* name : kSetOptions)

@@ -6,6 +6,11 @@
 
 namespace ddlrepl::babelfish {
 
+constexpr const char* kFirstDay = "babelfishpg_tsql.datefirst";
+
+// The variable behind SET DATEFIRST, from 1 for Monday to 7. Babelfish must have been loaded.
+int& first_day_of_week();
+
 using SettingValues = std::map<std::string, std::string>;
 
 // Adds the session's SET options, and those of its many escape hatches that are not at their built-in values.

@@ -1,5 +1,6 @@
 #include "replay/runner.hpp"
 
+#include "babelfish/first_day.hpp"
 #include "catalog/bridge.hpp"
 #include "replay/default_path.hpp"
 #include "replay/index_queue.hpp"
@@ -24,6 +25,7 @@ Runner::Runner(const core::Event& event, HeapTuple row, core::Strings also_deliv
 }
 
 void Runner::run(const core::ReplayPlan& plan) {
+  babelfish::note_first_day(event_);
   for (const core::Step& next : plan.steps) std::visit([&](const auto& step) { run(step); }, next);
 }
 

@@ -141,6 +141,33 @@ def test_smalldatetime_keeps_its_seconds(unlinked):
     assert unlinked.sub.column("SELECT a::text FROM master_dbo.t") == ["2000-10-10 15:12:24"] * 2
 
 
+def test_first_day_of_the_week_is_the_writers(unlinked):
+    pair = unlinked.start()
+    pair.pub_tds.sql(
+        """CREATE TABLE T (Id INT PRIMARY KEY, D DATE DEFAULT '2020-01-01', W AS DATEPART(weekday, D) PERSISTED)
+           CREATE TABLE Other (Id INT PRIMARY KEY)
+           SET DATEFIRST 1
+           INSERT T (Id) VALUES (1)
+           INSERT Other VALUES (1)
+           BEGIN TRAN
+           SET DATEFIRST 2
+           SAVE TRAN s
+           INSERT T (Id) VALUES (9)
+           ROLLBACK TRAN s
+           INSERT T (Id) VALUES (2)
+           SET DATEFIRST 7
+           INSERT T (Id) VALUES (3)
+           SET DATEFIRST 3
+           INSERT T (Id) VALUES (4)
+           INSERT T (Id) VALUES (5)
+           COMMIT"""
+    )
+    pair.pub_tds.sql("INSERT T (Id) VALUES (6)")
+    pair.converge()
+    assert pair.sub_tds.sql("SELECT W FROM T ORDER BY Id").split() == ["3", "2", "4", "1", "1", "4"]
+    assert pair.pub.value("SELECT count(*) FROM ddlrepl.ddl_events WHERE ddl_text ~ 'first day'") == 4
+
+
 def test_check_of_the_subscriber_still_holds(unlinked):
     pair = unlinked.start()
     pair.pub_tds.sql("CREATE TABLE T (Zip CHAR(2))")

@@ -1,0 +1,15 @@
+// SET DATEFIRST changes what a computed column or a check on DATEPART(weekday, ...) gives. Subscribers evaluate those
+// themselves, so a transaction that writes to such a table under another first day than Sunday says so in an event.
+#pragma once
+
+#include "core/event.hpp"
+
+namespace ddlrepl::babelfish {
+
+void watch_first_day_of_writes();  // when the library is loaded
+
+// In the apply worker: call the first with every event, and the second to learn the day for the current row.
+void note_first_day(const core::Event& event);
+int first_day_of_arriving_rows();
+
+}  // namespace ddlrepl::babelfish
