@@ -57,6 +57,8 @@ std::vector<KeyColumn> key_columns_of(Oid table) {
       *new std::map<Oid, std::vector<KeyColumn>>;  // never destroyed, as the process may exit at any point
   if (std::exchange(known_columns_are_stale, false)) known.clear();
   if (const auto found = known.find(table); found != known.end()) return found->second;
+  // Each event adds rows to ddlrepl's own tables, and makes all that is known here stale.
+  if (catalog::is_own_schema(PG(get_rel_namespace(table)))) return {};
   std::vector<KeyColumn> columns;
   for (const core::Strings& row : pg::query(kKeyColumns, {std::to_string(table)})) {
     const Oid type = PG(getBaseType(pg::to_oid(row[3])));
