@@ -3,6 +3,7 @@
 #include "babelfish/catalogs.hpp"
 #include "babelfish/server.hpp"
 #include "catalog/objects.hpp"
+#include "catalog/publications.hpp"
 #include "core/tsql_text.hpp"
 #include "pg/nodes.hpp"
 #include "pg/relations.hpp"
@@ -29,6 +30,17 @@ bool is_sent(const std::string& name) {
 }
 
 std::string name_of(const CallStmt* call) { return pg::str(PG(get_func_name(call->funcexpr->funcid))); }
+
+// Babelfish's engine adds this field to the plan of an INSERT; these compile with and without it.
+template <class Insert>
+auto call_in(const Insert* insert, int) -> decltype(insert->callStmt) {
+  return insert->callStmt;
+}
+
+template <class Insert>
+Node* call_in(const Insert*, long) {
+  return nullptr;
+}
 
 // `bytea` and sql_variant are both stored as plain bytes.
 std::string as_hex(Datum value) {
@@ -95,6 +107,15 @@ std::optional<std::string> text_of_role_procedure(const Node* tree) {
            (grant->is_grant ? " ADD MEMBER " : " DROP MEMBER ") +
            identifier(logical_user(linitial_node(RoleSpec, grant->grantee_roles)->rolename));
   return std::nullopt;
+}
+
+void refuse_unseen_call(const PlannedStmt* plan) {
+  if (!IsA(plan->planTree, ModifyTable)) return;
+  const Node* inside = call_in(reinterpret_cast<const ModifyTable*>(plan->planTree), 0);
+  const auto* call = AS(CallStmt, inside);
+  if (changes_schema(call) && name_of(call).ends_with("extendedproperty") && pg::setting("ddlrepl.capture") == "on" &&
+      catalog::any_captures(*catalog::publications()))
+    refuse(name_of(call) + " inside INSERT ... EXEC");
 }
 
 bool renames_table_or_column(const core::Command& step) {

@@ -19,6 +19,9 @@ Call read_call(const CallStmt* call, ParamListInfo parameters);
 // statement that it runs.
 std::optional<std::string> text_of_role_procedure(const Node* tree);
 
+// The procedures for extended properties run no statement at all, so INSERT ... EXEC of one of them is refused.
+void refuse_unseen_call(const PlannedStmt* plan);
+
 bool renames_table_or_column(const core::Command& step);
 
 void run_call(const core::Command& step);

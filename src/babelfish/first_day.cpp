@@ -1,13 +1,11 @@
 #include "babelfish/first_day.hpp"
 
 #include "babelfish/row_rules.hpp"
-#include "babelfish/server.hpp"
 #include "babelfish/settings.hpp"
 #include "catalog/outbox.hpp"
 #include "pg/hooks.hpp"
 
 extern "C" {
-#include "executor/executor.h"
 #include "parser/parsetree.h"
 #include "replication/logicalworker.h"
 }
@@ -21,8 +19,6 @@ const std::string kEventText = "first day of the week for the rows that follow";
 // The last announcement of the current transaction. On the publisher, `sender` is the subtransaction that made it.
 int announced_day = kSunday;
 TransactionId sender = InvalidTransactionId;
-
-ExecutorStart_hook_type next_executor_start = nullptr;
 
 bool subscribers_know_the_day() {
   const bool rolled_back = TransactionIdIsValid(sender) && !TransactionIdIsCurrentTransactionId(sender);
@@ -42,20 +38,6 @@ void announce_for(Oid table) {
   sender = PG(GetCurrentTransactionId());
 }
 
-void before_write(const PlannedStmt* plan) {
-  if (!loaded() || subscribers_know_the_day() || XactReadOnly || IsLogicalWorker() || pg::OwnWork::active() ||
-      !catalog::any_captures(*catalog::publications()))
-    return;
-  for (int i = 0; i < list_length(plan->resultRelations); i++)
-    announce_for(rt_fetch(list_nth_int(plan->resultRelations, i), plan->rtable)->relid);
-}
-
-void on_executor_start(QueryDesc* query, int flags) {
-  if (query->plannedstmt->resultRelations != NIL && (flags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
-    pg::entry([&] { before_write(query->plannedstmt); });
-  (next_executor_start != nullptr ? next_executor_start : standard_ExecutorStart)(query, flags);
-}
-
 void on_transaction(XactEvent event, void*) {
   if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE) return;
   announced_day = kSunday;
@@ -64,9 +46,14 @@ void on_transaction(XactEvent event, void*) {
 
 }  // namespace
 
-void watch_first_day_of_writes() {
-  next_executor_start = std::exchange(ExecutorStart_hook, on_executor_start);
-  RegisterXactCallback(on_transaction, nullptr);
+void initialize_first_day() { RegisterXactCallback(on_transaction, nullptr); }
+
+void announce_first_day(const PlannedStmt* plan) {
+  if (subscribers_know_the_day() || XactReadOnly || IsLogicalWorker() || pg::OwnWork::active() ||
+      !catalog::any_captures(*catalog::publications()))
+    return;
+  for (int i = 0; i < list_length(plan->resultRelations); i++)
+    announce_for(rt_fetch(list_nth_int(plan->resultRelations, i), plan->rtable)->relid);
 }
 
 void note_first_day(const core::Event& event) {

@@ -3,10 +3,14 @@
 #pragma once
 
 #include "core/event.hpp"
+#include "pg/hooks.hpp"
 
 namespace ddlrepl::babelfish {
 
-void watch_first_day_of_writes();  // when the library is loaded
+void initialize_first_day();
+
+// On the publisher, before a statement that writes to tables. It sends that event if one is needed.
+void announce_first_day(const PlannedStmt* plan);
 
 // In the apply worker: call the first with every event, and the second to learn the day for the current row.
 void note_first_day(const core::Event& event);

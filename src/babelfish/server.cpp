@@ -1,6 +1,7 @@
 #include "babelfish/server.hpp"
 
 #include "babelfish/arriving_rows.hpp"
+#include "babelfish/calls.hpp"
 #include "babelfish/engine.hpp"
 #include "babelfish/first_day.hpp"
 #include "babelfish/settings.hpp"
@@ -15,6 +16,7 @@
 extern "C" {
 #include "commands/extension.h"
 #include "commands/trigger.h"
+#include "executor/executor.h"
 #include "libpq/libpq-be.h"
 #include "parser/analyze.h"
 #include "parser/parse_func.h"
@@ -31,6 +33,7 @@ bool client_has_begun = false;
 post_parse_analyze_hook_type next_analyzed = nullptr;
 emit_log_hook_type next_log = nullptr;
 ProcessUtility_hook_type next_utility = nullptr;
+ExecutorStart_hook_type next_executor_start = nullptr;
 
 // Babelfish's engine adds a field to the server's Port; these compile with and without it.
 template <class P>
@@ -87,12 +90,22 @@ void on_utility(PlannedStmt* planned, const char* source, bool read_only_tree, P
     utility.run();
 }
 
+void on_executor_start(QueryDesc* query, int flags) {
+  if (seen_loaded && query->plannedstmt->resultRelations != NIL && (flags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
+    pg::entry([&] {
+      refuse_unseen_call(query->plannedstmt);
+      announce_first_day(query->plannedstmt);
+    });
+  (next_executor_start != nullptr ? next_executor_start : standard_ExecutorStart)(query, flags);
+}
+
 }  // namespace
 
 void initialize() {
   if (!is_babelfish_engine()) return;
   watch_arriving_rows();
-  watch_first_day_of_writes();
+  initialize_first_day();
+  next_executor_start = std::exchange(ExecutorStart_hook, on_executor_start);
   RegisterXactCallback([](XactEvent, void*) { client_has_begun = false; }, nullptr);
   next_utility = std::exchange(ProcessUtility_hook, on_utility);
   next_analyzed = std::exchange(post_parse_analyze_hook, on_analyzed);

@@ -284,6 +284,15 @@ def test_roles_that_insert_exec_makes(unlinked):
     assert all("TupleDesc reference leak" in line for line in pair.pub.node.new_trouble())
 
 
+@pytest.mark.parametrize(
+    "statement", ["INSERT T EXEC sp_addextendedproperty 'Note', 1", "CREATE SCHEMA S CREATE VIEW V AS SELECT 1 AS N"]
+)
+def test_what_cannot_be_sent_is_refused(unlinked, statement):
+    pair = unlinked.start()
+    assert "ddlrepl cannot replicate" in pair.pub_tds.fails(TABLE + statement).message
+    pair.converge()
+
+
 def test_event_is_readable(shop):
     shop.pub_tds.sql(
         TABLE + "CREATE INDEX ix ON dbo.T (Name)\nDROP INDEX ix ON dbo.T\nEXEC sp_rename 'T.Name', 'N', 'COLUMN'",
