@@ -228,8 +228,9 @@ SQL_FUNCTION(ddlrepl_guard) {
     pg::fail({.sqlstate = ERRCODE_INSUFFICIENT_PRIVILEGE,
               .text = "permission denied to change " + table,
               .hint = "Use ddlrepl's functions."});
-  if (RelationGetRelid(trigger->tg_relation) == catalog::own_relation("node"))
-    PG(CacheInvalidateRelcache(trigger->tg_relation));  // sessions remember the origin
+  // Sessions remember the origin, and workers the rules.
+  if (!incoming && core::contains({"node", "rules"}, RelationGetRelationName(trigger->tg_relation)))
+    PG(CacheInvalidateRelcache(trigger->tg_relation));
   if (!incoming && RelationGetRelid(trigger->tg_relation) == catalog::own_relation("publications")) {
     catalog::publications_changed();
     if (!pg::OwnWork::active() && TRIGGER_FIRED_BY_INSERT(trigger->tg_event)) note_restore();

@@ -42,7 +42,7 @@ struct Arrival {
   bool from_this_cluster = false;   // It is about roles, and the publisher is another database of this cluster.
   bool moves_absent_table = false;  // It moves a table that is not here, which is created where it ends up instead.
 
-  std::vector<Rule> rules{};
+  std::span<const Rule> rules{};
   bool reshapes_followed_table = false;  // The rows that follow could be misread if it were skipped.
   bool has_skipped_objects = false;      // Rules have left objects out here.
   std::int64_t objects_skipped_by = 0;   // It is only about such objects, and this rule left them out.

@@ -75,7 +75,7 @@ bool ObjectPattern::matches(const Object& object) const {
          (fits(name_, own_name(object)) || (!object.table.empty() && fits(name_, object.table)));
 }
 
-Verdict judge(const Event& event, const std::vector<Rule>& rules) {
+Verdict judge(const Event& event, std::span<const Rule> rules) {
   if (event.is_bookkeeping()) return {};
   std::vector<const Rule*> partial;
   const Rule* whole = nullptr;

@@ -1,6 +1,8 @@
 // The rules with which a subscriber's DBA has statements skipped, or has replay stop before them.
 #pragma once
 
+#include <span>
+
 #include "core/event.hpp"
 
 namespace ddlrepl::core {
@@ -39,7 +41,7 @@ struct Verdict {
 };
 
 // A rule that stops goes before one that skips. This never gives stop_for_rows, which takes more to know.
-Verdict judge(const Event& event, const std::vector<Rule>& rules);
+Verdict judge(const Event& event, std::span<const Rule> rules);
 
 // In upper case, with single spaces.
 std::string normal_words(std::string_view text);

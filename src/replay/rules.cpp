@@ -12,6 +12,7 @@
 extern "C" {
 #include "parser/parser.h"
 #include "tcop/cmdtag.h"
+#include "utils/inval.h"
 }
 
 namespace ddlrepl::replay {
@@ -72,13 +73,8 @@ bool is_followed(const core::Object& object) {
          });
 }
 
-}  // namespace
-
-std::vector<core::Rule> rules_for(const std::string& subscription) {
-  const Oid oid = catalog::own_table_if_any("rules");
-  if (!OidIsValid(oid)) return {};
+std::vector<core::Rule> read_rules(const pg::OpenRelation& table, const std::string& subscription) {
   std::vector<core::Rule> rules;
-  const pg::OpenRelation table(oid, AccessShareLock);
   pg::Scan scan(table);
   while (HeapTuple row = scan.next()) {
     if (const pg::Field only = table.field(row, kSubscription); only && pg::text_of(*only) != subscription) continue;
@@ -90,6 +86,27 @@ std::vector<core::Rule> rules_for(const std::string& subscription) {
   }
   std::ranges::sort(rules, {}, &core::Rule::id);
   return rules;
+}
+
+// The table from which the remembered rules were read. Its guard trigger invalidates it at each change.
+Oid remembered_table = InvalidOid;
+
+void forget_rules(Datum, Oid relation) {
+  if (!OidIsValid(relation) || relation == remembered_table) remembered_table = InvalidOid;
+}
+
+}  // namespace
+
+std::span<const core::Rule> rules_for(const std::string& subscription) {
+  static std::optional<std::vector<core::Rule>> rules;
+  static bool listening = false;
+  if (!std::exchange(listening, true)) PG(CacheRegisterRelcacheCallback(forget_rules, 0));
+  const Oid oid = catalog::own_table_if_any("rules");
+  if (!OidIsValid(oid)) return {};
+  const pg::OpenRelation table(oid, AccessShareLock);
+  if (std::exchange(remembered_table, oid) != oid) rules.reset();
+  if (!rules) rules = read_rules(table, subscription);
+  return *rules;
 }
 
 Node* parse_statement(const core::Event& event) {

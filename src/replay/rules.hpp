@@ -6,7 +6,8 @@
 
 namespace ddlrepl::replay {
 
-std::vector<core::Rule> rules_for(const std::string& subscription);
+// A worker serves one subscription, so it remembers the rules until they change. The result lasts until the next call.
+std::span<const core::Rule> rules_for(const std::string& subscription);
 
 // Whether rows of a table that this subscription follows would be misread, or go astray, without the statement.
 bool reshapes_followed_table(const core::Event& event);

@@ -121,7 +121,8 @@ TEST_CASE("an approved event runs as sent, and its outcome is accepted") {
 
 TEST_CASE("a rule skips or stops, but never skips rows away, and gives way to a decision") {
   Arrival arrival = through({"all"});
-  arrival.rules = {{.id = 4, .skips = true}};
+  const std::vector<Rule> rules = {{.id = 4, .skips = true}};
+  arrival.rules = rules;
   const ReplayPlan skipped = plan_replay(event_of(SchemaChange{}), arrival);
   CHECK((skipped.outcome == "skipped" && skipped.rule == 4 && !has<step::Run>(skipped)));
 
