@@ -20,7 +20,8 @@ def apply(bench: Bench) -> None:
         pairs = {}
         for product in (PLAIN, DDLREPL, "again"):
             library = "ddlrepl" if product == DDLREPL else ""
-            pair = lab.link(*(lab.database(lab.node(shared_preload_libraries=library)) for _ in range(2)))
+            pub, sub = (lab.database(lab.node(shared_preload_libraries=library)) for _ in range(2))
+            pair = lab.link(pub, sub)
             for database in (pair.pub, pair.sub):
                 database.node.installation.run("pgbench", "-i", "-q", database.dsn)
             if product == DDLREPL:

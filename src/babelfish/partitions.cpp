@@ -35,7 +35,8 @@ class SentChanges {
 
   static Key key(const WrittenRow& row, bool creation) {
     ItemPointer place = &row.tuple->t_self;
-    return {row.shape->tdtypeid, ItemPointerGetBlockNumber(place), OffsetNumber{ItemPointerGetOffsetNumber(place)}, creation};
+    return {row.shape->tdtypeid, ItemPointerGetBlockNumber(place), OffsetNumber{ItemPointerGetOffsetNumber(place)},
+            creation};
   }
 
   TransactionId transaction_ = InvalidTransactionId;
