@@ -86,6 +86,9 @@ TableTraits read_traits(Oid table) {
     if (column->attisdropped) continue;
     if (is_rowversion(column->atttypid)) traits.rowversion = column->attnum;
     if (const Oid type = small_datetime_under(column->atttypid)) traits.small_datetime = type;
+    int32 length = -1;
+    PG(getBaseTypeAndTypmod(column->atttypid, &length));
+    if (length != -1) traits.sized_aliases.insert(column->atttypid);
   }
   return traits;
 }
@@ -140,6 +143,9 @@ RowRules::RowRules(Oid table) : traits_(traits_of(table)), message_memory_(Messa
       for (Oid ancestor : pg::oids(PG(get_partition_ancestors(table)))) tables_.emplace_back(ancestor, AccessShareLock);
   }
   if (OidIsValid(traits_->small_datetime)) unrounded_.emplace(traits_->small_datetime);
+  // Like the columns' own lengths, which `adapt` hides, these must not be applied by an input function.
+  for (Oid alias : traits_->sized_aliases)
+    alias_lengths_.emplace_back(PG(lookup_type_cache(alias, TYPECACHE_DOMAIN_BASE_INFO))->domainBaseTypmod, -1);
   enter_session();
   adapt_descriptors();
   in_force = this;

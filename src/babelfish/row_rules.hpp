@@ -3,6 +3,7 @@
 #pragma once
 
 #include <list>
+#include <set>
 
 #include "babelfish/unrounded_input.hpp"
 #include "pg/relations.hpp"
@@ -20,6 +21,7 @@ struct TableTraits {
   core::Strings unsteady_checks{};  // They read tables, the clock or the session, so only the publisher can judge.
   AttrNumber rowversion = InvalidAttrNumber;
   Oid small_datetime = InvalidOid;  // that type, if a column has it
+  std::set<Oid> sized_aliases{};    // the columns' types that have a length of their own, such as SYSNAME
 };
 
 std::shared_ptr<const TableTraits> traits_of(Oid table);
@@ -59,6 +61,7 @@ class RowRules {
   std::list<pg::OpenRelation> tables_;
   std::vector<Adapted> adapted_;
   std::optional<UnroundedInput> unrounded_;
+  std::list<pg::Swap<int32>> alias_lengths_;
   bool searching_ = false;
 
   // These hold the session's state from before.

@@ -141,6 +141,17 @@ def test_smalldatetime_keeps_its_seconds(unlinked):
     assert unlinked.sub.column("SELECT a::text FROM master_dbo.t") == ["2000-10-10 15:12:24"] * 2
 
 
+def test_alias_types_keep_their_lengths(unlinked):
+    pair = unlinked.start()
+    pair.pub_tds.sql(
+        """CREATE TYPE Code FROM NCHAR(3)
+           GO
+           CREATE TABLE T (Name SYSNAME, Padded Code)
+           INSERT T VALUES (REPLICATE(N'😀', 128), N'新')"""
+    )
+    pair.converge()
+
+
 def test_first_day_of_the_week_is_the_writers(unlinked):
     pair = unlinked.start()
     pair.pub_tds.sql(
