@@ -78,7 +78,12 @@ bool is_table(Oid relation) {
   return kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE;
 }
 
-std::vector<Oid> with_descendants(Oid table) { return oids(PG(find_all_inheritors(table, NoLock, nullptr))); }
+std::vector<Oid> with_descendants(Oid table) {
+  // The server's function sets up a hash table first, which most tables can do without.
+  const auto* relation = cached<Form_pg_class>(RELOID, table);
+  if (relation != nullptr && !relation->relhassubclass) return {table};
+  return oids(PG(find_all_inheritors(table, NoLock, nullptr)));
+}
 
 std::string schema_name(Oid schema) { return OidIsValid(schema) ? str(PG(get_namespace_name(schema))) : ""; }
 

@@ -175,6 +175,15 @@ void Locks::change_type(Oid type) {
   if (is_mine({TypeRelationId, type, 0})) change_all(catalog::holders_of_type(type));
 }
 
+void Locks::change_row_type(Oid relation) {
+  const Oid type = PG(get_rel_type_id(relation));
+  if (PG(get_rel_relkind(relation)) == RELKIND_COMPOSITE_TYPE) return change_type(type);
+  if (!is_mine(pg::relation_address(relation))) return;
+  // Most row types are held by nothing but their own array type, and neither of the two needs a lock.
+  const catalog::Dependents holders = catalog::holders_of_type(type);
+  if (!holders.tables.empty() || holders.types.size() > 2) change_all(holders);
+}
+
 void Locks::change_function(Oid function) {
   if (is_mine({ProcedureRelationId, function, 0})) change_all(catalog::evaluators_of_function(function));
 }

@@ -35,6 +35,7 @@ class Locks {
 
   // The statement changes how values of a type are written, or what a function returns.
   void change_type(Oid type);
+  void change_row_type(Oid relation);
   void change_function(Oid function);
 
   // No transaction that has written to one of the tables may commit after this one.

@@ -2,6 +2,7 @@
 
 #include "catalog/objects.hpp"
 #include "pg/compat.hpp"
+#include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "statements/rewrite.hpp"
@@ -150,8 +151,11 @@ void MentionedNames::look_up() {
     }
     if (speaks_of_schemas_)
       if (const Oid schema = pg::find_schema(mention.name)) schemas_.push_back(schema);
+    const std::size_t found_before = found_.size();
     look_up(NameKind::relation, mention, searched);
-    look_up(NameKind::type, mention, searched);
+    // In one schema, a type with a table's name is that table's row type, and the server locks the table.
+    if (searched.size() > 1 || found_.size() == found_before || !pg::is_table(found_.back().objects.front().objectId))
+      look_up(NameKind::type, mention, searched);
     if (mention.use == Use::call) look_up(NameKind::function, mention, searched);
   }
 }

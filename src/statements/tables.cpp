@@ -55,7 +55,7 @@ void lock_for_alter(Node* tree, Locks& locks) {
   // A value of a row type or a composite type is sent with as many fields as the type had when it was written.
   if (!pg::has_subcommand(tree, {AT_AddColumn, AT_DropColumn})) return;
   if (const Oid top = pg::find_relation(statement->relation))
-    for (Oid member : pg::with_descendants(top)) locks.change_type(PG(get_rel_type_id(member)));
+    for (Oid member : pg::with_descendants(top)) locks.change_row_type(member);
 }
 
 void keep_identity_in_bounds(const AlterTableStmt* statement, AlterTableCmd* command) {
