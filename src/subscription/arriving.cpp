@@ -52,7 +52,7 @@ void handle_arriving_rows(Oid table, RowHandler handler) {
   const auto owned = std::make_shared<RowHandler>(std::move(handler));
   handlers[trigger] = owned;
   when_window_closes([owned, trigger] {
-    const pg::OwnWork unobserved;
+    const pg::OwnWork still_unobserved;
     const ObjectAddress address{TriggerRelationId, trigger, 0};
     // An override may have dropped the table.
     if (pg::trigger_row(trigger) != nullptr) PG(performDeletion(&address, DROP_RESTRICT, PERFORM_DELETION_INTERNAL));
