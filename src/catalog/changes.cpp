@@ -300,7 +300,7 @@ std::optional<core::ObjectOutcome> present_state(const core::ObjectOutcome& want
   const std::optional<ObjectAddress> object = find_by_address(wanted);
   if (!object || !OidIsValid(object->objectId) || !is_compared(object->classId)) return std::nullopt;
   Describer describer;
-  const auto kept = [](core::State state) { return core::mark_changes(state, state); };
+  const auto kept = [](const core::State& state) { return core::mark_changes(state, state); };
   core::ObjectOutcome account{.type = wanted.type, .identity = wanted.identity};
   account.state =
       kept({.changed = describer.object(*object, wanted.created), .privileges = privileges_on(*object, std::nullopt)});

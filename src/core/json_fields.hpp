@@ -22,9 +22,9 @@ template <class Enum>
 struct As {};
 
 template <class T, template <class...> class Template>
-constexpr bool is_a = false;
+inline constexpr bool is_a = false;
 template <template <class...> class Template, class... Arguments>
-constexpr bool is_a<Template<Arguments...>, Template> = true;
+inline constexpr bool is_a<Template<Arguments...>, Template> = true;
 
 class Writer {
  public:

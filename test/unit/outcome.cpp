@@ -21,7 +21,7 @@ Outcome table_with(State state, int major = 15, bool created = false) {
 
 Strings differing(const Outcome& there, const Outcome& here, const SomeSubscriber& subscriber = {}) {
   Strings found;
-  for (const Difference& one : compare(there, here, subscriber))
+  for (const auto& one : compare(there, here, subscriber))
     found.push_back(one.property + ": " + one.there + " / " + one.here);
   return found;
 }

@@ -108,7 +108,7 @@ void print_timeout(const Endpoint& old_endpoint, const Endpoint& new_endpoint, c
 
 // What the user must know after a failure: which node takes writes.
 std::string recover(const Endpoint& old_endpoint, const Endpoint& new_endpoint, const SwitchoverProgress& progress) {
-  const std::string unfinished =
+  const char* const unfinished =
       "The new primary takes writes, and the old one is fenced.  Run this command again to finish.";
   if (progress.past_return) return unfinished;
   if (!progress.may_undo) return "Nothing has been changed.";
