@@ -23,8 +23,15 @@ namespace {
 
 const char* const kRename = "babelfish_sp_rename_internal";
 
+bool is_about_domain_mappings(const std::string& name) {
+  return core::contains({"babelfish_add_domain_mapping_entry", "babelfish_remove_domain_mapping_entry",
+                         "babelfish_truncate_domain_mapping_table"},
+                        name);
+}
+
 bool is_sent(const std::string& name) {
-  return core::contains({kRename, "sp_addextendedproperty", "sp_updateextendedproperty", "sp_dropextendedproperty",
+  return is_about_domain_mappings(name) ||
+         core::contains({kRename, "sp_addextendedproperty", "sp_updateextendedproperty", "sp_dropextendedproperty",
                          "sp_addrole", "sp_droprole", "sp_addrolemember", "sp_droprolemember"},
                         name);
 }
@@ -72,6 +79,10 @@ bool changes_schema(const CallStmt* call) {
   return is_sent(name_of(call));
 }
 
+bool changes_domain_mappings(const CallStmt* call) {
+  return changes_schema(call) && is_about_domain_mappings(name_of(call));
+}
+
 Call read_call(const CallStmt* call, ParamListInfo parameters) {
   Call result{{name_of(call), core::Language::tsql_call}, ""};
   EState* state = PG(CreateExecutorState());
@@ -113,8 +124,8 @@ void refuse_unseen_call(const PlannedStmt* plan) {
   if (!IsA(plan->planTree, ModifyTable)) return;
   const Node* inside = call_in(reinterpret_cast<const ModifyTable*>(plan->planTree), 0);
   const auto* call = AS(CallStmt, inside);
-  if (changes_schema(call) && name_of(call).ends_with("extendedproperty") && pg::setting("ddlrepl.capture") == "on" &&
-      catalog::any_captures(*catalog::publications()))
+  if (changes_schema(call) && (name_of(call).ends_with("extendedproperty") || changes_domain_mappings(call)) &&
+      pg::setting("ddlrepl.capture") == "on" && catalog::any_captures(*catalog::publications()))
     refuse(name_of(call) + " inside INSERT ... EXEC");
 }
 

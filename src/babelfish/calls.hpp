@@ -8,6 +8,9 @@ namespace ddlrepl::babelfish {
 
 bool changes_schema(const CallStmt* call);
 
+// These decide which role a Windows login becomes, and so travel with the logins.
+bool changes_domain_mappings(const CallStmt* call);
+
 struct Call {
   core::Command step;
   std::string text;  // as a T-SQL user would write it
@@ -19,7 +22,7 @@ Call read_call(const CallStmt* call, ParamListInfo parameters);
 // statement that it runs.
 std::optional<std::string> text_of_role_procedure(const Node* tree);
 
-// The procedures for extended properties run no statement at all, so INSERT ... EXEC of one of them is refused.
+// The procedures for extended properties and domain mappings run no statement, so INSERT ... EXEC of one is refused.
 void refuse_unseen_call(const PlannedStmt* plan);
 
 bool renames_table_or_column(const core::Command& step);

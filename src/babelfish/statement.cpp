@@ -143,6 +143,7 @@ Classification classify(const pg::Utility& utility, bool nested) {
   if (!loaded() || creating_extension || !IsTransactionState()) return {};
   Node* tree = utility.planned->utilityStmt;
   const bool subcommand = utility.context == PROCESS_UTILITY_SUBCOMMAND;
+  if (changes_domain_mappings(AS(CallStmt, tree))) return as(StatementClass::role);
   if (IsA(tree, CallStmt))
     return as(changes_schema(AS(CallStmt, tree)) ? StatementClass::schema : StatementClass::other);
   if (is_about_scratch_view(tree) || drops_table_variable(tree)) return as(StatementClass::local);
@@ -194,6 +195,7 @@ TsqlStatement::TsqlStatement(Node* tree, const char* source, ParamListInfo param
     const Call read = read_call(call, parameters);
     event.ddl_text = read.text;
     steps_ = {read.step};
+    always_has_effect_ = changes_domain_mappings(call);  // Babelfish empties their table without using a command id.
   } else if (source == kSchemaGrant) {
     event.ddl_text = schema_grant_text(AS(GrantStmt, tree));
     steps_ = {{event.ddl_text, Language::tsql_batch}};

@@ -39,6 +39,7 @@ SELECT 'partition function', partition_function_name, input_parameter_type, part
 SELECT 'partition scheme', partition_scheme_name, partition_function_name, next_used
   FROM sys.babelfish_partition_scheme;
 SELECT 'partitioned table', partition_scheme_name, schema_name, table_name FROM sys.babelfish_partition_depend;
+SELECT 'domain mapping', netbios_domain_name, fq_domain_name FROM sys.babelfish_domain_mapping;
 SELECT 'membership', roleid::regrole, member::regrole FROM pg_auth_members;
 """
 

@@ -154,6 +154,16 @@ ALTER SERVER ROLE sysadmin ADD MEMBER gone
 ALTER SERVER ROLE sysadmin DROP MEMBER gone
 DROP LOGIN gone
 ALTER LOGIN clerk DISABLE
+== domain mappings
+EXEC sys.babelfish_add_domain_mapping_entry 'old', 'old.example'
+GO
+EXEC sys.babelfish_truncate_domain_mapping_table
+GO
+EXEC sys.babelfish_add_domain_mapping_entry 'gone', 'gone.example'
+EXEC sys.babelfish_add_domain_mapping_entry 'office', 'office.example'
+EXEC sys.babelfish_remove_domain_mapping_entry 'gone'
+GO
+CREATE LOGIN [office\\clerk] FROM WINDOWS
 == default schema is taken away
 CREATE LOGIN clerk WITH PASSWORD = 'open sesame'
 CREATE USER Clerk FOR LOGIN clerk WITH DEFAULT_SCHEMA = guest
