@@ -284,6 +284,50 @@ RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_bypass_fence';
 CREATE FUNCTION ddlrepl.sessions_without_library()
 RETURNS integer[] LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_sessions_without_library';
 
+-- From Babelfish to stock PostgreSQL
+
+-- A WAL sender reads this table as it was at its place in the stream, to know how to print values.
+ALTER TABLE ddlrepl.publications ADD COLUMN translate boolean NOT NULL DEFAULT false, SET (user_catalog_table = true);
+
+-- Two functions of this name would make calls ambiguous. A user's view or function that calls the old one keeps it.
+DO $$
+BEGIN
+    DROP FUNCTION ddlrepl.publish(text, text[], boolean);
+EXCEPTION WHEN dependent_objects_still_exist THEN
+    ALTER FUNCTION ddlrepl.publish(text, text[], boolean) RENAME TO publish_1_0;
+END $$;
+
+CREATE FUNCTION ddlrepl.publish(publication text, schemas text[] DEFAULT NULL, roles boolean DEFAULT false,
+                                translate boolean DEFAULT NULL)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_publish';
+
+-- The library reads and writes these two by column position. The first holds OIDs, and so is not dumped.
+CREATE TABLE ddlrepl.translated_objects (
+    catalog oid,
+    object  oid,
+    pieces  jsonb NOT NULL,
+    PRIMARY KEY (catalog, object)
+) WITH (toast_tuple_target = 8160);
+COMMENT ON TABLE ddlrepl.translated_objects IS 'the PostgreSQL form in which each object was last sent';
+
+CREATE TABLE ddlrepl.untranslated (
+    kind     text COLLATE "C",
+    identity text COLLATE "C",
+    reason   text NOT NULL,
+    source   text NOT NULL,
+    PRIMARY KEY (kind, identity)
+);
+COMMENT ON TABLE ddlrepl.untranslated IS 'the Babelfish publisher''s objects that have no PostgreSQL form';
+SELECT pg_extension_config_dump('ddlrepl.untranslated', '');
+
+CREATE FUNCTION ddlrepl.translated_schema()
+RETURNS TABLE (statement text, after_rows boolean) LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_translated_schema';
+
+CREATE FUNCTION ddlrepl.translated_pieces()
+RETURNS TABLE (kind text, schema_name text, table_name text, name text, type text, collation_name text,
+               not_null boolean, filled_by text, is_unique boolean, is_implicit boolean)
+LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_translated_pieces';
+
 -- The new tables are protected as those of version 1.0 are.
 
 DO $$
@@ -293,7 +337,8 @@ DECLARE
 BEGIN
     FOREACH relation IN ARRAY '{ddlrepl.suspended, ddlrepl.rule_ids, ddlrepl.rules, ddlrepl.skipped_objects,
                                ddlrepl.mappings, ddlrepl.index_queue, ddlrepl.fence_state,
-                               ddlrepl.copied_large_objects}'::regclass[] LOOP
+                               ddlrepl.copied_large_objects, ddlrepl.translated_objects,
+                               ddlrepl.untranslated}'::regclass[] LOOP
         -- Default privileges must not open them to anyone.
         FOR grantee IN
             SELECT DISTINCT CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END
@@ -312,5 +357,6 @@ BEGIN
     END LOOP;
 END $$;
 
-GRANT SELECT ON ddlrepl.suspended, ddlrepl.rules, ddlrepl.skipped_objects, ddlrepl.mappings TO PUBLIC;
+GRANT SELECT ON ddlrepl.suspended, ddlrepl.rules, ddlrepl.skipped_objects, ddlrepl.mappings,
+                ddlrepl.untranslated TO PUBLIC;
 GRANT SELECT ON ddlrepl.fence_state TO pg_monitor;

@@ -8,6 +8,9 @@
 #include "rows/settings.hpp"
 #include "subscription/commits.hpp"
 #include "subscription/key_sequences.hpp"
+#include "translate/changes.hpp"
+#include "translate/sender.hpp"
+#include "translate/subscriber.hpp"
 
 extern "C" {
 #include "utils/guc.h"
@@ -27,6 +30,9 @@ void _PG_init(void) {
   subscription::watch_commits();
   rows::define_settings();
   subscription::advance_key_sequences_at_commit();
+  translate::initialize();
+  translate::watch_senders();
+  translate::watch_workers();
   pg::install_hooks(capture::on_utility);
   capture::install_fence();  // Its hooks must be the first to run, and so are installed last.
 }

@@ -4,6 +4,7 @@
 #include "capture/hooks.hpp"
 #include "capture/preload.hpp"
 #include "capture/table_changes.hpp"
+#include "capture/translation.hpp"
 #include "catalog/extension.hpp"
 #include "catalog/identity.hpp"
 #include "catalog/outbox.hpp"
@@ -17,9 +18,11 @@
 
 extern "C" {
 #include "access/xlog.h"
+#include "catalog/pg_publication.h"
 #include "commands/extension.h"
 #include "commands/trigger.h"
 #include "replication/logicalworker.h"
+#include "storage/lmgr.h"
 #include "utils/inval.h"
 }
 
@@ -48,6 +51,7 @@ void add_bridge(const catalog::Publication& publication) {
 void forget(const std::string& name) {
   change_configuration("DELETE FROM ddlrepl.publications WHERE publication = $1::name", {name});
   if (!catalog::any_captures(*catalog::publications())) stop_preloading();
+  if (catalog::translating(*catalog::publications()).empty()) translate::forget_all();
 }
 
 std::string publication_argument(FunctionCallInfo fcinfo) {
@@ -175,10 +179,17 @@ SQL_FUNCTION(ddlrepl_publish) {
   const bool roles = !PG_ARGISNULL(2) && PG_GETARG_BOOL(2);
   const catalog::Publication publication = check_publishable(name, schemas);
   const pg::Value array = schemas.empty() ? pg::Value() : PG(OidOutputFunctionCall(F_ARRAY_OUT, PG_GETARG_DATUM(1)));
+  // A call that was written for version 1.0 must not end the translation.
+  const bool translates = PG_NARGS() > 3 && !PG_ARGISNULL(3) ? PG_GETARG_BOOL(3) : publication.translates;
+  if (translates) check_translatable(publication, roles);
+  // Decoding reads this table, and so it does not allow ON CONFLICT. The lock makes two calls take turns.
+  PG(LockDatabaseObject(PublicationRelationId, publication.oid, 1, ExclusiveLock));
+  change_configuration("DELETE FROM ddlrepl.publications WHERE publication = $1::name", {name});
   change_configuration(
-      "INSERT INTO ddlrepl.publications VALUES ($1::name, $2::name[], $3::boolean) "
-      "ON CONFLICT (publication) DO UPDATE SET schemas = excluded.schemas, roles = excluded.roles",
+      "INSERT INTO ddlrepl.publications (publication, schemas, roles) VALUES ($1::name, $2::name[], $3::boolean)",
       {name, array, roles ? "true" : "false"});
+  if (translates)
+    change_configuration("UPDATE ddlrepl.publications SET translate = true WHERE publication = $1::name", {name});
   if (PG(pg::compat::is_filtered(publication.oid, catalog::bridge_table())))
     publication.release(catalog::bridge_table());
   add_bridge(publication);
@@ -193,6 +204,7 @@ SQL_FUNCTION(ddlrepl_publish) {
                             .hint = "Tables without a key get REPLICA IDENTITY FULL.  Other sessions go on meanwhile.  "
                                     "Set lock_timeout to limit the wait."});
       });
+  follow_translating_publications();
   PG_RETURN_VOID();
 }
 

@@ -5,6 +5,7 @@
 #include "capture/pipeline.hpp"
 #include "capture/preload.hpp"
 #include "capture/source.hpp"
+#include "capture/translation.hpp"
 #include "catalog/extension.hpp"
 #include "catalog/outbox.hpp"
 #include "pg/session.hpp"
@@ -26,9 +27,10 @@ bool restoring = false;
 
 struct Frame {
   NodeTag tag;
-  std::unique_ptr<Capture> capture{};  // null if it is not captured
-  RunningStatement* script = nullptr;  // the extension statement whose script it is in
-  bool started = false;                // by the event triggers
+  std::unique_ptr<Capture> capture{};               // null if it is not captured
+  std::unique_ptr<translate::Listener> listener{};  // null unless a publication translates
+  RunningStatement* script = nullptr;               // the extension statement whose script it is in
+  bool started = false;                             // by the event triggers
   bool ended = false;
   int adopted_at = 0;  // the transaction's nesting level, if no hook is there to remove the frame
 };
@@ -91,6 +93,13 @@ void send_outer_statements() {
   }
 }
 
+// A statement that is not sent still changes what later ones are translated against.
+bool concerns_translation(Node* tree) {
+  return babelfish::loaded() && !XactReadOnly && !IsInParallelMode() && !restoring &&
+         !statements::says_temporary(tree) && !is_updating_ddlrepl() && !drops_ddlrepl(tree) &&
+         !catalog::translating(*catalog::publications()).empty() && !drops_temporary(tree);
+}
+
 // `source` is asked only if the statement is captured.
 void push_frame(Node* tree, core::StatementClass kind, const std::function<Source()>& source) {
   Frame frame{nodeTag(tree)};
@@ -111,6 +120,7 @@ void push_frame(Node* tree, core::StatementClass kind, const std::function<Sourc
       if (!capture_setting) frame.capture->statement().membership.reset();
     }
   }
+  if (concerns_translation(tree)) frame.listener = std::make_unique<translate::Listener>(tree);
   frames().push_back(std::move(frame));
 }
 
@@ -124,6 +134,7 @@ void run(const pg::Utility& utility, core::StatementClass kind, bool tsql) {
   Capture* capture = frames().back().capture.get();
   PG(utility.run());
   if (capture != nullptr) capture->finish();  // if no event trigger has fired
+  if (frames().size() == 1 && frames().back().listener != nullptr) finish_translation(capture_setting);
 }
 
 void require_first(EventTriggerEvent event, Oid function) {
@@ -175,7 +186,12 @@ void send_unseen_changes() {
   if (!babelfish::loaded() || !capture_setting || IsLogicalWorker() ||
       !TransactionIdIsValid(GetTopTransactionIdIfAny()))
     return;
-  if (catalog::any_captures(*catalog::publications())) babelfish::send(babelfish::unseen_changes(), true);
+  if (!catalog::any_captures(*catalog::publications())) return;
+  const std::vector<babelfish::Change> changes = babelfish::unseen_changes();
+  babelfish::send(changes, true);
+  // A new name for a database is a new name for its schemas and users.
+  if (!changes.empty() && changes.front().command_tag == "ALTER DATABASE") translate::note_everything();
+  finish_translation(true);
 }
 
 core::StatementClass class_of(const pg::Utility& utility, const babelfish::Classification& tsql) {

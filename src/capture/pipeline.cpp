@@ -7,6 +7,7 @@
 #include "capture/hold.hpp"
 #include "capture/sent_ahead.hpp"
 #include "capture/table_changes.hpp"
+#include "capture/translation.hpp"
 #include "catalog/extension.hpp"
 #include "catalog/identity.hpp"
 #include "catalog/outbox.hpp"
@@ -77,13 +78,13 @@ void send_schema_change(RunningStatement& statement) {
 
   const auto publications = catalog::publications();  // Renaming a schema may have changed them.
   TableChanges tables(*publications);
+  Translation translation(tables, statement.effects.created);
   if (ends_script)
     statement.event = describe_script_end(statement, touched, tables);
   else
     statement.event.context.body = describe_change(statement, touched, tables);
 
-  catalog::send(statement.event, *publications);
-  tables.send_rows(statement.event);
+  translation.send(statement.event, tables);
 }
 
 void send_role_change(RunningStatement& statement) {

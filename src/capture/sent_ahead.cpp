@@ -2,6 +2,7 @@
 
 #include "capture/description.hpp"
 #include "capture/table_changes.hpp"
+#include "capture/translation.hpp"
 #include "catalog/definition.hpp"
 #include "catalog/identity.hpp"
 #include "catalog/outbox.hpp"
@@ -22,6 +23,7 @@ void send_table_ahead(RunningStatement& statement, Oid table) {
   if (subject.audience.empty()) return;
   rows::refuse_temporary_types(table);
   TableChanges tables(publications);
+  Translation translation(tables, {});
   tables.add_new(table);
   core::Strings definition = catalog::define_table(table);
   // The TOAST table is not there yet, so its options come from the statement.
@@ -34,7 +36,7 @@ void send_table_ahead(RunningStatement& statement, Oid table) {
                                                     .objects = {subject.object},
                                                     .tables = tables.take(),
                                                     .outcome = outcome_of(statement, {subject})};
-  catalog::send(statement.event, publications);
+  translation.send(statement.event, tables);
   statement.sent_ahead = table;
 }
 
@@ -48,12 +50,12 @@ void replace_table_sent_ahead(RunningStatement& statement) {
   tables.add_new(table);
   if (catalog::has_managed_identity(table)) tables.entry(table).identity = core::Identity::full;
   tables.resend(table, "SELECT INTO has added to it");
+  Translation translation(tables, {});
   core::Event event = catalog::start_bookkeeping(
       "final form of the table of event " + std::to_string(statement.event.id),
       core::TableUpdate{.steps = catalog::qualified_steps(definition), .tables = tables.take()});
   event.context.publications = statement.event.context.publications;
-  catalog::send(event, *statement.publications);
-  tables.send_rows(event);
+  translation.send(event, tables);
 }
 
 }  // namespace ddlrepl::capture

@@ -36,6 +36,7 @@ core::Event start_bookkeeping(const std::string& text, core::Body body) {
 core::Strings audience_of(const core::Event& event) {
   core::Strings audience = event.context.publications;
   for (const core::Part& part : event.context.parts) core::add_all(audience, part.publications);
+  if (event.context.translation) core::add_all(audience, event.context.translation->publications);
   return audience;
 }
 
@@ -52,6 +53,10 @@ bool send(core::Event& event, const Publications& publications) {
   if (event.dialect != core::Dialect::postgres && !event.context.objects().empty() &&
       !event.context.objects().front().schema.empty())
     event.physical_schema = event.context.objects().front().schema;
+  // Subscribers of a publication that translates run an event's translation, even one that is empty.
+  if (const core::PublicationNames names = translating(publications);
+      !event.context.translation && core::overlap(names, audience))
+    event.context.translation = {.publications = names};
   write_event(event);
   return true;
 }

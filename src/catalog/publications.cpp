@@ -34,13 +34,15 @@ Publications load() {
     publication.deletes = stored->pubdelete;
   }
   const pg::OpenRelation arguments(configuration, AccessShareLock);
-  pg::Scan calls(arguments);
+  // Decoding reads the table as it was at that point of the stream.
+  pg::Scan calls(arguments, InvalidOid, {}, HistoricSnapshotActive() ? nullptr : SnapshotSelf);
   while (HeapTuple row = calls.next()) {
     for (Publication& publication : result) {
       if (publication.name != NameStr(*DatumGetName(arguments.field(row, 1).value()))) continue;
       publication.captures = true;
       if (const pg::Field schemas = arguments.field(row, 2)) publication.schemas = pg::names_in_array(*schemas);
       publication.roles = DatumGetBool(arguments.field(row, 3).value());
+      publication.translates = arguments->rd_att->natts >= 4 && DatumGetBool(arguments.field(row, 4).value());
     }
   }
   return result;
@@ -133,6 +135,13 @@ std::shared_ptr<const Publications> publications() {
 
 bool any_captures(const Publications& publications) {
   return std::any_of(publications.begin(), publications.end(), [](const Publication& p) { return p.captures; });
+}
+
+core::PublicationNames translating(const Publications& publications) {
+  core::PublicationNames names;
+  for (const Publication& publication : publications)
+    if (publication.translates) names.push_back(publication.name);
+  return names;
 }
 
 bool has_partial_scope(const Publications& publications) {

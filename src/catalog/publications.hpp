@@ -16,6 +16,7 @@ struct Publication {
   bool deletes = false;
   bool captures = false;  // ddlrepl.publish was called; the rest are its arguments
   bool roles = false;
+  bool translates = false;
   core::Strings schemas{};
 
   bool in_scope(const Place& place) const;
@@ -43,6 +44,9 @@ using Publications = std::vector<Publication>;
 std::shared_ptr<const Publications> publications();
 
 bool any_captures(const Publications& publications);
+
+// The names of those that feed stock PostgreSQL from Babelfish.
+core::PublicationNames translating(const Publications& publications);
 
 // Whether a publication that captures covers less than the whole database.
 bool has_partial_scope(const Publications& publications);

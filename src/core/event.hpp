@@ -12,6 +12,7 @@
 #include "core/outcome.hpp"
 #include "core/resolution.hpp"
 #include "core/table_change.hpp"
+#include "core/translation.hpp"
 
 namespace ddlrepl::core {
 
@@ -148,6 +149,7 @@ struct Context {
   std::string migration_mode{};  // T-SQL: how Babelfish names schemas
   bool autocommit = false;       // T-SQL: the statement is all that its transaction does
   Body body{};
+  std::optional<Translation> translation{};  // It is set if a publication that translates takes the event.
 
   // The body if it is of this kind, and otherwise null.
   template <class Kind>

@@ -122,6 +122,23 @@ void fields(V& v, SequencePositions& positions) {
   v.required("sequences", positions.sequences);
 }
 
+template <class V>
+void fields(V& v, Untranslated& object) {
+  v.required("kind", object.kind);
+  v.required("identity", object.identity);
+  v("reason", object.reason);
+  v("source", object.source);
+}
+
+template <class V>
+void fields(V& v, Translation& translation) {
+  v.required("publications", translation.publications);
+  v("steps", translation.steps);
+  v("schemas", translation.schemas);
+  v("unlisted", translation.unlisted);
+  v("listed", translation.listed);
+}
+
 template <std::size_t... Index>
 Body empty_body(Kind kind, std::index_sequence<Index...>) {
   Body body;
@@ -133,6 +150,7 @@ template <class V>
 void fields(V& v, Context& context) {
   common_fields(v, context, 2);
   v("autocommit", context.autocommit);
+  v("translation", context.translation);
   auto kind = static_cast<Kind>(context.body.index());
   v.required("kind", kind);
   if constexpr (V::kReads) context.body = empty_body(kind, std::make_index_sequence<std::variant_size_v<Body>>());

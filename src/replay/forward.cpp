@@ -43,6 +43,12 @@ void Forward::address(core::Context& context, const std::optional<std::vector<co
   }
   context.publications = steps ? core::Strings() : audience;
   if (steps) context.parts.push_back({audience, *steps});
+  // The next node too has to run a translated event as its own subscription's owner, and in PostgreSQL's dialect.
+  if (!context.translation) return;
+  context.translation->publications = audience;
+  context.translation->steps.clear();
+  for (const core::Command& step : steps.value_or(std::vector<core::Command>()))
+    context.translation->steps.push_back(step.sql);
 }
 
 void Forward::widen_audience() {

@@ -13,6 +13,7 @@
 #include "subscription/cures.hpp"
 #include "subscription/failures.hpp"
 #include "subscription/heartbeat.hpp"
+#include "translate/subscriber.hpp"
 
 extern "C" {
 #include "commands/trigger.h"
@@ -65,6 +66,14 @@ void replay(core::Event& event, const TriggerData& trigger, core::ReplayPlan& pl
                         .history = history_of(event),
                         .decision = decision_for(event)};
   arrival.readable = read_context(event, trigger, arrival.decision && arrival.decision->replaces_event());
+  const auto& translation = event.context.translation;
+  const bool is_translated = translation && core::overlap(translation->publications, arrival.publications);
+  if (is_translated) {
+    translate::check_subscriber();
+    core::adopt_translation(event, pg::role_name(mine.owner));
+  } else {
+    event.context.translation.reset();
+  }
   arrival.has_own_origin = event.origin == catalog::origin();
   arrival.stored_here = arrival.has_own_origin && catalog::has_event(event);
   arrival.from_this_cluster = comes_from_this_cluster(event.context);
@@ -84,6 +93,7 @@ void replay(core::Event& event, const TriggerData& trigger, core::ReplayPlan& pl
   settings.force("lock_timeout", std::to_string(lock_timeout));
   runner.run(plan);
   if (plan.outcome.empty()) return;
+  if (is_translated && !plan.parts.empty()) translate::after_replay(*translation);
   subscription::note_event(plan.outcome != "ignored");
   log_event(event, plan, began, arrival.decision, runner.route());
 }

@@ -1,0 +1,56 @@
+#include "core/translated_piece.hpp"
+
+#include "core/json_fields.hpp"
+
+namespace ddlrepl::core {
+namespace json {
+
+auto labels(As<PieceKind>) {
+  return std::array{"schema", "domain",           "sequence",    "table", "column",      "check",       "key",
+                    "index",  "replica identity", "foreign key", "view",  "view column", "untranslated"};
+}
+
+template <class V>
+void fields(V& v, Piece& piece) {
+  v.required("kind", piece.kind);
+  v.required("key", piece.key);
+  v("parent", piece.parent);
+  v("schema", piece.schema);
+  v("table", piece.table);
+  v("name", piece.name);
+  v("definition", piece.definition);
+  v("version", piece.version);
+  v("rank", piece.rank);
+  v("implicit", piece.implicit);
+  v("not_null", piece.not_null);
+  v("unique", piece.is_unique);
+  v("type", piece.column.type);
+  v("collation", piece.column.collation);
+  v("family", piece.column.capacity.family);
+  v("width", piece.column.capacity.width);
+  v("detail", piece.column.capacity.detail);
+  v("default", piece.column.default_value);
+  v("generated", piece.column.generated);
+  v("identity", piece.column.identity);
+  v("partition_of", piece.partition_of);
+  v("bound", piece.bound);
+  v("object_kind", piece.object_kind);
+}
+
+}  // namespace json
+
+const char* to_string(PieceKind kind) { return labels(json::As<PieceKind>{}).at(static_cast<std::size_t>(kind)); }
+
+Json encode_pieces(const Pieces& pieces) {
+  Json json;
+  json::Writer::write(json, pieces);
+  return json;
+}
+
+Pieces decode_pieces(const Json& json) {
+  Pieces pieces;
+  json::Reader::read(json, "pieces", pieces);
+  return pieces;
+}
+
+}  // namespace ddlrepl::core

@@ -1,0 +1,31 @@
+// What an event says to the subscribers of a publication that translates from Babelfish to stock PostgreSQL.
+#pragma once
+
+#include "core/names.hpp"
+
+namespace ddlrepl::core {
+
+// A row of ddlrepl.untranslated.
+struct Untranslated {
+  std::string kind;
+  std::string identity;
+  std::string reason{};
+  std::string source{};
+};
+
+struct Translation {
+  PublicationNames publications{};
+  Strings steps{};    // PostgreSQL's SQL, with every name qualified; it runs in the place of the event's own steps
+  Strings schemas{};  // They are created where they are missing, since Babelfish has some from the start.
+  std::vector<Untranslated> unlisted{};  // These leave ddlrepl.untranslated, and have only a kind and an identity.
+  std::vector<Untranslated> listed{};
+
+  bool does_nothing() const { return steps.empty() && unlisted.empty() && listed.empty(); }
+};
+
+struct Event;
+
+// Turns the event into the one that a subscriber of its translation runs, as `role`.
+void adopt_translation(Event& event, const std::string& role);
+
+}  // namespace ddlrepl::core

@@ -1,0 +1,216 @@
+#include "translate/changes.hpp"
+
+#include "babelfish/server.hpp"
+#include "catalog/own_tables.hpp"
+#include "core/migration.hpp"
+#include "pg/sql.hpp"
+#include "statements/operations.hpp"
+#include "translate/descriptions.hpp"
+#include "translate/existing_rows.hpp"
+#include "translate/ledger.hpp"
+
+extern "C" {
+#include "catalog/pg_default_acl.h"
+#include "catalog/pg_namespace.h"
+}
+
+namespace ddlrepl::translate {
+namespace {
+
+using core::Piece;
+using core::PieceKind;
+
+// A statement may warn of this many objects one by one.
+constexpr std::size_t kMostWarnings = 10;
+
+// Noting too much does no harm, so a savepoint's rollback leaves this alone.
+struct Notes {
+  std::set<Unit> units{};
+  std::vector<ObjectAddress> objects{};  // Their units are looked up later, when the catalogs show them.
+  core::Strings rewritten_columns{};
+  std::optional<CommandId> descriptions_since{};
+  bool everything = false;
+};
+
+Notes& notes() {
+  static auto* all = new Notes;  // never destroyed: the process may exit in the middle of a statement
+  return *all;
+}
+
+int listeners = 0;
+object_access_hook_type next_object_access = nullptr;
+
+void note(ObjectAccessType access, const ObjectAddress& object) {
+  // The names of all that is in a schema change with it.
+  notes().everything |= access == OAT_POST_ALTER && object.classId == NamespaceRelationId;
+  if (access != OAT_DROP) return notes().objects.push_back(object);
+  if (const std::optional<Unit> unit = unit_of(object)) notes().units.insert(*unit);
+}
+
+void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int part, void* argument) {
+  if (next_object_access != nullptr) next_object_access(access, catalog, object, part, argument);
+  // Babelfish finishes GRANT ... ON SCHEMA outside any statement. That is translated when the transaction commits.
+  const bool is_heard = listeners > 0 || (catalog == DefaultAclRelationId && babelfish::loaded());
+  if (is_heard && (access == OAT_POST_CREATE || access == OAT_POST_ALTER || access == OAT_DROP) &&
+      !pg::OwnWork::active())
+    pg::entry([&] { note(access, {catalog, object, part}); });
+}
+
+bool has_view(const core::Pieces& pieces) {
+  return std::ranges::any_of(pieces, [](const Piece& piece) { return piece.kind == PieceKind::view; });
+}
+
+// The old and new pieces of the units that have been touched.
+class Comparison {
+ public:
+  Comparison(const Notes& noted, bool reads_rows, Changes& changes)
+      : noted_(noted), reads_rows_(reads_rows), changes_(changes) {
+    std::set<Unit> units = noted.units;
+    for (const ObjectAddress& object : noted.objects)
+      if (const std::optional<Unit> unit = unit_of(object)) units.insert(*unit);
+    for (const Unit& unit : noted.everything ? std::set<Unit>() : units) add(unit);
+    if (!noted.everything && !reaches_other_views_) return;
+    // No single unit is locked here, for there may be more than the server has room for.
+    const pg::OpenRelation alone(catalog::own_table_if_any("translated_objects"), ExclusiveLock);
+    is_alone_ = true;
+    for (const std::set<Unit>& all : {all_units(), ledger_.units()})
+      for (const Unit& unit : all) add(unit);
+  }
+
+  core::Migration migration() const { return core::plan_migration(before_, after_); }
+
+  core::Strings schemas() const { return schemas_; }
+
+ private:
+  void add(const Unit& unit) {
+    if (!seen_.insert(unit).second) return;
+    const pg::Scratch scratch;
+    // GRANT locks nothing, so two transactions could record one table at the same time.
+    if (!is_alone_ && unit.catalog != TypeRelationId && ledger_.has(unit)) ledger_.lock(unit);
+    core::Pieces now = pieces_of(unit);
+    core::Pieces old = ledger_.exchange(unit, now);
+    reaches_other_views_ |= !old.empty() && !now.empty() && has_view(old) != has_view(now);
+    for (Piece& piece : now) {
+      const auto earlier = std::ranges::find(old, piece.key, &Piece::key);
+      if (reads_rows_)
+        earlier == old.end() ? look_at_new(unit, piece, old.empty()) : look_at_kept(unit, *earlier, piece);
+    }
+    std::ranges::move(old, std::back_inserter(before_));
+    std::ranges::move(now, std::back_inserter(after_));
+  }
+
+  void resend(Oid table, const std::string& reason) {
+    for (Oid member : pg::with_descendants(table)) changes_.resent.emplace(member, reason);
+  }
+
+  void look_at_new(const Unit& unit, Piece& piece, bool is_new_unit) {
+    if (piece.kind == PieceKind::table) changes_.new_tables.push_back(unit.oid);
+    if (piece.kind == PieceKind::foreign_key && !is_new_unit) allow_for_trailing_blanks(piece);
+    if (is_new_unit && piece.table.empty() && !piece.schema.empty())
+      core::add_all(schemas_, pg::split_identifiers(piece.schema));
+    if (piece.kind == PieceKind::column && !is_new_unit && !piece.implicit && piece.column.generated.empty() &&
+        !find_fill(unit.oid, piece))
+      resend(unit.oid, "new column " + piece.name + " has a value of its own in each");
+  }
+
+  void look_at_kept(const Unit& unit, const Piece& earlier, Piece& piece) {
+    if (piece.kind == PieceKind::sequence && earlier.version != piece.version) piece.restart = next_value(unit.oid);
+    if (piece.kind != PieceKind::column || piece.implicit || !piece.column.generated.empty()) return;
+    piece.is_rewritten = core::contains(noted_.rewritten_columns, piece.name);
+    if (!core::keeps_values(earlier, piece))
+      resend(unit.oid, "PostgreSQL might convert column " + piece.name + " in another way");
+  }
+
+  const Notes& noted_;
+  bool reads_rows_;
+  Changes& changes_;
+  Ledger ledger_;
+  std::set<Unit> seen_;
+  core::Pieces before_;
+  core::Pieces after_;
+  core::Strings schemas_;
+  bool reaches_other_views_ = false;  // A view has gained or lost its translation, and so may those that read it.
+  bool is_alone_ = false;
+};
+
+void warn(const std::string& text) {
+  pg::report(WARNING, {.sqlstate = ERRCODE_WARNING, .text = text, .hint = "It is listed in ddlrepl.untranslated."});
+}
+
+void warn_of(const core::Migration& migration) {
+  for (std::size_t i = 0; i < std::min(migration.listed.size(), kMostWarnings); i++) {
+    const core::Untranslated& object = migration.listed[i];
+    warn(object.kind + ' ' + object.identity + " is not translated for PostgreSQL subscribers: " + object.reason);
+  }
+}
+
+}  // namespace
+
+void initialize() {
+  next_object_access = std::exchange(object_access_hook, on_object_access);
+  RegisterXactCallback(
+      [](XactEvent event, void*) {
+        if (event == XACT_EVENT_ABORT) notes() = {};
+      },
+      nullptr);
+}
+
+Listener::Listener(Node* statement) {
+  if (is_unprepared()) {
+    note_everything();
+    take_changes(false);
+  }
+  // The server reports no grant, and no change to Babelfish's own catalogs.
+  for (const ObjectAddress& object : statements::operations_for(statement).granted_objects(statement))
+    notes().objects.push_back(object);
+  if (const auto* grant = AS(GrantStmt, statement);
+      grant != nullptr && grant->is_grant && grant->targtype == ACL_TARGET_ALL_IN_SCHEMA)
+    warn("a grant on a schema is not translated for PostgreSQL subscribers");
+  if (IsA(statement, CallStmt) && !notes().descriptions_since) notes().descriptions_since = GetCurrentCommandId(false);
+  const auto* alter = AS(AlterTableStmt, statement);
+  for (const AlterTableCmd* command : pg::items<AlterTableCmd>(alter == nullptr ? NIL : alter->cmds))
+    if (command->subtype == AT_AlterColumnType && AS(ColumnDef, command->def)->raw_default != nullptr)
+      notes().rewritten_columns.push_back(pg::identifier(command->name));
+  listeners++;
+}
+
+Listener::~Listener() { listeners--; }
+
+void note_everything() { notes().everything = true; }
+
+bool has_changes() {
+  const Notes& noted = notes();
+  return noted.everything || !noted.units.empty() || !noted.objects.empty() || noted.descriptions_since;
+}
+
+Changes take_changes(bool are_sent) {
+  Changes changes;
+  if (!has_changes()) return changes;
+  const Notes noted = std::exchange(notes(), {});
+  const pg::OwnSettings settings;
+  const pg::FreshSnapshot snapshot;
+  const Comparison comparison(noted, are_sent, changes);
+  const core::Migration migration = comparison.migration();
+  core::Translation& translation = changes.translation;
+  translation = {.schemas = comparison.schemas(), .unlisted = migration.unlisted, .listed = migration.listed};
+  for (const core::MigrationStep& step : migration.steps)
+    (step.kind == PieceKind::foreign_key ? changes.late_steps : translation.steps).push_back(step.sql);
+  record_untranslated(translation);
+  if (!are_sent) return changes;
+  if (noted.descriptions_since) core::add_all(translation.steps, descriptions_changed_since(*noted.descriptions_since));
+  // At a commit, a TDS client cannot be sent a message any more.
+  if (!noted.everything && listeners > 0) warn_of(migration);
+  return changes;
+}
+
+bool is_unprepared() { return Ledger().is_empty(); }
+
+void forget_all() {
+  notes() = {};
+  if (!OidIsValid(catalog::own_table_if_any("translated_objects")) || is_unprepared()) return;
+  const catalog::OwnTablesAccess access;
+  pg::query("DELETE FROM ddlrepl.translated_objects");
+  pg::query("DELETE FROM ddlrepl.untranslated");
+}
+
+}  // namespace ddlrepl::translate

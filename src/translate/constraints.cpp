@@ -1,0 +1,213 @@
+// Keys, foreign keys, checks and indexes.
+
+#include "catalog/identity.hpp"
+#include "pg/sql.hpp"
+#include "translate/objects.hpp"
+#include "translate/translator.hpp"
+
+extern "C" {
+#include "catalog/dependency.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_index.h"
+#include "utils/array.h"
+}
+
+namespace ddlrepl::translate {
+namespace {
+
+using core::Piece;
+using core::PieceKind;
+
+const std::map<char, const char*> kActions{{FKCONSTR_ACTION_RESTRICT, "RESTRICT"},
+                                           {FKCONSTR_ACTION_CASCADE, "CASCADE"},
+                                           {FKCONSTR_ACTION_SETNULL, "SET NULL"},
+                                           {FKCONSTR_ACTION_SETDEFAULT, "SET DEFAULT"}};
+
+using Columns = std::vector<AttrNumber>;
+
+Form_pg_attribute attribute_of(Oid table, AttrNumber column) {
+  return pg::form<Form_pg_attribute>(PG(SearchSysCacheCopy2(ATTNUM, ObjectIdGetDatum(table), Int16GetDatum(column))));
+}
+
+std::string name_list(Oid table, const Columns& columns) {
+  core::Strings names;
+  for (AttrNumber column : columns) names.push_back(PG(get_attname(table, column, false)));
+  return '(' + pg::identifier_list(names) + ')';
+}
+
+std::string printed(PGFunction print, Oid object) {
+  return pg::text_of(PG(DirectFunctionCall1(print, ObjectIdGetDatum(object))));
+}
+
+// What follows the key's columns.
+std::string included_columns(const FormData_pg_index& index) {
+  const int16* columns = index.indkey.values;
+  if (index.indnatts == index.indnkeyatts) return "";
+  return " INCLUDE " + name_list(index.indrelid, {columns + index.indnkeyatts, columns + index.indnatts});
+}
+
+// T-SQL lets a unique column hold one NULL.
+std::string treatment_of_nulls([[maybe_unused]] const FormData_pg_index& index) {
+#if PG_VERSION_NUM >= 150000
+  if (index.indnullsnotdistinct && !index.indisprimary) return " NULLS NOT DISTINCT";
+#endif
+  return "";
+}
+
+std::string define_key(const FormData_pg_constraint& constraint) {
+  const auto* index = pg::cached<Form_pg_index>(INDEXRELID, constraint.conindid);
+  const Columns columns(index->indkey.values, index->indkey.values + index->indnkeyatts);
+  // An apply worker refuses to update a table whose primary key is not sent, and a computed column is not.
+  const bool is_sent = std::ranges::none_of(
+      columns, [&](AttrNumber column) { return attribute_of(constraint.conrelid, column)->attgenerated != '\0'; });
+  return (index->indisprimary && is_sent ? "PRIMARY KEY" : "UNIQUE" + treatment_of_nulls(*index)) + ' ' +
+         name_list(constraint.conrelid, columns) + included_columns(*index);
+}
+
+Columns columns_in(const pg::OpenRelation& catalog, HeapTuple row, int field) {
+  ArrayType* array = PG(DatumGetArrayTypeP(catalog.field(row, field).value()));
+  const auto* first = reinterpret_cast<AttrNumber*>(ARR_DATA_PTR(array));
+  return {first, first + ARR_DIMS(array)[0]};
+}
+
+std::string define_foreign_key(const pg::OpenRelation& catalog, HeapTuple row, Piece& piece) {
+  const auto* key = pg::form<Form_pg_constraint>(row);
+  const Columns from = columns_in(catalog, row, Anum_pg_constraint_conkey);
+  const Columns to = columns_in(catalog, row, Anum_pg_constraint_confkey);
+  if (!is_translated_schema(PG(get_rel_namespace(key->confrelid)))) give_up("the table that it references");
+  for (std::size_t i = 0; i < from.size(); i++) {
+    const auto* here = attribute_of(key->conrelid, from[i]);
+    const auto* there = attribute_of(key->confrelid, to[i]);
+    const Type a = type_of(here->atttypid);
+    const Type b = type_of(there->atttypid);
+    const bool are_alike = a.family == b.family || (a.is_string() && b.is_string()) || (a.has_date() && b.has_date()) ||
+                           (a.is_integer() && b.is_number());
+    if (!are_alike || a.family == Family::opaque) give_up("a reference from " + a.name() + " to " + b.name());
+    if (here->attcollation != there->attcollation) give_up("a reference to a column of another collation");
+    piece.references_strings |= a.is_string() && (a.family == Family::varchar || b.family == Family::varchar);
+  }
+  std::string sql = "FOREIGN KEY " + name_list(key->conrelid, from) + " REFERENCES " +
+                    pg::qualified(pg::name_of(key->confrelid)) + ' ' + name_list(key->confrelid, to);
+  if (key->confmatchtype == FKCONSTR_MATCH_FULL) sql += " MATCH FULL";
+  if (kActions.contains(key->confupdtype)) sql += std::string(" ON UPDATE ") + kActions.at(key->confupdtype);
+  if (kActions.contains(key->confdeltype)) sql += std::string(" ON DELETE ") + kActions.at(key->confdeltype);
+  return sql;
+}
+
+void define_constraint(const pg::OpenRelation& catalog, HeapTuple row, Piece& piece) {
+  const auto* constraint = pg::form<Form_pg_constraint>(row);
+  if (constraint->contype == CONSTRAINT_CHECK) {
+    Node* condition = read_tree(pg::text_of(catalog.field(row, Anum_pg_constraint_conbin).value()));
+    piece.definition = "CHECK (" + Translator(piece.support, constraint->conrelid).term(condition).sql + ')';
+  } else if (constraint->contype == CONSTRAINT_FOREIGN) {
+    piece.definition = define_foreign_key(catalog, row, piece);
+  } else if (constraint->contype == CONSTRAINT_EXCLUSION) {
+    give_up("an exclusion constraint");
+  } else {
+    piece.definition = define_key(*constraint);
+  }
+  if (constraint->condeferrable) piece.version = constraint->condeferred ? " INITIALLY DEFERRED" : " DEFERRABLE";
+  if (!constraint->convalidated) piece.version += " NOT VALID";
+  piece.definition += piece.version;
+}
+
+void add_replica_identity(const pg::OpenRelation& table, Piece piece, core::Pieces& pieces) {
+  const char identity = table->rd_rel->relreplident;
+  const Oid index = identity == REPLICA_IDENTITY_INDEX ? pg::replica_identity_index(table) : InvalidOid;
+  // Events say by themselves where ddlrepl has set FULL.
+  const bool is_full =
+      identity == REPLICA_IDENTITY_FULL && !catalog::has_managed_identity(RelationGetRelid(table.get()));
+  if (!is_full && !OidIsValid(index)) return;
+  piece.kind = PieceKind::replica_identity;
+  piece.key = piece.parent + "/identity " + std::to_string(index);
+  piece.definition = OidIsValid(index) ? "USING INDEX " + pg::identifier(pg::name_of(index).name) : "FULL";
+  pieces.push_back(std::move(piece));
+}
+
+std::string define_index(HeapTuple row, Piece& piece) {
+  const auto* index = pg::form<Form_pg_index>(row);
+  if (pg::cached<Form_pg_class>(RELOID, index->indexrelid)->relam != BTREE_AM_OID)
+    give_up("an index that is not a B-tree, such as a full-text index,");
+  Translator translator(piece.support, index->indrelid);
+  bool null = false;
+  const auto* options =
+      reinterpret_cast<int2vector*>(PG(SysCacheGetAttr(INDEXRELID, row, Anum_pg_index_indoption, &null)));
+  const auto* collations =
+      reinterpret_cast<oidvector*>(PG(SysCacheGetAttr(INDEXRELID, row, Anum_pg_index_indcollation, &null)));
+  const std::string tree = catalog_text(INDEXRELID, row, Anum_pg_index_indexprs);
+  const std::vector<Node*> expressions = pg::items<Node>(tree.empty() ? NIL : AS(List, read_tree(tree)));
+  auto next = expressions.begin();
+  core::Strings keys;
+  for (int i = 0; i < index->indnkeyatts; i++) {
+    const AttrNumber number = index->indkey.values[i];
+    const auto* column = number > 0 ? attribute_of(index->indrelid, number) : nullptr;
+    std::string key =
+        column != nullptr ? pg::identifier(NameStr(column->attname)) : '(' + translator.term(*next++).sql + ')';
+    if (column == nullptr || column->attcollation != collations->values[i])
+      key += translator.collate(collations->values[i]);
+    const bool descends = (options->values[i] & INDOPTION_DESC) != 0;
+    if (descends) key += " DESC";
+    if (((options->values[i] & INDOPTION_NULLS_FIRST) != 0) != descends)
+      key += descends ? " NULLS LAST" : " NULLS FIRST";
+    keys.push_back(key);
+  }
+  const std::string filter = catalog_text(INDEXRELID, row, Anum_pg_index_indpred);
+  return '(' + core::join(keys, ", ") + ')' + included_columns(*index) + treatment_of_nulls(*index) +
+         (filter.empty() ? "" : " WHERE " + translator.term(read_tree(filter)).sql);
+}
+
+}  // namespace
+
+void add_constraints(const pg::OpenRelation& table, core::Pieces& pieces) {
+  const Oid oid = RelationGetRelid(table.get());
+  const Piece parent = relation_piece(PieceKind::table, oid);
+  const Piece blank{.parent = parent.key, .schema = parent.schema, .table = parent.name};
+  const pg::OpenRelation catalog(ConstraintRelationId, AccessShareLock);
+  pg::Scan scan(catalog, ConstraintRelidTypidNameIndexId,
+                {{Anum_pg_constraint_conrelid, F_OIDEQ, ObjectIdGetDatum(oid)}}, nullptr);
+  while (HeapTuple row = scan.next()) {
+    const auto* constraint = pg::form<Form_pg_constraint>(row);
+    if (constraint->contype == CONSTRAINT_TRIGGER || constraint->contype == 'n') continue;  // 'n' is NOT NULL.
+    Piece piece = blank;
+    piece.kind = constraint->contype == CONSTRAINT_CHECK     ? PieceKind::check
+                 : constraint->contype == CONSTRAINT_FOREIGN ? PieceKind::foreign_key
+                                                             : PieceKind::key;
+    piece.key = key_of({ConstraintRelationId, constraint->oid});
+    piece.name = pg::identifier(NameStr(constraint->conname));
+    piece.implicit =
+        OidIsValid(constraint->conparentid) || (table->rd_rel->relispartition && constraint->coninhcount > 0);
+    try {
+      define_constraint(catalog, row, piece);
+      pieces.push_back(std::move(piece));
+    } catch (const Untranslatable& reason) {
+      if (piece.implicit) continue;
+      pieces.push_back(untranslated(piece.key, core::to_string(piece.kind),
+                                    piece.name + " on " + parent.qualified_name(), reason.what(),
+                                    printed(pg_get_constraintdef, constraint->oid)));
+    }
+  }
+  add_replica_identity(table, blank, pieces);
+}
+
+void add_index(Oid index, core::Pieces& pieces) {
+  HeapTuple row = PG(SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(index)));
+  if (row == nullptr || OidIsValid(PG(get_index_constraint(index)))) return;
+  const auto* form = pg::form<Form_pg_index>(row);
+  if (!pg::is_table(form->indrelid) || (!form->indisvalid && PG(get_rel_relkind(index)) == RELKIND_INDEX)) return;
+  Piece piece = relation_piece(PieceKind::index, index);
+  piece.parent = key_of({RelationRelationId, form->indrelid});
+  piece.table = pg::identifier(pg::name_of(form->indrelid).name);
+  piece.is_unique = form->indisunique;
+  piece.implicit = PG(get_rel_relispartition(index));
+  try {
+    piece.definition = define_index(row, piece);
+    pieces.push_back(std::move(piece));
+  } catch (const Untranslatable& reason) {
+    if (!piece.implicit)
+      pieces.push_back(
+          untranslated(piece.key, "index", piece.qualified_name(), reason.what(), printed(pg_get_indexdef, index)));
+  }
+}
+
+}  // namespace ddlrepl::translate

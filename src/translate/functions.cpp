@@ -1,0 +1,165 @@
+// The built-in functions, but for those on dates and the aggregates.
+
+#include "pg/relations.hpp"
+#include "pg/sql.hpp"
+#include "translate/translator.hpp"
+
+namespace ddlrepl::translate {
+namespace {
+
+struct Form {
+  std::string_view name;
+  // A letter for each argument: String, Binary, Integer, Exact number, any Number, or anything with a Date.
+  std::string_view arguments;
+  const char* sql;
+  const char* sql_in_any_case = nullptr;  // It is set if the result depends on how the collation takes letters.
+};
+
+// The first form that fits is taken. Each is compared with Babelfish itself in test_translate_expressions.py.
+constexpr Form kForms[] = {
+    {"len", "S", "length(rtrim($1))"},
+    {"length", "S", "length($1)"},
+    {"datalength", "S", "octet_length($1)"},
+    {"datalength", "B", "octet_length($1)"},
+    {"upper", "S", "tsql.upper($1)", "tsql.upper($1)"},
+    {"lower", "S", "tsql.lower($1)", "tsql.lower($1)"},
+    {"ltrim", "S", "ltrim($1)"},
+    {"rtrim", "S", "rtrim($1)"},
+    {"trim", "S", "btrim($1)"},
+    {"btrim", "S", "btrim($1)"},
+    {"trim", "SS", "btrim($2, $1)"},
+    {"left", "SI", "left($1, $2)"},
+    {"right", "SI", "right($1, $2)"},
+    {"substring", "SII", "substr($1, $2, $3)"},
+    {"substring", "BII", "substr($1, $2, $3)"},
+    {"charindex", "SS", "tsql.charindex($1, $2, 1)", "tsql.charindex(tsql.lower($1), tsql.lower($2), 1)"},
+    {"charindex", "SSI", "tsql.charindex($1, $2, $3)", "tsql.charindex(tsql.lower($1), tsql.lower($2), $3)"},
+    {"patindex", "SS", "tsql.patindex($1, $2)", "tsql.patindex(tsql.lower($1), tsql.lower($2))"},
+    {"replace", "SSS", "tsql.replace($1, $2, $3, false)", "tsql.replace($1, $2, $3, true)"},
+    {"replicate", "SI", "CASE WHEN $2 >= 0 THEN repeat($1, $2) END"},
+    {"space", "I", "CASE WHEN $1 >= 0 THEN repeat(' ', least($1, 8000)) END"},
+    {"reverse", "S", "reverse($1)"},
+    {"stuff", "SIIS", "tsql.stuff($1, $2, $3, $4)"},
+    {"ascii", "S", "ascii($1)"},
+    {"unicode", "S", "ascii($1)"},
+    {"chr", "I", "chr($1)"},
+    {"nchar", "I", "CASE WHEN $1 BETWEEN 1 AND 1114111 THEN chr($1) END"},
+    {"isjson", "S", "tsql.isjson($1)"},
+
+    {"abs", "N", "abs($1)"},
+    {"sign", "E", "sign($1::numeric)"},
+    {"sign", "N", "sign($1)"},
+    {"round", "EI", "round($1::numeric, $2)"},
+    {"round", "EII", "CASE WHEN $3 = 0 THEN round($1::numeric, $2) WHEN $3 <> 0 THEN trunc($1::numeric, $2) END"},
+    {"floor", "I", "$1"},
+    {"floor", "N", "floor($1)"},
+    {"ceiling", "I", "$1"},
+    {"ceiling", "N", "ceiling($1)"},
+    {"power", "IE", "trunc(power($1::numeric, $2))"},
+    {"power", "NN", "power($1, $2)"},
+    {"square", "N", "power($1, 2)"},
+    {"sqrt", "N", "sqrt($1)"},
+    {"exp", "N", "exp($1)"},
+    {"bbf_log", "N", "ln($1)"},
+    {"bbf_log10", "N", "log10($1)"},
+    {"pi", "", "pi()"},
+
+    {"year", "D", "extract(year FROM $1)"},
+    {"month", "D", "extract(month FROM $1)"},
+    {"day", "D", "extract(day FROM $1)"},
+    {"datefromparts", "III", "make_date($1, $2, $3)"},
+    {"eomonth", "D", "(date_trunc('month', $1::timestamp) + '1 month - 1 day'::interval)::date"},
+    {"eomonth", "DI",
+     "(date_trunc('month', $1::timestamp) + make_interval(months => coalesce($2, 0) + 1, days => -1))::date"},
+
+    {"getdate", "", "date_trunc('milliseconds', statement_timestamp()::timestamp)"},
+    {"getutcdate", "", "date_trunc('milliseconds', statement_timestamp() AT TIME ZONE 'UTC')"},
+    {"sysdatetime", "", "statement_timestamp()::timestamp"},
+    {"sysutcdatetime", "", "(statement_timestamp() AT TIME ZONE 'UTC')"},
+    {"sysdatetimeoffset", "", "statement_timestamp()"},
+    {"now", "", "now()"},
+    {"rand", "", "random()"},
+    {"random", "", "random()"},
+    {"newid", "", "gen_random_uuid()"},
+    {"newsequentialid", "", "gen_random_uuid()"},
+    {"gen_random_uuid", "", "gen_random_uuid()"},
+    {"suser_sname", "", "SESSION_USER::text"},
+    {"suser_name", "", "SESSION_USER::text"},
+    {"system_user", "", "SESSION_USER::text"},
+};
+
+bool fits(char letter, const Term& argument) {
+  const Type& type = argument.type;
+  switch (letter) {
+    case 'S':
+      return type.is_string();
+    case 'B':
+      return type.family == Family::binary;
+    case 'I':
+      return type.is_integer();
+    case 'E':
+      return type.is_exact();
+    case 'N':
+      return type.is_number();
+    default:
+      return type.has_date();
+  }
+}
+
+// The keys of a path such as $.a.b, as an array. Keys that are numbers would also match the elements of an array.
+std::optional<std::string> keys_of_path(const std::string& path) {
+  core::Strings keys;
+  for (std::size_t at = 1; path.starts_with('$') && at + 1 < path.size() && path[at] == '.';) {
+    const std::size_t end = std::min(path.find('.', at + 1), path.size());
+    const std::string key = path.substr(at + 1, end - at - 1);
+    if (key.empty() || std::isdigit(static_cast<unsigned char>(key[0])) != 0 ||
+        !std::ranges::all_of(key, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; }))
+      break;
+    keys.push_back(pg::literal(key));
+    if ((at = end) == path.size()) return "ARRAY[" + core::join(keys, ", ") + ']';
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+// These take any number of arguments, or a constant that says what to do.
+std::optional<std::string> Translator::special_call(const std::string& name, const FuncExpr* call) {
+  const std::vector<Node*> arguments = pg::items<Node>(call->args);
+  if (name == "nextval") {
+    const auto* sequence = AS(Const, arguments.at(0));
+    if (sequence == nullptr || sequence->constisnull) return std::nullopt;
+    return "nextval(" + pg::literal(pg::qualified(pg::name_of(DatumGetObjectId(sequence->constvalue)))) + ')';
+  }
+  if (name == "json_value" && arguments.size() == 2) {
+    const std::optional<std::string> keys = keys_of_path(constant_text(arguments[1]).value_or(""));
+    if (!keys) give_up("JSON_VALUE with this path");
+    return fill("tsql.json_value($1, $2)", {to_text(term(arguments[0])), {*keys}});
+  }
+  if ((name != "concat" && name != "concat_ws") || call->funcvariadic) return date_call(name, call);
+  core::Strings parts;
+  for (const Term& argument : terms(call->args)) parts.push_back(to_text(argument).sql);
+  return name + '(' + core::join(parts, ", ") + ')';
+}
+
+Term Translator::call(const FuncExpr* call) {
+  const std::string name = built_in_function(call->funcid);
+  const Type result = type_of(node_of(call));
+  const auto typed = [&](const std::string& sql) {
+    return Term{result.is_number() ? sql + "::" + result.unbounded_sql() : sql, result};
+  };
+  if (const std::optional<std::string> sql = special_call(name, call)) return typed(*sql);
+  const auto has_name = [&](const Form& form) { return form.name == name; };
+  if (std::ranges::none_of(kForms, has_name)) give_up("function " + name);
+
+  const Terms arguments = terms(call->args);
+  for (const Form& form : kForms) {
+    if (!has_name(form) || !std::ranges::equal(form.arguments, arguments, fits)) continue;
+    const Letters letters = form.sql_in_any_case == nullptr ? Letters::exact : letters_of(call->inputcollid);
+    if (letters == Letters::unknown) give_up("function " + name + " under this collation");
+    return typed(fill(letters == Letters::any_case ? form.sql_in_any_case : form.sql, arguments));
+  }
+  give_up("function " + name + " with these arguments");
+}
+
+}  // namespace ddlrepl::translate

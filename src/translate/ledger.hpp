@@ -1,0 +1,34 @@
+// ddlrepl's two tables about translation. They are read and written directly, since every statement does that.
+#pragma once
+
+#include "translate/objects.hpp"
+
+namespace ddlrepl::translate {
+
+// ddlrepl.translated_objects holds what subscribers were last told of each unit. A statement's translation is the
+// difference between that and the catalogs, so every way of changing an object looks the same.
+class Ledger {
+ public:
+  Ledger();
+
+  bool is_empty() const;
+  std::set<Unit> units() const;
+  bool has(const Unit& unit) const;
+
+  // Until the transaction ends, no other one can record the unit.
+  void lock(const Unit& unit) const;
+
+  // Records the unit's pieces, and returns those that it had before.
+  core::Pieces exchange(const Unit& unit, const core::Pieces& pieces) const;
+
+ private:
+  std::vector<pg::Key> keys_of(const Unit& unit) const;
+
+  pg::OpenRelation table_;
+  Oid index_;
+};
+
+// Brings ddlrepl.untranslated up to date, on either node.
+void record_untranslated(const core::Translation& translation);
+
+}  // namespace ddlrepl::translate

@@ -1,0 +1,55 @@
+// Reads the publisher's objects from its catalogs, as the pieces of a PostgreSQL database.
+#pragma once
+
+#include "core/translated_piece.hpp"
+#include "pg/relations.hpp"
+
+namespace ddlrepl::translate {
+
+// An object that is translated as a whole: a table with its columns and constraints, an index, a view, and so on.
+struct Unit {
+  Oid catalog;
+  Oid oid;
+
+  auto operator<=>(const Unit&) const = default;
+};
+
+// The unit that an object is or belongs to; nothing if it is gone, or is of no interest.
+std::optional<Unit> unit_of(const ObjectAddress& object);
+
+std::set<Unit> all_units();
+
+// The pieces are empty if the object is gone, or is one of the server's own. Call this under pg::OwnSettings.
+core::Pieces pieces_of(const Unit& unit);
+
+// The rest is shared among the files that read each kind of object.
+
+std::string key_of(const Unit& unit);
+core::Piece relation_piece(core::PieceKind kind, Oid relation);
+
+// `key` tells it from any other untranslated piece.
+core::Piece untranslated(const std::string& key, const std::string& kind, const std::string& identity,
+                         const std::string& reason, const std::string& source);
+
+// A column of a row in a catalog, as text; empty if it is null.
+std::string catalog_text(int cache, HeapTuple row, AttrNumber column);
+
+// An expression as the server prints it. `tree` is the form in which the catalogs store it.
+std::string source_of(const std::string& tree, Oid table);
+
+Node* read_tree(const std::string& tree);
+
+void add_table(Oid table, core::Pieces& pieces);                            // tables.cpp
+void add_constraints(const pg::OpenRelation& table, core::Pieces& pieces);  // constraints.cpp
+void add_index(Oid index, core::Pieces& pieces);                            // likewise
+void add_view(Oid view, core::Pieces& pieces);                              // views.cpp
+
+// These are in listed.cpp, and add only untranslated pieces.
+void add_surroundings(const pg::OpenRelation& relation, core::Pieces& pieces);  // triggers, policies, rules and grants
+void add_listed_object(const Unit& unit, core::Pieces& pieces);
+bool is_shipped(const core::QualifiedName& name);  // Babelfish has put it into a user's schema.
+
+// What follows a sequence's name in CREATE SEQUENCE.
+std::string sequence_options(Oid sequence);
+
+}  // namespace ddlrepl::translate

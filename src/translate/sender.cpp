@@ -1,0 +1,138 @@
+#include "translate/sender.hpp"
+
+#include "babelfish/engine.hpp"
+#include "catalog/publications.hpp"
+#include "pg/session.hpp"
+#include "pg/sql.hpp"
+
+extern "C" {
+#include "parser/analyze.h"
+#include "replication/slot.h"
+#include "replication/walsender.h"
+#include "replication/walsender_private.h"
+#include "tcop/tcopprot.h"
+#include "utils/bytea.h"
+}
+
+// Babelfish sends values for another Babelfish to read. For PostgreSQL, three things have to be different:
+//
+// - Binary values are printed as 0x0a, which bytea would take for four characters. In the escape format they are right.
+// - A sql_variant is sent as its bytes, and not as the text that any other session sees.
+// - A rowversion is not sent at all.
+
+namespace ddlrepl::translate {
+namespace {
+
+post_parse_analyze_hook_type next_analyzed = nullptr;
+fmgr_hook_type next_function_hook = nullptr;
+babelfish::engine::IsRowversion next_is_rowversion = nullptr;
+
+PGFunction print_variant = nullptr;
+
+// The publications that the subscriber has named. To stream, it lists them in START_REPLICATION. To copy a table, it
+// first asks pg_publication about them.
+const core::PublicationNames& publications_served() {
+  static auto* names = new core::PublicationNames;
+  static auto* command = new std::string;
+  if (debug_query_string == nullptr || *command == debug_query_string) return *names;
+  *command = debug_query_string;
+  const bool streams = command->starts_with("START_REPLICATION");
+  if (!streams && command->find("pubname") == std::string::npos) return *names;
+  std::string previous;
+  for (const core::Token& token : pg::scan(*command)) {
+    const std::string text = command->substr(token.span.begin, token.span.end - token.span.begin);
+    const bool is_wanted = !streams || std::exchange(previous, text) == "publication_names";
+    if (!is_wanted || !text.ends_with('\'')) continue;
+    std::string value;
+    const bool has_escapes = text.starts_with('E');
+    for (std::size_t i = text.find('\'') + 1; i + 1 < text.size(); i++) {
+      if (text[i] == '\'' || (has_escapes && text[i] == '\\')) i++;
+      value += text[i];
+    }
+    core::add_all(*names, streams ? pg::split_identifiers(value) : core::Strings{value});
+  }
+  return *names;
+}
+
+bool serves_translation() {
+  static bool busy = false;
+  if (busy || !IsTransactionState()) return false;
+  const pg::Swap<bool> once(busy, true);
+  const core::PublicationNames& served = publications_served();
+  bool translates = false;
+  const catalog::Publication* plain = nullptr;
+  const auto publications = catalog::publications();
+  for (const catalog::Publication& publication : *publications) {
+    if (!publication.captures || !core::contains(served, publication.name)) continue;
+    translates |= publication.translates;
+    if (!publication.translates) plain = &publication;
+  }
+  if (translates && plain != nullptr)
+    pg::fail({.sqlstate = ERRCODE_INVALID_PARAMETER_VALUE,
+              .text = "publication " + pg::quoted(plain->name) +
+                      " does not translate, and another of this subscription does",
+              .hint = "Subscribe to the one that translates, which has all tables."});
+  return translates;
+}
+
+Datum print_variant_as_text(PG_FUNCTION_ARGS) {
+  return pg::entry([&] {
+    const pg::Swap<ReplicationSlot*> no_slot(MyReplicationSlot, nullptr);
+    const pg::Swap<WalSnd*> no_sender(MyWalSnd, nullptr);
+    return PG(print_variant(fcinfo));
+  });
+}
+
+void prepare_function(FmgrInfo* function) {
+  const bool translates = serves_translation();
+  static const int usual_output = bytea_output;
+  bytea_output = translates ? BYTEA_OUTPUT_ESCAPE : usual_output;
+  if (!translates) return;
+  static auto* names = new std::map<Oid, std::string>;
+  if (!names->contains(function->fn_oid)) (*names)[function->fn_oid] = pg::str(PG(get_func_name(function->fn_oid)));
+  const std::string& name = names->at(function->fn_oid);
+  if (name.ends_with("send"))
+    pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
+              .text = "PostgreSQL would misread Babelfish's values in binary form",
+              .hint = "Run ALTER SUBSCRIPTION ... SET (binary = false) on the subscriber."});
+  if (name == "sqlvariantout" && function->fn_addr != print_variant_as_text)
+    print_variant = std::exchange(function->fn_addr, print_variant_as_text);
+}
+
+// Babelfish calls this hook for every function that is not PostgreSQL's own, and so before it prints such a value.
+void on_function(FmgrHookEventType event, FmgrInfo* function, Datum* state) {
+  if (event == FHET_START && am_db_walsender) pg::entry([&] { prepare_function(function); });
+  if (next_function_hook != nullptr) next_function_hook(event, function, state);
+}
+
+bool is_left_out(Oid type) { return next_is_rowversion(type) && !pg::entry(serves_translation); }
+
+// Babelfish sets its hook when the WAL sender loads its library.
+void hook_into_sender() {
+  babelfish::engine::IsRowversion* hook = babelfish::engine::is_rowversion_hook();
+  if (next_is_rowversion == nullptr && *hook != nullptr) next_is_rowversion = std::exchange(*hook, is_left_out);
+}
+
+// The hook's parameters differ between major versions.
+template <class... Arguments>
+void on_analyzed(Arguments... arguments) {
+  if (next_analyzed != nullptr) next_analyzed(arguments...);
+  if (!am_db_walsender) return;
+  hook_into_sender();
+  pg::entry([] { publications_served(); });
+}
+
+}  // namespace
+
+void watch_senders() {
+  if (babelfish::engine::is_rowversion_hook() == nullptr) return;
+  next_analyzed = std::exchange(post_parse_analyze_hook, on_analyzed);
+  next_function_hook = std::exchange(fmgr_hook, on_function);
+  RegisterXactCallback(
+      [](XactEvent, void*) {
+        if (am_db_walsender && next_is_rowversion == nullptr) hook_into_sender();
+      },
+      nullptr);
+}
+
+}  // namespace ddlrepl::translate

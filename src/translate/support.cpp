@@ -1,0 +1,137 @@
+#include "translate/support.hpp"
+
+#include "pg/sql.hpp"
+
+extern "C" {
+#include "catalog/pg_collation.h"
+}
+
+namespace ddlrepl::translate {
+namespace {
+
+constexpr std::string_view kPrefix = "tsql.";
+
+// What follows the name of each function. Those that search take text under the collation "C", since PostgreSQL cannot
+// search under one that ignores case.
+const std::map<std::string, std::string> kFunctions{
+    {"upper", "(string text) RETURNS text IMMUTABLE RETURN upper(string COLLATE tsql.unicode)"},
+    {"lower", "(string text) RETURNS text IMMUTABLE RETURN lower(string COLLATE tsql.unicode)"},
+    {"padded", "(string bpchar) RETURNS text IMMUTABLE RETURN textin(bpcharout(string))"},
+    {"charindex", R"((needle text, string text, start integer) RETURNS integer IMMUTABLE STRICT RETURN
+  CASE WHEN length(needle) = 0 THEN 0
+       ELSE coalesce(nullif(strpos(substr(string, greatest(start, 1)) COLLATE "C", needle), 0) + greatest(start, 1) - 1, 0) END)"},
+    {"replace", R"((string text, needle text, replacement text, any_case boolean) RETURNS text IMMUTABLE STRICT RETURN
+  CASE WHEN length(needle) = 0 THEN string
+       ELSE regexp_replace(string COLLATE tsql.unicode, '***=' || needle, replacement, CASE WHEN any_case THEN 'gi' ELSE 'g' END) END)"},
+    {"stuff", R"((string text, start integer, length integer, replacement text) RETURNS text IMMUTABLE RETURN
+  CASE WHEN start BETWEEN 1 AND length(string) AND length >= 0
+       THEN left(string, start - 1) || coalesce(replacement, '') || substr(substr(string, start), least(length, length(string)) + 1) END)"},
+    {"pattern",
+     R"((pattern text, escape text) RETURNS text LANGUAGE plpgsql IMMUTABLE STRICT SET search_path = pg_catalog AS $$
+DECLARE
+  rest text COLLATE "C" := pattern;
+  token text COLLATE "C";
+  member text[] COLLATE "C";
+  result text := '';
+BEGIN
+  WHILE rest <> '' LOOP
+    token := CASE WHEN left(rest, 1) = escape COLLATE "C" THEN left(rest, 2)
+                  ELSE coalesce(substring(rest FROM '^\[[^]]*\]'), left(rest, 1)) END;
+    rest := substr(rest, length(token) + 1);
+    IF left(token, 1) = escape COLLATE "C" OR left(token, 1) NOT IN ('%', '_', '[') THEN
+      result := result || regexp_replace(right(token, 1), '[[:punct:]]', '\\\&');
+    ELSIF token IN ('%', '_', '[', '[]', '[^]') THEN
+      result := result || CASE token WHEN '%' THEN '.*' WHEN '[' THEN '(?!)' WHEN '[]' THEN '(?!)' ELSE '.' END;
+    ELSE
+      result := result || substring(token FROM '^\[\^?');
+      FOR member IN SELECT regexp_matches(substring(token FROM '^\[\^?(.*)\]$'), '(.)(?:-(.))?', 'g') LOOP
+        -- A range has the characters of ASCII that sort between its ends.
+        result := result || regexp_replace(coalesce(
+          (SELECT string_agg(chr(code), '') FROM generate_series(1, 127) code
+           WHERE member[2] IS NOT NULL AND chr(code) COLLATE tsql.unicode BETWEEN member[1] AND member[2]),
+          member[1]) COLLATE "C", '[[:punct:]]', '\\\&', 'g');
+      END LOOP;
+      result := result || ']';
+    END IF;
+  END LOOP;
+  RETURN result;
+END $$)"},
+    {"like", R"((string text, pattern text, escape text) RETURNS boolean IMMUTABLE RETURN
+  string COLLATE "C" ~ ('^' || tsql.pattern(pattern, escape) || ' *$'))"},
+    {"patindex", R"((pattern text, string text) RETURNS bigint IMMUTABLE STRICT RETURN
+  coalesce(strpos(string COLLATE "C", nullif(substring(string COLLATE "C" FROM
+    CASE WHEN pattern COLLATE "C" LIKE '\%%' THEN '' ELSE '^' END || tsql.pattern(ltrim(pattern, '%'), '') || '$'), '')), 0))"},
+    {"isjson", R"((string text) RETURNS integer LANGUAGE plpgsql IMMUTABLE STRICT AS $$
+BEGIN
+  RETURN (pg_catalog.json_typeof(string::pg_catalog.json) IN ('object', 'array'))::integer;
+EXCEPTION WHEN data_exception THEN
+  RETURN 0;
+END $$)"},
+    {"json_value", R"((string text, path text[]) RETURNS text IMMUTABLE RETURN
+  CASE WHEN jsonb_typeof(string::jsonb #> path) NOT IN ('object', 'array') AND coalesce(length(string::jsonb #>> path), 0) <= 4000
+       THEN coalesce(string::jsonb #>> path, 'null') END)"},
+    {"to_integer", R"((string text) RETURNS bigint IMMUTABLE RETURN
+  CASE WHEN length(btrim(string)) = 0 THEN 0 ELSE string::bigint END)"},
+    {"format_date", "(moment timestamp, format text) RETURNS text IMMUTABLE RETURN to_char(moment, format)"},
+};
+
+// The collation under which those functions change case, and order the letters of a range.
+constexpr const char* kUnicode = "unicode";
+
+struct Collation {
+  std::string name;
+  std::string locale;
+  bool is_icu;
+  bool is_deterministic;
+};
+
+// The column that holds the locale differs between major versions.
+const Collation& read_collation(Oid oid) {
+  static auto* known = new std::map<Oid, Collation>;
+  if (const auto found = known->find(oid); found != known->end()) return found->second;
+  const core::Strings row =
+      pg::query(
+          "SELECT collname, coalesce(j ->> 'colllocale', j ->> 'colliculocale', j ->> 'collcollate'), collprovider, "
+          "collisdeterministic FROM pg_collation c, to_jsonb(c) j WHERE c.oid = $1::oid",
+          {std::to_string(oid)})
+          .at(0);
+  return (*known)[oid] = {row[0], row[1], row[2] == "i", row[3] == "t"};
+}
+
+}  // namespace
+
+Letters letters_of(Oid collation) {
+  if (!OidIsValid(collation) || collation == DEFAULT_COLLATION_OID) return Letters::exact;
+  const Collation& found = read_collation(collation);
+  if (!found.is_icu || !(found.locale.starts_with("und") || found.locale.starts_with("en"))) return Letters::unknown;
+  if (found.is_deterministic) return Letters::exact;
+  return found.locale.ends_with("-ks-level2") ? Letters::any_case : Letters::unknown;
+}
+
+void Support::add(const std::string& statement) {
+  core::add_all(statements_, {std::string("CREATE SCHEMA IF NOT EXISTS ") + kSupportSchema, statement});
+}
+
+std::string Support::collation(Oid collation) {
+  if (!OidIsValid(collation) || collation == DEFAULT_COLLATION_OID) return "";
+  const Collation& found = read_collation(collation);
+  if (!found.is_icu && (found.locale == "C" || found.locale == "POSIX")) return "\"C\"";
+  std::string name = pg::qualified({kSupportSchema, found.name});
+  add("CREATE COLLATION IF NOT EXISTS " + name + " (provider = " + (found.is_icu ? "icu" : "libc") +
+      ", locale = " + pg::literal(found.locale) + (found.is_deterministic ? ")" : ", deterministic = false)"));
+  return name;
+}
+
+std::string Support::resolve(std::string sql) {
+  const std::string schema = std::string(kSupportSchema) + '.';
+  for (auto at = sql.find(kPrefix); at != std::string::npos; at = sql.find(kPrefix, at + schema.size())) {
+    const std::size_t begin = at + kPrefix.size();
+    const std::string name = sql.substr(begin, sql.find_first_not_of("abcdefghijklmnopqrstuvwxyz_", begin) - begin);
+    add(name == kUnicode ? "CREATE COLLATION IF NOT EXISTS " + schema + name + " (provider = icu, locale = 'und')"
+                         : "CREATE OR REPLACE FUNCTION " + schema + name + resolve(kFunctions.at(name)));
+    sql.replace(at, kPrefix.size(), schema);
+  }
+  return sql;
+}
+
+}  // namespace ddlrepl::translate

@@ -1,0 +1,35 @@
+// The collations and functions that translated objects use. An event creates those that it needs on the subscriber, in
+// a plain schema, so that the copy goes on working when ddlrepl has been dropped.
+#pragma once
+
+#include "core/names.hpp"
+#include "pg/error.hpp"
+
+namespace ddlrepl::translate {
+
+constexpr const char* kSupportSchema = "ddlrepl_tsql";
+
+// How a collation takes letters, as far as searching and changing case have to know.
+enum class Letters { exact, any_case, unknown };
+
+Letters letters_of(Oid collation);
+
+// Collects the statements that create what one object uses.
+class Support {
+ public:
+  explicit Support(core::Strings& statements) : statements_(statements) {}
+
+  // Its name on the subscriber; empty for the database's own collation, and for none.
+  std::string collation(Oid collation);
+
+  // Makes sure of each function that the SQL calls as `tsql.name(`, and gives it its real schema. The SQL is a
+  // constant of ddlrepl's, and holds nothing of a user's.
+  std::string resolve(std::string sql);
+
+ private:
+  void add(const std::string& statement);
+
+  core::Strings& statements_;
+};
+
+}  // namespace ddlrepl::translate

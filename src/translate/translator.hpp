@@ -1,0 +1,117 @@
+// Writes PostgreSQL's SQL for Babelfish's analysed expressions and queries. What it does not know, it does not guess:
+// each function here may throw Untranslatable. Its parts lie in a file each, as the comments say.
+#pragma once
+
+#include "pg/nodes.hpp"
+#include "translate/support.hpp"
+#include "translate/types.hpp"
+
+namespace ddlrepl::translate {
+
+// A translated expression. It is a single term, so it needs no parentheses around it. A string is of type text or
+// varchar and has its trailing blanks, and it names no collation: that is left to whatever compares it.
+struct Term {
+  std::string sql;
+  Type type{};
+  std::string column{};  // If the term is just a column, this is the column itself, with its own type and collation.
+};
+using Terms = std::vector<Term>;
+
+// A value as a constant of the subscriber's type.
+Term constant(Datum value, bool is_null, const Type& type);
+
+class Translator {
+ public:
+  // `table` is the one whose columns an expression outside any query reads.
+  explicit Translator(core::Strings& support, Oid table = InvalidOid) : support_(support), table_(table) {}
+
+  // expressions.cpp
+  Term term(Node* node);
+  std::string stored_value(Node* node);  // of a default or a computed column
+  std::string collate(Oid collation);    // " COLLATE name", or nothing
+
+  // queries.cpp
+  std::string select(const Query* query);
+  const std::set<Oid>& relations_read() const { return relations_; }
+
+ private:
+  struct Level {
+    const Query* query;
+    core::Strings aliases{};                               // of its range table
+    std::vector<std::pair<Node*, std::string>> grouped{};  // the strings that it groups by, and their keys
+    bool sees_groups = false;  // What is being translated comes after grouping, and is not inside an aggregate.
+  };
+  enum class Rounding { unknown, as_postgres, toward_zero };
+
+  // expressions.cpp
+  Terms terms(const List* nodes);
+  Term dispatch(Node* node);
+  Term column(const Var* var);
+  Term choice(const CaseExpr* choice);
+  Term with_placeholder(const Term& value, Node* node);
+  std::string fill(const std::string& pattern, const Terms& arguments);  // $1 is the first; see Support::resolve
+  std::string sort_key(const Term& value, Oid collation);
+
+  // casts.cpp
+  static bool is_conversion(const Node* node);
+  std::optional<Term> fold(Node* node);
+  Term cast(Node* node);
+  Term convert(const Term& value, const Type& to, Rounding rounding = Rounding::unknown);
+  Term to_number(const Term& value, const Type& to, Rounding rounding);
+  Term to_text(const Term& value);
+  Term to_time(const Term& value, const Type& to);
+  Term styled_conversion(const FuncExpr* call);
+
+  // operators.cpp
+  Term operation(const OpExpr* operation);
+  Term arithmetic(const std::string& name, const Terms& operands, const Type& result);
+  Term like(const OpExpr* operation, const std::string& name);
+  Term membership(const ScalarArrayOpExpr* test);
+  std::pair<std::string, std::string> comparable(Oid comparison, Oid collation, const Term& left, const Term& right);
+
+  // functions.cpp and dates.cpp
+  Term call(const FuncExpr* call);
+  std::optional<std::string> special_call(const std::string& name, const FuncExpr* call);
+  std::optional<std::string> date_call(const std::string& name, const FuncExpr* call);
+
+  // aggregates.cpp
+  Term aggregate(const Aggref* call);
+  Term window_call(const WindowFunc* call);
+  std::string window(const WindowClause* window);
+  Term finish_aggregate(Oid function, const Type& result, Oid collation, const Terms& arguments,
+                        const std::function<std::string(const std::string&, const std::string&)>& invoke);
+
+  // queries.cpp
+  Term subquery(const SubLink* link);
+  std::string plain_select(const Query* query);
+  std::string select_from_keys(const Query* query, const std::string& keyed);
+  std::string set_operation(Node* node, const SetOperationStmt* top, bool as_keys);
+  std::string from_item(Node* node);
+  std::string output(const Term& value, Oid collation);
+  std::string sort_list(const List* clauses, const List* targets, bool with_direction);
+  std::string limits(const Query* query);
+
+  Support support_;
+  Oid table_;
+  std::vector<Level> levels_;
+  std::optional<Term> placeholder_;  // what the operand of a simple CASE, or the column of a subquery, stands for
+  std::set<Oid> relations_;
+  int aliases_ = 0;
+};
+
+// The name of a function or operator that PostgreSQL or Babelfish has built in. It gives up on any other.
+std::string built_in_function(Oid function);
+std::string built_in_operator(Oid operation);
+
+// The text of a constant string, which may have been cast; nothing for any other expression.
+std::optional<std::string> constant_text(Node* node);
+
+Type type_of(const Node* expression);
+Oid collation_of(const Node* expression);
+
+template <class T>
+Node* node_of(T* node) {
+  return reinterpret_cast<Node*>(const_cast<std::remove_const_t<T>*>(node));
+}
+
+}  // namespace ddlrepl::translate
