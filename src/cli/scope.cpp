@@ -83,17 +83,20 @@ void read_tables(Connection& publisher, const std::vector<PublicationTerms>& ter
     leaf_lists.push_back(one.columns);
   }
 
-  // Babelfish makes each rowversion itself, and COPY refuses them.
+  // A Babelfish subscriber makes each rowversion itself, and its COPY refuses them.
   const char* columns = R"(
     SELECT attrelid, attname, attgenerated <> '',
            bool_or(list = '' OR attname = ANY (nullif(list, '')::name[])), atttypid::regtype::text = 'sys.sql_variant'
     FROM unnest($1::oid[], $2::text[]) leaves (oid, list) JOIN pg_attribute ON attrelid = oid
-    WHERE attnum > 0 AND NOT attisdropped AND atttypid::regtype::text NOT IN ('sys.rowversion', 'sys."timestamp"')
+    WHERE attnum > 0 AND NOT attisdropped
+      AND ($3 OR atttypid::regtype::text NOT IN ('sys.rowversion', 'sys."timestamp"'))
     GROUP BY attrelid, attnum, attname, attgenerated, atttypid ORDER BY attrelid, attnum)";
-  for (const ResultRow& row : publisher.query(columns, {array_of(leaf_oids), array_of(leaf_lists)})) {
+  for (const ResultRow& row :
+       publisher.query(columns, {array_of(leaf_oids), array_of(leaf_lists), scope.is_translated ? "true" : "false"})) {
     PublishedTable& table = scope.tables[index.at(row[0])];
     (row[2] == "t" ? table.generated : row[3] == "t" ? table.columns : table.left_out).push_back(row[1]);
-    if (row[4] == "t") table.has_variant = true;
+    if (row[4] == "t" && !scope.is_translated) table.has_variant = true;
+    table.is_translated = scope.is_translated;
   }
   for (PublishedTable& table : scope.tables) {
     if (!table.left_out.empty()) table.generated.clear();
@@ -106,6 +109,7 @@ PublicationScope read_scope(Connection& publisher, const Strings& publications) 
   PublicationScope scope;
   scope.everything = publisher.holds("EXISTS (SELECT FROM pg_publication WHERE puballtables AND pubname = ANY ($1))",
                                      {array_of(publications)});
+  scope.is_translated = translates(publisher, publications);
   if (!scope.everything) read_schemas(publisher, publications, scope);
 
   const std::string listed = std::string("SELECT c.oid, format('%I.%I', schemaname, tablename), ") +
@@ -148,6 +152,7 @@ void add_unlogged_tables(Connection& publisher, PublicationScope& scope) {
        publisher.column("SELECT unnest($1::regclass[])::oid", {array_of(unlogged_tables(publisher))}))
     terms.push_back({.table = oid});
   PublicationScope unlogged;
+  unlogged.is_translated = scope.is_translated;
   read_tables(publisher, terms, unlogged, "u");
   for (const PublishedTable& table : unlogged.tables) {
     if (scope.everything || scope.relations.contains(table.name)) scope.tables.push_back(table);
@@ -157,6 +162,12 @@ void add_unlogged_tables(Connection& publisher, PublicationScope& scope) {
 bool has_ddlrepl_table(Connection& connection, const std::string& name) {
   return connection.holds("count(*) > 0 FROM pg_class WHERE relname = $1 AND relnamespace = to_regnamespace('ddlrepl')",
                           {name});
+}
+
+bool translates(Connection& publisher, const Strings& publications) {
+  return is_babelfish(publisher) && has_ddlrepl_table(publisher, "untranslated") &&
+         publisher.holds("bool_or(translate) IS TRUE FROM ddlrepl.publications WHERE publication = ANY ($1)",
+                         {array_of(publications)});
 }
 
 Strings missing_publications(Connection& publisher, const Strings& publications) {

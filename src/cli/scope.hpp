@@ -20,12 +20,14 @@ struct PublishedTable {
   long long bytes = 0;
   bool has_variant = false;  // Babelfish's sql_variant, whose text does not tell its type
   bool is_materialized_view = false;
+  bool is_translated = false;  // Its values go from Babelfish to stock PostgreSQL.
 
   std::string where() const { return filter.empty() ? "" : " WHERE " + filter; }
 };
 
 struct PublicationScope {
   bool everything = false;
+  bool is_translated = false;
   std::set<std::string> schemas;
   std::map<std::string, std::string> relations;  // name -> oid: the listed tables and all in the schemas
   Strings published;                             // the names that rows are sent under
@@ -52,6 +54,12 @@ inline bool tracks_suspended(Connection& connection) { return has_ddlrepl_table(
 
 constexpr const char* kTablespaceOfDatabase =
     "SELECT spcname FROM pg_database JOIN pg_tablespace t ON t.oid = dattablespace WHERE datname = current_database()";
+
+// Whether one of the publications feeds stock PostgreSQL from Babelfish.
+bool translates(Connection& publisher, const Strings& publications);
+
+// Makes Babelfish print binary values in a form that bytea reads, until the transaction ends.
+constexpr const char* kPrintBinaryAsBytea = "SET LOCAL bytea_output = escape";
 
 Strings missing_publications(Connection& publisher, const Strings& publications);
 bool has_extension(Connection& connection, const std::string& name);

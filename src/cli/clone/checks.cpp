@@ -10,6 +10,7 @@
 #include "cli/clone/process.hpp"
 #include "cli/clone/slot.hpp"
 #include "cli/clone/subscription.hpp"
+#include "cli/clone/translation.hpp"
 
 namespace ddlrepl::cli::clone {
 namespace {
@@ -77,11 +78,15 @@ class SubscriberChecks {
           "role " + in_quotes(subscriber_.value("SELECT current_user")) + " is not a superuser on the subscriber",
           "Name a superuser in --to.  The clone creates extensions, and objects of every owner.");
     });
-    findings_.examine("programs", [&] { programs(); });
+    const bool is_translated = translates(publisher_, options_.publications);
+    if (!is_translated) findings_.examine("programs", [&] { programs(); });
     findings_.examine("mappings", [&] { read_mappings(); });
     findings_.examine("database", [&] { database_exists_ ? emptiness() : missing_database(); });
-    findings_.examine("babelfish", [&] { babelfish(); });
+    findings_.examine("babelfish", [&] {
+      is_translated ? check_translated_subscriber(findings_, publisher_, subscriber_) : babelfish();
+    });
     findings_.examine("connection", [&] { connection_to_publisher(); });
+    if (is_translated) return;  // It has collations of its own, and takes no roles, extensions or tablespaces.
     findings_.examine("roles, extensions and tablespaces", [&] { needs(); });
     if (database_exists_) check::same_locale(findings_, publisher_, subscriber_);
   }
@@ -140,7 +145,8 @@ class SubscriberChecks {
     findings_.require(publisher_.setting("is_superuser") == "on",
                       "copying Babelfish's logins takes a superuser on the publisher", "Name one in --from.");
     if (!findings_.require(is_babelfish(subscriber_), "the publisher runs Babelfish and the subscriber does not",
-                           "Initialize Babelfish in the subscriber's database, and name that database in --to.")) {
+                           "Initialize Babelfish in the subscriber's database, and name that database in --to.  For "
+                           "stock PostgreSQL, call ddlrepl.publish with translate => true.")) {
       return;
     }
 

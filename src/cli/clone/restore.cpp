@@ -42,6 +42,14 @@ long long restore(CloneSource& source, const Endpoint& publisher, const Endpoint
                   ProgressLine& progress) {
   progress.stage("creating the schema");
   Connection connection = subscriber.connect();
+  if (source.translation) {
+    create_translated_tables(connection, *source.translation);
+    const long long rows = source.readers.value().copy_to(subscriber, progress);
+    progress.stage("creating indexes, constraints and views");
+    finish_translated_schema(connection, *source.translation);
+    set_sequences(source, connection);
+    return rows;
+  }
   if (!source.mappings.empty()) connection.query("CREATE EXTENSION IF NOT EXISTS ddlrepl");
   source.mappings.store(connection);
   const Endpoint mapped = source.mappings.empty()

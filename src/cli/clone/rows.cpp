@@ -16,6 +16,7 @@ long long copy_table(Connection& source, Connection& target, const PublishedTabl
   const std::string columns = source.identifiers(table.columns);
   const std::string format =
       table.has_variant ? " (FORMAT binary)" : " (ENCODING " + source.literal(source.setting("server_encoding")) + ")";
+  if (table.is_translated) source.query(kPrintBinaryAsBytea);
   // An extension's script may have put rows into the subscriber's table.
   if (!table.is_materialized_view) target.query("DELETE FROM ONLY " + table.name);
   return source.copy("COPY (SELECT " + columns + " FROM ONLY " + name + table.where() + ") TO STDOUT" + format, target,

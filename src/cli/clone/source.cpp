@@ -78,6 +78,14 @@ void choose_contents(Connection& snapshot, CloneSource& source) {
   }
 }
 
+void read_sequences(Connection& snapshot, CloneSource& source) {
+  for (const std::string& name : snapshot.column(R"(
+         SELECT oid::regclass FROM pg_class
+         WHERE relkind = 'S' AND relpersistence <> 't' AND relnamespace <> 'ddlrepl'::regnamespace)")) {
+    source.sequences.push_back(snapshot.query("SELECT $1::text, last_value, is_called FROM " + name, {name}).at(0));
+  }
+}
+
 void read_what_the_dump_omits(Connection& snapshot, CloneSource& source) {
   source.has_public = snapshot.holds("count(*) > 0 FROM pg_namespace WHERE nspname = 'public'");
   source.extensions = read_extensions(snapshot);
@@ -88,11 +96,7 @@ void read_what_the_dump_omits(Connection& snapshot, CloneSource& source) {
        snapshot.column("SELECT oid FROM pg_constraint WHERE contype IN ('c', 'n') AND NOT convalidated")) {
     source.unvalidated_checks.emplace(kConstraintCatalog, std::stoul(oid));
   }
-  for (const std::string& name : snapshot.column(R"(
-         SELECT oid::regclass FROM pg_class
-         WHERE relkind = 'S' AND relpersistence <> 't' AND relnamespace <> 'ddlrepl'::regnamespace)")) {
-    source.sequences.push_back(snapshot.query("SELECT $1::text, last_value, is_called FROM " + name, {name}).at(0));
-  }
+  read_sequences(snapshot, source);
   if (tracks_suspended(snapshot)) source.suspended = snapshot.query(kSuspended);
   source.row_type_grants = snapshot.query(kRowTypeGrants);
   source.type_oids = snapshot.column(kUsedTypes, {table_oids(relations_to_copy(source))});
@@ -124,12 +128,18 @@ void fill(CloneSource& source, const Endpoint& publisher, Connection& subscriber
   progress.stage("reading the schema");
   source.mappings.add_stored(subscriber);
   source.mappings.add_given(subscriber, options);
-  source.babelfish = is_babelfish(snapshot);
   source.same_major = snapshot.major() == subscriber.major();
   source.scope = read_scope(snapshot, options.publications);
-  source.filled_views = read_filled_views(snapshot);
+  source.babelfish = is_babelfish(snapshot) && !source.scope.is_translated;
+  if (!source.scope.is_translated) source.filled_views = read_filled_views(snapshot);
   source.readers.emplace(publisher, name, relations_to_copy(source), options);
   if (!tables_are_intact(snapshot, relations_to_copy(source))) throw SchemaChanged();
+  if (source.scope.is_translated) {
+    source.translation = read_translated_schema(snapshot);
+    read_sequences(snapshot, source);
+    require_no_new_events();
+    return source.slot.end_snapshot();
+  }
   try {
     source.contents = source.archive.dump(publisher, name, options.lock_timeout);
   } catch (const CommandFailure& failure) {

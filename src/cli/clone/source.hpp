@@ -7,6 +7,7 @@
 #include "cli/clone/extensions.hpp"
 #include "cli/clone/rows.hpp"
 #include "cli/clone/slot.hpp"
+#include "cli/clone/translation.hpp"
 #include "cli/mappings.hpp"
 
 namespace ddlrepl::cli::clone {
@@ -22,7 +23,8 @@ struct CloneSource {
   SchemaArchive archive;
   std::optional<TableReaders> readers;
 
-  bool babelfish = false;
+  std::optional<TranslatedSchema> translation;  // If it is set, it takes the place of the archive.
+  bool babelfish = false;                       // on both sides
   BabelfishNeeds babelfish_needs;
   bool same_major = false;
   bool has_public = true;

@@ -5,6 +5,7 @@
 #include "cli/catch_up.hpp"
 #include "cli/diff/intended.hpp"
 #include "cli/diff/kinds.hpp"
+#include "cli/diff/translation.hpp"
 #include "cli/mappings.hpp"
 #include "cli/unreplicated/large_objects.hpp"
 #include "cli/unreplicated/settings.hpp"
@@ -91,6 +92,13 @@ IntendedDifferences read_intentions(Connection& publisher, Connection& subscribe
 
 std::vector<Difference> compare_schemas(Connection& publisher, Connection& subscriber,
                                         const PublicationScope& published_scope, const IgnorePatterns& ignored) {
+  if (published_scope.is_translated) {
+    const DatabaseObjects wanted = read_translation(publisher, ignored);
+    const DatabaseObjects present = read_translated_copy(subscriber, ignored);
+    std::vector<Difference> differences = compare(wanted, present);
+    if (!differences.empty()) read_intentions(publisher, subscriber).remove_from(differences, wanted, present);
+    return differences;
+  }
   const Strings keywords = unshared_keywords(publisher, subscriber);
   PublicationScope scope;
   scope.everything = published_scope.everything;

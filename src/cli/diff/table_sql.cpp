@@ -1,16 +1,20 @@
 #include "cli/diff/table_sql.hpp"
 
+#include "cli/diff/translation.hpp"
+
 namespace ddlrepl::cli::diff {
 namespace {
 
-TableSql table_sql(Connection& connection, const std::string& table, const Strings& columns,
-                   const std::string& filter) {
+// A column that is in `types` is converted to that type.
+TableSql table_sql(Connection& connection, const std::string& table, const Strings& columns, const std::string& filter,
+                   const std::map<std::string, std::string>& types = {}) {
   Strings values;
   for (const std::string& column : columns) {
     const bool may_be_suspended = table == "cron.job" && column == "active" && tracks_suspended(connection);
     values.push_back(may_be_suspended
                          ? "active OR jobid::text IN (SELECT name FROM ddlrepl.suspended WHERE kind = 'job')"
                          : connection.identifier(column));
+    if (types.contains(column)) values.back() = as_subscribers_type(values.back(), types.at(column));
   }
   const std::string text = "ROW(" + core::join(values, ", ") + ")::text";
   const std::string encoding = connection.setting("server_encoding");
@@ -25,7 +29,12 @@ TableSql table_sql(Connection& connection, const std::string& table, const Strin
 std::optional<ComparedTable> prepare_table(Connection& publisher, Connection& subscriber, const PublishedTable& table,
                                            const IgnorePatterns& ignored) {
   const std::vector<ResultRow> present = subscriber.query(R"(
-    SELECT attname, relnamespace::regnamespace
+    SELECT attname, relnamespace::regnamespace,
+           (SELECT CASE WHEN 'bpchar'::regtype IN (oid, typbasetype)
+                          THEN format_type('bpchar'::regtype, greatest(atttypmod, typtypmod))
+                        WHEN typnamespace = 'pg_catalog'::regnamespace THEN format_type(oid, -1)
+                        WHEN typbasetype BETWEEN 1 AND 9999 THEN format_type(typbasetype, -1) ELSE 'text' END
+            FROM pg_type WHERE oid = atttypid)
     FROM pg_class c JOIN pg_attribute ON attrelid = c.oid WHERE c.oid = to_regclass($1) AND NOT attisdropped)",
                                                           {table.name});
   if (present.empty()) return std::nullopt;
@@ -38,9 +47,14 @@ std::optional<ComparedTable> prepare_table(Connection& publisher, Connection& su
   std::erase_if(columns, [&](const std::string& name) {
     return !core::contains(names, name) || ignored.matches("column", table.name + '.' + name, schema, "");
   });
+  std::map<std::string, std::string> types;
+  if (table.is_translated) {
+    for (const ResultRow& column : present) types[column[0]] = column[2];
+    for (Connection* side : {&publisher, &subscriber}) side->query("SET bytea_output = escape");
+  }
   return ComparedTable{.name = table.name,
                        .columns = columns,
-                       .publisher = table_sql(publisher, table.name, columns, table.filter),
+                       .publisher = table_sql(publisher, table.name, columns, table.filter, types),
                        .subscriber = table_sql(subscriber, table.name, columns, "")};
 }
 

@@ -38,6 +38,7 @@ bool UnloggedTableCopier::copy_if_changed(Connection& source, Connection& target
   target.query("BEGIN; LOCK ONLY " + table + " IN ROW EXCLUSIVE MODE");
   if (!is_last_pass && stored_columns(target, table) != columns) return false;
   target.query("DELETE FROM ONLY " + table);
+  if (is_babelfish(source) && !is_babelfish(target)) source.query(kPrintBinaryAsBytea);
   const std::string list = core::join(names, ", ");
   source.copy("COPY (SELECT " + list + " FROM ONLY " + table + ") TO STDOUT", target,
               "COPY " + table + (list.empty() ? "" : " (" + list + ")") + " FROM STDIN", [](std::size_t) {});
