@@ -11,7 +11,7 @@ from typing import Any
 
 import pytest
 
-from harness import BabelfishPair, Installation, Lab, Node, Pair, Workspace
+from harness import BabelfishPair, Installation, Lab, Node, Pair, TranslatedPair, Workspace
 
 WORKSPACE = pytest.StashKey[Workspace]()
 PRELOAD = os.environ.get("PRELOAD") or "both"
@@ -133,3 +133,17 @@ def babelfish_installation(workspace: Workspace) -> Installation:
 def babelfish(request: pytest.FixtureRequest, babelfish_installation: Installation, lab: Lab) -> BabelfishPair:
     """A streaming pair of Babelfish servers, in each migration mode."""
     return BabelfishPair(lab, babelfish_installation, request.param).start()
+
+
+@pytest.fixture
+def unpublished(babelfish_installation: Installation, lab: Lab) -> TranslatedPair:
+    """A Babelfish server and a stock PostgreSQL database, with nothing between them yet."""
+    if lab.subscriber.installation.major < 15:
+        pytest.skip("needs PostgreSQL 15")
+    return TranslatedPair(lab, babelfish_installation)
+
+
+@pytest.fixture
+def translated(unpublished: TranslatedPair) -> TranslatedPair:
+    """The same, streaming with translation."""
+    return unpublished.start()

@@ -4,7 +4,7 @@ import argparse
 
 from harness import Workspace
 
-from . import cutover, decoding, footprint, growth, rows, statements, tsql
+from . import cutover, decoding, footprint, growth, rows, statements, translate, tsql
 from .bench import Bench
 
 BENCHMARKS = {
@@ -26,6 +26,7 @@ BENCHMARKS = {
         rows.clone,
         tsql.tsql_ddl,
         tsql.tsql_rows,
+        translate.translated_ddl,
         cutover.switchover,
         cutover.key_sequences,
         decoding.decoding,

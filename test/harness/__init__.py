@@ -7,6 +7,7 @@ from .lab import Lab
 from .node import Node
 from .pair import Diverged, Pair, Stuck
 from .programs import ProgramFailed
+from .translated import TranslatedPair
 from .waiting import wait_until
 from .workspace import Workspace
 
@@ -22,6 +23,7 @@ __all__ = [
     "SqlError",
     "Stuck",
     "Tds",
+    "TranslatedPair",
     "Workspace",
     "wait_until",
 ]
