@@ -260,6 +260,9 @@ class Planner {
       add("ALTER DOMAIN " + piece.qualified_name() + (piece.not_null ? " SET" : " DROP") + " NOT NULL");
     } else if (piece.kind == Kind::view && old.version != piece.version) {
       add("CREATE OR REPLACE VIEW " + piece.qualified_name() + ' ' + piece.definition);
+    } else if (piece.kind == Kind::index && old.version != piece.version) {
+      add("DROP INDEX " + piece.qualified_name());
+      create(piece);
     } else if ((piece.kind == Kind::check || piece.kind == Kind::foreign_key) && old.version != piece.version) {
       add(alter_table(piece) + "DROP CONSTRAINT " + piece.name);
       create(piece);

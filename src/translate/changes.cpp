@@ -95,8 +95,13 @@ class Comparison {
       if (reads_rows_)
         earlier == old.end() ? look_at_new(unit, piece, old.empty()) : look_at_kept(unit, *earlier, piece);
     }
+    const bool computes = std::ranges::any_of(now, [](const Piece& piece) { return !piece.column.generated.empty(); });
     std::ranges::move(old, std::back_inserter(before_));
     std::ranges::move(now, std::back_inserter(after_));
+    // How an index on a computed column is written depends on whether its table has a key.
+    if (!computes) return;
+    const pg::OpenRelation table(unit.oid, AccessShareLock);
+    for (Oid index : pg::oids(PG(RelationGetIndexList(table.get())))) add({RelationRelationId, index});
   }
 
   void resend(Oid table, const std::string& reason) {

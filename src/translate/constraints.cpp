@@ -55,14 +55,23 @@ std::string treatment_of_nulls([[maybe_unused]] const FormData_pg_index& index) 
   return "";
 }
 
+bool is_computed(Oid table, AttrNumber column) { return attribute_of(table, column)->attgenerated != '\0'; }
+
+// A computed column is not sent. An apply worker refuses to update a table that has one in its primary key. And from
+// PostgreSQL 16 on, it looks for a row without a key through any index that begins with a column that is sent, and
+// silently misses the row if a later column of the index is not.
 std::string define_key(const FormData_pg_constraint& constraint) {
   const auto* index = pg::cached<Form_pg_index>(INDEXRELID, constraint.conindid);
-  const Columns columns(index->indkey.values, index->indkey.values + index->indnkeyatts);
-  // An apply worker refuses to update a table whose primary key is not sent, and a computed column is not.
-  const bool is_sent = std::ranges::none_of(
-      columns, [&](AttrNumber column) { return attribute_of(constraint.conrelid, column)->attgenerated != '\0'; });
+  Columns columns(index->indkey.values, index->indkey.values + index->indnkeyatts);
+  std::ranges::stable_partition(columns, [&](AttrNumber column) { return is_computed(constraint.conrelid, column); });
+  const bool is_sent = !is_computed(constraint.conrelid, columns.front());
   return (index->indisprimary && is_sent ? "PRIMARY KEY" : "UNIQUE" + treatment_of_nulls(*index)) + ' ' +
          name_list(constraint.conrelid, columns) + included_columns(*index);
+}
+
+bool is_found_by_whole_row(Oid table) {
+  return catalog::lacks_identity(table) ||
+         pg::cached<Form_pg_class>(RELOID, table)->relreplident == REPLICA_IDENTITY_FULL;
 }
 
 Columns columns_in(const pg::OpenRelation& catalog, HeapTuple row, int field) {
@@ -144,6 +153,11 @@ std::string define_index(HeapTuple row, Piece& piece) {
     const auto* column = number > 0 ? attribute_of(index->indrelid, number) : nullptr;
     std::string key =
         column != nullptr ? pg::identifier(NameStr(column->attname)) : '(' + translator.term(*next++).sql + ')';
+    // The worker passes over an expression; see define_key.
+    if (i > 0 && column != nullptr && column->attgenerated != '\0' && is_found_by_whole_row(index->indrelid)) {
+      key = "(COALESCE(" + key + "))";
+      piece.version = "with expressions";
+    }
     if (column == nullptr || column->attcollation != collations->values[i])
       key += translator.collate(collations->values[i]);
     const bool descends = (options->values[i] & INDOPTION_DESC) != 0;

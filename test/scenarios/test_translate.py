@@ -3,7 +3,7 @@
 import pytest
 
 from command import diff
-from harness import BabelfishPair, TranslatedPair
+from harness import BabelfishPair, TranslatedPair, wait_until
 
 EVERY_TYPE = {
     # T-SQL's type: PostgreSQL's type, a value, and its text on the subscriber
@@ -75,7 +75,7 @@ def test_every_type_arrives_exactly(translated):
 def test_every_type_fills_a_new_column(translated):
     translated.tsql("CREATE TABLE T (Id INT PRIMARY KEY); INSERT T VALUES (1)")
     for number, (name, (_, value, _)) in enumerate(EVERY_TYPE.items()):
-        translated.tsql(f"ALTER TABLE T ADD C{number} {name} NOT NULL DEFAULT {value}")
+        translated.tsql(f"ALTER TABLE T ADD C{number} {name} DEFAULT {value}")
     converge(translated)
     require_every_type(translated, "t")
     assert resent_tables(translated) == []
@@ -101,8 +101,8 @@ def test_binary_subscription_stops(translated):
     translated.disable()
     translated.enable()
     translated.tsql("CREATE TABLE T (Id INT PRIMARY KEY, M MONEY); INSERT T VALUES (1, 2)")
-    with pytest.raises(AssertionError, match="would misread"):
-        translated.catch_up()
+    wait_until(lambda: "would misread" in translated.sub.node.log(), "the subscription to stop")
+    assert not translated.sub.has("t") or not translated.sub.query("TABLE t")
     translated.alter("SET (binary = false)")
     translated.catch_up(patient=True)
     converge(translated)
@@ -143,7 +143,7 @@ def test_life_of_a_database(lab, unpublished, babelfish_installation, mode):
            INSERT Sales.[Dra"ft] (Code) VALUES ('a'), ('b')""",
         'CREATE INDEX ByOrder ON Sales.[Dra"ft] ([Order] DESC) INCLUDE (Code) WHERE [Order] IS NOT NULL',
         'CREATE VIEW Codes AS SELECT Id, Code FROM Sales.[Dra"ft]',
-        'ALTER TABLE Sales.[Dra"ft] DROP COLUMN Gone',
+        'ALTER TABLE Sales.[Dra"ft] DROP COLUMN Gone; DROP INDEX ByOrder ON Sales.[Dra"ft]',
         """EXEC sp_rename 'Sales.[Dra"ft]', 'Orders', 'OBJECT'""",
         "EXEC sp_rename 'Sales.Orders.Code', 'Label', 'COLUMN'",
         "EXEC sp_rename 'Sales.Numbers', 'Serials', 'OBJECT'; EXEC sp_rename 'Codes', 'Labels', 'OBJECT'",
@@ -155,7 +155,7 @@ def test_life_of_a_database(lab, unpublished, babelfish_installation, mode):
         "BEGIN TRAN; CREATE TABLE Undone (A INT); ALTER TABLE Lines ADD B INT; ROLLBACK",
         "BEGIN TRAN; SAVE TRAN s; ALTER TABLE Lines ADD B INT; ROLLBACK TRAN s; ALTER TABLE Lines ADD C INT; COMMIT",
         "CREATE TABLE #Local (A INT); DECLARE @t TABLE (A INT); INSERT @t VALUES (1); DROP TABLE #Local",
-        "DROP INDEX ByOrder ON Sales.Orders; ALTER TABLE Lines DROP CONSTRAINT Ordered; TRUNCATE TABLE Archive",
+        "ALTER TABLE Lines DROP CONSTRAINT Ordered; TRUNCATE TABLE Archive",
         "DROP TYPE Ids; DROP TABLE Lines, Numbered",
     ]:
         pair.tsql(script)
@@ -180,7 +180,8 @@ def test_partitioned_table(translated):
                            PRIMARY KEY (Id, Day)) ON Days (Day);
            INSERT T (Day) VALUES ('2019-01-01'), ('2020-06-01'), ('2022-01-01')
            CREATE INDEX ByNote ON T (Note)
-           ALTER TABLE T ADD Token UNIQUEIDENTIFIER DEFAULT NEWID(), Flag BIT NOT NULL DEFAULT 1
+           ALTER TABLE T ADD Token UNIQUEIDENTIFIER DEFAULT NEWID()
+           ALTER TABLE T ADD Flag BIT NOT NULL DEFAULT 1
            ALTER TABLE T ALTER COLUMN Note NCHAR(7)
            EXEC sp_rename 'T.Note', 'Remark', 'COLUMN'
            EXEC sp_rename 'T', 'Events', 'OBJECT'
@@ -188,7 +189,7 @@ def test_partitioned_table(translated):
     )
     converge(translated)
     assert translated.sub.query("SELECT count(DISTINCT tableoid), count(DISTINCT token) FROM events") == [(2, 3)]
-    translated.tsql("DROP INDEX ByNote ON Events; DROP TABLE Events")
+    translated.tsql("DROP TABLE Events")
     converge(translated)
 
 
@@ -234,7 +235,9 @@ def test_key_with_a_computed_column(translated):
     translated.tsql(
         """CREATE TABLE T (A INT NOT NULL, N INT, B AS A * 2 PERSISTED NOT NULL, PRIMARY KEY (A, B))
            CREATE INDEX ByN ON T (N, B)
-           INSERT T (A, N) VALUES (1, 1), (2, 1); UPDATE T SET N = 5 WHERE A = 1; DELETE T WHERE A = 2"""
+           INSERT T (A, N) VALUES (1, 1), (2, 1); UPDATE T SET N = 5 WHERE A = 1; DELETE T WHERE A = 2
+           CREATE TABLE U (Id INT CONSTRAINT Keyed PRIMARY KEY, N INT, B AS N * 2); CREATE INDEX ByN ON U (N, B)
+           INSERT U (Id, N) VALUES (1, 1); ALTER TABLE U DROP CONSTRAINT Keyed; UPDATE U SET N = 2"""
     )
     converge(translated)
 

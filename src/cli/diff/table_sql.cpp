@@ -55,7 +55,7 @@ std::optional<ComparedTable> prepare_table(Connection& publisher, Connection& su
   return ComparedTable{.name = table.name,
                        .columns = columns,
                        .publisher = table_sql(publisher, table.name, columns, table.filter, types),
-                       .subscriber = table_sql(subscriber, table.name, columns, "")};
+                       .subscriber = table_sql(subscriber, table.name, columns, "", types)};
 }
 
 }  // namespace ddlrepl::cli::diff

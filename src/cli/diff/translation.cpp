@@ -17,9 +17,9 @@ constexpr const char* kRelations = R"(
           FROM pg_sequence WHERE seqrelid = c.oid) AS "values",
          (SELECT string_agg(attname, ', ' ORDER BY attnum) FROM pg_attribute
           WHERE attrelid = c.oid AND relkind = 'v') AS "columns",
-         (SELECT string_agg(coalesce(attname, 'an expression'), ', ' ORDER BY place)
+         (SELECT string_agg(attname, ', ' ORDER BY place)
           FROM unnest(indkey::int2[]) WITH ORDINALITY k (number, place)
-          LEFT JOIN pg_attribute ON (attrelid, attnum) = (indrelid, number)) AS "indexed columns",
+          JOIN pg_attribute ON (attrelid, attnum) = (indrelid, number) WHERE attgenerated = '') AS "indexed columns",
          indisunique AS "unique", nullif(indpred IS NOT NULL, false) AS "filtered"
   FROM pg_class c LEFT JOIN pg_index ON indexrelid = c.oid
   WHERE relkind IN ('r', 'p', 'S', 'v') OR (relkind IN ('i', 'I') AND NOT relispartition
@@ -28,7 +28,8 @@ constexpr const char* kRelations = R"(
 constexpr const char* kConstraints = R"(
   SELECT CASE contype WHEN 'c' THEN 'check' WHEN 'f' THEN 'foreign key' ELSE 'key' END, relnamespace::regnamespace,
          quote_ident(relname), quote_ident(conname),
-         (SELECT string_agg(attname, ', ' ORDER BY place) FROM unnest(conkey) WITH ORDINALITY k (number, place)
+         (SELECT string_agg(attname, ', ' ORDER BY attgenerated, place)
+          FROM unnest(conkey) WITH ORDINALITY k (number, place)
           JOIN pg_attribute ON (attrelid, attnum) = (conrelid, number) WHERE contype <> 'c') AS "columns",
          nullif(confrelid, 0)::regclass AS "references", trim(confupdtype::text || confdeltype::text) AS "actions"
   FROM pg_constraint JOIN pg_class c ON c.oid = conrelid
@@ -116,7 +117,9 @@ DatabaseObjects read_translated_copy(Connection& subscriber, const IgnorePattern
 }
 
 std::string as_subscribers_type(const std::string& column, const std::string& type) {
-  return "CASE WHEN " + column + " IS NOT NULL THEN format('%s', " + column + ")::" + type + " END";
+  const std::string value = "CASE WHEN " + column + " IS NOT NULL THEN format('%s', " + column + ")::" + type + " END";
+  // Babelfish does not always store a decimal with all the zeros of its scale.
+  return type == "numeric" ? "trim_scale(" + value + ')' : value;
 }
 
 }  // namespace ddlrepl::cli::diff
