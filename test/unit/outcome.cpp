@@ -75,7 +75,7 @@ TEST_CASE("what only major versions differ in is no difference") {
 
 TEST_CASE("a surplus object is a difference unless it may be this node's own") {
   Outcome here = table_with({}, 15, true);
-  CHECK(compare({.server_major = 15}, here, SomeSubscriber()).at(0).kind == Difference::Kind::surplus);
+  CHECK(compare({.server_major = 15}, here, SomeSubscriber()).at(0).kind == ddlrepl::core::Difference::Kind::surplus);
   CHECK(differing({.server_major = 15, .partial = true}, here).empty());
   here.objects[0].may_be_own = true;
   CHECK(differing({.server_major = 15}, here).empty());
