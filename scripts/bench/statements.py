@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 
-from harness import Pair
+from harness import Database, Pair
 
 from .bench import DDLREPL, PATIENCE, PGL, PLAIN, Bench, connect, replay_seconds, seconds, show, show_ratio, tables
 
 SLICES = 50
+BY_HAND = "by hand"
 
 
 def migrations(rounds: int) -> str:
@@ -25,8 +26,8 @@ def in_slices(work: Mapping[str, Callable[[int], object]]) -> dict[str, float]:
     return total
 
 
-def _runner(pair: Pair, script: str) -> Callable[[int], object]:
-    session, lines = pair.pub.connect(), script.splitlines()
+def _runner(database: Database, script: str) -> Callable[[int], object]:
+    session, lines = database.connect(), script.splitlines()
     return lambda n: [
         session.execute(line) for line in lines[n * len(lines) // SLICES : (n + 1) * len(lines) // SLICES]
     ]
@@ -42,7 +43,7 @@ def ddl(bench: Bench) -> None:
     for _ in range(bench.rounds):
         with ExitStack() as stack:
             pairs = {product: connect(stack.enter_context(bench.lab()), product) for product in products}
-            for product, taken in in_slices({name: _runner(pair, script) for name, pair in pairs.items()}).items():
+            for product, taken in in_slices({name: _runner(pair.pub, script) for name, pair in pairs.items()}).items():
                 capture[product].append(taken)
             for product in products[1:]:
                 replay[product].append(replay_seconds(pairs[product]))
@@ -79,7 +80,14 @@ def pgbench(bench: Bench) -> None:
 def temporary(bench: Bench) -> None:
     """Creating and dropping 1,000 temporary tables"""
     script = "CREATE TEMP TABLE scratch (id int PRIMARY KEY, v text);\nDROP TABLE scratch;\n" * bench.size(1000)
-    _against_plain(bench, "temporary tables", lambda pair: _runner(pair, script))
+    _against_plain(bench, "temporary tables", lambda pair: _runner(pair.pub, script))
+
+
+def _subscriber_by_hand(plain: Pair, before: str) -> Database:
+    """Make a plain subscriber that lists the same tables, and has no worker."""
+    options = "copy_data = false, enabled = false, create_slot = false"
+    plain.sub.sql(f"{before}CREATE SUBSCRIPTION s CONNECTION '{plain.pub.dsn}' PUBLICATION app WITH ({options})")
+    return plain.sub
 
 
 def _share(bench: Bench, where: str, before: str = "", events: int = 0) -> None:
@@ -97,15 +105,20 @@ def _share(bench: Bench, where: str, before: str = "", events: int = 0) -> None:
             pairs[DDLREPL].disable()
             assert pairs[DDLREPL].sub.value("SELECT count(*) FROM ddlrepl.replay_log") >= events
         _settle(pairs[DDLREPL])
+        databases = {name: pair.pub for name, pair in pairs.items()}
+        if before:
+            databases[BY_HAND] = _subscriber_by_hand(pairs[PLAIN], before)
         times, replay = defaultdict(list), []
         for _ in range(bench.rounds):
-            for product, taken in in_slices({name: _runner(pair, script) for name, pair in pairs.items()}).items():
+            for product, taken in in_slices({name: _runner(one, script) for name, one in databases.items()}).items():
                 times[product].append(taken)
             replay.append(replay_seconds(pairs[DDLREPL]))
             for pair in pairs.values():
                 _settle(pair)
     show_ratio(f"capture {where}: ddlrepl / plain", times[DDLREPL], times[PLAIN])
     show_ratio(f"replay {where}: ddlrepl / plain", replay, times[PLAIN])
+    if before:
+        show_ratio(f"replay {where}: ddlrepl / {BY_HAND}", replay, times[BY_HAND])
 
 
 def _settle(pair: Pair) -> None:

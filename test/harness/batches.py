@@ -1,6 +1,6 @@
 """Source files joined into batches, so that the compiler or clang-tidy reads their headers once and not for each.
 
-Two files may use one private name, so such files are kept apart. That is decided from the text, which can miss a
+Two files of one namespace may use one private name, so they are kept apart. That is decided from the text, which can miss a
 clash; whoever compiles a batch must therefore fall back on its single files when it fails.
 """
 
@@ -15,6 +15,12 @@ DECLARED_NAME = re.compile(r"^(?=\w)(?!namespace|extern)(?:[\w:<>,*& ]*?[ *&])(\
 STATIC_OR_MACRO = re.compile(r"^(?:static [\w:<>,*& ]*?|#define )(\w+) ?[({=;\[\n]", re.M)
 UNQUALIFIED_USE = re.compile(r"(?<![\w.>:])(\w+(?=\()|(?:k?[A-Z])\w*)")
 STANDARD_INCLUDE = re.compile(r"^#include <\w+>$", re.M)
+NAMED_NAMESPACE = re.compile(r"^namespace ([\w:]+) \{$", re.M)
+
+# The files of these folders are batched apart from all others, because other programs link them.
+SEPARATE_FOLDERS = ("/src/core/", "/src/cli/", "/test/unit/")
+# This leaves the extension with enough batches for a few processors.
+MOST_LINES_IN_A_BATCH = 8000
 
 
 class _SourceFile:
@@ -25,17 +31,23 @@ class _SourceFile:
         self.private_names = set(DECLARED_NAME.findall(private_text) + STATIC_OR_MACRO.findall(text))
         self.all_names = self.private_names | set(UNQUALIFIED_USE.findall(re.sub("//.*", "", text)))
         self.standard_includes = set(STANDARD_INCLUDE.findall(text))
+        self.namespace = "".join(f"{name}::" for name in NAMED_NAMESPACE.findall(text)[:1])
+        self.lines = text.count("\n")
 
-    def clashes_with(self, other: "_SourceFile") -> bool:
-        return bool(self.private_names & other.all_names or other.private_names & self.all_names)
+    def hides_a_name_of(self, other: "_SourceFile") -> bool:
+        return other.namespace.startswith(self.namespace) and bool(self.private_names & other.all_names)
+
+    def fits_into(self, group: list["_SourceFile"]) -> bool:
+        has_room = sum(file.lines for file in group) < MOST_LINES_IN_A_BATCH
+        return has_room and not any(self.hides_a_name_of(file) or file.hides_a_name_of(self) for file in group)
 
 
 def write_batches(paths: Iterable[Path], folder: Path) -> dict[Path, list[Path]]:
     """Write files into `folder` that include the given ones, and return which includes which."""
-    groups: dict[Path, list[list[_SourceFile]]] = defaultdict(list)
+    groups: dict[str, list[list[_SourceFile]]] = defaultdict(list)
     for file in map(_SourceFile, sorted(paths)):
-        candidates = groups[file.path.parent]
-        group = next((group for group in candidates if not any(map(file.clashes_with, group))), None)
+        candidates = groups[next((folder for folder in SEPARATE_FOLDERS if folder in str(file.path)), "")]
+        group = next(filter(file.fits_into, candidates), None)
         if group:
             group.append(file)
         else:
