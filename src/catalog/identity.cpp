@@ -4,6 +4,7 @@
 #include "catalog/keys.hpp"
 #include "catalog/listings.hpp"
 #include "pg/compat.hpp"
+#include "pg/compat_constraints.hpp"
 #include "pg/nodes.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
@@ -168,13 +169,9 @@ core::Strings columns_made_nullable(const AlterTableStmt* statement, [[maybe_unu
   core::Strings columns;
   for (const AlterTableCmd* command : pg::items<AlterTableCmd>(statement->cmds)) {
     if (command->subtype == AT_DropNotNull) columns.emplace_back(command->name);
-#if PG_VERSION_NUM >= 180000
     if (command->subtype != AT_DropConstraint) continue;
-    const Oid constraint = PG(get_relation_constraint_oid(table, command->name, true));
-    HeapTuple row = PG(SearchSysCacheCopy1(CONSTROID, ObjectIdGetDatum(constraint)));
-    if (row != nullptr && pg::form<Form_pg_constraint>(row)->contype == CONSTRAINT_NOTNULL)
-      columns.emplace_back(PG(get_attname(table, extractNotNullColumn(row), false)));
-#endif
+    if (const auto column = pg::compat::column_of_not_null_constraint(table, command->name))
+      columns.emplace_back(PG(get_attname(table, *column, false)));
   }
   return columns;
 }

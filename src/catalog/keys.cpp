@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "pg/columns.hpp"
+#include "pg/compat_constraints.hpp"
 
 extern "C" {
 #include "access/nbtree.h"
@@ -14,14 +15,6 @@ extern "C" {
 namespace ddlrepl::catalog {
 namespace {
 
-bool is_never_null([[maybe_unused]] Oid table, const FormData_pg_attribute* column) {
-#if PG_VERSION_NUM >= 180000
-  HeapTuple constraint = PG(findNotNullConstraintAttnum(table, column->attnum));
-  if (constraint != nullptr && !pg::form<Form_pg_constraint>(constraint)->convalidated) return false;
-#endif
-  return column->attnotnull;
-}
-
 std::optional<UniqueKey> as_key(const pg::OpenRelation& table, Oid oid) {
   HeapTuple row = PG(SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(oid)));
   const auto* index = row == nullptr ? nullptr : pg::form<Form_pg_index>(row);
@@ -32,7 +25,7 @@ std::optional<UniqueKey> as_key(const pg::OpenRelation& table, Oid oid) {
   for (int i = 0; i < index->indnkeyatts; i++) {
     if (index->indkey.values[i] <= 0) return std::nullopt;
     const auto* column = TupleDescAttr(RelationGetDescr(table.get()), index->indkey.values[i] - 1);
-    if (column->attgenerated != '\0' || !is_never_null(index->indrelid, column)) return std::nullopt;
+    if (column->attgenerated != '\0' || !pg::compat::is_never_null(*column)) return std::nullopt;
     key.columns.emplace_back(NameStr(column->attname));
   }
   return key;

@@ -6,6 +6,7 @@ extern "C" {
 #include "catalog/pg_publication_rel.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "pgstat.h"
 #include "storage/lmgr.h"
 }
 
@@ -27,6 +28,12 @@ void stop_counting(Relation relation) {
   relation->pgstat_enabled = false;
 #endif
 }
+
+#if PG_VERSION_NUM >= 160000
+Oid counted_table(const PgStat_TableStatus* counts) { return counts->id; }
+#else
+Oid counted_table(const PgStat_TableStatus* counts) { return counts->t_id; }
+#endif
 
 #ifdef InplaceUpdateTupleLock
 void lock_class_row(Relation classes, ItemPointer row) { PG(LockTuple(classes, row, InplaceUpdateTupleLock)); }

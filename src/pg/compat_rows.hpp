@@ -4,11 +4,15 @@
 #include "core/names.hpp"
 #include "pg/error.hpp"
 
+struct PgStat_TableStatus;
+
 namespace ddlrepl::pg::compat {
 
 // These two change only the given struct, and cannot fail.
 void point_at_file(Relation relation, Oid file);
 void stop_counting(Relation relation);  // for the cumulative statistics
+
+Oid counted_table(const PgStat_TableStatus* counts);
 
 // The lock that GRANT and in-place updates take on a row of pg_class. Servers from before November 2024 have none.
 void lock_class_row(Relation classes, ItemPointer row);

@@ -1,6 +1,7 @@
 // The output plugin's callbacks: one JSON object for each change.
 #include <span>
 
+#include "pg/compat_decoding.hpp"
 #include "plugin/rows.hpp"
 #include "plugin/statements.hpp"
 #include "plugin/text.hpp"
@@ -16,20 +17,6 @@ __attribute__((visibility("default"))) void _PG_output_plugin_init(OutputPluginC
 
 namespace ddlrepl::plugin {
 namespace {
-
-#if PG_VERSION_NUM >= 170000
-HeapTuple tuple_of(HeapTuple row) { return row; }
-#else
-HeapTuple tuple_of(ReorderBufferTupleBuf* row) { return row == nullptr ? nullptr : &row->tuple; }
-#endif
-
-#if PG_VERSION_NUM >= 150000
-TimestampTz commit_time(const ReorderBufferTXN* transaction) { return transaction->xact_time.commit_time; }
-void report_progress(LogicalDecodingContext* context, bool skipped) { OutputPluginUpdateProgress(context, skipped); }
-#else
-TimestampTz commit_time(const ReorderBufferTXN* transaction) { return transaction->commit_time; }
-void report_progress(LogicalDecodingContext* context, bool) { OutputPluginUpdateProgress(context); }
-#endif
 
 std::string text_of(XLogRecPtr position) {
   char text[sizeof "FFFFFFFF/FFFFFFFF"];
@@ -51,14 +38,14 @@ class Decoder {
     stamp_.clear();
     if (options_.include_xids) stamp_ = ",\"xid\":" + std::to_string(transaction->xid);
     if (options_.include_timestamp)
-      append_member(stamp_, "timestamp", PG(timestamptz_to_str(commit_time(transaction))));
+      append_member(stamp_, "timestamp", PG(timestamptz_to_str(pg::compat::commit_time(transaction))));
     transaction_ = transaction;
     begun_ = false;
     if (!options_.skip_empty_xacts) send_begin();
   }
 
   void commit() {
-    PG(report_progress(context_, !begun_));
+    PG(pg::compat::report_progress(context_, !begun_));
     if (begun_) send("C", "", transaction_->final_lsn, transaction_->end_lsn);
   }
 
@@ -67,8 +54,8 @@ class Decoder {
     keep_alive();
     position_ = change->lsn;
     const std::shared_ptr<DecodedTable> table = tables_.get(relation);
-    HeapTuple new_row = tuple_of(change->data.tp.newtuple);
-    HeapTuple old_row = tuple_of(change->data.tp.oldtuple);
+    HeapTuple new_row = pg::compat::tuple_of(change->data.tp.newtuple);
+    HeapTuple old_row = pg::compat::tuple_of(change->data.tp.oldtuple);
     const bool insert = change->action == REORDER_BUFFER_CHANGE_INSERT;
     const bool update = change->action == REORDER_BUFFER_CHANGE_UPDATE;
     if (table->kind == DecodedTable::Kind::shown) {
@@ -115,7 +102,7 @@ class Decoder {
 
   // A long run of changes that are filtered out must not look like a dead connection.
   void keep_alive() {
-    if (++changes_ % 128 == 0) PG(report_progress(context_, false));
+    if (++changes_ % 128 == 0) PG(pg::compat::report_progress(context_, false));
   }
 
   void send(std::string_view action, std::string_view members, XLogRecPtr position,

@@ -2,6 +2,7 @@
 
 #include "catalog/listings.hpp"
 #include "pg/columns.hpp"
+#include "pg/compat.hpp"
 #include "pg/sql.hpp"
 
 extern "C" {
@@ -77,7 +78,7 @@ void refuse_generated_oids(const catalog::Effects& effects) {
 }
 
 void refuse_published_generated_columns(const catalog::Effects& effects, const catalog::Publications& publications) {
-  if (PG_VERSION_NUM < 180000) return;
+  if (pg::compat::kMajor < 18) return;
   for (const GeneratedColumn& column : new_generated_columns(effects))
     for (const catalog::Publication& publication : publications)
       if (publishes_generated_column(publication, column.table, column.name))
@@ -92,7 +93,7 @@ void warn_of_unfit_tables(const catalog::Publication& publication) {
   for (const std::string& oid : pg::query_column("SELECT partrelid FROM pg_partitioned_table WHERE partstrat = 'h'"))
     if (publication.covers(pg::to_oid(oid)))
       if (const auto fault = hashed_oids(pg::to_oid(oid))) pg::report(WARNING, *fault);
-  if (PG_VERSION_NUM < 180000) return;
+  if (pg::compat::kMajor < 18) return;
   for (const core::Strings& row :
        pg::query("SELECT attrelid, attname FROM pg_attribute WHERE attgenerated = 's' AND NOT attisdropped"))
     if (publishes_generated_column(publication, pg::to_oid(row[0]), row[1]))

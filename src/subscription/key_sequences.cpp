@@ -2,6 +2,7 @@
 
 #include "catalog/extension.hpp"
 #include "pg/compat.hpp"
+#include "pg/compat_rows.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
@@ -80,11 +81,7 @@ std::vector<Oid> tables_with_new_rows() {
   std::vector<Oid> tables;
   if (untouched->pgstat_info == nullptr) return tables;  // track_counts is off
   for (const PgStat_TableXactStatus* entry = untouched->pgstat_info->trans; entry != nullptr; entry = entry->next) {
-#if PG_VERSION_NUM >= 160000
-    const Oid table = entry->parent->id;
-#else
-    const Oid table = entry->parent->t_id;
-#endif
+    const Oid table = pg::compat::counted_table(entry->parent);
     if (entry->tuples_inserted > 0 && table >= FirstNormalObjectId) tables.push_back(table);
   }
   return tables;

@@ -1,6 +1,7 @@
 // Keys, foreign keys, checks and indexes.
 
 #include "catalog/identity.hpp"
+#include "pg/compat_constraints.hpp"
 #include "pg/sql.hpp"
 #include "translate/objects.hpp"
 #include "translate/translator.hpp"
@@ -48,11 +49,8 @@ std::string included_columns(const FormData_pg_index& index) {
 }
 
 // T-SQL lets a unique column hold one NULL.
-std::string treatment_of_nulls([[maybe_unused]] const FormData_pg_index& index) {
-#if PG_VERSION_NUM >= 150000
-  if (index.indnullsnotdistinct && !index.indisprimary) return " NULLS NOT DISTINCT";
-#endif
-  return "";
+std::string treatment_of_nulls(const FormData_pg_index& index) {
+  return pg::compat::has_nulls_not_distinct(index) && !index.indisprimary ? " NULLS NOT DISTINCT" : "";
 }
 
 bool is_computed(Oid table, AttrNumber column) { return attribute_of(table, column)->attgenerated != '\0'; }

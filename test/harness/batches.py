@@ -1,7 +1,7 @@
 """Source files joined into batches, so that the compiler or clang-tidy reads their headers once and not for each.
 
-Two files of one namespace may use one private name, so they are kept apart. That is decided from the text, which can miss a
-clash; whoever compiles a batch must therefore fall back on its single files when it fails.
+Two files of one namespace may use one private name, so they are kept apart. That is decided from the text, which
+can miss a clash; whoever compiles a batch must therefore fall back on its single files when it fails.
 """
 
 import re

@@ -3,11 +3,22 @@
 import json
 import subprocess
 
+import pytest
+
 from harness.installation import clean_environment
 
 
 def installation_for(pair):
     return max((pair.pub.node.installation, pair.sub.node.installation), key=lambda installation: installation.major)
+
+
+def skip_unless_clonable(lab):
+    if lab.subscriber.major < 17 <= lab.publisher.major:
+        pytest.skip("pg_restore of 17 cannot restore to an older server")
+
+
+def slots(pair):
+    return pair.pub.column("SELECT slot_name FROM pg_replication_slots WHERE database = current_database()")
 
 
 def start(pair, command, *arguments, environment=None, **options):

@@ -51,3 +51,43 @@ def test_clone_is_the_same_in_tsql(lab, babelfish_installation, mode):
 
     pair.sub_tds.sql("DROP PARTITION FUNCTION ByHundred", "shop")
     assert [found[1:3] for found in differences(pair)] == [("T-SQL partition function", "shop.ByHundred")]
+
+
+@pytest.mark.parametrize("mode", ["multi-db", "single-db"])
+def test_clone_then_streams(lab, babelfish_installation, mode):
+    pair = BabelfishPair(lab, babelfish_installation, mode)
+    pair.pub_tds.sql("CREATE DATABASE Shop\nGO\nCREATE LOGIN Clerk WITH PASSWORD = 'a-test'")
+    pair.pub_tds.sql(
+        """CREATE SCHEMA Sales
+           GO
+           CREATE TABLE Sales.Orders (Id int IDENTITY PRIMARY KEY, Name nvarchar(20) UNIQUE, Price money DEFAULT 1,
+                                      Placed datetime DEFAULT GETDATE(), Anything sql_variant, Twice AS Id * 2)
+           EXEC sp_babelfish_configure 'escape_hatch_rowversion', 'ignore'
+           GO
+           CREATE TABLE Stamped (Id int PRIMARY KEY, Version rowversion, A datetime2, B datetimeoffset, C varbinary(3),
+                                 D uniqueidentifier, E bit, F nchar(2), G smallmoney, H tinyint, V sql_variant)
+           INSERT Stamped (Id, A, B, C, D, E, F, G, H, V)
+             VALUES (1, '2020-01-02', '2020-01-02 03:04 +05:00', 0x01, NEWID(), 1, N'é', 2, 3, 4)
+           CREATE TYPE Ids AS TABLE (Id int)
+           GO
+           CREATE VIEW Sales.Names AS SELECT Name FROM Sales.Orders
+           GO
+           CREATE PROCEDURE Sales.Place @Name nvarchar(20) AS INSERT Sales.Orders (Name) VALUES (@Name)
+           GO
+           CREATE USER Clerk FOR LOGIN Clerk
+           GRANT SELECT ON Sales.Orders TO Clerk
+           EXEC sp_addextendedproperty 'Note', 'kept', 'schema', 'Sales'
+           INSERT Sales.Orders (Name, Anything) VALUES (N'Zoë', CAST(7 AS int))""",
+        "Shop",
+    )
+    pair.publish(arguments="roles => true")
+    clone(pair, "--jobs=2")
+    assert pair.sub_tds.sql("SELECT Name, Twice FROM Sales.Orders", "Shop", "Clerk", "a-test") == "Zoë|2"
+    assert pair.sub_tds.sql("SELECT SQL_VARIANT_PROPERTY(Anything, 'BaseType') FROM Sales.Orders", "Shop") == "int"
+    pair.pub_tds.sql("ALTER TABLE Sales.Orders ADD Note varchar(10)\nGO\nEXEC Sales.Place 'Ann'", "Shop")
+    if mode == "multi-db":
+        pair.pub_tds.sql("CREATE DATABASE Later\nGO\nUSE Later\nGO\nSELECT 1 AS One INTO T")
+    assert diff(pair, "--data").stdout == "no differences\n"
+    assert pair.sub_tds.sql("SELECT Name FROM Sales.Names ORDER BY 1", "Shop").split() == ["Ann", "Zoë"]
+    pair.sub_tds.sql("EXEC sp_updateextendedproperty 'Note', 'lost', 'schema', 'Sales'", "Shop")
+    assert [found[:2] for found in differences(pair)] == [("changed", "T-SQL property")]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from command import clone, diff, finish, start
+from command import clone, diff, finish, skip_unless_clonable, start
 from harness import Database
 
 pytestmark = pytest.mark.once
@@ -21,8 +21,7 @@ SELECT datdba::regrole, encoding, datcollate, datctype, datconnlimit, shobj_desc
 
 @pytest.fixture
 def link(lab):
-    if lab.subscriber.major < 17 <= lab.publisher.major:
-        pytest.skip("pg_restore of 17 cannot restore to an older server")
+    skip_unless_clonable(lab)
     return lab.link(lab.database(options="TEMPLATE template0 LOCALE 'C.utf8'"), Database(lab.subscriber, "made"))
 
 

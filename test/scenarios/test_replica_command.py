@@ -2,7 +2,7 @@
 
 import pytest
 
-from command import clone, diff, differences
+from command import clone, diff, differences, skip_unless_clonable
 from harness import Database
 
 pytestmark = [pytest.mark.once, pytest.mark.versions]
@@ -23,8 +23,7 @@ MAPPINGS += ["--map-tablespace=fast=slow", "--map-tablespace=spare=pg_default"]
 
 @pytest.fixture
 def link(lab):
-    if lab.subscriber.major < 17 <= lab.publisher.major:
-        pytest.skip("pg_restore of 17 cannot restore to an older server")
+    skip_unless_clonable(lab)
     link = lab.link()
     for database, name in ((link.pub, "fast"), (link.pub, "spare"), (link.sub, "slow")):
         database.sql(f"CREATE TABLESPACE {name} LOCATION '{lab.workspace.folder()}'")

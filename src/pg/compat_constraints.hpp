@@ -1,0 +1,20 @@
+// What differs between versions of PostgreSQL in NOT NULL and unique constraints.
+#pragma once
+
+#include <optional>
+
+#include "pg/error.hpp"
+
+extern "C" {
+#include "catalog/pg_index.h"
+}
+
+namespace ddlrepl::pg::compat {
+
+// From 18 on, NOT NULL is a constraint with a name, which may be NOT VALID.
+std::optional<AttrNumber> column_of_not_null_constraint(Oid table, const char* constraint);
+bool is_never_null(const FormData_pg_attribute& column);
+
+bool has_nulls_not_distinct(const FormData_pg_index& index);
+
+}  // namespace ddlrepl::pg::compat
