@@ -91,7 +91,9 @@ void send_role_change(RunningStatement& statement) {
   core::Context& context = statement.event.context;
   for (const catalog::Publication& publication : *statement.publications)
     if (publication.captures && publication.roles) context.publications.push_back(publication.name);
-  context.body = core::RoleChange{.steps = commands_for(statement, {}), .cluster = catalog::system_identifier()};
+  context.body = core::RoleChange{.steps = commands_for(statement, {}),
+                                  .cluster = catalog::system_identifier(),
+                                  .server_major = pg::compat::kMajor};
   catalog::send(statement.event, *statement.publications);
 }
 

@@ -102,6 +102,7 @@ struct SchemaChange {
 struct RoleChange {
   std::vector<Command> steps{};
   std::string cluster{};  // the publisher's system identifier
+  int server_major = 0;   // the publisher's version of PostgreSQL; format 1 does not say it
 };
 
 // An extension's script is about to write rows. The subscriber runs ddl_text here, and drops those rows.

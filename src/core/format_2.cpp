@@ -87,6 +87,7 @@ template <class V>
 void fields(V& v, RoleChange& change) {
   v("steps", change.steps);
   v.required("cluster", change.cluster);
+  v("server_major", change.server_major);
 }
 
 template <class V>

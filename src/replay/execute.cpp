@@ -61,6 +61,11 @@ const core::Resolution& resolution_of(const core::Event& event, Trust trust) {
   return change == nullptr || trust == Trust::dba ? none : change->resolution;
 }
 
+int roles_major_of(const core::Event& event, Trust trust) {
+  const auto* change = event.context.as<core::RoleChange>();
+  return change == nullptr || trust == Trust::dba ? 0 : change->server_major;
+}
+
 // The publisher had nothing that depended on what the statement drops, so whatever does here is this node's own.
 void make_cascade(Node* tree) {
   if (auto* drop = AS(DropStmt, tree)) drop->behavior = DROP_CASCADE;
@@ -187,7 +192,9 @@ void Execution::run_statement(Node* tree, const RawStmt& place, const core::Comm
   subscription::run_past_stale_rows(tree, [&](Node* attempt) {
     created_.resize(created_before);
     const auto run = [&](Node* node) { pg::run_utility(node, step.sql.c_str(), place.stmt_location, place.stmt_len); };
-    statements::replay(attempt, {.resolution = resolution_of(event_, trust_), .run = run});
+    statements::replay(
+        attempt,
+        {.resolution = resolution_of(event_, trust_), .run = run, .roles_major = roles_major_of(event_, trust_)});
   });
   if (statements::operations_for(tree).moves(tree).changes_partitions) PG(pg::compat::refresh_published_partitions());
   if (observer_ != nullptr) observer_->after_statement(tree);

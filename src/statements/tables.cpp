@@ -1,5 +1,6 @@
 // CREATE TABLE and ALTER TABLE, which also alters indexes, sequences, views and composite types.
 
+#include "pg/compat.hpp"
 #include "pg/sql.hpp"
 #include "statements/detach.hpp"
 #include "statements/families.hpp"
@@ -69,7 +70,21 @@ void keep_identity_in_bounds(const AlterTableStmt* statement, AlterTableCmd* com
     command->def = reinterpret_cast<Node*>(with_position_in_bounds(pg::to_oid(sequence), AS(List, command->def)));
 }
 
+// A partitioned table stores no rows. Servers before 18 ignore a change of its logging, and later ones refuse it.
+void leave_out_logging_of_partitioned(AlterTableStmt* statement) {
+  if (pg::compat::kMajor < 18 ||
+      !pg::has_subcommand(reinterpret_cast<Node*>(statement), {AT_SetLogged, AT_SetUnLogged}))
+    return;
+  const Oid table = pg::find_relation(statement->relation);
+  if (PG(get_rel_relkind(table)) != RELKIND_PARTITIONED_TABLE) return;
+  for (AlterTableCmd* command : commands_of(statement))
+    if (command->subtype == AT_SetLogged || command->subtype == AT_SetUnLogged)
+      statement->cmds = PG(list_delete_ptr(statement->cmds, command));
+}
+
 void replay_alter(AlterTableStmt* statement, const Replay& replay) {
+  leave_out_logging_of_partitioned(statement);
+  if (statement->cmds == NIL) return;
   for (AlterTableCmd* command : commands_of(statement))
     if (command->subtype == AT_SetIdentity) keep_identity_in_bounds(statement, command);
   if (!replay_detach(statement, replay)) replay.run(reinterpret_cast<Node*>(statement));

@@ -105,9 +105,9 @@ GRANT SELECT ON ALL TABLES IN SCHEMA public TO bob;
 def test_statement_sends_the_part_in_scope(by_table, script):
     by_table.pub.sql(script)
     by_table.catch_up()
-    query = "SELECT relacl::text FROM pg_class WHERE relname = %s"
-    assert by_table.sub.query(query, "inside") == by_table.pub.query(query, "inside") != [(None,)]
-    assert by_table.sub.query(query, "outside") == [(None,)]
+    query = "SELECT has_table_privilege('bob', oid, 'SELECT') FROM pg_class WHERE relname = %s"
+    assert by_table.sub.query(query, "inside") == by_table.pub.query(query, "inside") != [(False,)]
+    assert by_table.sub.query(query, "outside") == [(False,)]
 
 
 @pytest.mark.parametrize("table", ["outside", "unseen"])
