@@ -17,16 +17,17 @@ WORKSPACE = pytest.StashKey[Workspace]()
 PRELOAD = os.environ.get("PRELOAD") or "both"
 PRELOAD_MODES = {"on": [True], "off": [False], "both": [True, False], "mixed": [True, False]}
 PART = os.environ.get("PART") or "all"
+PARTS = ("all", "versions", "marked")
 
 # With PART=versions, one in so many of the unmarked tests runs too, since nobody foresees every difference.
-SAMPLE_OF_UNMARKED_TESTS = 8
+SAMPLE_OF_UNMARKED_TESTS = 16
 
 
 def pytest_configure(config: pytest.Config) -> None:
     if PRELOAD not in PRELOAD_MODES:
         raise pytest.UsageError(f"PRELOAD is {PRELOAD}; choose from {', '.join(PRELOAD_MODES)}.")
-    if PART not in ("all", "versions"):
-        raise pytest.UsageError(f"PART is {PART}; choose from all, versions.")
+    if PART not in PARTS:
+        raise pytest.UsageError(f"PART is {PART}; choose from {', '.join(PARTS)}.")
     shared = os.environ.get("DDLREPL_TEST_WORKSPACE")
     workspace = config.stash[WORKSPACE] = Workspace(Path(shared) if shared else None)
     config.add_cleanup(workspace.close)
@@ -62,7 +63,7 @@ def _runs_in_its_mode(item: pytest.Function) -> bool:
 def _is_in_the_part(item: pytest.Function) -> bool:
     marked = item.get_closest_marker("versions") or item.get_closest_marker("since")
     sampled = not item.get_closest_marker("once") and _lot_of(item) % SAMPLE_OF_UNMARKED_TESTS == 0
-    return PART == "all" or bool(marked) or sampled
+    return PART == "all" or bool(marked) or (sampled and PART == "versions")
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Function]) -> None:

@@ -74,7 +74,7 @@ def main() -> int:
     with Workspace() as workspace:
         print("Building ddlrepl", flush=True)
         parts = {"Catch2": unit_tests, "pg_regress": regression_tests, "Scenarios": scenarios}
-        if os.environ.get("PART") == "versions":
+        if os.environ.get("PART") in ("versions", "marked"):
             del parts["Catch2"]  # That code is the same for every server.
         for title, part in parts.items():
             results = part(workspace)
