@@ -52,7 +52,8 @@ class Planner {
       return std::pair(a->kind, a->rank) < std::pair(b->kind, b->rank);
     };
     // A computed column has to be dropped before the columns that it reads.
-    std::ranges::stable_partition(before_, [](const Piece* piece) { return piece->column.generated.empty(); });
+    std::stable_partition(before_.begin(), before_.end(),
+                          [](const Piece* piece) { return piece->column.generated.empty(); });
     std::ranges::stable_sort(before_, in_order);
     std::ranges::stable_sort(after_, in_order);
     match();

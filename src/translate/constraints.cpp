@@ -61,7 +61,8 @@ bool is_computed(Oid table, AttrNumber column) { return attribute_of(table, colu
 std::string define_key(const FormData_pg_constraint& constraint) {
   const auto* index = pg::cached<Form_pg_index>(INDEXRELID, constraint.conindid);
   Columns columns(index->indkey.values, index->indkey.values + index->indnkeyatts);
-  std::ranges::stable_partition(columns, [&](AttrNumber column) { return is_computed(constraint.conrelid, column); });
+  std::stable_partition(columns.begin(), columns.end(),
+                        [&](AttrNumber column) { return is_computed(constraint.conrelid, column); });
   const bool is_sent = !is_computed(constraint.conrelid, columns.front());
   return (index->indisprimary && is_sent ? "PRIMARY KEY" : "UNIQUE" + treatment_of_nulls(*index)) + ' ' +
          name_list(constraint.conrelid, columns) + included_columns(*index);
