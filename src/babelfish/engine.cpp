@@ -30,6 +30,11 @@ IsRowversion* is_rowversion_hook() { return find<IsRowversion>("is_tsql_rowversi
 
 ModifyRow* modify_row_hook() { return find<ModifyRow>("logicalrep_modify_slot_hook"); }
 
+CountCall* count_call_hook() {
+  static auto* hook = find<CountCall>("non_tsql_proc_entry_hook");
+  return hook;
+}
+
 const AppliedChange* applied_change() {
   static const auto* change = find<AppliedChange>("apply_error_callback_arg");
   return change;

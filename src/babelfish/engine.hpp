@@ -13,6 +13,7 @@ namespace ddlrepl::babelfish::engine {
 
 using LookUpRelation = Oid (*)(const char* name, Oid schema);
 using IsRowversion = bool (*)(Oid type);
+using CountCall = void (*)(int procedures, int system_functions);
 using ModifyRow = void (*)(Relation table, EState* state, TupleTableSlot* row);
 
 // The first fields of the apply worker's ApplyErrorCallbackArg.
@@ -25,6 +26,7 @@ struct AppliedChange {
 LookUpRelation* look_up_relation_hook();
 IsRowversion* is_rowversion_hook();
 ModifyRow* modify_row_hook();
+CountCall* count_call_hook();
 const AppliedChange* applied_change();
 MemoryContext* apply_message_memory();
 

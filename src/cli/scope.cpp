@@ -86,7 +86,8 @@ void read_tables(Connection& publisher, const std::vector<PublicationTerms>& ter
   // A Babelfish subscriber makes each rowversion itself, and its COPY refuses them.
   const char* columns = R"(
     SELECT attrelid, attname, attgenerated <> '',
-           bool_or(list = '' OR attname = ANY (nullif(list, '')::name[])), atttypid::regtype::text = 'sys.sql_variant'
+           bool_or(list = '' OR attname = ANY (nullif(list, '')::name[])), atttypid::regtype::text = 'sys.sql_variant',
+           atttypid::regtype::text IN ('sys.rowversion', 'sys."timestamp"')
     FROM unnest($1::oid[], $2::text[]) leaves (oid, list) JOIN pg_attribute ON attrelid = oid
     WHERE attnum > 0 AND NOT attisdropped
       AND ($3 OR atttypid::regtype::text NOT IN ('sys.rowversion', 'sys."timestamp"'))
@@ -96,6 +97,7 @@ void read_tables(Connection& publisher, const std::vector<PublicationTerms>& ter
     PublishedTable& table = scope.tables[index.at(row[0])];
     (row[2] == "t" ? table.generated : row[3] == "t" ? table.columns : table.left_out).push_back(row[1]);
     if (row[4] == "t" && !scope.is_translated) table.has_variant = true;
+    if (row[5] == "t") table.rowversion = row[1];
     table.is_translated = scope.is_translated;
   }
   for (PublishedTable& table : scope.tables) {

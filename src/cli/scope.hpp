@@ -13,9 +13,10 @@ namespace ddlrepl::cli {
 struct PublishedTable {
   std::string oid;
   std::string name;
-  Strings columns{};    // the published columns, except generated ones
-  Strings generated{};  // generated columns that the subscriber can compute from `columns`
-  Strings left_out{};   // the columns that a column list leaves out
+  Strings columns{};         // the published columns, except generated ones
+  Strings generated{};       // generated columns that the subscriber can compute from `columns`
+  Strings left_out{};        // the columns that a column list leaves out
+  std::string rowversion{};  // the one of `columns` that is a ROWVERSION, which only a translation has
   std::string filter{};
   long long bytes = 0;
   bool has_variant = false;  // Babelfish's sql_variant, whose text does not tell its type

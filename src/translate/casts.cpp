@@ -1,5 +1,6 @@
 // CAST, CONVERT, and the conversions that Babelfish adds by itself.
 
+#include "babelfish/engine.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
@@ -60,6 +61,11 @@ const Const* evaluate(Node* node) {
   if (const auto* value = AS(Const, node)) return value;
   MemoryContext memory = CurrentMemoryContext;
   const Const* result = nullptr;
+  // Babelfish counts the functions that are running, and an error leaves its count too high. It would then fail to
+  // commit the session's statement, so these calls are not counted.
+  babelfish::engine::CountCall* counter = babelfish::engine::count_call_hook();
+  std::optional<pg::Swap<babelfish::engine::CountCall>> uncounted;
+  if (counter != nullptr && *counter != nullptr) uncounted.emplace(*counter, [](int, int) {});
   try {
     pg::in_subtransaction([&] {
       const pg::FreshSnapshot snapshot;

@@ -142,7 +142,7 @@ Term Translator::column(const Var* var) {
       give_up("a subquery that reads a string by which its outer query groups");
     if (entry->rtekind == RTE_JOIN) give_up("a column that a join has merged");
     name = level.aliases.at(var->varno - 1) + '.' +
-           (entry->rtekind == RTE_RELATION ? pg::identifier(PG(get_attname(entry->relid, var->varattno, false)))
+           (entry->rtekind == RTE_RELATION ? column_name(entry->relid, var->varattno)
                                            : 'c' + std::to_string(var->varattno));
   }
   const Type type = type_of(var->vartype, var->vartypmod);

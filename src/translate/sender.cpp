@@ -38,9 +38,11 @@ const core::PublicationNames& publications_served() {
   *command = debug_query_string;
   const bool streams = command->starts_with("START_REPLICATION");
   if (!streams && command->find("pubname") == std::string::npos) return *names;
+  // The position before the options, such as 0/246EF50, is not made of SQL's tokens.
+  const std::string sql = streams ? command->substr(std::min(command->find('('), command->size())) : *command;
   std::string previous;
-  for (const core::Token& token : pg::scan(*command)) {
-    const std::string text = command->substr(token.span.begin, token.span.end - token.span.begin);
+  for (const core::Token& token : pg::scan(sql)) {
+    const std::string text = sql.substr(token.span.begin, token.span.end - token.span.begin);
     const bool is_wanted = !streams || std::exchange(previous, text) == "publication_names";
     if (!is_wanted || !text.ends_with('\'')) continue;
     std::string value;

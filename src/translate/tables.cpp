@@ -53,10 +53,18 @@ std::string loss_of(const Type& type) {
   return type.family == Family::opaque ? "the subscriber holds its values as text" : "";
 }
 
+// ISNULL claims the length of its first argument, and Babelfish stores a longer second one all the same.
+Type type_of_column(const pg::OpenRelation& table, const FormData_pg_attribute& attribute) {
+  const Type type = type_of(attribute.atttypid, attribute.atttypmod);
+  if (type.family != Family::varchar || attribute.attgenerated == '\0') return type;
+  const bool may_be_longer = default_tree(table, attribute.attnum).find("{COALESCEEXPR") != std::string::npos;
+  return may_be_longer ? type_of(type.base) : type;
+}
+
 void add_column(const pg::OpenRelation& table, const FormData_pg_attribute& attribute, const Piece& parent,
                 core::Pieces& pieces) {
   const Oid oid = RelationGetRelid(table.get());
-  const Type type = type_of(attribute.atttypid, attribute.atttypmod);
+  const Type type = type_of_column(table, attribute);
   Piece piece{.kind = PieceKind::column,
               .key = parent.key + '/' + std::to_string(attribute.attnum),
               .parent = parent.key,

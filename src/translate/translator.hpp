@@ -20,6 +20,9 @@ using Terms = std::vector<Term>;
 // A value as a constant of the subscriber's type.
 Term constant(Datum value, bool is_null, const Type& type);
 
+// The name of a table's or a view's column on the subscriber, quoted where need be.
+std::string column_name(Oid relation, AttrNumber column);
+
 class Translator {
  public:
   // `table` is the one whose columns an expression outside any query reads.

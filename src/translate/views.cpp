@@ -10,6 +10,7 @@
 extern "C" {
 #include "catalog/pg_rewrite.h"
 #include "common/hashfn.h"
+#include "parser/scansup.h"
 #include "storage/lmgr.h"
 }
 
@@ -70,7 +71,7 @@ void add_translation(const pg::OpenRelation& view, Piece piece, core::Pieces& pi
       hash_bytes_extended(reinterpret_cast<const unsigned char*>(tree.data()), static_cast<int>(tree.size()), 0));
   core::Strings names;
   for (const FormData_pg_attribute& attribute : pg::columns_of(view)) {
-    names.push_back(pg::identifier(NameStr(attribute.attname)));
+    names.push_back(column_name(oid, attribute.attnum));
     pieces.push_back({.kind = PieceKind::view_column,
                       .key = piece.key + '/' + std::to_string(attribute.attnum),
                       .parent = piece.key,
@@ -85,6 +86,21 @@ void add_translation(const pg::OpenRelation& view, Piece piece, core::Pieces& pi
 }
 
 }  // namespace
+
+// Babelfish stores the names of a table's columns in lower case, but those of a view as they were written. PostgreSQL
+// would want them quoted, so they are folded too, unless two of them would then be the same.
+std::string column_name(Oid relation, AttrNumber column) {
+  const auto folded = [](const char* name) {
+    return std::string(PG(downcase_identifier(name, static_cast<int>(strlen(name)), false, false)));
+  };
+  const char* name = PG(get_attname(relation, column, false));
+  const std::string lower = folded(name);
+  if (lower == name || PG(get_rel_relkind(relation)) != RELKIND_VIEW) return pg::identifier(name);
+  const pg::OpenRelation view(relation, AccessShareLock);
+  for (const FormData_pg_attribute& other : pg::columns_of(view))
+    if (other.attnum != column && folded(NameStr(other.attname)) == lower) return pg::identifier(name);
+  return pg::identifier(lower);
+}
 
 void add_view(Oid view, core::Pieces& pieces) {
   PG(LockRelationOid(view, AccessShareLock));

@@ -75,7 +75,12 @@ def test_every_type_arrives_exactly(translated):
 def test_every_type_fills_a_new_column(translated):
     translated.tsql("CREATE TABLE T (Id INT PRIMARY KEY); INSERT T VALUES (1)")
     for number, (name, (_, value, _)) in enumerate(EVERY_TYPE.items()):
-        translated.tsql(f"ALTER TABLE T ADD C{number} {name} DEFAULT {value}")
+        # Babelfish 4.3 itself fails with "tuple already updated by self" if these come with a default.
+        if name in ("TINYINT", "MONEY", "SMALLMONEY"):
+            translated.tsql(f"ALTER TABLE T ADD C{number} {name}\nGO\nUPDATE T SET C{number} = {value}")
+            translated.tsql(f"ALTER TABLE T ADD DEFAULT {value} FOR C{number}")
+        else:
+            translated.tsql(f"ALTER TABLE T ADD C{number} {name} DEFAULT {value}")
     converge(translated)
     require_every_type(translated, "t")
     assert resent_tables(translated) == []
@@ -229,6 +234,18 @@ def test_row_without_a_key_is_found_in_its_own_case(translated):
     translated.tsql("DELETE T WHERE ASCII(C) = 88")
     translated.enable()
     converge(translated)
+
+
+def test_streaming_starts_again_at_any_position(translated):
+    """A position with a letter in it, such as 0/246EF50, is no valid SQL."""
+    translated.tsql("CREATE TABLE T (Id INT IDENTITY PRIMARY KEY, V VARBINARY(2))")
+    for _ in range(8):
+        translated.tsql("INSERT T (V) VALUES (0x5C01)")
+        translated.catch_up()
+        translated.disable()
+        translated.enable()
+    converge(translated)
+    assert "ERROR:" not in translated.pub.node.log()
 
 
 def test_key_with_a_computed_column(translated):

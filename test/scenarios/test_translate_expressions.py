@@ -293,10 +293,11 @@ def test_like_in_a_check_gives_what_babelfish_gives(translated):
     """Babelfish rewrites LIKE in a table's expressions. Each check says that LIKE gives the answer that is stored."""
     fill_table(translated)
     for number, condition in enumerate(condition for condition in split(CONDITIONS) if " LIKE " in condition):
-        answer = f"IIF({condition}, 1, 0)"
         translated.tsql(
             f"""ALTER TABLE T ADD x{number} INT
                 GO
-                UPDATE T SET x{number} = {answer}; ALTER TABLE T ADD CHECK (x{number} = {answer})"""
+                UPDATE T SET x{number} = 1 WHERE {condition}; UPDATE T SET x{number} = 0 WHERE NOT ({condition})
+                ALTER TABLE T ADD CHECK (
+                    x{number} IS NULL OR x{number} = 1 AND {condition} OR x{number} = 0 AND NOT ({condition}))"""
         )
     assert translated.untranslated() == []

@@ -10,6 +10,14 @@
 namespace ddlrepl::cli::clone {
 namespace {
 
+// Babelfish's COPY leaves a ROWVERSION out, unless it is cast.
+std::string values_of(Connection& source, const PublishedTable& table) {
+  Strings values;
+  for (const std::string& column : table.columns)
+    values.push_back(source.identifier(column) + (column == table.rowversion ? "::sys.bbf_varbinary" : ""));
+  return core::join(values, ", ");
+}
+
 long long copy_table(Connection& source, Connection& target, const PublishedTable& table, ProgressLine& progress) {
   // The lock does not keep the table's schema from being renamed.
   const std::string name = source.value("SELECT oid::regclass FROM pg_class WHERE oid = $1", {table.oid});
@@ -19,9 +27,10 @@ long long copy_table(Connection& source, Connection& target, const PublishedTabl
   if (table.is_translated) source.query(kPrintBinaryAsBytea);
   // An extension's script may have put rows into the subscriber's table.
   if (!table.is_materialized_view) target.query("DELETE FROM ONLY " + table.name);
-  return source.copy("COPY (SELECT " + columns + " FROM ONLY " + name + table.where() + ") TO STDOUT" + format, target,
-                     "COPY " + table.name + (columns.empty() ? "" : " (" + columns + ")") + " FROM STDIN" + format,
-                     [&](std::size_t bytes) { progress.add(bytes, 0); });
+  return source.copy(
+      "COPY (SELECT " + values_of(source, table) + " FROM ONLY " + name + table.where() + ") TO STDOUT" + format,
+      target, "COPY " + table.name + (columns.empty() ? "" : " (" + columns + ")") + " FROM STDIN" + format,
+      [&](std::size_t bytes) { progress.add(bytes, 0); });
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ constexpr const char* kRelations = R"(
          (SELECT inhparent::regclass FROM pg_inherits WHERE inhrelid = c.oid AND relispartition) AS "partition of",
          (SELECT format('%s by %s, from %s to %s', seqstart, seqincrement, seqmin, seqmax)
           FROM pg_sequence WHERE seqrelid = c.oid) AS "values",
-         (SELECT string_agg(attname, ', ' ORDER BY attnum) FROM pg_attribute
+         (SELECT string_agg(lower(attname::text COLLATE "C"), ', ' ORDER BY attnum) FROM pg_attribute
           WHERE attrelid = c.oid AND relkind = 'v') AS "columns",
          (SELECT string_agg(attname, ', ' ORDER BY place)
           FROM unnest(indkey::int2[]) WITH ORDINALITY k (number, place)
