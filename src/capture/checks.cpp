@@ -1,16 +1,28 @@
 #include "capture/checks.hpp"
 
 #include "catalog/extension.hpp"
+#include "pg/relations.hpp"
+
+extern "C" {
+#include "catalog/catalog.h"
+}
 
 namespace ddlrepl::capture {
 namespace {
 
 bool any_exists(const Subjects& subjects) { return std::ranges::any_of(subjects, &catalog::Subject::exists); }
 
+// Each node has its own TOAST tables and their indexes, under names that hold an OID.
+bool is_toast(const catalog::Subject& subject) {
+  return !subject.exists && pg::is_relation(subject.address) &&
+         IsToastNamespace(PG(get_rel_namespace(subject.address.objectId)));
+}
+
 }  // namespace
 
 bool did_nothing(const RunningStatement& statement, const Touched& touched) {
   if (statement.operations.replays_from_catalogs && touched.created.empty()) return true;
+  if (!touched.named.empty() && std::ranges::all_of(touched.named, is_toast)) return true;
   if (statement.effects.any()) return false;
   return touched.named.empty() ? statement.operations.if_not_exists(statement.tree) : !any_exists(touched.named);
 }

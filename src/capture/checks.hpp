@@ -5,7 +5,7 @@
 
 namespace ddlrepl::capture {
 
-// Whether IF EXISTS or IF NOT EXISTS has made the statement do nothing.
+// Whether IF EXISTS or IF NOT EXISTS has made the statement do nothing, or it concerns only TOAST tables.
 bool did_nothing(const RunningStatement& statement, const Touched& touched);
 
 // Fails if it is not known which objects the statement has changed, or if they are ddlrepl's own.

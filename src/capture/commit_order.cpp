@@ -89,12 +89,17 @@ void CommitOrder::send_first_step_of_detach() {
 void CommitOrder::statement_has_run() {
   evaluation_.reset();
   if (committing_early == this) committing_early = nullptr;
+  for (const statements::MentionedNames::Found& found : names_.found())
+    if (found.kind == core::NameKind::relation && !detach_)
+      std::ranges::move(statements::partitions_still_attached(found.objects.front().objectId),
+                        std::back_inserter(still_attached_));
   statement_.operations.afterwards(statement_.tree);
   PG(CommandCounterIncrement());
 }
 
 void CommitOrder::complete(core::SchemaChange& change) {
   if (detach_) change.steps = catalog::qualified_steps(detach_->second_step());
+  change.resolution.still_attached = still_attached_;
   if (const auto objects = statement_.operations.finds_afterwards(statement_.tree)) {
     found_objects_.emplace();
     for (const ObjectAddress& object : *objects) note_found(object);

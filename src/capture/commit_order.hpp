@@ -33,6 +33,7 @@ class CommitOrder {
   std::function<void()> finish_;
   statements::MentionedNames names_;
   std::vector<core::FoundName> found_names_;
+  std::vector<core::QualifiedName> still_attached_;
   std::optional<std::map<std::pair<Oid, Oid>, std::string>> found_objects_;  // the key of each, by catalog and OID
   std::optional<statements::EvaluationLocks> evaluation_;
   std::optional<statements::ConcurrentDetach> detach_;

@@ -5,6 +5,7 @@
 #include "catalog/listings.hpp"
 #include "pg/nodes.hpp"
 #include "rows/checksum.hpp"
+#include "rows/new_values.hpp"
 #include "rows/refusals.hpp"
 #include "rows/settings.hpp"
 #include "rows/storage.hpp"
@@ -105,8 +106,14 @@ void TableChanges::meet_needs() {
     return table.second.sameness == rows::Sameness::different;
   });
   const bool offered = !certain && can_offer_rows();
-  for (const auto& [table, need] : needs_) {
+  for (const auto& [table, need] : needs_)
     if (need.sameness != rows::Sameness::same && (certain || offered)) resend(table, need.reason);
+  // A subscriber computes generated columns again for rows that are sent, perhaps with a function that has changed.
+  for (const auto& [table, reason] : shipment_.tables)
+    if (const core::Strings doubtful = rows::doubtful_generated_columns(table);
+        !doubtful.empty() && !babelfish::loaded())
+      core::add_all(needs_[table].generated, doubtful);
+  for (const auto& [table, need] : needs_) {
     const bool resent = shipment_.tables.contains(table);
     if (resent) entry(table).changed_columns = need.changed;
     if (resent && offered) {

@@ -95,8 +95,15 @@ class Bodies {
 };
 
 void add_table_of(const ObjectAddress& object, Dependents& found) {
-  if (const auto place = place_of(object))
-    for (Oid table : pg::with_descendants(place->table)) found.tables.insert(table);
+  const auto place = place_of(object);
+  if (!place) return;
+  const auto column = static_cast<AttrNumber>(object.objectSubId);
+  const bool generates = object.classId == RelationRelationId && column != 0 &&
+                         PG(get_attgenerated(object.objectId, column)) == ATTRIBUTE_GENERATED_STORED;
+  for (Oid table : pg::with_descendants(place->table)) {
+    found.tables.insert(table);
+    if (generates) found.generating_tables.insert(table);
+  }
 }
 
 void add_function(Oid function, const Bodies& bodies, Dependents& found);

@@ -9,6 +9,7 @@ struct Dependents {
   std::set<Oid> types;
   std::set<Oid> functions;
   std::set<Oid> tables;
+  std::set<Oid> generating_tables;  // those of `tables` in which a generated column calls one of the functions
 };
 
 // The type itself, the types that contain it, and the tables that have a column of one of them.

@@ -67,6 +67,7 @@ template <class V>
 void fields(V& v, Resolution& resolution) {
   v("objects", resolution.objects);
   v("names", resolution.names);
+  v("still_attached", resolution.still_attached);
 }
 
 template <class V>

@@ -23,8 +23,10 @@ struct Resolution {
   // For a statement on all objects of a schema or of a role: the type and identity of each that it found.
   std::optional<Strings> objects{};
   std::vector<FoundName> names{};
+  // Partitions whose detach is pending, and that the statement has reached all the same because its snapshot is older.
+  std::vector<QualifiedName> still_attached{};
 
-  bool empty() const { return !objects && names.empty(); }
+  bool empty() const { return !objects && names.empty() && still_attached.empty(); }
 };
 
 }  // namespace ddlrepl::core

@@ -1,6 +1,7 @@
 #include "rows/new_values.hpp"
 
 #include "babelfish/server.hpp"
+#include "pg/columns.hpp"
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
 #include "pg/session.hpp"
@@ -91,6 +92,16 @@ void add_referencing_tables(const catalog::Effects& effects, std::map<Oid, Need>
 }
 
 }  // namespace
+
+core::Strings doubtful_generated_columns(Oid table) {
+  core::Strings names;
+  const pg::OpenRelation open(table, AccessShareLock);
+  for (const FormData_pg_attribute& column : pg::columns_of(open))
+    if (column.attgenerated == ATTRIBUTE_GENERATED_STORED &&
+        sameness_of(PG(build_column_default(open.get(), column.attnum))) != Sameness::same)
+      names.emplace_back(NameStr(column.attname));
+  return names;
+}
 
 NewValues::NewValues(AlterTableStmt* statement) : statement_(statement) {
   Node* tree = reinterpret_cast<Node*>(statement);

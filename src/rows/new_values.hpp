@@ -8,6 +8,9 @@
 
 namespace ddlrepl::rows {
 
+// The stored generated columns for which a subscriber might compute other values than the table holds.
+core::Strings doubtful_generated_columns(Oid table);
+
 class NewValues {
  public:
   explicit NewValues(AlterTableStmt* statement);  // before it runs

@@ -49,7 +49,7 @@ bool may_move_tables(const AlterObjectSchemaStmt* move) {
 // A row is sent under the name that its table had when it was written.
 void lock_name(const ObjectAddress& object, Locks& locks) {
   if (!Locks::may_change(object)) return;
-  locks.change(object, Aspect::name);
+  locks.rename(object);
   if (pg::is_relation(object) && PG(get_rel_relkind(object.objectId)) == RELKIND_PARTITIONED_TABLE)
     locks.exclude_writers_under_root(object.objectId);
 }

@@ -9,6 +9,7 @@
 extern "C" {
 #include "catalog/dependency.h"
 #include "catalog/indexing.h"
+#include "catalog/partition.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_trigger.h"
@@ -62,6 +63,15 @@ void add_guard(Oid partition, Oid function, bool for_each_row, int16 events) {
                           nullptr, true, false, TRIGGER_FIRES_ALWAYS);
     CommandCounterIncrement();
   });
+}
+
+// Unlike the server's own test, this does not fail for a table that another session has just detached or dropped.
+bool is_pending(Oid partition) {
+  const pg::OpenRelation catalog(InheritsRelationId, AccessShareLock);
+  pg::Scan scan(catalog, InheritsRelidSeqnoIndexId, {{Anum_pg_inherits_inhrelid, F_OIDEQ, ObjectIdGetDatum(partition)}},
+                nullptr);
+  HeapTuple row = scan.next();
+  return row != nullptr && pg::form<Form_pg_inherits>(row)->inhdetachpending;
 }
 
 // Returns false if the table is not a partition of this parent.
@@ -158,6 +168,27 @@ void ConcurrentDetach::guard_partition() const {
   const pg::OwnWork unreported;
   add_guard(partition_, function, true, TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE);
   add_guard(partition_, function, false, TRIGGER_TYPE_TRUNCATE);
+}
+
+std::vector<core::QualifiedName> partitions_still_attached(Oid table) {
+  std::vector<core::QualifiedName> names;
+  if (PG(get_rel_relkind(table)) != RELKIND_PARTITIONED_TABLE) return names;
+  for (Oid member : pg::oids(PG(find_all_inheritors(table, NoLock, nullptr))))
+    if (member != table && is_pending(member)) names.push_back(pg::name_of(member));
+  return names;
+}
+
+void with_partitions_attached(const std::vector<core::QualifiedName>& partitions,
+                              const std::function<void()>& statement) {
+  std::map<Oid, Oid> parents;
+  for (const core::QualifiedName& name : partitions) {
+    const Oid partition = pg::find_relation(name);
+    if (is_pending(partition)) parents[partition] = PG(get_partition_parent(partition, true));
+  }
+  for (const auto& [partition, parent] : parents) set_pending(parent, partition, false);
+  statement();
+  if (!parents.empty()) PG(CommandCounterIncrement());
+  for (const auto& [partition, parent] : parents) set_pending(parent, partition, true);
 }
 
 // Rows that are sent under the root's name must arrive while the subscriber still routes them to this partition.

@@ -29,6 +29,13 @@ class ConcurrentDetach {
   Oid partition_;
 };
 
+// The table's partitions whose detach is pending, but began after the running statement's snapshot was taken.
+std::vector<core::QualifiedName> partitions_still_attached(Oid table);
+
+// Runs `statement` while those partitions count as attached, as they did for it on the publisher.
+void with_partitions_attached(const std::vector<core::QualifiedName>& partitions,
+                              const std::function<void()>& statement);
+
 // These are the parts of ALTER TABLE's operations that concern a detach.
 void lock_for_detach(const AlterTableStmt* statement, Locks& locks);
 bool replay_detach(AlterTableStmt* statement, const Replay& replay);  // False if the statement is none of its business.

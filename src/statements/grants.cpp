@@ -7,6 +7,7 @@
 #include "statements/replay.hpp"
 
 extern "C" {
+#include "catalog/pg_authid.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "nodes/makefuncs.h"
@@ -189,6 +190,13 @@ void lock_for_grant(Node* tree, Locks& locks) {
   // Nothing else keeps a table from being renamed beside a grant on its columns, or from joining a publication.
   if (is_on_relations(grant) && (is_only_on_columns(grant) || catalog::has_partial_scope(*catalog::publications())))
     for (const ObjectAddress& table : granted_objects(tree)) locks.use(table, Aspect::name);
+  // Nor from getting another owner, who would be the grantor on a subscriber.
+  if (!is_on_relations(grant) || !is_only_on_columns(grant)) return;
+  for (const ObjectAddress& table : granted_objects(tree)) {
+    locks.use(table, Aspect::privileges);
+    if (const auto* row = pg::cached<Form_pg_class>(RELOID, table.objectId))
+      locks.use({AuthIdRelationId, row->relowner, 0}, Aspect::privileges);
+  }
 }
 
 void lock_for_default_privileges(const AlterDefaultPrivilegesStmt* statement, Locks& locks) {

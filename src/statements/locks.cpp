@@ -19,6 +19,9 @@ using core::NameKind;
 constexpr LOCKMODE kUse = RowExclusiveLock;
 constexpr LOCKMODE kChange = ShareLock;
 
+// This one conflicts with both of them, and with itself.
+constexpr LOCKMODE kRename = ShareRowExclusiveLock;
+
 // A transaction of many thousands of statements must not fail for want of room in the server's lock table. Once it has
 // had this part of the table, it takes no more locks on objects, and only the outcome check guards it.
 constexpr std::size_t kShareOfLockTable = 8;
@@ -128,6 +131,10 @@ void Locks::use(const ObjectAddress& object, Aspect aspect) {
 
 void Locks::change(const ObjectAddress& object, Aspect aspect) {
   if (is_mine(object)) add(object, aspect, kChange);
+}
+
+void Locks::rename(const ObjectAddress& object) {
+  if (is_mine(object)) add(object, Aspect::name, kRename);
 }
 
 bool Locks::may_change(const ObjectAddress& object) { return is_mine(object); }

@@ -19,6 +19,9 @@ class Locks {
   void use(const ObjectAddress& object, Aspect aspect);
   void change(const ObjectAddress& object, Aspect aspect);
 
+  // Like changing the name, but it also waits for another rename, after which the name may stand for another object.
+  void rename(const ObjectAddress& object);
+
   // A statement that is bound to fail for want of rights must not hold others up. The functions whose names begin with
   // "change" ask this themselves.
   static bool may_change(const ObjectAddress& object);

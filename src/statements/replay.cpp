@@ -1,6 +1,7 @@
 #include "statements/replay.hpp"
 
 #include "pg/sql.hpp"
+#include "statements/detach.hpp"
 #include "statements/unbuilt_indexes.hpp"
 
 extern "C" {
@@ -23,7 +24,8 @@ std::string resolution_key(const ObjectAddress& object) {
 void replay(Node* tree, const Replay& replay) {
   if (may_have_unbuilt_indexes()) build_unbuilt_indexes();  // The statement may need one of them.
   const Operations& operations = operations_for(tree);
-  operations.replay.is_set() ? operations.replay(tree, replay) : replay.run(tree);
+  with_partitions_attached(replay.resolution.still_attached,
+                           [&] { operations.replay.is_set() ? operations.replay(tree, replay) : replay.run(tree); });
   operations.afterwards(tree);
   PG(CommandCounterIncrement());
 }

@@ -1,11 +1,15 @@
 // Functions, procedures and operators, and the statements that run code.
 
+#include "pg/relations.hpp"
+#include "pg/sql.hpp"
 #include "statements/families.hpp"
 #include "statements/locks.hpp"
 #include "statements/rewrite.hpp"
 
 extern "C" {
+#include "catalog/pg_proc.h"
 #include "nodes/makefuncs.h"
+#include "storage/bufmgr.h"
 }
 
 namespace ddlrepl::statements {
@@ -44,22 +48,55 @@ Objects operator_family_named(const AlterOpFamilyStmt* statement) {
 }
 
 // The arguments' types are not known before the statement runs, so any function of its name may be the one replaced.
-void lock_for_create(const CreateFunctionStmt* statement, Locks& locks) {
-  locks.use_default_privileges(GetUserId());
-  if (statement->sql_body != nullptr) locks.use_column_types();
-  if (!statement->replace || statement->is_procedure) return;
+Objects functions_replaced(const CreateFunctionStmt* statement) {
+  if (!statement->replace || statement->is_procedure) return {};
   const int parts = list_length(statement->funcname);
   std::vector<Oid> schemas = schemas_to_search(parts > 1 ? strVal(list_nth(statement->funcname, parts - 2)) : "");
   if (schemas.size() > 1) schemas.resize(1);
-  for (const ObjectAddress& function :
-       objects_named(core::NameKind::function, strVal(llast(statement->funcname)), schemas))
-    locks.change_function(function.objectId);
+  return objects_named(core::NameKind::function, strVal(llast(statement->funcname)), schemas);
+}
+
+void lock_for_create(const CreateFunctionStmt* statement, Locks& locks) {
+  locks.use_default_privileges(GetUserId());
+  if (statement->sql_body != nullptr) locks.use_column_types();
+  for (const ObjectAddress& function : functions_replaced(statement)) locks.change_function(function.objectId);
+}
+
+bool has_pages(Oid table) {
+  const pg::OpenRelation open(table, AccessShareLock);
+  return PG(RelationGetNumberOfBlocks(open.get())) > 0;
+}
+
+bool is_published_with_rows(Oid table) {
+  const auto carries = [&](const catalog::Publication& each) { return each.captures && each.covers(table); };
+  return PG(get_rel_relkind(table)) == RELKIND_RELATION && std::ranges::any_of(*catalog::publications(), carries) &&
+         has_pages(table);
+}
+
+// The stream does not say whether an UPDATE has computed a generated column again, so nothing can keep old values.
+void warn_of_old_generated_values(const CreateFunctionStmt* statement) {
+  std::set<Oid> tables;
+  for (const ObjectAddress& function : functions_replaced(statement))
+    if (PG(func_volatile(function.objectId)) == PROVOLATILE_IMMUTABLE)
+      tables.merge(catalog::evaluators_of_function(function.objectId).generating_tables);
+  for (Oid table : tables)
+    if (is_published_with_rows(table))
+      pg::report(WARNING,
+                 {.sqlstate = ERRCODE_WARNING,
+                  .text = "table " + pg::quoted(pg::name_of(table).text()) +
+                          " may hold generated values from the old function",
+                  .hint = "If the function now gives other results, update all rows and set a column that it reads.",
+                  .detail = "A subscriber computes the values again at every UPDATE of a row, and would then differ."});
 }
 
 }  // namespace
 
 void add_routines(OperationTable& table) {
-  table[T_CreateFunctionStmt] = {.resolve_text = resolve_create, .locks = lock_for_create};
+  table[T_CreateFunctionStmt] = {
+      .resolve_text = resolve_create,
+      .locks = lock_for_create,
+      .afterwards = warn_of_old_generated_values,
+  };
   table[T_AlterFunctionStmt] = {
       .named_objects = [](const AlterFunctionStmt* s) { return Objects{pg::find_object(s->objtype, s->func)}; },
       .resolve_text = [](const AlterFunctionStmt* s, Rewrite& rewrite) { note_settings(s->actions, rewrite); },

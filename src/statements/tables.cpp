@@ -49,8 +49,29 @@ bool may_create_sequence(const AlterTableCmd* command) {
          (column->typeName->names != NIL && strstr(strVal(llast(column->typeName->names)), "serial") != nullptr);
 }
 
+// The index that a subcommand names, or null.
+const char* index_named_by(const AlterTableCmd* command) {
+  if (const auto* constraint = AS(Constraint, command->def)) return constraint->indexname;
+  if (const auto* identity = AS(ReplicaIdentityStmt, command->def)) return identity->name;
+  return command->subtype == AT_ClusterOn ? command->name : nullptr;
+}
+
+// Renaming an index and granting on a column take no lock on the table, so its lock does not hold them up.
+void lock_indexes_and_owner(const AlterTableStmt* statement, Locks& locks) {
+  for (const AlterTableCmd* command : commands_of(statement)) {
+    const char* index = index_named_by(command);
+    if (index == nullptr && command->subtype != AT_ChangeOwner) continue;
+    const Oid table = pg::find_relation(statement->relation);
+    if (index != nullptr)
+      locks.use(pg::relation_address(PG(get_relname_relid(index, get_rel_namespace(table)))), Aspect::name);
+    else
+      locks.change(pg::relation_address(table), Aspect::privileges);
+  }
+}
+
 void lock_for_alter(Node* tree, Locks& locks) {
   const auto* statement = AS(AlterTableStmt, tree);
+  lock_indexes_and_owner(statement, locks);
   lock_for_detach(statement, locks);
   if (std::ranges::any_of(commands_of(statement), may_create_sequence)) use_default_privileges(tree, locks);
   // A value of a row type or a composite type is sent with as many fields as the type had when it was written.

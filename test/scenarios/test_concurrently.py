@@ -104,6 +104,16 @@ def test_pending_partition_refuses_what_would_crash_the_server(lab):
     pair.converge()
 
 
+@pytest.mark.parametrize("change", ["ALTER TABLE p DROP v", "CREATE INDEX ON p (v)", "ALTER TABLE p RENAME v TO w"])
+def test_old_snapshot_reaches_a_pending_partition(pair, change):
+    pair.pub.sql(PARTITIONED)
+    migration = begin(pair.pub, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; INSERT INTO p VALUES (1)")
+    detach = Background(pair.pub, f"{DETACH} CONCURRENTLY")
+    migration.execute(f"{change}; COMMIT")
+    detach.finish()
+    pair.converge()
+
+
 def test_detach_beside_a_writer_whose_rows_go_by_the_root(lab):
     pair = lab.pair(scope=VIA_ROOT)
     pair.pub.sql(PARTITIONED)

@@ -84,6 +84,19 @@ def test_generated_column_that_differs_stops_until_it_is_approved(pair, also):
     assert pair.sub.value("SELECT count(g) FROM t") == 200
 
 
+@pytest.mark.versions
+@pytest.mark.parametrize("resend", ["ALTER TABLE t ADD luck float8 DEFAULT random()", "SELECT ddlrepl.resync('t')"])
+def test_generated_values_from_a_replaced_function(pair, resend):
+    function = "CREATE OR REPLACE FUNCTION f(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT $1 + {}';"
+    pair.pub.sql(f"{function.format(1)} CREATE TABLE t (id int PRIMARY KEY, g int GENERATED ALWAYS AS (f(id)) STORED)")
+    assert pair.pub.notices(function.format(2)) == ""
+    pair.pub.sql(f"INSERT INTO t VALUES (1); {resend}")
+    pair.converge()
+    assert 'table "public.t" may hold generated values' in pair.pub.notices(function.format(3))
+    pair.pub.sql(resend.replace("luck", "more"))
+    assert '"g"' in pair.blocked().error
+
+
 def test_generated_column_that_agrees_passes_in_another_encoding(lab):
     pair = unlike_pair(lab, "ENCODING 'LATIN1' LOCALE 'C'")
     pair.pub.connect().execute(f"{FILLED} {HONEST} ALTER TABLE t ADD g text GENERATED ALWAYS AS (here(v)) STORED")

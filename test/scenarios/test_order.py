@@ -60,6 +60,23 @@ OVERTAKING = {
 }
 
 WAITING = {
+    "grant on a column beside a new owner": (KEYED, "ALTER TABLE t OWNER TO alice", "GRANT UPDATE (v) ON t TO bob"),
+    "new owner beside a grant on a column": (KEYED, "GRANT UPDATE (v) ON t TO bob", "ALTER TABLE t OWNER TO alice"),
+    "grant on a column of what is reassigned": (
+        f"{KEYED}; ALTER TABLE t OWNER TO alice",
+        "GRANT UPDATE (v) ON t TO PUBLIC",
+        "REASSIGN OWNED BY alice TO bob",
+    ),
+    "index that becomes a constraint": (
+        f"{KEYED}; CREATE UNIQUE INDEX one_v ON t (v)",
+        "ALTER TABLE t ADD UNIQUE USING INDEX one_v",
+        "ALTER INDEX one_v RENAME TO other",
+    ),
+    "table that moves twice": (
+        f"CREATE SCHEMA late; {KEYED}",
+        "ALTER TABLE t SET SCHEMA early",
+        f"{PATH}; ALTER TABLE t SET SCHEMA late",
+    ),
     "default privileges after a table": ("", KEYED, "ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO bob"),
     "table after default privileges": (
         "",

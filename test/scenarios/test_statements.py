@@ -421,3 +421,14 @@ def test_publish_needs_logical_wal(lab):
     database = lab.database(lab.node(wal_level="replica"))
     error = database.fails("CREATE EXTENSION ddlrepl; CREATE PUBLICATION p FOR ALL TABLES; SELECT ddlrepl.publish('p')")
     assert "wal_level" in error.message + error.hint and error.hint
+
+
+def test_renaming_a_toast_table_stays_local(pair):
+    pair.pub.sql("CREATE TABLE t (id int PRIMARY KEY, v text)")
+    toast = pair.pub.value("SELECT reltoastrelid::regclass::text FROM pg_class WHERE oid = 't'::regclass")
+    pair.pub.sql(
+        f"""SET allow_system_table_mods = on;
+            ALTER INDEX {toast}_index RENAME TO wide_index; ALTER TABLE {toast} RENAME TO wide"""
+    )
+    pair.converge()
+    assert [event.command_tag for event in pair.events()] == ["CREATE TABLE"]

@@ -43,6 +43,7 @@ class Kind(Enum):
     REFUSED = "refused on the publisher"
     MIGRATION_DEADLOCKED = "a migration was a deadlock's victim"
     STOPPED = "stopped"
+    WARNED = "differed as the publisher had warned"
     DIFFERED = "differed silently"
     HARMED = "the publisher behaved differently"
     HUNG = "hung"
@@ -50,7 +51,7 @@ class Kind(Enum):
 
     @property
     def keeps_the_promise(self) -> bool:
-        return self in (Kind.CONVERGED, Kind.REFUSED, Kind.MIGRATION_DEADLOCKED, Kind.STOPPED)
+        return self in (Kind.CONVERGED, Kind.REFUSED, Kind.MIGRATION_DEADLOCKED, Kind.STOPPED, Kind.WARNED)
 
 
 @dataclass(frozen=True)
@@ -76,13 +77,25 @@ def _changed(lines: list[str]) -> str:
     return ", ".join(sorted({line[1:].split()[0] for line in lines[2:] if line[0] in "+-"}))
 
 
+def _was_warned_of(differences: list[str], log: str) -> bool:
+    """Whether only rows differ, of tables whose generated columns call a function that has been replaced."""
+    warned = {f"row {table}" for table in re.findall(r'table "(\S+)" may hold generated values', log)}
+    return all(" ".join(line[1:].split()[:2]) in warned for line in differences[2:] if line[0] in "+-")
+
+
 def _without_identities(state: list[str]) -> list[str]:
     """ddlrepl chooses a replica identity for a table without a key, and a plain server does not."""
     return [line for line in state if not line.startswith("identity")]
 
 
-def _is_deadlocked_migration(step: Step, history: History) -> bool:
-    return step.in_migration and history.results[step].status == "ERROR 40P01"
+def _begins_with_deadlocked_migration(differing: list[Step], history: History) -> bool:
+    """The steps that were waiting for the victim may report their results before it does."""
+    for step in differing:
+        if step.in_migration and history.results[step].status == "ERROR 40P01":
+            return True
+        if step not in history.waited:
+            break
+    return False
 
 
 class Trial:
@@ -148,7 +161,7 @@ class Trial:
         try:
             history = self._run(self._pair.pub, schedule, schedule.steps)
             state = _state(self._pair.pub)
-            subscriber = self._check_subscriber(state, log_positions[self._subscriber])
+            subscriber = self._check_subscriber(state, log_positions)
             verdict = max(subscriber, self._check_publisher(schedule, history, state), key=Verdict.gravity)
             worn_out = subscriber.kind == Kind.STOPPED or self._schedules >= SCHEDULES_PER_DATABASE
             if worn_out and subscriber.kind != Kind.HUNG:
@@ -171,11 +184,11 @@ class Trial:
         database.query(";".join(clear + schedule.set_up))
         return self._sessions[database].run(steps, fresh_caches)
 
-    def _check_subscriber(self, state: list[str], log_position: int) -> Verdict:
+    def _check_subscriber(self, state: list[str], log_positions: dict[Node, int]) -> Verdict:
         self._pair.pub.query("INSERT INTO lib.progress VALUES (%s)", self._schedules)
         start = time.monotonic()
         while not self._pair.sub.value("SELECT true FROM lib.progress WHERE n = %s", self._schedules):
-            log, waited = self._subscriber.log(log_position), time.monotonic() - start
+            log, waited = self._subscriber.log(log_positions[self._subscriber]), time.monotonic() - start
             errors = Counter(error for error in WORKER_ERROR.findall(log) if not PASSING_ERROR.search(error))
             for error, times in errors.items():
                 if times >= FAILURES_OF_A_STOPPED_WORKER and "parallel apply worker" not in error:
@@ -184,7 +197,10 @@ class Trial:
                 return Verdict(Kind.HUNG, "the subscriber does not catch up", log[-2000:])
             time.sleep(max(0.005, waited / 2))
         lines = diff(state, _state(self._pair.sub))
-        return Verdict(Kind.DIFFERED, _changed(lines), "\n".join(lines)) if lines else Verdict(Kind.CONVERGED)
+        if not lines:
+            return Verdict(Kind.CONVERGED)
+        warned = _was_warned_of(lines, self._publisher.log(log_positions[self._publisher]))
+        return Verdict(Kind.WARNED if warned else Kind.DIFFERED, _changed(lines), "\n".join(lines))
 
     def _check_publisher(self, schedule: Schedule, history: History, state: list[str]) -> Verdict:
         """Look for a run on the plain server that has the same results.
@@ -200,7 +216,7 @@ class Trial:
             lines = [] if differing else diff(*map(_without_identities, (state, _state(self._reference))))
             if not differing and not lines:
                 return Verdict(Kind.CONVERGED)
-            if differing and _is_deadlocked_migration(differing[0], history):
+            if _begins_with_deadlocked_migration(differing, history):
                 return Verdict(Kind.MIGRATION_DEADLOCKED, details=f"On a plain server:\n{plain}")
             agreed = list(history.results).index(differing[0]) if differing else len(history.results)
             attempts.append((agreed, differing, lines, plain))
