@@ -3,7 +3,7 @@
 import select
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, product
 from typing import Any
 
@@ -52,14 +52,17 @@ class History:
     waited: list[Step] = field(default_factory=list)
     results: dict[Step, Result] = field(default_factory=dict)
 
-    def orders(self) -> Iterator[list[Step]]:
+    def orders(self, early_snapshots: bool) -> Iterator[list[Step]]:
         """Each order in which the steps could have started, if one that waited starts at any moment of its wait.
 
         Orders in which those steps start at either end of their waits come first, since they usually suffice.
+        With `early_snapshots`, such a step's transaction still takes its snapshot when the wait begins.
         """
         starts = {step: self.events.index(step) for step in self.events}
         ends = {step: position for position, step in enumerate(self.events)}
         extremes = [(starts[step], ends[step]) for step in self.waited]
+        for step in self.waited * early_snapshots:
+            starts = {replace(step, sql="SELECT 1"): starts[step]} | starts
         seen = set()
         for moments in chain(product(*extremes), product(*(range(start, end + 1) for start, end in extremes))):
             positions = starts | dict(zip(self.waited, moments))

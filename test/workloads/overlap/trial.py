@@ -208,7 +208,9 @@ class Trial:
         ddlrepl may make a statement wait, so there it may start at any moment of that wait. The moment
         at which an open transaction notices changes to the catalogs is not defined either, so both extremes are tried.
         """
-        orders = list(itertools.islice(history.orders(), MOST_ORDERS_TRIED))
+        orders = [
+            order for early in (False, True) for order in itertools.islice(history.orders(early), MOST_ORDERS_TRIED)
+        ]
         attempts = []
         for fresh_caches, order in itertools.product((False, True), orders):
             plain = self._run(self._reference, schedule, order, fresh_caches)
