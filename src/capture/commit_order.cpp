@@ -5,6 +5,10 @@
 #include "pg/compat.hpp"
 #include "statements/replay.hpp"
 
+extern "C" {
+#include "storage/lmgr.h"
+}
+
 namespace ddlrepl::capture {
 namespace {
 
@@ -43,6 +47,7 @@ CommitOrder::CommitOrder(RunningStatement& statement, const Source& source, std:
 }
 
 CommitOrder::~CommitOrder() {
+  if (held_table_) UnlockRelationIdForSession(&*held_table_, ShareUpdateExclusiveLock);
   if (committing_early == this) committing_early = nullptr;
 }
 
@@ -50,7 +55,18 @@ void CommitOrder::note_found(const ObjectAddress& object) {
   found_objects_.value()[{object.classId, object.objectId}] = statements::resolution_key(object);
 }
 
+// The server holds this lock at the moment, so there is no wait. Without it, a statement that has waited for the table
+// would start while the event is being written, and collide with the uncommitted change to the index.
+void CommitOrder::hold_table() {
+  LockRelId table{pg::find_relation(statement_.operations.table(statement_.tree)), MyDatabaseId};
+  PG(LockRelationIdForSession(&table, ShareUpdateExclusiveLock));
+  held_table_ = table;
+}
+
 void CommitOrder::on_object(ObjectAccessType access, const ObjectAddress& object) {
+  if (access == OAT_POST_CREATE && pg::is_relation(object) && !held_table_ &&
+      statement_.operations.unlocks_table_early(statement_.tree))
+    hold_table();
   if (access == OAT_POST_CREATE && pg::is_relation(object)) statements::lock_column_types(object.objectId);
   // An object may have been renamed while the statement waited for its lock.
   if (access != OAT_POST_CREATE && found_objects_ && found_objects_->contains({object.classId, object.objectId}))
@@ -88,6 +104,7 @@ void CommitOrder::send_first_step_of_detach() {
 
 void CommitOrder::statement_has_run() {
   evaluation_.reset();
+  if (held_table_) PG(LockRelationOid(held_table_->relId, ShareUpdateExclusiveLock));
   if (committing_early == this) committing_early = nullptr;
   for (const statements::MentionedNames::Found& found : names_.found())
     if (found.kind == core::NameKind::relation && !detach_)

@@ -26,6 +26,7 @@ class CommitOrder {
 
  private:
   void note_found(const ObjectAddress& object);
+  void hold_table();
   void before_first_commit();
   void send_first_step_of_detach();
 
@@ -35,6 +36,7 @@ class CommitOrder {
   std::vector<core::FoundName> found_names_;
   std::vector<core::QualifiedName> still_attached_;
   std::optional<std::map<std::pair<Oid, Oid>, std::string>> found_objects_;  // the key of each, by catalog and OID
+  std::optional<LockRelId> held_table_;  // It stays locked across the statement's own commits.
   std::optional<statements::EvaluationLocks> evaluation_;
   std::optional<statements::ConcurrentDetach> detach_;
 };

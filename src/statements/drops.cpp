@@ -67,6 +67,9 @@ bool may_drop_tables(const DropStmt* drop) {
 // The server would drop a routine or a type from under a statement that has used it and not yet committed.
 void lock_for_drop(const DropStmt* drop, Locks& locks) {
   const ObjectType type = drop->removeType;
+  // If a relation is being renamed, its name may stand for another one afterwards.
+  if (type == OBJECT_TABLE || type == OBJECT_VIEW || type == OBJECT_MATVIEW || type == OBJECT_SEQUENCE)
+    for (const ObjectAddress& relation : pg::find_objects(type, drop->objects)) locks.use(relation, Aspect::name);
   if (type != OBJECT_FUNCTION && type != OBJECT_PROCEDURE && type != OBJECT_ROUTINE && type != OBJECT_AGGREGATE &&
       type != OBJECT_TYPE && type != OBJECT_DOMAIN)
     return;

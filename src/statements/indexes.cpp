@@ -32,6 +32,7 @@ void add_indexes(OperationTable& table) {
       .locks = [](const IndexStmt*, Locks& locks) { locks.use_column_types(); },
       // A concurrent build waits for older transactions, so it must hold nothing that they may wait for.
       .evaluates = [](const IndexStmt* s) { return !s->concurrent; },
+      .unlocks_table_early = [](const IndexStmt* s) { return s->concurrent; },
       .replay = replay_index,
       .conflicting_copies = [](const IndexStmt* s) { return s->unique ? TableNames{s->relation} : TableNames(); },
       .checked_tables = [](const IndexStmt* s) { return TableNames{s->relation}; },

@@ -20,7 +20,7 @@ constexpr LOCKMODE kUse = RowExclusiveLock;
 constexpr LOCKMODE kChange = ShareLock;
 
 // This one conflicts with both of them, and with itself.
-constexpr LOCKMODE kRename = ShareRowExclusiveLock;
+constexpr LOCKMODE kChangeAlone = ShareRowExclusiveLock;
 
 // A transaction of many thousands of statements must not fail for want of room in the server's lock table. Once it has
 // had this part of the table, it takes no more locks on objects, and only the outcome check guards it.
@@ -134,7 +134,7 @@ void Locks::change(const ObjectAddress& object, Aspect aspect) {
 }
 
 void Locks::rename(const ObjectAddress& object) {
-  if (is_mine(object)) add(object, Aspect::name, kRename);
+  if (is_mine(object)) add(object, Aspect::name, kChangeAlone);
 }
 
 bool Locks::may_change(const ObjectAddress& object) { return is_mine(object); }
@@ -192,7 +192,10 @@ void Locks::change_row_type(Oid relation) {
 }
 
 void Locks::change_function(Oid function) {
-  if (is_mine({ProcedureRelationId, function, 0})) change_all(catalog::evaluators_of_function(function));
+  if (!is_mine({ProcedureRelationId, function, 0})) return;
+  // Two replacements that had waited for the same writer would otherwise collide when it commits.
+  add({ProcedureRelationId, function, 0}, Aspect::definition, kChangeAlone);
+  change_all(catalog::evaluators_of_function(function));
 }
 
 void Locks::exclude_writers(const std::set<Oid>& tables) {

@@ -121,6 +121,9 @@ struct Operations {
   // It commits more than once, and other sessions feel it from the first commit on.
   Operation<bool> has_effect_at_first_commit{};
 
+  // The server lets go of its table before the last commit, and so before the event is written.
+  Operation<bool> unlocks_table_early{};
+
   // After it has run, on the publisher and in replay alike.
   Operation<void> afterwards{};
 

@@ -104,6 +104,25 @@ def test_pending_partition_refuses_what_would_crash_the_server(lab):
     pair.converge()
 
 
+def test_concurrent_build_holds_its_table_until_it_commits(pair):
+    pair.pub.sql(
+        f"""{KEYED};
+            CREATE FUNCTION linger() RETURNS event_trigger LANGUAGE plpgsql
+              AS 'BEGIN PERFORM pg_advisory_xact_lock(1); END';
+            CREATE EVENT TRIGGER linger ON ddl_command_end WHEN TAG IN ('CREATE INDEX') EXECUTE FUNCTION linger()"""
+    )
+    gate = pair.pub.connect()
+    gate.execute("SELECT pg_advisory_lock(1)")
+    build = Background(pair.pub, "CREATE INDEX CONCURRENTLY ON t (v)")
+    assert build.waits(behind=gate)
+    conversion = Background(pair.pub, "ALTER TABLE t ALTER v TYPE numeric")
+    gate.execute("SELECT pg_advisory_unlock(1)")
+    build.finish()
+    conversion.finish()
+    pair.converge()
+    assert pair.pub.value("SELECT count(*) FROM pg_locks WHERE relation = 't'::regclass") == 0
+
+
 @pytest.mark.parametrize("change", ["ALTER TABLE p DROP v", "CREATE INDEX ON p (v)", "ALTER TABLE p RENAME v TO w"])
 def test_old_snapshot_reaches_a_pending_partition(pair, change):
     pair.pub.sql(PARTITIONED)

@@ -72,6 +72,12 @@ WAITING = {
         "ALTER TABLE t ADD UNIQUE USING INDEX one_v",
         "ALTER INDEX one_v RENAME TO other",
     ),
+    "drop of a table that is being renamed": (
+        "CREATE TABLE early.t (); CREATE TABLE t ()",
+        "ALTER TABLE early.t RENAME TO old",
+        f"{PATH}; DROP TABLE t",
+    ),
+    "function that is replaced twice": (times(1), times(2), times(3)),
     "table that moves twice": (
         f"CREATE SCHEMA late; {KEYED}",
         "ALTER TABLE t SET SCHEMA early",
