@@ -116,6 +116,8 @@ def replicate(suite: Suite, files: list[str], pair: Pair, result: Result) -> Err
     pair.subscribe()
     errors = suite.run_files(pair.pub, files)
     try:
+        pair.catch_up(seconds=300)
+        pair.sub.sql("SELECT ddlrepl.resume()")  # ENABLE ALWAYS triggers are suspended on purpose until then.
         pair.converge(seconds=300)
     except Stuck as stuck:
         status = pair.sub.status(pair.subscription)
