@@ -3,10 +3,13 @@
 #include "capture/statement.hpp"
 #include "catalog/outbox.hpp"
 #include "pg/compat.hpp"
+#include "pg/relations.hpp"
 #include "statements/replay.hpp"
 
 extern "C" {
+#include "catalog/pg_index.h"
 #include "storage/lmgr.h"
+#include "utils/fmgroids.h"
 }
 
 namespace ddlrepl::capture {
@@ -57,8 +60,13 @@ void CommitOrder::note_found(const ObjectAddress& object) {
 
 // The server holds this lock at the moment, so there is no wait. Without it, a statement that has waited for the table
 // would start while the event is being written, and collide with the uncommitted change to the index.
-void CommitOrder::hold_table() {
-  LockRelId table{pg::find_relation(statement_.operations.table(statement_.tree)), MyDatabaseId};
+// The table is not looked up by name, because from 17 on the server has replaced search_path at this point.
+void CommitOrder::hold_table_of(Oid new_index) {
+  const pg::OpenRelation indexes(IndexRelationId, AccessShareLock);
+  pg::Scan scan(indexes, IndexRelidIndexId, {{Anum_pg_index_indexrelid, F_OIDEQ, ObjectIdGetDatum(new_index)}});
+  HeapTuple row = scan.next();
+  if (row == nullptr) return;
+  LockRelId table{pg::form<Form_pg_index>(row)->indrelid, MyDatabaseId};
   PG(LockRelationIdForSession(&table, ShareUpdateExclusiveLock));
   held_table_ = table;
 }
@@ -66,7 +74,7 @@ void CommitOrder::hold_table() {
 void CommitOrder::on_object(ObjectAccessType access, const ObjectAddress& object) {
   if (access == OAT_POST_CREATE && pg::is_relation(object) && !held_table_ &&
       statement_.operations.unlocks_table_early(statement_.tree))
-    hold_table();
+    hold_table_of(object.objectId);
   if (access == OAT_POST_CREATE && pg::is_relation(object)) statements::lock_column_types(object.objectId);
   // An object may have been renamed while the statement waited for its lock.
   if (access != OAT_POST_CREATE && found_objects_ && found_objects_->contains({object.classId, object.objectId}))

@@ -26,7 +26,7 @@ class CommitOrder {
 
  private:
   void note_found(const ObjectAddress& object);
-  void hold_table();
+  void hold_table_of(Oid new_index);
   void before_first_commit();
   void send_first_step_of_detach();
 
