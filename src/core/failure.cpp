@@ -50,6 +50,10 @@ bool is_over(FailureKind kind, const Failure& failure, const WorkerState& worker
   return passed || (worker.received != 0 && outlived);
 }
 
+bool supersedes(const Failure& connection, const Failure& apply) {
+  return connection.last_at > apply.last_at + kSecond;
+}
+
 Tally recount(const std::optional<Tally>& before, std::int64_t errors, const WorkerState& worker, std::int64_t now) {
   const Tally resolved{.errors = errors, .progress = worker.progress};
   const std::int64_t more = std::max<std::int64_t>(0, errors - (before ? before->errors : 0));

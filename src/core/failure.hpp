@@ -43,6 +43,10 @@ Failure following_on(FailureKind kind, const std::optional<Failure>& before, Fai
 
 bool is_over(FailureKind kind, const Failure& failure, const WorkerState& worker);
 
+// Whether a failure to connect is to be reported in place of an earlier failure to apply. A worker that starts just
+// after a failure may find the slot or the origin still held by its predecessor, and that is no news.
+bool supersedes(const Failure& connection, const Failure& apply);
+
 // Where the library is not preloaded, errors can only be counted. This is what the last look at the count has shown.
 struct Tally {
   std::int64_t errors = 0;

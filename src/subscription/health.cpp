@@ -71,7 +71,7 @@ std::optional<Failure> on_record(Oid subscription, FailureKind kind, Oid table =
 std::optional<Trouble> recorded_trouble(Oid subscription, bool enabled) {
   const auto apply = on_record(subscription, FailureKind::apply);
   const auto connection = enabled ? on_record(subscription, FailureKind::connection) : std::nullopt;
-  if (connection && (!apply || connection->last_at > apply->last_at)) return Trouble{"down", *connection};
+  if (connection && (!apply || core::supersedes(*connection, *apply))) return Trouble{"down", *connection};
   if (apply) return Trouble{"blocked", *apply};
   std::optional<Trouble> oldest;
   for (Oid table : tables_on_record(subscription))

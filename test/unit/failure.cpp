@@ -30,6 +30,13 @@ TEST_CASE("a lost connection is over with the next one, unless each of them fail
   CHECK_FALSE(is_over(FailureKind::connection, again, connected));
 }
 
+TEST_CASE("a worker that collides with its failed predecessor does not hide that failure") {
+  const Failure apply{.last_at = 10 * kSecond};
+  CHECK_FALSE(supersedes({.last_at = 9 * kSecond}, apply));
+  CHECK_FALSE(supersedes({.last_at = 10 * kSecond + 10'000}, apply));
+  CHECK(supersedes({.last_at = 15 * kSecond}, apply));
+}
+
 TEST_CASE("counted errors stand until the subscription gets on") {
   const WorkerState retrying{.running = true, .idle = true, .age = 3 * kSecond, .progress = 10, .received = 20};
   CHECK(recount({}, 1000, retrying, 1).unresolved == 0);  // They are from the past, for all that is known.
