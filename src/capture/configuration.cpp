@@ -15,6 +15,7 @@
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "rows/refusals.hpp"
+#include "statements/operations.hpp"
 
 extern "C" {
 #include "access/xlog.h"
@@ -135,7 +136,10 @@ void follow_publication_change(Node* tree) {
     const auto publication = find_publication(alter->pubname);
     if (!publication || !publication->captures) return;
     if (pg::compat::replaces_tables(alter)) add_bridge(*publication);
-    rows::warn_of_unfit_tables(*publication);
+    const statements::TableNames named = statements::operations_for(tree).moves(tree).tables;
+    if (named.empty()) rows::warn_of_unfit_tables(*publication);
+    for (const RangeVar* name : named)
+      for (Oid table : pg::with_descendants(pg::find_relation(name))) rows::warn_of_unfit_table(*publication, table);
     if (!publication->inserts || !publication->has_bridge())
       pg::report(WARNING, {.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
                            .text = "publication " + pg::quoted(publication->name) + " no longer carries schema changes",

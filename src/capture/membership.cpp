@@ -75,10 +75,8 @@ void Membership::describe_entering(const Before& before, const core::Strings& ga
     if (!core::contains(before.in_scope, name)) entry.entering.push_back(name);
   if (entry.entering.empty()) return;
   entry.definition = catalog::define_table(before.table);
-  const auto parents =
-      pg::query_column("SELECT inhparent FROM pg_inherits WHERE inhrelid = $1::oid", {std::to_string(before.table)});
-  if (before.table != attached_ && std::all_of(parents.begin(), parents.end(), [&](const std::string& parent) {
-        return core::overlap(in_scope(pg::to_oid(parent), tables.publications()), entry.entering);
+  if (before.table != attached_ && std::ranges::all_of(catalog::parents_of(before.table), [&](Oid parent) {
+        return core::overlap(in_scope(parent, tables.publications()), entry.entering);
       }))
     entry.ties = catalog::define_parents(before.table);
   for (std::string& tie : catalog::define_surroundings(before.table)) entry.ties.push_back(std::move(tie));

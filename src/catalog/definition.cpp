@@ -1,162 +1,265 @@
 #include "catalog/definition.hpp"
 
+#include "catalog/table_writer.hpp"
 #include "pg/sql.hpp"
+
+extern "C" {
+#include "access/reloptions.h"
+#include "access/toast_compression.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_attrdef.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_description.h"
+#include "catalog/pg_foreign_table.h"
+#include "catalog/pg_sequence.h"
+#include "catalog/pg_statistic_ext.h"
+#include "commands/defrem.h"
+#include "commands/tablespace.h"
+#include "foreign/foreign.h"
+}
+
+// A subscriber compares these statements with its own for a table that it has already, so their text has to stay the
+// same from one version of ddlrepl to the next.
 
 namespace ddlrepl::catalog {
 namespace {
 
-const std::string kPrelude = R"(
-WITH t AS (SELECT c.*, c.oid::regclass::text AS name FROM pg_class c WHERE c.oid = $1::oid),
-a AS (
-  SELECT a.*, pg_get_expr(d.adbin, d.adrelid) AS expression, y.typcollation, y.typstorage
-  FROM pg_attribute a JOIN pg_type y ON y.oid = a.atttypid
-  LEFT JOIN pg_attrdef d ON (d.adrelid, d.adnum) = (a.attrelid, a.attnum)
-  WHERE a.attrelid = $1::oid AND a.attnum > 0 AND NOT a.attisdropped),
-owned AS (
-  SELECT d.refobjsubid AS attnum, d.deptype, s.seqrelid::regclass::text AS name, format_type(s.seqtypid, NULL) AS type,
-         format('START %s INCREMENT %s MINVALUE %s MAXVALUE %s CACHE %s%s', s.seqstart, s.seqincrement, s.seqmin,
-                s.seqmax, s.seqcache, CASE WHEN s.seqcycle THEN ' CYCLE' END) AS options,
-         (SELECT 'UNLOGGED ' FROM pg_class WHERE oid = s.seqrelid AND relpersistence = 'u') AS persistence
-  FROM pg_depend d JOIN pg_sequence s ON s.seqrelid = d.objid
-  WHERE d.classid = 'pg_class'::regclass AND d.refclassid = 'pg_class'::regclass AND d.refobjid = $1::oid)
-SELECT sql FROM t, LATERAL ()";
+enum Rank { kSequences, kTable, kSettings, kConstraints, kIndexes, kIndexSettings, kComments };
 
-const std::string kOrder = R"() AS step (rank, sql) WHERE sql IS NOT NULL ORDER BY rank, sql COLLATE "C")";
+constexpr char kNotNullConstraint = 'n';  // from 18 on
 
-// An array of name=value as a list in SQL, or null. pg_attver is a version stamp that each server sets for itself.
-std::string options(const std::string& array, const std::string& pattern = "%I = %L") {
-  return "(SELECT string_agg(format('" + pattern + "', option_name, option_value), ', ') FROM pg_options_to_table(" +
-         array + ") WHERE option_name <> 'pg_attver')";
+// An array of name=value as a clause, or nothing. pg_attver is a version stamp that each server sets for itself.
+std::string options_clause(const std::string& keyword, pg::Field array, const char* prefix = "") {
+  if (!array) return "";
+  core::Strings options;
+  for (DefElem* option : pg::items<DefElem>(PG(untransformRelOptions(*array))))
+    if (strcmp(option->defname, "pg_attver") != 0)
+      options.push_back(prefix + pg::identifier(option->defname) + (keyword == "OPTIONS" ? " " : " = ") +
+                        pg::literal(PG(defGetString(option))));
+  return options.empty() ? "" : ' ' + keyword + " (" + core::join(options, ", ") + ')';
 }
 
-const std::string kTable = R"(
-SELECT 1, format('CREATE %sSEQUENCE %s AS %s %s', persistence, name, type, options) FROM owned WHERE deptype = 'a'
-UNION ALL
-SELECT 2, concat('CREATE ', CASE WHEN t.relkind = 'f' THEN 'FOREIGN ' WHEN t.relpersistence = 'u' THEN 'UNLOGGED ' END,
-  'TABLE ', t.name, ' (',
-  (SELECT string_agg(concat(quote_ident(attname), ' ', format_type(atttypid, atttypmod),
-     ' COMPRESSION ' || CASE attcompression WHEN 'p' THEN 'pglz' WHEN 'l' THEN 'lz4' END,
-     ' OPTIONS (' || )" + options("attfdwoptions", "%I %L") +
-                           R"( || ')',
-     CASE WHEN attcollation <> typcollation THEN ' COLLATE ' || attcollation::regcollation END,
-     CASE attgenerated WHEN '' THEN ' DEFAULT ' || '(' || expression || ')'
-       ELSE ' GENERATED ALWAYS AS (' || expression || CASE attgenerated WHEN 's' THEN ') STORED' ELSE ') VIRTUAL' END END,
-     (SELECT format(' GENERATED %s AS IDENTITY (SEQUENCE NAME %s %s)',
-                    CASE attidentity WHEN 'a' THEN 'ALWAYS' ELSE 'BY DEFAULT' END, name, options)
-      FROM owned WHERE owned.attnum = a.attnum AND deptype = 'i'),
-     CASE WHEN attnotnull THEN concat(
-       (SELECT ' CONSTRAINT ' || quote_ident(conname) FROM pg_constraint
-        WHERE conrelid = t.oid AND contype = 'n' AND conkey[1] = attnum
-          AND conname <> format('%s_%s_not_null', t.relname, attname)), ' NOT NULL') END),
-     ', ' ORDER BY attnum) FROM a), ')',
-  ' PARTITION BY ' || pg_get_partkeydef(t.oid),
-  (SELECT ' USING ' || quote_ident(amname) FROM pg_am WHERE oid = t.relam),
-  ' WITH (' || )" + options("t.reloptions") +
-                           R"( || ')',
-  (SELECT ' TABLESPACE ' || quote_ident(spcname) FROM pg_tablespace WHERE oid = t.reltablespace),
-  (SELECT concat(' SERVER ', quote_ident(srvname), ' OPTIONS (' || )" +
-                           options("ftoptions", "%I %L") + R"( || ')')
-   FROM pg_foreign_table JOIN pg_foreign_server s ON s.oid = ftserver WHERE ftrelid = t.oid))
-UNION ALL
-SELECT 3, 'ALTER TABLE ' || t.name || ' SET (' || )" +
-                           options("reloptions", "toast.%I = %L") + R"( || ')'
-FROM pg_class WHERE oid = t.reltoastrelid
-UNION ALL
-SELECT 3, format('ALTER SEQUENCE %s OWNED BY %s.%I', owned.name, t.name, attname)
-FROM owned JOIN a USING (attnum) WHERE deptype = 'a'
-UNION ALL
-SELECT 3, format('ALTER TABLE %s ALTER COLUMN %I ', t.name, attname) || change FROM a, unnest(ARRAY[
-  'SET STORAGE ' || CASE nullif(attstorage, typstorage)
-    WHEN 'p' THEN 'PLAIN' WHEN 'e' THEN 'EXTERNAL' WHEN 'm' THEN 'MAIN' WHEN 'x' THEN 'EXTENDED' END,
-  'SET STATISTICS ' || nullif(attstattarget, -1),
-  'SET (' || )" + options("attoptions") +
-                           R"( || ')']) AS change
-UNION ALL
-SELECT 4, format('ALTER TABLE %s ADD CONSTRAINT %I %s', t.name, conname, pg_get_constraintdef(oid))
-FROM pg_constraint WHERE conrelid = t.oid AND contype IN ('c', 'p', 'u', 'x')
-UNION ALL
-SELECT 5, pg_get_indexdef(indexrelid) FROM pg_index
-WHERE indrelid = t.oid AND (indisvalid OR t.relkind = 'p')
-  AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = t.oid AND conindid = indexrelid AND contype <> 'f')
-UNION ALL
-SELECT 5, pg_get_statisticsobjdef(oid) FROM pg_statistic_ext WHERE stxrelid = t.oid
-UNION ALL
-SELECT 6, format('ALTER INDEX %s ', indexrelid::regclass) || change
-FROM pg_index JOIN pg_class i ON i.oid = indexrelid, unnest(ARRAY[
-  CASE i.relkind WHEN 'i' THEN 'SET (' || )" +
-                           options("i.reloptions") + R"( || ')' END,
-  (SELECT 'SET TABLESPACE ' || quote_ident(spcname) FROM pg_tablespace WHERE oid = i.reltablespace)]) AS change
-WHERE indrelid = t.oid AND indisvalid
-UNION ALL
-SELECT 7, format('COMMENT ON %s %s IS %L', CASE type WHEN 'table constraint' THEN 'CONSTRAINT'
-  WHEN 'statistics object' THEN 'STATISTICS' WHEN 'table column' THEN 'COLUMN' WHEN 'foreign table column' THEN 'COLUMN'
-  ELSE upper(type) END, identity, description)
-FROM (SELECT 'pg_class'::regclass, t.oid
-      UNION ALL SELECT 'pg_class'::regclass, indexrelid FROM pg_index WHERE indrelid = t.oid AND indisvalid
-      UNION ALL SELECT 'pg_constraint'::regclass, oid FROM pg_constraint WHERE conrelid = t.oid AND contype NOT IN ('f', 't')
-      UNION ALL SELECT 'pg_statistic_ext'::regclass, oid FROM pg_statistic_ext WHERE stxrelid = t.oid
-     ) AS object (classoid, objoid)
-JOIN pg_description USING (classoid, objoid), pg_identify_object(classoid, objoid, objsubid)
-)";
+pg::Field relation_options(Oid relation) {
+  const auto rows = pg::catalog_rows(RelationRelationId, ClassOidIndexId, Anum_pg_class_oid, relation);
+  return rows.empty() ? pg::Field() : rows.front().field(Anum_pg_class_reloptions);
+}
 
-const std::string kForeignKeys = R"(
-SELECT 1, format('ALTER TABLE %s ADD CONSTRAINT %I %s', t.name, conname, pg_get_constraintdef(oid))
-FROM pg_constraint WHERE conrelid = t.oid AND contype = 'f' AND conparentid = 0
-)";
+std::string tablespace_clause(Oid tablespace) {
+  return OidIsValid(tablespace) ? " TABLESPACE " + pg::identifier(pg::str(PG(get_tablespace_name(tablespace)))) : "";
+}
 
-const std::string kSurroundings = kForeignKeys + R"(
-UNION ALL
-SELECT 1, pg_get_triggerdef(oid) FROM pg_trigger WHERE tgrelid = t.oid AND NOT tgisinternal AND tgparentid = 0
-UNION ALL
-SELECT 1, pg_get_ruledef(oid) FROM pg_rewrite WHERE ev_class = t.oid
-UNION ALL
-SELECT 1, concat(format('CREATE POLICY %I ON %s AS %s FOR %s TO %s', policyname, t.name, permissive, cmd,
-                        (SELECT string_agg(quote_ident(role), ', ') FROM unnest(roles) AS role)),
-                 ' USING (' || qual || ')', ' WITH CHECK (' || with_check || ')')
-FROM pg_policies WHERE tablename = t.relname AND schemaname = (SELECT nspname FROM pg_namespace WHERE oid = t.relnamespace)
-UNION ALL
-SELECT 2, format('ALTER TABLE %s %s TRIGGER %I', t.name,
-                 CASE tgenabled WHEN 'D' THEN 'DISABLE' WHEN 'R' THEN 'ENABLE REPLICA' ELSE 'ENABLE ALWAYS' END, tgname)
-FROM pg_trigger WHERE tgrelid = t.oid AND NOT tgisinternal AND tgparentid = 0 AND tgenabled <> 'O'
-UNION ALL
-SELECT 2, 'ALTER TABLE ' || t.name || change FROM unnest(ARRAY[
-  CASE WHEN t.relrowsecurity THEN ' ENABLE ROW LEVEL SECURITY' END,
-  CASE WHEN t.relforcerowsecurity THEN ' FORCE ROW LEVEL SECURITY' END,
-  (SELECT ' CLUSTER ON ' || quote_ident(relname) FROM pg_index JOIN pg_class i ON i.oid = indexrelid
-   WHERE indrelid = t.oid AND indisclustered),
-  ' REPLICA IDENTITY ' || CASE t.relreplident WHEN 'n' THEN 'NOTHING' WHEN 'f' THEN 'FULL' WHEN 'i' THEN
-    (SELECT 'USING INDEX ' || quote_ident(relname) FROM pg_index JOIN pg_class i ON i.oid = indexrelid
-     WHERE indrelid = t.oid AND indisreplident) END]) AS change
-UNION ALL
-SELECT 3, format('ALTER TABLE %s OWNER TO %s', t.name, t.relowner::regrole)
-UNION ALL
-SELECT 4, format('GRANT %s%s ON %s TO %s%s', privilege_type, columns, t.name,
-                 CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END,
-                 CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END)
-FROM (SELECT '', t.relacl UNION ALL SELECT format(' (%I)', attname), attacl FROM a) AS granted (columns, acl),
-     aclexplode(acl)
-WHERE grantee <> t.relowner
-)";
+std::string sequence_options(const FormData_pg_sequence& sequence) {
+  return "START " + std::to_string(sequence.seqstart) + " INCREMENT " + std::to_string(sequence.seqincrement) +
+         " MINVALUE " + std::to_string(sequence.seqmin) + " MAXVALUE " + std::to_string(sequence.seqmax) + " CACHE " +
+         std::to_string(sequence.seqcache) + (sequence.seqcycle ? " CYCLE" : "");
+}
 
-const std::string kParents = R"(
-SELECT inhseqno, CASE WHEN t.relispartition
-  THEN format('ALTER TABLE %s ATTACH PARTITION %s %s', inhparent::regclass, t.name, pg_get_expr(t.relpartbound, t.oid))
-  ELSE format('ALTER TABLE %s INHERIT %s', t.name, inhparent::regclass) END
-FROM pg_inherits WHERE inhrelid = t.oid
-)";
+const char* storage_name(char storage) {
+  return storage == TYPSTORAGE_PLAIN      ? "PLAIN"
+         : storage == TYPSTORAGE_EXTERNAL ? "EXTERNAL"
+         : storage == TYPSTORAGE_MAIN     ? "MAIN"
+                                          : "EXTENDED";
+}
 
-core::Strings steps(const std::string& which, Oid table) {
-  return pg::query_column(kPrelude + which + kOrder, {std::to_string(table)});
+// COMMENT ON has other words for some kinds of object than the server's descriptions have.
+std::string comment_keyword(std::string type) {
+  if (type == "table constraint") return "CONSTRAINT";
+  if (type == "statistics object") return "STATISTICS";
+  if (type.ends_with(" column")) return "COLUMN";
+  for (char& letter : type) letter = static_cast<char>(pg_ascii_toupper(letter));
+  return type;
+}
+
+class TableDefinition {
+ public:
+  explicit TableDefinition(TableWriter& writer) : writer_(writer), constraints_(writer.constraints()) {}
+
+  void write() {
+    write_sequences();
+    write_table();
+    write_constraints();
+    write_indexes();
+    for (const pg::CatalogRow& row : pg::catalog_rows(StatisticExtRelationId, StatisticExtRelidIndexId,
+                                                      Anum_pg_statistic_ext_stxrelid, writer_.oid())) {
+      const Oid statistics = row.form<Form_pg_statistic_ext>()->oid;
+      writer_.add(kIndexes, server_text(pg_get_statisticsobjdef, statistics));
+      write_comments(StatisticExtRelationId, statistics);
+    }
+    write_comments(RelationRelationId, writer_.oid());
+  }
+
+ private:
+  void write_sequences();
+  void write_table();
+  std::string define_column(const pg::CatalogRow& row) const;
+  std::string default_clause(const FormData_pg_attribute& column) const;
+  std::string not_null_clause(const FormData_pg_attribute& column) const;
+  void write_column_settings(const pg::CatalogRow& row);
+  void write_constraints();
+  void write_indexes();
+  void write_comments(Oid catalog, Oid object);
+
+  TableWriter& writer_;
+  std::vector<pg::CatalogRow> constraints_;
+  std::map<int, std::string> identity_options_;  // by the number of the column
+  std::set<Oid> indexes_of_constraints_;
+};
+
+void TableDefinition::write_sequences() {
+  for (const pg::CatalogRow& row :
+       pg::catalog_rows(DependRelationId, DependReferenceIndexId,
+                        {{Anum_pg_depend_refclassid, F_OIDEQ, ObjectIdGetDatum(RelationRelationId)},
+                         {Anum_pg_depend_refobjid, F_OIDEQ, ObjectIdGetDatum(writer_.oid())}})) {
+    const auto* edge = row.form<Form_pg_depend>();
+    const auto* sequence =
+        edge->classid == RelationRelationId ? pg::cached<Form_pg_sequence>(SEQRELID, edge->objid) : nullptr;
+    if (sequence == nullptr) continue;
+    const std::string name = relation_text(edge->objid);
+    if (edge->deptype == DEPENDENCY_INTERNAL)
+      identity_options_[edge->refobjsubid] = "SEQUENCE NAME " + name + ' ' + sequence_options(*sequence);
+    if (edge->deptype != DEPENDENCY_AUTO) continue;
+    const bool unlogged = PG(get_rel_persistence(edge->objid)) == RELPERSISTENCE_UNLOGGED;
+    writer_.add(kSequences, (unlogged ? "CREATE UNLOGGED SEQUENCE " : "CREATE SEQUENCE ") + name + " AS " +
+                                PG(format_type_be(sequence->seqtypid)) + ' ' + sequence_options(*sequence));
+    writer_.add(kSettings, "ALTER SEQUENCE " + name + " OWNED BY " + writer_.name() + '.' +
+                               pg::identifier(PG(get_attname(writer_.oid(), edge->refobjsubid, false))));
+  }
+}
+
+void TableDefinition::write_table() {
+  const FormData_pg_class& table = writer_.table();
+  core::Strings columns;
+  for (const pg::CatalogRow& column : writer_.columns()) {
+    columns.push_back(define_column(column));
+    write_column_settings(column);
+  }
+  std::string sql = table.relkind == RELKIND_FOREIGN_TABLE            ? "CREATE FOREIGN TABLE "
+                    : table.relpersistence == RELPERSISTENCE_UNLOGGED ? "CREATE UNLOGGED TABLE "
+                                                                      : "CREATE TABLE ";
+  sql += writer_.name() + " (" + core::join(columns, ", ") + ')';
+  if (table.relkind == RELKIND_PARTITIONED_TABLE) sql += " PARTITION BY " + server_text(pg_get_partkeydef, table.oid);
+  if (OidIsValid(table.relam)) sql += " USING " + pg::identifier(pg::str(PG(get_am_name(table.relam))));
+  sql += options_clause("WITH", writer_.row().field(Anum_pg_class_reloptions)) + tablespace_clause(table.reltablespace);
+  if (table.relkind == RELKIND_FOREIGN_TABLE)
+    for (const pg::CatalogRow& row :
+         pg::catalog_rows(ForeignTableRelationId, ForeignTableRelidIndexId, Anum_pg_foreign_table_ftrelid, table.oid))
+      sql += " SERVER " +
+             pg::identifier(PG(GetForeignServer(row.form<Form_pg_foreign_table>()->ftserver))->servername) +
+             options_clause("OPTIONS", row.field(Anum_pg_foreign_table_ftoptions));
+  writer_.add(kTable, std::move(sql));
+  if (!OidIsValid(table.reltoastrelid)) return;
+  if (const std::string set = options_clause("SET", relation_options(table.reltoastrelid), "toast."); !set.empty())
+    writer_.alter(kSettings, set.substr(1));
+}
+
+std::string TableDefinition::define_column(const pg::CatalogRow& row) const {
+  const FormData_pg_attribute& column = *row.form<Form_pg_attribute>();
+  std::string sql = column_text(row) + ' ' + PG(format_type_with_typemod(column.atttypid, column.atttypmod));
+  if (CompressionMethodIsValid(column.attcompression))
+    sql.append(" COMPRESSION ").append(PG(GetCompressionMethodName(column.attcompression)));
+  sql += options_clause("OPTIONS", row.field(Anum_pg_attribute_attfdwoptions));
+  if (column.attcollation != PG(get_typcollation(column.atttypid)))
+    sql += " COLLATE " + pg::text_of(ObjectIdGetDatum(column.attcollation), REGCOLLATIONOID);
+  sql += default_clause(column);
+  if (const auto identity = identity_options_.find(column.attnum); identity != identity_options_.end())
+    sql += (column.attidentity == ATTRIBUTE_IDENTITY_ALWAYS ? " GENERATED ALWAYS AS IDENTITY ("
+                                                            : " GENERATED BY DEFAULT AS IDENTITY (") +
+           identity->second + ')';
+  return sql + not_null_clause(column);
+}
+
+std::string TableDefinition::default_clause(const FormData_pg_attribute& column) const {
+  if (!column.atthasdef) return "";
+  const auto rows = pg::catalog_rows(AttrDefaultRelationId, AttrDefaultIndexId,
+                                     {{Anum_pg_attrdef_adrelid, F_OIDEQ, ObjectIdGetDatum(writer_.oid())},
+                                      {Anum_pg_attrdef_adnum, F_INT2EQ, Int16GetDatum(column.attnum)}});
+  const pg::Field stored = rows.empty() ? pg::Field() : rows.front().field(Anum_pg_attrdef_adbin);
+  if (!stored) return "";
+  const std::string expression = '(' + writer_.expression(*stored) + ')';
+  if (column.attgenerated == '\0') return " DEFAULT " + expression;
+  return " GENERATED ALWAYS AS " + expression +
+         (column.attgenerated == ATTRIBUTE_GENERATED_STORED ? " STORED" : " VIRTUAL");
+}
+
+// The constraint's name is given only if it is not the one that the server would choose.
+std::string TableDefinition::not_null_clause(const FormData_pg_attribute& column) const {
+  if (!column.attnotnull) return "";
+  for (const pg::CatalogRow& row : constraints_) {
+    const auto* constraint = row.form<Form_pg_constraint>();
+    const pg::Field key =
+        constraint->contype == kNotNullConstraint ? row.field(Anum_pg_constraint_conkey) : pg::Field();
+    if (!key) continue;
+    ArrayType* numbers = PG(DatumGetArrayTypeP(*key));
+    const std::string name = NameStr(constraint->conname);
+    if (*reinterpret_cast<int16*>(ARR_DATA_PTR(numbers)) == column.attnum &&
+        name != std::string(NameStr(writer_.table().relname)) + '_' + NameStr(column.attname) + "_not_null")
+      return " CONSTRAINT " + pg::identifier(name) + " NOT NULL";
+  }
+  return " NOT NULL";
+}
+
+void TableDefinition::write_column_settings(const pg::CatalogRow& row) {
+  const FormData_pg_attribute& column = *row.form<Form_pg_attribute>();
+  const auto alter = [&](const std::string& change) {
+    if (!change.empty()) writer_.alter(kSettings, "ALTER COLUMN " + column_text(row) + change);
+  };
+  if (column.attstorage != PG(get_typstorage(column.atttypid)))
+    alter(std::string(" SET STORAGE ") + storage_name(column.attstorage));
+  if (const pg::Field target = row.field(Anum_pg_attribute_attstattarget); target && DatumGetInt16(*target) != -1)
+    alter(" SET STATISTICS " + std::to_string(DatumGetInt16(*target)));
+  alter(options_clause("SET", row.field(Anum_pg_attribute_attoptions)));
+}
+
+void TableDefinition::write_constraints() {
+  for (const pg::CatalogRow& row : constraints_) {
+    const FormData_pg_constraint& constraint = *row.form<Form_pg_constraint>();
+    if (constraint.contype == CONSTRAINT_FOREIGN || constraint.contype == CONSTRAINT_TRIGGER) continue;
+    if (constraint.contype != kNotNullConstraint) writer_.add_constraint(kConstraints, constraint);
+    indexes_of_constraints_.insert(constraint.conindid);
+    write_comments(ConstraintRelationId, constraint.oid);
+  }
+}
+
+void TableDefinition::write_indexes() {
+  for (const pg::CatalogRow& row : writer_.indexes()) {
+    const FormData_pg_index& index = *row.form<Form_pg_index>();
+    // The index of a partitioned table is not valid until each partition has one.
+    if ((index.indisvalid || writer_.table().relkind == RELKIND_PARTITIONED_TABLE) &&
+        !indexes_of_constraints_.contains(index.indexrelid))
+      writer_.add(kIndexes, server_text(pg_get_indexdef, index.indexrelid));
+    if (!index.indisvalid) continue;
+    const auto alter = [&](const char* verb, const std::string& change) {
+      if (!change.empty())
+        writer_.add(kIndexSettings, "ALTER INDEX " + relation_text(index.indexrelid) + verb + change);
+    };
+    if (PG(get_rel_relkind(index.indexrelid)) == RELKIND_INDEX)
+      alter("", options_clause("SET", relation_options(index.indexrelid)));
+    alter(" SET", tablespace_clause(PG(get_rel_tablespace(index.indexrelid))));
+    write_comments(RelationRelationId, index.indexrelid);
+  }
+}
+
+// For a table, this includes the comments on its columns.
+void TableDefinition::write_comments(Oid catalog, Oid object) {
+  for (const pg::CatalogRow& row :
+       pg::catalog_rows(DescriptionRelationId, DescriptionObjIndexId,
+                        {{Anum_pg_description_objoid, F_OIDEQ, ObjectIdGetDatum(object)},
+                         {Anum_pg_description_classoid, F_OIDEQ, ObjectIdGetDatum(catalog)}})) {
+    const ObjectAddress address{catalog, object, row.form<Form_pg_description>()->objsubid};
+    const char* identity = PG(getObjectIdentity(&address, true));
+    const pg::Field text = row.field(Anum_pg_description_description);
+    if (identity != nullptr && text)
+      writer_.add(kComments, "COMMENT ON " + comment_keyword(PG(getObjectTypeDescription(&address, true))) + ' ' +
+                                 identity + " IS " + pg::literal(pg::text_of(*text)));
+  }
 }
 
 }  // namespace
 
-core::Strings define_table(Oid table) { return steps(kTable, table); }
-
-core::Strings define_surroundings(Oid table) { return steps(kSurroundings, table); }
-
-core::Strings define_foreign_keys(Oid table) { return steps(kForeignKeys, table); }
-
-core::Strings define_parents(Oid table) { return steps(kParents, table); }
+core::Strings define_table(Oid table) {
+  TableWriter writer(table);
+  if (writer.exists()) TableDefinition(writer).write();
+  return writer.statements();
+}
 
 }  // namespace ddlrepl::catalog

@@ -15,6 +15,8 @@ core::Strings define_surroundings(Oid table);
 // Only the foreign keys among those.
 core::Strings define_foreign_keys(Oid table);
 
+std::vector<Oid> parents_of(Oid table);
+
 // INHERIT or ATTACH PARTITION, for each parent.
 core::Strings define_parents(Oid table);
 

@@ -125,4 +125,13 @@ std::vector<core::Privilege> privileges_on(const ObjectAddress& object, const Gr
   return privileges;
 }
 
+std::vector<Grant> grants_in(Datum acl) {
+  std::vector<Grant> grants;
+  for (const AclItem& item : items_of(PG(DatumGetAclP(acl))))
+    for (const PrivilegeName& privilege : kPrivileges)
+      if ((ACLITEM_GET_PRIVS(item) & privilege.bit) != 0)
+        grants.push_back({privilege.name, item.ai_grantee, (ACLITEM_GET_GOPTIONS(item) & privilege.bit) != 0});
+  return grants;
+}
+
 }  // namespace ddlrepl::catalog

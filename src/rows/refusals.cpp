@@ -1,6 +1,7 @@
 #include "rows/refusals.hpp"
 
 #include "catalog/listings.hpp"
+#include "pg/catalog_rows.hpp"
 #include "pg/columns.hpp"
 #include "pg/compat.hpp"
 #include "pg/sql.hpp"
@@ -89,15 +90,22 @@ void refuse_hashed_oids(Oid table) {
   if (const auto fault = hashed_oids(table)) pg::fail(*fault);
 }
 
-void warn_of_unfit_tables(const catalog::Publication& publication) {
-  for (const std::string& oid : pg::query_column("SELECT partrelid FROM pg_partitioned_table WHERE partstrat = 'h'"))
-    if (publication.covers(pg::to_oid(oid)))
-      if (const auto fault = hashed_oids(pg::to_oid(oid))) pg::report(WARNING, *fault);
+void warn_of_unfit_table(const catalog::Publication& publication, Oid table) {
+  if (!publication.covers(table)) return;
+  if (const auto fault = hashed_oids(table)) pg::report(WARNING, *fault);
   if (pg::compat::kMajor < 18) return;
-  for (const core::Strings& row :
-       pg::query("SELECT attrelid, attname FROM pg_attribute WHERE attgenerated = 's' AND NOT attisdropped"))
-    if (publishes_generated_column(publication, pg::to_oid(row[0]), row[1]))
-      pg::report(WARNING, published_generated_column(publication, pg::to_oid(row[0]), row[1]));
+  for (const pg::CatalogRow& row :
+       pg::catalog_rows(AttributeRelationId, AttributeRelidNumIndexId, Anum_pg_attribute_attrelid, table))
+    if (const auto* column = row.form<Form_pg_attribute>();
+        column->attgenerated == ATTRIBUTE_GENERATED_STORED && !column->attisdropped &&
+        publishes_generated_column(publication, table, NameStr(column->attname)))
+      pg::report(WARNING, published_generated_column(publication, table, NameStr(column->attname)));
+}
+
+void warn_of_unfit_tables(const catalog::Publication& publication) {
+  std::string candidates = "SELECT partrelid FROM pg_partitioned_table WHERE partstrat = 'h'";
+  if (pg::compat::kMajor >= 18) candidates += " UNION SELECT attrelid FROM pg_attribute WHERE attgenerated = 's'";
+  for (const std::string& oid : pg::query_column(candidates)) warn_of_unfit_table(publication, pg::to_oid(oid));
 }
 
 void refuse_temporary_types(Oid table) {

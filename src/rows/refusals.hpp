@@ -24,6 +24,7 @@ void refuse_hashed_oids(Oid table);
 
 // Reports the same two faults for the tables that a publication has already.
 void warn_of_unfit_tables(const catalog::Publication& publication);
+void warn_of_unfit_table(const catalog::Publication& publication, Oid table);
 
 // A table that is made from a query may get a column of a temporary type, which is dropped when the session ends.
 void refuse_temporary_types(Oid table);

@@ -1,6 +1,8 @@
 """What is replicated follows the publication."""
 
+import psycopg2
 import pytest
+from background import begin
 
 from harness.cases import scripts
 
@@ -36,6 +38,16 @@ def test_objects_of_a_schema_follow_and_others_stay(by_schema):
     assert not by_schema.sub.has("private.t")
     by_schema.both("DROP SCHEMA private CASCADE")
     by_schema.converge()
+
+
+def test_table_is_not_described_by_a_snapshot_older_than_its_constraint(by_table):
+    migration = begin(by_table.pub, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT")
+    by_table.both("ALTER TABLE outside ADD CHECK (v > 0)")
+    with pytest.raises(psycopg2.errors.SerializationFailure, match="gained a constraint"):
+        migration.execute("ALTER PUBLICATION app ADD TABLE outside")
+    migration.execute("ROLLBACK")
+    migration.execute("ALTER PUBLICATION app ADD TABLE outside")
+    by_table.converge()
 
 
 def test_table_that_moves_into_a_schema_is_created_and_filled(by_schema):
