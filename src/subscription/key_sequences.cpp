@@ -16,6 +16,7 @@ extern "C" {
 #include "pgstat.h"
 #include "replication/logicalworker.h"
 #include "replication/worker_internal.h"
+#include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "utils/inval.h"
 }
@@ -87,15 +88,22 @@ std::vector<Oid> tables_with_new_rows() {
   return tables;
 }
 
-// The column's highest or lowest value, by one descent of its index.
-std::optional<int64> extreme_value(Oid table, const KeyColumn& key, bool highest) {
+// The function that compares the column with a bigint.
+RegProcedure comparison(const KeyColumn& key, bool at_least) {
+  if (key.type == INT8OID) return at_least ? F_INT8GE : F_INT8LE;
+  if (key.type == INT4OID) return at_least ? F_INT48GE : F_INT48LE;
+  return at_least ? F_INT28GE : F_INT28LE;
+}
+
+// The column's highest or lowest value, by one descent of its index. Values that fall short of `bound` are not read.
+std::optional<int64> extreme_value(Oid table, const KeyColumn& key, bool highest, int64 bound) {
   const pg::OpenRelation rows(table, AccessShareLock);
   const pg::OpenRelation index(key.index, AccessShareLock);
   const bool is_descending = (index->rd_indoption[0] & INDOPTION_DESC) != 0;
-  ScanKeyData not_null;
-  PG(ScanKeyEntryInitialize(&not_null, SK_ISNULL | SK_SEARCHNOTNULL, key.column, InvalidStrategy, InvalidOid,
-                            InvalidOid, InvalidOid, 0));
-  SysScanDesc scan = PG(systable_beginscan_ordered(rows.get(), index.get(), SnapshotSelf, 1, &not_null));
+  ScanKeyData reaches;
+  PG(ScanKeyEntryInitialize(&reaches, 0, key.column, highest ? BTGreaterEqualStrategyNumber : BTLessEqualStrategyNumber,
+                            INT8OID, InvalidOid, comparison(key, highest), Int64GetDatum(bound)));
+  SysScanDesc scan = PG(systable_beginscan_ordered(rows.get(), index.get(), SnapshotSelf, 1, &reaches));
   std::optional<int64> value;
   if (HeapTuple row =
           PG(systable_getnext_ordered(scan, highest != is_descending ? BackwardScanDirection : ForwardScanDirection))) {
@@ -115,9 +123,18 @@ struct SequencePosition {
 
 SequencePosition position_of(Oid sequence) {
   const pg::OpenRelation relation(sequence, RowExclusiveLock);
-  pg::Scan scan(relation, InvalidOid, {}, SnapshotAny);
-  const auto* row = pg::form<Form_pg_sequence_data>(scan.next());
-  return {.last_value = row->last_value, .is_called = row->is_called};
+  // A sequence is one row on one page, which is changed in place.
+  return pg::guarded([&] {
+    const Buffer buffer = ReadBuffer(relation.get(), 0);
+    LockBuffer(buffer, BUFFER_LOCK_SHARE);
+    Page page = BufferGetPage(buffer);
+    HeapTupleData stored{};
+    stored.t_data = reinterpret_cast<HeapTupleHeader>(PageGetItem(page, PageGetItemId(page, FirstOffsetNumber)));
+    const auto* row = pg::form<Form_pg_sequence_data>(&stored);
+    const SequencePosition position{.last_value = row->last_value, .is_called = row->is_called};
+    UnlockReleaseBuffer(buffer);
+    return position;
+  });
 }
 
 // A value outside the sequence's range, or between its steps, belongs to another node that writes to the table.
@@ -126,9 +143,10 @@ void advance(Oid table, const KeyColumn& key) {
   const auto* options = pg::cached<Form_pg_sequence>(SEQRELID, key.sequence);
   if (options == nullptr || options->seqcycle || !PG(SearchSysCacheExists1(RELOID, ObjectIdGetDatum(key.index))))
     return;
-  const std::optional<int64> value = extreme_value(table, key, options->seqincrement > 0);
+  const std::optional<int64> value =
+      extreme_value(table, key, options->seqincrement > 0, position_of(key.sequence).last_value);
   if (!value || *value < options->seqmin || *value > options->seqmax) return;
-  const SequencePosition position = position_of(key.sequence);
+  const SequencePosition position = position_of(key.sequence);  // Another session may have moved it meanwhile.
   const __int128 distance = static_cast<__int128>(*value) - position.last_value;
   if (distance % options->seqincrement != 0 || distance / options->seqincrement < (position.is_called ? 1 : 0)) return;
   const pg::Role superuser(BOOTSTRAP_SUPERUSERID);
