@@ -3,9 +3,12 @@
 #include "capture/custom_settings.hpp"
 
 #include "pg/compat.hpp"
+#include "pg/relations.hpp"
 #include "pg/session.hpp"
 
 extern "C" {
+#include "catalog/pg_language.h"
+#include "catalog/pg_proc.h"
 #include "utils/fmgroids.h"
 #include "utils/guc_tables.h"
 }
@@ -50,14 +53,22 @@ void watch_new_settings() {
   }
 }
 
+// An interpreter may have prepared its call of current_setting() long ago, and then nobody is told of that call.
+bool may_read_settings(Oid function) {
+  if (function < FirstNormalObjectId)
+    return function == F_CURRENT_SETTING_TEXT || function == F_CURRENT_SETTING_TEXT_BOOL;
+  const auto* routine = pg::cached<Form_pg_proc>(PROCOID, function);
+  return routine == nullptr || routine->prolang != ClanguageId;
+}
+
 }  // namespace
 
 CustomSettings::CustomSettings() : reads_before_(reads) {}
 
 void CustomSettings::before_call(Oid function) {
-  const bool may_read =
-      function == F_CURRENT_SETTING_TEXT || function == F_CURRENT_SETTING_TEXT_BOOL || function >= FirstNormalObjectId;
-  if (may_read && !std::exchange(is_watching_, true)) watch_new_settings();
+  if (is_watching_ || !may_read_settings(function)) return;
+  is_watching_ = true;
+  watch_new_settings();
 }
 
 void CustomSettings::add_to(std::map<std::string, std::string>& settings) const {
