@@ -1,5 +1,6 @@
 """What ddlrepl adds to statements, on the publisher and on the subscriber."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -17,20 +18,22 @@ def migrations(rounds: int) -> str:
     return "".join(one.format(number) for number in range(rounds))
 
 
-def in_slices(work: Mapping[str, Callable[[int], object]]) -> dict[str, float]:
-    """Each product's time for all slices of its work. They take turns, so that a slow moment hits all alike."""
+def in_slices(work: Mapping[str, Callable[[int], float]]) -> dict[str, float]:
+    """Adds up the time that each product reports for its slices. They take turns, so a slow moment hits all alike."""
     total = dict.fromkeys(work, 0.0)
     for number in range(SLICES):
         for product in sorted(work, reverse=number % 2 == 1):
-            total[product] += seconds(work[product], number)
+            total[product] += work[product](number)
     return total
 
 
-def _runner(database: Database, script: str) -> Callable[[int], object]:
+def slice_of(items: list[str], number: int) -> list[str]:
+    return items[number * len(items) // SLICES : (number + 1) * len(items) // SLICES]
+
+
+def _runner(database: Database, script: str) -> Callable[[int], float]:
     session, lines = database.connect(), script.splitlines()
-    return lambda n: [
-        session.execute(line) for line in lines[n * len(lines) // SLICES : (n + 1) * len(lines) // SLICES]
-    ]
+    return lambda number: seconds(lambda: [session.execute(line) for line in slice_of(lines, number)])
 
 
 def ddl(bench: Bench) -> None:
@@ -54,7 +57,7 @@ def ddl(bench: Bench) -> None:
             show_ratio(f"{name}: {product} / plain statements", times[product], capture[PLAIN])
 
 
-def _against_plain(bench: Bench, what: str, prepare: Callable[[Pair], Callable[[int], object]]) -> None:
+def _against_plain(bench: Bench, what: str, prepare: Callable[[Pair], Callable[[int], float]]) -> None:
     times = defaultdict(list)
     for _ in range(bench.rounds):
         with ExitStack() as stack:
@@ -66,15 +69,24 @@ def _against_plain(bench: Bench, what: str, prepare: Callable[[Pair], Callable[[
     show_ratio("noise: plain / plain", times["again"], times[PLAIN])
 
 
+def _pgbench_seconds(pair: Pair, transactions: int, *options: str) -> float:
+    """The time that pgbench reports, which leaves out its own start and its first connection."""
+    output = pair.pub.node.installation.run("pgbench", "-n", "-t", transactions, *options, pair.pub.dsn).stdout
+    return transactions / float(re.findall(r"tps = ([\d.]+)", output)[0])
+
+
 def pgbench(bench: Bench) -> None:
-    """Time of 10,000 pgbench transactions"""
+    """Time of 20,000 pgbench transactions, and of 500 that each open a connection"""
 
-    def prepare(pair: Pair) -> Callable[[int], object]:
-        run = pair.pub.node.installation.run
-        run("pgbench", "-i", "-q", pair.pub.dsn)
-        return lambda _: run("pgbench", "-n", "-t", bench.size(10_000 // SLICES), pair.pub.dsn)
+    def measure(what: str, transactions: int, *options: str) -> None:
+        def prepare(pair: Pair) -> Callable[[int], float]:
+            pair.pub.node.installation.run("pgbench", "-i", "-q", pair.pub.dsn)
+            return lambda _: _pgbench_seconds(pair, bench.size(transactions // SLICES), *options)
 
-    _against_plain(bench, "pgbench", prepare)
+        _against_plain(bench, what, prepare)
+
+    measure("pgbench", 20_000)
+    measure("a connection each, without preloading", 500, "--connect")
 
 
 def temporary(bench: Bench) -> None:

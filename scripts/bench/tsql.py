@@ -7,8 +7,8 @@ from contextlib import ExitStack
 from harness import BabelfishPair, Installation, Lab
 from harness.babelfish import LOGIN, TdsSession
 
-from .bench import DDLREPL, PATIENCE, PLAIN, Bench, replay_seconds, show, show_ratio
-from .statements import SLICES, in_slices
+from .bench import DDLREPL, PATIENCE, PLAIN, Bench, replay_seconds, seconds, show, show_ratio
+from .statements import in_slices, slice_of
 
 OVER_TDS = "over TDS"
 
@@ -35,8 +35,8 @@ def _connect(lab: Lab, installation: Installation, product: str, before: str = "
     return pair
 
 
-def _runner(session: TdsSession, batches: list[str]) -> Callable[[int], object]:
-    return lambda n: session.run(batches[n * len(batches) // SLICES : (n + 1) * len(batches) // SLICES])
+def _runner(session: TdsSession, batches: list[str]) -> Callable[[int], float]:
+    return lambda number: seconds(session.run, slice_of(batches, number))
 
 
 def tsql_ddl(bench: Bench) -> None:
