@@ -301,6 +301,9 @@ CREATE FUNCTION ddlrepl.publish(publication text, schemas text[] DEFAULT NULL, r
                                 translate boolean DEFAULT NULL)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_publish';
 
+-- Compressing an event of a few kilobytes would take as long as describing it.
+ALTER TABLE ddlrepl.ddl_events SET (toast_tuple_target = 8160);
+
 -- The library reads and writes these two by column position. The first holds OIDs, and so is not dumped.
 CREATE TABLE ddlrepl.translated_objects (
     catalog oid,

@@ -24,18 +24,33 @@ const std::string kGrants =
     "$1::name) "
     "AND p.object_name::text COLLATE \"C\" = $2 AND p.object_type::text COLLATE \"C\" = 'p'";
 
-std::optional<core::Command> batch_from(const std::string& query, const core::QualifiedName& name) {
-  const pg::Role reader(BOOTSTRAP_SUPERUSERID);
-  const core::Strings sources = pg::query_column(query, {name.schema, name.name});
-  if (sources.empty() || sources[0].empty()) return std::nullopt;
-  return core::Command{sources[0], core::Language::tsql_batch};
+std::optional<core::Command> as_batch(const std::string& source) {
+  if (source.empty()) return std::nullopt;
+  return core::Command{source, core::Language::tsql_batch};
 }
 
 std::optional<core::Command> routine_source(const core::QualifiedName& name) {
-  return batch_from(
+  const pg::Role reader(BOOTSTRAP_SUPERUSERID);
+  const core::Strings sources = pg::query_column(
       "SELECT definition FROM sys.babelfish_function_ext WHERE nspname = $1::name AND funcname = $2::name "
       "ORDER BY modify_date::timestamp DESC",
-      name);
+      {name.schema, name.name});
+  return sources.empty() ? std::nullopt : as_batch(sources[0]);
+}
+
+// Of the rows for views with this name, in whatever schema, it is the one that this transaction has written last.
+std::optional<core::Command> source_of_new_view(const std::string& name) {
+  const Oid catalog = pg::find_relation({"sys", "babelfish_view_def"});
+  const pg::OpenRelation views(catalog, AccessShareLock);
+  const auto text_in = [&](HeapTuple row, const char* column) {
+    const pg::Field field = views.field(row, PG(get_attnum(catalog, column)));
+    return field ? pg::text_of(*field) : "";
+  };
+  std::map<CommandId, std::string> sources;
+  for (pg::Scan scan(views); HeapTuple row = scan.next();)
+    if (TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data)) && text_in(row, "object_name") == name)
+      sources[HeapTupleHeaderGetCmin(row->t_data)] = text_in(row, "definition");
+  return sources.empty() ? std::nullopt : as_batch(sources.rbegin()->second);
 }
 
 Oid find_procedure(const core::QualifiedName& name, bool missing_ok = false) {
@@ -80,12 +95,7 @@ Acl* privileges_of(Oid procedure) {
 std::optional<core::Command> stored_source(Node* tree, Oid altered, const std::vector<ObjectAddress>& created) {
   if (OidIsValid(altered)) return altered_source(altered);
   for (const ObjectAddress& object : created) {
-    if (IsA(tree, ViewStmt) && pg::is_relation(object))
-      return batch_from(
-          "SELECT definition FROM sys.babelfish_view_def v JOIN sys.babelfish_namespace_ext n USING (dbid) "
-          "WHERE nspname = $1::name AND v.schema_name = n.orig_name COLLATE sys.database_default "
-          "AND object_name::text COLLATE \"C\" = $2",
-          pg::name_of(object.objectId));
+    if (IsA(tree, ViewStmt) && pg::is_relation(object)) return source_of_new_view(pg::name_of(object.objectId).name);
     if (IsA(tree, CreateFunctionStmt) && object.classId == ProcedureRelationId)
       return routine_source(routine_name(object.objectId));
   }

@@ -94,10 +94,15 @@ void Effects::note(ObjectAccessType access, const ObjectAddress& object) {
 
 core::Strings check_dependencies(const Effects& effects, const std::string& search_path) {
   core::Strings needed;
-  if (search_path.find(',') == std::string::npos && !pg::has_temporary_schema()) return needed;
+  const bool has_temporary_objects = pg::has_temporary_schema();
+  if (search_path.find(',') == std::string::npos && !has_temporary_objects) return needed;
   const core::Strings path = pg::split_identifiers(search_path);
+  const auto is_settled = [&](const std::string& schema) {
+    return schema == "pg_catalog" || core::contains(needed, schema);  // Every server has that schema.
+  };
   for (const auto* objects : {&effects.created, &effects.altered}) {
     for (const ObjectAddress& object : *objects) {
+      if (!has_temporary_objects && std::ranges::all_of(path, is_settled)) return needed;
       const ObjectAddress owner =
           object.classId == AttrDefaultRelationId ? pg::relation_address(object.objectId) : object;
       const auto place = place_of(owner);

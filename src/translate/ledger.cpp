@@ -47,7 +47,8 @@ std::vector<pg::Key> Ledger::keys_of(const Unit& unit) const {
   return {{1, F_OIDEQ, ObjectIdGetDatum(unit.catalog)}, {2, F_OIDEQ, ObjectIdGetDatum(unit.oid)}};
 }
 
-bool Ledger::is_empty() const { return pg::Scan(table_, index_).next() == nullptr; }
+// The first rows in the table are those of schemas, which last. The index may begin with many objects that are gone.
+bool Ledger::is_empty() const { return pg::Scan(table_).next() == nullptr; }
 
 bool Ledger::has(const Unit& unit) const { return pg::Scan(table_, index_, keys_of(unit)).next() != nullptr; }
 
