@@ -30,7 +30,7 @@ constexpr const char* kAllUnits = R"(
   UNION ALL SELECT tableoid, oid FROM pg_type WHERE oid >= 16384 AND typnamespace <> 'sys'::regnamespace AND typelem = 0
   UNION ALL SELECT tableoid, oid FROM pg_proc WHERE oid >= 16384 AND pronamespace <> 'sys'::regnamespace
   UNION ALL SELECT tableoid, oid FROM pg_default_acl
-  UNION ALL SELECT tableoid, oid FROM pg_authid WHERE oid >= 16384)";
+  UNION ALL SELECT 'pg_authid'::regclass::oid, oid FROM pg_roles WHERE oid >= 16384)";
 
 bool is_index(char kind) { return kind == RELKIND_INDEX || kind == RELKIND_PARTITIONED_INDEX; }
 

@@ -37,7 +37,8 @@ def test_clone_goes_on_as_a_stream(unpublished):
     pair = cloned(unpublished, SHOP + UNTRANSLATABLE)
     converge(pair)
     require_every_type(pair, "every")
-    assert len(pair.untranslated()) == 12
+    kinds = [kind for kind, _ in pair.untranslated()]
+    assert (kinds.count("column"), len(kinds)) == (2, 14)  # The columns are of sql_variant and rowversion.
     assert pair.sub.value("SELECT obj_description('heap'::regclass)") == "No key"
     pair.tsql(
         """DELETE Heap WHERE ASCII(Name) = 65; ALTER TABLE Parts DROP CONSTRAINT Owned; DROP INDEX ByCode ON Parts
