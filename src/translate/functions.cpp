@@ -9,7 +9,8 @@ namespace {
 
 struct Form {
   std::string_view name;
-  // A letter for each argument: String, Binary, Integer, Exact number, any Number, or anything with a Date.
+  // A letter for each argument: String, Binary, Integer, Wide number (bigint or money), Exact number, any Number, or
+  // anything with a Date.
   std::string_view arguments;
   const char* sql;
   const char* sql_in_any_case = nullptr;  // It is set if the result depends on how the collation takes letters.
@@ -47,10 +48,11 @@ constexpr Form kForms[] = {
     {"isjson", "S", "tsql.isjson($1)"},
 
     {"abs", "N", "abs($1)"},
+    {"sign", "W", "coalesce(sign($1::numeric), 0)"},
     {"sign", "E", "sign($1::numeric)"},
     {"sign", "N", "sign($1)"},
     {"round", "EI", "round($1::numeric, $2)"},
-    {"round", "EII", "CASE WHEN $3 = 0 THEN round($1::numeric, $2) WHEN $3 <> 0 THEN trunc($1::numeric, $2) END"},
+    {"round", "EII", "CASE WHEN $3 <> 0 THEN trunc($1::numeric, $2) ELSE round($1::numeric, $2) END"},
     {"floor", "I", "$1"},
     {"floor", "N", "floor($1)"},
     {"ceiling", "I", "$1"},
@@ -60,8 +62,8 @@ constexpr Form kForms[] = {
     {"square", "N", "power($1, 2)"},
     {"sqrt", "N", "sqrt($1)"},
     {"exp", "N", "exp($1)"},
-    {"bbf_log", "N", "ln($1)"},
-    {"bbf_log10", "N", "log10($1)"},
+    {"bbf_log", "N", "ln($1::numeric)"},
+    {"bbf_log10", "N", "log(10, $1::numeric)"},
     {"pi", "", "pi()"},
 
     {"year", "D", "extract(year FROM $1)"},
@@ -97,6 +99,8 @@ bool fits(char letter, const Term& argument) {
       return type.family == Family::binary;
     case 'I':
       return type.is_integer();
+    case 'W':
+      return type.family == Family::money || type.family == Family::bigint;
     case 'E':
       return type.is_exact();
     case 'N':

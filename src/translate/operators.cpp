@@ -69,6 +69,8 @@ Term Translator::arithmetic(const std::string& name, const Terms& operands, cons
   // Money has four decimals, and drops any others.
   if (result.family == Family::money && first.is_exact() && last.is_exact()) {
     if (name == "*") return {fill("trunc($1 * $2, 4)", operands), result};
+    if (name == "/" && first.is_integer())  // This one is computed as a float, and then rounded.
+      return convert({fill("($1::double precision / $2::double precision)", operands), type_of(FLOAT8OID)}, result);
     if (name == "/") return {fill("(div($1 * 10000.0, $2) * 0.0001)", operands), result};
     if (adds || name == "%") return {fill("($1 " + name + " $2)", operands), result};
   } else if (result.is_integer() && first.is_integer() && last.is_integer()) {

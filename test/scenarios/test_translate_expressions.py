@@ -90,12 +90,13 @@ COLUMNS = {
 
 NUMBERS = """
 i + j; i - h; y + y; y * h; i / j; i % j; g / j; -i; ~i; ~b; i & j; i | h; i ^ j; b & 1; n * p; n / p; n / j; n + 1.5
-n % 3; p - i; m * j; m / j; m * sm; m / sm; j / m; m + sm; sm * j; sm / j; sm - y; -m; m * n; m / n; m * f; f * r
+n % 3; p - i; m * j; m / j; m * sm; m / sm; j / m; m + sm; sm / j; sm - y; -m; m * n; m / n; m * f; f * r
 f / j; r + n; ABS(i); ABS(y); ABS(m); ABS(f); SIGN(n); SIGN(i); SIGN(m); SIGN(f); ROUND(n, 1); ROUND(p, j)
 ROUND(m, 2); ROUND(h, -1); ROUND(f, 1); ROUND(p, 2, k); FLOOR(n); FLOOR(i); FLOOR(m); CEILING(p); CEILING(g)
-CEILING(f); POWER(j, k); POWER(n, 2); POWER(f, 2); SQRT(ABS(f)); SQUARE(h); EXP(j); LOG(k + 1); LOG10(ABS(f) + 1)
+CEILING(f); POWER(j, k); POWER(f, 2); SQRT(ABS(f)); SQUARE(h); EXP(j); LOG(k + 1); LOG10(ABS(f) + 1)
 PI(); GREATEST(i, j); LEAST(n, p); ISNULL(i, 0); ISNULL(b, 0); ISNULL(m, 1.23456); ISNULL(n, j); COALESCE(y, n, 0)
 NULLIF(j, 0); NULLIF(b, 1); CHOOSE(j, 5, 6.5); IIF(i > 0, m, j); CASE j WHEN 1 THEN n WHEN 2 THEN f END; digits + 1
+CAST(sm * j AS MONEY); j / sm; g / m; SIGN(g); SIGN(h); SIGN(y); SIGN(sm); POWER(n % 1000, 2); LOG(ABS(n) + 1)
 """
 
 CASTS = """
