@@ -47,7 +47,7 @@ char identity_of(Oid table) { return pg::cached<Form_pg_class>(RELOID, table)->r
 Oid identity_index(Oid table) {
   if (identity_of(table) != REPLICA_IDENTITY_INDEX) return InvalidOid;
   // The server's own answer would leave out the index of a partitioned table that is not valid yet.
-  const pg::OpenRelation open(table, AccessShareLock);
+  const pg::OpenRelation open(table, pg::lock_to_look_at(table));
   for (Oid index : pg::oids(PG(RelationGetIndexList(open.get()))))
     if (PG(get_index_isreplident(index))) return index;
   return InvalidOid;
@@ -85,7 +85,7 @@ void set_identity(Oid table, const Choice& choice, LOCKMODE lock = AccessExclusi
 }
 
 bool has_key(Oid table) {
-  const pg::OpenRelation open(table, AccessShareLock);
+  const pg::OpenRelation open(table, pg::lock_to_look_at(table));
   PG(list_free(RelationGetIndexList(open.get())));
   if (!OidIsValid(open->rd_pkindex)) return false;
   const auto* key = pg::cached<Form_pg_index>(INDEXRELID, open->rd_pkindex);
@@ -103,7 +103,7 @@ using Updating = std::vector<const Publication*>;  // those that carry a table's
 std::string obstacle(Oid table, const Updating& updating) {
   if (const std::string column = column_without_equality(table); !column.empty())
     return "The type of column " + pg::quoted(column) + " has no equality operator";
-  const pg::OpenRelation open(table, AccessShareLock);
+  const pg::OpenRelation open(table, pg::lock_to_look_at(table));
   for (const Publication* publication : updating) {
     if (!listing_for(*publication, table).columns.empty())
       return "Publication " + pg::quoted(publication->name) + " has a column list for it";

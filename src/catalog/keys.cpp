@@ -47,7 +47,7 @@ bool has_loose_equality(const pg::TypeUse& use) {
 }  // namespace
 
 std::vector<UniqueKey> unique_keys(Oid table) {
-  const pg::OpenRelation open(table, AccessShareLock);
+  const pg::OpenRelation open(table, pg::lock_to_look_at(table));
   std::vector<UniqueKey> keys;
   for (Oid index : pg::oids(PG(RelationGetIndexList(open.get()))))
     if (auto key = as_key(open, index)) keys.push_back(std::move(*key));
@@ -58,13 +58,13 @@ std::vector<UniqueKey> unique_keys(Oid table) {
 }
 
 std::string column_without_equality(Oid table) {
-  for (const auto& column : pg::columns_of(pg::OpenRelation(table, AccessShareLock)))
+  for (const auto& column : pg::columns_of(pg::OpenRelation(table, pg::lock_to_look_at(table))))
     if (!OidIsValid(PG(lookup_type_cache(column.atttypid, TYPECACHE_EQ_OPR))->eq_opr)) return NameStr(column.attname);
   return "";
 }
 
 std::string column_with_loose_equality(Oid table) {
-  for (const auto& column : pg::columns_of(pg::OpenRelation(table, AccessShareLock)))
+  for (const auto& column : pg::columns_of(pg::OpenRelation(table, pg::lock_to_look_at(table))))
     if (column.attgenerated == '\0' &&
         std::ranges::any_of(pg::types_within({column.atttypid, column.atttypmod, column.attcollation}),
                             has_loose_equality))

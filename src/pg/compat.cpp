@@ -229,6 +229,14 @@ List* all_settings() {
   return all;
 }
 
+bool holds_lock(const LOCKTAG& tag, LOCKMODE mode) {
+#if PG_VERSION_NUM >= 170000
+  return LockHeldByMe(&tag, mode, false);
+#else
+  return LockHeldByMe(&tag, mode);
+#endif
+}
+
 bool refreshes(const AlterSubscriptionStmt* statement) {
   if (statement->kind == ALTER_SUBSCRIPTION_REFRESH) return true;
   if (statement->publication == NIL) return false;

@@ -26,6 +26,7 @@ List* explicit_search_path();  // unlike fetch_search_path, it never creates the
 bool walk(Node* expression, bool (*visit)(Node*, void*), void* context);
 Oid extension_schema(Oid extension);
 List* all_settings();  // of config_generic
+bool holds_lock(const LOCKTAG& tag, LOCKMODE mode);
 
 bool publishes_schema(Oid publication, Oid schema);
 List* published_schemas(Oid publication);

@@ -47,6 +47,12 @@ void OpenRelation::insert(const std::vector<Field>& fields) const {
   });
 }
 
+LOCKMODE lock_to_look_at(Oid table) {
+  LOCKTAG tag;
+  SET_LOCKTAG_RELATION(tag, MyDatabaseId, table);
+  return PG(compat::holds_lock(tag, AccessExclusiveLock)) ? NoLock : AccessShareLock;
+}
+
 Scan::Scan(const OpenRelation& table, Oid index, const std::vector<Key>& keys, Snapshot snapshot) : keys_(keys.size()) {
   scan_ = guarded([&] {
     for (std::size_t i = 0; i < keys.size(); i++)

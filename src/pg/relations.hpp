@@ -29,6 +29,9 @@ class OpenRelation {
   Relation relation_;
 };
 
+// The lock under which to open a table for its definition: none if this transaction has the table to itself already.
+LOCKMODE lock_to_look_at(Oid table);
+
 struct Key {
   AttrNumber column;
   RegProcedure equals;
