@@ -25,6 +25,9 @@ namespace {
 
 constexpr int kSpoolKilobytes = 4096;  // The rest goes to a temporary file.
 
+// Each use leaves two old versions of the scratch table's row in pg_class, and every later use has to step over them.
+constexpr int kUsesOfOneTable = 64;
+
 struct Files {
   Oid main;
   Oid toast_table;
@@ -146,12 +149,12 @@ void write_as(const pg::OpenRelation& table, const pg::OpenRelation& scratch, Tu
 Oid ScratchFiles::scratch_table_for(Relation table) {
   const Oid tablespace = table->rd_rel->reltablespace;
   const Oid method = table->rd_rel->relam;
-  Oid& scratch = by_tablespace_and_method_[{tablespace, method}];
-  if (OidIsValid(scratch)) return scratch;
+  auto& [scratch, uses] = by_tablespace_and_method_[{tablespace, method}];
+  if (uses++ % kUsesOfOneTable != 0) return scratch;
   const Oid schema = PG(get_rel_namespace(catalog::bridge_table()));
   // With a name that another open transaction has used, this would wait for that transaction.
   const std::string name =
-      "scratch_" + std::to_string(PG(GetTopTransactionId())) + '_' + std::to_string(by_tablespace_and_method_.size());
+      "scratch_" + std::to_string(PG(GetTopTransactionId())) + '_' + std::to_string(tables_.size());
   scratch = pg::guarded([&] {
     TupleDesc columns = CreateTemplateTupleDesc(1);
     TupleDescInitEntry(columns, 1, "gives_it_a_toast_table", BYTEAOID, -1, 0);
@@ -164,7 +167,7 @@ Oid ScratchFiles::scratch_table_for(Relation table) {
     CommandCounterIncrement();
     return created;
   });
-  return scratch;
+  return tables_.emplace_back(scratch);
 }
 
 uint64 ScratchFiles::log_rows_of(Oid table) {
@@ -186,8 +189,9 @@ uint64 ScratchFiles::log_rows_of(Oid table) {
 void ScratchFiles::drop() {
   const pg::OwnWork unobserved;
   const pg::FreshSnapshot snapshot;
-  for (const auto& scratch : std::exchange(by_tablespace_and_method_, {})) {
-    const ObjectAddress address = pg::relation_address(scratch.second);
+  by_tablespace_and_method_.clear();
+  for (Oid scratch : std::exchange(tables_, {})) {
+    const ObjectAddress address = pg::relation_address(scratch);
     PG(performDeletion(&address, DROP_RESTRICT, PERFORM_DELETION_INTERNAL));
   }
 }

@@ -21,7 +21,13 @@ class ScratchFiles {
   Oid scratch_table_for(Relation table);
 
   // Tables share a scratch table, so that thousands of partitions do not need thousands of files and locks.
-  std::map<std::pair<Oid, Oid>, Oid> by_tablespace_and_method_;
+  struct InUse {
+    Oid table = InvalidOid;
+    int uses = 0;
+  };
+
+  std::map<std::pair<Oid, Oid>, InUse> by_tablespace_and_method_;
+  std::vector<Oid> tables_;
 };
 
 }  // namespace ddlrepl::rows

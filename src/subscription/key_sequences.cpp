@@ -1,6 +1,7 @@
 #include "subscription/key_sequences.hpp"
 
 #include "catalog/extension.hpp"
+#include "pg/catalog_rows.hpp"
 #include "pg/compat.hpp"
 #include "pg/compat_rows.hpp"
 #include "pg/relations.hpp"
@@ -10,6 +11,7 @@
 extern "C" {
 #include "access/nbtree.h"
 #include "access/table.h"
+#include "catalog/partition.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_sequence.h"
 #include "commands/sequence.h"
@@ -52,6 +54,23 @@ constexpr const char* kKeyColumns = R"(
   JOIN pg_sequence ON seqrelid = feeding.oid
   WHERE indrelid = $1::oid AND indisvalid AND indpred IS NULL)";
 
+bool is_integer(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; }
+
+// This is far quicker than the query, and rules out most tables that have no such column.
+bool may_have_key_columns(Oid table) {
+  std::vector<Oid> line{table};
+  if (PG(get_rel_relispartition(table)))
+    for (Oid ancestor : pg::oids(PG(get_partition_ancestors(table)))) line.push_back(ancestor);
+  for (Oid member : line)
+    for (const pg::CatalogRow& row :
+         pg::catalog_rows(AttributeRelationId, AttributeRelidNumIndexId, Anum_pg_attribute_attrelid, member))
+      if (const auto* column = row.form<Form_pg_attribute>(); (column->atthasdef || column->attidentity != '\0') &&
+                                                              !column->attisdropped &&
+                                                              is_integer(PG(getBaseType(column->atttypid))))
+        return true;
+  return false;
+}
+
 bool known_columns_are_stale = true;
 
 std::vector<KeyColumn> key_columns_of(Oid table) {
@@ -62,9 +81,10 @@ std::vector<KeyColumn> key_columns_of(Oid table) {
   // Each event adds rows to ddlrepl's own tables, and makes all that is known here stale.
   if (catalog::is_own_schema(PG(get_rel_namespace(table)))) return {};
   std::vector<KeyColumn> columns;
+  if (!may_have_key_columns(table)) return known[table] = columns;
   for (const core::Strings& row : pg::query(kKeyColumns, {std::to_string(table)})) {
     const Oid type = PG(getBaseType(pg::to_oid(row[3])));
-    if (type == INT2OID || type == INT4OID || type == INT8OID)
+    if (is_integer(type))
       columns.push_back({.sequence = pg::to_oid(row[0]),
                          .index = pg::to_oid(row[1]),
                          .column = static_cast<AttrNumber>(std::stoi(row[2])),

@@ -142,6 +142,16 @@ def test_long_values_arrive_in_a_streamed_transaction_with_a_rollback(lab):
     pair.converge()
 
 
+def test_many_partitions_use_several_scratch_files_and_leave_none(pair):
+    pair.pub.sql(
+        "CREATE TABLE t (id int) PARTITION BY LIST (id);"
+        + "".join(f"CREATE TABLE t{n} PARTITION OF t FOR VALUES IN ({n});" for n in range(130))
+    )
+    pair.pub.sql(f"INSERT INTO t SELECT generate_series(0, 129); {LUCK}")
+    pair.converge()
+    assert pair.pub.column(LEFTOVERS) == []
+
+
 def test_partitions_share_one_scratch_file(pair):
     pair.pub.sql(
         "CREATE TABLE t (id int PRIMARY KEY) PARTITION BY HASH (id);"
