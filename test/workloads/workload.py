@@ -56,10 +56,15 @@ CHANGES = [
     "DROP INDEX {index}",
     "DROP TABLE {table} CASCADE",
     # The server's own TRUNCATE message stops a subscriber if it leaves out a referencing table: docs/replicated.md.
-    """DO $$ BEGIN IF NOT EXISTS (
-         SELECT FROM pg_constraint JOIN pg_class c ON c.oid = conrelid
-         WHERE contype = 'f' AND (relpersistence = 'u' OR relkind = 'p')
-       ) THEN TRUNCATE {table} CASCADE; END IF; END $$""",
+    # The test for such a table comes last, when the locks keep other clients from making one.
+    """DO $$ BEGIN
+         TRUNCATE {table} CASCADE;
+         IF EXISTS (
+           SELECT FROM pg_constraint JOIN pg_class c ON c.oid = conrelid
+           WHERE contype = 'f' AND (relpersistence = 'u' OR relkind = 'p')
+         ) THEN RAISE 'undo'; END IF;
+       EXCEPTION WHEN raise_exception THEN NULL;
+       END $$""",
 ]
 
 OUTSIDE_TRANSACTIONS = [
