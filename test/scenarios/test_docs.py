@@ -5,12 +5,9 @@ import re
 import pytest
 
 from harness.programs import SOURCE
+from manual import blocks, with_addresses
 
 pytestmark = pytest.mark.once
-
-
-def blocks(page):
-    return re.findall(r"^```sql\n(.*?)^```", (SOURCE / page).read_text(), re.M | re.S)
 
 
 def app_databases(lab):
@@ -22,7 +19,7 @@ def started_from_the_readme(lab):
     pair.subscription = "app"
     publisher, subscriber = blocks("README.md")[0].split("\n\n")
     pair.pub.sql(publisher)
-    pair.sub.sql(subscriber.replace("host=publisher dbname=app", pair.pub.dsn))
+    pair.sub.sql(with_addresses(subscriber, pair))
     pair.pub.sql(
         "CREATE TABLE orders (id serial PRIMARY KEY, day date, placed_at date); INSERT INTO orders DEFAULT VALUES"
     )
@@ -66,6 +63,34 @@ def test_events_rows_and_tools(lab):
     assert pair.pub.sql(explain).startswith("sent|{public.orders}|")
     pair.converge()
     assert pair.sub.sql("".join(blocks("docs/tools.md"))).split() == ["0", "0"]
+
+
+def test_replica_in_the_readme(lab):
+    pair = started_from_the_readme(lab)
+    pair.pub.sql("CREATE ROLE app_owner")
+    pair.sub.sql(f"CREATE ROLE report_owner; {blocks('README.md')[1]}")
+    pair.pub.sql("ALTER TABLE orders OWNER TO app_owner; DROP TABLE orders")
+    assert pair.blocked().rule
+    assert pair.sub.value("SELECT tableowner FROM pg_tables WHERE tablename = 'orders'") == "report_owner"
+
+
+def test_outcomes(lab):
+    pair = started_from_the_readme(lab)
+    pair.sub.sql("CREATE VIEW days AS SELECT day FROM orders")
+    pair.pub.sql("DROP TABLE orders CASCADE")
+    pair.sub.sql(blocks("docs/outcomes.md")[0].replace("42", str(pair.blocked().event_id)))
+    pair.converge(patient=True)
+
+
+def test_fence(lab):
+    pair = started_from_the_readme(lab)
+    fence, unfence = blocks("docs/switchover.md")[0].splitlines()
+    pair.pub.sql(fence)
+    error = pair.pub.fails("INSERT INTO orders DEFAULT VALUES")
+    shown = f"ERROR:  {error.message}\nDETAIL:  {error.detail}\nHINT:  {error.hint}\n"
+    assert shown in (SOURCE / "docs/switchover.md").read_text()
+    pair.pub.sql(f"{unfence} INSERT INTO orders DEFAULT VALUES")
+    pair.converge()
 
 
 def test_links_lead_to_pages_and_headings_that_exist():

@@ -7,7 +7,7 @@ import psycopg2
 import pytest
 
 from harness import BabelfishPair
-from harness.programs import SOURCE
+from manual import blocks
 
 pytestmark = pytest.mark.once
 
@@ -135,8 +135,7 @@ def test_partitions_go_by_their_root(database):
 
 
 def test_the_example_in_the_docs_is_real(database):
-    page = (SOURCE / "docs/output-plugin.md").read_text()
-    sql, shown = (re.search(f"^```{kind}\n(.*?)^```", page, re.M | re.S)[1] for kind in ("sql", "json"))
+    sql, shown = (blocks("docs/output-plugin.md", language)[0] for language in ("sql", "json"))
 
     def records(text):
         text = re.sub(r'"(origin|happened_at)":"[^"]*"', r'"\1":""', text.replace("\n ", ""))

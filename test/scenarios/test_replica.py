@@ -1,10 +1,8 @@
 """A subscriber that differs on purpose: rules, mappings and its own views."""
 
-import re
-
 import pytest
 
-from harness.programs import SOURCE
+from manual import blocks, with_addresses
 
 pytestmark = pytest.mark.once
 
@@ -188,10 +186,9 @@ def test_replay_takes_on_no_role_that_the_subscriptions_owner_may_not(lab):
 def test_the_page_on_a_reporting_replica(lab):
     pair = lab.link(lab.database(name="app"), lab.database(lab.subscriber, name="app"))
     pair.subscription = "app"
-    page = (SOURCE / "docs/replica.md").read_text().replace("host=publisher dbname=app", pair.pub.dsn)
-    publisher, replica, view, approval, alert = re.findall(r"^```sql\n(.*?)^```", page, re.M | re.S)
+    publisher, replica, view, approval, alert = blocks("docs/replica.md")
     pair.pub.sql(f"CREATE ROLE app_owner; GRANT ALL ON SCHEMA public TO app_owner; {publisher}")
-    pair.sub.sql(replica)
+    pair.sub.sql(with_addresses(replica, pair))
     pair.pub.sql("SET ROLE app_owner; CREATE TABLE orders (id int PRIMARY KEY, total int); CREATE TABLE old ()")
     pair.catch_up()
     pair.sub.sql(view)

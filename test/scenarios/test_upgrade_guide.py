@@ -5,7 +5,8 @@ import re
 import pytest
 
 from harness import Database
-from harness.programs import SOURCE, clean_environment, run
+from harness.programs import SOURCE
+from manual import shell
 
 
 @pytest.mark.once
@@ -20,14 +21,10 @@ def test_the_upgrade_guide(lab):
            CREATE TABLE orders (id serial PRIMARY KEY, note text); INSERT INTO orders (note) VALUES ('before');
            CREATE VIEW notes AS SELECT note FROM orders WHERE id > 0"""
     )
-    environment = clean_environment() | {"OLD": old.dsn, "NEW": new.dsn}
-    environment["PATH"] = f"{new.node.installation.bindir}:{environment['PATH']}"
     guide = (SOURCE / "docs/upgrade.md").read_text()
 
     def follow(beginning):
-        return run(
-            ["sh", "-ec", "\n".join(re.findall(f"^{re.escape(beginning)}.*", guide, re.M))], env=environment
-        ).stdout
+        return shell("\n".join(re.findall(f"^{re.escape(beginning)}.*", guide, re.M)), lab.link(old, new))
 
     follow("ddlrepl clone")
     old.sql("ALTER TABLE orders ADD paid bool; INSERT INTO orders (note) VALUES ('meanwhile')", "web")
