@@ -6,6 +6,7 @@ The seed fixes the faults and the clients' choices; how the clients interleave i
 
 import argparse
 import os
+import re
 import signal
 import sys
 import threading
@@ -14,12 +15,14 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from random import Random, randrange
 
 import psycopg2
 
-from harness import Database, Lab, Pair, Workspace, wait_until
+from harness import Database, Lab, Node, Pair, Workspace, wait_until
 from harness.lab import temporary_lab
+from harness.programs import SOURCE, ProgramFailed
 
 from .workload import SET_UP, Workload
 
@@ -35,6 +38,32 @@ def accepts_connections(database: Database) -> bool:
     return False
 
 
+def await_recovery(node: Node, log_position: int) -> None:
+    """PostgreSQL fails to recover, once, from a crash just after it has removed a new unlogged table (bug 17731)."""
+    ends = "ready to accept connections|due to startup process failure"
+    wait_until(lambda: re.search(ends, node.log(log_position)), "the end of crash recovery")
+    if re.search(r"startup\] FATAL:  could not create file .*: File exists", node.log(log_position)):
+        wait_until(lambda: not node.running, "the server to give up")
+        node.start()
+    trouble = [line for line in node.new_trouble() if "by signal 9" not in line]
+    assert not trouble, trouble
+
+
+def crash(node: Node) -> None:
+    node.stop("immediate")
+    since = node.log_position()
+    with suppress(ProgramFailed):
+        node.start()
+    await_recovery(node, since)
+
+
+def died_of_kill(database: Database, pid: int, log_position: int) -> bool:
+    """A process that was already ending by itself ignores SIGKILL, and the server then does not restart."""
+    wait_until(lambda: not Path(f"/proc/{pid}").exists(), f"the end of process {pid}")
+    database.psql("")  # The postmaster logs the end of a child before it answers another client.
+    return f"(PID {pid}) was terminated by signal 9" in database.node.log(log_position)
+
+
 def send(database: Database, query: str, number: signal.Signals) -> None:
     """Signal the process that `query` names, once there is one."""
 
@@ -42,19 +71,19 @@ def send(database: Database, query: str, number: signal.Signals) -> None:
         if pid := database.value(query):
             with suppress(ProcessLookupError):
                 os.kill(pid, number)
-                return True
+                return number != signal.SIGKILL or died_of_kill(database, pid, since)
         return False
 
     since = database.node.log_position()
     wait_until(delivered, query)
     if number == signal.SIGKILL:  # the server restarts by itself
-        wait_until(lambda: "ready to accept connections" in database.node.log(since), "the end of crash recovery")
+        await_recovery(database.node, since)
 
 
 def faults_of(pair: Pair) -> dict[str, Callable[[], None]]:
     return {
-        "publisher stopped": partial(pair.pub.node.restart, "immediate"),
-        "subscriber stopped": partial(pair.sub.node.restart, "immediate"),
+        "publisher stopped": partial(crash, pair.pub.node),
+        "subscriber stopped": partial(crash, pair.sub.node),
         "apply worker terminated": partial(send, pair.sub, WORKER, signal.SIGTERM),
         "apply worker cancelled": partial(send, pair.sub, WORKER, signal.SIGINT),
         "apply worker killed": partial(send, pair.sub, WORKER, signal.SIGKILL),
@@ -105,7 +134,12 @@ def stress(lab: Lab, seed: int, faults: int, clients: int = 3, streaming: bool =
                 available[name]()
                 injected[name] += 1
                 if injected.total() % 10 == 0:  # so that faults meet new events, and a stop shows early
+                    # Until a checkpoint, decoding takes the transactions that a crash has ended for open ones, and
+                    # they slow it down more with each statement.
+                    pair.pub.query("CHECKPOINT")
                     pair.catch_up(seconds=600)
+                if injected.total() % 100 == 0:
+                    print(f"{injected.total()} faults so far", flush=True)
         finally:
             stop.set()
         for future in running:
@@ -123,8 +157,6 @@ def stress(lab: Lab, seed: int, faults: int, clients: int = 3, streaming: bool =
     )
     sent = pair.pub.query("SELECT id, 'applied' FROM ddlrepl.ddl_events ORDER BY id")
     assert sent and sent == pair.sub.query("SELECT event_id, outcome FROM ddlrepl.replay_log ORDER BY event_id")
-    trouble = [line for node in (publisher, subscriber) for line in node.new_trouble() if "by signal 9" not in line]
-    assert not trouble, trouble
     return injected + Counter({"events": len(sent)})
 
 
@@ -138,7 +170,13 @@ def main() -> int:
     arguments = parser.parse_args()
     print(f"seed {arguments.seed}", flush=True)
     with Workspace() as workspace, temporary_lab(workspace, not arguments.no_preload) as lab:
-        counts = stress(lab, arguments.seed, arguments.faults, arguments.clients, arguments.streaming)
+        try:
+            counts = stress(lab, arguments.seed, arguments.faults, arguments.clients, arguments.streaming)
+        except Exception:
+            kept = SOURCE / f"build/stress-{arguments.seed}.log"
+            kept.write_text("".join(f"== {name}\n{log}" for name, log in lab.logs().items()))
+            print(f"The servers' logs are in {kept}.", flush=True)
+            raise
     events = counts.pop("events")
     for name, count in sorted(counts.items()):
         print(f"{count:5} {name}")
