@@ -39,6 +39,13 @@ Mention mention_in_literal(std::string_view token) {
   return {name_in(inside.substr(0, dot)), name_in(inside.substr(dot + 1)), Mention::Use::literal};
 }
 
+// Whether a name that follows this token is that of a table, although a parenthesis may come next. To look for a
+// function of that name would leave an entry in a cache of the server's, which before 17 is searched from end to end.
+bool introduces_table(const Tokens& tokens, std::size_t at) {
+  const auto is = [&](std::size_t i, std::string_view word) { return i < tokens.size() && tokens[i].word == word; };
+  return is(at, "table") || is(at, "references") || (is(at, "exists") && is(at - 1, "not"));
+}
+
 std::string_view without_end(std::string_view text, std::string_view marks) {
   return text.substr(0, text.find_last_not_of(marks) + 1);
 }
@@ -63,7 +70,7 @@ std::vector<Mention> mentions_in(std::string_view text, const Tokens& tokens) {
       mention = {mention.schema, std::string(here), Mention::Use::operator_};
     else if (before < tokens.size() && tokens[before].word == "collate")
       mention.use = Mention::Use::collation;
-    else if (token(i + 1) == "(")
+    else if (token(i + 1) == "(" && !introduces_table(tokens, before))
       mention.use = Mention::Use::call;
     if (!mention.name.empty() && token(i + 1) != ".") mentions.push_back(std::move(mention));
   }

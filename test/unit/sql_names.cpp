@@ -1,5 +1,6 @@
 #include "core/sql_names.hpp"
 
+#include <algorithm>
 #include <catch2/catch.hpp>
 
 using namespace ddlrepl::core;
@@ -32,6 +33,18 @@ TEST_CASE("a name's surroundings say what it may be") {
   CHECK(mentions_of("'q' , 'no'").empty());
   CHECK(mentions_of("<=>") == std::vector<Mention>{{"", "<=>", Use::operator_}});
   CHECK(mentions_of("collate s . c").back() == Mention{"s", "c", Use::collation});
+}
+
+TEST_CASE("a table's name before its columns is no call") {
+  const auto use_of_t = [](const std::string& text) {
+    const std::vector<Mention> mentions = mentions_of(text);
+    return std::ranges::find(mentions, "t", &Mention::name)->use;
+  };
+  CHECK(use_of_t("create table s . t (") == Use::plain);
+  CHECK(use_of_t("create table if not exists t (") == Use::plain);
+  CHECK(use_of_t("references t (") == Use::plain);
+  CHECK(use_of_t("drop function if exists t (") == Use::call);
+  CHECK(use_of_t("t (") == Use::call);
 }
 
 TEST_CASE("a call is found in a body") {
