@@ -5,6 +5,7 @@
 extern "C" {
 #include "access/relation.h"
 #include "access/tableam.h"
+#include "catalog/partition.h"
 #include "catalog/pg_inherits.h"
 }
 
@@ -89,6 +90,22 @@ std::vector<Oid> with_descendants(Oid table) {
   const auto* relation = cached<Form_pg_class>(RELOID, table);
   if (relation != nullptr && !relation->relhassubclass) return {table};
   return oids(PG(find_all_inheritors(table, NoLock, nullptr)));
+}
+
+std::vector<Oid> ancestors_of(Oid table) {
+  return oids(PG(get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL));
+}
+
+std::vector<Oid> with_ancestors(Oid table) {
+  std::vector<Oid> line = ancestors_of(table);
+  line.insert(line.begin(), table);
+  return line;
+}
+
+std::vector<Oid> with_descendants_and_ancestors(Oid table) {
+  std::vector<Oid> family = with_descendants(table);
+  for (Oid ancestor : ancestors_of(table)) family.push_back(ancestor);
+  return family;
 }
 
 std::string schema_name(Oid schema) { return OidIsValid(schema) ? str(PG(get_namespace_name(schema))) : ""; }

@@ -69,6 +69,9 @@ core::QualifiedName name_of(Oid relation);
 Oid find_relation(const core::QualifiedName& name);  // InvalidOid if there is none
 bool is_table(Oid relation);                         // plain or partitioned
 std::vector<Oid> with_descendants(Oid table);
+std::vector<Oid> ancestors_of(Oid table);    // of a partition, from its parent upwards; other tables have none
+std::vector<Oid> with_ancestors(Oid table);  // the table first
+std::vector<Oid> with_descendants_and_ancestors(Oid table);
 
 inline ObjectAddress relation_address(Oid relation) { return {RelationRelationId, relation, 0}; }
 inline bool is_relation(const ObjectAddress& object) {

@@ -6,7 +6,6 @@
 #include "subscription/publisher.hpp"
 
 extern "C" {
-#include "catalog/partition.h"
 #include "replication/origin.h"
 #include "replication/worker_internal.h"
 #include "utils/inval.h"
@@ -59,22 +58,20 @@ void Copies::stop(Oid table) {
 
 void Copies::interrupt(Oid table) {
   if (!OidIsValid(table) || pending().empty()) return;
-  for (Oid member : pg::with_descendants(table)) stop(member);
-  if (PG(get_rel_relispartition(table)))
-    for (Oid ancestor : pg::oids(PG(get_partition_ancestors(table)))) stop(ancestor);
+  for (Oid member : pg::with_descendants_and_ancestors(table)) stop(member);
 }
 
 void Copies::stop_all() {
   for (const auto& copy : pending()) stop(copy.first);
 }
 
+// After each new table, finding the pending copies reads all of pg_subscription_rel. Most statements can do without.
 void Copies::before_statement(Node* tree) {
-  if (pending().empty() && !is_copy_wanted()) return;
   const statements::Operations& operations = statements::operations_for(tree);
   // A copy catches up by reading the stream, and fails on any table or column that is no longer there by its old name.
   if (operations.takes_names_away(tree)) stop_all();
   for (const RangeVar* table : operations.conflicting_copies(tree)) interrupt(pg::find_relation(table));
-  if (operations.fills_view)
+  if (operations.fills_view && (is_copy_wanted() || !pending().empty()))
     pg::report(WARNING, {.sqlstate = ERRCODE_WARNING,
                          .text = "a materialized view is filled while tables are still being copied",
                          .hint = "Refresh it when ddlrepl.status no longer says \"copying\"."});
