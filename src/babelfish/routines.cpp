@@ -1,5 +1,6 @@
 #include "babelfish/routines.hpp"
 
+#include "babelfish/catalogs.hpp"
 #include "catalog/objects.hpp"
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
@@ -40,16 +41,11 @@ std::optional<core::Command> routine_source(const core::QualifiedName& name) {
 
 // Of the rows for views with this name, in whatever schema, it is the one that this transaction has written last.
 std::optional<core::Command> source_of_new_view(const std::string& name) {
-  const Oid catalog = pg::find_relation({"sys", "babelfish_view_def"});
-  const pg::OpenRelation views(catalog, AccessShareLock);
-  const auto text_in = [&](HeapTuple row, const char* column) {
-    const pg::Field field = views.field(row, PG(get_attnum(catalog, column)));
-    return field ? pg::text_of(*field) : "";
-  };
   std::map<CommandId, std::string> sources;
-  for (pg::Scan scan(views); HeapTuple row = scan.next();)
-    if (TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data)) && text_in(row, "object_name") == name)
-      sources[HeapTupleHeaderGetCmin(row->t_data)] = text_in(row, "definition");
+  for_each_written_row("babelfish_view_def", [&](const WrittenRow& row) {
+    if (row.made && !row.removed && row.text("object_name") == name)
+      sources[HeapTupleHeaderGetCmin(row.tuple->t_data)] = row.text("definition");
+  });
   return sources.empty() ? std::nullopt : as_batch(sources.rbegin()->second);
 }
 

@@ -6,7 +6,6 @@
 #include "pg/sql.hpp"
 
 extern "C" {
-#include "catalog/partition.h"
 #include "catalog/pg_authid.h"
 #include "optimizer/optimizer.h"
 #include "utils/datum.h"
@@ -139,8 +138,7 @@ RowRules::RowRules(Oid table) : traits_(traits_of(table)), message_memory_(Messa
       for (Oid partition : pg::with_descendants(table))
         if (partition != table) tables_.emplace_back(partition, AccessShareLock);
     // The server insists that a partition's columns are like those of its ancestors.
-    if (tables_.front()->rd_rel->relispartition)
-      for (Oid ancestor : pg::oids(PG(get_partition_ancestors(table)))) tables_.emplace_back(ancestor, AccessShareLock);
+    for (Oid ancestor : pg::ancestors_of(table)) tables_.emplace_back(ancestor, AccessShareLock);
   }
   if (OidIsValid(traits_->small_datetime)) unrounded_.emplace(traits_->small_datetime);
   // Like the columns' own lengths, which `adapt` hides, these must not be applied by an input function.

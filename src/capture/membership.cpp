@@ -8,7 +8,6 @@
 #include "pg/sql.hpp"
 
 extern "C" {
-#include "catalog/partition.h"
 #include "catalog/pg_publication.h"
 }
 
@@ -40,7 +39,7 @@ std::vector<Oid> members_of(const catalog::Publication& publication, const state
   std::set<std::pair<int, Oid>> by_depth;
   for (Oid table : named.empty() ? all_tables() : with_descendants(named))
     if (publication.covers(table) && !catalog::is_own_schema(PG(get_rel_namespace(table))))
-      by_depth.emplace(PG(get_rel_relispartition(table) ? list_length(get_partition_ancestors(table)) : 0), table);
+      by_depth.emplace(pg::ancestors_of(table).size(), table);
   std::vector<Oid> members;
   for (const auto& entry : by_depth) members.push_back(entry.second);
   return members;

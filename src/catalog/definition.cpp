@@ -7,7 +7,6 @@ extern "C" {
 #include "access/reloptions.h"
 #include "access/toast_compression.h"
 #include "catalog/dependency.h"
-#include "catalog/pg_attrdef.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_description.h"
 #include "catalog/pg_foreign_table.h"
@@ -170,10 +169,7 @@ std::string TableDefinition::define_column(const pg::CatalogRow& row) const {
 
 std::string TableDefinition::default_clause(const FormData_pg_attribute& column) const {
   if (!column.atthasdef) return "";
-  const auto rows = pg::catalog_rows(AttrDefaultRelationId, AttrDefaultIndexId,
-                                     {{Anum_pg_attrdef_adrelid, F_OIDEQ, ObjectIdGetDatum(writer_.oid())},
-                                      {Anum_pg_attrdef_adnum, F_INT2EQ, Int16GetDatum(column.attnum)}});
-  const pg::Field stored = rows.empty() ? pg::Field() : rows.front().field(Anum_pg_attrdef_adbin);
+  const pg::Field stored = pg::default_of(writer_.oid(), column.attnum);
   if (!stored) return "";
   const std::string expression = '(' + writer_.expression(*stored) + ')';
   if (column.attgenerated == '\0') return " DEFAULT " + expression;

@@ -1,14 +1,10 @@
 #include "catalog/listings.hpp"
 
-extern "C" {
-#include "catalog/partition.h"
-}
-
 namespace ddlrepl::catalog {
 
 Oid published_as(const Publication& publication, Oid table) {
-  if (publication.via_root && PG(get_rel_relispartition(table)))
-    for (Oid ancestor : pg::oids(PG(get_partition_ancestors(table))))
+  if (publication.via_root)
+    for (Oid ancestor : pg::ancestors_of(table))
       if (publication.publishes(ancestor)) return ancestor;
   return table;
 }

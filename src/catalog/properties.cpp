@@ -2,11 +2,11 @@
 
 #include "catalog/objects.hpp"
 #include "catalog/privileges.hpp"
+#include "pg/catalog_rows.hpp"
 #include "pg/sql.hpp"
 
 extern "C" {
 #include "catalog/dependency.h"
-#include "catalog/pg_attrdef.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_depend.h"
@@ -162,16 +162,6 @@ void add_dependencies(const ObjectAddress& object, core::Properties& properties)
   put(properties, property::kTypesUsed, core::join({types.begin(), types.end()}, ", "));
 }
 
-pg::Field default_of(Oid table, AttrNumber number) {
-  const pg::OpenRelation defaults(AttrDefaultRelationId, AccessShareLock);
-  pg::Scan scan(defaults, AttrDefaultIndexId,
-                {{Anum_pg_attrdef_adrelid, F_OIDEQ, ObjectIdGetDatum(table)},
-                 {Anum_pg_attrdef_adnum, F_INT2EQ, Int16GetDatum(number)}},
-                nullptr);
-  HeapTuple row = scan.next();
-  return row == nullptr ? pg::Field() : defaults.field(PG(heap_copytuple(row)), Anum_pg_attrdef_adbin);
-}
-
 }  // namespace
 
 Describer::Describer() : plain_names_(quote_all_identifiers, false) {}
@@ -275,7 +265,7 @@ core::Properties Describer::column(Oid table, AttrNumber number, bool with_defau
       : column->attidentity == ATTRIBUTE_IDENTITY_ALWAYS ? "always"
                                                          : "by default");
   if (with_default && column->atthasdef)
-    put(properties, property::kDefault, expression(default_of(table, number), table));
+    put(properties, property::kDefault, expression(pg::default_of(table, number), table));
   return properties;
 }
 

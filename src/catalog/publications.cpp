@@ -7,7 +7,6 @@
 #include "pg/sql.hpp"
 
 extern "C" {
-#include "catalog/partition.h"
 #include "catalog/pg_publication.h"
 #include "utils/inval.h"
 }
@@ -66,9 +65,7 @@ bool Publication::lists(Oid table) const {
 }
 
 Oid Publication::topmost_listed(Oid table) const {
-  std::vector<Oid> line{table};
-  if (PG(get_rel_relispartition(table)))
-    for (Oid ancestor : pg::oids(PG(get_partition_ancestors(table)))) line.push_back(ancestor);
+  const std::vector<Oid> line = pg::with_ancestors(table);
   const auto found = std::find_if(line.rbegin(), line.rend(), [&](Oid member) {
     return all_tables || lists(member) || lists_schema(PG(get_rel_namespace(member)));
   });

@@ -9,13 +9,7 @@ TableWriter::TableWriter(Oid table)
       rows_(pg::catalog_rows(RelationRelationId, ClassOidIndexId, Anum_pg_class_oid, table)),
       name_(relation_text(table)) {}
 
-std::vector<pg::CatalogRow> TableWriter::columns() const {
-  auto rows = pg::catalog_rows(AttributeRelationId, AttributeRelidNumIndexId, Anum_pg_attribute_attrelid, oid_);
-  std::erase_if(rows, [](const pg::CatalogRow& row) {
-    return row.form<Form_pg_attribute>()->attnum < 0 || row.form<Form_pg_attribute>()->attisdropped;
-  });
-  return rows;
-}
+std::vector<pg::CatalogRow> TableWriter::columns() const { return pg::column_rows(oid_); }
 
 std::vector<pg::CatalogRow> TableWriter::constraints() const {
   return pg::catalog_rows(ConstraintRelationId, ConstraintRelidTypidNameIndexId, Anum_pg_constraint_conrelid, oid_);

@@ -26,4 +26,10 @@ std::vector<CatalogRow> catalog_rows(Oid catalog, Oid index, AttrNumber column, 
 
 std::vector<CatalogRow> catalog_rows(Oid catalog, Oid index, const std::vector<Key>& keys);
 
+// The rows in pg_attribute of a table's columns, without those that are dropped. The table is not locked.
+std::vector<CatalogRow> column_rows(Oid table);
+
+// A column's default or generating expression, as pg_attrdef stores it.
+Field default_of(Oid table, AttrNumber column);
+
 }  // namespace ddlrepl::pg

@@ -5,7 +5,6 @@
 
 extern "C" {
 #include "access/sysattr.h"
-#include "catalog/partition.h"
 #include "catalog/pg_publication.h"
 #include "utils/inval.h"
 }
@@ -87,7 +86,7 @@ std::string name_members(const std::string& schema, const std::string& table) {
 
 Oid root_for(Oid table, const Options& options) {
   if (!options.partition_root || !PG(get_rel_relispartition(table))) return InvalidOid;
-  const std::vector<Oid> ancestors = pg::oids(PG(get_partition_ancestors(table)));
+  const std::vector<Oid> ancestors = pg::ancestors_of(table);
   return ancestors.empty() ? InvalidOid : ancestors.back();  // One that is being detached has none.
 }
 

@@ -7,10 +7,6 @@
 #include "replay/rules.hpp"
 #include "statements/operations.hpp"
 
-extern "C" {
-#include "catalog/partition.h"
-}
-
 namespace ddlrepl::replay {
 namespace {
 
@@ -182,8 +178,7 @@ void SkippedObjects::follow_statement(const Node* tree, const Object& target) {
 // A partition gets its parent's indexes, triggers and constraints, and so lacks those that the parent lacks.
 int64 SkippedObjects::rule_of_ancestor(const Object& object) const {
   const Oid table = pg::find_relation({object.schema, object.table});
-  if (!OidIsValid(table) || !PG(get_rel_relispartition(table))) return 0;
-  for (Oid ancestor : pg::oids(PG(get_partition_ancestors(table)))) {
+  for (Oid ancestor : pg::ancestors_of(table)) {
     const core::QualifiedName name = pg::name_of(ancestor);
     for (const auto& [skipped, rule] : entries_)
       if (skipped.schema == name.schema && skipped.table == name.name && skipped.type.ends_with(object.type))

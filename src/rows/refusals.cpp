@@ -94,10 +94,9 @@ void warn_of_unfit_table(const catalog::Publication& publication, Oid table) {
   if (!publication.covers(table)) return;
   if (const auto fault = hashed_oids(table)) pg::report(WARNING, *fault);
   if (pg::compat::kMajor < 18) return;
-  for (const pg::CatalogRow& row :
-       pg::catalog_rows(AttributeRelationId, AttributeRelidNumIndexId, Anum_pg_attribute_attrelid, table))
+  for (const pg::CatalogRow& row : pg::column_rows(table))
     if (const auto* column = row.form<Form_pg_attribute>();
-        column->attgenerated == ATTRIBUTE_GENERATED_STORED && !column->attisdropped &&
+        column->attgenerated == ATTRIBUTE_GENERATED_STORED &&
         publishes_generated_column(publication, table, NameStr(column->attname)))
       pg::report(WARNING, published_generated_column(publication, table, NameStr(column->attname)));
 }

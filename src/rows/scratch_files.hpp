@@ -20,12 +20,12 @@ class ScratchFiles {
  private:
   Oid scratch_table_for(Relation table);
 
-  // Tables share a scratch table, so that thousands of partitions do not need thousands of files and locks.
   struct InUse {
     Oid table = InvalidOid;
     int uses = 0;
   };
 
+  // Tables share a scratch table, so that thousands of partitions do not need thousands of files and locks.
   std::map<std::pair<Oid, Oid>, InUse> by_tablespace_and_method_;
   std::vector<Oid> tables_;
 };

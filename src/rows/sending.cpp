@@ -12,7 +12,6 @@
 #include "rows/views.hpp"
 
 extern "C" {
-#include "catalog/partition.h"
 #include "catalog/pg_subscription_rel.h"
 }
 
@@ -20,9 +19,7 @@ namespace ddlrepl::rows {
 namespace {
 
 bool is_written_by_subscription(Oid table) {
-  std::vector<Oid> line{table};
-  if (PG(get_rel_relispartition(table)))
-    for (Oid ancestor : pg::oids(PG(get_partition_ancestors(table)))) line.push_back(ancestor);
+  const std::vector<Oid> line = pg::with_ancestors(table);
   const pg::OpenRelation catalog(SubscriptionRelRelationId, AccessShareLock);
   return std::ranges::any_of(line, [&](Oid member) {
     return pg::Scan(catalog, SubscriptionRelSrrelidSrsubidIndexId,

@@ -15,7 +15,6 @@
 #include "subscription/suspension.hpp"
 
 extern "C" {
-#include "catalog/partition.h"
 #include "commands/defrem.h"
 #include "commands/event_trigger.h"
 #include "storage/lmgr.h"
@@ -85,8 +84,7 @@ void keep_tables_in_flight(const Subscription& subscription, const Followed& now
 }
 
 bool was_followed_through_parent(Oid table) {
-  if (!PG(get_rel_relispartition(table))) return false;
-  const auto ancestors = pg::oids(PG(get_partition_ancestors(table)));
+  const auto ancestors = pg::ancestors_of(table);
   return std::any_of(ancestors.begin(), ancestors.end(), [](Oid ancestor) {
     const auto found = before_refresh.find(ancestor);
     return found != before_refresh.end() && found->second.state == SUBREL_STATE_READY && found->second.active();

@@ -11,7 +11,6 @@
 extern "C" {
 #include "access/nbtree.h"
 #include "access/table.h"
-#include "catalog/partition.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_sequence.h"
 #include "commands/sequence.h"
@@ -58,15 +57,10 @@ bool is_integer(Oid type) { return type == INT2OID || type == INT4OID || type ==
 
 // This is far quicker than the query, and rules out most tables that have no such column.
 bool may_have_key_columns(Oid table) {
-  std::vector<Oid> line{table};
-  if (PG(get_rel_relispartition(table)))
-    for (Oid ancestor : pg::oids(PG(get_partition_ancestors(table)))) line.push_back(ancestor);
-  for (Oid member : line)
-    for (const pg::CatalogRow& row :
-         pg::catalog_rows(AttributeRelationId, AttributeRelidNumIndexId, Anum_pg_attribute_attrelid, member))
-      if (const auto* column = row.form<Form_pg_attribute>(); (column->atthasdef || column->attidentity != '\0') &&
-                                                              !column->attisdropped &&
-                                                              is_integer(PG(getBaseType(column->atttypid))))
+  for (Oid member : pg::with_ancestors(table))
+    for (const pg::CatalogRow& row : pg::column_rows(member))
+      if (const auto* column = row.form<Form_pg_attribute>();
+          (column->atthasdef || column->attidentity != '\0') && is_integer(PG(getBaseType(column->atttypid))))
         return true;
   return false;
 }

@@ -7,10 +7,6 @@
 #include "subscription/own_columns.hpp"
 #include "subscription/window.hpp"
 
-extern "C" {
-#include "catalog/partition.h"
-}
-
 namespace ddlrepl::subscription {
 namespace {
 
@@ -26,9 +22,7 @@ bool can_replace_rows(const core::TableChange& change, Oid table) {
 
 // Whether the subscription brings rows into the table, under its name or under that of a relative by partitioning.
 bool receives_rows(Oid table) {
-  std::vector<Oid> family = pg::with_descendants(table);
-  if (PG(get_rel_relispartition(table)))
-    for (Oid ancestor : pg::oids(PG(get_partition_ancestors(table)))) family.push_back(ancestor);
+  const std::vector<Oid> family = pg::with_descendants_and_ancestors(table);
   return std::ranges::any_of(family, [](Oid member) { return following(my_subscription().oid, member).active(); });
 }
 

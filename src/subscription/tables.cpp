@@ -11,10 +11,6 @@
 #include "subscription/peers.hpp"
 #include "subscription/resent.hpp"
 
-extern "C" {
-#include "catalog/partition.h"
-}
-
 namespace ddlrepl::subscription {
 namespace {
 
@@ -32,9 +28,7 @@ Oid find_before(const core::TableChange& table) {
 
 // Whether the table's rows came, or once came, through this subscription.
 bool has_my_rows(Oid table) {
-  std::vector<Oid> family = pg::with_descendants(table);
-  if (PG(get_rel_relispartition(table)))
-    for (Oid ancestor : pg::oids(PG(get_partition_ancestors(table)))) family.push_back(ancestor);
+  const std::vector<Oid> family = pg::with_descendants_and_ancestors(table);
   return std::any_of(family.begin(), family.end(),
                      [](Oid member) { return following(my_subscription().oid, member).registered(); });
 }

@@ -7,7 +7,6 @@
 
 extern "C" {
 #include "catalog/dependency.h"
-#include "catalog/partition.h"
 #include "catalog/pg_inherits.h"
 #include "storage/lmgr.h"
 #include "utils/partcache.h"
@@ -127,7 +126,7 @@ std::string bound_values(const List* values) {
 }
 
 void describe_partition(Oid table, Piece& piece) {
-  const std::vector<Oid> ancestors = pg::oids(PG(get_partition_ancestors(table)));
+  const std::vector<Oid> ancestors = pg::ancestors_of(table);
   if (ancestors.empty()) return;  // It is being detached.
   piece.rank = static_cast<std::int32_t>(ancestors.size());
   piece.partition_of = pg::qualified(pg::name_of(ancestors.front()));
