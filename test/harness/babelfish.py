@@ -13,7 +13,7 @@ from .installation import Installation
 from .lab import Lab
 from .node import Node
 from .pair import Pair
-from .programs import clean_environment, run
+from .programs import ProgramFailed, clean_environment, run
 from .snapshot import diff, rows_of, schema_of
 
 DATABASE = "babelfish_db"
@@ -138,7 +138,8 @@ def start_babelfish(lab: Lab, installation: Installation, mode: str = "multi-db"
     return Database(node, DATABASE), tds
 
 
-def _start(node: Node) -> Tds:
+def _start(node: Node, attempts: int = 3) -> Tds:
+    """Another process may take a port between its choice and the start, so that is tried again."""
     tds = Tds(_free_port())
     node.port = _free_port()
     node.admin = Database(node, "postgres")
@@ -152,7 +153,13 @@ def _start(node: Node) -> Tds:
             "babelfishpg_tsql.database_name": DATABASE,
         }
     )
-    node.start()
+    since = node.log_position()
+    try:
+        node.start()
+    except ProgramFailed:
+        if attempts == 1 or "Address already in use" not in node.log(since):
+            raise
+        return _start(node, attempts - 1)
     return tds
 
 

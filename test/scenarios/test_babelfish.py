@@ -27,6 +27,25 @@ def unlinked(babelfish_installation, lab):
     return BabelfishPair(lab, babelfish_installation)
 
 
+def test_views_of_one_name_in_one_transaction_keep_their_sources(shop):
+    shop.pub_tds.sql(
+        """CREATE SCHEMA Other
+           GO
+           BEGIN TRANSACTION
+           EXEC ('CREATE VIEW dbo.V AS SELECT 1 AS N')
+           SAVE TRANSACTION Trial
+           EXEC ('CREATE VIEW Other.V AS SELECT 2 AS N')
+           ROLLBACK TRANSACTION Trial
+           EXEC ('CREATE VIEW Other.V AS SELECT 3 AS N')
+           EXEC ('DROP VIEW dbo.V')
+           EXEC ('CREATE VIEW dbo.V AS SELECT 4 AS N')
+           COMMIT""",
+        "shop",
+    )
+    shop.converge()
+    assert shop.sub_tds.sql("SELECT a.N, b.N FROM dbo.V a, Other.V b", "shop") == "4|3"
+
+
 def test_roles_that_insert_exec_makes(unlinked):
     pair = unlinked.start()
     calls = [f"sp_addrole '{role}'" for role in ("Readers", "Big Writers", "Gone")]
