@@ -12,6 +12,7 @@
 #include "subscription/peers.hpp"
 #include "subscription/publisher.hpp"
 #include "subscription/records.hpp"
+#include "subscription/streaming.hpp"
 #include "subscription/suspension.hpp"
 
 extern "C" {
@@ -177,12 +178,14 @@ SQL_FUNCTION(ddlrepl_on_subscription) {
   if (!catalog::installed()) PG_RETURN_VOID();
   const auto* trigger = reinterpret_cast<EventTriggerData*>(fcinfo->context);
   const bool start = strcmp(trigger->event, "ddl_command_start") == 0;
-  if (const auto* alter = AS(AlterSubscriptionStmt, trigger->parsetree);
-      alter != nullptr && PG(pg::compat::refreshes(alter)))
-    start ? before_alter(alter) : after_refresh(alter->subname, false);
+  if (const auto* alter = AS(AlterSubscriptionStmt, trigger->parsetree)) {
+    if (PG(pg::compat::refreshes(alter))) start ? before_alter(alter) : after_refresh(alter->subname, false);
+    if (!start) settle_streaming(alter);
+  }
   if (const auto* create = AS(CreateSubscriptionStmt, trigger->parsetree)) {
     before_refresh.clear();
     after_refresh(create->subname, option(create->options, "connect") && option(create->options, "create_slot"));
+    settle_streaming(create);
   }
   if (const auto* rename = AS(RenameStmt, trigger->parsetree);
       rename != nullptr && !start && OidIsValid(catalog::own_table_if_any("rules"))) {
@@ -196,8 +199,11 @@ SQL_FUNCTION(ddlrepl_on_subscription) {
 }
 
 SQL_FUNCTION(ddlrepl_await_events) {
-  if (!IsBinaryUpgrade)
-    for (Oid subscription : subscriptions_here()) await_events(subscription);
+  if (IsBinaryUpgrade) PG_RETURN_VOID();
+  for (Oid subscription : subscriptions_here()) {
+    await_events(subscription);
+    warn_if_streaming(subscription);
+  }
   PG_RETURN_VOID();
 }
 

@@ -15,6 +15,6 @@ def test_random_statements_converge(pair, seed):
 
 
 def test_faults_neither_lose_nor_repeat_an_event(lab):
-    streaming = lab.preload and lab.publisher.major < 18  # docs/troubleshooting.md says why not on 18
-    counts = stress(lab, seed=int(lab.preload), faults=16, streaming=streaming)
+    # This workload meets the server's faults with streaming that docs/troubleshooting.md describes, so that is off.
+    counts = stress(lab, seed=int(lab.preload), faults=16)
     assert counts.pop("events") > 50 and counts.total() == 16

@@ -6,11 +6,12 @@
 namespace ddlrepl::cli::clone {
 namespace {
 
+// Streaming is not safe beside DDL; docs/topologies.md says why.
 void create_subscription(Connection& subscriber, const std::string& name, const std::string& connection,
                          const Strings& publications, const std::string& options) {
   subscriber.run_secretly("CREATE SUBSCRIPTION " + subscriber.identifier(name) + " CONNECTION " +
                           subscriber.literal(connection) + " PUBLICATION " + subscriber.identifiers(publications) +
-                          " WITH (" + options + ")");
+                          " WITH (streaming = off, " + options + ")");
 }
 
 // The event triggers that were copied must not take the clone's own statements for a user's. Returns the SQL
