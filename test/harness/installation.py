@@ -1,6 +1,7 @@
 """A private copy of a PostgreSQL installation, with ddlrepl built and installed into it."""
 
 import hashlib
+import os
 import re
 import shutil
 import subprocess
@@ -8,7 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from .build import Build
-from .programs import PG_CONFIG_ADVICE, SERVER_ADVICE, SERVER_USER, SOURCE, ProgramFailed, clean_environment, run
+from .programs import (
+    BUILD_ADVICE,
+    PG_CONFIG_ADVICE,
+    SERVER_ADVICE,
+    SERVER_USER,
+    SOURCE,
+    ProgramFailed,
+    clean_environment,
+    run,
+)
 
 
 class Installation:
@@ -18,6 +28,7 @@ class Installation:
         self.pg_config = shutil.which(pg_config) or pg_config
         self.root = root
         self.sanitize = sanitize
+        self._sanitizer_starter = root / "start_sanitizer.so"
         *folders, version = run(
             [self.pg_config, "--bindir", "--pkglibdir", "--sharedir", "--libdir", "--version"], advice=PG_CONFIG_ADVICE
         ).stdout.splitlines()
@@ -44,6 +55,10 @@ class Installation:
             _link_entries(libdir, self._libdir)
         if not self._finds_own_files():
             self._rewrite_paths()
+        if self.sanitize:
+            # Otherwise p11-kit, which Debian's server loads, sets ASan off inside newlocale(), and the server hangs.
+            empty_library = ["g++", "-shared", "-fPIC", "-x", "c++", os.devnull, "-o", self._sanitizer_starter]
+            run([*empty_library, "-fsanitize=address", "-Wl,-z,initfirst"], advice=BUILD_ADVICE)
 
     def _finds_own_files(self) -> bool:
         return self.run("pg_config", "--sharedir", advice=SERVER_ADVICE).stdout.strip() == str(self.sharedir)
@@ -88,7 +103,7 @@ class Installation:
         if self.sanitize:
             # The server itself is not instrumented, so the runtime has to come first; it never frees at exit.
             runtimes = [run(["g++", f"-print-file-name={n}"]).stdout.strip() for n in ("libasan.so", "libstdc++.so")]
-            environment["LD_PRELOAD"] = " ".join(runtimes)
+            environment["LD_PRELOAD"] = " ".join([*runtimes, str(self._sanitizer_starter)])
             environment["ASAN_OPTIONS"] = "detect_leaks=0:abort_on_error=1:detect_stack_use_after_return=0"
             environment["UBSAN_OPTIONS"] = "print_stacktrace=1"
         options.setdefault("cwd", self.root)
