@@ -32,10 +32,11 @@ void send_table_ahead(RunningStatement& statement, Oid table) {
       definition.push_back("ALTER TABLE " + subject.object.identity + " SET (toast." + pg::identifier(option->defname) +
                            (option->arg == nullptr ? "" : " = " + pg::literal(PG(defGetString(option)))) + ")");
   statement.event.context.publications = subject.audience;
-  statement.event.context.body = core::SchemaChange{.steps = catalog::qualified_steps(definition),
-                                                    .objects = {subject.object},
-                                                    .tables = tables.take(),
-                                                    .outcome = outcome_of(statement, {subject})};
+  auto& change = statement.event.context.body.emplace<core::SchemaChange>();
+  change.steps = catalog::qualified_steps(definition);
+  change.objects = {subject.object};
+  change.tables = tables.take();
+  change.outcome = outcome_of(statement, {subject});
   translation.send(statement.event, tables);
   statement.sent_ahead = table;
 }
