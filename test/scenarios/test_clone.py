@@ -150,6 +150,23 @@ def test_another_locale_or_encoding_is_a_warning(lab):
 
 
 @pytest.mark.since(15)
+def test_large_tables_arrive_frozen_unless_a_foreign_key_is_in_the_way(link):
+    link.pub.sql(
+        """CREATE TABLE alone AS SELECT generate_series(1, 40000) AS id;
+           CREATE TABLE parted (id int) PARTITION BY LIST (id); CREATE TABLE part PARTITION OF parted DEFAULT;
+           CREATE TABLE referenced (id int PRIMARY KEY);
+           CREATE TABLE filtered (id int PRIMARY KEY REFERENCES referenced);
+           INSERT INTO parted TABLE alone; INSERT INTO referenced TABLE alone; INSERT INTO filtered VALUES (1), (2);
+           ANALYZE"""
+    )
+    link.publish("FOR TABLE alone, parted, referenced, filtered WHERE (id > 1)")
+    clone(link)
+    frozen = "SELECT relname FROM pg_class WHERE relallvisible > 0 AND relnamespace = 'public'::regnamespace ORDER BY 1"
+    assert link.sub.column(frozen) == ["alone", "part"]
+    diff(link, "--data")
+
+
+@pytest.mark.since(15)
 def test_filtered_rows_may_violate_a_check_that_is_not_valid(link):
     link.pub.sql(
         """CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1), (2), (3);

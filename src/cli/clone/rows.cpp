@@ -18,19 +18,34 @@ std::string values_of(Connection& source, const PublishedTable& table) {
   return core::join(values, ", ");
 }
 
+// Frozen rows spare the index builds and the first VACUUM from writing every page again. The table has to be truncated
+// in the same transaction for that, which is not worth it for a small one and not possible under a foreign key.
+bool can_freeze(Connection& target, const PublishedTable& table) {
+  constexpr long long kSmallestBytes = 1 << 20;
+  return table.bytes >= kSmallestBytes && !table.is_materialized_view && !is_babelfish(target) &&
+         target.holds(
+             "EXISTS (SELECT FROM pg_class WHERE oid = to_regclass($1) AND relkind = 'r' AND NOT relhastriggers)",
+             {table.name});
+}
+
 long long copy_table(Connection& source, Connection& target, const PublishedTable& table, ProgressLine& progress) {
   // The lock does not keep the table's schema from being renamed.
   const std::string name = source.value("SELECT oid::regclass FROM pg_class WHERE oid = $1", {table.oid});
   const std::string columns = source.identifiers(table.columns);
   const std::string format =
-      table.has_variant ? " (FORMAT binary)" : " (ENCODING " + source.literal(source.setting("server_encoding")) + ")";
+      table.has_variant ? "FORMAT binary" : "ENCODING " + source.literal(source.setting("server_encoding"));
   if (table.is_translated) source.query(kPrintBinaryAsBytea);
+  const bool freezes = can_freeze(target, table);
   // An extension's script may have put rows into the subscriber's table.
-  if (!table.is_materialized_view) target.query("DELETE FROM ONLY " + table.name);
-  return source.copy(
-      "COPY (SELECT " + values_of(source, table) + " FROM ONLY " + name + table.where() + ") TO STDOUT" + format,
-      target, "COPY " + table.name + (columns.empty() ? "" : " (" + columns + ")") + " FROM STDIN" + format,
-      [&](std::size_t bytes) { progress.add(bytes, 0); });
+  if (!table.is_materialized_view) target.query((freezes ? "BEGIN; TRUNCATE ONLY " : "DELETE FROM ONLY ") + table.name);
+  const long long rows = source.copy("COPY (SELECT " + values_of(source, table) + " FROM ONLY " + name + table.where() +
+                                         ") TO STDOUT (" + format + ")",
+                                     target,
+                                     "COPY " + table.name + (columns.empty() ? "" : " (" + columns + ")") +
+                                         " FROM STDIN (" + format + (freezes ? ", FREEZE)" : ")"),
+                                     [&](std::size_t bytes) { progress.add(bytes, 0); });
+  if (freezes) target.query("COMMIT");
+  return rows;
 }
 
 }  // namespace
