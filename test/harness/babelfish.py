@@ -16,6 +16,7 @@ from .pair import Pair
 from .programs import ProgramFailed, clean_environment, run
 from .snapshot import diff, rows_of, schema_of
 
+PORT_TAKEN = "Address already in use"
 DATABASE = "babelfish_db"
 LOGIN = "sa"
 PASSWORD = "throw-away"
@@ -138,8 +139,8 @@ def start_babelfish(lab: Lab, installation: Installation, mode: str = "multi-db"
     return Database(node, DATABASE), tds
 
 
-def _start(node: Node, attempts: int = 3) -> Tds:
-    """Another process may take a port between its choice and the start, so that is tried again."""
+def _start(node: Node) -> Tds:
+    """A port may be taken between its choice and the start. If it is that of TDS, the server starts without it."""
     tds = Tds(_free_port())
     node.port = _free_port()
     node.admin = Database(node, "postgres")
@@ -157,9 +158,12 @@ def _start(node: Node, attempts: int = 3) -> Tds:
     try:
         node.start()
     except ProgramFailed:
-        if attempts == 1 or "Address already in use" not in node.log(since):
+        if PORT_TAKEN not in node.log(since):
             raise
-        return _start(node, attempts - 1)
+    if PORT_TAKEN in node.log(since):
+        if node.running:
+            node.stop()
+        return _start(node)
     return tds
 
 
