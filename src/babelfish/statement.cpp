@@ -54,15 +54,10 @@ std::string schema_grant_text(const GrantStmt* grant) {
          (grant->is_grant && grant->grant_option ? " WITH GRANT OPTION" : "");
 }
 
-bool has_option(const List* options, const char* name) {
-  const auto all = pg::items<DefElem>(options);
-  return std::any_of(all.begin(), all.end(), [&](const DefElem* option) { return strcmp(option->defname, name) == 0; });
-}
-
 // The grammar marks logins, users and roles in ways of its own.
 bool is_about_logins(Node* tree) {
-  if (auto* s = AS(CreateRoleStmt, tree)) return has_option(s->options, "islogin");
-  if (auto* s = AS(AlterRoleStmt, tree)) return has_option(s->options, "islogin");
+  if (auto* s = AS(CreateRoleStmt, tree)) return pg::has_option(s->options, "islogin");
+  if (auto* s = AS(AlterRoleStmt, tree)) return pg::has_option(s->options, "islogin");
   if (auto* s = AS(DropRoleStmt, tree))
     return !core::contains({"is_user", "is_role"}, pg::str(linitial_node(RoleSpec, s->roles)->rolename));
   if (auto* s = AS(GrantRoleStmt, tree))
@@ -71,8 +66,9 @@ bool is_about_logins(Node* tree) {
 }
 
 std::string password_owner(Node* tree) {
-  if (auto* s = AS(CreateRoleStmt, tree); s != nullptr && has_option(s->options, "password")) return s->role;
-  if (auto* s = AS(AlterRoleStmt, tree); s != nullptr && has_option(s->options, "password")) return s->role->rolename;
+  if (auto* s = AS(CreateRoleStmt, tree); s != nullptr && pg::has_option(s->options, "password")) return s->role;
+  if (auto* s = AS(AlterRoleStmt, tree); s != nullptr && pg::has_option(s->options, "password"))
+    return s->role->rolename;
   return "";
 }
 
@@ -106,7 +102,7 @@ core::Command create_full_text_index(const std::vector<ObjectAddress>& created) 
 
 std::string tag_of(Node* tree, const std::string& given) {
   if (IsA(tree, CallStmt)) return "EXEC";
-  if (auto* s = AS(CreateFunctionStmt, tree); s != nullptr && has_option(s->options, "trigStmt"))
+  if (auto* s = AS(CreateFunctionStmt, tree); s != nullptr && pg::has_option(s->options, "trigStmt"))
     return "CREATE TRIGGER";
   return given;
 }

@@ -69,4 +69,10 @@ bool has_subcommand(const Node* statement, std::initializer_list<AlterTableType>
   });
 }
 
+DefElem* option_named(const List* options, std::string_view name) {
+  for (DefElem* option : items<DefElem>(options))
+    if (name == option->defname) return option;
+  return nullptr;
+}
+
 }  // namespace ddlrepl::pg

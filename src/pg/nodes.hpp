@@ -16,6 +16,10 @@ void run_utility(Node* statement, const char* source, int location, int length);
 // Whether the statement is an ALTER TABLE with one of these subcommands.
 bool has_subcommand(const Node* statement, std::initializer_list<AlterTableType> types);
 
+// The first of a statement's options that has this name, or null.
+DefElem* option_named(const List* options, std::string_view name);
+inline bool has_option(const List* options, std::string_view name) { return option_named(options, name) != nullptr; }
+
 template <class T>
 T* as(const void* node, NodeTag tag) {
   return node != nullptr && nodeTag(node) == tag ? static_cast<T*>(const_cast<void*>(node)) : nullptr;

@@ -48,9 +48,7 @@ void send_for(Oid index, const char* tag, const std::string& text, const std::st
 }
 
 core::StatementClass class_of_vacuum(const VacuumStmt* vacuum) {
-  for (const DefElem* option : pg::items<DefElem>(vacuum->options))
-    if (strcmp(option->defname, "full") == 0) return core::StatementClass::maintenance;
-  return core::StatementClass::other;
+  return pg::has_option(vacuum->options, "full") ? core::StatementClass::maintenance : core::StatementClass::other;
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "statements/sequences.hpp"
 
 #include "catalog/extension.hpp"
+#include "pg/nodes.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "statements/families.hpp"
@@ -13,12 +14,6 @@ extern "C" {
 
 namespace ddlrepl::statements {
 namespace {
-
-DefElem* option_named(const List* options, std::string_view name) {
-  for (DefElem* option : pg::items<DefElem>(options))
-    if (name == option->defname) return option;
-  return nullptr;
-}
 
 // `implied` is what NO MINVALUE or NO MAXVALUE comes to, and `unbounded` is the result if the option is not there.
 int64 bound(DefElem* option, int64 implied, int64 unbounded) {
@@ -39,12 +34,12 @@ void replay_alter(AlterSeqStmt* statement, const Replay& replay) {
 }  // namespace
 
 List* with_position_in_bounds(Oid sequence, List* options) {
-  DefElem* minimum = option_named(options, "minvalue");
-  DefElem* maximum = option_named(options, "maxvalue");
-  if ((minimum == nullptr && maximum == nullptr) || option_named(options, "restart") != nullptr) return options;
+  DefElem* minimum = pg::option_named(options, "minvalue");
+  DefElem* maximum = pg::option_named(options, "maxvalue");
+  if ((minimum == nullptr && maximum == nullptr) || pg::option_named(options, "restart") != nullptr) return options;
   const auto* stored = pg::cached<Form_pg_sequence>(SEQRELID, sequence);
   if (stored == nullptr) return options;
-  DefElem* increment = option_named(options, "increment");
+  DefElem* increment = pg::option_named(options, "increment");
   const bool ascends = (increment == nullptr ? stored->seqincrement : PG(defGetInt64(increment))) > 0;
   const int64 position = position_of(sequence);
   const int64 wanted = std::min(std::max(position, bound(minimum, ascends ? 1 : PG_INT64_MIN, PG_INT64_MIN)),

@@ -127,9 +127,8 @@ std::optional<pg::Message> find_overlap(Oid subscription, const std::vector<Oid>
 }
 
 bool option(const List* options, const char* name) {
-  for (DefElem* item : pg::items<DefElem>(options))
-    if (strcmp(item->defname, name) == 0) return PG(defGetBoolean(item));
-  return true;
+  DefElem* given = pg::option_named(options, name);
+  return given == nullptr || PG(defGetBoolean(given));
 }
 
 void after_refresh(const char* name, bool made_slot) {

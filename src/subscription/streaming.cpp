@@ -8,11 +8,6 @@
 namespace ddlrepl::subscription {
 namespace {
 
-bool mentions_streaming(const List* options) {
-  return std::ranges::any_of(pg::items<DefElem>(options),
-                             [](const DefElem* option) { return strcmp(option->defname, "streaming") == 0; });
-}
-
 // The column is a boolean before PostgreSQL 16, and a letter from then on.
 bool streams(Oid subscription) {
   const char mode = pg::cached<Form_pg_subscription>(SUBSCRIPTIONOID, subscription)->substream;
@@ -40,7 +35,7 @@ void warn_if_streaming(Oid subscription) {
 
 void settle_streaming(const CreateSubscriptionStmt* statement) {
   const Oid subscription = PG(get_subscription_oid(statement->subname, false));
-  if (mentions_streaming(statement->options)) return warn_if_streaming(subscription);
+  if (pg::has_option(statement->options, "streaming")) return warn_if_streaming(subscription);
   if (!streams(subscription)) return;  // The server's default is to stream from 18 on.
   pg::query(turn_off(subscription));
   pg::report(NOTICE, {.sqlstate = ERRCODE_SUCCESSFUL_COMPLETION,
@@ -49,7 +44,8 @@ void settle_streaming(const CreateSubscriptionStmt* statement) {
 }
 
 void settle_streaming(const AlterSubscriptionStmt* statement) {
-  if (mentions_streaming(statement->options)) warn_if_streaming(PG(get_subscription_oid(statement->subname, false)));
+  if (pg::has_option(statement->options, "streaming"))
+    warn_if_streaming(PG(get_subscription_oid(statement->subname, false)));
 }
 
 }  // namespace ddlrepl::subscription
