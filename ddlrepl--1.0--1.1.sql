@@ -363,3 +363,9 @@ END $$;
 GRANT SELECT ON ddlrepl.suspended, ddlrepl.rules, ddlrepl.skipped_objects, ddlrepl.mappings,
                 ddlrepl.untranslated TO PUBLIC;
 GRANT SELECT ON ddlrepl.fence_state TO pg_monitor;
+
+-- Subscriptions that are older than this version may stream.
+
+CREATE FUNCTION ddlrepl.warn_of_streaming() RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_warn_of_streaming';
+SELECT ddlrepl.warn_of_streaming();
+DROP FUNCTION ddlrepl.warn_of_streaming;

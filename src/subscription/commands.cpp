@@ -198,11 +198,8 @@ SQL_FUNCTION(ddlrepl_on_subscription) {
 }
 
 SQL_FUNCTION(ddlrepl_await_events) {
-  if (IsBinaryUpgrade) PG_RETURN_VOID();
-  for (Oid subscription : subscriptions_here()) {
-    await_events(subscription);
-    warn_if_streaming(subscription);
-  }
+  if (!IsBinaryUpgrade)
+    for (Oid subscription : subscriptions_here()) await_events(subscription);
   PG_RETURN_VOID();
 }
 

@@ -4,6 +4,7 @@
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
 #include "subscription/following.hpp"
+#include "subscription/peers.hpp"
 
 namespace ddlrepl::subscription {
 namespace {
@@ -22,8 +23,6 @@ constexpr const char* kFault =
     "If a streamed transaction rolls back to a savepoint while another session changes a table, PostgreSQL can send "
     "its later rows with the table's old columns.";
 
-}  // namespace
-
 void warn_if_streaming(Oid subscription) {
   if (!streams(subscription)) return;
   pg::report(WARNING, {.sqlstate = ERRCODE_WARNING,
@@ -32,6 +31,8 @@ void warn_if_streaming(Oid subscription) {
                        .hint = "Run " + turn_off(subscription) + '.',
                        .detail = kFault});
 }
+
+}  // namespace
 
 void settle_streaming(const CreateSubscriptionStmt* statement) {
   const Oid subscription = PG(get_subscription_oid(statement->subname, false));
@@ -46,6 +47,11 @@ void settle_streaming(const CreateSubscriptionStmt* statement) {
 void settle_streaming(const AlterSubscriptionStmt* statement) {
   if (pg::has_option(statement->options, "streaming"))
     warn_if_streaming(PG(get_subscription_oid(statement->subname, false)));
+}
+
+SQL_FUNCTION(ddlrepl_warn_of_streaming) {
+  for (Oid subscription : subscriptions_here()) warn_if_streaming(subscription);
+  PG_RETURN_VOID();
 }
 
 }  // namespace ddlrepl::subscription

@@ -13,6 +13,4 @@ namespace ddlrepl::subscription {
 void settle_streaming(const CreateSubscriptionStmt* statement);
 void settle_streaming(const AlterSubscriptionStmt* statement);
 
-void warn_if_streaming(Oid subscription);
-
 }  // namespace ddlrepl::subscription

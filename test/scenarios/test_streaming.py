@@ -49,7 +49,9 @@ def test_streaming_on_request_gets_a_warning(lab):
 def test_subscription_that_is_older_than_the_extension_gets_a_warning(lab):
     database = lab.database(lab.subscriber)
     database.sql("CREATE SUBSCRIPTION old CONNECTION '' PUBLICATION app WITH (connect = false, streaming = on)")
-    assert WARNING in database.notices("CREATE EXTENSION ddlrepl")
+    assert database.notices("CREATE EXTENSION ddlrepl").count(WARNING) == 1
+    database.sql("DROP EXTENSION ddlrepl; CREATE EXTENSION ddlrepl VERSION '1.0'")
+    assert WARNING in database.notices("ALTER EXTENSION ddlrepl UPDATE")
 
 
 def test_subscriptions_of_the_command_do_not_stream(lab):
