@@ -107,6 +107,11 @@ void read_tables(Connection& publisher, const std::vector<PublicationTerms>& ter
 
 }  // namespace
 
+bool PublicationScope::covers(const std::string& schema, const std::string& relation) const {
+  if (schema == "ddlrepl" || schema.starts_with("pg_temp") || schema.starts_with("pg_toast")) return false;
+  return everything || schemas.contains(schema) || relations.contains(relation);
+}
+
 PublicationScope read_scope(Connection& publisher, const Strings& publications) {
   PublicationScope scope;
   scope.everything = publisher.holds("EXISTS (SELECT FROM pg_publication WHERE puballtables AND pubname = ANY ($1))",

@@ -33,6 +33,9 @@ struct PublicationScope {
   std::map<std::string, std::string> relations;  // name -> oid: the listed tables and all in the schemas
   Strings published;                             // the names that rows are sent under
   std::vector<PublishedTable> tables;
+
+  // Whether an object is in scope that lies in this schema, and is or belongs to this relation. Either may be empty.
+  bool covers(const std::string& schema, const std::string& relation) const;
 };
 
 // The publications must exist.

@@ -2,6 +2,7 @@
 
 import pytest
 from background import Background, begin
+from command import diff, differences
 
 pytestmark = pytest.mark.versions
 
@@ -102,6 +103,14 @@ def test_pending_partition_refuses_what_would_crash_the_server(lab):
     pair.pub.sql(f"{DETACH} FINALIZE; INSERT INTO c VALUES (1)")
     assert pair.pub.value("SELECT count(*) FROM pg_trigger WHERE tgrelid = 'c'::regclass") == 0
     pair.converge()
+
+
+@pytest.mark.once
+def test_diff_sees_a_detach_that_is_pending_on_one_side(pair):
+    leave_detach_pending(pair)
+    diff(pair)
+    pair.sub.sql("UPDATE pg_inherits SET inhdetachpending = false")
+    assert differences(pair) == [("changed", "table", "public.c", "detach")]
 
 
 def test_concurrent_build_holds_its_table_until_it_commits(pair):

@@ -5,6 +5,7 @@
 
 #include "cli/diff/rows.hpp"
 #include "cli/diff/schema.hpp"
+#include "cli/diff/unreplicated.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/locale.hpp"
 

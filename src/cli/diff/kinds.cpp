@@ -86,6 +86,7 @@ std::vector<ObjectKind> relation_kinds(const ServerVersions& versions, bool trac
          pg_get_expr(relpartbound, o.oid) AS "partition bound",
          (SELECT string_agg(inhparent::regclass::text, ', ' ORDER BY inhseqno) FROM pg_inherits WHERE inhrelid = o.oid)
            AS parents,
+         (SELECT 'pending' FROM pg_inherits WHERE inhrelid = o.oid AND inhdetachpending) AS detach,
          (SELECT string_agg(quote_ident(attname), E'\n' ORDER BY attnum) FROM pg_attribute
           WHERE attrelid = o.oid AND attnum > 0 AND NOT attisdropped) AS "column order",
          CASE WHEN relkind IN ('v', 'm') THEN pg_get_viewdef(o.oid, true) END AS query,

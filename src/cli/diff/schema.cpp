@@ -7,16 +7,9 @@
 #include "cli/diff/kinds.hpp"
 #include "cli/diff/translation.hpp"
 #include "cli/mappings.hpp"
-#include "cli/unreplicated/large_objects.hpp"
-#include "cli/unreplicated/settings.hpp"
 
 namespace ddlrepl::cli::diff {
 namespace {
-
-bool covers(const PublicationScope& scope, const std::string& schema, const std::string& relation) {
-  if (schema == "ddlrepl" || schema.starts_with("pg_temp") || schema.starts_with("pg_toast")) return false;
-  return scope.everything || scope.schemas.count(schema) != 0 || scope.relations.count(relation) != 0;
-}
 
 // A name such as json is printed in quotes, and the type of that name without its schema, only by the versions in which
 // it is a keyword.
@@ -47,7 +40,7 @@ void add_objects(Connection& connection, const PublicationScope& scope, const St
         field = unquoted(field, keywords);
     }
     const std::string& needed = row[4];
-    if (!covers(scope, row[2], row[3]) || !(needed.empty() || covers(scope, "", needed))) continue;
+    if (!scope.covers(row[2], row[3]) || !(needed.empty() || scope.covers("", needed))) continue;
     if (ignored.matches(row[0], row[1], row[2], row[3])) continue;
     ComparedObject& object = catalog.objects[{row[1], row[0]}];
     object.schema = row[2];
@@ -122,30 +115,6 @@ std::vector<Difference> compare_schemas(Connection& publisher, Connection& subsc
   std::vector<Difference> differences = compare(published, subscribed);
   if (!differences.empty()) read_intentions(publisher, subscriber).remove_from(differences, published, subscribed);
   return differences;
-}
-
-std::vector<Difference> compare_unreplicated(Connection& publisher, Connection& subscriber,
-                                             const PublicationScope& scope, const IgnorePatterns& ignored) {
-  const auto read = [&](Connection& connection) {
-    DatabaseObjects found = {.major = connection.major()};
-    const auto add = [&](const char* type, const char* property, const std::map<std::string, std::string>& values) {
-      for (const auto& [identity, value] : values) {
-        if (!ignored.matches(type, identity, "", ""))
-          found.objects[{.identity = identity, .type = type}].properties[property] = value;
-      }
-    };
-    add("large object", "digest", list_large_objects(connection));
-    add("user mapping", "digest", list_user_mappings(connection));
-    add("setting", "value", list_settings(connection));
-    for (const ResultRow& row :
-         connection.query("SELECT format('%I.%I', schemaname, sequencename), quote_ident(schemaname), last_value FROM "
-                          "pg_sequences WHERE schemaname <> 'sys'")) {
-      if (covers(scope, row[1], row[0]) && !ignored.matches("sequence", row[0], row[1], ""))
-        found.objects[{.identity = row[0], .type = "sequence position"}].properties["last value"] = row[2];
-    }
-    return found;
-  };
-  return compare(read(publisher), read(subscriber));
 }
 
 }  // namespace ddlrepl::cli::diff

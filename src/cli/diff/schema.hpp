@@ -10,9 +10,4 @@ namespace ddlrepl::cli::diff {
 std::vector<Difference> compare_schemas(Connection& publisher, Connection& subscriber, const PublicationScope& scope,
                                         const IgnorePatterns& ignored);
 
-// --unreplicated, but for the rows of unlogged tables: positions of sequences, large objects, user mappings and
-// settings.
-std::vector<Difference> compare_unreplicated(Connection& publisher, Connection& subscriber,
-                                             const PublicationScope& scope, const IgnorePatterns& ignored);
-
 }  // namespace ddlrepl::cli::diff
