@@ -8,6 +8,7 @@
 #include "rows/settings.hpp"
 #include "subscription/commits.hpp"
 #include "subscription/key_sequences.hpp"
+#include "subscription/slot_watch.hpp"
 #include "translate/changes.hpp"
 #include "translate/sender.hpp"
 #include "translate/subscriber.hpp"
@@ -28,6 +29,7 @@ void _PG_init(void) {
   capture::initialize();
   replay::initialize();
   subscription::watch_commits();
+  subscription::watch_slots();
   rows::define_settings();
   subscription::advance_key_sequences_at_commit();
   translate::initialize();
@@ -35,4 +37,5 @@ void _PG_init(void) {
   translate::watch_workers();
   pg::install_hooks(capture::on_utility);
   capture::install_fence();  // Its hooks must be the first to run, and so are installed last.
+  capture::install_fence_signal();
 }

@@ -5,6 +5,7 @@
 #include "capture/preload.hpp"
 #include "capture/table_changes.hpp"
 #include "capture/translation.hpp"
+#include "catalog/database_access.hpp"
 #include "catalog/extension.hpp"
 #include "catalog/identity.hpp"
 #include "catalog/outbox.hpp"
@@ -197,6 +198,7 @@ SQL_FUNCTION(ddlrepl_publish) {
   if (PG(pg::compat::is_filtered(publication.oid, catalog::bridge_table())))
     publication.release(catalog::bridge_table());
   add_bridge(publication);
+  catalog::send_database_changes(*catalog::publications());  // The first call notes the state to start from.
   start_preloading();
   bool told = false;
   pg::retry_until_locks_are_free(

@@ -203,18 +203,13 @@ Forecast forecast_for(Node* tree, const Publications& publications) {
   const StatementClass kind = new_relation_of(tree) != nullptr ? StatementClass::schema : statements::class_of(tree);
   const bool is_ddl = kind != StatementClass::other || PG(GetCommandLogLevel(tree)) == LOGSTMT_DDL;
   if (!is_ddl || IsA(tree, TruncateStmt)) return {.outcome = "not DDL"};
-  if (kind != StatementClass::schema && kind != StatementClass::role)
+  if (kind != StatementClass::schema && kind != StatementClass::role && kind != StatementClass::database)
     return {.outcome = "local", .reason = "statements of this kind are never sent"};
   if (pg::setting("ddlrepl.capture") == "off") return {.outcome = "local", .reason = "ddlrepl.capture is off"};
   if (kind == StatementClass::schema) return for_schema_change(tree, publications);
-  return sent_to(capturing(publications, [](const Publication& one) { return one.roles; }));
-}
-
-Datum text_array(const core::Strings& texts) {
-  std::vector<Datum> items;
-  for (const std::string& text : texts) items.push_back(pg::to_text(text));
-  return PointerGetDatum(
-      PG(construct_array(items.data(), static_cast<int>(items.size()), TEXTOID, -1, false, TYPALIGN_INT)));
+  return sent_to(capturing(publications, [&](const Publication& one) {
+    return kind == StatementClass::role ? one.roles : one.carries_database();
+  }));
 }
 
 // Sets the function up to return its rows all at once.
@@ -243,8 +238,8 @@ SQL_FUNCTION(ddlrepl_explain) {
     Datum values[] = {pg::to_text(sql.substr(span.begin, span.end - span.begin)),
                       pg::to_text(GetCommandTagName(PG(CreateCommandTag(raw->stmt)))),
                       pg::to_text(forecast.outcome),
-                      text_array(forecast.publications),
-                      text_array(tables),
+                      pg::to_text_array(forecast.publications),
+                      pg::to_text_array(tables),
                       Int64GetDatum(forecast.bytes),
                       pg::to_text(forecast.reason)};
     bool nulls[] = {false, false, false, false, false, forecast.outcome == "unknown", forecast.reason.empty()};

@@ -2,10 +2,12 @@
 #include "capture/fence.hpp"
 
 #include "catalog/extension.hpp"
+#include "catalog/own_tables.hpp"
 #include "pg/hooks.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
+#include "statements/operations.hpp"
 
 extern "C" {
 #include "access/parallel.h"
@@ -31,12 +33,19 @@ enum class FenceState { unknown, not_installed, open, fenced };
 FenceState known_state = FenceState::unknown;
 Oid state_table = InvalidOid;
 bool bypassed = false;
-bool admitted = false;       // This transaction holds the writers' lock, and found the database open.
-TimestampTz excused_at = 0;  // When a statement last began that may change catalogs behind the fence.
+bool updating_ddlrepl = false;
+bool admitted = false;  // This transaction holds the writers' lock, and found the database open.
+
+// Upkeep may change catalogs and ddlrepl's tables behind the fence. That excuses nothing before it or after it.
+int upkeep_depth = 0;
+bool wrote_before_upkeep = false;
+CommandId first_unexcused_command = FirstCommandId;
 
 ProcessUtility_hook_type next_utility = nullptr;
 ExecutorStart_hook_type next_executor_start = nullptr;
 object_access_hook_type next_object_access = nullptr;
+needs_fmgr_hook_type next_needs_call_hook = nullptr;
+fmgr_hook_type next_call_hook = nullptr;
 
 // The reason for the fence, which may be empty, or nothing if there is no fence.
 std::optional<std::string> read_fence() {
@@ -70,12 +79,14 @@ FenceState fence_state() {
   return FenceState::not_installed;
 }
 
-bool fence_applies() {
+bool fence_applies_from_start() {
   const bool runs_user_sql =
       MyBackendType == B_BACKEND || MyBackendType == B_WAL_SENDER || MyBackendType == B_BG_WORKER;
-  return runs_user_sql && !bypassed && !IsLogicalWorker() && !IsParallelWorker() && !proc_exit_inprogress &&
-         OidIsValid(MyDatabaseId) && IsNormalProcessingMode() && IsTransactionState() && !pg::OwnWork::active();
+  return runs_user_sql && !bypassed && !updating_ddlrepl && !IsLogicalWorker() && !IsParallelWorker() &&
+         !proc_exit_inprogress && OidIsValid(MyDatabaseId) && IsTransactionState() && !pg::OwnWork::active();
 }
+
+bool fence_applies() { return IsNormalProcessingMode() && fence_applies_from_start(); }
 
 [[noreturn]] void refuse(const std::string& command) {
   const std::string reason = read_fence().value_or("");
@@ -91,13 +102,14 @@ bool admit() {
   if (admitted) return fence_state() != FenceState::fenced;  // It may have raised the fence itself.
   PG(AcceptInvalidationMessages());
   if (fence_state() == FenceState::not_installed) return true;
+  admit_transaction();
+  PG(AcceptInvalidationMessages());
+  if (fence_state() != FenceState::fenced) return true;
+  admitted = false;
   const LOCKTAG tag = fence_lock();
   const pg::Swap<ResourceOwner> owner(CurrentResourceOwner, TopTransactionResourceOwner);
-  PG(LockAcquire(&tag, RowExclusiveLock, false, false));
-  PG(AcceptInvalidationMessages());
-  admitted = fence_state() != FenceState::fenced;
-  if (!admitted) PG(LockRelease(&tag, RowExclusiveLock, false));
-  return admitted;
+  PG(LockRelease(&tag, RowExclusiveLock, false));
+  return false;
 }
 
 void begin_write(Node* statement) {
@@ -106,7 +118,28 @@ void begin_write(Node* statement) {
   });
 }
 
-enum class Effect { none, upkeep, write };
+// Having a transaction id is no sign of a write, but having used a command id is. These are plain server calls.
+bool has_unexcused_write() {
+  CommandCounterIncrement();
+  return GetCurrentCommandId(false) != first_unexcused_command;
+}
+
+void begin_upkeep() {
+  if (upkeep_depth == 0) wrote_before_upkeep = has_unexcused_write();
+  upkeep_depth++;
+}
+
+void end_upkeep(bool succeeded) {
+  if (--upkeep_depth == 0 && succeeded && !wrote_before_upkeep && has_unexcused_write())
+    first_unexcused_command = GetCurrentCommandId(false);
+}
+
+enum class Effect { none, upkeep, update_of_ddlrepl, write };
+
+Effect write_if(bool condition) { return condition ? Effect::write : Effect::none; }
+
+// EXPLAIN ANALYZE of any other write is seen when its executor starts.
+bool creates_table(Node* explain) { return statements::unwrap_explain(explain) != explain; }
 
 // Upkeep changes catalogs, but nothing that a subscriber would have to be sent.
 Effect effect_of(Node* statement) {
@@ -119,14 +152,9 @@ Effect effect_of(Node* statement) {
     case T_DeclareCursorStmt:
     case T_DoStmt:
     case T_ExecuteStmt:
-    case T_ExplainStmt:
     case T_FetchStmt:
-    case T_ListenStmt:
     case T_LoadStmt:
-    case T_LockStmt:
-    case T_NotifyStmt:
     case T_PrepareStmt:
-    case T_TransactionStmt:
     case T_UnlistenStmt:
     case T_VariableSetStmt:
     case T_VariableShowStmt:
@@ -139,17 +167,45 @@ Effect effect_of(Node* statement) {
     case T_VacuumStmt:
       return Effect::upkeep;
     case T_CopyStmt:
-      return reinterpret_cast<CopyStmt*>(statement)->is_from ? Effect::write : Effect::none;
+      return write_if(AS(CopyStmt, statement)->is_from);
+    case T_ExplainStmt:
+      return write_if(pg::entry([&] { return creates_table(statement); }));
+    case T_LockStmt:
+      return write_if(AS(LockStmt, statement)->mode > RowExclusiveLock);
+    case T_TransactionStmt:
+      return write_if(AS(TransactionStmt, statement)->kind == TRANS_STMT_PREPARE);
+    case T_AlterExtensionStmt:
+      return strcmp(AS(AlterExtensionStmt, statement)->extname, "ddlrepl") == 0 ? Effect::update_of_ddlrepl
+                                                                                : Effect::write;
     default:
       return Effect::write;
   }
 }
 
+// The update script's own statements would be refused one by one.
+void run_upkeep(const pg::Utility& utility, Effect effect) {
+  begin_upkeep();
+  updating_ddlrepl = effect == Effect::update_of_ddlrepl;
+  PG_TRY();
+  { utility.run(); }
+  PG_CATCH();
+  {
+    updating_ddlrepl = false;
+    end_upkeep(false);
+    PG_RE_THROW();
+  }
+  PG_END_TRY();
+  updating_ddlrepl = false;
+  end_upkeep(true);
+}
+
 void on_utility(PlannedStmt* planned, const char* source, bool read_only_tree, ProcessUtilityContext context,
                 ParamListInfo parameters, QueryEnvironment* environment, DestReceiver* destination,
                 QueryCompletion* completion) {
+  const pg::Utility utility{planned,     source,      read_only_tree, context,     parameters,
+                            environment, destination, completion,     next_utility};
   const Effect effect = fence_applies() ? effect_of(planned->utilityStmt) : Effect::none;
-  if (effect == Effect::upkeep) excuse_transaction();
+  if (effect == Effect::upkeep || effect == Effect::update_of_ddlrepl) return run_upkeep(utility, effect);
   if (effect == Effect::write) begin_write(planned->utilityStmt);
 
   // A statement such as CREATE INDEX CONCURRENTLY runs in several transactions, so the session holds the lock for it.
@@ -158,8 +214,7 @@ void on_utility(PlannedStmt* planned, const char* source, bool read_only_tree, P
                           !IsTransactionBlock() && !IsSubTransaction();
   const LOCKTAG tag = fence_lock();
   if (may_commit) LockAcquire(&tag, RowExclusiveLock, true, false);
-  (next_utility != nullptr ? next_utility : standard_ProcessUtility)(planned, source, read_only_tree, context,
-                                                                     parameters, environment, destination, completion);
+  utility.run();
   if (may_commit) {
     pg::entry(admit);
     LockRelease(&tag, RowExclusiveLock, true);
@@ -174,6 +229,9 @@ void on_executor_start(QueryDesc* query, int flags) {
 }
 
 bool is_writing_function(Oid function) {
+  // The names that the server's headers give to pg_logical_emit_message differ between versions, but its OIDs do not.
+  constexpr Oid kEmitTextMessage = 3577;
+  constexpr Oid kEmitBinaryMessage = 3578;
   switch (function) {
     case F_NEXTVAL:
     case F_SETVAL_REGCLASS_INT8:
@@ -188,6 +246,9 @@ bool is_writing_function(Oid function) {
     case F_LO_TRUNCATE64:
     case F_LO_UNLINK:
     case F_LOWRITE:
+    case F_PG_NOTIFY:
+    case kEmitTextMessage:
+    case kEmitBinaryMessage:
       return true;
     default:
       return false;
@@ -197,35 +258,51 @@ bool is_writing_function(Oid function) {
 // The server announces each function that a query is about to use, and each that a client calls by the fast path.
 void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int part, void* argument) {
   if (next_object_access != nullptr) next_object_access(access, catalog, object, part, argument);
-  if (access != OAT_FUNCTION_EXECUTE) return;
-  if (is_writing_function(object) && fence_applies()) {
+  if (access == OAT_FUNCTION_EXECUTE && is_writing_function(object) && fence_applies()) {
     pg::entry([&] {
       if (!admit()) refuse(pg::str(PG(get_func_name(object))) + "()");
-    });
-  } else if (object >= FirstNormalObjectId &&
-             (known_state == FenceState::fenced || known_state == FenceState::unknown) && fence_applies()) {
-    // ddlrepl's own functions, such as skip and prune, are needed on a fenced subscriber.
-    pg::entry([&] {
-      if (is_fenced() && catalog::is_own_schema(PG(get_func_namespace(object))) &&
-          PG(func_volatile(object)) == PROVOLATILE_VOLATILE)
-        excuse_transaction();
     });
   }
 }
 
-// Catches what has written past the hooks: a function in C, Babelfish's bulk copy, or a transaction that began before
-// the library was loaded. Having a transaction id is no sign of a write, but having used a command id is.
-void check_commit() {
-  PG(CommandCounterIncrement());
-  if (GetCurrentCommandId(false) != FirstCommandId && !admit()) refuse("COMMIT of a write");
+// ddlrepl's own functions, such as skip and prune, are needed on a fenced subscriber. Its triggers fire for anyone.
+bool is_upkeep_function(Oid function) {
+  if (known_state == FenceState::open || known_state == FenceState::not_installed || !fence_applies()) return false;
+  return pg::entry([&] {
+    const auto* row = pg::cached<Form_pg_proc>(PROCOID, function);
+    return row != nullptr && row->provolatile == PROVOLATILE_VOLATILE && row->prorettype != TRIGGEROID &&
+           row->prorettype != EVENT_TRIGGEROID && catalog::is_own_schema(row->pronamespace) && is_fenced();
+  });
 }
 
+bool needs_call_hook(Oid function) {
+  return (next_needs_call_hook != nullptr && next_needs_call_hook(function)) || is_upkeep_function(function);
+}
+
+// The server calls this for every function that is SECURITY DEFINER or has settings, too.
+void on_call(FmgrHookEventType event, FmgrInfo* function, Datum* state) {
+  static const FmgrInfo* running = nullptr;
+  if (next_call_hook != nullptr) next_call_hook(event, function, state);
+  if (event == FHET_START && running == nullptr && is_upkeep_function(function->fn_oid)) {
+    begin_upkeep();
+    running = function;
+  } else if (event != FHET_START && running == function) {
+    running = nullptr;
+    end_upkeep(event == FHET_END);
+  }
+}
+
+// Catches what has written past the hooks: a function in C, Babelfish's bulk copy, or a transaction that began before
+// the library was loaded.
 void on_transaction_event(XactEvent event, void*) {
   if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE) {
-    admitted = false;
-  } else if (!admitted && TransactionIdIsValid(GetTopTransactionIdIfAny()) &&
-             excused_at < GetCurrentTransactionStartTimestamp() && fence_applies()) {
-    pg::entry(check_commit);
+    admitted = wrote_before_upkeep = false;
+    first_unexcused_command = FirstCommandId;
+  } else if (!admitted && upkeep_depth == 0 && TransactionIdIsValid(GetTopTransactionIdIfAny()) && fence_applies() &&
+             has_unexcused_write()) {
+    pg::entry([] {
+      if (!admit()) refuse("COMMIT of a write");
+    });
   }
 }
 
@@ -239,14 +316,30 @@ void install_fence() {
   next_utility = std::exchange(ProcessUtility_hook, on_utility);
   next_executor_start = std::exchange(ExecutorStart_hook, on_executor_start);
   next_object_access = std::exchange(object_access_hook, on_object_access);
+  next_needs_call_hook = std::exchange(needs_fmgr_hook, needs_call_hook);
+  next_call_hook = std::exchange(fmgr_hook, on_call);
   RegisterXactCallback(on_transaction_event, nullptr);
   CacheRegisterRelcacheCallback(on_relation_change, 0);
 }
 
 bool is_fenced() { return fence_state() == FenceState::fenced; }
 
-// VACUUM runs in many transactions, all of which have the start time of its statement.
-void excuse_transaction() { excused_at = GetCurrentStatementStartTimestamp(); }
+bool fence_holds_for_session() {
+  if (!fence_applies_from_start() || !catalog::installed()) return false;
+  const Oid table = known_state == FenceState::unknown ? catalog::own_table_if_any("fence_state") : InvalidOid;
+  if (!OidIsValid(table)) return is_fenced();
+  if (!PG(ConditionalLockRelationOid(table, AccessShareLock))) return false;
+  const bool fenced = is_fenced();
+  PG(UnlockRelationOid(table, AccessShareLock));
+  return fenced;
+}
+
+void admit_transaction() {
+  const LOCKTAG tag = fence_lock();
+  const pg::Swap<ResourceOwner> owner(CurrentResourceOwner, TopTransactionResourceOwner);
+  PG(LockAcquire(&tag, RowExclusiveLock, false, false));
+  admitted = true;
+}
 
 void bypass_fence() { bypassed = true; }
 

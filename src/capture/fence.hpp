@@ -15,14 +15,21 @@ namespace ddlrepl::capture {
 // Call it after the other hooks have been installed, so that a writer waits before they lock anything.
 void install_fence();
 
+// Makes fenced sessions say that they are read-only, for clients that choose a host by that.
+void install_fence_signal();
+
 // False also under SQL objects of version 1.0.
 bool is_fenced();
 
 // Lets this session write to a fenced database.
 void bypass_fence();
 
-// Lets this transaction commit behind a fence. Its statements are still checked one by one.
-void excuse_transaction();
+// Whether the fence would refuse this session's writes. It waits for no lock, and may be asked while the session
+// starts.
+bool fence_holds_for_session();
+
+// Takes the writers' lock, and lets the transaction commit even if it raises the fence itself.
+void admit_transaction();
 
 // The lock that writers share.
 LOCKTAG fence_lock();

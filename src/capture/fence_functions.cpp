@@ -6,12 +6,12 @@
 #include "capture/fence.hpp"
 #include "capture/preload.hpp"
 #include "catalog/extension.hpp"
+#include "pg/background.hpp"
 #include "pg/sql.hpp"
 
 extern "C" {
 #include "catalog/pg_database.h"
 #include "pgstat.h"
-#include "storage/latch.h"
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/array.h"
@@ -27,14 +27,6 @@ constexpr int kPollMilliseconds = 5;
 const std::string kThisDatabase = "(SELECT oid FROM pg_database WHERE datname = current_database())";
 const std::string kPreloadEntries =
     "FROM pg_db_role_setting, unnest(setconfig) entry WHERE entry ~ '^session_preload_libraries=' ";
-
-void pause_briefly() {
-  pg::guarded([] {
-    WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, kPollMilliseconds, PG_WAIT_EXTENSION);
-    ResetLatch(MyLatch);
-    CHECK_FOR_INTERRUPTS();
-  });
-}
 
 // A line of /proc/PID/maps.
 struct MappedFile {
@@ -85,9 +77,8 @@ core::Strings sessions_without_library(bool including_starting) {
   return sessions;
 }
 
-// Afterwards every client session of this database has the fence's hooks, and so will every new one.
-void make_all_sessions_load_library() {
-  if (is_shared_preloaded()) return;
+// Makes every new session of this database load the library. Returns whether they did not so far.
+bool make_new_sessions_load_library() {
   for (const std::string& role :
        pg::query_column("SELECT * FROM (SELECT DISTINCT ON (setrole) setrole::regrole, entry " + kPreloadEntries +
                         "AND setrole <> 0 AND setdatabase IN (0, " + kThisDatabase +
@@ -99,20 +90,23 @@ void make_all_sessions_load_library() {
   const bool is_new = pg::query("SELECT " + kPreloadEntries + "AND setrole = 0 AND setdatabase = " + kThisDatabase +
                                 " AND entry ~ '\\mddlrepl\\M'")
                           .empty();
-  if (is_new) {
-    // Sessions that connect wait for this lock, and so find the setting when the transaction has committed.
-    PG(LockSharedObject(DatabaseRelationId, MyDatabaseId, 0, ShareLock));
-  }
-  const core::Strings ended = sessions_without_library(is_new);
-  for (core::Strings left = ended; !left.empty(); left = sessions_without_library(is_new)) {
+  if (!is_new) return false;
+  // Sessions that connect wait for this lock, and so find the setting when the transaction has committed.
+  PG(LockSharedObject(DatabaseRelationId, MyDatabaseId, 0, ShareLock));
+  add_to_preload_list();
+  return true;
+}
+
+void end_sessions_without_library(bool including_starting) {
+  const core::Strings ended = sessions_without_library(including_starting);
+  for (core::Strings left = ended; !left.empty(); left = sessions_without_library(including_starting)) {
     pg::query("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid = ANY ($1::integer[])",
               {'{' + core::join(left, ",") + '}'});
-    pause_briefly();
+    pg::sleep(kPollMilliseconds);
   }
   if (!ended.empty())
     pg::report(NOTICE, {.sqlstate = ERRCODE_SUCCESSFUL_COMPLETION,
                         .text = "ended sessions that had not loaded ddlrepl: " + core::join(ended, ", ")});
-  if (is_new) start_preloading();
 }
 
 // A transaction that a session without the library has prepared holds no lock that the fence would wait for, and one
@@ -128,7 +122,7 @@ void refuse_lasting_prepared_transactions() {
       pg::fail({.sqlstate = ERRCODE_OBJECT_IN_USE,
                 .text = "cannot fence a database that has prepared transactions: " + core::join(lasting, ", "),
                 .hint = "End them with COMMIT PREPARED or ROLLBACK PREPARED."});
-    pause_briefly();
+    pg::sleep(kPollMilliseconds);
     const core::Strings now = pg::query_column(prepared);
     std::erase_if(lasting, [&](const std::string& name) { return !core::contains(now, name); });
   }
@@ -147,13 +141,18 @@ void change_fence(LOCKMODE lock, const std::string& sql, const std::vector<pg::V
 SQL_FUNCTION(ddlrepl_fence) {
   catalog::require_superuser("fence");
   PG(PreventCommandIfReadOnly("ddlrepl.fence()"));
-  make_all_sessions_load_library();
   refuse_lasting_prepared_transactions();
-  excuse_transaction();
   change_fence(ExclusiveLock,
                "INSERT INTO ddlrepl.fence_state AS f (reason) VALUES ($1) ON CONFLICT (fenced) DO UPDATE SET reason = "
                "coalesce($1, f.reason)",
                {PG_ARGISNULL(0) ? pg::Value() : pg::text_of(PG_GETARG_DATUM(0))});
+  admit_transaction();
+  if (is_shared_preloaded()) PG_RETURN_VOID();
+  // Sessions are ended last, when nothing is left that could refuse, but for what one of them prepares at that moment.
+  const bool is_new = make_new_sessions_load_library();
+  refuse_lasting_prepared_transactions();
+  end_sessions_without_library(is_new);
+  refuse_lasting_prepared_transactions();
   PG_RETURN_VOID();
 }
 

@@ -6,6 +6,7 @@
 #include "capture/preload.hpp"
 #include "capture/source.hpp"
 #include "capture/translation.hpp"
+#include "catalog/database_access.hpp"
 #include "catalog/extension.hpp"
 #include "catalog/outbox.hpp"
 #include "pg/session.hpp"
@@ -134,6 +135,10 @@ void run(const pg::Utility& utility, core::StatementClass kind, bool tsql) {
   Capture* capture = frames().back().capture.get();
   PG(utility.run());
   if (capture != nullptr) capture->finish();  // if no event trigger has fired
+  if (capture == nullptr && kind == core::StatementClass::database) {
+    PG(CommandCounterIncrement());
+    catalog::forget_database_changes(*catalog::publications());
+  }
   if (frames().size() == 1 && frames().back().listener != nullptr) finish_translation(capture_setting);
 }
 

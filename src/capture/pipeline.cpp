@@ -5,9 +5,11 @@
 #include "capture/configuration.hpp"
 #include "capture/description.hpp"
 #include "capture/hold.hpp"
+#include "capture/older_followers.hpp"
 #include "capture/sent_ahead.hpp"
 #include "capture/table_changes.hpp"
 #include "capture/translation.hpp"
+#include "catalog/database_access.hpp"
 #include "catalog/extension.hpp"
 #include "catalog/identity.hpp"
 #include "catalog/outbox.hpp"
@@ -76,6 +78,7 @@ void send_schema_change(RunningStatement& statement) {
   if (!ends_script) address(statement, touched);
   if (catalog::audience_of(statement.event).empty()) return;
 
+  warn_of_older_followers(statement);
   const auto publications = catalog::publications();  // Renaming a schema may have changed them.
   TableChanges tables(*publications);
   Translation translation(tables, statement.effects.created);
@@ -94,7 +97,7 @@ void send_role_change(RunningStatement& statement) {
   context.body = core::RoleChange{.steps = commands_for(statement, {}),
                                   .cluster = catalog::system_identifier(),
                                   .server_major = pg::compat::kMajor};
-  catalog::send(statement.event, *statement.publications);
+  if (catalog::send(statement.event, *statement.publications)) warn_of_older_followers(statement);
 }
 
 void send_publication_change(const RunningStatement& statement) {
@@ -124,6 +127,10 @@ Capture::Capture(const Source& source, StatementClass statement_class,
     return;
   }
   wait_while_held();
+  if (statement_class == StatementClass::database) {
+    catalog::send_database_changes(*statement_.publications);  // Earlier changes have another author.
+    return;
+  }
   if (!source.tsql) statement_.order = std::make_unique<CommitOrder>(statement_, source, [this] { finish(); });
   const core::Span span = core::statement_span(source.text, source.location, source.length);
   statement_.event = catalog::start_event(GetCommandTagName(PG(CreateCommandTag(tree))),
@@ -179,6 +186,8 @@ void Capture::finish() {
   if (statement.moves.changes_partitions) PG(pg::compat::refresh_published_partitions());
   if (statement.statement_class == StatementClass::schema) send_schema_change(statement);
   if (statement.statement_class == StatementClass::role) send_role_change(statement);
+  if (statement.statement_class == StatementClass::database)
+    catalog::send_database_changes(*statement.publications, true);
   if (statement.statement_class == StatementClass::publication) send_publication_change(statement);
   if (statement.maintenance) statement.maintenance->send_effects(*statement.publications);
 }

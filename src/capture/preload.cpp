@@ -95,14 +95,17 @@ void note_shared_preload(bool preloaded) { shared_preloaded = preloaded; }
 
 bool is_shared_preloaded() { return shared_preloaded; }
 
+bool add_to_preload_list() {
+  core::Strings libraries = entry_for(MyDatabaseId).value_or(server_list());
+  if (std::ranges::any_of(libraries, is_ours)) return false;
+  libraries.emplace_back("ddlrepl");
+  set_entry(libraries);
+  return true;
+}
+
 void start_preloading() {
   if (shared_preloaded) return;
-  core::Strings libraries = entry_for(MyDatabaseId).value_or(server_list());
-  if (std::none_of(libraries.begin(), libraries.end(), is_ours)) {
-    libraries.emplace_back("ddlrepl");
-    set_entry(libraries);
-    warn_of_open_connections();
-  }
+  if (add_to_preload_list()) warn_of_open_connections();
   warn_of_gaps();
 }
 

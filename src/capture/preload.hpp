@@ -9,4 +9,7 @@ bool is_shared_preloaded();
 void start_preloading();
 void stop_preloading();
 
+// Puts the library into the database's session_preload_libraries, without a warning. Returns whether it had to.
+bool add_to_preload_list();
+
 }  // namespace ddlrepl::capture

@@ -1,4 +1,5 @@
-// ddlrepl.sync_sequences: logical replication does not carry the positions of sequences.
+// Logical replication does not carry the positions of sequences. ddlrepl.sync_sequences sends them as events, and a
+// switchover reads and sets them itself.
 
 #include <span>
 
@@ -7,6 +8,7 @@
 #include "catalog/outbox.hpp"
 #include "catalog/subjects.hpp"
 #include "pg/relations.hpp"
+#include "pg/sequences.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 
@@ -51,12 +53,11 @@ SQL_FUNCTION(ddlrepl_sync_sequences) {
            "AND relnamespace <> 'ddlrepl'::regnamespace AND relnamespace::regnamespace::text <> $1 ORDER BY oid",
            {babelfish::installed() ? "sys" : ""})) {
     const pg::Scratch scratch;
-    core::Sequence sequence{pg::name_of(pg::to_oid(oid)), audience_for(pg::to_oid(oid), *publications)};
-    if (sequence.publications.empty()) continue;
-    const core::Strings position = pg::query("SELECT last_value, is_called FROM " + pg::qualified(sequence.name)).at(0);
-    sequence.last_value = std::stoll(position[0]);
-    sequence.is_called = position[1] == "t";
-    sequences.push_back(std::move(sequence));
+    const auto position = pg::sequence_position(pg::to_oid(oid));
+    core::Strings audience = position ? audience_for(pg::to_oid(oid), *publications) : core::Strings();
+    if (position && !audience.empty())
+      sequences.push_back(
+          {pg::name_of(pg::to_oid(oid)), std::move(audience), position->last_value, position->is_called});
   }
   for (std::size_t first = 0; first < sequences.size(); first += kSequencesPerEvent) {
     const auto batch = std::span(sequences).subspan(first, std::min(kSequencesPerEvent, sequences.size() - first));
@@ -66,6 +67,19 @@ SQL_FUNCTION(ddlrepl_sync_sequences) {
     catalog::send(event, *publications);
   }
   PG_RETURN_INT64(static_cast<int64>(sequences.size()));
+}
+
+SQL_FUNCTION(ddlrepl_sequence_position) {
+  catalog::require_superuser("sequence_position");
+  const auto position = pg::sequence_position(PG_GETARG_OID(0));
+  if (!position) PG_RETURN_NULL();
+  return pg::result_row(fcinfo, {Int64GetDatum(position->last_value), BoolGetDatum(position->is_called)});
+}
+
+SQL_FUNCTION(ddlrepl_set_sequence_position) {
+  catalog::require_superuser("set_sequence_position");
+  pg::set_sequence_position(PG_GETARG_OID(0), {.last_value = PG_GETARG_INT64(1), .is_called = PG_GETARG_BOOL(2)});
+  PG_RETURN_VOID();
 }
 
 }  // namespace ddlrepl::capture

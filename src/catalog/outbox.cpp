@@ -1,6 +1,7 @@
 #include "catalog/outbox.hpp"
 
 #include "catalog/bridge.hpp"
+#include "catalog/database_access.hpp"
 #include "core/settings.hpp"
 #include "pg/compat.hpp"
 #include "pg/session.hpp"
@@ -43,6 +44,8 @@ core::Strings audience_of(const core::Event& event) {
 bool send(core::Event& event, const Publications& publications) {
   const core::Strings audience = audience_of(event);
   if (audience.empty()) return false;
+  if (!event.is_bookkeeping() && event.context.as<core::DatabaseChange>() == nullptr)
+    send_database_changes(publications);
   for (const Publication& publication : publications)
     if (core::contains(audience, publication.name) && !(publication.inserts && publication.has_bridge()))
       pg::report(WARNING,

@@ -23,6 +23,7 @@ struct Publication {
   bool covers(Oid table) const;     // it carries the table's rows
   bool publishes(Oid table) const;  // under the table's own name
   bool has_bridge() const;
+  bool carries_database() const { return (all_tables || roles) && !translates; }  // its owner and privileges
 
   // Keeps today's scope for questions about objects that are about to be dropped.
   void freeze();

@@ -33,6 +33,14 @@ const char* to_string(Action action) {
   return action == Action::created ? "created" : action == Action::changed ? "changed" : "dropped";
 }
 
+std::string DatabaseChange::sql(const std::string& database, const std::string& quoted_role) const {
+  if (verb == Verb::give) return "ALTER DATABASE " + database + " OWNER TO " + quoted_role;
+  const std::string what = join(privileges, ", ") + " ON DATABASE " + database;
+  const std::string grantee = role.empty() ? "PUBLIC" : quoted_role;
+  if (verb == Verb::grant) return "GRANT " + what + " TO " + grantee + (grant_option ? " WITH GRANT OPTION" : "");
+  return (grant_option ? "REVOKE GRANT OPTION FOR " : "REVOKE ") + what + " FROM " + grantee + " CASCADE";
+}
+
 const std::vector<Command>& Context::steps() const {
   return field_or_empty<std::vector<Command>>(body, [](auto& kind) -> decltype(&kind.steps) { return &kind.steps; });
 }
@@ -65,7 +73,7 @@ void Context::set_tables(std::vector<TableChange> tables) {
 
 bool Event::is_bookkeeping() const {
   return context.as<SchemaChange>() == nullptr && context.as<RoleChange>() == nullptr &&
-         context.as<ScriptStart>() == nullptr;
+         context.as<ScriptStart>() == nullptr && context.as<DatabaseChange>() == nullptr;
 }
 
 std::string Event::summary() const {

@@ -32,6 +32,7 @@ enum class StatementClass {
   local,        // It is DDL that is never sent.
   publication,  // It stays local, but may change which tables are published.
   role,         // It is sent to the publications that carry roles.
+  database,     // It changes this database's owner or privileges, and what comes of it is sent.
   maintenance,  // It stays local, but may repair an index or choose one to cluster on.
   schema,       // It is sent.
 };
@@ -137,8 +138,23 @@ struct SequencePositions {
   std::vector<Sequence> sequences{};
 };
 
-using Body =
-    std::variant<SchemaChange, RoleChange, ScriptStart, ScriptEnd, TableUpdate, RowsEnd, SequencePositions, ViewRows>;
+// It shows in a subscriber's log that the subscriber follows this very node. So no node keeps it or passes it on.
+struct Probe {};
+
+// The database has got another owner, or a role has gained or lost privileges on it.
+struct DatabaseChange {
+  enum class Verb { grant, revoke, give };
+  Verb verb = Verb::grant;
+  std::string role{};  // the grantee, which is empty for PUBLIC, or the new owner; the event's author is the old one
+  Strings privileges{};
+  bool grant_option = false;  // It is granted too, or it alone is revoked.
+
+  // The statement, from names that are ready for SQL.
+  std::string sql(const std::string& database, const std::string& quoted_role) const;
+};
+
+using Body = std::variant<SchemaChange, RoleChange, ScriptStart, ScriptEnd, TableUpdate, RowsEnd, SequencePositions,
+                          ViewRows, Probe, DatabaseChange>;
 
 // The column `context` of an event.
 struct Context {

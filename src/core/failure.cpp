@@ -29,6 +29,7 @@ bool has_calmed(const WorkerState& worker, std::int64_t errors) {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Failure, progress, received, since, last_at, patience, event_id, origin,
                                                 ddl_text, error, hint, rule)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tally, errors, progress, unresolved, since, last_at)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SlotLook, at, answered, error, hint)
 
 Failure following_on(FailureKind kind, const std::optional<Failure>& before, Failure failure, std::int64_t age) {
   const bool again = before && repeats(kind, *before, failure);
@@ -89,6 +90,8 @@ std::optional<Record> unpack(const std::string& bytes) {
 
 template std::string pack(const Failure&);
 template std::string pack(const Tally&);
+template std::string pack(const SlotLook&);
+template std::optional<SlotLook> unpack(const std::string&);
 template std::optional<Failure> unpack(const std::string&);
 template std::optional<Tally> unpack(const std::string&);
 

@@ -60,7 +60,15 @@ struct Tally {
 
 Tally recount(const std::optional<Tally>& before, std::int64_t errors, const WorkerState& worker, std::int64_t now);
 
-// These are for Failure and Tally. Damaged bytes unpack to nothing.
+// What the last look at a subscription's slot on the publisher has shown.
+struct SlotLook {
+  std::int64_t at = 0;
+  bool answered = false;  // The publisher could be asked.
+  std::string error{};    // why the slot cannot be read; empty if it can
+  std::string hint{};
+};
+
+// These are for Failure, Tally and SlotLook. Damaged bytes unpack to nothing.
 template <class Record>
 std::string pack(const Record& record);
 template <class Record>

@@ -5,7 +5,7 @@
 namespace ddlrepl::core {
 
 Context decode(const Json& json, const std::string& command_tag) {
-  constexpr std::array kDecoders{decode_format_1, decode_format_2};
+  constexpr std::array kDecoders{decode_format_1, decode_format_3, decode_format_3};
   if (json.type != Json::Type::object) throw Malformed("\"context\" is not an object");
   const Json* format = json.member("format");
   if (format == nullptr) throw Malformed("\"format\" is missing");

@@ -19,6 +19,6 @@ Context decode(const Json& json, const std::string& command_tag);
 
 // The decoders, of which decode() chooses one.
 Context decode_format_1(const Json& json, const std::string& command_tag);
-Context decode_format_2(const Json& json, const std::string& command_tag);
+Context decode_format_3(const Json& json, const std::string& command_tag);  // It reads format 2 as well.
 
 }  // namespace ddlrepl::core

@@ -112,7 +112,9 @@ std::vector<Step> steps_for(const Event& event, const Arrival& arrival, const st
   steps.emplace_back(step::PrepareTables{});
   if (skipping_rule != 0 || (!as_sent && arrival.has_skipped_objects))
     steps.emplace_back(step::FollowSkippedObjects{skipping_rule});
-  if (!parts.empty() && !skipped) {
+  if (whole && context.as<DatabaseChange>() != nullptr) {
+    steps.emplace_back(step::ChangeDatabase{});
+  } else if (!parts.empty() && !skipped) {
     steps.emplace_back(step::CreateEnteringTables{});
     if (arrival.decision && !as_sent)
       steps.emplace_back(
@@ -135,6 +137,9 @@ ReplayPlan plan_replay(const Event& event, const Arrival& arrival) {
   if (!arrival.readable) return logged ? ReplayPlan{} : plan_unreadable(arrival);
   // These events are not logged: the worker that has run the statement takes the rows, and any other drops them.
   if (event.context.as<ViewRows>() != nullptr) return {.steps = {step::StoreViewRows{}}};
+  // A probe never stops a subscription.
+  if (event.context.as<Probe>() != nullptr)
+    return {.outcome = logged ? "" : parts_for(event.context, arrival).empty() ? "ignored" : "applied"};
   if (!is_replaced(arrival) && (history.other_time || (arrival.has_own_origin && !arrival.stored_here)))
     return {.steps = {step::RefuseSharedOrigin{}}};
   if (logged) return {};

@@ -103,6 +103,9 @@ struct SettleIndexes {
 
 struct SetSequences {};
 
+// Changes this database's owner or privileges, in place of Run.
+struct ChangeDatabase {};
+
 // Gives generated names the publisher's spelling, and stops if an object was not created.
 struct CheckCreated {};
 
@@ -137,12 +140,12 @@ struct Keep {
 
 }  // namespace step
 
-using Step =
-    std::variant<step::RefuseSharedOrigin, step::CloseWindow, step::IgnoreExtensionRows, step::PrepareTables,
-                 step::CreateEnteringTables, step::CheckSchemas, step::Run, step::StopForRule,
-                 step::FollowSkippedObjects, step::QueueIndex, step::SettleIndexes, step::SetSequences,
-                 step::CheckCreated, step::CheckOutcome, step::CheckExtensions, step::SettleTables, step::SettleTools,
-                 step::RestartCopies, step::Keep, step::AwaitViewRows, step::StoreViewRows, step::CheckValues>;
+using Step = std::variant<step::RefuseSharedOrigin, step::CloseWindow, step::IgnoreExtensionRows, step::PrepareTables,
+                          step::CreateEnteringTables, step::CheckSchemas, step::Run, step::StopForRule,
+                          step::FollowSkippedObjects, step::QueueIndex, step::SettleIndexes, step::SetSequences,
+                          step::CheckCreated, step::CheckOutcome, step::CheckExtensions, step::SettleTables,
+                          step::SettleTools, step::RestartCopies, step::Keep, step::AwaitViewRows, step::StoreViewRows,
+                          step::CheckValues, step::ChangeDatabase>;
 
 struct ReplayPlan {
   std::vector<Step> steps{};

@@ -25,7 +25,8 @@ void adopt_translation(Event& event, const std::string& role) {
     context.body = RowsEnd{};
   else if (context.as<SchemaChange>() != nullptr)
     context.body = SchemaChange{.objects = context.objects(), .tables = tables, .new_schemas = translation.schemas};
-  else if (context.as<SequencePositions>() == nullptr && context.as<ViewRows>() == nullptr)
+  else if (context.as<SequencePositions>() == nullptr && context.as<ViewRows>() == nullptr &&
+           context.as<Probe>() == nullptr)
     context.body = TableUpdate{.tables = tables, .new_schemas = translation.schemas};
 }
 

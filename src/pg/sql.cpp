@@ -6,6 +6,7 @@
 extern "C" {
 #include "common/keywords.h"
 #include "executor/spi.h"
+#include "funcapi.h"
 #include "parser/parser.h"
 #include "parser/scanner.h"
 #include "utils/array.h"
@@ -48,6 +49,13 @@ std::string text_of(Datum value, Oid type) {
 
 Datum to_text(const std::string& text) { return PG(CStringGetTextDatum(text.c_str())); }
 
+Datum to_text_array(const core::Strings& texts) {
+  std::vector<Datum> items;
+  for (const std::string& text : texts) items.push_back(to_text(text));
+  return PointerGetDatum(
+      PG(construct_array(items.data(), static_cast<int>(items.size()), TEXTOID, -1, false, TYPALIGN_INT)));
+}
+
 core::Strings names_in_array(Datum array) {
   ArrayType* whole = PG(DatumGetArrayTypeP(array));
   ArrayIterator iterator = PG(array_create_iterator(whole, 0, nullptr));
@@ -61,6 +69,20 @@ core::Strings names_in_array(Datum array) {
     names.push_back(ARR_ELEMTYPE(whole) == NAMEOID ? NameStr(*DatumGetName(item)) : text_of(item));
   }
   return names;
+}
+
+Datum result_row(FunctionCallInfo fcinfo, const std::vector<std::optional<Datum>>& fields) {
+  return pg::guarded([&] {
+    auto* values = static_cast<Datum*>(palloc(fields.size() * sizeof(Datum)));
+    auto* nulls = static_cast<bool*>(palloc(fields.size() * sizeof(bool)));
+    for (std::size_t i = 0; i < fields.size(); i++) {
+      values[i] = fields[i].value_or(0);
+      nulls[i] = !fields[i];
+    }
+    TupleDesc columns = nullptr;
+    get_call_result_type(fcinfo, nullptr, &columns);
+    return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls));
+  });
 }
 
 core::Tokens scan(const std::string& sql) {

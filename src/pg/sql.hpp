@@ -15,7 +15,11 @@ core::Strings split_identifiers(const std::string& list);
 std::string text_of(Datum text);
 std::string text_of(Datum value, Oid type);
 Datum to_text(const std::string& text);
+Datum to_text_array(const core::Strings& texts);
 core::Strings names_in_array(Datum array);  // of text or name; fails on a null
+
+// The result of a function that has OUT parameters.
+Datum result_row(FunctionCallInfo fcinfo, const std::vector<std::optional<Datum>>& fields);
 
 core::Tokens scan(const std::string& sql);
 std::vector<RawStmt*> parse(const std::string& sql);

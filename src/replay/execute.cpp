@@ -7,6 +7,7 @@
 #include "catalog/publications.hpp"
 #include "core/settings.hpp"
 #include "pg/relations.hpp"
+#include "pg/sequences.hpp"
 #include "pg/sql.hpp"
 #include "replay/own_views.hpp"
 #include "replay/role_settings.hpp"
@@ -27,23 +28,6 @@ namespace ddlrepl::replay {
 namespace {
 
 using core::Language;
-
-Oid find_author(const core::Event& event) {
-  babelfish::check_event(event, subscription::my_subscription().owner);  // without its database, a user is missing too
-  const std::string& name = event.role_name;
-  const Oid author = name.size() < NAMEDATALEN ? PG(get_role_oid(name.c_str(), true)) : InvalidOid;
-  if (!OidIsValid(author))
-    pg::fail({.sqlstate = ERRCODE_UNDEFINED_OBJECT,
-              .text = "role " + pg::quoted(name) + " does not exist on this subscriber",
-              .hint = "Create the role, or name another in its place with ddlrepl.map_role."});
-  const Oid owner = subscription::my_subscription().owner;
-  if (!PG(pg::compat::can_become(owner, author)))
-    pg::fail({.sqlstate = ERRCODE_INSUFFICIENT_PRIVILEGE,
-              .text = "the subscription's owner " + pg::quoted(pg::role_name(owner)) + " cannot become role " +
-                      pg::quoted(name),
-              .hint = "Grant that role to the owner, or give the subscription another owner."});
-  return author;
-}
 
 bool is_standard(const std::string& name) {
   return std::any_of(core::kSettings.begin(), core::kSettings.end(), [&](auto& known) { return name == known.name; });
@@ -81,6 +65,23 @@ std::string text_of(const RawStmt& statement, const std::string& source) {
 }
 
 }  // namespace
+
+Oid find_author(const core::Event& event) {
+  babelfish::check_event(event, subscription::my_subscription().owner);  // without its database, a user is missing too
+  const std::string& name = event.role_name;
+  const Oid author = name.size() < NAMEDATALEN ? PG(get_role_oid(name.c_str(), true)) : InvalidOid;
+  if (!OidIsValid(author))
+    pg::fail({.sqlstate = ERRCODE_UNDEFINED_OBJECT,
+              .text = "role " + pg::quoted(name) + " does not exist on this subscriber",
+              .hint = "Create the role, or name another in its place with ddlrepl.map_role."});
+  const Oid owner = subscription::my_subscription().owner;
+  if (!PG(pg::compat::can_become(owner, author)))
+    pg::fail({.sqlstate = ERRCODE_INSUFFICIENT_PRIVILEGE,
+              .text = "the subscription's owner " + pg::quoted(pg::role_name(owner)) + " cannot become role " +
+                      pg::quoted(name),
+              .hint = "Grant that role to the owner, or give the subscription another owner."});
+  return author;
+}
 
 Execution::Execution(const core::Event& event, subscription::Copies& copies, Editor editor)
     : event_(event), copies_(copies), editor_(std::move(editor)), author_(find_author(event)) {}
@@ -243,8 +244,7 @@ void Execution::set_sequences(const core::SequencePositions& positions) {
                 .text = "sequence " + pg::quoted(sequence.name.text()) + " does not exist on this subscriber",
                 .hint = "Create the sequence."});
     const pg::Role author(author_);
-    PG(DirectFunctionCall3(setval3_oid, ObjectIdGetDatum(oid), Int64GetDatum(sequence.last_value),
-                           BoolGetDatum(sequence.is_called)));
+    pg::set_sequence_position(oid, {.last_value = sequence.last_value, .is_called = sequence.is_called});
   }
 }
 

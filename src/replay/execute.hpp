@@ -54,4 +54,7 @@ class Execution : public pg::OwnWork {
   std::vector<core::Command> ddl_run_;
 };
 
+// The role as which the event runs. Fails unless it exists, and the subscription's owner may become it.
+Oid find_author(const core::Event& event);
+
 }  // namespace ddlrepl::replay

@@ -58,8 +58,9 @@ void Forward::widen_audience() {
     const auto has_table = [&](const core::TableChange& table) {
       return in_scope(*outlet, table.name.schema, table.name.name);
     };
-    const bool wanted = context.as<core::RoleChange>() != nullptr
-                            ? outlet->roles || !outlet->captures
+    const bool wanted = context.as<core::RoleChange>() != nullptr ? outlet->roles || !outlet->captures
+                        : context.as<core::DatabaseChange>() != nullptr
+                            ? outlet->carries_database()
                             : outlet->all_tables || event_.is_bookkeeping() || context.objects().empty() ||
                                   std::any_of(context.objects().begin(), context.objects().end(), has_object) ||
                                   std::any_of(context.tables().begin(), context.tables().end(), has_table);

@@ -3,6 +3,7 @@
 #include "replay/index_builder.hpp"
 
 #include "catalog/extension.hpp"
+#include "pg/background.hpp"
 #include "pg/compat_replication.hpp"
 #include "pg/hooks.hpp"
 #include "pg/relations.hpp"
@@ -15,9 +16,7 @@ extern "C" {
 #include "catalog/dependency.h"
 #include "catalog/pg_authid.h"
 #include "pgstat.h"
-#include "postmaster/bgworker.h"
 #include "storage/ipc.h"
-#include "storage/latch.h"
 #include "storage/lmgr.h"
 #include "tcop/tcopprot.h"
 #include "utils/timestamp.h"
@@ -65,38 +64,10 @@ pid_t builder_holding(Oid table) {
   return 0;
 }
 
-void pause_for(int milliseconds) {
-  pg::guarded([&] {
-    WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds, PG_WAIT_EXTENSION);
-    ResetLatch(MyLatch);
-    CHECK_FOR_INTERRUPTS();
-  });
-}
-
-// A concurrent build or drop commits on its way, so `body` gets memory that outlives transactions, and has no guard
-// around it that would put back a snapshot, a setting or a role.
-void in_transaction(const std::function<void()>& body) {
-  static MemoryContext memory =
-      PG(AllocSetContextCreate(TopMemoryContext, "ddlrepl index builder", ALLOCSET_DEFAULT_SIZES));
-  pg::guarded([] {
-    SetCurrentStatementStartTimestamp();
-    StartTransactionCommand();
-    PushActiveSnapshot(GetTransactionSnapshot());
-    MemoryContextReset(memory);
-    MemoryContextSwitchTo(memory);
-  });
-  body();
-  MemoryContextSwitchTo(TopMemoryContext);
-  pg::guarded([] {
-    if (ActiveSnapshotSet()) PopActiveSnapshot();
-    CommitTransactionCommand();
-  });
-}
-
 void set(const char* name, const char* value) { PG(SetConfigOption(name, value, PGC_SUSET, PGC_S_SESSION)); }
 
 void drop_if_invalid(const QueuedIndex& index) {
-  in_transaction([&] {
+  pg::in_transaction([&] {
     PG(LockRelationOid(index.table, ShareUpdateExclusiveLock));
     const ObjectAddress leftover = pg::relation_address(index.find());
     if (!OidIsValid(leftover.objectId) || PG(get_index_isvalid(leftover.objectId))) return;
@@ -109,7 +80,7 @@ void drop_if_invalid(const QueuedIndex& index) {
 
 void build(const QueuedIndex& index) {
   drop_if_invalid(index);
-  in_transaction([&] {
+  pg::in_transaction([&] {
     if (OidIsValid(index.find())) return;  // An earlier builder ended just before it could say so.
     for (const auto& [name, value] : index.settings) set(name.c_str(), value.c_str());
     pgstat_report_activity(STATE_RUNNING, index.sql.c_str());
@@ -120,7 +91,7 @@ void build(const QueuedIndex& index) {
     PG(pg::compat::define_index(index.table, statement, false));
     SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID, 0);
   });
-  in_transaction([&] { index.remove_from_queue(); });
+  pg::in_transaction([&] { index.remove_from_queue(); });
 }
 
 // Returns whether the index has been built.
@@ -139,7 +110,7 @@ bool build_or_note_failure(const QueuedIndex& index) {
                          .text = "could not build index " + pg::quoted(index.name) + ": " + error.what()});
     const int64 pause = kShortestRetryMs + 2 * TimestampDifferenceMilliseconds(began, GetCurrentTimestamp());
     drop_if_invalid(index);
-    in_transaction([&] { index.note_failure(error.what(), pause); });
+    pg::in_transaction([&] { index.note_failure(error.what(), pause); });
     return false;
   }
 }
@@ -157,7 +128,7 @@ std::optional<QueuedIndex> claim_next() {
 
 bool has_work() {
   bool any = false;
-  in_transaction([&] { any = catalog::installed() && has_queued_indexes(); });
+  pg::in_transaction([&] { any = catalog::installed() && has_queued_indexes(); });
   return any;
 }
 
@@ -170,14 +141,14 @@ void work() {
   while (has_work() && try_lock(kWholeQueue, true)) {
     while (has_work()) {
       std::optional<QueuedIndex> index;
-      in_transaction([&] { index = claim_next(); });
+      pg::in_transaction([&] { index = claim_next(); });
       const bool built = index && build_or_note_failure(*index);
       if (index) {
         unlock(index->table);
         pgstat_report_activity(STATE_IDLE, "");
       }
       // After a cancel, this pause lets replay take the table before the build begins again.
-      pause_for(built ? 0 : kPollMs);
+      pg::sleep(built ? 0 : kPollMs);
     }
     unlock(kWholeQueue);
   }
@@ -189,15 +160,8 @@ bool start_index_builder() {
   if (RecoveryInProgress() || !has_queued_indexes()) return true;
   if (!try_lock(kWholeQueue, true)) return true;
   unlock(kWholeQueue);
-  BackgroundWorker worker{};
-  worker.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
-  worker.bgw_start_time = BgWorkerStart_RecoveryFinished;
+  BackgroundWorker worker = pg::background_worker(kWorkerType, "ddlrepl_build_indexes");
   worker.bgw_restart_time = 1;
-  worker.bgw_main_arg = ObjectIdGetDatum(MyDatabaseId);
-  strlcpy(worker.bgw_name, kWorkerType, BGW_MAXLEN);
-  strlcpy(worker.bgw_type, kWorkerType, BGW_MAXLEN);
-  strlcpy(worker.bgw_library_name, "ddlrepl", BGW_MAXLEN);
-  strlcpy(worker.bgw_function_name, "ddlrepl_build_indexes", BGW_MAXLEN);
   return PG(RegisterDynamicBackgroundWorker(&worker, nullptr));
 }
 
@@ -211,7 +175,7 @@ void take_table_from_builder(Oid table) {
       return;
     }
     kill(builder, SIGINT);
-    pause_for(kPollMs / 10);
+    pg::sleep(kPollMs / 10);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include "babelfish/first_day.hpp"
 #include "catalog/bridge.hpp"
+#include "replay/database.hpp"
 #include "replay/default_path.hpp"
 #include "replay/index_queue.hpp"
 #include "replay/rules.hpp"
@@ -137,5 +138,7 @@ void Runner::run(const step::StoreViewRows&) {
 void Runner::run(const step::CheckValues&) {
   subscription::verify_checksums(std::get<core::RowsEnd>(event_.context.body));
 }
+
+void Runner::run(const step::ChangeDatabase&) { change_database(as_meant_here(), mappings_); }
 
 }  // namespace ddlrepl::replay

@@ -97,7 +97,7 @@ void add_any_object(OperationTable& table) {
       .takes_names_away = may_move_tables,
   };
   table[T_AlterOwnerStmt] = {
-      .classify = [](const AlterOwnerStmt* s) { return class_for(s->objectType); },
+      .classify = [](const AlterOwnerStmt* s) { return class_for_access(s->objectType, {s->object}); },
       .named_objects = object_of<AlterOwnerStmt>,
       .roles = [](const AlterOwnerStmt* s) { return RoleSpecs{s->newowner}; },
       .locks = [](const AlterOwnerStmt* s, Locks& locks) { locks.change(object_of(s).front(), Aspect::privileges); },

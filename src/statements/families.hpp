@@ -36,6 +36,9 @@ auto always(const Node*) {
 // The class of a statement that works on an object of this type.
 core::StatementClass class_for(ObjectType type);
 
+// The same for a statement that changes the owner or the privileges of the objects with these names.
+core::StatementClass class_for_access(ObjectType type, const std::vector<Node*>& names);
+
 // The operation `locks` of a statement whose new object gets its author's default privileges.
 void use_default_privileges(const Node* statement, Locks& locks);
 

@@ -214,7 +214,7 @@ void lock_for_default_privileges(const AlterDefaultPrivilegesStmt* statement, Lo
 
 void add_grants(OperationTable& table) {
   table[T_GrantStmt] = {
-      .classify = [](const GrantStmt* s) { return class_for(s->objtype); },
+      .classify = [](const GrantStmt* s) { return class_for_access(s->objtype, pg::items<Node>(s->objects)); },
       .named_objects = named_by_grant,
       .roles =
           [](const GrantStmt* s) {

@@ -6,6 +6,7 @@
 #include "statements/repack.hpp"
 
 extern "C" {
+#include "commands/dbcommands.h"
 #include "commands/event_trigger.h"
 #include "tcop/utility.h"
 }
@@ -51,6 +52,12 @@ StatementClass class_for(ObjectType type) {
   return shared || type == OBJECT_LARGEOBJECT || type == OBJECT_PUBLICATION || type == OBJECT_SUBSCRIPTION
              ? StatementClass::local
              : StatementClass::schema;
+}
+
+StatementClass class_for_access(ObjectType type, const std::vector<Node*>& names) {
+  const auto is_this_database = [](Node* name) { return PG(get_database_oid(strVal(name), true)) == MyDatabaseId; };
+  return type == OBJECT_DATABASE && std::ranges::any_of(names, is_this_database) ? StatementClass::database
+                                                                                 : class_for(type);
 }
 
 void use_default_privileges(const Node*, Locks& locks) { locks.use_default_privileges(GetUserId()); }

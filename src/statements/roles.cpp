@@ -1,11 +1,17 @@
 // Statements about roles.
 
+#include "catalog/own_tables.hpp"
 #include "pg/compat.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "statements/families.hpp"
 #include "statements/locks.hpp"
 #include "statements/rewrite.hpp"
+
+extern "C" {
+#include "catalog/dependency.h"
+#include "catalog/pg_largeobject.h"
+}
 
 namespace ddlrepl::statements {
 namespace {
@@ -95,6 +101,34 @@ void replay_alter(AlterRoleStmt* statement, const Replay& replay) {
   revoke_for_every_grantor(revoke, replay);
 }
 
+// A switchover removes such a role if the publisher has lost it meanwhile, by a statement that was not captured.
+void replay_create(CreateRoleStmt* statement, const Replay& replay) {
+  replay.run(reinterpret_cast<Node*>(statement));
+  if (!OidIsValid(catalog::own_table_if_any("copied_roles"))) return;
+  const catalog::OwnTablesAccess access;
+  pg::query("INSERT INTO ddlrepl.copied_roles SELECT oid FROM pg_roles WHERE rolname = $1::name ON CONFLICT DO NOTHING",
+            {statement->role});
+}
+
+// The large objects that a switchover has left here are stale, since the role has none on the publisher any more.
+void drop_copied_large_objects(const RoleSpec* role) {
+  const catalog::OwnTablesAccess access;
+  for (const std::string& oid : pg::query_column(
+           "SELECT DISTINCT objid FROM pg_shdepend JOIN ddlrepl.copied_large_objects ON large_object = objid "
+           "WHERE dbid = $1::oid AND classid = 'pg_largeobject'::regclass AND refobjid = $2::oid",
+           {std::to_string(MyDatabaseId), std::to_string(PG(get_rolespec_oid(role, true)))})) {
+    const ObjectAddress object{LargeObjectRelationId, pg::to_oid(oid), 0};
+    PG(performDeletion(&object, DROP_CASCADE, 0));
+    PG(ReleaseDeletionLock(&object));  // There may be more of them than the lock table holds.
+  }
+}
+
+void replay_drop(DropRoleStmt* statement, const Replay& replay) {
+  if (OidIsValid(catalog::own_table_if_any("copied_large_objects")))
+    for (const RoleSpec* role : roles_in({statement->roles})) drop_copied_large_objects(role);
+  replay.run(reinterpret_cast<Node*>(statement));
+}
+
 }  // namespace
 
 void add_roles(OperationTable& table) {
@@ -102,6 +136,7 @@ void add_roles(OperationTable& table) {
       .classify = always<StatementClass::role>,
       .roles = [](const CreateRoleStmt* s) { return roles_in({s->options}); },
       .resolve_text = [](const CreateRoleStmt* s, Rewrite& rewrite) { rewrite.resolve_password(s->options, s->role); },
+      .replay = replay_create,
   };
   table[T_AlterRoleStmt] = {
       .classify = always<StatementClass::role>,
@@ -122,7 +157,7 @@ void add_roles(OperationTable& table) {
       .roles = [](const AlterRoleSetStmt* s) { return roles_in({s->role}); },
       .resolve_text = [](const AlterRoleSetStmt* s, Rewrite& rewrite) { rewrite.note_setting(s->setstmt); },
   };
-  table[T_DropRoleStmt] = {.classify = always<StatementClass::role>};
+  table[T_DropRoleStmt] = {.classify = always<StatementClass::role>, .replay = replay_drop};
   table[T_GrantRoleStmt] = {
       .classify = always<StatementClass::role>,
       .roles =

@@ -1,9 +1,8 @@
 #include "statements/sequences.hpp"
 
-#include "catalog/extension.hpp"
 #include "pg/nodes.hpp"
-#include "pg/session.hpp"
-#include "pg/sql.hpp"
+#include "pg/sequences.hpp"
+#include "pg/relations.hpp"
 #include "statements/families.hpp"
 
 extern "C" {
@@ -21,11 +20,6 @@ int64 bound(DefElem* option, int64 implied, int64 unbounded) {
   return option->arg == nullptr ? implied : PG(defGetInt64(option));
 }
 
-int64 position_of(Oid sequence) {
-  const pg::Role reader(catalog::extension_owner());
-  return std::stoll(pg::query_column("SELECT last_value FROM " + pg::qualified(pg::name_of(sequence))).at(0));
-}
-
 void replay_alter(AlterSeqStmt* statement, const Replay& replay) {
   statement->options = with_position_in_bounds(pg::find_relation(statement->sequence), statement->options);
   replay.run(reinterpret_cast<Node*>(statement));
@@ -41,7 +35,7 @@ List* with_position_in_bounds(Oid sequence, List* options) {
   if (stored == nullptr) return options;
   DefElem* increment = pg::option_named(options, "increment");
   const bool ascends = (increment == nullptr ? stored->seqincrement : PG(defGetInt64(increment))) > 0;
-  const int64 position = position_of(sequence);
+  const int64 position = pg::sequence_position(sequence).value_or(pg::SequencePosition()).last_value;
   const int64 wanted = std::min(std::max(position, bound(minimum, ascends ? 1 : PG_INT64_MIN, PG_INT64_MIN)),
                                 bound(maximum, ascends ? PG_INT64_MAX : -1, PG_INT64_MAX));
   if (wanted == position) return options;

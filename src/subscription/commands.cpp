@@ -9,6 +9,7 @@
 #include "pg/session.hpp"
 #include "subscription/addressing.hpp"
 #include "subscription/copies.hpp"
+#include "subscription/gaps.hpp"
 #include "subscription/peers.hpp"
 #include "subscription/publisher.hpp"
 #include "subscription/records.hpp"
@@ -142,6 +143,7 @@ void after_refresh(const char* name, bool made_slot) {
     return;  // no DDL comes this way
 
   const Publisher publisher(subscription);
+  if (before_refresh.empty()) look_at_slot(subscription, publisher);
   const RemoteTables remote = remote_tables(publisher);
   keep_tables_in_flight(subscription, now, remote);
   if (now.count(catalog::bridge_table()) == 0) return;
@@ -183,6 +185,7 @@ SQL_FUNCTION(ddlrepl_on_subscription) {
   }
   if (const auto* create = AS(CreateSubscriptionStmt, trigger->parsetree)) {
     before_refresh.clear();
+    forget_slot(create->subname);
     after_refresh(create->subname, option(create->options, "connect") && option(create->options, "create_slot"));
     settle_streaming(create);
   }
@@ -191,9 +194,13 @@ SQL_FUNCTION(ddlrepl_on_subscription) {
     const catalog::OwnTablesAccess access;
     pg::query("UPDATE ddlrepl.rules SET subscription = $2 WHERE subscription = $1",
               {strVal(rename->object), rename->newname});
+    follow_rename_with_slot(strVal(rename->object), rename->newname);
   }
-  if (const auto* drop = AS(DropSubscriptionStmt, trigger->parsetree); drop != nullptr && PG(superuser()))
-    remove_records(PG(get_subscription_oid(drop->subname, true)));
+  if (const auto* drop = AS(DropSubscriptionStmt, trigger->parsetree); drop != nullptr && PG(superuser())) {
+    const Oid subscription = PG(get_subscription_oid(drop->subname, true));
+    remove_records(subscription);
+    if (OidIsValid(subscription)) forget_slot(drop->subname);
+  }
   PG_RETURN_VOID();
 }
 
@@ -221,6 +228,10 @@ SQL_FUNCTION(ddlrepl_follow_tables) {
                 .text = "relation " + std::to_string(table) + " is not a table",
                 .hint = "List tables only."});
     if (is_own(table)) continue;
+    if (PG(get_rel_persistence(table)) == RELPERSISTENCE_UNLOGGED && PG(get_rel_relkind(table)) == RELKIND_RELATION) {
+      set_following(subscription, table, {SUBREL_STATE_READY, kReleased});  // Its rows go stale.
+      continue;
+    }
     set_following(subscription, table, kReady);
     for (Oid member : pg::with_descendants(table)) catalog::assume_identity_managed(member);
   }

@@ -45,7 +45,7 @@ std::string cure_for(core::FailureKind kind, const ErrorData& error) {
   const bool connection =
       kind == core::FailureKind::connection || ERRCODE_TO_CATEGORY(error.sqlerrcode) == ERRCODE_CONNECTION_EXCEPTION;
   const std::string cure = connection ? "Check that the publisher is up, that the subscription's connection string is "
-                                        "right, and that its slot and its publications exist."
+                                        "right, and that its publications exist."
                                       : cure_for_rows(kind, error);
   return cure + "  The subscription then retries by itself.";
 }

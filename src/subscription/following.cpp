@@ -4,6 +4,7 @@
 #include "rows/storage.hpp"
 
 extern "C" {
+#include "replication/origin.h"
 #include "replication/worker_internal.h"
 #include "utils/inval.h"
 }
@@ -67,6 +68,12 @@ void empty_for(const Subscription& subscription, Oid table) {
                 .hint = "Grant TRUNCATE on it to the subscription's owner."});
     if (pg::is_table(member)) rows::empty_table(member);
   }
+}
+
+XLogRecPtr progress_of(Oid subscription) {
+  const std::string name = "pg_" + std::to_string(subscription);
+  const RepOriginId origin = PG(replorigin_by_name(name.c_str(), true));
+  return origin == InvalidRepOriginId ? InvalidXLogRecPtr : PG(replorigin_get_progress(origin, false));
 }
 
 std::string subscription_name(Oid subscription) { return pg::str(PG(get_subscription_name(subscription, true))); }

@@ -37,6 +37,9 @@ std::vector<Oid> other_followers(Oid subscription, Oid table);
 // Empties a table, and its partitions, of rows that the subscription is about to bring again.
 void empty_for(const Subscription& subscription, Oid table);
 
+// The end, in the publisher's WAL, of the last transaction that the subscription has committed.
+XLogRecPtr progress_of(Oid subscription);
+
 std::string subscription_name(Oid subscription);
 core::Strings publications_of(const Subscription& subscription);
 

@@ -1,16 +1,17 @@
 #include "subscription/health.hpp"
 
+#include "catalog/own_tables.hpp"
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
 #include "subscription/failures.hpp"
 #include "subscription/following.hpp"
+#include "subscription/gaps.hpp"
 #include "subscription/records.hpp"
+#include "subscription/slot_watch.hpp"
 
 extern "C" {
 #include "access/xlog.h"
-#include "funcapi.h"
 #include "pgstat.h"
-#include "replication/origin.h"
 #include "replication/worker_internal.h"
 #include "storage/proc.h"
 #include "utils/timestamp.h"
@@ -27,7 +28,7 @@ constexpr const char* kSeeTheLog =
     "The server's log has the reason.  With ddlrepl in shared_preload_libraries, it is shown here.";
 
 struct Trouble {
-  const char* state;  // "blocked" or "down"
+  const char* state;  // "blocked", "down" or "gap"; empty if the subscription is at work all the same
   Failure failure;
 };
 
@@ -44,10 +45,7 @@ WorkerState look_at_worker(Oid subscription, Oid table = InvalidOid) {
                .keepalive = worker->reply_lsn};
     LWLockRelease(LogicalRepWorkerLock);
   });
-  if (OidIsValid(table)) return state;
-  const std::string name = "pg_" + std::to_string(subscription);
-  if (const RepOriginId origin = PG(replorigin_by_name(name.c_str(), true)); origin != InvalidRepOriginId)
-    state.progress = PG(replorigin_get_progress(origin, false));
+  if (!OidIsValid(table)) state.progress = progress_of(subscription);
   return state;
 }
 
@@ -133,19 +131,38 @@ bool is_receiving(Oid subscription) {
   return worker.received != InvalidXLogRecPtr && (errors_are_known || worker.age > core::kSecond);
 }
 
-std::optional<Trouble> trouble_of(Oid subscription) {
-  const auto* row = pg::cached<Form_pg_subscription>(SUBSCRIPTIONOID, subscription);
-  if (row == nullptr || RecoveryInProgress()) return std::nullopt;
+std::optional<Trouble> trouble_of_workers(Oid subscription, bool enabled) {
   // The worker is looked at first, so that an error that ends it meanwhile is found on record.
   const bool receiving = is_receiving(subscription);
   // Errors that are on record are counted too, and the tally has to see that they pass.
-  auto counted = counted_trouble(subscription, row->subenabled);
-  if (auto recorded = recorded_trouble(subscription, row->subenabled)) return recorded;
-  if (counted || receiving || !row->subenabled) return counted;
+  auto counted = counted_trouble(subscription, enabled);
+  if (auto recorded = recorded_trouble(subscription, enabled)) return recorded;
+  if (counted || receiving || !enabled) return counted;
   return Trouble{
       "down",
       {.error = "no worker is receiving from the publisher",
        .hint = all_failures_are_recorded() ? "If this lasts, the server's log has the reason." : kSeeTheLog}};
+}
+
+// A lost slot explains whatever else is wrong, and a gap may. The slot is looked at after the workers, so that no
+// worker counts as receiving whose slot has not been seen.
+std::optional<Trouble> trouble_of(Oid subscription) {
+  const auto* row = pg::cached<Form_pg_subscription>(SUBSCRIPTIONOID, subscription);
+  if (row == nullptr || RecoveryInProgress()) return std::nullopt;
+  std::optional<Trouble> trouble = trouble_of_workers(subscription, row->subenabled);
+  const WorkerState worker = look_at_worker(subscription);
+  const bool watched = row->subenabled && OidIsValid(catalog::own_table_if_any("slots"));
+  const core::SlotLook look = watched ? recent_look_at_slot(subscription, worker) : core::SlotLook{.answered = true};
+  if (!look.error.empty() && worker.received == InvalidXLogRecPtr)
+    return Trouble{"down", {.since = trouble ? trouble->failure.since : 0, .error = look.error, .hint = look.hint}};
+  const std::optional<Failure> gap = gap_on_record(NameStr(row->subname));
+  if (trouble && gap) trouble->failure.hint += "  Besides, " + gap->error + ".  " + gap->hint;
+  if (trouble) return trouble;
+  if (gap) return Trouble{"gap", *gap};
+  if (look.answered) return std::nullopt;
+  return Trouble{"",
+                 {.error = "the publisher could not be asked whether the slot is still the same",
+                  .hint = "That takes a free background worker here, and a free WAL sender there."}};
 }
 
 pg::Field text_or_null(const std::string& text) { return text.empty() ? pg::Field() : pg::to_text(text); }
@@ -160,20 +177,6 @@ std::vector<pg::Field> fields_of(const Failure& failure) {
           failure.since == 0 ? pg::Field() : TimestampTzGetDatum(failure.since)};
 }
 
-Datum result_row(FunctionCallInfo fcinfo, const std::vector<pg::Field>& fields) {
-  return pg::guarded([&] {
-    auto* values = static_cast<Datum*>(palloc(fields.size() * sizeof(Datum)));
-    auto* nulls = static_cast<bool*>(palloc(fields.size() * sizeof(bool)));
-    for (std::size_t i = 0; i < fields.size(); i++) {
-      values[i] = fields[i].value_or(0);
-      nulls[i] = !fields[i];
-    }
-    TupleDesc columns = nullptr;
-    get_call_result_type(fcinfo, nullptr, &columns);
-    return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls));
-  });
-}
-
 }  // namespace
 
 std::optional<Failure> current_failure(Oid subscription) { return on_record(subscription, FailureKind::apply); }
@@ -182,7 +185,7 @@ std::optional<Failure> current_failure(Oid subscription) { return on_record(subs
 SQL_FUNCTION(ddlrepl_failure) {
   const auto trouble = trouble_of(PG_GETARG_OID(0));
   if (!trouble || strcmp(trouble->state, "blocked") != 0) PG_RETURN_NULL();
-  return result_row(fcinfo, fields_of(trouble->failure));
+  return pg::result_row(fcinfo, fields_of(trouble->failure));
 }
 
 SQL_FUNCTION(ddlrepl_trouble) {
@@ -191,7 +194,7 @@ SQL_FUNCTION(ddlrepl_trouble) {
   std::vector<pg::Field> fields = fields_of(trouble->failure);
   fields.emplace_back(pg::to_text(trouble->state));
   fields.push_back(trouble->failure.rule == 0 ? pg::Field() : Int64GetDatum(trouble->failure.rule));
-  return result_row(fcinfo, fields);
+  return pg::result_row(fcinfo, fields);
 }
 
 }  // namespace ddlrepl::subscription

@@ -1,5 +1,7 @@
 #include "subscription/publisher.hpp"
 
+#include "core/fingerprint.hpp"
+
 extern "C" {
 #include "replication/slot.h"
 #include "utils/tuplestore.h"
@@ -14,7 +16,7 @@ Publisher::Publisher(const Subscription& subscription) {
 }
 
 Publisher::~Publisher() {
-  if (connected()) walrcv_disconnect(connection_);
+  if (connected() && !is_borrowed_) walrcv_disconnect(connection_);
 }
 
 WalReceiverConn* Publisher::connection() const {
@@ -47,19 +49,19 @@ void Publisher::drop_slot(const std::string& name) const {
   PG(ReplicationSlotDropAtPubNode(open, pstrdup(name.c_str()), true));
 }
 
-std::string Publisher::fingerprint() const {
-  return query(
-             "SELECT pg_catalog.concat_ws(' ', extract(epoch FROM pg_catalog.pg_postmaster_start_time()), "
-             "pg_catalog.current_setting('port'), pg_catalog.current_database())",
-             1)
-      .at(0)
-      .at(0);
-}
+std::string Publisher::fingerprint() const { return query(core::kFingerprintQuery, 1).at(0).at(0); }
 
 std::string copy_slot_name(Oid subscription, Oid table) {
   char name[NAMEDATALEN];
   PG(ReplicationSlotNameForTablesync(subscription, table, name, sizeof name));
   return name;
+}
+
+// Null if the publisher cannot be reached.
+SQL_FUNCTION(ddlrepl_publisher_of) {
+  const Publisher publisher(*PG(GetSubscription(get_subscription_oid(NameStr(*PG_GETARG_NAME(0)), false), false)));
+  if (!publisher.connected()) PG_RETURN_NULL();
+  return pg::to_text(publisher.fingerprint());
 }
 
 }  // namespace ddlrepl::subscription

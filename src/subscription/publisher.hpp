@@ -9,6 +9,7 @@ namespace ddlrepl::subscription {
 class Publisher {
  public:
   explicit Publisher(const Subscription& subscription);
+  explicit Publisher(WalReceiverConn* borrowed) : connection_(borrowed), is_borrowed_(true) {}
   ~Publisher();
   Publisher(const Publisher&) = delete;
 
@@ -16,13 +17,13 @@ class Publisher {
   pg::Rows query(const std::string& sql, int columns) const;  // each of type text
   void drop_slot(const std::string& name) const;              // if it exists
 
-  // The same through any connection to the same database of the same running server.
-  std::string fingerprint() const;
+  std::string fingerprint() const;  // see core/fingerprint.hpp
 
  private:
   WalReceiverConn* connection() const;
 
   WalReceiverConn* connection_;
+  bool is_borrowed_ = false;
   std::string error_;
 };
 

@@ -18,12 +18,11 @@ class RecordFile {
   std::optional<Record> read() const {
     return core::unpack<Record>(bytes());
   }
+  std::string bytes() const;
   void write(const std::string& bytes) const;
   void remove() const;
 
  private:
-  std::string bytes() const;
-
   std::string path_;
 };
 

@@ -49,11 +49,12 @@ void run_past_stale_rows(Node* statement, const std::function<void(Node*)>& run)
       const auto cause =
           std::find_if(stale.begin(), stale.end(), [&](Oid table) { return may_be_caused_by(error.data(), table); });
       if (cause == stale.end()) throw;
-      pg::report(WARNING, {.sqlstate = ERRCODE_WARNING,
-                           .text = "emptying unlogged table " + pg::quoted(pg::name_of(*cause).text()),
-                           .hint = "SET LOGGED on the publisher sends its rows again.",
-                           .detail = std::string("Its rows date from when it was logged, and fail a statement: ") +
-                                     error.what()});
+      pg::report(WARNING,
+                 {.sqlstate = ERRCODE_WARNING,
+                  .text = "emptying unlogged table " + pg::quoted(pg::name_of(*cause).text()),
+                  .hint = "SET LOGGED on the publisher sends its rows again.",
+                  .detail = std::string("Its rows are a stale copy of the publisher's, and fail a statement: ") +
+                            error.what()});
       empty_for(my_subscription(), *cause);
       stale.erase(cause);
     }

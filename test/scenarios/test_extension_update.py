@@ -102,7 +102,7 @@ def test_subscriber_first_stops_nothing(old_pair):
     pair.pub.sql(MIGRATION.format("all_new"))
     pair.enable()
     pair.converge()
-    assert pair.sub.column(FORMATS) == [1, 2]
+    assert pair.sub.column(FORMATS) == [1, 3]
     assert pair.outcomes() == ["applied"] * len(pair.events())
     assert "replaying event" not in pair.sub.node.log()
 

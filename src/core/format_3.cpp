@@ -1,4 +1,4 @@
-// Format 2. The key "kind" says which other keys the event may have.
+// Format 3, which only adds to format 2. The key "kind" says which other keys the event may have.
 
 #include "core/formats.hpp"
 #include "core/shared_fields.hpp"
@@ -10,8 +10,8 @@ namespace json {
 enum class Kind : std::size_t {};
 
 auto labels(As<Kind>) {
-  constexpr std::array kNames{"statement", "role",     "script_start", "script_end",
-                              "tables",    "rows_end", "sequences",    "view_rows"};
+  constexpr std::array kNames{"statement", "role",      "script_start", "script_end", "tables",
+                              "rows_end",  "sequences", "view_rows",    "probe",      "database"};
   static_assert(kNames.size() == std::variant_size_v<Body>);
   return kNames;
 }
@@ -125,6 +125,21 @@ void fields(V& v, SequencePositions& positions) {
 }
 
 template <class V>
+void fields(V&, Probe&) {}
+
+auto labels(As<DatabaseChange::Verb>) { return std::array{"grant", "revoke", "give"}; }
+
+template <class V>
+void fields(V& v, DatabaseChange& change) {
+  v.required("verb", change.verb);
+  v("role", change.role);
+  v("privileges", change.privileges);
+  v("grant_option", change.grant_option);
+  for (const std::string& privilege : change.privileges)
+    expect(contains({"CONNECT", "CREATE", "TEMPORARY"}, privilege), "privileges", "a list of a database's privileges");
+}
+
+template <class V>
 void fields(V& v, Untranslated& object) {
   v.required("kind", object.kind);
   v.required("identity", object.identity);
@@ -150,7 +165,7 @@ Body empty_body(Kind kind, std::index_sequence<Index...>) {
 
 template <class V>
 void fields(V& v, Context& context) {
-  common_fields(v, context, 2);
+  common_fields(v, context, 3);
   v("autocommit", context.autocommit);
   v("translation", context.translation);
   auto kind = static_cast<Kind>(context.body.index());
@@ -167,7 +182,7 @@ Json encode(const Context& context) {
   return json;
 }
 
-Context decode_format_2(const Json& json, const std::string&) {
+Context decode_format_3(const Json& json, const std::string&) {
   Context context;
   json::Reader::read(json, "context", context);
   return context;
