@@ -53,7 +53,7 @@ def damaged(random, contexts):
     elif fault == "deep":
         container[key] = "DEEP"
     elif fault == "format":
-        context["format"] = random.choice([0, -1, 3, 2**40])
+        context["format"] = random.choice([0, -1, 4, 2**40])
     elif fault == "range":
         context["transaction_start"] = random.choice([2**63 - 1, -(2**63), 10**400])
     else:

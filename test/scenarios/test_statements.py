@@ -299,7 +299,7 @@ def test_event_describes_its_statement(pair):
     [event] = pair.events()
     assert (event.command_tag, event.role_name, event.dialect) == ("CREATE TABLE", "alice", "postgres")
     assert event.search_path.replace(" ", "").startswith("public")
-    assert event.logical_database is None and event.context["format"] == 2
+    assert event.logical_database is None and event.context["format"] == 3
     assert pair.sub.records("SELECT * FROM ddlrepl.ddl_events WHERE id = %s", event.id) == [event]
 
 

@@ -54,7 +54,7 @@ Document in_format(int format, const Sample& sample) {
   context.update(Document::parse('{' + join(sample.members, ",") + '}'));
   context["format"] = format;
   if (format == 1 && sample.phase != nullptr) context["phase"] = sample.phase;
-  if (format == 2) context["kind"] = sample.kind;
+  if (format >= 2) context["kind"] = sample.kind;
   return context;
 }
 
@@ -92,13 +92,13 @@ Document written(const Context& context) { return owned(encode(context)); }
 }  // namespace
 
 TEST_CASE("every kind is read whole from each format, and written in the newest") {
-  const int format = GENERATE(1, 2);
+  const int format = GENERATE(1, 2, 3);
   for (const Sample& sample : kSamples)
-    CHECK(written(read(in_format(format, sample), sample.command_tag)) == in_format(2, sample));
+    CHECK(written(read(in_format(format, sample), sample.command_tag)) == in_format(3, sample));
 }
 
 TEST_CASE("a kind has only its own keys") {
-  Document context = in_format(2, kSamples.at(1));
+  Document context = in_format(3, kSamples.at(1));
   REQUIRE(read(context).as<RoleChange>() != nullptr);
   context["tables"] = Document::array();
   CHECK_THROWS_AS(read(context), Malformed);
@@ -106,11 +106,11 @@ TEST_CASE("a kind has only its own keys") {
 
 TEST_CASE("empty fields are left out") {
   CHECK(written({}) ==
-        Document::parse(R"({"format": 2, "kind": "statement", "publications": [], "transaction_start": 0})"));
+        Document::parse(R"({"format": 3, "kind": "statement", "publications": [], "transaction_start": 0})"));
 }
 
 TEST_CASE("a later format is not called malformed") {
-  CHECK_THROWS_AS(read(Document::parse(R"({"format": 3, "anything": []})")), UnknownFormat);
+  CHECK_THROWS_AS(read(Document::parse(R"({"format": 4, "anything": []})")), UnknownFormat);
   CHECK_THROWS_AS(read(Document::parse(R"({"format": "1"})")), Malformed);
 }
 
@@ -123,7 +123,7 @@ TEST_CASE("the error names the key") {
 }
 
 TEST_CASE("a value of the wrong type is malformed wherever it stands") {
-  const int format = GENERATE(1, 2);
+  const int format = GENERATE(1, 2, 3);
   for (const Sample& sample : kSamples) {
     const Document given = in_format(format, sample);
     const Document leaves = given.flatten();
