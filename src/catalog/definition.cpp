@@ -53,6 +53,11 @@ std::string sequence_options(const FormData_pg_sequence& sequence) {
          std::to_string(sequence.seqcache) + (sequence.seqcycle ? " CYCLE" : "");
 }
 
+bool has_bounds_within(const FormData_pg_sequence& sequence, Oid type) {
+  const int64 most = type == INT2OID ? PG_INT16_MAX : type == INT4OID ? PG_INT32_MAX : PG_INT64_MAX;
+  return sequence.seqmin >= -most - 1 && sequence.seqmax <= most;
+}
+
 const char* storage_name(char storage) {
   return storage == TYPSTORAGE_PLAIN      ? "PLAIN"
          : storage == TYPSTORAGE_EXTERNAL ? "EXTERNAL"
@@ -114,12 +119,18 @@ void TableDefinition::write_sequences() {
         edge->classid == RelationRelationId ? pg::cached<Form_pg_sequence>(SEQRELID, edge->objid) : nullptr;
     if (sequence == nullptr) continue;
     const std::string name = relation_text(edge->objid);
-    if (edge->deptype == DEPENDENCY_INTERNAL)
-      identity_options_[edge->refobjsubid] = "SEQUENCE NAME " + name + ' ' + sequence_options(*sequence);
+    const std::string typed =
+        name + " AS " + PG(format_type_be(sequence->seqtypid)) + ' ' + sequence_options(*sequence);
+    if (edge->deptype == DEPENDENCY_INTERNAL) {
+      // CREATE TABLE gives the sequence its column's type, but LIKE and ALTER SEQUENCE may have left it with another.
+      const Oid type = PG(get_atttype(writer_.oid(), edge->refobjsubid));
+      identity_options_[edge->refobjsubid] =
+          "SEQUENCE NAME " + name + (has_bounds_within(*sequence, type) ? ' ' + sequence_options(*sequence) : "");
+      if (type != sequence->seqtypid) writer_.add(kSettings, "ALTER SEQUENCE " + typed + " RESTART");
+    }
     if (edge->deptype != DEPENDENCY_AUTO) continue;
     const bool unlogged = PG(get_rel_persistence(edge->objid)) == RELPERSISTENCE_UNLOGGED;
-    writer_.add(kSequences, (unlogged ? "CREATE UNLOGGED SEQUENCE " : "CREATE SEQUENCE ") + name + " AS " +
-                                PG(format_type_be(sequence->seqtypid)) + ' ' + sequence_options(*sequence));
+    writer_.add(kSequences, (unlogged ? "CREATE UNLOGGED SEQUENCE " : "CREATE SEQUENCE ") + typed);
     writer_.add(kSettings, "ALTER SEQUENCE " + name + " OWNED BY " + writer_.name() + '.' +
                                pg::identifier(PG(get_attname(writer_.oid(), edge->refobjsubid, false))));
   }
