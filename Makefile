@@ -14,7 +14,7 @@ EXTENSION = ddlrepl
 MODULE_big = ddlrepl
 DATA = $(notdir $(wildcard $(ROOT)/ddlrepl--*.sql))
 
-SOURCES = $(filter-out $(ROOT)/src/cli/%,$(wildcard $(ROOT)/src/*.cpp $(ROOT)/src/*/*.cpp))
+SOURCES = $(filter-out $(ROOT)/src/cli/%,$(sort $(shell find $(ROOT)/src -name '*.cpp')))
 OBJS = $(SOURCES:$(ROOT)/%.cpp=%.o)
 CORE_OBJS = $(filter src/core/%,$(OBJS))
 UNIT_TEST_OBJS = $(patsubst $(ROOT)/%.cpp,%.o,$(wildcard $(ROOT)/test/unit/*.cpp))

@@ -8,8 +8,11 @@ from pathlib import Path
 from typing import Optional
 
 # A folder may include its own headers and those of the folders before it.
-LAYERS = "core pg catalog babelfish statements rows translate subscription capture replay plugin".split()
+LAYERS = "core pg catalog store dialect statements rows subscription capture replay fence babelfish plugin".split()
 MAY_INCLUDE = {layer: LAYERS[: position + 1] for position, layer in enumerate(LAYERS)} | {"cli": ["core", "cli"]}
+# These still call into the folders on top.
+for layer in ("statements", "rows", "capture", "replay"):
+    MAY_INCLUDE[layer] += ["fence", "babelfish"]
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 

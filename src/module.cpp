@@ -1,7 +1,7 @@
 // Loading the library.
 
 #include "babelfish/server.hpp"
-#include "capture/fence.hpp"
+#include "fence/fence.hpp"
 #include "capture/hooks.hpp"
 #include "capture/preload.hpp"
 #include "replay/trigger.hpp"
@@ -9,9 +9,9 @@
 #include "subscription/commits.hpp"
 #include "subscription/key_sequences.hpp"
 #include "subscription/slot_watch.hpp"
-#include "translate/changes.hpp"
-#include "translate/sender.hpp"
-#include "translate/subscriber.hpp"
+#include "babelfish/translate/changes.hpp"
+#include "babelfish/translate/sender.hpp"
+#include "babelfish/translate/subscriber.hpp"
 
 extern "C" {
 #include "utils/guc.h"
@@ -36,6 +36,6 @@ void _PG_init(void) {
   translate::watch_senders();
   translate::watch_workers();
   pg::install_hooks(capture::on_utility);
-  capture::install_fence();  // Its hooks must be the first to run, and so are installed last.
-  capture::install_fence_signal();
+  fence::install_fence();  // Its hooks must be the first to run, and so are installed last.
+  fence::install_fence_signal();
 }

@@ -1,6 +1,6 @@
 #include "capture/preload.hpp"
 
-#include "capture/fence.hpp"
+#include "fence/fence.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 
@@ -110,7 +110,7 @@ void start_preloading() {
 }
 
 void stop_preloading() {
-  if (is_fenced()) return;  // The fence holds only for sessions that load the library.
+  if (fence::is_fenced()) return;  // The fence holds only for sessions that load the library.
   const pg::Role role(BOOTSTRAP_SUPERUSERID);
   auto libraries = entry_for(MyDatabaseId);
   if (!libraries || !core::contains(*libraries, "ddlrepl") || *libraries == server_list()) return;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/table_changes.hpp"
-#include "translate/changes.hpp"
+#include "babelfish/translate/changes.hpp"
 
 namespace ddlrepl::capture {
 

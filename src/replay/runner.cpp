@@ -6,7 +6,7 @@
 #include "replay/default_path.hpp"
 #include "replay/index_queue.hpp"
 #include "replay/rules.hpp"
-#include "replay/tds_route.hpp"
+#include "babelfish/tds_route.hpp"
 #include "replay/verify.hpp"
 #include "statements/repack.hpp"
 #include "rows/views.hpp"

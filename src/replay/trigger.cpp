@@ -8,12 +8,12 @@
 #include "replay/restoring.hpp"
 #include "replay/rules.hpp"
 #include "replay/runner.hpp"
-#include "replay/tds_route.hpp"
+#include "babelfish/tds_route.hpp"
 #include "subscription/addressing.hpp"
 #include "subscription/cures.hpp"
 #include "subscription/failures.hpp"
 #include "subscription/heartbeat.hpp"
-#include "translate/subscriber.hpp"
+#include "babelfish/translate/subscriber.hpp"
 
 extern "C" {
 #include "commands/trigger.h"

@@ -1,11 +1,11 @@
-#include "replay/tds_session.hpp"
+#include "babelfish/tds_session.hpp"
 
 #include "babelfish/engine.hpp"
 #include "babelfish/server.hpp"
 #include "babelfish/settings.hpp"
 #include "babelfish/statement.hpp"
 #include "babelfish/tds_pool.hpp"
-#include "capture/fence.hpp"
+#include "fence/fence.hpp"
 #include "catalog/identity.hpp"
 #include "catalog/objects.hpp"
 #include "core/formats.hpp"
@@ -15,7 +15,7 @@
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "replay/outcome.hpp"
-#include "replay/tds_receipt.hpp"
+#include "babelfish/tds_receipt.hpp"
 #include "replay/verify.hpp"
 #include "subscription/following.hpp"
 
@@ -173,7 +173,7 @@ void accept(const std::string& text) {
     next_utility = std::exchange(ProcessUtility_hook, on_utility);
     PG(RegisterXactCallback(on_transaction, nullptr));
   }
-  capture::bypass_fence();
+  fence::bypass_fence();
   set("ddlrepl.capture", "off", PGC_SUSET);
   set("lock_timeout", std::string(member(json, "lock_timeout").text), PGC_SUSET);
   set("statement_timeout", "0", PGC_SUSET);

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "pg/nodes.hpp"
-#include "translate/support.hpp"
-#include "translate/types.hpp"
+#include "babelfish/translate/support.hpp"
+#include "babelfish/translate/types.hpp"
 
 namespace ddlrepl::translate {
 

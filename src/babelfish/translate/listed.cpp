@@ -5,8 +5,8 @@
 #include "pg/columns.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
-#include "translate/objects.hpp"
-#include "translate/types.hpp"
+#include "babelfish/translate/objects.hpp"
+#include "babelfish/translate/types.hpp"
 
 extern "C" {
 #include "catalog/dependency.h"

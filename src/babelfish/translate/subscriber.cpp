@@ -1,10 +1,10 @@
-#include "translate/subscriber.hpp"
+#include "babelfish/translate/subscriber.hpp"
 
 #include "babelfish/server.hpp"
 #include "pg/compat.hpp"
 #include "pg/sql.hpp"
-#include "translate/ledger.hpp"
-#include "translate/support.hpp"
+#include "babelfish/translate/ledger.hpp"
+#include "babelfish/translate/support.hpp"
 
 extern "C" {
 #include "catalog/pg_collation.h"

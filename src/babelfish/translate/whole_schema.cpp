@@ -6,9 +6,9 @@
 #include "core/migration.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
-#include "translate/descriptions.hpp"
-#include "translate/existing_rows.hpp"
-#include "translate/objects.hpp"
+#include "babelfish/translate/descriptions.hpp"
+#include "babelfish/translate/existing_rows.hpp"
+#include "babelfish/translate/objects.hpp"
 
 extern "C" {
 #include "funcapi.h"

@@ -2,7 +2,7 @@
 // transaction_read_only. Behind the fence both show as "on", as the server's own in_hot_standby does on a standby.
 // Their real values are not touched. So there is nothing to restore, no role's setting hides the fence, and a session
 // that began behind it can write as soon as it is lifted.
-#include "capture/fence.hpp"
+#include "fence/fence.hpp"
 
 #include "pg/compat.hpp"
 
@@ -11,7 +11,7 @@ extern "C" {
 #include "utils/guc_tables.h"
 }
 
-namespace ddlrepl::capture {
+namespace ddlrepl::fence {
 namespace {
 
 bool seen_fenced = false;  // The server reports settings between transactions, where no catalog can be read.
@@ -48,4 +48,4 @@ void install_fence_signal() {
   if (fenced) BeginReportingGUCOptions();
 }
 
-}  // namespace ddlrepl::capture
+}  // namespace ddlrepl::fence

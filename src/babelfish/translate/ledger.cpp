@@ -1,4 +1,4 @@
-#include "translate/ledger.hpp"
+#include "babelfish/translate/ledger.hpp"
 
 #include "catalog/own_tables.hpp"
 #include "core/event.hpp"

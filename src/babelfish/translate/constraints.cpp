@@ -3,8 +3,8 @@
 #include "catalog/identity.hpp"
 #include "pg/compat_constraints.hpp"
 #include "pg/sql.hpp"
-#include "translate/objects.hpp"
-#include "translate/translator.hpp"
+#include "babelfish/translate/objects.hpp"
+#include "babelfish/translate/translator.hpp"
 
 extern "C" {
 #include "catalog/dependency.h"

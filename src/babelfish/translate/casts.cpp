@@ -4,7 +4,7 @@
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
-#include "translate/translator.hpp"
+#include "babelfish/translate/translator.hpp"
 
 extern "C" {
 #include "catalog/pg_language.h"

@@ -1,10 +1,10 @@
-#include "translate/types.hpp"
+#include "babelfish/translate/types.hpp"
 
 #include <climits>
 
 #include "catalog/extension.hpp"
 #include "pg/columns.hpp"
-#include "translate/support.hpp"
+#include "babelfish/translate/support.hpp"
 
 namespace ddlrepl::translate {
 namespace {

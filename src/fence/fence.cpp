@@ -1,5 +1,5 @@
-// Enforcing the fence. Raising and lifting it is in fence_functions.cpp.
-#include "capture/fence.hpp"
+// Enforcing the fence. Raising and lifting it is in functions.cpp.
+#include "fence/fence.hpp"
 
 #include "catalog/extension.hpp"
 #include "catalog/own_tables.hpp"
@@ -23,7 +23,7 @@ extern "C" {
 #include "utils/resowner.h"
 }
 
-namespace ddlrepl::capture {
+namespace ddlrepl::fence {
 namespace {
 
 constexpr int kReasonColumn = 3;
@@ -352,4 +352,4 @@ LOCKTAG fence_lock() {
   return tag;
 }
 
-}  // namespace ddlrepl::capture
+}  // namespace ddlrepl::fence

@@ -1,4 +1,4 @@
-#include "translate/sender.hpp"
+#include "babelfish/translate/sender.hpp"
 
 #include "babelfish/engine.hpp"
 #include "catalog/publications.hpp"

@@ -4,8 +4,8 @@
 #include "pg/columns.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
-#include "translate/objects.hpp"
-#include "translate/translator.hpp"
+#include "babelfish/translate/objects.hpp"
+#include "babelfish/translate/translator.hpp"
 
 extern "C" {
 #include "catalog/pg_rewrite.h"

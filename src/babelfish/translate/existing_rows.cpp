@@ -1,10 +1,10 @@
-#include "translate/existing_rows.hpp"
+#include "babelfish/translate/existing_rows.hpp"
 
 #include "catalog/extension.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "rows/storage.hpp"
-#include "translate/translator.hpp"
+#include "babelfish/translate/translator.hpp"
 
 extern "C" {
 #include "catalog/pg_sequence.h"

@@ -5,7 +5,7 @@
 
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
-#include "translate/translator.hpp"
+#include "babelfish/translate/translator.hpp"
 
 extern "C" {
 #include "optimizer/optimizer.h"

@@ -1,4 +1,4 @@
-#include "translate/support.hpp"
+#include "babelfish/translate/support.hpp"
 
 #include "pg/sql.hpp"
 

@@ -1,4 +1,4 @@
-#include "replay/tds_receipt.hpp"
+#include "babelfish/tds_receipt.hpp"
 
 #include "catalog/extension.hpp"
 #include "pg/relations.hpp"

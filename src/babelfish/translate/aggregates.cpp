@@ -1,7 +1,7 @@
 // Aggregates and window functions.
 
 #include "pg/session.hpp"
-#include "translate/translator.hpp"
+#include "babelfish/translate/translator.hpp"
 
 extern "C" {
 #include "catalog/pg_aggregate.h"

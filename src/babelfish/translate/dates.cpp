@@ -1,6 +1,6 @@
 // DATEPART, DATENAME, DATEADD and DATEDIFF. Babelfish's parser has given each part of a date one spelling.
 
-#include "translate/translator.hpp"
+#include "babelfish/translate/translator.hpp"
 
 namespace ddlrepl::translate {
 namespace {

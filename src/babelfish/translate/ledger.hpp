@@ -1,7 +1,7 @@
 // ddlrepl's two tables about translation. They are read and written directly, since every statement does that.
 #pragma once
 
-#include "translate/objects.hpp"
+#include "babelfish/translate/objects.hpp"
 
 namespace ddlrepl::translate {
 

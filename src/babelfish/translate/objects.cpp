@@ -1,9 +1,9 @@
-#include "translate/objects.hpp"
+#include "babelfish/translate/objects.hpp"
 
 #include "catalog/objects.hpp"
 #include "pg/sql.hpp"
-#include "translate/support.hpp"
-#include "translate/types.hpp"
+#include "babelfish/translate/support.hpp"
+#include "babelfish/translate/types.hpp"
 
 extern "C" {
 #include "catalog/dependency.h"

@@ -2,7 +2,7 @@
 
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
-#include "translate/translator.hpp"
+#include "babelfish/translate/translator.hpp"
 
 extern "C" {
 #include "catalog/pg_namespace.h"

@@ -1,10 +1,10 @@
-#include "replay/tds_route.hpp"
+#include "babelfish/tds_route.hpp"
 
 #include "babelfish/replay.hpp"
 #include "babelfish/tds_pool.hpp"
 #include "core/tsql_text.hpp"
-#include "replay/tds_receipt.hpp"
-#include "replay/tds_session.hpp"
+#include "babelfish/tds_receipt.hpp"
+#include "babelfish/tds_session.hpp"
 
 namespace ddlrepl::replay {
 namespace {

@@ -1,13 +1,13 @@
-#include "translate/changes.hpp"
+#include "babelfish/translate/changes.hpp"
 
 #include "babelfish/server.hpp"
 #include "catalog/own_tables.hpp"
 #include "core/migration.hpp"
 #include "pg/sql.hpp"
 #include "statements/operations.hpp"
-#include "translate/descriptions.hpp"
-#include "translate/existing_rows.hpp"
-#include "translate/ledger.hpp"
+#include "babelfish/translate/descriptions.hpp"
+#include "babelfish/translate/existing_rows.hpp"
+#include "babelfish/translate/ledger.hpp"
 
 extern "C" {
 #include "catalog/pg_default_acl.h"

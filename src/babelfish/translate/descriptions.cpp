@@ -1,8 +1,8 @@
-#include "translate/descriptions.hpp"
+#include "babelfish/translate/descriptions.hpp"
 
 #include "babelfish/catalogs.hpp"
 #include "pg/sql.hpp"
-#include "translate/objects.hpp"
+#include "babelfish/translate/objects.hpp"
 
 extern "C" {
 #include "catalog/pg_namespace.h"

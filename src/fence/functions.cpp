@@ -3,7 +3,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "capture/fence.hpp"
+#include "fence/fence.hpp"
 #include "capture/preload.hpp"
 #include "catalog/extension.hpp"
 #include "pg/background.hpp"
@@ -19,7 +19,7 @@ extern "C" {
 #include "utils/inval.h"
 }
 
-namespace ddlrepl::capture {
+namespace ddlrepl::fence {
 namespace {
 
 constexpr int kPollMilliseconds = 5;
@@ -54,7 +54,7 @@ std::vector<MappedFile> mapped_code(const std::string& process) {
 // Without shared memory of its own, the library cannot keep a list of the sessions that have loaded it. But the kernel
 // knows which processes have mapped its file, and tells an older version's file from this one.
 core::Strings sessions_without_library(bool including_starting) {
-  if (is_shared_preloaded()) return {};
+  if (capture::is_shared_preloaded()) return {};
   const auto address = reinterpret_cast<std::uintptr_t>(&install_fence);
   std::string library;
   for (const MappedFile& file : mapped_code("self"))
@@ -93,7 +93,7 @@ bool make_new_sessions_load_library() {
   if (!is_new) return false;
   // Sessions that connect wait for this lock, and so find the setting when the transaction has committed.
   PG(LockSharedObject(DatabaseRelationId, MyDatabaseId, 0, ShareLock));
-  add_to_preload_list();
+  capture::add_to_preload_list();
   return true;
 }
 
@@ -147,7 +147,7 @@ SQL_FUNCTION(ddlrepl_fence) {
                "coalesce($1, f.reason)",
                {PG_ARGISNULL(0) ? pg::Value() : pg::text_of(PG_GETARG_DATUM(0))});
   admit_transaction();
-  if (is_shared_preloaded()) PG_RETURN_VOID();
+  if (capture::is_shared_preloaded()) PG_RETURN_VOID();
   // Sessions are ended last, when nothing is left that could refuse, but for what one of them prepares at that moment.
   const bool is_new = make_new_sessions_load_library();
   refuse_lasting_prepared_transactions();
@@ -176,4 +176,4 @@ SQL_FUNCTION(ddlrepl_sessions_without_library) {
   return PG(OidInputFunctionCall(F_ARRAY_IN, pstrdup(array.c_str()), INT4OID, -1));
 }
 
-}  // namespace ddlrepl::capture
+}  // namespace ddlrepl::fence

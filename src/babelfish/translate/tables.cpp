@@ -2,8 +2,8 @@
 
 #include "pg/columns.hpp"
 #include "pg/sql.hpp"
-#include "translate/objects.hpp"
-#include "translate/translator.hpp"
+#include "babelfish/translate/objects.hpp"
+#include "babelfish/translate/translator.hpp"
 
 extern "C" {
 #include "catalog/dependency.h"

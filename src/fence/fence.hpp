@@ -10,7 +10,7 @@ extern "C" {
 #include "storage/lock.h"
 }
 
-namespace ddlrepl::capture {
+namespace ddlrepl::fence {
 
 // Call it after the other hooks have been installed, so that a writer waits before they lock anything.
 void install_fence();
@@ -34,4 +34,4 @@ void admit_transaction();
 // The lock that writers share.
 LOCKTAG fence_lock();
 
-}  // namespace ddlrepl::capture
+}  // namespace ddlrepl::fence
