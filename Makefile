@@ -14,8 +14,8 @@ EXTENSION = ddlrepl
 MODULE_big = ddlrepl
 DATA = $(notdir $(wildcard $(ROOT)/ddlrepl--*.sql))
 
-SOURCES = $(filter-out $(ROOT)/src/cli/%,$(sort $(shell find $(ROOT)/src -name '*.cpp')))
-OBJS = $(SOURCES:$(ROOT)/%.cpp=%.o)
+ALL_OBJS := $(patsubst $(ROOT)/%.cpp,%.o,$(sort $(shell find $(ROOT)/src -name '*.cpp')))
+OBJS = $(filter-out src/cli/%,$(ALL_OBJS))
 CORE_OBJS = $(filter src/core/%,$(OBJS))
 UNIT_TEST_OBJS = $(patsubst $(ROOT)/%.cpp,%.o,$(wildcard $(ROOT)/test/unit/*.cpp))
 UNIT_OBJS = $(UNIT_TEST_OBJS) $(CORE_OBJS)
@@ -51,15 +51,29 @@ $(error $(PG_CONFIG) does not lead to a server's build files. Set PG_CONFIG, or 
 endif
 include $(PGXS)
 
-# Compiles in less than half the time. These flags come last, after those of the server's build.
-ifeq ($(OPTIMIZE),0)
-override CPPFLAGS += -O0 -g0 -U_FORTIFY_SOURCE
+# A new major version may compile, and yet have statements or catalogs that ddlrepl would misread.
+ifeq ($(filter 14 15 16 17 18,$(MAJORVERSION)),)
+$(error ddlrepl supports PostgreSQL 14 to 18, but $(PG_CONFIG) belongs to $(MAJORVERSION). Set PG_CONFIG to another)
 endif
 
-# This is the usual rule, with the advice. It shows the compiler's command alone, unless make was told to be silent.
+# These flags come last, after those of the server's build. Describing variables and types to a debugger takes a third
+# of the compiler's time, and a backtrace needs only the lines.
+ifeq ($(OPTIMIZE),0)
+override CPPFLAGS += -O0 -g0 -U_FORTIFY_SOURCE
+else ifndef FULL_DEBUG_INFO
+override CPPFLAGS += $(if $(filter -g,$(CXXFLAGS)),-g1)
+endif
+
+# This is the usual recipe, with the advice. It shows the compiler's command alone, unless make was told to be silent.
+define compile
+$(if $(findstring s,$(firstword -$(MAKEFLAGS))),,$(info $(COMPILE.cc) $(1) -o $@ $<))
+@$(COMPILE.cc) $(1) -o $@ $< $(OR_ADVISE)
+endef
+
+# GCC is faster if it collects no garbage below 512 MB, which most files never reach.
+LAZY_COLLECTOR = $(if $(findstring g++,$(subst clang++,,$(CXX))),--param=ggc-min-heapsize=524288)
 %.o: %.cpp
-	$(if $(findstring s,$(firstword -$(MAKEFLAGS))),,$(info $(COMPILE.cc) -o $@ $<))
-	@$(COMPILE.cc) -o $@ $< $(OR_ADVISE)
+	$(call compile,$(if $(filter %.gch,$^),-include $(PRECOMPILED) $(LAZY_COLLECTOR)))
 
 .PHONY: prepare-installcheck
 prepare-installcheck:
@@ -90,6 +104,18 @@ vpath %.control $(ROOT)
 vpath %.sql $(ROOT)
 
 -include $(ROOT)/src/cli/cli.mk $(wildcard $(ROOT)/src/babelfish/*.mk)
+
+# The standard headers that most files need are compiled once. `make PRECOMPILED=` does without, as ccache prefers.
+PRECOMPILED = build/standard.hpp
+COMMON_HEADERS = algorithm array chrono functional map memory optional set span string variant vector
+ifneq ($(PRECOMPILED),)
+EXTRA_CLEAN += $(PRECOMPILED) $(PRECOMPILED).gch $(PRECOMPILED).d
+$(OBJS) $(CLI_OBJS): $(PRECOMPILED).gch
+$(PRECOMPILED).gch: $(PRECOMPILED)
+	$(call compile,-x c++-header)
+$(PRECOMPILED):
+	@mkdir -p $(@D) && printf '#include <%s>\n' $(COMMON_HEADERS) >$@
+endif
 
 # The manual page is made from the command's --help, where help2man is installed.
 MANUAL = $(DESTDIR)$(shell $(PG_CONFIG) --mandir)/man1

@@ -12,7 +12,7 @@ test:
 
 demo:
 	@$(SCRIPTS)/packages.sh build
-	@$(RUN_MODULE) scripts.demo $(if $(KEEP),--keep)
+	@BATCH=$${BATCH-1} OPTIMIZE=$${OPTIMIZE-0} $(RUN_MODULE) scripts.demo $(if $(KEEP),--keep)
 
 fuzz regress stress switchovers:
 	@$(SCRIPTS)/packages.sh build

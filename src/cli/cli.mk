@@ -1,6 +1,6 @@
 # The ddlrepl command. The Makefile includes this after PGXS.
 CLI = src/cli/ddlrepl
-CLI_OBJS = $(patsubst $(ROOT)/%.cpp,%.o,$(wildcard $(ROOT)/src/cli/*.cpp $(ROOT)/src/cli/*/*.cpp))
+CLI_OBJS = $(filter src/cli/%,$(ALL_OBJS))
 
 # The parts that need no server.
 UNIT_OBJS += $(addprefix src/cli/,options.o failure.o clone/contents.o diff/compare.o diff/ignore.o diff/intended.o diff/sql_text.o)

@@ -112,9 +112,9 @@ Endpoint::Endpoint(std::string side, const std::string& dsn, bool may_prompt, Mi
   keywords_ = keywords_of(first.get());
   const Connection connection(first.release(), side_);
   sql_ascii_ = connection.setting("server_encoding") == "SQL_ASCII";
-  if (connection.major() < 14) {
+  if (connection.major() < 14 || connection.major() > 18) {
     fail({.text = "the " + side_ + " runs PostgreSQL " + connection.setting("server_version"),
-          .hint = "ddlrepl needs 14 or later."});
+          .hint = "This version of ddlrepl supports 14 to 18."});
   }
 }
 

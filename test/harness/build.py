@@ -24,6 +24,8 @@ class Build:
         self.folder = folder.with_name("-".join([folder.name, *variants]))
         self._variables = [f"PG_CONFIG={pg_config}", f"SANITIZE={'1' if sanitize else ''}", "OR_ADVISE="]
         self._variables += [COMPILE_UNOPTIMIZED] * unoptimized
+        # A batch reads the standard headers once in any case.
+        self._variables += ["PRECOMPILED="] * self._batched
 
     def make(self, *arguments: str, check: bool = True) -> "subprocess.CompletedProcess[str]":
         """Run make, one run at a time."""
