@@ -12,6 +12,7 @@ from typing import Any
 import pytest
 
 from harness import BabelfishPair, Installation, Lab, Node, Pair, TranslatedPair, Workspace
+from harness.programs import NEEDS_BABELFISH
 
 WORKSPACE = pytest.StashKey[Workspace]()
 PRELOAD = os.environ.get("PRELOAD") or "both"
@@ -126,7 +127,7 @@ def pair(lab: Lab) -> Pair:
 def babelfish_installation(workspace: Workspace) -> Installation:
     installation = workspace.babelfish_installation
     if installation is None or not shutil.which("tsql"):
-        pytest.skip("needs BABELFISH_PG_CONFIG and FreeTDS's tsql")
+        pytest.skip(NEEDS_BABELFISH)
     return installation
 
 

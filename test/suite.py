@@ -9,7 +9,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from harness import Workspace
-from harness.programs import SOURCE, run
+from harness.programs import NEEDS_BABELFISH, SOURCE, run
 
 TEST = SOURCE / "test"
 
@@ -61,8 +61,12 @@ def _read_junit(report: Path) -> Counter[str]:
     for case in ElementTree.parse(report).iter("testcase"):
         tags = {child.tag for child in case}
         outcome = "failed" if tags & {"failure", "error"} else "skipped" if "skipped" in tags else "passed"
+        if any(skip.get("message") == NEEDS_BABELFISH for skip in case.iter("skipped")):
+            outcome = "skipped for Babelfish"
         outcomes[case.get("classname"), case.get("name")] = outcome  # a failed clean-up is listed again, later
-    return Counter(outcomes.values())
+    results = Counter(outcomes.values())
+    results["skipped"] += results["skipped for Babelfish"]
+    return results
 
 
 def summary(results: Counter[str]) -> str:
@@ -80,6 +84,8 @@ def main() -> int:
             results = part(workspace)
             print(f"{title}: {summary(results)}", flush=True)
             total += results
+    if skipped := total["skipped for Babelfish"]:
+        print(f"{skipped} Babelfish tests were skipped: each {NEEDS_BABELFISH}.")
     print(summary(total))
     return 1 if total["failed"] else 0
 

@@ -103,25 +103,33 @@ class Pair:
             raise Stuck(f"{timeout}; last error: {''.join(errors()[-1:]) or 'none'}") from None
 
     def differences(self, *tables: str) -> list[str]:
-        return differences(self.pub, self.sub, tables)
+        return differences(self.pub, self.sub, tables, roles=not tables and self._carries_roles())
+
+    def _carries_roles(self) -> bool:
+        query = "SELECT roles FROM ddlrepl.publications WHERE publication = %s"
+        return self.pub.has("ddlrepl.publications") and bool(self.pub.value(query, self.publication))
 
     def converge(self, *tables: str, patient: bool = False, seconds: float = DEADLINE) -> None:
-        """Catch up, then require the same schema and rows: everywhere, or in the named tables."""
+        """Catch up, then require the same schema, rows and published roles, or the same named tables."""
         self.catch_up(patient, seconds)
         if lines := self.differences(*tables):
             raise Diverged("\n".join(lines[:200]))
 
-    def in_state(self, state: str) -> SimpleNamespace:
-        """Wait until ddlrepl.status shows the subscription in that state, and return its row."""
+    def in_state(self, state: str, reason: str = "") -> SimpleNamespace:
+        """Wait until ddlrepl.status shows that state, with `reason` in its error, and return the subscription's row."""
 
         def row() -> Optional[SimpleNamespace]:
             status = self.sub.status(self.subscription)
-            return status if status and status.state == state else None
+            return status if status and status.state == state and reason in (status.error or "") else None
 
-        return wait_until(row, f"subscription {self.subscription} to be {state}", 30)
+        try:
+            return wait_until(row, f"subscription {self.subscription} to be {state}", 30)
+        except TimeoutError as timeout:
+            raise TimeoutError(f"{timeout} with {reason!r}; it is {self.sub.status(self.subscription)}") from None
 
-    def blocked(self) -> SimpleNamespace:
-        return self.in_state("blocked")
+    def blocked(self, reason: str = "") -> SimpleNamespace:
+        """Wait for a stop. `reason` is a part of its error, so that no other stop passes for the expected one."""
+        return self.in_state("blocked", reason)
 
     def events(self) -> list[SimpleNamespace]:
         """The publisher's events, without bookkeeping."""

@@ -14,6 +14,7 @@ SERVER_USER = "nobody" if os.geteuid() == 0 else None
 
 BUILD_ADVICE = "Check that the packages listed in docs/installing.md are installed."
 PG_CONFIG_ADVICE = "Set PG_CONFIG to the pg_config of an installation of PostgreSQL 14 to 18 that includes the server."
+NEEDS_BABELFISH = "needs BABELFISH_PG_CONFIG and FreeTDS's tsql"
 SERVER_ADVICE = "Check that TMPDIR has free space and a short path, and that programs may run from it."
 
 

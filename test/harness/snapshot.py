@@ -15,8 +15,21 @@ SELECT format('SELECT %L, count(*), sum(hashtextextended(ROW(%s)::text COLLATE "
 FROM pg_class c
 JOIN pg_namespace n ON n.oid = relnamespace
 LEFT JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
-WHERE relkind = 'r' AND relpersistence = 'p' AND nspname !~ '^(pg_catalog|information_schema|ddlrepl)$' {only}
+WHERE relkind IN ('r', 'm') AND relispopulated AND relpersistence = 'p'
+  AND nspname !~ '^(pg_catalog|information_schema|ddlrepl)$' {only}
 GROUP BY c.oid ORDER BY c.oid::regclass::text COLLATE "C" \gexec
+"""
+
+# A setting for one database counts only in the database that is compared, whose name differs between the sides.
+ROLES = """
+SET TimeZone = UTC; SET client_encoding = UTF8;
+SELECT 'role', to_jsonb(a) - 'oid', shobj_description(oid, 'pg_authid'),
+  ARRAY(SELECT DISTINCT (roleid::regrole, admin_option)::text COLLATE "C" FROM pg_auth_members
+        WHERE member = a.oid ORDER BY 1),
+  ARRAY(SELECT (setdatabase <> 0, setconfig)::text
+        FROM pg_db_role_setting LEFT JOIN pg_database d ON d.oid = setdatabase
+        WHERE setrole = a.oid AND (setdatabase = 0 OR datname = current_database()) ORDER BY setdatabase)
+FROM pg_authid a WHERE rolname !~ '^pg_' ORDER BY rolname
 """
 
 
@@ -35,18 +48,23 @@ def schema_of(database: Database, dumper: Database, tables: Sequence[str] = ()) 
 
 
 def rows_of(database: Database, tables: Sequence[str] = ()) -> list[str]:
-    """A count and an order-free digest for each logged table."""
+    """A count and an order-free digest for each logged table and each materialized view that is filled."""
     oids = ", ".join(str(database.value("SELECT %s::regclass::oid", table)) for table in tables)
     return database.sql(ROW_DIGESTS.format(only=f"AND c.oid IN ({oids})" if tables else "")).splitlines()
 
 
-def differences(left: Database, right: Database, tables: Sequence[str] = ()) -> list[str]:
+def roles_of(database: Database) -> list[str]:
+    """Each role's attributes, password, comment, memberships and settings."""
+    return database.sql(ROLES).splitlines()
+
+
+def differences(left: Database, right: Database, tables: Sequence[str] = (), roles: bool = False) -> list[str]:
     """A unified diff of two databases, or of some of their tables; empty when they are the same."""
     older, newer = sorted((left, right), key=lambda database: database.node.major)
     schemas = {database: schema_of(database, newer, tables) for database in (older, newer)}
     if older.node.major != newer.node.major:
         schemas[older], schemas[newer] = without_version_noise(older, schemas[older], newer, schemas[newer])
-    return diff(*(schemas[database] + rows_of(database, tables) for database in (left, right)))
+    return diff(*(schemas[side] + rows_of(side, tables) + (roles_of(side) if roles else []) for side in (left, right)))
 
 
 def diff(publisher: list[str], subscriber: list[str]) -> list[str]:

@@ -126,7 +126,7 @@ def test_passwords_travel_as_verifiers(shop):
 def test_logins_stay_local_unless_asked_for(unlinked):
     pair = with_shop(unlinked.start(roles=False))
     pair.pub_tds.sql(CLERK, "shop")
-    assert "clerk" in pair.blocked().error
+    pair.blocked("clerk")
     pair.sub_tds.sql("CREATE LOGIN clerk WITH PASSWORD = 'another'")
     pair.converge()
 
@@ -234,12 +234,12 @@ def test_subscriber_without_babelfish(unlinked, lab):
     pair.publish()
     pair.subscribe()
     unlinked.pub_tds.sql("CREATE TABLE T (Id INT)")
-    assert "without Babelfish" in pair.blocked().error
+    pair.blocked("without Babelfish")
 
 
 def test_different_migration_modes(babelfish_installation, lab):
     pair = with_shop(BabelfishPair(lab, babelfish_installation, "multi-db", "single-db").start())
-    assert "migration mode" in pair.blocked().error
+    pair.blocked("migration mode")
 
 
 def test_missing_database_and_user(unlinked):
@@ -247,7 +247,7 @@ def test_missing_database_and_user(unlinked):
     pair.pub_tds.sql(CLERK, "shop")
     pair.start()
     pair.pub_tds.sql("CREATE ROLE Readers\nGO\nALTER ROLE Readers ADD MEMBER Clerk", "shop")
-    assert 'logical database "shop" does not exist' in pair.blocked().error
+    pair.blocked('logical database "shop" does not exist')
     pair.sub_tds.sql("CREATE DATABASE shop")
     pair.sub.wait_for("SELECT error LIKE '%%clerk%%' FROM ddlrepl.status")
     pair.sub_tds.sql(CLERK, "shop")
@@ -257,8 +257,8 @@ def test_missing_database_and_user(unlinked):
 def test_owner_who_is_not_a_login(unlinked):
     unlinked.publish()
     unlinked.subscribe()
-    status = with_shop(unlinked).blocked()
-    assert "not a Babelfish login" in status.error and "OWNER TO" in status.hint
+    status = with_shop(unlinked).blocked("not a Babelfish login")
+    assert "OWNER TO" in status.hint
     unlinked.alter("OWNER TO sa")
     unlinked.converge(patient=True)
 
@@ -268,8 +268,7 @@ def test_error_in_tsql_stops_replay_until_it_is_overridden(unlinked):
     pair.catch_up()
     pair.sub_tds.sql("CREATE VIEW V AS SELECT 2 AS N", "shop")
     pair.pub_tds.sql("CREATE VIEW V AS SELECT 1 AS N\nGO\n" + TABLE, "shop")
-    status = pair.blocked()
-    assert "already exists" in status.error
+    status = pair.blocked("already exists")
     pair.sub.query(
         "SELECT ddlrepl.override(%s, %s)", status.event_id, "DROP VIEW V EXEC ('CREATE VIEW V AS SELECT 1 AS N')"
     )

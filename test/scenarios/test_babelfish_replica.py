@@ -16,8 +16,8 @@ def replica(request, babelfish_installation, lab):
     return pair
 
 
-def approve(pair):
-    pair.sub.query("SELECT ddlrepl.approve(%s)", pair.blocked().event_id)
+def approve(pair, reason):
+    pair.sub.query("SELECT ddlrepl.approve(%s)", pair.blocked(reason).event_id)
 
 
 def test_skipped_objects_are_left_out_of_later_statements(replica):
@@ -49,19 +49,18 @@ def test_mapped_role(replica):
 def test_rules_guard_databases_and_names(replica):
     replica.sub.sql("SELECT ddlrepl.add_rule('stop', 'DROP DATABASE'), ddlrepl.add_rule('skip', 'EXEC')")
     replica.pub_tds.sql("CREATE DATABASE shop\nGO\nDROP DATABASE shop")
-    assert "stops replay" in replica.blocked().error
+    replica.blocked("stops replay")
     assert replica.sub_tds.sql("SELECT COUNT(*) FROM sys.databases WHERE name = 'shop'") == "1"
-    approve(replica)
+    approve(replica, "stops replay")
     replica.catch_up(patient=True)
     replica.pub_tds.sql("EXEC sp_rename 'T.Name', 'Label', 'COLUMN'\nGO\nINSERT T VALUES (1, 'a')")
-    replica.sub.wait_for("SELECT error LIKE '%%rows would be lost%%' FROM ddlrepl.status")
-    approve(replica)
+    approve(replica, "rows would be lost")
     replica.converge(patient=True)
 
 
 def test_own_view_stops_a_drop_until_it_is_approved(replica):
     replica.sub_tds.sql("CREATE VIEW Mine AS SELECT Id FROM T")
     replica.pub_tds.sql("DROP TABLE T")
-    assert "ddlrepl.approve" in replica.blocked().hint
-    approve(replica)
+    assert "ddlrepl.approve" in replica.blocked("mine").hint
+    approve(replica, "mine")
     replica.converge(patient=True)

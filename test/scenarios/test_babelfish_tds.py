@@ -164,7 +164,7 @@ def test_session_that_would_wait_for_the_worker(over_tds):
 def test_error_is_the_workers(over_tds):
     over_tds.sub_tds.sql("CREATE TABLE U (Id INT)")
     over_tds.pub_tds.sql("CREATE TABLE U (Id INT PRIMARY KEY)")
-    assert "already exists" in over_tds.blocked().error
+    over_tds.blocked("already exists")
     over_tds.sub_tds.sql("DROP TABLE U")
     over_tds.converge(patient=True)
 
@@ -175,7 +175,7 @@ def test_password(unlinked):
     node.reload()
     pair = unlinked.start(route="tds")
     pair.pub_tds.sql(TABLE)
-    assert "ddlrepl.tds_password_file" in pair.blocked().hint
+    assert "ddlrepl.tds_password_file" in pair.blocked("could not log in").hint
 
     passwords = node.data / "passwords"
     passwords.write_text(f"other:wrong\r\nSA:{PASSWORD}\r\n")
@@ -201,7 +201,7 @@ def test_statement_has_only_its_authors_rights(over_tds):
     assert set(pair.routes()) == {"tds"}
     pair.sub.sql("REVOKE CREATE ON SCHEMA master_desk FROM master_clerk")
     pair.pub_tds.sql("CREATE TABLE Desk.More (Id INT)", "master", "clerk", "open sesame")
-    assert "permission denied" in pair.blocked().error
+    pair.blocked("permission denied")
 
     subscription = pair.sub.value("SELECT oid FROM pg_subscription")
     request = json.dumps({"role_name": "master_clerk", "subscription": subscription})

@@ -11,6 +11,7 @@ CREATE TABLE a.t (id int PRIMARY KEY, n int NOT NULL); CREATE TABLE b.t (id int 
 CREATE FUNCTION a.f() RETURNS int RETURN 1; CREATE FUNCTION b.f() RETURNS int RETURN 1;
 CREATE VIEW alike AS SELECT id, (SELECT max(other.n) FROM b.t other) FROM a.t WHERE n > 1.5;
 CREATE VIEW single AS SELECT id, n FROM a.t WHERE n > 1.5;
+CREATE MATERIALIZED VIEW kept AS SELECT n FROM b.t;
 CREATE TABLE child (m int NOT NULL) INHERITS (a.t);
 INSERT INTO a.t VALUES (1, 1);
 """
@@ -28,9 +29,11 @@ DIFFERENCES = [
     ("CREATE TABLE x (); ALTER TABLE x OWNER TO {}", "alice", "bob"),
     ("GRANT {} ON SCHEMA public TO bob", "USAGE", "CREATE"),
     ("INSERT INTO b.t VALUES (1, {})", "1", "2"),
+    ("INSERT INTO b.t VALUES (1, {}); REFRESH MATERIALIZED VIEW kept; DELETE FROM b.t", "1", "2"),
+    ("REFRESH MATERIALIZED VIEW kept WITH {}", "DATA", "NO DATA"),
 ]
 UNDO = """DROP VIEW IF EXISTS {view}; DROP SEQUENCE IF EXISTS a.x, b.x; DROP TABLE IF EXISTS {table};
-          REVOKE ALL ON SCHEMA public FROM bob; DELETE FROM b.t"""
+          REVOKE ALL ON SCHEMA public FROM bob; DELETE FROM b.t; REFRESH MATERIALIZED VIEW kept"""
 
 
 def test_equal_databases_are_equal_and_each_difference_shows(lab):
@@ -45,3 +48,24 @@ def test_equal_databases_are_equal_and_each_difference_shows(lab):
         for side in (pair.pub, pair.sub):
             side.query(UNDO.format(view=view, table=table))
     assert pair.differences() == []
+
+
+ROLE_DIFFERENCES = [
+    "CREATE ROLE dave",
+    "ALTER ROLE carol CREATEDB",
+    "ALTER ROLE carol PASSWORD 'secret'",
+    "ALTER ROLE carol SET work_mem = '9MB'",
+    "COMMENT ON ROLE carol IS 'new'",
+    "GRANT bob TO carol",
+]
+
+
+def test_roles_count_where_the_publication_carries_them(lab):
+    pair = lab.link()
+    pair.both("CREATE EXTENSION ddlrepl; CREATE ROLE carol")
+    pair.publish(arguments="roles => true")
+    for script in ROLE_DIFFERENCES:
+        assert pair.differences() == []
+        pair.sub.query(script)
+        assert pair.differences(), script
+        pair.sub.query("DROP ROLE IF EXISTS carol, dave; CREATE ROLE carol")

@@ -184,7 +184,7 @@ def test_it_waits_for_the_subscriber(lab):
 def test_a_stopped_subscription_is_trouble(pair):
     pair.sub.sql("CREATE TABLE t ()")
     pair.pub.sql("CREATE TABLE t ()")
-    pair.blocked()
+    pair.blocked("already exists")
     error = diff(pair, status=2).stderr
     assert "is blocked at event" in error and 'relation "t" already exists' in error
     pair.disable()

@@ -33,7 +33,7 @@ def test_troubleshooting(lab):
     for name, repair in (("a", skip), ("b", override)):
         pair.sub.sql(f"CREATE VIEW {name} AS SELECT")
         pair.pub.sql(f"CREATE INDEX {name} ON orders (day)")
-        pair.blocked()
+        pair.blocked(f'"{name}" already exists')
         assert "already exists" in pair.sub.sql(status)
         pair.sub.sql(repair)
         pair.catch_up()
@@ -70,7 +70,7 @@ def test_replica_in_the_readme(lab):
     pair.pub.sql("CREATE ROLE app_owner")
     pair.sub.sql(f"CREATE ROLE report_owner; {blocks('README.md')[1]}")
     pair.pub.sql("ALTER TABLE orders OWNER TO app_owner; DROP TABLE orders")
-    assert pair.blocked().rule
+    assert pair.blocked("stops replay").rule
     assert pair.sub.value("SELECT tableowner FROM pg_tables WHERE tablename = 'orders'") == "report_owner"
 
 
@@ -78,7 +78,7 @@ def test_outcomes(lab):
     pair = started_from_the_readme(lab)
     pair.sub.sql("CREATE VIEW days AS SELECT day FROM orders")
     pair.pub.sql("DROP TABLE orders CASCADE")
-    pair.sub.sql(blocks("docs/outcomes.md")[0].replace("42", str(pair.blocked().event_id)))
+    pair.sub.sql(blocks("docs/outcomes.md")[0].replace("42", str(pair.blocked("would drop").event_id)))
     pair.converge(patient=True)
 
 
@@ -118,7 +118,7 @@ def test_security(lab):
     pair.pub.sql("SET ROLE app_owner; CREATE TABLE t (n int PRIMARY KEY); INSERT INTO t VALUES (1)")
     pair.converge("t", patient=True)
     pair.pub.sql("DROP TABLE t")
-    assert "cannot become" in pair.blocked().error
+    pair.blocked("cannot become")
 
 
 def test_manual_page_has_each_command_and_option_of_the_help(workspace):

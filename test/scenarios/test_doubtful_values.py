@@ -77,8 +77,8 @@ def test_plain_conversions_send_no_rows(pair, using):
 @pytest.mark.parametrize("also", ["", ", ADD luck float8 DEFAULT random()"])
 def test_generated_column_that_differs_stops_until_it_is_approved(pair, also):
     pair.pub.sql(f"{FILLED} {LIAR} ALTER TABLE t ADD g text GENERATED ALWAYS AS (here(v)) STORED {also}")
-    status = pair.blocked()
-    assert '"g"' in status.error and "public.t" in status.error
+    status = pair.blocked('"g"')
+    assert "public.t" in status.error
     pair.sub.query("SELECT ddlrepl.approve(%s)", status.event_id)
     pair.catch_up(patient=True)
     assert pair.sub.value("SELECT count(g) FROM t") == 200
@@ -94,7 +94,7 @@ def test_generated_values_from_a_replaced_function(pair, resend):
     pair.converge()
     assert 'table "public.t" may hold generated values' in pair.pub.notices(function.format(3))
     pair.pub.sql(resend.replace("luck", "more"))
-    assert '"g"' in pair.blocked().error
+    pair.blocked('"g"')
 
 
 def test_generated_column_that_agrees_passes_in_another_encoding(lab):
@@ -115,7 +115,7 @@ def test_without_deletes_a_conversion_that_agrees_keeps_all_rows(lab):
 def test_without_deletes_a_conversion_that_differs_stops(lab):
     pair = lab.pair(scope=NO_DELETES)
     pair.pub.sql(f"{FILLED} {LIAR} DELETE FROM t WHERE id % 2 = 0; {CONVERT}")
-    assert '"v"' in pair.blocked().error
+    pair.blocked('"v"')
 
 
 @pytest.mark.parametrize("function", [HONEST, LIAR], ids=["agrees", "differs"])
@@ -125,7 +125,7 @@ def test_subscriber_with_rows_of_its_own_computes_and_checks(pair, function):
     pair.sub.sql("INSERT INTO t VALUES (0, 'own')")
     pair.pub.sql(CONVERT + "; INSERT INTO t VALUES (201, 'later')")
     if function == LIAR:
-        assert '"v"' in pair.blocked().error
+        pair.blocked('"v"')
         return
     pair.catch_up()
     assert pair.sub.sql("DELETE FROM t WHERE id = 0 RETURNING v") == "own1"

@@ -4,6 +4,7 @@ import pytest
 
 MIGRATION = """BEGIN; INSERT INTO t VALUES (1); CREATE INDEX taken ON t (n); INSERT INTO t VALUES (2); COMMIT;
                INSERT INTO t VALUES (3)"""
+TAKEN = 'relation "taken" already exists'
 
 
 def obstruct(pair):
@@ -11,7 +12,7 @@ def obstruct(pair):
     pair.pub.sql("CREATE TABLE t (n int PRIMARY KEY)")
     pair.sub.sql("CREATE VIEW taken AS SELECT")
     pair.pub.sql(MIGRATION)
-    return pair.blocked()
+    return pair.blocked(TAKEN)
 
 
 def decision(pair, event_id):
@@ -22,10 +23,9 @@ def test_status_tells_of_the_event_and_the_error(pair):
     status = obstruct(pair)
     event = pair.events()[-1]
     assert (status.event_id, status.origin, status.ddl_text) == (event.id, event.origin, "CREATE INDEX taken ON t (n)")
-    assert 'relation "taken" already exists' in status.error
     assert pair.sub.query("TABLE t") == []
     pair.sub.node.wait_for_log(f"replaying event {event.id} (CREATE INDEX", times=2)
-    assert pair.blocked().since == status.since >= event.happened_at
+    assert pair.blocked(TAKEN).since == status.since >= event.happened_at
 
 
 def test_replication_goes_on_once_the_cause_is_fixed(pair):
@@ -41,7 +41,7 @@ def test_blocked_state_outlasts_a_restart(lab):
     pair = lab.pair(sub=lab.database(lab.node(lab.subscriber.installation)))
     event_id = obstruct(pair).event_id
     pair.sub.node.restart("immediate")
-    assert pair.blocked().event_id == event_id
+    assert pair.blocked(TAKEN).event_id == event_id
 
 
 def test_skip_keeps_the_rest_of_the_transaction(pair):
@@ -82,7 +82,7 @@ def test_skip_works_before_the_extension_is_updated(lab):
 def test_table_made_by_hand_still_gets_its_rows(pair, call):
     pair.sub.sql("CREATE TABLE t (n int PRIMARY KEY)")
     pair.pub.sql("BEGIN; CREATE TABLE t (n int PRIMARY KEY); INSERT INTO t VALUES (1); COMMIT")
-    pair.sub.query(f"SELECT ddlrepl.{call}", pair.blocked().event_id)
+    pair.sub.query(f"SELECT ddlrepl.{call}", pair.blocked('"t" already exists').event_id)
     pair.converge()
 
 
@@ -91,7 +91,7 @@ def test_beside_disable_on_error(lab):
     pair = lab.pair(options="disable_on_error = true")
     event_id = obstruct(pair).event_id
     pair.sub.wait_for("SELECT NOT subenabled FROM pg_subscription WHERE subname = %s", pair.subscription)
-    assert pair.blocked().event_id == event_id
+    assert pair.blocked(TAKEN).event_id == event_id
     pair.sub.query("SELECT ddlrepl.skip(%s)", event_id)
     pair.enable()
     pair.catch_up()
@@ -110,8 +110,8 @@ def test_beside_skipping_the_whole_transaction(pair):
 
 def test_missing_role_is_named(pair):
     pair.pub.sql("CREATE ROLE carol; GRANT CREATE ON SCHEMA public TO carol; SET ROLE carol; CREATE TABLE t ()")
-    status = pair.blocked()
-    assert '"carol"' in status.error and status.hint
+    status = pair.blocked('"carol"')
+    assert status.hint
     pair.sub.sql("CREATE ROLE carol")
     pair.converge()
 
@@ -121,8 +121,8 @@ def test_missing_role_is_named(pair):
 )
 def test_missing_schema_is_named_and_nothing_lands_elsewhere(pair, statement):
     pair.pub.sql(f"SET ddlrepl.capture = off; CREATE SCHEMA only_there; RESET ddlrepl.capture; {statement}")
-    status = pair.blocked()
-    assert "only_there" in status.error and status.hint
+    status = pair.blocked("only_there")
+    assert status.hint
     assert not pair.sub.has("public.t")
     pair.sub.sql("CREATE SCHEMA only_there")
     pair.converge()
@@ -140,8 +140,8 @@ def test_missing_tablespace_is_named(lab, pair):
 
     create(pair.pub)
     pair.pub.sql("SET default_tablespace = fast; CREATE TABLE t (n int PRIMARY KEY)")
-    status = pair.blocked()
-    assert "fast" in status.error and status.hint
+    status = pair.blocked("fast")
+    assert status.hint
     create(pair.sub)
     pair.converge()
 
@@ -152,22 +152,22 @@ def test_missing_extension_is_named(lab):
     node = lab.node(lab.workspace.installation_without(lab.subscriber.installation, "hstore"))
     pair = lab.pair(sub=lab.database(node))
     pair.pub.sql("CREATE EXTENSION hstore")
-    status = pair.blocked()
-    assert "hstore" in status.error and status.hint
+    status = pair.blocked("hstore")
+    assert status.hint
 
 
 @pytest.mark.parametrize(
-    "local, statement",
+    "local, statement, reason",
     [
-        ("CREATE VIEW u_pkey AS SELECT", "CREATE TABLE u (n int PRIMARY KEY)"),
-        ("CREATE TABLE u (other text)", "CREATE TABLE IF NOT EXISTS u (n int)"),
+        ("CREATE VIEW u_pkey AS SELECT", "CREATE TABLE u (n int PRIMARY KEY)", "u_pkey"),
+        ("CREATE TABLE u (other text)", "CREATE TABLE IF NOT EXISTS u (n int)", "public.u"),
     ],
     ids=["generated_name_taken", "other_table_of_that_name"],
 )
-def test_same_text_with_another_result_stops(pair, local, statement):
+def test_same_text_with_another_result_stops(pair, local, statement, reason):
     pair.sub.sql(local)
     pair.pub.sql(statement)
-    assert pair.blocked().ddl_text == statement
+    assert pair.blocked(reason).ddl_text == statement
 
 
 def test_waiting_for_a_lock_is_bounded(lab):
@@ -176,7 +176,7 @@ def test_waiting_for_a_lock_is_bounded(lab):
     report = pair.sub.connect()
     report.execute("BEGIN; TABLE t")
     pair.pub.sql("ALTER TABLE t ADD m int")
-    assert "lock" in pair.blocked().error
+    pair.blocked("lock")
     assert pair.sub.sql("SET statement_timeout = '30s'; SELECT count(*) FROM t") == "0"
     report.execute("COMMIT")
     pair.converge()

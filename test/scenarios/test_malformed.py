@@ -109,7 +109,7 @@ def test_event_past_the_size_limit_is_refused_on_both_sides(pair):
     )
     assert error.sqlstate == "54000" and error.hint
     pair.pub.query(INSERT.replace("%s", "repeat('x', 65 << 20)", 1), "postgres", "{}")
-    assert "larger than 64 MB" in pair.blocked().error
+    pair.blocked("larger than 64 MB")
 
 
 @pytest.mark.once

@@ -111,7 +111,7 @@ def test_difference_stops_replay_until_it_is_approved(pair, name):
     pair.catch_up()
     pair.sub.sql(own)
     pair.pub.sql(statement)
-    status = pair.blocked()
+    status = pair.blocked(words[0])
     assert [word for word in words if word not in status.error] == [], status.error
     assert f"ddlrepl.approve({status.event_id})" in status.hint
     pair.sub.query("SELECT ddlrepl.approve(%s)", status.event_id)

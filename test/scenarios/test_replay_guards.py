@@ -12,7 +12,7 @@ def test_function_that_would_write_its_rows_a_second_time(pair):
              'INSERT INTO public.checks VALUES (n) RETURNING true';
            ALTER TABLE t ADD CHECK (noted(n))"""
     )
-    assert 'write to table "public.checks" a second time' in pair.blocked().error
+    pair.blocked('write to table "public.checks" a second time')
 
 
 def test_setting_whose_value_does_not_exist_on_the_subscriber(pair):
@@ -21,7 +21,7 @@ def test_setting_whose_value_does_not_exist_on_the_subscriber(pair):
         f"""SET ddlrepl.capture = off; {configuration} RESET ddlrepl.capture;
             SET default_text_search_config = 'public.only_there'; CREATE TABLE t ()"""
     )
-    assert "default_text_search_config" in pair.blocked().error
+    pair.blocked("default_text_search_config")
     pair.sub.sql(configuration)
     pair.converge()
 
@@ -31,7 +31,7 @@ def test_sequence_that_the_subscriber_lacks(pair):
         """SET ddlrepl.capture = off; CREATE SEQUENCE s; RESET ddlrepl.capture;
            SELECT setval('s', 41), ddlrepl.sync_sequences()"""
     )
-    assert 'sequence "public.s" does not exist' in pair.blocked().error
+    pair.blocked('sequence "public.s" does not exist')
     pair.sub.sql("CREATE SEQUENCE s")
     pair.catch_up()
     assert pair.sub.value("SELECT nextval('s')") == 42
@@ -52,7 +52,7 @@ def test_table_of_the_subscriber_that_hides_the_publishers_is_not_changed(pair):
 def test_if_exists_does_not_hide_a_view_that_the_subscriber_lacks(pair):
     pair.pub.sql("SET ddlrepl.capture = off; CREATE VIEW v AS SELECT")
     pair.pub.sql("ALTER VIEW IF EXISTS v RENAME TO w")
-    assert "does not exist" in pair.blocked().error
+    pair.blocked("does not exist")
 
 
 @pytest.mark.extension("hstore")
@@ -61,7 +61,7 @@ def test_extension_in_another_version(lab, pair):
         pytest.skip("versions of extensions are compared only within a major version")
     pair.sub.sql("CREATE EXTENSION hstore VERSION '1.7'")
     pair.pub.sql("CREATE EXTENSION IF NOT EXISTS hstore VERSION '1.8'")
-    assert 'version "1.8" on the publisher, but "1.7" here' in pair.blocked().error
+    pair.blocked('version "1.8" on the publisher, but "1.7" here')
     pair.sub.sql("ALTER EXTENSION hstore UPDATE TO '1.8'")
     pair.converge()
 
@@ -69,7 +69,9 @@ def test_extension_in_another_version(lab, pair):
 def test_override_that_a_cascade_could_not_pass_on(pair):
     pair.sub.sql("CREATE VIEW v AS SELECT; CREATE PUBLICATION onward FOR ALL TABLES; SELECT ddlrepl.publish('onward')")
     pair.pub.sql("CREATE VIEW v AS SELECT")
-    pair.sub.query("SELECT ddlrepl.override(%s, 'DO $$ BEGIN DROP VIEW v; END $$')", pair.blocked().event_id)
+    pair.sub.query(
+        "SELECT ddlrepl.override(%s, 'DO $$ BEGIN DROP VIEW v; END $$')", pair.blocked('"v" already exists').event_id
+    )
     pair.sub.wait_for("SELECT error ~ 'publisher too' FROM ddlrepl.status WHERE kind = 'subscription'", seconds=30)
     assert pair.sub.has("v")
 
@@ -82,4 +84,4 @@ def test_ordinary_author_leaves_no_temporary_table_in_the_worker(pair):
            ALTER TABLE t ADD CHECK (public.littering())""",
         user="alice",
     )
-    assert "security-restricted operation" in pair.blocked().error
+    pair.blocked("security-restricted operation")

@@ -13,11 +13,6 @@ def approve(pair, status):
     pair.sub.query("SELECT ddlrepl.approve(%s)", status.event_id)
 
 
-def blocked_by(pair, words):
-    pair.sub.wait_for("SELECT bool_or(state = 'blocked' AND error ~ %s) FROM ddlrepl.status", words, seconds=30)
-    return pair.blocked()
-
-
 def test_rules_skip_and_stop_and_are_logged(lab):
     pair = lab.pair(f"{KEYED}; CREATE TABLE u (id int PRIMARY KEY); CREATE TABLE other (id int PRIMARY KEY)")
     skip = pair.sub.value("SELECT ddlrepl.add_rule(' Skip', 'grant', 'T', %s)", pair.subscription)
@@ -25,11 +20,11 @@ def test_rules_skip_and_stop_and_are_logged(lab):
     pair.sub.sql("CREATE VIEW report AS TABLE u")
     pair.pub.sql("GRANT SELECT ON t TO bob; GRANT SELECT ON other TO bob; GRANT UPDATE ON t, other TO bob")
     pair.pub.sql("DROP TABLE u CASCADE")
-    pair.sub.query("SELECT ddlrepl.skip(%s)", blocked_by(pair, "only some").event_id)
-    status = blocked_by(pair, f"rule {stop} stops")
+    pair.sub.query("SELECT ddlrepl.skip(%s)", pair.blocked("only some").event_id)
+    status = pair.blocked(f"rule {stop} stops")
     assert status.rule == stop and "approve" in status.hint
     approve(pair, status)
-    approve(pair, blocked_by(pair, "report"))  # Getting past the rule has not given the view away.
+    approve(pair, pair.blocked("report"))  # Getting past the rule has not given the view away.
     pair.catch_up(patient=True)
     log = pair.sub.query("SELECT outcome, rule FROM ddlrepl.replay_log ORDER BY event_id")
     assert log[:3] == [("skipped", skip), ("applied", None), ("skipped", skip)] and log[3][0] == "approved"
@@ -62,7 +57,7 @@ def test_rule_that_would_lose_rows_stops(lab, statement):
     pair = lab.pair(KEYED)
     rule = pair.sub.value("SELECT ddlrepl.add_rule('skip')")
     pair.pub.sql(statement)
-    blocked_by(pair, "rows would be lost")
+    pair.blocked("rows would be lost")
     pair.sub.query("SELECT ddlrepl.drop_rule(%s)", rule)
     pair.converge(patient=True)
 
@@ -162,7 +157,7 @@ def test_own_view_that_cannot_stay_stops_replay_until_approval(lab, change):
     pair = lab.pair(KEYED)
     pair.sub.sql("CREATE VIEW report AS SELECT v + 1 FROM t")
     pair.pub.sql(f"ALTER TABLE t {change}")
-    status = blocked_by(pair, "report")
+    status = pair.blocked("report")
     assert "approve" in status.hint and pair.sub.has("report")
     approve(pair, status)
     pair.converge(patient=True)
@@ -178,9 +173,9 @@ def test_replay_takes_on_no_role_that_the_subscriptions_owner_may_not(lab):
     )
     pair.alter("OWNER TO keeper")
     pair.pub.sql("ALTER TABLE t ALTER v TYPE bigint", user="alice")
-    blocked_by(pair, 'cannot become role "postgres"')
+    pair.blocked('cannot become role "postgres"')
     pair.sub.sql("SELECT ddlrepl.map_role('alice', NULL)")
-    assert "report" in blocked_by(pair, 'cannot become its owner "bob"').error
+    assert "report" in pair.blocked('cannot become its owner "bob"').error
 
 
 def test_the_page_on_a_reporting_replica(lab):
@@ -193,7 +188,7 @@ def test_the_page_on_a_reporting_replica(lab):
     pair.catch_up()
     pair.sub.sql(view)
     pair.pub.sql("ALTER TABLE orders ALTER total TYPE numeric; INSERT INTO orders VALUES (1, 2.5); DROP TABLE old")
-    pair.blocked()
+    pair.blocked("stops replay")
     assert "rule" in pair.sub.sql(alert)
     pair.sub.sql(approval)
     pair.catch_up(patient=True)

@@ -256,7 +256,7 @@ def test_own_values_that_no_key_could_bring_back_stop_replay(pair):
     pair.catch_up()
     pair.sub.sql("ALTER TABLE t ADD note text; UPDATE t SET note = id")
     pair.pub.sql("ALTER TABLE t ALTER id TYPE uuid USING gen_random_uuid()")
-    assert '"note"' in pair.blocked().error
+    pair.blocked('"note"')
     pair.sub.sql("ALTER TABLE t DROP note")
     pair.converge(patient=True)
 

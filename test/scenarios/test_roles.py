@@ -2,18 +2,6 @@
 
 import pytest
 
-ROLE_STATE = """
-SELECT to_jsonb(a) - 'oid', shobj_description(oid, 'pg_authid'),
-       ARRAY(SELECT (roleid::regrole, admin_option)::text FROM pg_auth_members WHERE member = a.oid ORDER BY 1),
-       ARRAY(SELECT setconfig::text FROM pg_db_role_setting WHERE setrole = a.oid)
-FROM pg_authid a WHERE rolname !~ '^pg_' ORDER BY rolname
-"""
-
-
-def assert_same_roles(pair):
-    pair.converge()
-    assert pair.sub.query(ROLE_STATE) == pair.pub.query(ROLE_STATE)
-
 
 def hand_to(pair, owner):
     """Make `owner`, who is no superuser, the subscription's owner."""
@@ -39,10 +27,10 @@ def test_life_cycle_of_a_role(lab):
            ALTER ROLE carol SET work_mem = '9MB'; ALTER ROLE dave RENAME TO david; COMMENT ON ROLE staff IS 'all';
            CREATE TABLE t (); ALTER TABLE t OWNER TO carol"""
     )
-    assert_same_roles(pair)
+    pair.converge()
     assert pair.sub.value("SELECT pg_has_role('david', 'staff', 'MEMBER')")
     pair.pub.sql("REVOKE staff FROM david; DROP OWNED BY carol; DROP ROLE carol")
-    assert_same_roles(pair)
+    pair.converge()
 
 
 @pytest.mark.parametrize("encryption", ["scram-sha-256", "md5"])
@@ -61,7 +49,7 @@ def test_password_travels_as_a_verifier(lab, statement, encryption):
     pair.pub.sql(
         f"CREATE ROLE carol; SET log_min_messages = error; SET password_encryption = '{encryption}'; {statement}"
     )
-    assert_same_roles(pair)
+    pair.converge()
     assert pair.sub.value("SELECT count(rolpassword) FROM pg_authid") == 1
     assert "sesame" not in str(pair.pub.query("TABLE ddlrepl.ddl_events")) + "".join(lab.logs().values())
 
@@ -125,7 +113,7 @@ def test_replay_cannot_leave_the_authors_role(pair, escape):
 def test_author_has_only_the_privileges_it_has_on_the_subscriber(pair):
     pair.sub.sql("REVOKE CREATE ON SCHEMA public FROM alice, PUBLIC")
     pair.pub.sql("CREATE TABLE t ()", user="alice")
-    assert "permission denied" in pair.blocked().error
+    pair.blocked("permission denied")
 
 
 @pytest.mark.since(16)
@@ -133,8 +121,8 @@ def test_owner_replays_only_for_roles_it_may_become(pair):
     pair.sub.sql("CREATE ROLE keeper LOGIN")
     hand_to(pair, "keeper")
     pair.pub.sql("CREATE TABLE t (n int PRIMARY KEY); INSERT INTO t VALUES (1)", user="alice")
-    status = pair.blocked()
-    assert "alice" in status.error and status.hint
+    status = pair.blocked("alice")
+    assert status.hint
     pair.sub.sql("GRANT alice TO keeper")
     pair.converge("t")
 
@@ -144,7 +132,7 @@ def test_owner_may_skip_but_gains_nothing_by_override(pair):
     pair.sub.sql("CREATE ROLE keeper LOGIN")
     hand_to(pair, "keeper")
     pair.pub.sql("CREATE VIEW by_superuser AS SELECT")
-    event_id = pair.blocked().event_id
+    event_id = pair.blocked('"postgres"').event_id
     assert pair.sub.fails(f"SELECT ddlrepl.skip({event_id})", user="bob").sqlstate == "42501"
     pair.sub.sql(f"SELECT ddlrepl.override({event_id}, 'ALTER ROLE keeper SUPERUSER')", user="keeper")
     pair.sub.node.wait_for_log("ERROR", times=2)

@@ -187,7 +187,7 @@ def test_own_rows_of_an_unlogged_table_are_never_removed(pair):
     pair.catch_up()
     pair.sub.sql("INSERT INTO u VALUES (NULL)")
     pair.pub.sql("ALTER TABLE u ALTER n SET NOT NULL")
-    assert "null values" in pair.blocked().error
+    pair.blocked("null values")
     assert pair.sub.value("SELECT count(*) FROM u") == 1
 
 

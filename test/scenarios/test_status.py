@@ -107,7 +107,7 @@ def test_hint_names_the_empty_search_path(lab):
             CREATE INDEX ON t (key(v))""",
     )
     pair.pub.sql("INSERT INTO t VALUES (1, 'a')")
-    assert "empty search_path" in pair.blocked().hint
+    assert "empty search_path" in pair.blocked("helper(text) does not exist").hint
     pair.sub.sql("ALTER FUNCTION key SET search_path = public")
     passes(pair)
 
@@ -117,7 +117,7 @@ def test_failure_goes_even_if_nothing_is_left_to_write(lab):
     pair = preloaded_pair(lab, KEYED)
     pair.sub.sql("INSERT INTO t VALUES (1)")
     pair.pub.sql("INSERT INTO t VALUES (1)")
-    pair.blocked()
+    pair.blocked("duplicate key")
     pair.sub.sql(
         """CREATE FUNCTION drop_row() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
            CREATE TRIGGER drop_row BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION drop_row();

@@ -43,7 +43,8 @@ def test_read_only_subscriber(lab):
     pair.sub.sql(f"ALTER DATABASE {pair.sub.name} SET default_transaction_read_only = on")
     pair.sub.query(f"ALTER SUBSCRIPTION {pair.subscription} ENABLE")
     pair.pub.sql("INSERT INTO t VALUES (1); ALTER TABLE t ADD r float8 DEFAULT random(); CREATE INDEX taken ON t (v)")
-    pair.sub.sql(f"SELECT ddlrepl.override({pair.blocked().event_id}, 'DROP VIEW taken; CREATE INDEX taken ON t (v)')")
+    event_id = pair.blocked('"taken" already exists').event_id
+    pair.sub.sql(f"SELECT ddlrepl.override({event_id}, 'DROP VIEW taken; CREATE INDEX taken ON t (v)')")
     pair.catch_up()
     pair.sub.query(f"ALTER DATABASE {pair.sub.name} RESET default_transaction_read_only")
     pair.converge()

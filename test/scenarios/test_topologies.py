@@ -44,12 +44,12 @@ def test_origin_settles_which_event_to_skip(lab, pair):
     pair.sub.sql("CREATE VIEW taken AS SELECT")
     for source in (pair, other):
         source.pub.sql("CREATE VIEW taken AS SELECT")
-    first, second = pair.blocked(), other.blocked()
+    first, second = pair.blocked("already exists"), other.blocked("already exists")
     assert first.event_id == second.event_id
     assert "origin" in str(pair.sub.fails(f"SELECT ddlrepl.skip({first.event_id})"))
     pair.sub.query("SELECT ddlrepl.skip(%s, origin => %s)", first.event_id, first.origin)
     pair.catch_up(patient=True)
-    assert other.blocked().origin == second.origin
+    assert other.blocked("already exists").origin == second.origin
 
 
 @pytest.mark.parametrize("scope, arguments", [("FOR ALL TABLES", ""), ("", "schemas => '{public}'")])

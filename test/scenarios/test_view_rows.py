@@ -111,6 +111,6 @@ def test_rows_pass_through_a_cascade(lab, pair):
 def test_rows_of_a_skipped_statement_are_dropped(pair):
     pair.sub.sql("CREATE MATERIALIZED VIEW m AS SELECT 'own' AS whose")
     pair.pub.sql(FILLED + VIEW)
-    pair.sub.query("SELECT ddlrepl.skip(%s)", pair.blocked().event_id)
+    pair.sub.query("SELECT ddlrepl.skip(%s)", pair.blocked('"m" already exists').event_id)
     pair.catch_up(patient=True)
     assert pair.sub.column("TABLE m") == ["own"]
