@@ -219,3 +219,14 @@ BEGIN
         EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER guard, ENABLE REPLICA TRIGGER keep_local', relation);
     END LOOP;
 END $$;
+
+-- The update to 1.1 has kept the old ddlrepl.publish under this name if a user's view or function calls it.
+
+DO $$
+BEGIN
+    IF to_regprocedure('ddlrepl.publish_1_0(text, text[], boolean)') IS NOT NULL THEN
+        CREATE OR REPLACE FUNCTION ddlrepl.publish_1_0(publication text, schemas text[] DEFAULT NULL,
+                                                       roles boolean DEFAULT false)
+        RETURNS void LANGUAGE sql RETURN ddlrepl.publish($1, $2, $3);
+    END IF;
+END $$;

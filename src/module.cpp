@@ -1,17 +1,15 @@
 // Loading the library.
 
-#include "babelfish/server.hpp"
-#include "fence/fence.hpp"
+#include "babelfish/tsql_dialect.hpp"
 #include "capture/hooks.hpp"
 #include "capture/preload.hpp"
+#include "fence/fence.hpp"
+#include "pg/hooks.hpp"
 #include "replay/trigger.hpp"
 #include "rows/settings.hpp"
 #include "subscription/commits.hpp"
 #include "subscription/key_sequences.hpp"
 #include "subscription/slot_watch.hpp"
-#include "babelfish/translate/changes.hpp"
-#include "babelfish/translate/sender.hpp"
-#include "babelfish/translate/subscriber.hpp"
 
 extern "C" {
 #include "utils/guc.h"
@@ -24,6 +22,7 @@ void _PG_init(void);
 
 void _PG_init(void) {
   using namespace ddlrepl;
+  pg::install_hooks();
   capture::note_shared_preload(process_shared_preload_libraries_in_progress);
   babelfish::initialize();
   capture::initialize();
@@ -32,10 +31,6 @@ void _PG_init(void) {
   subscription::watch_slots();
   rows::define_settings();
   subscription::advance_key_sequences_at_commit();
-  translate::initialize();
-  translate::watch_senders();
-  translate::watch_workers();
-  pg::install_hooks(capture::on_utility);
-  fence::install_fence();  // Its hooks must be the first to run, and so are installed last.
+  fence::install_fence();
   fence::install_fence_signal();
 }

@@ -4,9 +4,9 @@
 #include "babelfish/first_day.hpp"
 #include "babelfish/row_rules.hpp"
 #include "babelfish/server.hpp"
-#include "catalog/extension.hpp"
 #include "pg/nodes.hpp"
 #include "pg/session.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "catalog/pg_index.h"
@@ -41,8 +41,8 @@ void leave_rules() { delete std::exchange(rules, nullptr); }
 bool subscription_is_ours() {
   static bool ours = false;
   XLogRecPtr position = InvalidXLogRecPtr;
-  if (ours || !catalog::installed()) return ours;
-  const Oid bridge = catalog::bridge_table();
+  if (ours || !store::installed()) return ours;
+  const Oid bridge = store::bridge_table();
   return ours = PG(GetSubscriptionRelState(MySubscription->oid, bridge, &position)) != SUBREL_STATE_UNKNOWN;
 }
 
@@ -62,7 +62,7 @@ void begin_row(const engine::AppliedChange& change) {
                                       nullptr, nullptr};
   MemoryContextRegisterResetCallback(*engine::apply_message_memory(), &at_end);
   LogicalRepRelMapEntry& table = *change.table;
-  if (!subscription_is_ours() || table.localreloid == catalog::bridge_table()) return;
+  if (!subscription_is_ours() || table.localreloid == store::bridge_table()) return;
   rules = new RowRules(table.localreloid);
   rules->use_first_day(first_day_of_arriving_rows());
   if (change.command == LOGICAL_REP_MSG_INSERT || table.remoterel.replident != REPLICA_IDENTITY_FULL ||
@@ -148,7 +148,7 @@ Oid on_look_up(const char* name, Oid schema) {
   return table;
 }
 
-void on_transaction(XactEvent event, void*) {
+void on_transaction(XactEvent event) {
   if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_ABORT) leave_rules();
   looked_up = InvalidOid;
 }
@@ -175,7 +175,7 @@ void watch_arriving_rows() {
       engine::apply_message_memory() == nullptr)
     return;
   next_look_up = std::exchange(*engine::look_up_relation_hook(), on_look_up);
-  RegisterXactCallback(on_transaction, nullptr);
+  pg::listen(pg::Phase::tsql_rows, {.transaction = on_transaction});
 }
 
 }  // namespace ddlrepl::babelfish

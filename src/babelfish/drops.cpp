@@ -16,8 +16,7 @@ bool drops_table_variable(const Node* tree) {
 }
 
 std::optional<std::vector<core::Command>> part_of_drop(const core::Event& event, const Node* tree,
-                                                       const std::vector<catalog::Subject>& named,
-                                                       const std::string& publication) {
+                                                       const std::vector<core::Object>& objects) {
   static const std::map<ObjectType, std::string> kDroppedInLists{{OBJECT_TABLE, "TABLE"},
                                                                  {OBJECT_VIEW, "VIEW"},
                                                                  {OBJECT_SEQUENCE, "SEQUENCE"},
@@ -27,9 +26,7 @@ std::optional<std::vector<core::Command>> part_of_drop(const core::Event& event,
   if (event.dialect != core::Dialect::tds || drop == nullptr || !kDroppedInLists.contains(drop->removeType))
     return std::nullopt;
   core::Strings names;
-  for (const catalog::Subject& subject : named)
-    if (core::contains(subject.audience, publication))
-      names.push_back(logical_name({subject.object.schema, core::own_name(subject.object)}));
+  for (const core::Object& object : objects) names.push_back(logical_name({object.schema, core::own_name(object)}));
   if (names.empty()) return std::nullopt;
   return std::vector<core::Command>{
       {"DROP " + kDroppedInLists.at(drop->removeType) + " IF EXISTS " + core::join(names, ", "),

@@ -38,7 +38,7 @@ void announce_for(Oid table) {
   sender = PG(GetCurrentTransactionId());
 }
 
-void on_transaction(XactEvent event, void*) {
+void on_transaction(XactEvent event) {
   if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE) return;
   announced_day = kSunday;
   sender = InvalidTransactionId;
@@ -46,7 +46,7 @@ void on_transaction(XactEvent event, void*) {
 
 }  // namespace
 
-void initialize_first_day() { RegisterXactCallback(on_transaction, nullptr); }
+void initialize_first_day() { pg::listen(pg::Phase::first_day, {.transaction = on_transaction}); }
 
 void announce_first_day(const PlannedStmt* plan) {
   if (subscribers_know_the_day() || XactReadOnly || IsLogicalWorker() || pg::OwnWork::active() ||

@@ -45,10 +45,7 @@ bool exists(const std::string& query, const std::string& name) {
 }
 
 void require_babelfish(const core::Event& event) {
-  if (!installed())
-    pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
-              .text = "cannot replay T-SQL on a subscriber without Babelfish",
-              .hint = "Subscribe from the Babelfish database of a Babelfish server."});
+  if (!installed()) dialect::refuse_other_dialects(event, InvalidOid);
   if (!loaded()) PG(load_file("$libdir/babelfishpg_tsql", false));
   const std::string mode = pg::setting(kMigrationMode).value_or("");
   if (mode != event.context.migration_mode)
@@ -145,15 +142,12 @@ void enter_database(const std::string& database) {
 
 Session::Session(const core::Event& event, const core::Command& step, Oid subscription_owner)
     : event_(event),
-      tsql_(step.language != Language::postgres && step.language != Language::qualified),
+      tsql_(step.is_tsql()),
       defines_from_catalogs_(step.language == Language::qualified && !step.sql.starts_with("DROP ")),
       owner_(subscription_owner),
       client_(tsql_ && event.dialect == core::Dialect::tds) {
   GetUserIdAndSecContext(&user_, &restrictions_);
   if (!tsql_) return;
-  if (event.dialect == core::Dialect::postgres)
-    pg::fail({.sqlstate = ERRCODE_INVALID_PARAMETER_VALUE,
-              .text = "malformed event: it has a T-SQL step, but its dialect is postgres"});
   SetUserIdAndSecContext(user_, 0);
   if (event.logical_database || TransactionIdIsValid(first_batch)) use(event.logical_database.value_or("master"));
 }
@@ -192,7 +186,7 @@ bool Session::changes_roles(const Node* tree) const { return tsql_ && is_about_p
 
 List* Session::analyze(RawStmt* statement, const char* source) const {
   const auto plainly = [&] {
-    List* queries = PG(pg::compat::analyze(statement, source));
+    List* queries = dialect::Session::analyze(statement, source);
     // Babelfish frees strings that its grammar has not allocated. A client's statement is a copy by then.
     return tsql_ ? static_cast<List*>(PG(copyObjectImpl(queries))) : queries;
   };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "babelfish/server.hpp"
-#include "pg/session.hpp"
+#include "dialect/dialect.hpp"
 
 namespace ddlrepl::babelfish {
 
@@ -12,23 +12,17 @@ void check_event(const core::Event& event, Oid subscription_owner);
 // Makes this the process's logical database, and leaves its role as it is.
 void enter_database(const std::string& database);
 
-class Session {
+class Session : public dialect::Session {
  public:
   // Enters the event's logical database.
   Session(const core::Event& event, const core::Command& step, Oid subscription_owner);
-  ~Session();
+  ~Session() override;
   Session(const Session&) = delete;
 
-  void set_dialect(pg::Settings& settings) const;
-
-  // A batch or a call, as the current role.
-  void run(const core::Command& step) const;
-
-  // Whether Babelfish itself changes the current role for this statement, which a confined role may not.
-  bool changes_roles(const Node* tree) const;
-
-  // Parse analysis, which is where Babelfish maps logical names to physical ones.
-  List* analyze(RawStmt* statement, const char* source) const;
+  void set_dialect(pg::Settings& settings) const override;
+  void run(const core::Command& step) const override;
+  bool changes_roles(const Node* tree) const override;
+  List* analyze(RawStmt* statement, const char* source) const override;  // It maps logical names to physical ones.
 
  private:
   const core::Event& event_;

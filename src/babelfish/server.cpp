@@ -2,10 +2,15 @@
 
 #include "babelfish/arriving_rows.hpp"
 #include "babelfish/calls.hpp"
+#include "babelfish/catalogs.hpp"
 #include "babelfish/engine.hpp"
 #include "babelfish/first_day.hpp"
 #include "babelfish/settings.hpp"
+#include "babelfish/translate/changes.hpp"
+#include "babelfish/translate/publisher.hpp"
+#include "capture/hooks.hpp"
 #include "catalog/objects.hpp"
+#include "catalog/publications.hpp"
 #include "pg/compat.hpp"
 #include "pg/hooks.hpp"
 #include "pg/nodes.hpp"
@@ -16,10 +21,9 @@
 extern "C" {
 #include "commands/extension.h"
 #include "commands/trigger.h"
-#include "executor/executor.h"
 #include "libpq/libpq-be.h"
-#include "parser/analyze.h"
 #include "parser/parse_func.h"
+#include "replication/logicalworker.h"
 #include "replication/worker_internal.h"
 #include "storage/ipc.h"
 #include "utils/guc_tables.h"
@@ -30,10 +34,6 @@ namespace {
 
 bool seen_loaded = false;
 bool client_has_begun = false;
-post_parse_analyze_hook_type next_analyzed = nullptr;
-emit_log_hook_type next_log = nullptr;
-ProcessUtility_hook_type next_utility = nullptr;
-ExecutorStart_hook_type next_executor_start = nullptr;
 
 // Babelfish's engine adds a field to the server's Port; these compile with and without it.
 template <class P>
@@ -46,28 +46,20 @@ bool* tds_flag(P*, long) {
   return nullptr;
 }
 
-bool is_babelfish_engine() {
-  static Port sample;
-  return tds_flag(&sample, 0) != nullptr;
-}
-
-// The hook's parameters differ between major versions.
-template <class... Arguments>
-void on_analyzed(Arguments... arguments) {
-  if (next_analyzed != nullptr) next_analyzed(arguments...);
+void on_analyzed() {
   if (!seen_loaded) pg::entry(loaded);
 }
 
 // Babelfish sends a TDS client no warning, so those that pg::report raises go out as PRINT's messages do.
 void on_log(ErrorData* message) {
-  if (message->elevel == WARNING && pg::str(message->filename) == "error.cpp" && pg::str(message->funcname) == "emit")
+  if (seen_loaded && is_tds() && message->elevel == WARNING && pg::str(message->filename) == "error.cpp" &&
+      pg::str(message->funcname) == "emit")
     pg::entry([&] {
       std::string text = "Warning: " + pg::str(message->message) + '.';
       for (const char* more : {message->detail, message->hint})
         if (more != nullptr) text += std::string("  ") + more;
       engine::send_info(text.c_str());
     });
-  if (next_log != nullptr) next_log(message);
 }
 
 std::optional<std::tuple<Port*, MemoryContext, LogicalRepWorker*, int>> worker;  // what StandInClient has replaced
@@ -77,38 +69,52 @@ void become_worker_again() {
   worker.reset();
 }
 
-void on_utility(PlannedStmt* planned, const char* source, bool read_only_tree, ProcessUtilityContext context,
-                ParamListInfo parameters, QueryEnvironment* environment, DestReceiver* destination,
-                QueryCompletion* completion) {
-  const pg::Utility utility{planned,     source,      read_only_tree, context,     parameters,
-                            environment, destination, completion,     next_utility};
-  if (const auto* control = AS(TransactionStmt, planned->utilityStmt))
+void on_utility(const pg::Utility& utility) {
+  if (const auto* control = AS(TransactionStmt, utility.planned->utilityStmt))
     client_has_begun |= control->kind == TRANS_STMT_BEGIN || control->kind == TRANS_STMT_START;
-  if (is_copy_as_tsql(planned->utilityStmt) && pg::entry(loaded))
+  if (is_copy_as_tsql(utility.planned->utilityStmt) && pg::entry(loaded))
     pg::entry([&] { copy_under_rules(utility); });
   else
     utility.run();
 }
 
-void on_executor_start(QueryDesc* query, int flags) {
-  if (seen_loaded && query->plannedstmt->resultRelations != NIL && (flags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
+void on_executor_start(PlannedStmt* plan) {
+  if (seen_loaded && plan->resultRelations != NIL)
     pg::entry([&] {
-      refuse_unseen_call(query->plannedstmt);
-      announce_first_day(query->plannedstmt);
+      refuse_unseen_call(plan);
+      announce_first_day(plan);
     });
-  (next_executor_start != nullptr ? next_executor_start : standard_ExecutorStart)(query, flags);
+}
+
+void send_unseen_changes() {
+  if (!loaded() || !capture::is_switched_on() || IsLogicalWorker() ||
+      !TransactionIdIsValid(GetTopTransactionIdIfAny()) || !catalog::any_captures(*catalog::publications()))
+    return;
+  const std::vector<Change> changes = unseen_changes();
+  send(changes, true);
+  // A new name for a database is a new name for its schemas and users.
+  if (!changes.empty() && changes.front().command_tag == "ALTER DATABASE") translate::note_everything();
+  translate::finish_translation(true);
+}
+
+void on_transaction(XactEvent event) {
+  if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) pg::entry(send_unseen_changes);
+  client_has_begun = false;
 }
 
 }  // namespace
 
-void initialize() {
-  if (!is_babelfish_engine()) return;
-  watch_arriving_rows();
-  initialize_first_day();
-  next_executor_start = std::exchange(ExecutorStart_hook, on_executor_start);
-  RegisterXactCallback([](XactEvent, void*) { client_has_begun = false; }, nullptr);
-  next_utility = std::exchange(ProcessUtility_hook, on_utility);
-  next_analyzed = std::exchange(post_parse_analyze_hook, on_analyzed);
+bool is_babelfish_engine() {
+  static Port sample;
+  return tds_flag(&sample, 0) != nullptr;
+}
+
+void watch_session() {
+  pg::listen(pg::Phase::tsql_session, {.utility = on_utility,
+                                       .analyzed = on_analyzed,
+                                       .executor_start = on_executor_start,
+                                       .transaction = on_transaction,
+                                       .log = on_log});
   pg::use_setting_rules({.is_unstacked = [](std::string_view name) { return name.starts_with("babelfishpg_tsql."); },
                          .choose_plain_sql =
                              [](pg::Settings& settings) {
@@ -121,12 +127,11 @@ bool installed() { return OidIsValid(PG(get_extension_oid("babelfishpg_tsql", tr
 bool loaded() {
   if (seen_loaded || !is_babelfish_engine()) return seen_loaded;
   // Loading ends with the hooks, so there is nothing new to find until the utility hook changes.
-  static ProcessUtility_hook_type last_hook = nullptr;
-  if (std::exchange(last_hook, ProcessUtility_hook) == ProcessUtility_hook) return false;
+  static ProcessUtility_hook_type last_seen = nullptr;
+  if (std::exchange(last_seen, ProcessUtility_hook) == ProcessUtility_hook) return false;
   seen_loaded = pg::setting(kQuotedIdentifier) &&
                 (PG(GetConfigOptionFlags(kQuotedIdentifier, true)) & GUC_CUSTOM_PLACEHOLDER) == 0;
   if (seen_loaded) pg::become_outermost_hook();
-  if (seen_loaded && is_tds()) next_log = std::exchange(emit_log_hook, on_log);
   return seen_loaded;
 }
 

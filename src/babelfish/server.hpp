@@ -12,8 +12,9 @@ constexpr const char* kQuotedIdentifier = "babelfishpg_tsql.quoted_identifier";
 
 // Babelfish's T-SQL library loads after ddlrepl, and keeps some statements from the hooks behind its own. This
 // arranges for ddlrepl's utility hook to move in front of it.
-void initialize();
+void watch_session();
 
+bool is_babelfish_engine();
 bool installed();  // in this database
 bool loaded();     // in this process
 bool speaks_tsql();

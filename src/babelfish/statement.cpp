@@ -120,6 +120,7 @@ bool is_about_principals(const Node* tree) {
 }
 
 core::Strings own_command_tags() {
+  if (!installed()) return {};
   core::Strings tags{"EXEC", "ALTER DATABASE"};
   for (const std::string object : {"DATABASE", "PARTITION FUNCTION", "PARTITION SCHEME", "FULLTEXT INDEX"})
     tags.insert(tags.end(), {"CREATE " + object, "DROP " + object});
@@ -133,9 +134,11 @@ bool may_rename_tables(const core::Event& event) {
   });
 }
 
-Classification classify(const pg::Utility& utility, bool nested) {
+dialect::Classification classify(const pg::Utility& utility, bool nested) {
   using core::StatementClass;
-  const auto as = [](StatementClass special) { return Classification{.tsql = true, .special = special}; };
+  const auto as = [](StatementClass special) {
+    return dialect::Classification{.in_dialect = true, .special = special};
+  };
   if (!loaded() || creating_extension || !IsTransactionState()) return {};
   Node* tree = utility.planned->utilityStmt;
   const bool subcommand = utility.context == PROCESS_UTILITY_SUBCOMMAND;
@@ -158,7 +161,7 @@ Classification classify(const pg::Utility& utility, bool nested) {
   if (subcommand) return as(StatementClass::other);
   if (is_about_logins(tree)) return as(StatementClass::role);
   if (is_about_principals(tree) || renames_database(tree)) return as(StatementClass::schema);
-  return {.tsql = true};
+  return {.in_dialect = true};
 }
 
 std::optional<std::vector<ObjectAddress>> named_objects(Node* tree) {

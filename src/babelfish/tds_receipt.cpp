@@ -1,8 +1,8 @@
 #include "babelfish/tds_receipt.hpp"
 
-#include "catalog/extension.hpp"
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "access/heapam.h"
@@ -11,7 +11,7 @@ extern "C" {
 #include "utils/timestamp.h"
 }
 
-namespace ddlrepl::replay {
+namespace ddlrepl::babelfish {
 namespace {
 
 constexpr uint16 kReceiptLock = 1;  // It sets this lock apart from the worker's claim on the same event.
@@ -22,14 +22,14 @@ Datum origin_of_receipt(const core::Event& event) { return pg::to_text("tds " + 
 }  // namespace
 
 void promise_tds_receipt(const core::Event& event) {
-  const Oid log = catalog::own_relation("replay_log");
+  const Oid log = store::own_relation("replay_log");
   PG(LockDatabaseObject(log, static_cast<Oid>(event.id), kReceiptLock, ExclusiveLock));
 }
 
 void write_tds_receipt(const core::Event& event) {
   const NameData no_subscription{};
   const Interval no_time{};
-  pg::OpenRelation(catalog::own_relation("replay_log"), RowExclusiveLock)
+  pg::OpenRelation(store::own_relation("replay_log"), RowExclusiveLock)
       .insert({Int64GetDatum(event.id), origin_of_receipt(event), NameGetDatum(&no_subscription),
                pg::to_text(event.command_tag), pg::to_text("committed over tds"), pg::Field(),
                TimestampTzGetDatum(event.happened_at), TimestampTzGetDatum(GetCurrentTimestamp()),
@@ -37,7 +37,7 @@ void write_tds_receipt(const core::Event& event) {
 }
 
 bool take_tds_receipt(const core::Event& event) {
-  const pg::OpenRelation log(catalog::own_relation("replay_log"), RowExclusiveLock);
+  const pg::OpenRelation log(store::own_relation("replay_log"), RowExclusiveLock);
   // The session of a worker that has died may still be committing.
   promise_tds_receipt(event);
   PG(UnlockDatabaseObject(RelationGetRelid(log.get()), static_cast<Oid>(event.id), kReceiptLock, ExclusiveLock));
@@ -50,4 +50,4 @@ bool take_tds_receipt(const core::Event& event) {
   return true;
 }
 
-}  // namespace ddlrepl::replay
+}  // namespace ddlrepl::babelfish

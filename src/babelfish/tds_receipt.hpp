@@ -4,7 +4,7 @@
 
 #include "core/event.hpp"
 
-namespace ddlrepl::replay {
+namespace ddlrepl::babelfish {
 
 // In the TDS session. Until its transaction ends, take_tds_receipt waits.
 void promise_tds_receipt(const core::Event& event);
@@ -13,4 +13,4 @@ void write_tds_receipt(const core::Event& event);
 // In the worker. Removes the receipt, and says whether there was one.
 bool take_tds_receipt(const core::Event& event);
 
-}  // namespace ddlrepl::replay
+}  // namespace ddlrepl::babelfish

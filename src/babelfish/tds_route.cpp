@@ -2,11 +2,12 @@
 
 #include "babelfish/replay.hpp"
 #include "babelfish/tds_pool.hpp"
-#include "core/tsql_text.hpp"
 #include "babelfish/tds_receipt.hpp"
 #include "babelfish/tds_session.hpp"
+#include "core/tsql_text.hpp"
+#include "subscription/following.hpp"
 
-namespace ddlrepl::replay {
+namespace ddlrepl::babelfish {
 namespace {
 
 using core::Language;
@@ -41,9 +42,8 @@ bool may_leave_worker(const core::Event& event) {
 // Returns the server's message if it has refused one of the batches.
 std::optional<std::string> send(const core::Event& event, const core::Strings& batches, bool in_transaction) {
   // The worker's own place in a logical database would keep that one from being dropped or renamed.
-  if (babelfish::current_database()) babelfish::enter_database("master");
-  babelfish::PooledConnection connection(subscription::my_subscription().owner,
-                                         PG(get_role_oid(event.role_name.c_str(), false)));
+  if (current_database()) enter_database("master");
+  PooledConnection connection(subscription::my_subscription().owner, PG(get_role_oid(event.role_name.c_str(), false)));
   core::Strings script{"USE " + core::tsql::identifier(event.logical_database.value_or("master"))};
   if (in_transaction) script.emplace_back("BEGIN TRANSACTION");
   script.push_back(announce_to_tds_session(event));
@@ -61,15 +61,15 @@ void initialize_tds_route() {
   static const config_enum_entry routes[] = {{"worker", kWorker, false}, {"tds", kTds, false}, {nullptr, 0, false}};
   DefineCustomEnumVariable("ddlrepl.tsql_replay", "Where a Babelfish subscriber runs the statements of TDS clients.",
                            nullptr, &chosen_route, kWorker, routes, PGC_SUSET, 0, nullptr, nullptr, nullptr);
-  babelfish::define_tds_settings();
+  define_tds_settings();
   initialize_tds_session();
 }
 
 bool run_over_tds(const core::Event& event, const core::step::Run& step, bool needs_worker,
-                  subscription::Copies& copies) {
+                  const std::function<void()>& stop_copies) {
   if (event.dialect != core::Dialect::tds || step.trust != core::Trust::original || step.commands.empty()) return false;
   const bool renames = core::tsql::renames_database(step.commands.front().sql);
-  if (renames) copies.stop_all();  // A copy reads the stream, and would fail on the old names.
+  if (renames) stop_copies();  // A copy reads the stream, and would fail on the old names.
   if (take_tds_receipt(event)) return true;
   if (!renames && (chosen_route != kTds || needs_worker || !may_leave_worker(event))) return false;
 
@@ -93,4 +93,4 @@ bool run_over_tds(const core::Event& event, const core::step::Run& step, bool ne
   return false;
 }
 
-}  // namespace ddlrepl::replay
+}  // namespace ddlrepl::babelfish

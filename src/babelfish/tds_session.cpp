@@ -5,37 +5,54 @@
 #include "babelfish/settings.hpp"
 #include "babelfish/statement.hpp"
 #include "babelfish/tds_pool.hpp"
-#include "fence/fence.hpp"
+#include "babelfish/tds_receipt.hpp"
 #include "catalog/identity.hpp"
 #include "catalog/objects.hpp"
 #include "core/formats.hpp"
+#include "core/json_fields.hpp"
 #include "core/tsql_text.hpp"
+#include "fence/fence.hpp"
 #include "pg/jsonb.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "replay/outcome.hpp"
-#include "babelfish/tds_receipt.hpp"
 #include "replay/verify.hpp"
 #include "subscription/following.hpp"
 
 extern "C" {
-#include "executor/executor.h"
 #include "replication/worker_internal.h"
 #include "utils/inval.h"
 }
 
-namespace ddlrepl::replay {
+namespace ddlrepl::babelfish {
 namespace {
 
-using Type = core::Json::Type;
+// What the worker tells the session.
+struct Announcement {
+  Oid subscription = InvalidOid;
+  std::string lock_timeout{};
+  core::Event event{.dialect = core::Dialect::tds};
+  core::Json context{};
+};
+
+template <class V>
+void fields(V& v, Announcement& told) {
+  v.required("subscription", told.subscription);
+  v.required("lock_timeout", told.lock_timeout);
+  v.required("id", told.event.id);
+  v.required("origin", told.event.origin);
+  v.required("happened_at", told.event.happened_at);
+  v.required("command_tag", told.event.command_tag);
+  v.required("ddl_text", told.event.ddl_text);
+  v.required("search_path", told.event.search_path);
+  v.required("role_name", told.event.role_name);
+  v.required("context", told.context);
+}
 
 // T-SQL cannot name a function of ddlrepl's schema, so the announcement comes as the value of a setting.
 constexpr const char* kAnnouncement = "ddlrepl.tds_event";
 char* announcement = nullptr;
-
-ExecutorEnd_hook_type next_executor_end = nullptr;
-ProcessUtility_hook_type next_utility = nullptr;
 
 class AnnouncedEvent : public pg::OwnWork {
  public:
@@ -56,7 +73,7 @@ class AnnouncedEvent : public pg::OwnWork {
  private:
   core::Event event_;
   bool running_ = false;
-  OutcomeCheck outcome_;
+  replay::OutcomeCheck outcome_;
   std::vector<ObjectAddress> created_;
   std::vector<Oid> dropped_tables_;
 };
@@ -71,12 +88,12 @@ void AnnouncedEvent::run(const pg::Utility& utility) {
   const bool is_statement = !steps.empty() && steps.front().language == core::Language::tsql_statement;
   if (is_statement) {
     outcome_.before_command(tree);
-    if (const std::string absent = check_targets(tree, event_.context); !absent.empty())
+    if (const std::string absent = replay::check_targets(tree, event_.context); !absent.empty())
       pg::fail({.sqlstate = ERRCODE_UNDEFINED_OBJECT, .text = absent + " does not exist on this subscriber"});
   }
   // Confined, the author's functions cannot return to the session's login.
   std::optional<pg::Role> confined;
-  if (!babelfish::is_about_principals(tree))
+  if (!is_about_principals(tree))
     confined.emplace(GetUserId(), SECURITY_LOCAL_USERID_CHANGE |
                                       (is_statement && !PG(superuser()) ? SECURITY_RESTRICTED_OPERATION : 0));
   PG(utility.run());
@@ -86,9 +103,9 @@ void AnnouncedEvent::before_commit() {
   const pg::FreshSnapshot snapshot;
   if (event_.context.as<core::SchemaChange>() != nullptr) {
     pg::Settings settings;
-    settings.force(babelfish::kDialect, "postgres");
-    check_created(event_.context, created_);
-    outcome_.check(event_, Mappings());
+    settings.force(kDialect, "postgres");
+    replay::check_created(event_.context, created_);
+    outcome_.check(event_, replay::Mappings());
   }
   for (Oid table : dropped_tables_) catalog::forget_identity(table);
   // Workers remember the logical database of each table.
@@ -96,18 +113,14 @@ void AnnouncedEvent::before_commit() {
   write_tds_receipt(event_);
 }
 
-void on_utility(PlannedStmt* planned, const char* source, bool read_only_tree, ProcessUtilityContext context,
-                ParamListInfo parameters, QueryEnvironment* environment, DestReceiver* destination,
-                QueryCompletion* completion) {
-  const pg::Utility utility{planned,     source,      read_only_tree, context,     parameters,
-                            environment, destination, completion,     next_utility};
-  if (announced == nullptr || announced->is_running() || IsA(planned->utilityStmt, TransactionStmt))
+void on_utility(const pg::Utility& utility) {
+  if (announced == nullptr || announced->is_running() || IsA(utility.planned->utilityStmt, TransactionStmt))
     utility.run();
   else
     pg::entry([&] { announced->run(utility); });
 }
 
-void on_transaction(XactEvent event, void*) {
+void on_transaction(XactEvent event) {
   if (announced == nullptr || event != XACT_EVENT_PRE_COMMIT || !TransactionIdIsValid(GetTopTransactionIdIfAny()))
     return;
   pg::entry([] { announced->before_commit(); });
@@ -123,30 +136,11 @@ void set(const std::string& name, const std::string& value, GucContext privilege
 void act_as_author(const core::Event& event, Oid author) {
   PG(SetCurrentRoleId(author, superuser_arg(author)));
   std::map<std::string, std::string> settings = event.context.settings;
-  settings.merge(babelfish::escape_hatches_to_reset(settings));
+  settings.merge(escape_hatches_to_reset(settings));
   for (const core::Setting& known : core::kSettings) settings.emplace(known.name, known.implied);
   // As USE sets it. After a SET in the same transaction, EXEC could not change the path for the length of its call.
   PG(SetConfigOption("search_path", event.search_path.c_str(), PGC_SUSET, PGC_S_DATABASE_USER));
   for (const auto& [name, value] : settings) set(name, value, PG(superuser()) ? PGC_SUSET : PGC_USERSET);
-}
-
-const core::Json& member(const core::Json& object, const char* key) {
-  const core::Json* found = object.member(key);
-  if (found == nullptr) throw core::Malformed(std::string(key) + " is missing");
-  return *found;
-}
-
-core::Event read_event(const core::Json& json) {
-  const auto text = [&](const char* key) { return std::string(member(json, key).text); };
-  return {.id = member(json, "id").number,
-          .origin = text("origin"),
-          .happened_at = member(json, "happened_at").number,
-          .command_tag = text("command_tag"),
-          .ddl_text = text("ddl_text"),
-          .search_path = text("search_path"),
-          .role_name = text("role_name"),
-          .dialect = core::Dialect::tds,
-          .context = core::decode(member(json, "context"), text("command_tag"))};
 }
 
 // Only the owner of a subscription may replay for it, and only as a role that it may become.
@@ -163,23 +157,20 @@ void authorize(Oid subscription_oid, Oid author) {
 
 void accept(const std::string& text) {
   const Datum jsonb = PG(DirectFunctionCall1(jsonb_in, CStringGetDatum(text.c_str())));
-  const core::Json json = pg::from_jsonb(jsonb, core::kMaxNesting + 1);
-  const Oid author = PG(get_role_oid(std::string(member(json, "role_name").text).c_str(), false));
-  authorize(static_cast<Oid>(member(json, "subscription").number), author);
-  core::Event event = read_event(json);
+  auto told = core::json::read<Announcement>(pg::from_jsonb(jsonb, core::kMaxNesting + 1), kAnnouncement);
+  core::Event& event = told.event;
+  const Oid author = PG(get_role_oid(event.role_name.c_str(), false));
+  authorize(told.subscription, author);
+  event.context = core::decode(told.context, event.command_tag);
 
-  if (next_utility == nullptr) {
-    babelfish::loaded();  // This moves ddlrepl's usual hook, which must lie behind the following one.
-    next_utility = std::exchange(ProcessUtility_hook, on_utility);
-    PG(RegisterXactCallback(on_transaction, nullptr));
-  }
+  loaded();  // This moves the utility hook in front of Babelfish's.
   fence::bypass_fence();
   set("ddlrepl.capture", "off", PGC_SUSET);
-  set("lock_timeout", std::string(member(json, "lock_timeout").text), PGC_SUSET);
+  set("lock_timeout", told.lock_timeout, PGC_SUSET);
   set("statement_timeout", "0", PGC_SUSET);
-  set("idle_session_timeout", std::to_string(babelfish::tds_idle_timeout()), PGC_SUSET);
+  set("idle_session_timeout", std::to_string(tds_idle_timeout()), PGC_SUSET);
   act_as_author(event, author);
-  if (babelfish::in_explicit_transaction()) {
+  if (in_explicit_transaction()) {
     promise_tds_receipt(event);
     PG(GetTopTransactionId());  // A statement that finds nothing to do gets its receipt too.
   }
@@ -187,9 +178,8 @@ void accept(const std::string& text) {
   announced = new AnnouncedEvent(std::move(event));
 }
 
-void on_executor_end(QueryDesc* query) {
-  (next_executor_end != nullptr ? next_executor_end : standard_ExecutorEnd)(query);
-  if (*announcement == '\0' || !babelfish::is_tds()) return;
+void on_executor_end() {
+  if (*announcement == '\0' || !is_tds()) return;
   pg::entry([] {
     const std::string text = announcement;
     set(kAnnouncement, "", PGC_USERSET);
@@ -203,28 +193,16 @@ void initialize_tds_session() {
   DefineCustomStringVariable(kAnnouncement, "The event that this TDS session is about to replay.",
                              "The apply worker sets it.", &announcement, "", PGC_USERSET,
                              GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE | GUC_DISALLOW_IN_FILE, nullptr, nullptr, nullptr);
-  if (babelfish::engine::look_up_relation_hook() != nullptr)
-    next_executor_end = std::exchange(ExecutorEnd_hook, on_executor_end);
+  if (engine::look_up_relation_hook() != nullptr)
+    pg::listen(pg::Phase::tds_replay,
+               {.utility = on_utility, .executor_end = on_executor_end, .transaction = on_transaction});
 }
 
 std::string announce_to_tds_session(const core::Event& event) {
-  const auto text = [](const char* key, std::string_view value) {
-    return core::Json{.type = Type::string, .text = value, .key = key};
-  };
-  const auto number = [](const char* key, std::int64_t value) {
-    return core::Json{.type = Type::integer, .number = value, .key = key};
-  };
-  core::Json context = core::encode(event.context);
-  context.key = "context";
-  const std::string lock_timeout = pg::setting("lock_timeout").value_or("0");
-  const core::Json json{.type = Type::object,
-                        .items = {number("subscription", subscription::my_subscription().oid), number("id", event.id),
-                                  number("happened_at", event.happened_at), text("origin", event.origin),
-                                  text("command_tag", event.command_tag), text("ddl_text", event.ddl_text),
-                                  text("search_path", event.search_path), text("role_name", event.role_name),
-                                  text("lock_timeout", lock_timeout), context}};
+  const Announcement told{subscription::my_subscription().oid, pg::setting("lock_timeout").value_or("0"), event,
+                          core::encode(event.context)};
   return std::string("SELECT LEN(pg_catalog.set_config('") + kAnnouncement + "', " +
-         core::tsql::literal(pg::text_of(pg::to_jsonb(json), JSONBOID)) + ", false))";
+         core::tsql::literal(pg::text_of(pg::to_jsonb(core::json::write(told)), JSONBOID)) + ", false))";
 }
 
-}  // namespace ddlrepl::replay
+}  // namespace ddlrepl::babelfish

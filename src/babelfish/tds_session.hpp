@@ -4,11 +4,11 @@
 
 #include "core/event.hpp"
 
-namespace ddlrepl::replay {
+namespace ddlrepl::babelfish {
 
 void initialize_tds_session();
 
 // In the worker: the T-SQL that announces an event. The session's next transaction that writes is taken to be it.
 std::string announce_to_tds_session(const core::Event& event);
 
-}  // namespace ddlrepl::replay
+}  // namespace ddlrepl::babelfish

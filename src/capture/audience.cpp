@@ -1,6 +1,5 @@
 #include "capture/audience.hpp"
 
-#include "babelfish/drops.hpp"
 #include "capture/configuration.hpp"
 #include "catalog/outbox.hpp"
 
@@ -14,7 +13,7 @@ namespace {
 using core::Action;
 
 // A statement on a table outside a publication's scope still reaches its partitions and children inside.
-Subjects reached_by(const RunningStatement& statement) {
+Subjects reached_by(const SchemaStatement& statement) {
   const catalog::Effects& effects = statement.effects;
   std::vector<ObjectAddress> reached = effects.altered;
   reached.insert(reached.end(), effects.created.begin(), effects.created.end());
@@ -24,7 +23,7 @@ Subjects reached_by(const RunningStatement& statement) {
 }
 
 // A statement that cannot be split goes to every publication that has one of its objects in scope.
-core::PublicationNames audience_of_whole(const RunningStatement& statement, const Touched& touched) {
+core::PublicationNames audience_of_whole(const SchemaStatement& statement, const Touched& touched) {
   const catalog::Publications& publications = *statement.publications;
   Subjects subjects = statement.operations.acts_on_what_it_alters
                           ? catalog::subjects_for(statement.effects.altered, Action::changed, publications)
@@ -50,7 +49,7 @@ core::PublicationNames audience_of_whole(const RunningStatement& statement, cons
 }
 
 // A publication gets the whole of a statement on many objects only if it has all of them in scope.
-void split(RunningStatement& statement, const Subjects& named) {
+void split(SchemaStatement& statement, const Subjects& named) {
   core::Context& context = statement.event.context;
   const bool always = statement.operations.is_always_split(statement.tree, named);
   for (const catalog::Publication& publication : *statement.publications) {
@@ -65,21 +64,24 @@ void split(RunningStatement& statement, const Subjects& named) {
     const core::Strings part = statement.operations.part(
         statement.tree, {.publication = publication, .named = named, .effects = statement.effects});
     if (part.empty()) continue;
-    const auto in_tsql = babelfish::part_of_drop(statement.event, statement.tree, named, publication.name);
+    std::vector<core::Object> objects;
+    for (const catalog::Subject& subject : named)
+      if (inside(subject)) objects.push_back(subject.object);
+    const auto in_dialect = dialect::current().part_of_drop(statement.event, statement.tree, objects);
     context.parts.push_back(
-        {.publications = {publication.name}, .steps = in_tsql.value_or(catalog::qualified_steps(part))});
+        {.publications = {publication.name}, .steps = in_dialect.value_or(catalog::qualified_steps(part))});
   }
 }
 
 }  // namespace
 
-void address(RunningStatement& statement, const Touched& touched) {
+void address(SchemaStatement& statement, const Touched& touched) {
   core::PublicationNames& audience = statement.event.context.publications;
   if (statement.operations.part.is_set())
     split(statement, touched.named);
   else
     audience = audience_of_whole(statement, touched);
-  if (!babelfish::is_about_principals(statement.tree)) return;
+  if (!dialect::current().is_about_principals(statement.tree)) return;
   for (const catalog::Publication& publication : *statement.publications)
     if (publication.captures && publication.roles) core::add_all(audience, {publication.name});
 }

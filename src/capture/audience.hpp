@@ -6,6 +6,6 @@
 namespace ddlrepl::capture {
 
 // Fills in the publications and the parts of the statement's event.
-void address(RunningStatement& statement, const Touched& touched);
+void address(SchemaStatement& statement, const Touched& touched);
 
 }  // namespace ddlrepl::capture

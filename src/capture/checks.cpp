@@ -1,7 +1,7 @@
 #include "capture/checks.hpp"
 
-#include "catalog/extension.hpp"
 #include "pg/relations.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "catalog/catalog.h"
@@ -20,14 +20,14 @@ bool is_toast(const catalog::Subject& subject) {
 
 }  // namespace
 
-bool did_nothing(const RunningStatement& statement, const Touched& touched) {
+bool did_nothing(const SchemaStatement& statement, const Touched& touched) {
   if (statement.operations.replays_from_catalogs && touched.created.empty()) return true;
   if (!touched.named.empty() && std::ranges::all_of(touched.named, is_toast)) return true;
   if (statement.effects.any()) return false;
   return touched.named.empty() ? statement.operations.if_not_exists(statement.tree) : !any_exists(touched.named);
 }
 
-void check_subjects(const RunningStatement& statement, const Touched& touched) {
+void check_subjects(const SchemaStatement& statement, const Touched& touched) {
   if (touched.named.empty()) return;
   if (!any_exists(touched.named))
     pg::fail({.sqlstate = ERRCODE_T_R_SERIALIZATION_FAILURE,
@@ -36,7 +36,7 @@ void check_subjects(const RunningStatement& statement, const Touched& touched) {
               .detail = "Another session may have created it just as the statement began."});
   // Capture and replay find ddlrepl's tables by name, and their columns by position.
   const catalog::Subject& subject = touched.named.front();
-  if (subject.local && catalog::is_own_schema(subject.place.schema) && OidIsValid(subject.place.table) &&
+  if (subject.local && store::is_own_schema(subject.place.schema) && OidIsValid(subject.place.table) &&
       statement.operations.reshapes(statement.tree))
     pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
               .text = "cannot rename or reshape ddlrepl's own tables",

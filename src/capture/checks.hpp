@@ -6,9 +6,9 @@
 namespace ddlrepl::capture {
 
 // Whether IF EXISTS or IF NOT EXISTS has made the statement do nothing, or it concerns only TOAST tables.
-bool did_nothing(const RunningStatement& statement, const Touched& touched);
+bool did_nothing(const SchemaStatement& statement, const Touched& touched);
 
 // Fails if it is not known which objects the statement has changed, or if they are ddlrepl's own.
-void check_subjects(const RunningStatement& statement, const Touched& touched);
+void check_subjects(const SchemaStatement& statement, const Touched& touched);
 
 }  // namespace ddlrepl::capture

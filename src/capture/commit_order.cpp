@@ -3,6 +3,7 @@
 #include "capture/statement.hpp"
 #include "catalog/outbox.hpp"
 #include "pg/compat.hpp"
+#include "pg/hooks.hpp"
 #include "pg/relations.hpp"
 #include "statements/replay.hpp"
 
@@ -25,8 +26,8 @@ std::string text_of(const Source& source) {
 
 }  // namespace
 
-CommitOrder::CommitOrder(RunningStatement& statement, const Source& source, std::function<void()> finish)
-    : statement_(statement), finish_(std::move(finish)), names_(source.tree, text_of(source)) {
+CommitOrder::CommitOrder(Statement& statement, const Source& source, std::function<void()> at_first_commit)
+    : statement_(statement), at_first_commit_(std::move(at_first_commit)), names_(source.tree, text_of(source)) {
   const statements::Operations& operations = statement.operations;
   statements::take_locks(statement.tree, names_);
   statement.publications = catalog::publications();  // They may have changed during a wait.
@@ -38,14 +39,10 @@ CommitOrder::CommitOrder(RunningStatement& statement, const Source& source, std:
   if (operations.evaluates(statement.tree)) evaluation_.emplace();
   if (!operations.has_effect_at_first_commit(statement.tree)) return;
 
-  static bool listening = false;
-  if (!std::exchange(listening, true))
-    PG(RegisterXactCallback(
-        [](XactEvent event, void*) {
-          if (event == XACT_EVENT_PRE_COMMIT && committing_early != nullptr)
-            pg::entry([] { std::exchange(committing_early, nullptr)->before_first_commit(); });
-        },
-        nullptr));
+  pg::listen(pg::Phase::early_commit, {.transaction = [](XactEvent event) {
+               if (event == XACT_EVENT_PRE_COMMIT && committing_early != nullptr)
+                 pg::entry([] { std::exchange(committing_early, nullptr)->at_first_commit_(); });
+             }});
   committing_early = this;
 }
 
@@ -81,12 +78,7 @@ void CommitOrder::on_object(ObjectAccessType access, const ObjectAddress& object
     note_found(object);
 }
 
-void CommitOrder::before_first_commit() {
-  statements::ConcurrentDetach::is_one(statement_.tree) ? send_first_step_of_detach() : finish_();
-}
-
-void CommitOrder::send_first_step_of_detach() {
-  RunningStatement& statement = statement_;
+void CommitOrder::send_first_step_of_detach(SchemaStatement& statement) {
   PG(CommandCounterIncrement());
   PG(pg::compat::refresh_published_partitions());
   const statements::ConcurrentDetach& detach = detach_.emplace(AS(AlterTableStmt, statement.tree));

@@ -8,17 +8,20 @@
 
 namespace ddlrepl::capture {
 
-struct RunningStatement;
+struct SchemaStatement;
 struct Source;
+struct Statement;
 
 class CommitOrder {
  public:
-  // Call this before anything else is looked up, because it may wait. `finish` writes the statement's event.
-  CommitOrder(RunningStatement& statement, const Source& source, std::function<void()> finish);
+  // Call this before anything else is looked up, because it may wait. `at_first_commit` is called if the statement
+  // has an effect when it first commits by itself.
+  CommitOrder(Statement& statement, const Source& source, std::function<void()> at_first_commit);
   ~CommitOrder();
   CommitOrder(const CommitOrder&) = delete;
 
   void on_object(ObjectAccessType access, const ObjectAddress& object);
+  void send_first_step_of_detach(SchemaStatement& statement);
 
   // Call these two when the statement has run: the first at once, and the second when it has been described.
   void statement_has_run();
@@ -27,11 +30,9 @@ class CommitOrder {
  private:
   void note_found(const ObjectAddress& object);
   void hold_table_of(Oid new_index);
-  void before_first_commit();
-  void send_first_step_of_detach();
 
-  RunningStatement& statement_;
-  std::function<void()> finish_;
+  Statement& statement_;
+  std::function<void()> at_first_commit_;
   statements::MentionedNames names_;
   std::vector<core::FoundName> found_names_;
   std::vector<core::QualifiedName> still_attached_;

@@ -1,15 +1,15 @@
 #include "capture/configuration.hpp"
 
-#include "babelfish/server.hpp"
 #include "capture/hooks.hpp"
 #include "capture/preload.hpp"
 #include "capture/table_changes.hpp"
 #include "capture/translation.hpp"
 #include "catalog/database_access.hpp"
-#include "catalog/extension.hpp"
 #include "catalog/identity.hpp"
 #include "catalog/outbox.hpp"
+#include "dialect/dialect.hpp"
 #include "pg/compat.hpp"
+#include "pg/hooks.hpp"
 #include "pg/nodes.hpp"
 #include "pg/patience.hpp"
 #include "pg/relations.hpp"
@@ -17,6 +17,7 @@
 #include "pg/sql.hpp"
 #include "rows/refusals.hpp"
 #include "statements/operations.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "access/xlog.h"
@@ -32,7 +33,7 @@ namespace ddlrepl::capture {
 namespace {
 
 void change_configuration(const std::string& sql, const std::vector<pg::Value>& parameters) {
-  const pg::Role owner(catalog::extension_owner());
+  const pg::Role owner(store::extension_owner());
   pg::query(sql, parameters);
   catalog::publications_changed();
   PG(CommandCounterIncrement());
@@ -45,7 +46,7 @@ std::optional<catalog::Publication> find_publication(const std::string& name) {
 }
 
 void add_bridge(const catalog::Publication& publication) {
-  const pg::Role owner(catalog::extension_owner());
+  const pg::Role owner(store::extension_owner());
   if (!publication.has_bridge())
     pg::query("ALTER PUBLICATION " + pg::identifier(publication.name) + " ADD TABLE ddlrepl.ddl_events");
 }
@@ -53,7 +54,7 @@ void add_bridge(const catalog::Publication& publication) {
 void forget(const std::string& name) {
   change_configuration("DELETE FROM ddlrepl.publications WHERE publication = $1::name", {name});
   if (!catalog::any_captures(*catalog::publications())) stop_preloading();
-  if (catalog::translating(*catalog::publications()).empty()) translate::forget_all();
+  if (catalog::translating(*catalog::publications()).empty()) dialect::current().follow_translating_publications();
 }
 
 std::string publication_argument(FunctionCallInfo fcinfo) {
@@ -83,12 +84,9 @@ catalog::Publication check_publishable(const std::string& name, const core::Stri
     pg::fail({.sqlstate = ERRCODE_INVALID_PARAMETER_VALUE,
               .text = subject + " is FOR ALL TABLES, so its scope cannot be narrowed",
               .hint = "Leave out schemas, or use a publication that was created without FOR ALL TABLES."});
-  if (babelfish::installed() && !is_shared_preloaded())
-    pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-              .text = "on Babelfish, ddlrepl must be in shared_preload_libraries",
-              .hint = "Add it after babelfishpg_tds and restart the server."});
+  dialect::current().check_publisher();
   for (const std::string& schema : schemas) {
-    if (schema == catalog::kSchema || schema.rfind("pg_", 0) == 0)
+    if (schema == store::kSchema || schema.rfind("pg_", 0) == 0)
       pg::fail({.sqlstate = ERRCODE_INVALID_PARAMETER_VALUE,
                 .text = "schema " + pg::quoted(schema) + " cannot be published",
                 .hint = "Leave it out."});
@@ -113,7 +111,8 @@ void take_over_tables(const std::string& name) {
                  "AND relnamespace <> 'ddlrepl'::regnamespace ORDER BY relispartition, oid")) {
     const Oid table = pg::to_oid(row[0]);
     publication.adopt(table);
-    if ((row[1] == "t" || babelfish::loaded()) && publication.covers(table)) tables.reconcile_identity(table);
+    if ((row[1] == "t" || dialect::current().has_computed_keys()) && publication.covers(table))
+      tables.reconcile_identity(table);
   }
   core::Event event = catalog::start_bookkeeping("replica identity of tables without a key",
                                                  core::TableUpdate{.tables = tables.take()});
@@ -178,25 +177,21 @@ void refuse_hidden_extension() {
 }
 
 SQL_FUNCTION(ddlrepl_publish) {
-  catalog::require_superuser("publish");
+  store::require_superuser("publish");
+  store::require_current();
   const std::string name = publication_argument(fcinfo);
   const core::Strings schemas = PG_ARGISNULL(1) ? core::Strings() : pg::names_in_array(PG_GETARG_DATUM(1));
   const bool roles = !PG_ARGISNULL(2) && PG_GETARG_BOOL(2);
   const catalog::Publication publication = check_publishable(name, schemas);
   const pg::Value array = schemas.empty() ? pg::Value() : PG(OidOutputFunctionCall(F_ARRAY_OUT, PG_GETARG_DATUM(1)));
-  // A call that was written for version 1.0 must not end the translation.
-  const bool translates = PG_NARGS() > 3 && !PG_ARGISNULL(3) ? PG_GETARG_BOOL(3) : publication.translates;
+  const bool translates = PG_ARGISNULL(3) ? publication.translates : PG_GETARG_BOOL(3);
   if (translates) check_translatable(publication, roles);
   // Decoding reads this table, and so it does not allow ON CONFLICT. The lock makes two calls take turns.
   PG(LockDatabaseObject(PublicationRelationId, publication.oid, 1, ExclusiveLock));
   change_configuration("DELETE FROM ddlrepl.publications WHERE publication = $1::name", {name});
-  change_configuration(
-      "INSERT INTO ddlrepl.publications (publication, schemas, roles) VALUES ($1::name, $2::name[], $3::boolean)",
-      {name, array, roles ? "true" : "false"});
-  if (translates)
-    change_configuration("UPDATE ddlrepl.publications SET translate = true WHERE publication = $1::name", {name});
-  if (PG(pg::compat::is_filtered(publication.oid, catalog::bridge_table())))
-    publication.release(catalog::bridge_table());
+  change_configuration("INSERT INTO ddlrepl.publications VALUES ($1::name, $2::name[], $3::boolean, $4::boolean)",
+                       {name, array, roles ? "true" : "false", translates ? "true" : "false"});
+  if (PG(pg::compat::is_filtered(publication.oid, store::bridge_table()))) publication.release(store::bridge_table());
   add_bridge(publication);
   catalog::send_database_changes(*catalog::publications());  // The first call notes the state to start from.
   start_preloading();
@@ -210,18 +205,18 @@ SQL_FUNCTION(ddlrepl_publish) {
                             .hint = "Tables without a key get REPLICA IDENTITY FULL.  Other sessions go on meanwhile.  "
                                     "Set lock_timeout to limit the wait."});
       });
-  follow_translating_publications();
+  dialect::current().follow_translating_publications();
   PG_RETURN_VOID();
 }
 
 SQL_FUNCTION(ddlrepl_unpublish) {
-  catalog::require_superuser("unpublish");
+  store::require_superuser("unpublish");
   const std::string name = publication_argument(fcinfo);
   if (pg::query("SELECT FROM ddlrepl.publications WHERE publication = $1::name", {name}).empty())
     pg::fail({.sqlstate = ERRCODE_UNDEFINED_OBJECT,
               .text = "ddlrepl does not publish " + pg::quoted(name),
               .hint = "ddlrepl.status lists the publications that it does."});
-  if (const auto publication = find_publication(name)) publication->release(catalog::bridge_table());
+  if (const auto publication = find_publication(name)) publication->release(store::bridge_table());
   forget(name);
   PG_RETURN_VOID();
 }
@@ -249,7 +244,7 @@ SQL_FUNCTION(ddlrepl_guard) {
   // Sessions remember the origin, and workers the rules.
   if (!incoming && core::contains({"node", "rules"}, RelationGetRelationName(trigger->tg_relation)))
     PG(CacheInvalidateRelcache(trigger->tg_relation));
-  if (!incoming && RelationGetRelid(trigger->tg_relation) == catalog::own_relation("publications")) {
+  if (!incoming && RelationGetRelid(trigger->tg_relation) == store::own_relation("publications")) {
     catalog::publications_changed();
     if (!pg::OwnWork::active() && TRIGGER_FIRED_BY_INSERT(trigger->tg_event)) note_restore();
   }

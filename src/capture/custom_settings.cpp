@@ -3,6 +3,7 @@
 #include "capture/custom_settings.hpp"
 
 #include "pg/compat.hpp"
+#include "pg/hooks.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
 
@@ -10,7 +11,6 @@ extern "C" {
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "utils/fmgroids.h"
-#include "utils/guc_tables.h"
 }
 
 namespace ddlrepl::capture {
@@ -46,10 +46,8 @@ void watch_new_settings() {
   constexpr auto kShow = show_functions(std::make_index_sequence<kMostWatched>());
   for (config_generic* record : pg::items<config_generic>(PG(pg::compat::all_settings()))) {
     if ((record->flags & GUC_CUSTOM_PLACEHOLDER) == 0 || watched_count == kMostWatched) continue;
-    auto* setting = reinterpret_cast<config_string*>(record);
-    if (setting->show_hook != nullptr) continue;
-    watched.at(watched_count).name = PG(MemoryContextStrdup(TopMemoryContext, record->name));
-    setting->show_hook = kShow.at(watched_count++);
+    if (pg::show_setting_with(record, kShow.at(watched_count)))
+      watched.at(watched_count++).name = PG(MemoryContextStrdup(TopMemoryContext, record->name));
   }
 }
 

@@ -24,15 +24,14 @@ void add_version(Oid extension, core::ExtensionVersions& versions) {
 }
 
 // Of an extension's script, only the extensions are listed, since their members differ between versions.
-void list_objects(const RunningStatement& statement, const Touched& touched, std::vector<core::Object>& objects,
+void list_objects(const SchemaStatement& statement, const Touched& touched, std::vector<core::Object>& objects,
                   core::ExtensionVersions& versions) {
   const statements::Operations& operations = statement.operations;
   const bool with_shapes = operations.if_not_exists(statement.tree) || operations.adds_if_not_exists(statement.tree);
   for (const Subjects* subjects : {&touched.named, &touched.created}) {
     for (const Subject& subject : *subjects) {
       if (subject.audience.empty() || (statement.script && subject.address.classId != ExtensionRelationId)) continue;
-      if (statement.maintenance && statement.maintenance->was_invalid({subject.object.schema, subject.object.name}))
-        continue;
+      if (statement.rebuilt && statement.rebuilt->was_invalid({subject.object.schema, subject.object.name})) continue;
       objects.push_back(subject.object);
       if (with_shapes && pg::is_relation(subject.address))
         objects.back().shape = catalog::shape_of(subject.address.objectId);
@@ -41,7 +40,7 @@ void list_objects(const RunningStatement& statement, const Touched& touched, std
   }
 }
 
-void describe_move(const RunningStatement& statement, const Subject& before, core::SchemaChange& change) {
+void describe_move(const SchemaStatement& statement, const Subject& before, core::SchemaChange& change) {
   const std::string schema = statement.moves.new_schema;
   const Subject after = catalog::subject_for(before.address, Action::changed, *statement.publications);
   if (after.local)
@@ -53,13 +52,19 @@ void describe_move(const RunningStatement& statement, const Subject& before, cor
 }
 
 // Subscribers have no temporary table, table outside the scope or invalid index for LIKE to copy from.
-bool copies_what_subscribers_lack(const RunningStatement& statement, const statements::Rewrite& rewrite) {
+bool copies_what_subscribers_lack(const SchemaStatement& statement, const statements::Rewrite& rewrite) {
   return std::ranges::any_of(rewrite.like_sources(), [&](Oid source) {
     const Subject subject =
         catalog::subject_for(pg::relation_address(source), Action::changed, *statement.publications);
     const auto has_source = [&](const std::string& name) { return core::contains(subject.audience, name); };
     return catalog::has_invalid_index(source) || !std::ranges::all_of(statement.event.context.publications, has_source);
   });
+}
+
+bool is_sent_as_definitions(const SchemaStatement& statement) {
+  const auto* rewrite = std::get_if<statements::Rewrite>(&statement.wording);
+  return rewrite != nullptr && (statement.operations.replays_from_catalogs || rewrite->is_sent_as_definition() ||
+                                copies_what_subscribers_lack(statement, *rewrite));
 }
 
 std::vector<core::Command> definitions_of(const Subjects& created) {
@@ -73,13 +78,10 @@ std::vector<core::Command> definitions_of(const Subjects& created) {
 
 }  // namespace
 
-std::vector<core::Command> commands_for(RunningStatement& statement, const Subjects& created) {
+std::vector<core::Command> commands_for(SentStatement& statement, const statements::Objects& created) {
   core::Event& event = statement.event;
-  if (statement.tsql) return statement.tsql->complete(event, statement.effects.created);
-  const statements::Rewrite& rewrite = statement.rewrite.value();
-  if (statement.operations.replays_from_catalogs || rewrite.is_sent_as_definition() ||
-      copies_what_subscribers_lack(statement, rewrite))
-    return definitions_of(created);
+  if (statement.in_dialect() != nullptr) return statement.in_dialect()->complete(event, created);
+  const auto& rewrite = std::get<statements::Rewrite>(statement.wording);
   // A function's body may use tables that subscribers lack.
   if (rewrite.has_function_body() && !core::contains(rewrite.settings_from_current(), "check_function_bodies") &&
       (pg::has_temporary_schema() || catalog::has_partial_scope(*statement.publications)))
@@ -89,14 +91,14 @@ std::vector<core::Command> commands_for(RunningStatement& statement, const Subje
   return commands;
 }
 
-core::Outcome outcome_of(const RunningStatement& statement, const Subjects& created) {
+core::Outcome outcome_of(const SchemaStatement& statement, const Subjects& created) {
   core::Outcome outcome = statement.changes.to_send(created, *statement.publications);
-  // Replay reaches the same state by other statements than Babelfish runs for a client.
-  outcome.partial |= statement.tsql.has_value();
+  // Replay reaches the same state by other statements than the dialect runs for a client.
+  outcome.partial |= statement.in_dialect() != nullptr;
   return outcome;
 }
 
-core::SchemaChange describe_change(RunningStatement& statement, const Touched& touched, TableChanges& tables) {
+core::SchemaChange describe_change(SchemaStatement& statement, const Touched& touched, TableChanges& tables) {
   core::SchemaChange change;
   const catalog::Effects& effects = statement.effects;
   if (!statement.script && effects.any())
@@ -114,15 +116,16 @@ core::SchemaChange describe_change(RunningStatement& statement, const Touched& t
 
   if (statement.moves.new_schema != nullptr) describe_move(statement, touched.named.front(), change);
   list_objects(statement, touched, change.objects, change.extensions);
-  change.steps = commands_for(statement, touched.created);
+  change.steps =
+      is_sent_as_definitions(statement) ? definitions_of(touched.created) : commands_for(statement, effects.created);
   statement.custom_settings.add_to(statement.event.context.settings);
-  if (!statement.script && (!statement.tsql || statement.tsql->has_comparable_outcome()))
+  if (!statement.script && (statement.in_dialect() == nullptr || statement.in_dialect()->has_comparable_outcome()))
     change.outcome = outcome_of(statement, touched.created);
   if (statement.order) statement.order->complete(change);
   return change;
 }
 
-core::Event describe_script_end(const RunningStatement& statement, const Touched& touched, TableChanges& tables) {
+core::Event describe_script_end(const SchemaStatement& statement, const Touched& touched, TableChanges& tables) {
   core::ScriptEnd end;
   tables.add_affected(statement.tree, touched.named, touched.created, statement.effects);
   statement.script.value().close(tables);

@@ -7,13 +7,13 @@
 namespace ddlrepl::capture {
 
 // Both leave in `tables` those whose rows have to follow the event.
-core::SchemaChange describe_change(RunningStatement& statement, const Touched& touched, TableChanges& tables);
-core::Event describe_script_end(const RunningStatement& statement, const Touched& touched, TableChanges& tables);
+core::SchemaChange describe_change(SchemaStatement& statement, const Touched& touched, TableChanges& tables);
+core::Event describe_script_end(const SchemaStatement& statement, const Touched& touched, TableChanges& tables);
 
 // What the statement has changed, for replay to compare.
-core::Outcome outcome_of(const RunningStatement& statement, const Subjects& created);
+core::Outcome outcome_of(const SchemaStatement& statement, const Subjects& created);
 
 // What subscribers run, or nothing if that is the event's text. `created` are the objects that the statement made.
-std::vector<core::Command> commands_for(RunningStatement& statement, const Subjects& created);
+std::vector<core::Command> commands_for(SentStatement& statement, const statements::Objects& created = {});
 
 }  // namespace ddlrepl::capture

@@ -1,10 +1,9 @@
 #include "capture/hold.hpp"
 
-#include "catalog/extension.hpp"
+#include "pg/background.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
-#include "pgstat.h"
-#include "storage/latch.h"
 #include "storage/lock.h"
 }
 
@@ -14,7 +13,7 @@ namespace {
 constexpr long kPollMilliseconds = 5;
 
 LOCKTAG gate() {
-  const Oid bridge = catalog::bridge_table();
+  const Oid bridge = store::bridge_table();
   LOCKTAG tag;
   SET_LOCKTAG_OBJECT(tag, MyDatabaseId, bridge, 0, 1);
   return tag;
@@ -34,13 +33,8 @@ bool someone_waits_for_me() {
 // the snapshot; waiting in the lock's queue would be a deadlock that the server cannot see.
 void wait_while_held() {
   const LOCKTAG tag = gate();
-  while (PG(LockAcquire(&tag, RowExclusiveLock, false, true)) == LOCKACQUIRE_NOT_AVAIL && !someone_waits_for_me()) {
-    pg::guarded([] {
-      WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, kPollMilliseconds, PG_WAIT_EXTENSION);
-      ResetLatch(MyLatch);
-      CHECK_FOR_INTERRUPTS();
-    });
-  }
+  while (PG(LockAcquire(&tag, RowExclusiveLock, false, true)) == LOCKACQUIRE_NOT_AVAIL && !someone_waits_for_me())
+    pg::sleep(kPollMilliseconds);
 }
 
 SQL_FUNCTION(ddlrepl_hold_ddl) {

@@ -1,20 +1,16 @@
 #include "capture/hooks.hpp"
 
-#include "babelfish/catalogs.hpp"
-#include "babelfish/server.hpp"
 #include "capture/pipeline.hpp"
 #include "capture/preload.hpp"
 #include "capture/source.hpp"
-#include "capture/translation.hpp"
 #include "catalog/database_access.hpp"
-#include "catalog/extension.hpp"
 #include "catalog/outbox.hpp"
 #include "pg/session.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "commands/event_trigger.h"
 #include "commands/extension.h"
-#include "replication/logicalworker.h"
 #include "utils/evtcache.h"
 #include "utils/guc.h"
 #include "utils/inval.h"
@@ -28,10 +24,10 @@ bool restoring = false;
 
 struct Frame {
   NodeTag tag;
-  std::unique_ptr<Capture> capture{};               // null if it is not captured
-  std::unique_ptr<translate::Listener> listener{};  // null unless a publication translates
-  RunningStatement* script = nullptr;               // the extension statement whose script it is in
-  bool started = false;                             // by the event triggers
+  std::unique_ptr<Capture> capture{};   // null if it is not captured
+  std::shared_ptr<void> translation{};  // null unless a publication translates
+  SchemaStatement* script = nullptr;    // the extension statement whose script it is in
+  bool started = false;                 // by the event triggers
   bool ended = false;
   int adopted_at = 0;  // the transaction's nesting level, if no hook is there to remove the frame
 };
@@ -53,10 +49,10 @@ class Depth {
 
 // The extension statement that will repeat a statement that starts now. What a user's event trigger runs is not
 // repeated, even inside a script.
-RunningStatement* running_script() {
+SchemaStatement* running_script() {
   if (frames().empty() || !creating_extension || frames().back().ended) return nullptr;
   const Frame& parent = frames().back();
-  return parent.capture != nullptr && parent.capture->statement().script ? &parent.capture->statement() : parent.script;
+  return parent.capture != nullptr && parent.capture->script() != nullptr ? parent.capture->script() : parent.script;
 }
 
 // The common case of a loop over temporary tables, which should cost nothing.
@@ -86,19 +82,18 @@ bool drops_ddlrepl(Node* tree) {
 void send_outer_statements() {
   for (const Frame& outer : frames()) {
     if (outer.capture == nullptr) continue;
-    RunningStatement& statement = outer.capture->statement();
     if (outer.ended)
       outer.capture->finish();
-    else if (statement.script)
-      statement.script->open(statement.event, *statement.publications);
+    else if (SchemaStatement* statement = outer.capture->script())
+      statement->script->open(statement->event, *statement->publications);
   }
 }
 
 // A statement that is not sent still changes what later ones are translated against.
 bool concerns_translation(Node* tree) {
-  return babelfish::loaded() && !XactReadOnly && !IsInParallelMode() && !restoring &&
-         !statements::says_temporary(tree) && !is_updating_ddlrepl() && !drops_ddlrepl(tree) &&
-         !catalog::translating(*catalog::publications()).empty() && !drops_temporary(tree);
+  return !XactReadOnly && !IsInParallelMode() && !restoring && !statements::says_temporary(tree) &&
+         !is_updating_ddlrepl() && !drops_ddlrepl(tree) && !catalog::translating(*catalog::publications()).empty() &&
+         !drops_temporary(tree);
 }
 
 // `source` is asked only if the statement is captured.
@@ -118,19 +113,19 @@ void push_frame(Node* tree, core::StatementClass kind, const std::function<Sourc
       send_outer_statements();
       frame.capture = std::make_unique<Capture>(source(), kind, std::move(publications));
       // With capture off, only the new name of a publication is followed.
-      if (!capture_setting) frame.capture->statement().membership.reset();
+      if (!capture_setting) std::get<PublicationStatement>(frame.capture->statement()).membership.reset();
     }
   }
-  if (concerns_translation(tree)) frame.listener = std::make_unique<translate::Listener>(tree);
+  if (concerns_translation(tree)) frame.translation = dialect::current().note_for_translation(tree);
   frames().push_back(std::move(frame));
 }
 
-void run(const pg::Utility& utility, core::StatementClass kind, bool tsql) {
+void run(const pg::Utility& utility, core::StatementClass kind, bool in_dialect) {
   Node* tree = utility.planned->utilityStmt;
   const Depth depth;
   push_frame(tree, kind, [&] {
-    return Source{tree, utility.source,    utility.planned->stmt_location, utility.planned->stmt_len,
-                  tsql, utility.parameters};
+    return Source{tree,       utility.source,    utility.planned->stmt_location, utility.planned->stmt_len,
+                  in_dialect, utility.parameters};
   });
   Capture* capture = frames().back().capture.get();
   PG(utility.run());
@@ -139,7 +134,8 @@ void run(const pg::Utility& utility, core::StatementClass kind, bool tsql) {
     PG(CommandCounterIncrement());
     catalog::forget_database_changes(*catalog::publications());
   }
-  if (frames().size() == 1 && frames().back().listener != nullptr) finish_translation(capture_setting);
+  if (frames().size() == 1 && frames().back().translation != nullptr)
+    dialect::current().finish_translation(capture_setting);
 }
 
 void require_first(EventTriggerEvent event, Oid function) {
@@ -169,7 +165,7 @@ void on_end(Node* tree, Oid function) {
   }
   if (Capture* capture = frames().back().capture.get()) {
     require_first(EVT_DDLCommandEnd, function);
-    if (!capture->statement().tsql) capture->finish();  // Babelfish has yet to write its own catalogs
+    if (!capture->is_in_dialect()) capture->finish();  // The dialect has yet to write its own catalogs.
   }
   frames().back().ended = true;
   if (frames().back().adopted_at != 0) frames().pop_back();
@@ -187,50 +183,37 @@ void drop_adopted_frames() {
   while (!frames().empty() && frames().back().adopted_at >= GetCurrentTransactionNestLevel()) frames().pop_back();
 }
 
-void send_unseen_changes() {
-  if (!babelfish::loaded() || !capture_setting || IsLogicalWorker() ||
-      !TransactionIdIsValid(GetTopTransactionIdIfAny()))
-    return;
-  if (!catalog::any_captures(*catalog::publications())) return;
-  const std::vector<babelfish::Change> changes = babelfish::unseen_changes();
-  babelfish::send(changes, true);
-  // A new name for a database is a new name for its schemas and users.
-  if (!changes.empty() && changes.front().command_tag == "ALTER DATABASE") translate::note_everything();
-  finish_translation(true);
-}
-
-core::StatementClass class_of(const pg::Utility& utility, const babelfish::Classification& tsql) {
+core::StatementClass class_of(const pg::Utility& utility, const dialect::Classification& found) {
   Node* tree = utility.planned->utilityStmt;
-  if (tsql.special) return *tsql.special;
+  if (found.special) return *found.special;
   if (utility.context == PROCESS_UTILITY_SUBCOMMAND) return core::StatementClass::other;
   return statements::class_of(tree);
 }
 
+void on_utility(const pg::Utility& utility) {
+  if (pg::OwnWork::active()) return utility.run();
+  const auto found = pg::entry([&] { return dialect::current().classify(utility, !frames().empty()); });
+  const core::StatementClass kind = pg::entry([&] { return class_of(utility, found); });
+  // Other statements may end transactions, and are left out of any guard.
+  kind == core::StatementClass::other ? utility.run() : pg::entry([&] { run(utility, kind, found.in_dialect); });
+}
+
+void on_transaction(XactEvent event) {
+  if (event == XACT_EVENT_ABORT) drop_adopted_frames();
+}
+
 }  // namespace
 
-void note_restore() { restoring = true; }
+bool is_switched_on() { return capture_setting; }
 
-void on_utility(const pg::Utility& utility) {
-  const babelfish::Classification tsql = pg::entry([&] { return babelfish::classify(utility, !frames().empty()); });
-  const core::StatementClass kind = pg::entry([&] { return class_of(utility, tsql); });
-  // Other statements may end transactions, and are left out of any guard.
-  kind == core::StatementClass::other ? utility.run() : pg::entry([&] { run(utility, kind, tsql.tsql); });
-}
+void note_restore() { restoring = true; }
 
 void initialize() {
   DefineCustomBoolVariable("ddlrepl.capture", "Sends this session's DDL to subscribers.", nullptr, &capture_setting,
                            true, PGC_SUSET, 0, nullptr, nullptr, nullptr);
-  RegisterXactCallback(
-      [](XactEvent event, void*) {
-        if (event == XACT_EVENT_ABORT) drop_adopted_frames();
-        if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) pg::entry(send_unseen_changes);
-      },
-      nullptr);
-  RegisterSubXactCallback(
-      [](SubXactEvent event, SubTransactionId, SubTransactionId, void*) {
-        if (event == SUBXACT_EVENT_ABORT_SUB) drop_adopted_frames();
-      },
-      nullptr);
+  pg::listen(pg::Phase::capture, {.utility = on_utility,
+                                  .transaction = on_transaction,
+                                  .subtransaction_abort = [](SubTransactionId) { drop_adopted_frames(); }});
 }
 
 SQL_FUNCTION(ddlrepl_on_ddl) {

@@ -1,11 +1,11 @@
 #include "capture/membership.hpp"
 
 #include "catalog/definition.hpp"
-#include "catalog/extension.hpp"
 #include "catalog/identity.hpp"
 #include "pg/nodes.hpp"
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "catalog/pg_publication.h"
@@ -38,7 +38,7 @@ std::vector<Oid> all_tables() {
 std::vector<Oid> members_of(const catalog::Publication& publication, const statements::TableNames& named) {
   std::set<std::pair<int, Oid>> by_depth;
   for (Oid table : named.empty() ? all_tables() : with_descendants(named))
-    if (publication.covers(table) && !catalog::is_own_schema(PG(get_rel_namespace(table))))
+    if (publication.covers(table) && !store::is_own_schema(PG(get_rel_namespace(table))))
       by_depth.emplace(pg::ancestors_of(table).size(), table);
   std::vector<Oid> members;
   for (const auto& entry : by_depth) members.push_back(entry.second);

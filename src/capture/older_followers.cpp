@@ -1,9 +1,9 @@
 #include "capture/older_followers.hpp"
 
-#include "catalog/own_tables.hpp"
 #include "core/newer_sql.hpp"
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "replication/slot.h"
@@ -17,9 +17,8 @@ enum FollowerColumn { kSlot = 1, kMajor, kLacks };
 // Those whose slot has been dropped follow no more.
 std::vector<core::OlderServer> older_followers() {
   std::vector<core::OlderServer> followers;
-  const Oid table = catalog::own_table_if_any("older_followers");
-  if (!OidIsValid(table)) return followers;
-  const pg::OpenRelation list(table, AccessShareLock);
+  if (!store::is_current()) return followers;
+  const pg::OpenRelation list(store::own_relation("older_followers"), AccessShareLock);
   pg::Scan scan(list);
   while (HeapTuple row = scan.next()) {
     const char* slot = NameStr(*DatumGetName(list.field(row, kSlot).value()));
@@ -31,7 +30,7 @@ std::vector<core::OlderServer> older_followers() {
 }
 
 // The statement, and the body of a function in SQL, which a subscriber checks too.
-core::Strings checked_texts(const RunningStatement& statement) {
+core::Strings checked_texts(const SentStatement& statement) {
   core::Strings texts = {statement.event.ddl_text};
   const auto* function = AS(CreateFunctionStmt, statement.tree);
   if (function == nullptr || !check_function_bodies) return texts;
@@ -44,8 +43,8 @@ core::Strings checked_texts(const RunningStatement& statement) {
 
 }  // namespace
 
-void warn_of_older_followers(const RunningStatement& statement) {
-  if (statement.tsql) return;
+void warn_of_older_followers(const SentStatement& statement) {
+  if (statement.in_dialect() != nullptr) return;
   for (const core::OlderServer& follower : older_followers()) {
     core::Strings unknown;
     for (const std::string& text : checked_texts(statement))

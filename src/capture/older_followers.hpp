@@ -6,6 +6,6 @@
 namespace ddlrepl::capture {
 
 // Warns the author if the statement uses something that a subscriber in ddlrepl.older_followers is known to lack.
-void warn_of_older_followers(const RunningStatement& statement);
+void warn_of_older_followers(const SentStatement& statement);
 
 }  // namespace ddlrepl::capture

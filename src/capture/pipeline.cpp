@@ -10,12 +10,13 @@
 #include "capture/table_changes.hpp"
 #include "capture/translation.hpp"
 #include "catalog/database_access.hpp"
-#include "catalog/extension.hpp"
 #include "catalog/identity.hpp"
 #include "catalog/outbox.hpp"
+#include "core/projection.hpp"
 #include "pg/compat.hpp"
 #include "pg/session.hpp"
 #include "statements/watch.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "parser/parser.h"
@@ -26,21 +27,22 @@ namespace {
 
 using core::StatementClass;
 
-Subjects named_subjects(const RunningStatement& statement) {
+Subjects named_subjects(const SchemaStatement& statement) {
   Subjects subjects;
   for (const ObjectAddress& address : statements::named_objects(statement.tree))
     subjects.push_back(catalog::subject_for(address, statement.operations.action, *statement.publications));
   return subjects;
 }
 
-void read_text(RunningStatement& statement, const Source& source, std::size_t offset) {
+void read_text(SentStatement& statement, const Source& source) {
+  const std::size_t offset = core::statement_span(source.text, source.location, source.length).begin;
   core::Event& event = statement.event;
   const bool conforming = statements::parsed_with_conforming_strings(source.tree, event.ddl_text);
   if (conforming != standard_conforming_strings)
     event.context.settings["standard_conforming_strings"] = conforming ? "on" : "off";
   const statements::Rewrite& rewrite = [&]() -> const statements::Rewrite& {
     const pg::Swap<bool> strings(standard_conforming_strings, conforming);
-    return statement.rewrite.emplace(source.tree, event.ddl_text, offset);
+    return statement.wording.emplace<statements::Rewrite>(source.tree, event.ddl_text, offset);
   }();
   event.ddl_text = rewrite.shown();
   for (const std::string& name : rewrite.settings_from_current())
@@ -48,9 +50,10 @@ void read_text(RunningStatement& statement, const Source& source, std::size_t of
 }
 
 // Remembers what the statement is about to take away or change.
-void look_before(RunningStatement& statement) {
+void look_before(SchemaStatement& statement) {
   const statements::Operations& operations = statement.operations;
-  if (statement.tsql || operations.names_are_gone_afterwards) statement.named = named_subjects(statement);
+  if (statement.in_dialect() != nullptr || operations.names_are_gone_afterwards)
+    statement.named = named_subjects(statement);
   operations.prepare_parts(statement.tree, statement.named.value_or(Subjects()), *statement.publications,
                            statement.effects);
   if (auto* alter = AS(AlterTableStmt, statement.tree)) {
@@ -66,7 +69,7 @@ void look_before(RunningStatement& statement) {
   statement.fills_next_table = operations.fills_new_table(statement.tree);
 }
 
-void send_schema_change(RunningStatement& statement) {
+void send_schema_change(SchemaStatement& statement) {
   for (Oid table : statement.effects.unmarked) catalog::forget_identity(table);
   const Touched touched{
       .named = statement.named ? *statement.named : named_subjects(statement),
@@ -76,7 +79,7 @@ void send_schema_change(RunningStatement& statement) {
 
   const bool ends_script = statement.script && statement.script->is_open();
   if (!ends_script) address(statement, touched);
-  if (catalog::audience_of(statement.event).empty()) return;
+  if (core::audience_of(statement.event).empty()) return;
 
   warn_of_older_followers(statement);
   const auto publications = catalog::publications();  // Renaming a schema may have changed them.
@@ -90,17 +93,26 @@ void send_schema_change(RunningStatement& statement) {
   translation.send(statement.event, tables);
 }
 
-void send_role_change(RunningStatement& statement) {
+void send(SchemaStatement& statement) {
+  if (statement.moves.changes_partitions) PG(pg::compat::refresh_published_partitions());
+  send_schema_change(statement);
+  if (statement.rebuilt) statement.rebuilt->send_effects(*statement.publications);
+}
+
+void send(const MaintenanceStatement& statement) { statement.maintenance.send_effects(*statement.publications); }
+
+void send(const DatabaseStatement& statement) { catalog::send_database_changes(*statement.publications, true); }
+
+void send(RoleStatement& statement) {
   core::Context& context = statement.event.context;
   for (const catalog::Publication& publication : *statement.publications)
     if (publication.captures && publication.roles) context.publications.push_back(publication.name);
-  context.body = core::RoleChange{.steps = commands_for(statement, {}),
-                                  .cluster = catalog::system_identifier(),
-                                  .server_major = pg::compat::kMajor};
+  context.body = core::RoleChange{
+      .steps = commands_for(statement), .cluster = store::system_identifier(), .server_major = pg::compat::kMajor};
   if (catalog::send(statement.event, *statement.publications)) warn_of_older_followers(statement);
 }
 
-void send_publication_change(const RunningStatement& statement) {
+void send(const PublicationStatement& statement) {
   follow_publication_change(statement.tree);
   if (!statement.membership) return;
   const auto publications = catalog::publications();
@@ -113,49 +125,78 @@ void send_publication_change(const RunningStatement& statement) {
   catalog::send(event, *publications);
 }
 
+// The base of this type that a statement has, or null.
+template <class Base>
+Base* as(RunningStatement& running) {
+  return std::visit(
+      [](auto& statement) -> Base* {
+        if constexpr (std::is_convertible_v<decltype(&statement), Base*>) return &statement;
+        return nullptr;
+      },
+      running);
+}
+
 }  // namespace
 
 Capture::Capture(const Source& source, StatementClass statement_class,
                  std::shared_ptr<const catalog::Publications> publications)
-    : statement_{.tree = statements::unwrap_explain(source.tree),
-                 .operations = statements::operations_for(statements::unwrap_explain(source.tree)),
-                 .statement_class = statement_class,
-                 .publications = std::move(publications)} {
-  Node* tree = statement_.tree;
+    : statement_(std::in_place_type<DatabaseStatement>, source.tree, publications), in_dialect_(source.in_dialect) {
+  Node* tree = statements::unwrap_explain(source.tree);
+  if (statement_class != StatementClass::maintenance) wait_while_held();
   if (statement_class == StatementClass::maintenance) {
-    statement_.maintenance.emplace(tree);
-    return;
+    statement_.emplace<MaintenanceStatement>(tree, std::move(publications));
+  } else if (statement_class == StatementClass::database) {
+    catalog::send_database_changes(*publications);  // Earlier changes have another author.
+  } else if (statement_class == StatementClass::publication) {
+    auto& statement = statement_.emplace<PublicationStatement>(tree, std::move(publications));
+    start(statement, source);
+    statement.membership.emplace(statement.operations.moves(tree), *statement.publications);
+  } else if (statement_class == StatementClass::role) {
+    start_sent(statement_.emplace<RoleStatement>(tree, std::move(publications)), source);
+  } else {
+    auto& statement = statement_.emplace<SchemaStatement>(tree, std::move(publications));
+    start_sent(statement, source);
+    look_before(statement);
   }
-  wait_while_held();
-  if (statement_class == StatementClass::database) {
-    catalog::send_database_changes(*statement_.publications);  // Earlier changes have another author.
-    return;
-  }
-  if (!source.tsql) statement_.order = std::make_unique<CommitOrder>(statement_, source, [this] { finish(); });
+}
+
+void Capture::start(OrderedStatement& statement, const Source& source) {
+  const auto at_first_commit = [this, &statement] {
+    if (!statements::ConcurrentDetach::is_one(statement.tree)) return finish();
+    statement.order->send_first_step_of_detach(std::get<SchemaStatement>(statement_));
+  };
+  if (!in_dialect_) statement.order = std::make_unique<CommitOrder>(statement, source, at_first_commit);
   const core::Span span = core::statement_span(source.text, source.location, source.length);
-  statement_.event = catalog::start_event(GetCommandTagName(PG(CreateCommandTag(tree))),
-                                          {source.text + span.begin, span.end - span.begin});
-  if (statement_class == StatementClass::publication) {
-    statement_.membership.emplace(statement_.operations.moves(tree), *statement_.publications);
-    return;
-  }
-  if (source.tsql)
-    statement_.tsql.emplace(tree, source.text, source.parameters, statement_.event);
-  else
-    read_text(statement_, source, span.begin);
-  if (statement_class == StatementClass::schema) look_before(statement_);
+  statement.event = catalog::start_event(GetCommandTagName(PG(CreateCommandTag(statement.tree))),
+                                         {source.text + span.begin, span.end - span.begin});
+}
+
+void Capture::start_sent(SentStatement& statement, const Source& source) {
+  start(statement, source);
+  if (!in_dialect_) return read_text(statement, source);
+  statement.wording =
+      dialect::current().start_statement(statement.tree, source.text, source.parameters, statement.event);
+}
+
+SchemaStatement* Capture::script() {
+  auto* statement = std::get_if<SchemaStatement>(&statement_);
+  return statement != nullptr && statement->script ? statement : nullptr;
+}
+
+void Capture::on_call(Oid function) {
+  if (SchemaStatement* statement = unfinished()) statement->custom_settings.before_call(function);
 }
 
 void Capture::on_object(ObjectAccessType access, const ObjectAddress& object) {
-  RunningStatement& statement = statement_;
-  if (statement.finished || statement.statement_class != StatementClass::schema) return;
+  if (unfinished() == nullptr) return;
+  SchemaStatement& statement = *unfinished();
   statement.effects.note(access, object);
   if (!statement.script) statement.changes.note(access, object);
   if (statement.order) statement.order->on_object(access, object);
   // ALTER TABLE rebuilds indexes only after it has dropped them, or has begun a rewrite.
-  if (statement.new_values && !statement.maintenance &&
+  if (statement.new_values && !statement.rebuilt &&
       (access == OAT_DROP || (access == OAT_POST_CREATE && catalog::starts_rewrite(object))))
-    statement.maintenance.emplace(statement.tree);
+    statement.rebuilt.emplace(statement.tree);
   if (access != OAT_POST_CREATE || object.classId != RelationRelationId) return;
   if (object.objectSubId != 0 && statement.new_values) {
     statement.new_values->note_column(object.objectId, static_cast<AttrNumber>(object.objectSubId));
@@ -166,30 +207,30 @@ void Capture::on_object(ObjectAccessType access, const ObjectAddress& object) {
   }
   if (object.objectSubId == 0 && std::exchange(statement.fills_next_table, false)) {
     PG(CommandCounterIncrement());
+    finished_ = !statement.script;
     statement.script ? on_write(object.objectId) : send_table_ahead(statement, object.objectId);
   }
 }
 
 void Capture::on_write(Oid table) {
-  if (statement_.finished || !statement_.script || !Script::owns(table, *statement_.publications)) return;
-  statement_.script->open(statement_.event, *statement_.publications);
-  statement_.script->note_write(table);
+  SchemaStatement* statement = finished_ ? nullptr : script();
+  if (statement == nullptr || !Script::owns(table, *statement->publications)) return;
+  statement->script->open(statement->event, *statement->publications);
+  statement->script->note_write(table);
 }
 
 void Capture::finish() {
-  RunningStatement& statement = statement_;
-  if (statement.tsql && OidIsValid(statement.sent_ahead)) replace_table_sent_ahead(statement);
-  if (std::exchange(statement.finished, true) || (statement.tsql && !statement.tsql->had_effect())) return;
+  if (auto* schema = as<SchemaStatement>(statement_);
+      in_dialect_ && schema != nullptr && OidIsValid(schema->sent_ahead))
+    replace_table_sent_ahead(*schema);
+  if (std::exchange(finished_, true)) return;
+  if (auto* sent = as<SentStatement>(statement_); in_dialect_ && sent != nullptr && !sent->in_dialect()->had_effect())
+    return;
   PG(CommandCounterIncrement());
-  if (!catalog::installed()) return refuse_hidden_extension();
-  if (statement.order) statement.order->statement_has_run();
-  if (statement.moves.changes_partitions) PG(pg::compat::refresh_published_partitions());
-  if (statement.statement_class == StatementClass::schema) send_schema_change(statement);
-  if (statement.statement_class == StatementClass::role) send_role_change(statement);
-  if (statement.statement_class == StatementClass::database)
-    catalog::send_database_changes(*statement.publications, true);
-  if (statement.statement_class == StatementClass::publication) send_publication_change(statement);
-  if (statement.maintenance) statement.maintenance->send_effects(*statement.publications);
+  if (!store::installed()) return refuse_hidden_extension();
+  if (auto* ordered = as<OrderedStatement>(statement_); ordered != nullptr && ordered->order)
+    ordered->order->statement_has_run();
+  std::visit([](auto& statement) { send(statement); }, statement_);
 }
 
 }  // namespace ddlrepl::capture

@@ -17,13 +17,21 @@ class Capture : public pg::Watcher {
   void finish();
 
   RunningStatement& statement() { return statement_; }
+  SchemaStatement* script();  // the statement, if it runs an extension's script
+  bool is_in_dialect() const { return in_dialect_; }
 
   void on_object(ObjectAccessType access, const ObjectAddress& object) override;
-  void on_call(Oid function) override { statement_.custom_settings.before_call(function); }
+  void on_call(Oid function) override;
   void on_write(Oid table) override;
 
  private:
+  void start(OrderedStatement& statement, const Source& source);
+  void start_sent(SentStatement& statement, const Source& source);
+  SchemaStatement* unfinished() { return finished_ ? nullptr : std::get_if<SchemaStatement>(&statement_); }
+
   RunningStatement statement_;
+  bool in_dialect_;
+  bool finished_ = false;
 };
 
 }  // namespace ddlrepl::capture

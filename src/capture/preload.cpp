@@ -1,8 +1,8 @@
 #include "capture/preload.hpp"
 
-#include "fence/fence.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
+#include "store/fence_state.hpp"
 
 extern "C" {
 #include "catalog/pg_authid.h"
@@ -110,7 +110,7 @@ void start_preloading() {
 }
 
 void stop_preloading() {
-  if (fence::is_fenced()) return;  // The fence holds only for sessions that load the library.
+  if (store::is_fenced()) return;  // The fence holds only for sessions that load the library.
   const pg::Role role(BOOTSTRAP_SUPERUSERID);
   auto libraries = entry_for(MyDatabaseId);
   if (!libraries || !core::contains(*libraries, "ddlrepl") || *libraries == server_list()) return;

@@ -1,9 +1,9 @@
 // ddlrepl.send_probe, with which the command proves that a subscription follows this database.
 
-#include "catalog/bridge.hpp"
 #include "catalog/outbox.hpp"
 #include "pg/sql.hpp"
 #include "rows/views.hpp"
+#include "store/bridge.hpp"
 
 extern "C" {
 #include "tcop/utility.h"
@@ -18,7 +18,7 @@ SQL_FUNCTION(ddlrepl_send_probe) {
   core::Event event = catalog::start_bookkeeping("probe", core::Probe{});
   for (const catalog::Publication& publication : *catalog::publications())
     if (publication.captures) event.context.publications.push_back(publication.name);
-  catalog::write_event(event);
+  store::write_event(event);
   rows::discard_event(event);
   return pg::result_row(fcinfo,
                         {Int64GetDatum(event.id), pg::to_text(event.origin), TimestampTzGetDatum(event.happened_at)});

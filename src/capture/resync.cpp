@@ -1,10 +1,10 @@
 // ddlrepl.resync: sends a table's rows again, in order with all other changes.
 
 #include "capture/table_changes.hpp"
-#include "catalog/extension.hpp"
 #include "catalog/outbox.hpp"
 #include "pg/locks.hpp"
 #include "pg/relations.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "tcop/utility.h"
@@ -29,7 +29,7 @@ void check_relation(Oid table) {
     pg::fail({.sqlstate = ERRCODE_WRONG_OBJECT_TYPE,
               .text = pg::quoted(pg::name_of(table).text()) + " is not a table",
               .hint = "Refresh a materialized view, and call ddlrepl.sync_sequences for sequences."});
-  if (table < FirstNormalObjectId || catalog::is_own_schema(PG(get_rel_namespace(table))))
+  if (table < FirstNormalObjectId || store::is_own_schema(PG(get_rel_namespace(table))))
     refuse(table, "Each node has its own rows in this table.", "Pass the name of a published table.");
 }
 
@@ -49,7 +49,7 @@ void check_publications(Oid table, const catalog::Publications& publications) {
 }  // namespace
 
 SQL_FUNCTION(ddlrepl_resync) {
-  catalog::require_superuser("resync");
+  store::require_superuser("resync");
   PG(PreventCommandIfReadOnly("ddlrepl.resync()"));
   if (PG_ARGISNULL(0))
     pg::fail({.sqlstate = ERRCODE_NULL_VALUE_NOT_ALLOWED,

@@ -15,8 +15,7 @@ extern "C" {
 
 namespace ddlrepl::capture {
 
-void send_table_ahead(RunningStatement& statement, Oid table) {
-  statement.finished = true;
+void send_table_ahead(SchemaStatement& statement, Oid table) {
   const catalog::Publications& publications = *statement.publications;
   const catalog::Subject subject =
       catalog::subject_for(pg::relation_address(table), core::Action::created, publications);
@@ -41,7 +40,7 @@ void send_table_ahead(RunningStatement& statement, Oid table) {
   statement.sent_ahead = table;
 }
 
-void replace_table_sent_ahead(RunningStatement& statement) {
+void replace_table_sent_ahead(SchemaStatement& statement) {
   const Oid table = std::exchange(statement.sent_ahead, InvalidOid);
   PG(CommandCounterIncrement());
   core::Strings definition = catalog::define_table(table);

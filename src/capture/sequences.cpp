@@ -3,14 +3,14 @@
 
 #include <span>
 
-#include "babelfish/server.hpp"
-#include "catalog/extension.hpp"
 #include "catalog/outbox.hpp"
 #include "catalog/subjects.hpp"
+#include "dialect/dialect.hpp"
 #include "pg/relations.hpp"
 #include "pg/sequences.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "tcop/utility.h"
@@ -40,7 +40,7 @@ core::Strings audience_for(Oid sequence, const catalog::Publications& publicatio
 }  // namespace
 
 SQL_FUNCTION(ddlrepl_sync_sequences) {
-  catalog::require_superuser("sync_sequences");
+  store::require_superuser("sync_sequences");
   PG(PreventCommandIfReadOnly("ddlrepl.sync_sequences()"));
   const auto publications = catalog::publications();
   if (!catalog::any_captures(*publications))
@@ -51,7 +51,7 @@ SQL_FUNCTION(ddlrepl_sync_sequences) {
   for (const std::string& oid : pg::query_column(
            "SELECT oid FROM pg_class WHERE relkind = 'S' AND relpersistence <> 't' "
            "AND relnamespace <> 'ddlrepl'::regnamespace AND relnamespace::regnamespace::text <> $1 ORDER BY oid",
-           {babelfish::installed() ? "sys" : ""})) {
+           {dialect::current().own_schema()})) {
     const pg::Scratch scratch;
     const auto position = pg::sequence_position(pg::to_oid(oid));
     core::Strings audience = position ? audience_for(pg::to_oid(oid), *publications) : core::Strings();
@@ -70,14 +70,14 @@ SQL_FUNCTION(ddlrepl_sync_sequences) {
 }
 
 SQL_FUNCTION(ddlrepl_sequence_position) {
-  catalog::require_superuser("sequence_position");
+  store::require_superuser("sequence_position");
   const auto position = pg::sequence_position(PG_GETARG_OID(0));
   if (!position) PG_RETURN_NULL();
   return pg::result_row(fcinfo, {Int64GetDatum(position->last_value), BoolGetDatum(position->is_called)});
 }
 
 SQL_FUNCTION(ddlrepl_set_sequence_position) {
-  catalog::require_superuser("set_sequence_position");
+  store::require_superuser("set_sequence_position");
   pg::set_sequence_position(PG_GETARG_OID(0), {.last_value = PG_GETARG_INT64(1), .is_called = PG_GETARG_BOOL(2)});
   PG_RETURN_VOID();
 }

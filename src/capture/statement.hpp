@@ -1,12 +1,12 @@
 // The record of one DDL statement on the publisher, from just before it runs until its event is written.
 #pragma once
 
-#include "babelfish/statement.hpp"
-#include "capture/custom_settings.hpp"
 #include "capture/commit_order.hpp"
+#include "capture/custom_settings.hpp"
 #include "capture/membership.hpp"
 #include "capture/script.hpp"
 #include "catalog/changes.hpp"
+#include "dialect/dialect.hpp"
 #include "rows/new_values.hpp"
 #include "statements/maintenance.hpp"
 #include "statements/operations.hpp"
@@ -21,39 +21,75 @@ struct Source {
   const char* text;  // the whole query string
   int location;
   int length;
-  bool tsql = false;
+  bool in_dialect = false;
   ParamListInfo parameters = nullptr;
 };
 
-struct RunningStatement {
+struct Statement {
+  Statement(Node* statement, std::shared_ptr<const catalog::Publications> present)
+      : tree(statement), operations(statements::operations_for(statement)), publications(std::move(present)) {}
+
   Node* tree;
   const statements::Operations& operations;
-  core::StatementClass statement_class;
   std::shared_ptr<const catalog::Publications> publications;
-  core::Event event{};  // It has the session's state, and gets its body at the end.
+};
 
-  // A statement has one of these two, by its dialect.
-  std::optional<statements::Rewrite> rewrite{};
-  std::optional<babelfish::TsqlStatement> tsql{};
+// A statement that has an event of its own.
+struct OrderedStatement : Statement {
+  using Statement::Statement;
+  core::Event event{};                   // It has the session's state, and gets its body at the end.
+  std::unique_ptr<CommitOrder> order{};  // null if the dialect runs the statement
+};
 
-  std::unique_ptr<CommitOrder> order{};  // for a statement in PostgreSQL's dialect about the schema or roles
+// A statement that subscribers run.
+struct SentStatement : OrderedStatement {
+  using OrderedStatement::OrderedStatement;
+  std::variant<std::unique_ptr<dialect::Statement>, statements::Rewrite> wording{};
+
+  const dialect::Statement* in_dialect() const { return wording.index() == 0 ? std::get<0>(wording).get() : nullptr; }
+};
+
+// There is one of the following for each core::StatementClass that is captured.
+
+struct DatabaseStatement : Statement {
+  using Statement::Statement;
+};
+
+struct MaintenanceStatement : Statement {
+  using Statement::Statement;
+  statements::Maintenance maintenance{tree};
+};
+
+struct PublicationStatement : OrderedStatement {
+  using OrderedStatement::OrderedStatement;
+  std::optional<Membership> membership{};  // It is dropped if capture is switched off.
+};
+
+struct RoleStatement : SentStatement {
+  using SentStatement::SentStatement;
+};
+
+struct SchemaStatement : SentStatement {
+  using SentStatement::SentStatement;
 
   // These hold what was true before it ran, for the kinds that need it.
   std::optional<Subjects> named{};
   statements::Moves moves{};
-  std::optional<Membership> membership{};
-  std::optional<rows::NewValues> new_values{};
-  std::optional<statements::Maintenance> maintenance{};
+  std::optional<Membership> membership{};            // if it moves tables
+  std::optional<rows::NewValues> new_values{};       // of ALTER TABLE
+  std::optional<statements::Maintenance> rebuilt{};  // of an ALTER TABLE that rebuilds indexes
 
   // These hold what has happened while it runs.
   catalog::Effects effects{};
   catalog::Changes changes{};
   CustomSettings custom_settings{};
-  std::optional<Script> script{};
-  bool fills_next_table = false;  // The next table to be created gets its rows at once.
-  Oid sent_ahead = InvalidOid;    // a table whose definition has been sent ahead of its rows
-  bool finished = false;
+  std::optional<Script> script{};  // of an extension
+  bool fills_next_table = false;   // The next table to be created gets its rows at once.
+  Oid sent_ahead = InvalidOid;     // a table whose definition has been sent ahead of its rows
 };
+
+using RunningStatement =
+    std::variant<DatabaseStatement, MaintenanceStatement, PublicationStatement, RoleStatement, SchemaStatement>;
 
 // The objects of a statement that has run.
 struct Touched {

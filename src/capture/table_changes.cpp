@@ -1,8 +1,8 @@
 #include "capture/table_changes.hpp"
 
-#include "babelfish/server.hpp"
 #include "catalog/identity.hpp"
 #include "catalog/listings.hpp"
+#include "dialect/dialect.hpp"
 #include "pg/nodes.hpp"
 #include "rows/checksum.hpp"
 #include "rows/new_values.hpp"
@@ -111,7 +111,7 @@ void TableChanges::meet_needs() {
   // A subscriber computes generated columns again for rows that are sent, perhaps with a function that has changed.
   for (const auto& [table, reason] : shipment_.tables)
     if (const core::Strings doubtful = rows::doubtful_generated_columns(table);
-        !doubtful.empty() && !babelfish::loaded())
+        !doubtful.empty() && !dialect::current().computes_columns_alike())
       core::add_all(needs_[table].generated, doubtful);
   for (const auto& [table, need] : needs_) {
     const bool resent = shipment_.tables.contains(table);
@@ -146,8 +146,8 @@ void TableChanges::add_affected(Node* tree, const std::vector<catalog::Subject>&
     if (subject.address.classId != ConstraintRelationId) continue;
     changed.insert(subject.place.table);
     const auto* constraint = pg::cached<Form_pg_constraint>(CONSTROID, subject.address.objectId);
-    // On Babelfish the key may have a computed column, which is not sent.
-    if (constraint->contype == CONSTRAINT_PRIMARY && !constraint->condeferrable && !babelfish::loaded())
+    if (constraint->contype == CONSTRAINT_PRIMARY && !constraint->condeferrable &&
+        !dialect::current().has_computed_keys())
       keyed.insert(subject.place.table);
   }
   for (const catalog::Subject& subject : created) {

@@ -1,8 +1,7 @@
 #include "capture/translation.hpp"
 
-#include "babelfish/server.hpp"
 #include "catalog/outbox.hpp"
-#include "catalog/own_tables.hpp"
+#include "pg/relations.hpp"
 #include "pg/sql.hpp"
 
 extern "C" {
@@ -14,7 +13,7 @@ namespace ddlrepl::capture {
 Translation::Translation(TableChanges& tables, const std::vector<ObjectAddress>& created)
     : publications_(catalog::translating(tables.publications())) {
   if (publications_.empty()) return;
-  changes_ = translate::take_changes(true);
+  changes_ = dialect::current().take_translation();
   for (const auto& [table, reason] : changes_.resent) tables.resend(table, reason);
 
   // The rows reach Babelfish subscribers too. Those check a converted foreign key at once, while the keys are missing.
@@ -47,24 +46,6 @@ void Translation::send(core::Event& event, const TableChanges& tables) {
   catalog::send(keys, tables.publications());
 }
 
-void finish_translation(bool send) {
-  if (!translate::has_changes()) return;
-  const auto publications = catalog::publications();
-  if (catalog::translating(*publications).empty()) return translate::forget_all();
-  if (!send) return void(translate::take_changes(false));
-  TableChanges tables(*publications);
-  Translation translation(tables, {});
-  if (translation.does_nothing()) return;
-  for (Oid table : translation.new_tables()) tables.add_new(table);
-  core::Event event =
-      catalog::start_bookkeeping("translation of other changes", core::TableUpdate{.tables = tables.take()});
-  for (const core::TableChange& table : event.context.tables())
-    for (const catalog::Publication& publication : *publications)
-      if (table.resent && publication.captures && core::contains(table.covered_by, publication.name))
-        core::add_all(event.context.publications, {publication.name});
-  translation.send(event, tables);
-}
-
 void check_translatable(const catalog::Publication& publication, bool roles) {
   const auto require = [&](bool holds, const std::string& why, const std::string& hint) {
     if (!holds)
@@ -72,7 +53,7 @@ void check_translatable(const catalog::Publication& publication, bool roles) {
                 .text = "publication " + pg::quoted(publication.name) + " cannot translate, because " + why,
                 .hint = hint});
   };
-  require(babelfish::installed(), "this database does not hold Babelfish", "Leave out translate.");
+  require(dialect::current().can_translate(), "this database does not hold Babelfish", "Leave out translate.");
   require(publication.all_tables, "it is not FOR ALL TABLES", "Use a publication FOR ALL TABLES.");
   require(!roles, "logins and users are not translated", "Leave out roles.");
   require(pg::query("SELECT FROM pg_subscription s JOIN pg_database d ON d.oid = subdbid "
@@ -80,18 +61,6 @@ void check_translatable(const catalog::Publication& publication, bool roles) {
               .empty(),
           "this database is a subscriber, and what it replays is not translated",
           "Translate on the server that runs the application's statements.");
-}
-
-void follow_translating_publications() {
-  if (catalog::translating(*catalog::publications()).empty()) return translate::forget_all();
-  const bool is_first = translate::is_unprepared();
-  translate::note_everything();
-  finish_translation(!is_first);
-  const std::string count = pg::query_column("SELECT count(*) FROM ddlrepl.untranslated").at(0);
-  if (is_first && count != "0")
-    pg::report(WARNING, {.sqlstate = ERRCODE_WARNING,
-                         .text = "some objects (" + count + ") are not translated for PostgreSQL subscribers",
-                         .hint = "They are listed in ddlrepl.untranslated."});
 }
 
 }  // namespace ddlrepl::capture

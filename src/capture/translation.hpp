@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/table_changes.hpp"
-#include "babelfish/translate/changes.hpp"
+#include "dialect/dialect.hpp"
 
 namespace ddlrepl::capture {
 
@@ -20,17 +20,10 @@ class Translation {
 
  private:
   core::PublicationNames publications_;
-  translate::Changes changes_;
+  dialect::Translated changes_;
 };
-
-// Sends an event of its own for the changes that no statement's event has carried. If they are not to be sent, it only
-// takes note of them.
-void finish_translation(bool send);
 
 // For ddlrepl.publish: fails unless the publication can translate.
 void check_translatable(const catalog::Publication& publication, bool roles);
-
-// After ddlrepl.publications has changed: starts, renews or ends the record of what has been translated.
-void follow_translating_publications();
 
 }  // namespace ddlrepl::capture

@@ -4,16 +4,15 @@
 
 #include "catalog/database_access.hpp"
 
-#include "catalog/extension.hpp"
 #include "catalog/outbox.hpp"
-#include "catalog/own_tables.hpp"
+#include "dialect/dialect.hpp"
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "access/heapam.h"
 #include "commands/dbcommands.h"
-#include "commands/extension.h"
 #include "utils/array.h"
 }
 
@@ -140,12 +139,10 @@ void bring_up_to_date(const std::function<void(const DatabaseAccess&, const Data
   static std::pair<TransactionId, CommandId> version_known_as_sent;
   const auto version = row_version();
   if (version == version_known_as_sent) return;
-  // Babelfish makes its own grants on the database, on each node.
-  const Oid table = own_table_if_any("sent_access");
-  if (!OidIsValid(table) || OidIsValid(PG(get_extension_oid("babelfishpg_tsql", true)))) return;
+  if (!store::is_current() || dialect::current().grants_on_database()) return;
 
   const core::Strings lines = pg::query_column(kEntries);
-  const pg::OpenRelation sent(table, RowExclusiveLock);
+  const pg::OpenRelation sent(store::own_relation("sent_access"), RowExclusiveLock);
   std::vector<std::pair<ItemPointerData, core::Strings>> rows;
   bool is_committed = true;
   {

@@ -1,20 +1,20 @@
 #include "catalog/identity.hpp"
 
-#include "catalog/extension.hpp"
 #include "catalog/keys.hpp"
 #include "catalog/listings.hpp"
+#include "dialect/dialect.hpp"
 #include "pg/compat.hpp"
 #include "pg/compat_constraints.hpp"
 #include "pg/nodes.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "access/heapam.h"
 #include "catalog/indexing.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_index.h"
-#include "commands/extension.h"
 #include "commands/tablecmds.h"
 }
 
@@ -23,7 +23,7 @@ namespace {
 
 // The table's row in ddlrepl.keyless_tables: whether ddlrepl manages its identity.
 std::optional<bool> mark_of(Oid table, bool remove = false) {
-  const pg::OpenRelation marks(own_relation("keyless_tables"), remove ? RowExclusiveLock : AccessShareLock);
+  const pg::OpenRelation marks(store::own_relation("keyless_tables"), remove ? RowExclusiveLock : AccessShareLock);
   pg::Scan scan(marks, pg::replica_identity_index(marks), {{1, F_OIDEQ, ObjectIdGetDatum(table)}});
   HeapTuple row = scan.next();
   if (row == nullptr) return std::nullopt;
@@ -37,7 +37,7 @@ std::optional<bool> mark_of(Oid table, bool remove = false) {
 
 void mark(Oid table, bool managed) {
   forget_identity(table);
-  pg::OpenRelation(own_relation("keyless_tables"), RowExclusiveLock)
+  pg::OpenRelation(store::own_relation("keyless_tables"), RowExclusiveLock)
       .insert({ObjectIdGetDatum(table), BoolGetDatum(managed)});
 }
 
@@ -89,10 +89,10 @@ bool has_key(Oid table) {
   PG(list_free(RelationGetIndexList(open.get())));
   if (!OidIsValid(open->rd_pkindex)) return false;
   const auto* key = pg::cached<Form_pg_index>(INDEXRELID, open->rd_pkindex);
-  // On Babelfish a computed column may be part of the key. It is not sent, so the whole row has to stand in.
+  // A computed column of the key is not sent, so the whole row has to stand in.
   for (int i = 0; i < key->indnkeyatts; i++)
     if (TupleDescAttr(RelationGetDescr(open.get()), key->indkey.values[i] - 1)->attgenerated != '\0' &&
-        OidIsValid(PG(get_extension_oid("babelfishpg_tsql", true))))
+        dialect::current().has_computed_keys())
       return false;
   return key->indimmediate;
 }
@@ -135,7 +135,7 @@ Oid suitable_index(Oid table, const Updating& updating) {
 }
 
 void warn(Oid table, const std::string& consequence, const std::string& detail) {
-  const bool knows_the_term = pg::setting("babelfishpg_tsql.sql_dialect") != "tsql";
+  const bool knows_the_term = !dialect::current().has_no_replica_identity();
   pg::report(WARNING, {.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
                        .text = "table " + pg::quoted(pg::name_of(table).text()) + " has no key" +
                                (knows_the_term ? " to serve as its replica identity" : "") + ", so " + consequence,
@@ -147,8 +147,7 @@ Choice choose(Oid table, const Updating& updating) {
   if (has_key(table)) return {};
   const std::string why_not_full = obstacle(table, updating);
   if (why_not_full.empty()) {
-    // On Babelfish, ddlrepl makes the subscriber tell such values apart.
-    const bool exact = OidIsValid(PG(get_extension_oid("babelfishpg_tsql", true)));
+    const bool exact = dialect::current().finds_identical_rows();
     const std::string loose = updating.empty() || exact ? "" : column_with_loose_equality(table);
     if (!loose.empty() && unique_keys(table).empty())
       warn(table, "a subscriber may update or delete another row than the publisher did",

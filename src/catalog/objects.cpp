@@ -1,10 +1,10 @@
 #include "catalog/objects.hpp"
 
-#include "catalog/extension.hpp"
 #include "pg/compat.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "access/table.h"
@@ -162,7 +162,7 @@ bool starts_rewrite(const ObjectAddress& object) {
 }
 
 bool is_local(const Place& place) {
-  return OidIsValid(place.schema) && (is_own_schema(place.schema) || PG(isAnyTempNamespace(place.schema)));
+  return OidIsValid(place.schema) && (store::is_own_schema(place.schema) || PG(isAnyTempNamespace(place.schema)));
 }
 
 core::Object describe(const ObjectAddress& object, const Place& place, core::Action action) {

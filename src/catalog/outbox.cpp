@@ -1,11 +1,12 @@
 #include "catalog/outbox.hpp"
 
-#include "catalog/bridge.hpp"
 #include "catalog/database_access.hpp"
+#include "core/projection.hpp"
 #include "core/settings.hpp"
 #include "pg/compat.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
+#include "store/bridge.hpp"
 
 namespace ddlrepl::catalog {
 
@@ -34,15 +35,8 @@ core::Event start_bookkeeping(const std::string& text, core::Body body) {
   return event;
 }
 
-core::Strings audience_of(const core::Event& event) {
-  core::Strings audience = event.context.publications;
-  for (const core::Part& part : event.context.parts) core::add_all(audience, part.publications);
-  if (event.context.translation) core::add_all(audience, event.context.translation->publications);
-  return audience;
-}
-
 bool send(core::Event& event, const Publications& publications) {
-  const core::Strings audience = audience_of(event);
+  const core::Strings audience = core::audience_of(event);
   if (audience.empty()) return false;
   if (!event.is_bookkeeping() && event.context.as<core::DatabaseChange>() == nullptr)
     send_database_changes(publications);
@@ -60,7 +54,7 @@ bool send(core::Event& event, const Publications& publications) {
   if (const core::PublicationNames names = translating(publications);
       !event.context.translation && core::overlap(names, audience))
     event.context.translation = {.publications = names};
-  write_event(event);
+  store::write_event(event);
   return true;
 }
 

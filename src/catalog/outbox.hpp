@@ -14,8 +14,6 @@ core::Event start_bookkeeping(const std::string& text, core::Body body);
 // Writes the event if any publication takes it.
 bool send(core::Event& event, const Publications& publications);
 
-core::Strings audience_of(const core::Event& event);
-
 std::vector<core::Command> qualified_steps(const core::Strings& statements);
 
 }  // namespace ddlrepl::catalog

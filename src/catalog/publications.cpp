@@ -1,10 +1,10 @@
 #include "catalog/publications.hpp"
 
-#include "catalog/extension.hpp"
 #include "pg/compat.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "catalog/pg_publication.h"
@@ -33,7 +33,8 @@ Publications load() {
     publication.deletes = stored->pubdelete;
   }
   const pg::OpenRelation arguments(configuration, AccessShareLock);
-  // Decoding reads the table as it was at that point of the stream.
+  // Decoding reads the table as it was at that point of the stream, which may lie before version 1.1.
+  const bool can_translate = RelationGetNumberOfAttributes(arguments.get()) >= 4;
   pg::Scan calls(arguments, InvalidOid, {}, HistoricSnapshotActive() ? nullptr : SnapshotSelf);
   while (HeapTuple row = calls.next()) {
     for (Publication& publication : result) {
@@ -41,14 +42,14 @@ Publications load() {
       publication.captures = true;
       if (const pg::Field schemas = arguments.field(row, 2)) publication.schemas = pg::names_in_array(*schemas);
       publication.roles = DatumGetBool(arguments.field(row, 3).value());
-      publication.translates = arguments->rd_att->natts >= 4 && DatumGetBool(arguments.field(row, 4).value());
+      publication.translates = can_translate && DatumGetBool(arguments.field(row, 4).value());
     }
   }
   return result;
 }
 
 void alter(const Publication& publication, const char* verb, Oid table) {
-  const pg::Role owner(extension_owner());
+  const pg::Role owner(store::extension_owner());
   pg::query("ALTER PUBLICATION " + pg::identifier(publication.name) + verb + "TABLE ONLY " +
             pg::qualified(pg::name_of(table)));
 }
@@ -89,7 +90,7 @@ bool Publication::publishes(Oid table) const {
   return covers(table) && (via_root ? topmost_listed(table) == table : PG(get_rel_relkind(table)) == RELKIND_RELATION);
 }
 
-bool Publication::has_bridge() const { return all_tables || lists(bridge_table()); }
+bool Publication::has_bridge() const { return all_tables || lists(store::bridge_table()); }
 
 void Publication::freeze() {
   if (all_tables) return;
@@ -120,11 +121,11 @@ std::shared_ptr<const Publications> publications() {
     });
     listening = true;
   }
-  if (!installed()) return std::make_shared<Publications>();
+  if (!store::installed()) return std::make_shared<Publications>();
   while (stale || current == nullptr) {
     current = nullptr;
     stale = false;
-    configuration = own_relation("publications");
+    configuration = store::own_relation("publications");
     current = std::make_shared<Publications>(load());
   }
   return current;
@@ -146,7 +147,7 @@ bool has_partial_scope(const Publications& publications) {
 }
 
 void publications_changed() {
-  const Oid table = own_relation("publications");
+  const Oid table = store::own_relation("publications");
   PG(CacheInvalidateRelcacheByRelid(table));
 }
 

@@ -49,6 +49,9 @@ struct Command {
   std::string sql;
   Language language = Language::postgres;
   std::vector<std::optional<std::string>> arguments{};
+
+  bool is_batch_or_call() const { return language == Language::tsql_batch || language == Language::tsql_call; }
+  bool is_tsql() const { return is_batch_or_call() || language == Language::tsql_statement; }
 };
 
 // What to run in place of the whole statement, for publications that cover only some of it.

@@ -7,10 +7,10 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "core/json.hpp"
 
@@ -32,7 +32,9 @@ class Writer {
 
   template <class T>
   static void write(Json& to, const T& value) {
-    if constexpr (std::is_enum_v<T>) {
+    if constexpr (std::is_same_v<T, Json>) {
+      to = {value.type, value.number, value.text, value.items, to.key};
+    } else if constexpr (std::is_enum_v<T>) {
       to.type = Type::string;
       to.text = labels(As<T>{}).at(static_cast<std::size_t>(value));
     } else if constexpr (std::is_integral_v<T>) {
@@ -97,7 +99,9 @@ class Reader {
 
   template <class T>
   static void read(const Json& from, std::string_view key, T& value) {
-    if constexpr (std::is_enum_v<T>) {
+    if constexpr (std::is_same_v<T, Json>) {
+      value = from;
+    } else if constexpr (std::is_enum_v<T>) {
       const auto known = labels(As<T>{});
       const auto found = std::find(known.begin(), known.end(), from.text);
       expect(found != known.end(), key, "a known value");
@@ -106,9 +110,9 @@ class Reader {
       expect(from.type == Type::boolean, key, "a boolean");
       value = from.number != 0;
     } else if constexpr (std::is_integral_v<T>) {
-      expect(from.type == Type::integer && from.number >= std::numeric_limits<T>::min() &&
-                 from.number <= std::numeric_limits<T>::max(),
-             key, "an integer in range");
+      // A 64-bit number without a sign keeps its bits in the tree.
+      expect(from.type == Type::integer && (sizeof(T) == sizeof from.number || std::in_range<T>(from.number)), key,
+             "an integer in range");
       value = static_cast<T>(from.number);
     } else if constexpr (std::is_same_v<T, std::string>) {
       expect(from.type == Type::string, key, "a string");
@@ -148,5 +152,20 @@ class Reader {
   const Json& object_;
   std::size_t seen_ = 0;
 };
+
+// The tree borrows the value's strings.
+template <class T>
+Json write(const T& value) {
+  Json tree;
+  Writer::write(tree, value);
+  return tree;
+}
+
+template <class T>
+T read(const Json& tree, std::string_view name) {
+  T value;
+  Reader::read(tree, name, value);
+  return value;
+}
 
 }  // namespace ddlrepl::core::json

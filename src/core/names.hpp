@@ -1,6 +1,7 @@
 // Lists of names, and names that have a schema.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,23 @@ struct QualifiedName {
 
   std::string text() const { return schema + '.' + name; }  // for messages: nothing is quoted
   bool operator==(const QualifiedName&) const = default;
+};
+
+// The names that a target has for the publisher's. Every name that may differ between the two goes through it.
+class NameMap {
+ public:
+  enum class Kind { role, tablespace };
+
+  void add(Kind kind, const std::string& there, const std::string& here) { names_[{kind, there}] = here; }
+  bool empty() const { return names_.empty(); }
+  bool has(Kind kind, const std::string& there) const { return names_.contains({kind, there}); }
+  std::string here(Kind kind, const std::string& there) const {
+    return has(kind, there) ? names_.at({kind, there}) : there;
+  }
+  std::string role(const std::string& there) const { return here(Kind::role, there); }
+
+ private:
+  std::map<std::pair<Kind, std::string>, std::string> names_;
 };
 
 }  // namespace ddlrepl::core

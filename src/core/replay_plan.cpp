@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/projection.hpp"
+
 namespace ddlrepl::core {
 namespace {
 
@@ -158,6 +160,16 @@ ReplayPlan plan_replay(const Event& event, const Arrival& arrival) {
           .outcome = skips ? "skipped" : outcome_of(arrival),
           .parts = parts,
           .rule = arrival.decision ? arrival.decision->rule : verdict.rule};
+}
+
+void replay(Event& event, Target& target) {
+  Arrival arrival = target.receive(event);
+  event = project(std::move(event), arrival.publications);
+  if (event.context.translation) adopt_translation(event, arrival.owner);
+  target.survey(event, arrival);
+  const ReplayPlan plan = plan_replay(event, arrival);
+  target.run(plan);
+  if (!plan.outcome.empty()) target.record(event, arrival, plan);
 }
 
 }  // namespace ddlrepl::core

@@ -1,4 +1,4 @@
-// Decides what to do with an event that has arrived. It needs no server; src/replay runs the steps.
+// Decides what to do with an event that has arrived. It needs no server; a Target runs the steps.
 #pragma once
 
 #include <set>
@@ -33,6 +33,7 @@ struct History {
 // All that the plan depends on, besides the event.
 struct Arrival {
   std::string subscription{};
+  std::string owner{};  // of the subscription; a translation runs as this role
   PublicationNames publications{};
   History history{};
   std::optional<Decision> decision{};
@@ -155,5 +156,23 @@ struct ReplayPlan {
 };
 
 ReplayPlan plan_replay(const Event& event, const Arrival& arrival);
+
+// A database that takes one event. Its functions are called in this order.
+class Target {
+ public:
+  virtual ~Target() = default;
+
+  // Reads the event's context, and says who takes the event, what its history is, and what the DBA has decided.
+  virtual Arrival receive(Event& event) = 0;
+
+  // Adds what the event, as this target sees it, finds here, and what the target is able to do for it.
+  virtual void survey(const Event& event, Arrival& arrival) = 0;
+
+  virtual void run(const ReplayPlan& plan) = 0;  // It fails at a step that it cannot do.
+  virtual void record(const Event& event, const Arrival& arrival, const ReplayPlan& plan) = 0;
+};
+
+// Takes the event through the target, which sees only what is addressed to it.
+void replay(Event& event, Target& target);
 
 }  // namespace ddlrepl::core

@@ -41,16 +41,8 @@ void fields(V& v, Piece& piece) {
 
 const char* to_string(PieceKind kind) { return labels(json::As<PieceKind>{}).at(static_cast<std::size_t>(kind)); }
 
-Json encode_pieces(const Pieces& pieces) {
-  Json json;
-  json::Writer::write(json, pieces);
-  return json;
-}
+Json encode_pieces(const Pieces& pieces) { return json::write(pieces); }
 
-Pieces decode_pieces(const Json& json) {
-  Pieces pieces;
-  json::Reader::read(json, "pieces", pieces);
-  return pieces;
-}
+Pieces decode_pieces(const Json& json) { return json::read<Pieces>(json, "pieces"); }
 
 }  // namespace ddlrepl::core

@@ -5,6 +5,9 @@
 
 namespace ddlrepl::core {
 
+// On a subscriber, this schema holds what translations need besides the publisher's objects.
+constexpr const char* kSupportSchema = "ddlrepl_tsql";
+
 // A row of ddlrepl.untranslated.
 struct Untranslated {
   std::string kind;

@@ -1,21 +1,19 @@
 // Enforcing the fence. Raising and lifting it is in functions.cpp.
 #include "fence/fence.hpp"
 
-#include "catalog/extension.hpp"
-#include "catalog/own_tables.hpp"
 #include "pg/hooks.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "statements/operations.hpp"
+#include "store/extension.hpp"
+#include "store/fence_state.hpp"
 
 extern "C" {
 #include "access/parallel.h"
 #include "access/xlog.h"
 #include "catalog/pg_proc.h"
 #include "commands/dbcommands.h"
-#include "commands/extension.h"
-#include "executor/executor.h"
 #include "replication/logicalworker.h"
 #include "storage/ipc.h"
 #include "storage/lmgr.h"
@@ -26,12 +24,6 @@ extern "C" {
 namespace ddlrepl::fence {
 namespace {
 
-constexpr int kReasonColumn = 3;
-
-enum class FenceState { unknown, not_installed, open, fenced };
-
-FenceState known_state = FenceState::unknown;
-Oid state_table = InvalidOid;
 bool bypassed = false;
 bool updating_ddlrepl = false;
 bool admitted = false;  // This transaction holds the writers' lock, and found the database open.
@@ -40,44 +32,6 @@ bool admitted = false;  // This transaction holds the writers' lock, and found t
 int upkeep_depth = 0;
 bool wrote_before_upkeep = false;
 CommandId first_unexcused_command = FirstCommandId;
-
-ProcessUtility_hook_type next_utility = nullptr;
-ExecutorStart_hook_type next_executor_start = nullptr;
-object_access_hook_type next_object_access = nullptr;
-needs_fmgr_hook_type next_needs_call_hook = nullptr;
-fmgr_hook_type next_call_hook = nullptr;
-
-// The reason for the fence, which may be empty, or nothing if there is no fence.
-std::optional<std::string> read_fence() {
-  std::optional<std::string> reason;
-  {
-    const pg::OpenRelation table(state_table, AccessShareLock);
-    pg::Scan scan(table);
-    if (HeapTuple row = scan.next()) {
-      const pg::Field field = table.field(row, kReasonColumn);
-      reason = field ? pg::text_of(*field) : "";
-    }
-  }
-  PG(UnlockRelationOid(state_table,
-                       AccessShareLock));  // The application's transaction must not hold up DROP EXTENSION.
-  return reason;
-}
-
-FenceState fence_state() {
-  if (known_state != FenceState::unknown) return known_state;
-  state_table = catalog::installed() ? pg::find_relation({catalog::kSchema, "fence_state"}) : InvalidOid;
-  if (OidIsValid(state_table)) {
-    // Once it is locked, the table is known either to stay or to have been dropped.
-    PG(LockRelationOid(state_table, AccessShareLock));
-    const Oid locked = state_table;
-    if (!PG(SearchSysCacheExists1(RELOID, ObjectIdGetDatum(locked)))) state_table = InvalidOid;
-    if (OidIsValid(state_table)) known_state = read_fence() ? FenceState::fenced : FenceState::open;
-    PG(UnlockRelationOid(locked, AccessShareLock));
-  }
-  if (OidIsValid(state_table)) return known_state;
-  if (!creating_extension) known_state = FenceState::not_installed;
-  return FenceState::not_installed;
-}
 
 bool fence_applies_from_start() {
   const bool runs_user_sql =
@@ -89,7 +43,7 @@ bool fence_applies_from_start() {
 bool fence_applies() { return IsNormalProcessingMode() && fence_applies_from_start(); }
 
 [[noreturn]] void refuse(const std::string& command) {
-  const std::string reason = read_fence().value_or("");
+  const std::string reason = store::fence_reason().value_or("");
   pg::fail({.sqlstate = ERRCODE_READ_ONLY_SQL_TRANSACTION,
             .text = "cannot execute " + command + " because database " +
                     pg::quoted(PG(get_database_name(MyDatabaseId))) + " is fenced",
@@ -99,12 +53,12 @@ bool fence_applies() { return IsNormalProcessingMode() && fence_applies_from_sta
 
 // Returns whether the transaction may write. It then holds the lock until it ends, whatever becomes of its savepoints.
 bool admit() {
-  if (admitted) return fence_state() != FenceState::fenced;  // It may have raised the fence itself.
+  if (admitted) return !store::is_fenced();  // It may have raised the fence itself.
   PG(AcceptInvalidationMessages());
-  if (fence_state() == FenceState::not_installed) return true;
+  if (!store::can_be_fenced()) return true;
   admit_transaction();
   PG(AcceptInvalidationMessages());
-  if (fence_state() != FenceState::fenced) return true;
+  if (!store::is_fenced()) return true;
   admitted = false;
   const LOCKTAG tag = fence_lock();
   const pg::Swap<ResourceOwner> owner(CurrentResourceOwner, TopTransactionResourceOwner);
@@ -199,18 +153,14 @@ void run_upkeep(const pg::Utility& utility, Effect effect) {
   end_upkeep(true);
 }
 
-void on_utility(PlannedStmt* planned, const char* source, bool read_only_tree, ProcessUtilityContext context,
-                ParamListInfo parameters, QueryEnvironment* environment, DestReceiver* destination,
-                QueryCompletion* completion) {
-  const pg::Utility utility{planned,     source,      read_only_tree, context,     parameters,
-                            environment, destination, completion,     next_utility};
-  const Effect effect = fence_applies() ? effect_of(planned->utilityStmt) : Effect::none;
+void on_utility(const pg::Utility& utility) {
+  const Effect effect = fence_applies() ? effect_of(utility.planned->utilityStmt) : Effect::none;
   if (effect == Effect::upkeep || effect == Effect::update_of_ddlrepl) return run_upkeep(utility, effect);
-  if (effect == Effect::write) begin_write(planned->utilityStmt);
+  if (effect == Effect::write) begin_write(utility.planned->utilityStmt);
 
   // A statement such as CREATE INDEX CONCURRENTLY runs in several transactions, so the session holds the lock for it.
   // An error there aborts the whole transaction, which releases the session's locks too.
-  const bool may_commit = effect == Effect::write && admitted && context == PROCESS_UTILITY_TOPLEVEL &&
+  const bool may_commit = effect == Effect::write && admitted && utility.context == PROCESS_UTILITY_TOPLEVEL &&
                           !IsTransactionBlock() && !IsSubTransaction();
   const LOCKTAG tag = fence_lock();
   if (may_commit) LockAcquire(&tag, RowExclusiveLock, true, false);
@@ -221,11 +171,9 @@ void on_utility(PlannedStmt* planned, const char* source, bool read_only_tree, P
   }
 }
 
-void on_executor_start(QueryDesc* query, int flags) {
-  PlannedStmt* plan = query->plannedstmt;
+void on_executor_start(PlannedStmt* plan) {
   const bool writes = plan->commandType != CMD_SELECT || plan->hasModifyingCTE || plan->rowMarks != NIL;
-  if (writes && (flags & EXEC_FLAG_EXPLAIN_ONLY) == 0 && fence_applies()) begin_write(reinterpret_cast<Node*>(plan));
-  (next_executor_start != nullptr ? next_executor_start : standard_ExecutorStart)(query, flags);
+  if (writes && fence_applies()) begin_write(reinterpret_cast<Node*>(plan));
 }
 
 bool is_writing_function(Oid function) {
@@ -256,33 +204,27 @@ bool is_writing_function(Oid function) {
 }
 
 // The server announces each function that a query is about to use, and each that a client calls by the fast path.
-void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int part, void* argument) {
-  if (next_object_access != nullptr) next_object_access(access, catalog, object, part, argument);
-  if (access == OAT_FUNCTION_EXECUTE && is_writing_function(object) && fence_applies()) {
+void on_object_access(ObjectAccessType access, const ObjectAddress& object) {
+  if (access == OAT_FUNCTION_EXECUTE && is_writing_function(object.objectId) && fence_applies()) {
     pg::entry([&] {
-      if (!admit()) refuse(pg::str(PG(get_func_name(object))) + "()");
+      if (!admit()) refuse(pg::str(PG(get_func_name(object.objectId))) + "()");
     });
   }
 }
 
 // ddlrepl's own functions, such as skip and prune, are needed on a fenced subscriber. Its triggers fire for anyone.
 bool is_upkeep_function(Oid function) {
-  if (known_state == FenceState::open || known_state == FenceState::not_installed || !fence_applies()) return false;
+  if (store::is_known_unfenced() || !fence_applies()) return false;
   return pg::entry([&] {
     const auto* row = pg::cached<Form_pg_proc>(PROCOID, function);
     return row != nullptr && row->provolatile == PROVOLATILE_VOLATILE && row->prorettype != TRIGGEROID &&
-           row->prorettype != EVENT_TRIGGEROID && catalog::is_own_schema(row->pronamespace) && is_fenced();
+           row->prorettype != EVENT_TRIGGEROID && store::is_own_schema(row->pronamespace) && store::is_fenced();
   });
 }
 
-bool needs_call_hook(Oid function) {
-  return (next_needs_call_hook != nullptr && next_needs_call_hook(function)) || is_upkeep_function(function);
-}
-
 // The server calls this for every function that is SECURITY DEFINER or has settings, too.
-void on_call(FmgrHookEventType event, FmgrInfo* function, Datum* state) {
+void on_call(FmgrHookEventType event, FmgrInfo* function) {
   static const FmgrInfo* running = nullptr;
-  if (next_call_hook != nullptr) next_call_hook(event, function, state);
   if (event == FHET_START && running == nullptr && is_upkeep_function(function->fn_oid)) {
     begin_upkeep();
     running = function;
@@ -294,7 +236,7 @@ void on_call(FmgrHookEventType event, FmgrInfo* function, Datum* state) {
 
 // Catches what has written past the hooks: a function in C, Babelfish's bulk copy, or a transaction that began before
 // the library was loaded.
-void on_transaction_event(XactEvent event, void*) {
+void on_transaction_event(XactEvent event) {
   if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE) {
     admitted = wrote_before_upkeep = false;
     first_unexcused_command = FirstCommandId;
@@ -306,33 +248,18 @@ void on_transaction_event(XactEvent event, void*) {
   }
 }
 
-void on_relation_change(Datum, Oid relation) {
-  if (!OidIsValid(relation) || !OidIsValid(state_table) || relation == state_table) known_state = FenceState::unknown;
-}
-
 }  // namespace
 
 void install_fence() {
-  next_utility = std::exchange(ProcessUtility_hook, on_utility);
-  next_executor_start = std::exchange(ExecutorStart_hook, on_executor_start);
-  next_object_access = std::exchange(object_access_hook, on_object_access);
-  next_needs_call_hook = std::exchange(needs_fmgr_hook, needs_call_hook);
-  next_call_hook = std::exchange(fmgr_hook, on_call);
-  RegisterXactCallback(on_transaction_event, nullptr);
-  CacheRegisterRelcacheCallback(on_relation_change, 0);
+  pg::listen(pg::Phase::fence, {.utility = on_utility,
+                                .executor_start = on_executor_start,
+                                .object_access = on_object_access,
+                                .wants_call = is_upkeep_function,
+                                .call = on_call,
+                                .transaction = on_transaction_event});
 }
 
-bool is_fenced() { return fence_state() == FenceState::fenced; }
-
-bool fence_holds_for_session() {
-  if (!fence_applies_from_start() || !catalog::installed()) return false;
-  const Oid table = known_state == FenceState::unknown ? catalog::own_table_if_any("fence_state") : InvalidOid;
-  if (!OidIsValid(table)) return is_fenced();
-  if (!PG(ConditionalLockRelationOid(table, AccessShareLock))) return false;
-  const bool fenced = is_fenced();
-  PG(UnlockRelationOid(table, AccessShareLock));
-  return fenced;
-}
+bool fence_holds_for_session() { return fence_applies_from_start() && store::is_seen_fenced(); }
 
 void admit_transaction() {
   const LOCKTAG tag = fence_lock();

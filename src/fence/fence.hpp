@@ -12,14 +12,10 @@ extern "C" {
 
 namespace ddlrepl::fence {
 
-// Call it after the other hooks have been installed, so that a writer waits before they lock anything.
 void install_fence();
 
 // Makes fenced sessions say that they are read-only, for clients that choose a host by that.
 void install_fence_signal();
-
-// False also under SQL objects of version 1.0.
-bool is_fenced();
 
 // Lets this session write to a fenced database.
 void bypass_fence();

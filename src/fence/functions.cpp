@@ -3,11 +3,11 @@
 #include <fstream>
 #include <sstream>
 
-#include "fence/fence.hpp"
 #include "capture/preload.hpp"
-#include "catalog/extension.hpp"
+#include "fence/fence.hpp"
 #include "pg/background.hpp"
 #include "pg/sql.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "catalog/pg_database.h"
@@ -132,14 +132,14 @@ void change_fence(LOCKMODE lock, const std::string& sql, const std::vector<pg::V
   const LOCKTAG tag = fence_lock();
   PG(LockAcquire(&tag, lock, false, false));
   pg::query(sql, parameters);
-  PG(CacheInvalidateRelcacheByRelid(catalog::own_relation("fence_state")));
+  PG(CacheInvalidateRelcacheByRelid(store::own_relation("fence_state")));
   PG(CommandCounterIncrement());
 }
 
 }  // namespace
 
 SQL_FUNCTION(ddlrepl_fence) {
-  catalog::require_superuser("fence");
+  store::require_superuser("fence");
   PG(PreventCommandIfReadOnly("ddlrepl.fence()"));
   refuse_lasting_prepared_transactions();
   change_fence(ExclusiveLock,
@@ -158,20 +158,20 @@ SQL_FUNCTION(ddlrepl_fence) {
 
 // The lock waits for a call of ddlrepl.fence that has not committed, but not for writers.
 SQL_FUNCTION(ddlrepl_unfence) {
-  catalog::require_superuser("unfence");
+  store::require_superuser("unfence");
   PG(PreventCommandIfReadOnly("ddlrepl.unfence()"));
   change_fence(ShareUpdateExclusiveLock, "DELETE FROM ddlrepl.fence_state");
   PG_RETURN_VOID();
 }
 
 SQL_FUNCTION(ddlrepl_bypass_fence) {
-  catalog::require_superuser("bypass_fence");
+  store::require_superuser("bypass_fence");
   bypass_fence();
   PG_RETURN_VOID();
 }
 
 SQL_FUNCTION(ddlrepl_sessions_without_library) {
-  catalog::require_superuser("sessions_without_library");
+  store::require_superuser("sessions_without_library");
   const std::string array = '{' + core::join(sessions_without_library(false), ",") + '}';
   return PG(OidInputFunctionCall(F_ARRAY_IN, pstrdup(array.c_str()), INT4OID, -1));
 }

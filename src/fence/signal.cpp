@@ -5,11 +5,7 @@
 #include "fence/fence.hpp"
 
 #include "pg/compat.hpp"
-
-extern "C" {
-#include "utils/guc.h"
-#include "utils/guc_tables.h"
-}
+#include "pg/hooks.hpp"
 
 namespace ddlrepl::fence {
 namespace {
@@ -28,18 +24,19 @@ const char* show() {
 }
 
 // A session starts in a transaction, and reports its settings after that.
-void on_transaction_event(XactEvent event, void*) {
+void on_transaction_event(XactEvent event) {
   if (event == XACT_EVENT_PRE_COMMIT && IsInitProcessingMode()) shows_fence();
 }
 
 }  // namespace
 
 void install_fence_signal() {
-  for (auto* setting : pg::items<config_bool>(pg::compat::all_settings())) {
-    if (strcmp(setting->gen.name, "default_transaction_read_only") == 0) setting->show_hook = show<DefaultXactReadOnly>;
-    if (strcmp(setting->gen.name, "transaction_read_only") == 0) setting->show_hook = show<XactReadOnly>;
+  for (auto* setting : pg::items<config_generic>(pg::compat::all_settings())) {
+    if (strcmp(setting->name, "default_transaction_read_only") == 0)
+      pg::show_setting_with(setting, show<DefaultXactReadOnly>);
+    if (strcmp(setting->name, "transaction_read_only") == 0) pg::show_setting_with(setting, show<XactReadOnly>);
   }
-  RegisterXactCallback(on_transaction_event, nullptr);
+  pg::listen(pg::Phase::fence_signal, {.transaction = on_transaction_event});
   // PostgreSQL 14 loads session_preload_libraries when it has done both.
   if (MyBackendType != B_BACKEND || !IsNormalProcessingMode() || IsTransactionOrTransactionBlock()) return;
   StartTransactionCommand();

@@ -1,5 +1,7 @@
 #include "pg/locks.hpp"
 
+#include "pg/hooks.hpp"
+
 extern "C" {
 #include "storage/proc.h"
 #include "storage/sinval.h"
@@ -35,20 +37,19 @@ class DeadlockWatch {
  private:
   static void install() {
     timer_ = RegisterTimeout(USER_TIMEOUT, look);
-    RegisterXactCallback(
-        [](XactEvent event, void*) {
-          if (period_ == 0 || (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE))
-            return;
-          disable_timeout(timer_, false);
-          period_ = 0;
-        },
-        nullptr);
-    // An error stops all timers, and the transaction may go on from a savepoint.
-    RegisterSubXactCallback(
-        [](SubXactEvent event, SubTransactionId, SubTransactionId, void*) {
-          if (event == SUBXACT_EVENT_ABORT_SUB && period_ != 0) enable_timeout_after(timer_, period_);
-        },
-        nullptr);
+    listen(Phase::deadlock_watch, {.transaction = on_transaction, .subtransaction_abort = restart});
+  }
+
+  static void on_transaction(XactEvent event) {
+    if (period_ == 0 || (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE))
+      return;
+    disable_timeout(timer_, false);
+    period_ = 0;
+  }
+
+  // An error stops all timers, and the transaction may go on from a savepoint.
+  static void restart(SubTransactionId) {
+    if (period_ != 0) enable_timeout_after(timer_, period_);
   }
 
   // This runs in a signal handler.

@@ -1,10 +1,9 @@
 #include "pg/patience.hpp"
 
+#include "pg/background.hpp"
 #include "pg/session.hpp"
 
 extern "C" {
-#include "pgstat.h"
-#include "storage/latch.h"
 #include "storage/proc.h"
 #include "utils/timestamp.h"
 }
@@ -14,12 +13,6 @@ namespace {
 
 constexpr int kBriefWaitMs = 100;
 constexpr int kLongestPauseMs = 1000;
-
-void pause_for(int milliseconds) {
-  WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds, PG_WAIT_EXTENSION);
-  ResetLatch(MyLatch);
-  CHECK_FOR_INTERRUPTS();
-}
 
 }  // namespace
 
@@ -41,7 +34,7 @@ void retry_until_locks_are_free(const std::function<void()>& body, const std::fu
       if (limit > 0 && TimestampDifferenceExceeds(began, GetCurrentTimestamp(), limit)) throw;
     }
     on_wait();
-    PG(pause_for(pause));
+    sleep(pause);
   }
 }
 

@@ -1,8 +1,10 @@
 #include "pg/relations.hpp"
 
 #include "pg/compat.hpp"
+#include "pg/session.hpp"
 
 extern "C" {
+#include "access/heapam.h"
 #include "access/relation.h"
 #include "access/tableam.h"
 #include "catalog/partition.h"
@@ -46,6 +48,11 @@ void OpenRelation::insert(const std::vector<Field>& fields) const {
     FreeExecutorState(state);
     if (push) PopActiveSnapshot();
   });
+}
+
+void OpenRelation::remove(HeapTuple row) const {
+  const FreshSnapshot snapshot;  // It also makes this transaction's last row one that can be deleted.
+  PG(simple_heap_delete(relation_, &row->t_self));
 }
 
 LOCKMODE lock_to_look_at(Oid table) {

@@ -24,6 +24,7 @@ class OpenRelation {
   Relation operator->() const { return relation_; }
   Field field(HeapTuple row, int column) const;  // counted from 1
   void insert(const std::vector<Field>& fields) const;
+  void remove(HeapTuple row) const;
 
  private:
   Relation relation_;

@@ -1,12 +1,12 @@
 #include "plugin/statements.hpp"
 
-#include "catalog/bridge.hpp"
 #include "core/rules.hpp"
 #include "pg/nodes.hpp"
 #include "pg/relations.hpp"
 #include "plugin/tables.hpp"
 #include "plugin/text.hpp"
 #include "replay/rules.hpp"
+#include "store/bridge.hpp"
 
 extern "C" {
 #include "utils/timestamp.h"
@@ -97,8 +97,8 @@ DecodedStatement read_statement(HeapTuple row, TupleDesc shape, const Options& o
   std::optional<core::Event> event;
   std::optional<std::string> problem;
   try {
-    event = catalog::read_event(row, shape);
-    event->context = catalog::read_context(row, shape);
+    event = store::read_event(row, shape);
+    event->context = store::read_context(row, shape);
   } catch (const pg::Error& error) {
     if (!is_malformed(error)) throw;
     problem = error.what();

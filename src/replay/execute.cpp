@@ -1,11 +1,10 @@
 #include "replay/execute.hpp"
 
-#include "babelfish/replay.hpp"
-#include "catalog/extension.hpp"
 #include "catalog/identity.hpp"
 #include "catalog/objects.hpp"
 #include "catalog/publications.hpp"
 #include "core/settings.hpp"
+#include "dialect/dialect.hpp"
 #include "pg/relations.hpp"
 #include "pg/sequences.hpp"
 #include "pg/sql.hpp"
@@ -15,6 +14,7 @@
 #include "rows/fills.hpp"
 #include "statements/names.hpp"
 #include "statements/replay.hpp"
+#include "store/extension.hpp"
 #include "subscription/stale.hpp"
 
 extern "C" {
@@ -67,14 +67,14 @@ std::string text_of(const RawStmt& statement, const std::string& source) {
 }  // namespace
 
 Oid find_author(const core::Event& event) {
-  babelfish::check_event(event, subscription::my_subscription().owner);  // without its database, a user is missing too
+  const Oid owner = subscription::my_subscription().owner;
+  dialect::current().check_event(event, owner);  // without its database, a user is missing too
   const std::string& name = event.role_name;
   const Oid author = name.size() < NAMEDATALEN ? PG(get_role_oid(name.c_str(), true)) : InvalidOid;
   if (!OidIsValid(author))
     pg::fail({.sqlstate = ERRCODE_UNDEFINED_OBJECT,
               .text = "role " + pg::quoted(name) + " does not exist on this subscriber",
               .hint = "Create the role, or name another in its place with ddlrepl.map_role."});
-  const Oid owner = subscription::my_subscription().owner;
   if (!PG(pg::compat::can_become(owner, author)))
     pg::fail({.sqlstate = ERRCODE_INSUFFICIENT_PRIVILEGE,
               .text = "the subscription's owner " + pg::quoted(pg::role_name(owner)) + " cannot become role " +
@@ -139,16 +139,19 @@ void Execution::run(const std::vector<core::Command>& steps, Trust trust) {
 }
 
 void Execution::run_step(const core::Command& step) {
+  if (step.is_tsql() && event_.dialect == core::Dialect::postgres)
+    pg::fail({.sqlstate = ERRCODE_INVALID_PARAMETER_VALUE,
+              .text = "malformed event: it has a T-SQL step, but its dialect is postgres"});
   const pg::Clock clock(event_.context.transaction_start, event_.happened_at);
   pg::Settings settings;
-  const babelfish::Session session(event_, step, subscription::my_subscription().owner);
+  const auto session = dialect::current().start_session(event_, step, subscription::my_subscription().owner);
   apply_settings(settings, step.language);
-  session.set_dialect(settings);
-  if (step.language == Language::tsql_batch || step.language == Language::tsql_call) {
+  session->set_dialect(settings);
+  if (step.is_batch_or_call()) {
     if (step.language == Language::tsql_call || trust_ == Trust::dba) copies_.stop_all();
     const pg::Role author(author_, trust_ == Trust::dba ? 0 : SECURITY_LOCAL_USERID_CHANGE);
     const pg::FreshSnapshot snapshot;
-    session.run(step);
+    session->run(step);
     if (trust_ == Trust::dba) ddl_run_.push_back(step);
     return;
   }
@@ -157,7 +160,7 @@ void Execution::run_step(const core::Command& step) {
     pg::fail({.sqlstate = ERRCODE_INVALID_PARAMETER_VALUE, .text = "malformed event: its text is not one statement"});
   for (RawStmt* raw : statements) {
     const RoleSettings role_settings(raw->stmt, event_.context.settings);
-    const bool unconfined = session.changes_roles(raw->stmt) || role_settings.needs_free_role();
+    const bool unconfined = session->changes_roles(raw->stmt) || role_settings.needs_free_role();
     const std::size_t created_before = created_.size();
     const pg::Role author(author_, unconfined ? 0 : SECURITY_LOCAL_USERID_CHANGE | restrictions(author_, raw->stmt));
     const pg::FreshSnapshot snapshot;
@@ -173,7 +176,7 @@ void Execution::run_step(const core::Command& step) {
     if (trust_ != Trust::dba && !is_tsql && !editor_(raw->stmt, step)) continue;
     if (may_lose_own_objects_) make_cascade(raw->stmt);
     statements::HiddenObjects hidden(resolution_of(event_, trust_).names);
-    for (Query* query : pg::items<Query>(session.analyze(raw, step.sql.c_str())))
+    for (Query* query : pg::items<Query>(session->analyze(raw, step.sql.c_str())))
       if (query->utilityStmt != nullptr && (!is_tsql || unconfined || editor_(query->utilityStmt, step)))
         run_statement(query->utilityStmt, *raw, step);
     hidden.restore();
@@ -235,11 +238,9 @@ void Execution::create_schemas() {
 }
 
 void Execution::set_sequences(const core::SequencePositions& positions) {
-  const core::Strings publications = subscription::publications_of(subscription::my_subscription());
   for (const core::Sequence& sequence : positions.sequences) {
-    if (!core::overlap(sequence.publications, publications)) continue;
     const Oid oid = pg::find_relation(sequence.name);
-    if (!OidIsValid(oid) || sequence.name.schema == catalog::kSchema)
+    if (!OidIsValid(oid) || sequence.name.schema == store::kSchema)
       pg::fail({.sqlstate = ERRCODE_UNDEFINED_TABLE,
                 .text = "sequence " + pg::quoted(sequence.name.text()) + " does not exist on this subscriber",
                 .hint = "Create the sequence."});

@@ -106,13 +106,11 @@ core::Context Forward::context(const subscription::Tables& tables, const subscri
 
   auto* positions = std::get_if<core::SequencePositions>(&context.body);
   if (positions == nullptr) return context;
-  const core::Strings mine = subscription::publications_of(subscription::my_subscription());
   for (core::Sequence& sequence : positions->sequences) {
-    const bool applied = core::overlap(sequence.publications, mine);
     const auto place = catalog::place_of(pg::relation_address(pg::find_relation(sequence.name)));
     sequence.publications.clear();
     for (const catalog::Publication* outlet : outlets_)
-      if (applied && place && outlet->in_scope(*place)) sequence.publications.push_back(outlet->name);
+      if (place && outlet->in_scope(*place)) sequence.publications.push_back(outlet->name);
   }
   return context;
 }

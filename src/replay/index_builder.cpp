@@ -2,7 +2,6 @@
 
 #include "replay/index_builder.hpp"
 
-#include "catalog/extension.hpp"
 #include "pg/background.hpp"
 #include "pg/compat_replication.hpp"
 #include "pg/hooks.hpp"
@@ -10,6 +9,7 @@
 #include "pg/session.hpp"
 #include "replay/index_queue.hpp"
 #include "replay/queued_index.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "access/xlog.h"
@@ -128,7 +128,7 @@ std::optional<QueuedIndex> claim_next() {
 
 bool has_work() {
   bool any = false;
-  pg::in_transaction([&] { any = catalog::installed() && has_queued_indexes(); });
+  pg::in_transaction([&] { any = store::installed() && has_queued_indexes(); });
   return any;
 }
 

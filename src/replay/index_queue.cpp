@@ -1,7 +1,5 @@
 #include "replay/index_queue.hpp"
 
-#include "catalog/extension.hpp"
-#include "catalog/own_tables.hpp"
 #include "core/rules.hpp"
 #include "pg/compat_replication.hpp"
 #include "pg/hooks.hpp"
@@ -10,6 +8,7 @@
 #include "replay/index_builder.hpp"
 #include "replay/queued_index.hpp"
 #include "replay/rules.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "catalog/pg_authid.h"
@@ -27,11 +26,11 @@ const config_enum_entry kModes[] = {
     {"inline", kInline, false}, {"background", kBackground, false}, {nullptr, 0, false}};
 
 // After a restart of the server, the first apply worker that has the library loaded starts the builder again.
-void on_transaction(XactEvent event, void*) {
+void on_transaction(XactEvent event) {
   static bool looked = false;
   if (event != XACT_EVENT_PRE_COMMIT || MySubscription == nullptr || std::exchange(looked, true)) return;
   pg::entry([] {
-    if (catalog::installed() && has_queued_indexes()) start_index_builder();
+    if (store::is_current() && has_queued_indexes()) start_index_builder();
   });
 }
 
@@ -94,13 +93,13 @@ void initialize_index_queue() {
   DefineCustomEnumVariable("ddlrepl.index_builds",
                            "Whether replay builds an index itself, or leaves it to a background worker.", nullptr,
                            &mode, mode, kModes, PGC_SUSET, 0, nullptr, nullptr, nullptr);
-  RegisterXactCallback(on_transaction, nullptr);
+  pg::listen(pg::Phase::index_queue, {.transaction = on_transaction});
 }
 
 bool may_queue_index(const core::Event& event) {
   const auto& objects = event.context.objects();
   if (mode != kBackground || event.command_tag != "CREATE INDEX" || objects.size() != 1 || objects[0].type != "index" ||
-      objects[0].action != core::Action::created || !OidIsValid(catalog::own_table_if_any("index_queue")))
+      objects[0].action != core::Action::created)
     return false;
   const auto* statement = AS(IndexStmt, parse_statement(event));
   const Oid table = pg::find_relation({objects[0].schema, objects[0].table});
@@ -112,9 +111,7 @@ bool may_queue_index(const core::Event& event) {
 }
 
 bool has_queued_indexes() {
-  const Oid queue = catalog::own_table_if_any("index_queue");
-  if (!OidIsValid(queue)) return false;
-  const pg::OpenRelation open(queue, AccessShareLock);
+  const pg::OpenRelation open(store::own_relation("index_queue"), AccessShareLock);
   SnapshotData uncommitted_too;
   InitDirtySnapshot(uncommitted_too);
   return pg::Scan(open, InvalidOid, {}, &uncommitted_too).next() != nullptr;

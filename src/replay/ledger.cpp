@@ -1,8 +1,8 @@
 #include "replay/ledger.hpp"
 
-#include "catalog/extension.hpp"
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
+#include "store/extension.hpp"
 #include "subscription/following.hpp"
 #include "subscription/peers.hpp"
 
@@ -30,21 +30,15 @@ void add_parts(Datum array, std::set<int>& parts) {
     if (!null) parts.insert(DatumGetInt32(part));
 }
 
-// Version 1.0 of the SQL objects lacks the last two columns.
-bool has_approvals(const pg::OpenRelation& decisions) {
-  return RelationGetNumberOfAttributes(decisions.get()) >= kApproved;
-}
-
 core::Decision::Kind kind_of(const pg::OpenRelation& decisions, HeapTuple row) {
-  if (has_approvals(decisions) && DatumGetBool(decisions.field(row, kApproved).value()))
-    return core::Decision::Kind::approve;
+  if (DatumGetBool(decisions.field(row, kApproved).value())) return core::Decision::Kind::approve;
   return decisions.field(row, kSql) ? core::Decision::Kind::override : core::Decision::Kind::skip;
 }
 
 }  // namespace
 
 core::History history_of(const core::Event& event) {
-  const pg::OpenRelation log(catalog::own_relation("replay_log"), AccessShareLock);
+  const pg::OpenRelation log(store::own_relation("replay_log"), AccessShareLock);
   for (;;) {
     core::History history;
     SnapshotData snapshot;
@@ -65,7 +59,7 @@ core::History history_of(const core::Event& event) {
 }
 
 std::optional<core::Decision> decision_for(const core::Event& event) {
-  const pg::OpenRelation decisions(catalog::own_relation("decisions"), AccessShareLock);
+  const pg::OpenRelation decisions(store::own_relation("decisions"), AccessShareLock);
   pg::Scan scan(decisions, pg::replica_identity_index(decisions), {{kEventId, F_INT8EQ, Int64GetDatum(event.id)}});
   std::optional<core::Decision> found;
   while (HeapTuple row = scan.next()) {
@@ -77,25 +71,19 @@ std::optional<core::Decision> decision_for(const core::Event& event) {
              .sql = sql ? pg::text_of(*sql) : "",
              .by = pg::text_of(decisions.field(row, kBy).value()),
              .at = DatumGetTimestampTz(decisions.field(row, kAt).value()),
-             .rule = has_approvals(decisions) ? DatumGetInt64(decisions.field(row, kRule).value_or(0)) : 0};
+             .rule = DatumGetInt64(decisions.field(row, kRule).value_or(0))};
   }
   return found;
 }
 
 void store_decision(int64 event_id, const std::string& origin, const core::Decision& decision) {
   using Kind = core::Decision::Kind;
-  const pg::OpenRelation decisions(catalog::own_relation("decisions"), RowExclusiveLock);
-  const std::string id = std::to_string(event_id);
   pg::query(
-      "INSERT INTO ddlrepl.decisions (event_id, origin, override_sql, decided_by, decided_at) "
-      "VALUES ($1::bigint, $2, $3, $4, now()) ON CONFLICT (event_id, origin) DO UPDATE "
-      "SET (override_sql, decided_by, decided_at) = (excluded.override_sql, excluded.decided_by, excluded.decided_at)",
-      {id, origin, decision.kind == Kind::override ? pg::Value(decision.sql) : std::nullopt, decision.by});
-  if (has_approvals(decisions))
-    pg::query(
-        "UPDATE ddlrepl.decisions SET approved = $3::boolean, rule = nullif($4::bigint, 0) "
-        "WHERE event_id = $1::bigint AND origin = $2",
-        {id, origin, decision.kind == Kind::approve ? "true" : "false", std::to_string(decision.rule)});
+      "INSERT INTO ddlrepl.decisions VALUES ($1::bigint, $2, $3, $4, now(), $5::boolean, nullif($6::bigint, 0)) "
+      "ON CONFLICT (event_id, origin) DO UPDATE SET (override_sql, decided_by, decided_at, approved, rule) = "
+      "($3, $4, now(), excluded.approved, excluded.rule)",
+      {std::to_string(event_id), origin, decision.kind == Kind::override ? pg::Value(decision.sql) : std::nullopt,
+       decision.by, decision.kind == Kind::approve ? "true" : "false", std::to_string(decision.rule)});
 }
 
 void log_event(const core::Event& event, const core::ReplayPlan& plan, TimestampTz began,
@@ -122,13 +110,9 @@ void log_event(const core::Event& event, const core::ReplayPlan& plan, Timestamp
     fields.insert(fields.end(),
                   {pg::to_text(decision->by), TimestampTzGetDatum(decision->at),
                    decision->kind == core::Decision::Kind::override ? pg::to_text(decision->sql) : pg::Field()});
-  const pg::OpenRelation log(catalog::own_relation("replay_log"), RowExclusiveLock);
-  // Version 1.0 of the SQL objects lacks the last two columns.
-  if (RelationGetNumberOfAttributes(log.get()) >= kLoggedRule) {
-    fields.resize(kLoggedRule - 1);
-    fields.insert(fields.end(), {plan.rule != 0 ? Int64GetDatum(plan.rule) : pg::Field(), pg::to_text(route)});
-  }
-  log.insert(fields);
+  fields.resize(kLoggedRule - 1);
+  fields.insert(fields.end(), {plan.rule != 0 ? Int64GetDatum(plan.rule) : pg::Field(), pg::to_text(route)});
+  pg::OpenRelation(store::own_relation("replay_log"), RowExclusiveLock).insert(fields);
 }
 
 }  // namespace ddlrepl::replay

@@ -1,9 +1,8 @@
 #include "replay/mappings.hpp"
 
-#include "catalog/extension.hpp"
-#include "catalog/own_tables.hpp"
 #include "pg/sql.hpp"
 #include "statements/operations.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "commands/tablespace.h"
@@ -34,9 +33,9 @@ std::string name_argument(FunctionCallInfo fcinfo, int number, const std::string
 }
 
 void set_mapping(FunctionCallInfo fcinfo, const std::string& kind, Oid (*find)(const char*, bool)) {
-  catalog::require_superuser("map_" + kind);
+  store::require_superuser("map_" + kind);
   const std::string there = name_argument(fcinfo, 0, kind);
-  const catalog::OwnTablesAccess access;
+  const store::OwnTablesAccess access;
   if (PG_ARGISNULL(1)) {
     pg::query("DELETE FROM ddlrepl.mappings WHERE kind = $1 AND publisher_name = $2::name", {kind, there});
     return;
@@ -55,21 +54,18 @@ void set_mapping(FunctionCallInfo fcinfo, const std::string& kind, Oid (*find)(c
 }  // namespace
 
 Mappings::Mappings() {
-  const Oid oid = catalog::own_table_if_any("mappings");
-  if (!OidIsValid(oid)) return;
-  const pg::OpenRelation table(oid, AccessShareLock);
+  const pg::OpenRelation table(store::own_relation("mappings"), AccessShareLock);
   pg::Scan scan(table);
   while (HeapTuple row = scan.next()) {
     const auto name = [&](Column column) { return NameStr(*DatumGetName(table.field(row, column).value())); };
-    (pg::text_of(table.field(row, kKind).value()) == "role" ? roles_ : tablespaces_)[name(kThere)] = name(kHere);
+    add(pg::text_of(table.field(row, kKind).value()) == "role" ? Kind::role : Kind::tablespace, name(kThere),
+        name(kHere));
   }
 }
 
-std::string Mappings::role(const std::string& name) const { return roles_.contains(name) ? roles_.at(name) : name; }
-
 std::string Mappings::default_tablespace(const std::string& name) const {
-  if (!tablespaces_.contains(name)) return name;
-  return is_default_tablespace(tablespaces_.at(name)) ? "" : tablespaces_.at(name);
+  const std::string mapped = here(Kind::tablespace, name);
+  return has(Kind::tablespace, name) && is_default_tablespace(mapped) ? "" : mapped;
 }
 
 void Mappings::apply(core::Event& event) const {
@@ -78,19 +74,17 @@ void Mappings::apply(core::Event& event) const {
   if (setting != event.context.settings.end()) setting->second = default_tablespace(setting->second);
 }
 
-void Mappings::map_role(char*& name) const {
-  if (is_mapped(name)) name = PG(pstrdup(roles_.at(name).c_str()));
-}
-
-void Mappings::map_tablespace(char*& name) const {
-  if (name != nullptr && tablespaces_.contains(name)) name = PG(pstrdup(tablespaces_.at(name).c_str()));
+void Mappings::map(Kind kind, char*& name) const {
+  if (name == nullptr || !has(kind, name)) return;
+  const std::string mapped = here(kind, name);
+  name = PG(pstrdup(mapped.c_str()));
 }
 
 void Mappings::map_tablespaces(Node* tree) const {
   // The server refuses the name of the database's own tablespace for a partitioned table or index.
   const auto map_for_new = [&](char*& name, bool partitioned) {
     const char* before = name;
-    map_tablespace(name);
+    map(Kind::tablespace, name);
     if (name != before && partitioned && is_default_tablespace(name)) name = nullptr;
   };
   bool partitioned = false;
@@ -104,14 +98,14 @@ void Mappings::map_tablespaces(Node* tree) const {
   } else if (auto* alter = AS(AlterTableStmt, tree)) {
     partitioned = is_partitioned(alter->relation);
     for (AlterTableCmd* command : pg::items<AlterTableCmd>(alter->cmds)) {
-      if (command->subtype == AT_SetTableSpace) map_tablespace(command->name);
+      if (command->subtype == AT_SetTableSpace) map(Kind::tablespace, command->name);
       parts.push_back(command->def);
     }
   } else if (auto* all = AS(AlterTableMoveAllStmt, tree)) {
-    map_tablespace(all->orig_tablespacename);
-    map_tablespace(all->new_tablespacename);
+    map(Kind::tablespace, all->orig_tablespacename);
+    map(Kind::tablespace, all->new_tablespacename);
   } else if (auto* filled = AS(CreateTableAsStmt, tree)) {
-    map_tablespace(filled->into->tableSpaceName);
+    map(Kind::tablespace, filled->into->tableSpaceName);
   } else if (auto* schema = AS(CreateSchemaStmt, tree)) {
     for (Node* element : pg::items<Node>(schema->schemaElts)) map_tablespaces(element);
   }
@@ -143,8 +137,8 @@ bool Mappings::apply(Node* tree) const {
   if (auto* schema = AS(CreateSchemaStmt, tree); schema != nullptr && schema->schemaname == nullptr)
     schema->schemaname = schema->authrole->rolename;
   if (const auto* grant = AS(GrantRoleStmt, tree))
-    for (AccessPriv* granted : pg::items<AccessPriv>(grant->granted_roles)) map_role(granted->priv_name);
-  for (RoleSpec* role : statements::operations_for(tree).roles(tree)) map_role(role->rolename);
+    for (AccessPriv* granted : pg::items<AccessPriv>(grant->granted_roles)) map(Kind::role, granted->priv_name);
+  for (RoleSpec* role : statements::operations_for(tree).roles(tree)) map(Kind::role, role->rolename);
   map_tablespaces(tree);
   return true;
 }

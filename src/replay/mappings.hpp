@@ -6,12 +6,10 @@
 
 namespace ddlrepl::replay {
 
-class Mappings {
+class Mappings : public core::NameMap {
  public:
   Mappings();  // reads the table
 
-  bool empty() const { return roles_.empty() && tablespaces_.empty(); }
-  std::string role(const std::string& name) const;
   std::string default_tablespace(const std::string& name) const;  // the value for that setting
 
   // Changes the event's author and its default tablespace.
@@ -22,14 +20,10 @@ class Mappings {
   bool apply(Node* tree) const;
 
  private:
-  bool is_mapped(const char* role) const { return role != nullptr && roles_.contains(role); }
+  bool is_mapped(const char* role) const { return role != nullptr && has(Kind::role, role); }
   bool leaves_role_alone(Node* tree) const;
-  void map_role(char*& name) const;
-  void map_tablespace(char*& name) const;
+  void map(Kind kind, char*& name) const;
   void map_tablespaces(Node* tree) const;
-
-  std::map<std::string, std::string> roles_;
-  std::map<std::string, std::string> tablespaces_;
 };
 
 }  // namespace ddlrepl::replay

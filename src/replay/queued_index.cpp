@@ -1,8 +1,10 @@
 #include "replay/queued_index.hpp"
 
-#include "catalog/own_tables.hpp"
+#include "core/json_fields.hpp"
+#include "pg/jsonb.hpp"
 #include "pg/nodes.hpp"
 #include "pg/relations.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "catalog/index.h"
@@ -14,27 +16,24 @@ extern "C" {
 namespace ddlrepl::replay {
 
 void QueuedIndex::add_to_queue(const core::Event& event) const {
-  const catalog::OwnTablesAccess access;
-  core::Strings pairs;
-  for (const auto& [setting, value] : settings) pairs.push_back(pg::literal(setting) + ", " + pg::literal(value));
+  const store::OwnTablesAccess access;
   remove_from_queue();
   pg::query(
       "INSERT INTO ddlrepl.index_queue (relation, name, event_id, origin, definition, tablespace, author, settings, "
-      "queued_at) VALUES ($1::oid, $2::name, $3::bigint, $4, $5, $6, $7::oid, "
-      "jsonb_object(ARRAY[" +
-          core::join(pairs, ", ") + "]), clock_timestamp())",
-      {std::to_string(table), name, std::to_string(event.id), event.origin, sql, tablespace, std::to_string(author)});
+      "queued_at) VALUES ($1::oid, $2::name, $3::bigint, $4, $5, $6, $7::oid, $8::jsonb, clock_timestamp())",
+      {std::to_string(table), name, std::to_string(event.id), event.origin, sql, tablespace, std::to_string(author),
+       pg::text_of(pg::to_jsonb(core::json::write(settings)), JSONBOID)});
 }
 
 bool QueuedIndex::remove_from_queue() const {
-  const catalog::OwnTablesAccess access;
+  const store::OwnTablesAccess access;
   return !pg::query("DELETE FROM ddlrepl.index_queue WHERE relation = $1::oid AND name = $2::name RETURNING 1",
                     {std::to_string(table), name})
               .empty();
 }
 
 void QueuedIndex::note_failure(const std::string& error, int64 milliseconds_to_wait) const {
-  const catalog::OwnTablesAccess access;
+  const store::OwnTablesAccess access;
   pg::query(
       "UPDATE ddlrepl.index_queue SET error = $3, retry_at = clock_timestamp() + $4::bigint * interval '1 ms' "
       "WHERE relation = $1::oid AND name = $2::name",
@@ -66,7 +65,7 @@ IndexStmt* QueuedIndex::analyze(LOCKMODE lock) const {
 }
 
 std::vector<QueuedIndex> queued_indexes() {
-  const catalog::OwnTablesAccess access;
+  const store::OwnTablesAccess access;
   std::vector<QueuedIndex> queue;
   for (const core::Strings& row :
        pg::query("SELECT relation::oid, name, definition, tablespace, author::oid, coalesce(retry_at <= "

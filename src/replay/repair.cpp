@@ -1,11 +1,10 @@
 // ddlrepl.skip, override, approve and prune.
 
-#include "catalog/extension.hpp"
-#include "catalog/own_tables.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "replay/ledger.hpp"
+#include "store/extension.hpp"
 #include "subscription/following.hpp"
 #include "subscription/health.hpp"
 #include "subscription/peers.hpp"
@@ -33,7 +32,7 @@ Target find_target(int64 id, const pg::Value& origin) {
   if (origin) return {*origin};
   // An event that has not arrived yet: which publisher is meant is clear only if there is one.
   if (candidates.empty() && subscriptions.size() == 1) {
-    const pg::Role owner(catalog::extension_owner());
+    const pg::Role owner(store::extension_owner());
     const auto origins = pg::query_column("SELECT DISTINCT origin FROM ddlrepl.replay_log LIMIT 2");
     if (origins.size() < 2) return {origins.empty() ? "" : origins[0]};
   }
@@ -53,14 +52,15 @@ void decide(FunctionCallInfo fcinfo, const char* function, int origin_argument, 
         has_privs_of_role(GetUserId(), pg::cached<Form_pg_subscription>(SUBSCRIPTIONOID, subscription)->subowner));
   };
   const auto subscriptions = subscription::subscriptions_here();
-  if (std::none_of(subscriptions.begin(), subscriptions.end(), owns)) catalog::require_superuser(function);
+  if (std::none_of(subscriptions.begin(), subscriptions.end(), owns)) store::require_superuser(function);
   const Target target =
       find_target(id, PG_ARGISNULL(origin_argument) ? pg::Value() : pg::text_of(PG_GETARG_DATUM(origin_argument)));
-  if (!OidIsValid(target.subscription) || !owns(target.subscription)) catalog::require_superuser(function);
+  if (!OidIsValid(target.subscription) || !owns(target.subscription)) store::require_superuser(function);
+  store::require_current();
   decision.by = pg::role_name(GetUserId());
   const std::string event = "event " + std::to_string(id);
 
-  const catalog::OwnTablesAccess access;
+  const store::OwnTablesAccess access;
   if (!OidIsValid(target.subscription)) {
     if (!pg::query("SELECT FROM ddlrepl.replay_log WHERE event_id = $1::bigint AND origin = $2",
                    {std::to_string(id), target.origin})
@@ -125,7 +125,7 @@ SQL_FUNCTION(ddlrepl_override) {
 }
 
 SQL_FUNCTION(ddlrepl_prune) {
-  catalog::require_superuser("prune");
+  store::require_superuser("prune");
   const pg::Value age = PG_ARGISNULL(0) ? pg::Value() : PG(OidOutputFunctionCall(F_INTERVAL_OUT, PG_GETARG_DATUM(0)));
   if (pg::query_column("SELECT $1::interval >= '0'", {age}).at(0) != "t")
     pg::fail({.sqlstate = ERRCODE_INVALID_PARAMETER_VALUE,

@@ -1,9 +1,9 @@
 #include "replay/restoring.hpp"
 
-#include "catalog/extension.hpp"
 #include "pg/hooks.hpp"
 #include "pg/nodes.hpp"
 #include "replay/mappings.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "utils/guc.h"
@@ -13,7 +13,6 @@ namespace ddlrepl::replay {
 namespace {
 
 bool map_names = false;
-ProcessUtility_hook_type next_utility = nullptr;
 
 // A dump names tablespaces and grantors in SET statements. Returns false if this is another setting.
 bool set_mapped(VariableSetStmt* statement, const Mappings& mappings) {
@@ -27,7 +26,8 @@ bool set_mapped(VariableSetStmt* statement, const Mappings& mappings) {
 }
 
 void run_mapped(pg::Utility utility) {
-  if (catalog::installed()) {
+  if (store::installed()) {
+    store::require_current();
     const Mappings mappings;
     utility.planned = static_cast<PlannedStmt*>(PG(copyObjectImpl(utility.planned)));
     Node* tree = utility.planned->utilityStmt;
@@ -37,21 +37,11 @@ void run_mapped(pg::Utility utility) {
   PG(utility.run());
 }
 
-void on_utility(PlannedStmt* planned, const char* source, bool read_only_tree, ProcessUtilityContext context,
-                ParamListInfo parameters, QueryEnvironment* environment, DestReceiver* destination,
-                QueryCompletion* completion) {
-  const pg::Utility utility{planned,     source,      read_only_tree, context,     parameters,
-                            environment, destination, completion,     next_utility};
-  if (map_names && context == PROCESS_UTILITY_TOPLEVEL && !IsA(planned->utilityStmt, TransactionStmt))
+void on_utility(const pg::Utility& utility) {
+  if (map_names && utility.context == PROCESS_UTILITY_TOPLEVEL && !IsA(utility.planned->utilityStmt, TransactionStmt))
     pg::entry([&] { run_mapped(utility); });
   else
     utility.run();
-}
-
-// Other sessions do without the hook.
-void install_hook(bool wanted, void*) {
-  static bool installed = false;
-  if (wanted && !std::exchange(installed, true)) next_utility = std::exchange(ProcessUtility_hook, on_utility);
 }
 
 }  // namespace
@@ -59,7 +49,8 @@ void install_hook(bool wanted, void*) {
 void initialize_restoring() {
   DefineCustomBoolVariable("ddlrepl.map_names", "Applies ddlrepl.mappings to this session's statements.",
                            "ddlrepl clone sets it.", &map_names, false, PGC_SUSET,
-                           GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE | GUC_DISALLOW_IN_FILE, nullptr, install_hook, nullptr);
+                           GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE | GUC_DISALLOW_IN_FILE, nullptr, nullptr, nullptr);
+  pg::listen(pg::Phase::name_mapping, {.utility = on_utility});
 }
 
 }  // namespace ddlrepl::replay

@@ -1,12 +1,10 @@
 #include "replay/rules.hpp"
 
-#include "babelfish/statement.hpp"
-#include "babelfish/server.hpp"
-#include "catalog/extension.hpp"
-#include "catalog/own_tables.hpp"
+#include "dialect/dialect.hpp"
 #include "pg/nodes.hpp"
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
+#include "store/extension.hpp"
 #include "subscription/following.hpp"
 
 extern "C" {
@@ -42,7 +40,7 @@ core::Strings valid_tags() {
                        name == "REINDEX";
     if (sent && !local) tags.push_back(name);
   }
-  if (babelfish::installed()) core::add_all(tags, babelfish::own_command_tags());
+  core::add_all(tags, dialect::current().own_command_tags());
   return tags;
 }
 
@@ -101,8 +99,7 @@ std::span<const core::Rule> rules_for(const std::string& subscription) {
   static std::optional<std::vector<core::Rule>> rules;
   static bool listening = false;
   if (!std::exchange(listening, true)) PG(CacheRegisterRelcacheCallback(forget_rules, 0));
-  const Oid oid = catalog::own_table_if_any("rules");
-  if (!OidIsValid(oid)) return {};
+  const Oid oid = store::own_relation("rules");
   const pg::OpenRelation table(oid, AccessShareLock);
   if (std::exchange(remembered_table, oid) != oid) rules.reset();
   if (!rules) rules = read_rules(table, subscription);
@@ -125,7 +122,7 @@ Node* parse_statement(const core::Event& event) {
 
 // Rows find their table and their columns by name. A column that the publisher has dropped may stay, though.
 bool reshapes_followed_table(const core::Event& event) {
-  if (babelfish::may_rename_tables(event)) return true;
+  if (dialect::current().may_rename_tables(event)) return true;
   const bool schema = event.command_tag == "ALTER SCHEMA";
   if (!schema && (event.command_tag != "ALTER TABLE" || std::ranges::none_of(event.context.objects(), is_followed)))
     return false;
@@ -148,7 +145,7 @@ void stop_for_rule(const core::Event& event, const core::Verdict& verdict) {
 }
 
 SQL_FUNCTION(ddlrepl_add_rule) {
-  catalog::require_superuser("add_rule");
+  store::require_superuser("add_rule");
   const auto argument = [&](int number) {
     return PG_ARGISNULL(number) ? pg::Value() : pg::text_of(PG_GETARG_DATUM(number));
   };
@@ -160,7 +157,7 @@ SQL_FUNCTION(ddlrepl_add_rule) {
   if (object) pattern_of(*object);
   if (subscription) subscription = subscription_named(*subscription);
   const std::string caller = pg::role_name(GetUserId());
-  const catalog::OwnTablesAccess access;
+  const store::OwnTablesAccess access;
   PG_RETURN_INT64(
       std::stoll(pg::query_column("INSERT INTO ddlrepl.rules VALUES (DEFAULT, $1, $2, $3, $4, $5, now()) RETURNING id",
                                   {action, tag, object, subscription, caller})
@@ -168,9 +165,9 @@ SQL_FUNCTION(ddlrepl_add_rule) {
 }
 
 SQL_FUNCTION(ddlrepl_drop_rule) {
-  catalog::require_superuser("drop_rule");
+  store::require_superuser("drop_rule");
   const pg::Value id = PG_ARGISNULL(0) ? pg::Value() : std::to_string(PG_GETARG_INT64(0));
-  const catalog::OwnTablesAccess access;
+  const store::OwnTablesAccess access;
   if (pg::query("DELETE FROM ddlrepl.rules WHERE id = $1::bigint RETURNING id", {id}).empty())
     pg::fail({.sqlstate = ERRCODE_UNDEFINED_OBJECT,
               .text = "rule " + id.value_or("null") + " does not exist",

@@ -1,15 +1,14 @@
 #include "replay/runner.hpp"
 
-#include "babelfish/first_day.hpp"
-#include "catalog/bridge.hpp"
+#include "dialect/dialect.hpp"
 #include "replay/database.hpp"
 #include "replay/default_path.hpp"
 #include "replay/index_queue.hpp"
 #include "replay/rules.hpp"
-#include "babelfish/tds_route.hpp"
 #include "replay/verify.hpp"
-#include "statements/repack.hpp"
 #include "rows/views.hpp"
+#include "statements/repack.hpp"
+#include "store/bridge.hpp"
 #include "subscription/resent.hpp"
 #include "subscription/view_rows.hpp"
 #include "subscription/window.hpp"
@@ -26,7 +25,7 @@ Runner::Runner(const core::Event& event, HeapTuple row, core::Strings also_deliv
 }
 
 void Runner::run(const core::ReplayPlan& plan) {
-  babelfish::note_first_day(event_);
+  dialect::current().note_event(event_);
   for (const core::Step& next : plan.steps) std::visit([&](const auto& step) { run(step); }, next);
 }
 
@@ -67,10 +66,11 @@ void Runner::run(const step::Run& step) {
   if (event_.command_tag.ends_with(" EXTENSION")) for_scripts.emplace();
   if (step.may_lose_own_objects) execution().allow_loss_of_own_objects();
   execution().set_observer(forward_.observer());
-  // A TDS session runs the text as it is: it maps no names, leaves nothing out, and splits nothing for a cascade.
+  // The dialect's connection runs the text as it is: it maps no names, leaves nothing out, and splits nothing for a
+  // cascade.
   const bool needs_worker = adapted_ || step.may_lose_own_objects || forward_.observer() != nullptr;
-  over_tds_ = run_over_tds(as_meant_here(), step, needs_worker, copies_);
-  if (!over_tds_) execution().run(step.commands, step.trust);
+  ran_apart_ = dialect::current().run_apart(as_meant_here(), step, needs_worker, [this] { copies_.stop_all(); });
+  if (!ran_apart_) execution().run(step.commands, step.trust);
   execution().set_observer(nullptr);
   if (forward_.wanted()) commands_run_ = step.trust == Trust::dba ? execution().ddl_run() : step.commands;
 }
@@ -94,11 +94,11 @@ void Runner::run(const step::SetSequences&) {
 }
 
 void Runner::run(const step::CheckCreated&) {
-  if (!over_tds_) check_created(as_meant_here().context, execution().created());
+  if (!ran_apart_) check_created(as_meant_here().context, execution().created());
 }
 
 void Runner::run(const step::CheckOutcome&) {
-  if (!over_tds_) execution().outcome().check(event_, mappings_);
+  if (!ran_apart_) execution().outcome().check(event_, mappings_);
 }
 
 void Runner::run(const step::CheckExtensions&) { check_extensions(event_.context); }
@@ -118,10 +118,10 @@ void Runner::run(const step::SettleTools&) {
 void Runner::run(const step::RestartCopies&) { copies_.restart(); }
 
 void Runner::run(const step::Keep& step) {
-  if (!forward_.wanted()) return catalog::keep_event(event_, row_, nullptr);
+  if (!forward_.wanted()) return store::keep_event(event_, row_, nullptr);
   const core::Context onward =
       forward_.context(tables_, copies_, step.as_whole ? std::nullopt : std::optional(commands_run_));
-  catalog::keep_event(event_, row_, &onward);
+  store::keep_event(event_, row_, &onward);
 }
 
 void Runner::run(const step::AwaitViewRows&) {

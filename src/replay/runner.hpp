@@ -19,7 +19,7 @@ class Runner {
 
   void run(const core::ReplayPlan& plan);
 
-  const char* route() const { return over_tds_ ? "tds" : "worker"; }
+  const char* route() const { return ran_apart_ ? "tds" : "worker"; }
 
  private:
   void run(const core::step::RefuseSharedOrigin& step);
@@ -59,7 +59,7 @@ class Runner {
   SkippedObjects skipped_;
   std::optional<core::Event> adapted_;  // the event with this node's names, and without the objects that it lacks
   bool queues_index_ = false;
-  bool over_tds_ = false;               // A TDS session has run the statement, and has checked what it did.
+  bool ran_apart_ = false;              // The dialect's connection has run the statement, and has checked what it did.
   std::optional<Execution> execution_;  // It is made when it is first needed, because a skipped event needs no author.
   std::vector<core::Command> commands_run_;  // what a cascade gets if not the whole event
 };

@@ -1,11 +1,11 @@
 #include "replay/skipped.hpp"
 
-#include "catalog/own_tables.hpp"
 #include "catalog/subjects.hpp"
 #include "core/rules.hpp"
 #include "pg/sql.hpp"
 #include "replay/rules.hpp"
 #include "statements/operations.hpp"
+#include "store/extension.hpp"
 
 namespace ddlrepl::replay {
 namespace {
@@ -55,16 +55,14 @@ bool renames_part(const RenameStmt* rename) {
 }
 
 void forget(const Object& object) {
-  const catalog::OwnTablesAccess access;
+  const store::OwnTablesAccess access;
   pg::query("DELETE FROM ddlrepl.skipped_objects WHERE type = $1 AND identity = $2", {object.type, object.identity});
 }
 
 }  // namespace
 
 SkippedObjects::SkippedObjects() {
-  const Oid oid = catalog::own_table_if_any("skipped_objects");
-  if (!OidIsValid(oid)) return;
-  const pg::OpenRelation table(oid, AccessShareLock);
+  const pg::OpenRelation table(store::own_relation("skipped_objects"), AccessShareLock);
   pg::Scan scan(table);
   while (HeapTuple row = scan.next()) {
     const auto text = [&](Column column) { return pg::text_of(table.field(row, column).value()); };
@@ -131,7 +129,7 @@ bool SkippedObjects::remove_from(Node* tree, const core::Event& event) const {
 }
 
 void SkippedObjects::add(const Object& object, int64 rule) {
-  const catalog::OwnTablesAccess access;
+  const store::OwnTablesAccess access;
   pg::query("INSERT INTO ddlrepl.skipped_objects VALUES ($1, $2, $3, $4, $5::bigint) ON CONFLICT DO NOTHING",
             {object.type, object.identity, object.schema, object.table, std::to_string(rule)});
   entries_.push_back({object, rule});

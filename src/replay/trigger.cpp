@@ -1,19 +1,17 @@
 #include "replay/trigger.hpp"
 
-#include "catalog/bridge.hpp"
-#include "catalog/extension.hpp"
-#include "catalog/own_tables.hpp"
 #include "replay/index_queue.hpp"
 #include "replay/ledger.hpp"
 #include "replay/restoring.hpp"
 #include "replay/rules.hpp"
 #include "replay/runner.hpp"
-#include "babelfish/tds_route.hpp"
+#include "replay/translated.hpp"
+#include "store/bridge.hpp"
+#include "store/extension.hpp"
 #include "subscription/addressing.hpp"
 #include "subscription/cures.hpp"
 #include "subscription/failures.hpp"
 #include "subscription/heartbeat.hpp"
-#include "babelfish/translate/subscriber.hpp"
 
 extern "C" {
 #include "commands/trigger.h"
@@ -34,7 +32,7 @@ int lock_timeout = 2000;
 // Whether the event is about roles, and comes from another database of this cluster.
 bool comes_from_this_cluster(const core::Context& context) {
   const auto* change = context.as<core::RoleChange>();
-  if (change == nullptr || change->cluster != catalog::system_identifier()) return false;
+  if (change == nullptr || change->cluster != store::system_identifier()) return false;
   // A physical copy of the publisher has its identifier too, but not its slot.
   const ReplicationSlot* slot = PG(SearchNamedReplicationSlot(subscription::my_subscription().slotname, true));
   return slot != nullptr && slot->active_pid != 0;
@@ -43,7 +41,7 @@ bool comes_from_this_cluster(const core::Context& context) {
 // Returns false if the event is malformed and the DBA has said what to do about it.
 bool read_context(core::Event& event, const TriggerData& trigger, bool decided) {
   try {
-    event.context = catalog::read_context(trigger.tg_trigtuple, RelationGetDescr(trigger.tg_relation));
+    event.context = store::read_context(trigger.tg_trigtuple, RelationGetDescr(trigger.tg_relation));
     return true;
   } catch (const pg::Error& error) {
     const int code = error.data().sqlerrcode;
@@ -55,52 +53,60 @@ bool read_context(core::Event& event, const TriggerData& trigger, bool decided) 
   }
 }
 
-// Reads the event, plans, runs the steps, and records the outcome.
-void replay(core::Event& event, const TriggerData& trigger, core::ReplayPlan& plan) {
-  const TimestampTz began = GetCurrentTimestamp();
-  // The claim is held until the event is in the log, so that two subscriptions cannot both find it missing.
-  const catalog::BriefLock claim(catalog::own_relation("replay_log"), static_cast<uint32>(event.id));
-  const Subscription& mine = subscription::my_subscription();
-  core::Arrival arrival{.subscription = mine.name,
-                        .publications = subscription::publications_of(mine),
-                        .history = history_of(event),
-                        .decision = decision_for(event)};
-  arrival.readable = read_context(event, trigger, arrival.decision && arrival.decision->replaces_event());
-  const auto& translation = event.context.translation;
-  const bool is_translated = translation && core::overlap(translation->publications, arrival.publications);
-  if (is_translated) {
-    translate::check_subscriber();
-    core::adopt_translation(event, pg::role_name(mine.owner));
-  } else {
-    event.context.translation.reset();
+class ApplyWorker : public core::Target {
+ public:
+  // `stopping_rule` is set if a rule stops the event.
+  ApplyWorker(const TriggerData& trigger, int64 event_id, int64& stopping_rule)
+      : trigger_(trigger), stopping_rule_(stopping_rule), claim_(store::own_relation("replay_log"), event_id) {}
+
+  core::Arrival receive(core::Event& event) override {
+    const Subscription& mine = subscription::my_subscription();
+    core::Arrival arrival{.subscription = mine.name,
+                          .publications = subscription::publications_of(mine),
+                          .history = history_of(event),
+                          .decision = decision_for(event)};
+    arrival.readable = read_context(event, trigger_, arrival.decision && arrival.decision->replaces_event());
+    if (event.context.translation) arrival.owner = pg::role_name(mine.owner);
+    return arrival;
   }
-  arrival.has_own_origin = event.origin == catalog::origin();
-  arrival.stored_here = arrival.has_own_origin && catalog::has_event(event);
-  arrival.from_this_cluster = comes_from_this_cluster(event.context);
 
-  Runner runner(event, trigger.tg_trigtuple, arrival.history.subscriptions);
-  arrival.moves_absent_table = runner.tables().moves_absent_table();
-  arrival.rules = rules_for(arrival.subscription);
-  arrival.has_skipped_objects = !runner.skipped().empty();
-  arrival.objects_skipped_by = runner.skipped().rule_for(event);
-  arrival.reshapes_followed_table =
-      std::ranges::any_of(arrival.rules, &core::Rule::skips) && reshapes_followed_table(event);
-  arrival.may_queue_index = may_queue_index(event);
-  arrival.has_queued_indexes = has_queued_indexes();
-  plan = core::plan_replay(event, arrival);
+  void survey(const core::Event& event, core::Arrival& arrival) override {
+    if (event.context.translation) check_takes_translation();
+    arrival.has_own_origin = event.origin == store::origin();
+    arrival.stored_here = arrival.has_own_origin && store::has_event(event);
+    arrival.from_this_cluster = comes_from_this_cluster(event.context);
+    const Runner& runner = runner_.emplace(event, trigger_.tg_trigtuple, arrival.history.subscriptions);
+    arrival.moves_absent_table = runner.tables().moves_absent_table();
+    arrival.rules = rules_for(arrival.subscription);
+    arrival.has_skipped_objects = !runner.skipped().empty();
+    arrival.objects_skipped_by = runner.skipped().rule_for(event);
+    arrival.reshapes_followed_table =
+        std::ranges::any_of(arrival.rules, &core::Rule::skips) && reshapes_followed_table(event);
+    arrival.may_queue_index = may_queue_index(event);
+    arrival.has_queued_indexes = has_queued_indexes();
+  }
 
-  pg::Settings settings;
-  settings.force("lock_timeout", std::to_string(lock_timeout));
-  runner.run(plan);
-  if (plan.outcome.empty()) return;
-  if (is_translated && !plan.parts.empty()) translate::after_replay(*translation);
-  subscription::note_event(plan.outcome != "ignored");
-  log_event(event, plan, began, arrival.decision, runner.route());
-}
+  void run(const core::ReplayPlan& plan) override {
+    if (!plan.steps.empty() && std::holds_alternative<core::step::StopForRule>(plan.steps.front()))
+      stopping_rule_ = plan.rule;
+    settings_.emplace().force("lock_timeout", std::to_string(lock_timeout));
+    runner_->run(plan);
+  }
 
-bool is_stopped_by_rule(const core::ReplayPlan& plan) {
-  return !plan.steps.empty() && std::holds_alternative<core::step::StopForRule>(plan.steps.front());
-}
+  void record(const core::Event& event, const core::Arrival& arrival, const core::ReplayPlan& plan) override {
+    if (event.context.translation && !plan.parts.empty()) after_translation(*event.context.translation);
+    subscription::note_event(plan.outcome != "ignored");
+    log_event(event, plan, began_, arrival.decision, runner_->route());
+  }
+
+ private:
+  const TriggerData& trigger_;
+  int64& stopping_rule_;
+  TimestampTz began_ = GetCurrentTimestamp();
+  store::BriefLock claim_;  // It lasts until the event is in the log, so that two subscriptions cannot both miss it.
+  std::optional<Runner> runner_;
+  std::optional<pg::Settings> settings_;
+};
 
 void explain(pg::Error& error, const core::Event& event) {
   const int code = error.data().sqlerrcode;
@@ -116,13 +122,23 @@ void explain(pg::Error& error, const core::Event& event) {
     if (hint.empty())
       hint = subscription::is_about_missing_object(error.data()) ? "Create or install it on this subscriber."
                                                                  : "Fix the cause on this subscriber.";
-    if (hint.find("ddlrepl.approve") != std::string::npos && !OidIsValid(catalog::own_table_if_any("suspended")))
-      hint += "  For that, this subscriber needs upgrading first: run ALTER EXTENSION ddlrepl UPDATE.";
     hint += "  The subscription then retries by itself.  To get past the event instead, call ddlrepl.skip(" + id +
             ") or ddlrepl.override(" + id + ", sql).";
   }
   if (!hint.empty()) error.set_hint(hint);
   error.add_context("replaying " + event.summary());
+}
+
+// The worker starts again and again, and takes the event once the extension has been updated.
+void wait_for_update(const core::Event& event) {
+  try {
+    store::require_current();
+  } catch (pg::Error& error) {
+    error.set_hint(pg::str(error.data().hint) + "  The subscription then goes on by itself, and nothing is lost.");
+    error.end_process();  // an ERROR would set off disable_on_error
+    subscription::record_failure(event, error.data(), 0);
+    throw;
+  }
 }
 
 // The server's catalog caches keep what they have failed to find about dropped objects, and a worker lives long.
@@ -148,36 +164,40 @@ void initialize() {
                           nullptr, nullptr, nullptr);
   subscription::record_worker_failures();
   initialize_index_queue();
-  initialize_tds_route();
+  watch_translated_workers();
   initialize_restoring();
 }
 
 SQL_FUNCTION(ddlrepl_replay) {
   const auto* trigger = CALLED_AS_TRIGGER(fcinfo) ? reinterpret_cast<TriggerData*>(fcinfo->context) : nullptr;
   if (trigger == nullptr || !TRIGGER_FIRED_FOR_ROW(trigger->tg_event) || !TRIGGER_FIRED_BY_INSERT(trigger->tg_event) ||
-      RelationGetRelid(trigger->tg_relation) != catalog::bridge_table() || pg::OwnWork::active())
+      RelationGetRelid(trigger->tg_relation) != store::bridge_table() || pg::OwnWork::active())
     pg::fail({.sqlstate = ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED,
               .text = "ddlrepl.replay is for rows that arrive in ddlrepl.ddl_events"});
   const pg::Scratch scratch;
   TupleDesc columns = RelationGetDescr(trigger->tg_relation);
-  core::Event event = catalog::read_event(trigger->tg_trigtuple, columns);
+  core::Event event = store::read_event(trigger->tg_trigtuple, columns);
   if (!IsLogicalWorker()) {  // a restore: history is checked and kept, and never replayed
-    catalog::read_context(trigger->tg_trigtuple, columns);
+    store::read_context(trigger->tg_trigtuple, columns);
     return PointerGetDatum(trigger->tg_trigtuple);
   }
   if (OidIsValid(MyLogicalRepWorker->relid)) return PointerGetDatum(nullptr);  // an initial copy: history again
 
-  core::ReplayPlan plan;
+  wait_for_update(event);
+  int64 stopping_rule = 0;
   try {
     const subscription::Heartbeat heartbeat;
     const Activity activity(event);
     XactReadOnly = false;  // The server applies rows whatever default_transaction_read_only says.
     trim_caches();
-    replay(event, *trigger, plan);
+    {
+      ApplyWorker worker(*trigger, event.id, stopping_rule);
+      core::replay(event, worker);
+    }
     PG(CommandCounterIncrement());
   } catch (pg::Error& error) {
     explain(error, event);
-    subscription::record_failure(event, error.data(), is_stopped_by_rule(plan) ? plan.rule : 0);
+    subscription::record_failure(event, error.data(), stopping_rule);
     throw;
   }
   subscription::record_success(event);

@@ -1,6 +1,6 @@
 #include "rows/new_values.hpp"
 
-#include "babelfish/server.hpp"
+#include "dialect/dialect.hpp"
 #include "pg/columns.hpp"
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
@@ -140,7 +140,8 @@ void NewValues::decide_column(const NewColumn& column, std::map<Oid, Need>& need
     needs[column.table].raise(level, reason_for_new_column(name));
     if (level == Sameness::doubtful) needs[column.table].doubted.push_back(name);
   };
-  const bool can_fill = table->rd_rel->reloftype == InvalidOid && babelfish::survives_as_text(attribute.atttypid);
+  const bool can_fill =
+      table->rd_rel->reloftype == InvalidOid && dialect::current().survives_as_text(attribute.atttypid);
   if (!can_fill || (rewritten && sameness == Sameness::different)) {
     need_rows(sameness);
     // Even for an empty table the server evaluates a default that is not volatile.

@@ -1,10 +1,10 @@
 #include "rows/scratch_files.hpp"
 
-#include "catalog/extension.hpp"
 #include "pg/compat_rows.hpp"
 #include "pg/hooks.hpp"
 #include "pg/session.hpp"
 #include "rows/storage.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "access/heapam.h"
@@ -151,7 +151,7 @@ Oid ScratchFiles::scratch_table_for(Relation table) {
   const Oid method = table->rd_rel->relam;
   auto& [scratch, uses] = by_tablespace_and_method_[{tablespace, method}];
   if (uses++ % kUsesOfOneTable != 0) return scratch;
-  const Oid schema = PG(get_rel_namespace(catalog::bridge_table()));
+  const Oid schema = PG(get_rel_namespace(store::bridge_table()));
   // With a name that another open transaction has used, this would wait for that transaction.
   const std::string name =
       "scratch_" + std::to_string(PG(GetTopTransactionId())) + '_' + std::to_string(tables_.size());

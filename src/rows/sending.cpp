@@ -2,6 +2,7 @@
 
 #include "catalog/listings.hpp"
 #include "catalog/outbox.hpp"
+#include "core/projection.hpp"
 #include "pg/columns.hpp"
 #include "pg/compat.hpp"
 #include "pg/locks.hpp"
@@ -116,7 +117,7 @@ void Shipment::send(const core::Event& announcement, const catalog::Publications
                                   pg::quoted(pg::name_of(table).text()) + " to subscribers, because " + reason});
   }
   files.drop();
-  const core::PublicationNames audience = catalog::audience_of(announcement);
+  const core::PublicationNames audience = core::audience_of(announcement);
   if (OidIsValid(view)) send_view_rows(view, audience);
   core::Event end = catalog::start_bookkeeping("end of the rows of event " + std::to_string(announcement.id),
                                                core::RowsEnd{checksums});

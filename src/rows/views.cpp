@@ -1,16 +1,16 @@
 #include "rows/views.hpp"
 
-#include "babelfish/server.hpp"
-#include "catalog/bridge.hpp"
-#include "catalog/extension.hpp"
 #include "catalog/listings.hpp"
 #include "catalog/outbox.hpp"
+#include "dialect/dialect.hpp"
 #include "pg/columns.hpp"
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
 #include "pg/sql.hpp"
 #include "rows/settings.hpp"
 #include "rows/text_form.hpp"
+#include "store/bridge.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "access/heapam.h"
@@ -115,7 +115,7 @@ bool is_inner_type(Oid type) {
 bool travels_as_text(Oid view) {
   for (const auto& column : pg::columns_of(pg::OpenRelation(view, AccessShareLock)))
     for (const pg::TypeUse& use : pg::types_within({column.atttypid}))
-      if (pg::names_an_object(use.type) || !babelfish::survives_as_text(use.type) || is_inner_type(use.type))
+      if (pg::names_an_object(use.type) || !dialect::current().survives_as_text(use.type) || is_inner_type(use.type))
         return false;
   return true;
 }
@@ -148,7 +148,7 @@ void send_view_rows(Oid view, const core::PublicationNames& audience) {
       const auto available = static_cast<int>(std::min(text.size() - sent, kBytesPerEvent + MAX_MULTIBYTE_CHAR_LEN));
       const int length = PG(pg_mbcliplen(text.c_str() + sent, available, kBytesPerEvent));
       std::get<core::ViewRows>(event.context.body).text = text.substr(sent, length);
-      catalog::write_event(event);
+      store::write_event(event);
       discard_event(event);
       sent += length;
     }
@@ -167,7 +167,7 @@ void send_view_rows(Oid view, const core::PublicationNames& audience) {
 
 void discard_event(const core::Event& event) {
   const pg::FreshSnapshot snapshot;
-  const pg::OpenRelation bridge(catalog::bridge_table(), RowExclusiveLock);
+  const pg::OpenRelation bridge(store::bridge_table(), RowExclusiveLock);
   pg::Scan scan(bridge, pg::replica_identity_index(bridge),
                 {{1, F_INT8EQ, Int64GetDatum(event.id)}, {2, F_TEXTEQ, pg::to_text(event.origin)}});
   HeapTuple row = scan.next();

@@ -1,10 +1,10 @@
 #include "statements/detach.hpp"
 
-#include "catalog/extension.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "statements/locks.hpp"
 #include "statements/replay.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "catalog/dependency.h"
@@ -45,9 +45,9 @@ bool decoding_would_crash() {
   });
 }
 
-// Invalid until ALTER EXTENSION ddlrepl UPDATE has been run.
+// Capture also goes on under the objects of version 1.0, where this is invalid.
 Oid guard_function() {
-  const auto functions = objects_named(core::NameKind::function, kGuard, {pg::find_schema(catalog::kSchema)});
+  const auto functions = objects_named(core::NameKind::function, kGuard, {pg::find_schema(store::kSchema)});
   return functions.empty() ? InvalidOid : functions.front().objectId;
 }
 

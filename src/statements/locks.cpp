@@ -1,5 +1,6 @@
 #include "statements/locks.hpp"
 
+#include "pg/hooks.hpp"
 #include "pg/sql.hpp"
 #include "statements/operations.hpp"
 
@@ -95,7 +96,6 @@ void use_names(Node* tree, const MentionedNames& names, Locks& locks) {
 }
 
 int evaluating = 0;
-needs_fmgr_hook_type next_function_hook = nullptr;
 
 // Returns whether the function has been replaced since the caller looked it up.
 bool lock_function(Oid function) {
@@ -113,9 +113,8 @@ bool lock_function(Oid function) {
 // The server asks this before it calls a function or puts its body in place of a call. If the answer is true, it does
 // not use the definition that it has in hand, but looks the function up again when it is called.
 bool on_function(Oid function) {
-  const bool replaced = evaluating > 0 && function >= FirstNormalObjectId && !pg::OwnWork::active() &&
-                        pg::entry([&] { return lock_function(function); });
-  return replaced || (next_function_hook != nullptr && next_function_hook(function));
+  return evaluating > 0 && function >= FirstNormalObjectId && !pg::OwnWork::active() &&
+         pg::entry([&] { return lock_function(function); });
 }
 
 }  // namespace
@@ -239,8 +238,7 @@ void lock_column_types(Oid relation) {
 }
 
 EvaluationLocks::EvaluationLocks() {
-  static bool installed = false;
-  if (!std::exchange(installed, true)) next_function_hook = std::exchange(needs_fmgr_hook, on_function);
+  pg::listen(pg::Phase::function_locks, {.wants_call = on_function});
   evaluating++;
 }
 

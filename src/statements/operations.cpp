@@ -1,6 +1,6 @@
 #include "statements/operations.hpp"
 
-#include "babelfish/statement.hpp"
+#include "dialect/dialect.hpp"
 #include "statements/families.hpp"
 #include "statements/locks.hpp"
 #include "statements/repack.hpp"
@@ -37,7 +37,7 @@ StatementClass class_of(Node* tree) {
 }
 
 Objects named_objects(Node* tree) {
-  if (auto objects = babelfish::named_objects(tree)) return std::move(*objects);
+  if (auto objects = dialect::current().named_objects(tree)) return std::move(*objects);
   return operations_for(tree).named_objects(tree);
 }
 

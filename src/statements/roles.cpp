@@ -1,12 +1,12 @@
 // Statements about roles.
 
-#include "catalog/own_tables.hpp"
 #include "pg/compat.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "statements/families.hpp"
 #include "statements/locks.hpp"
 #include "statements/rewrite.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "catalog/dependency.h"
@@ -104,15 +104,14 @@ void replay_alter(AlterRoleStmt* statement, const Replay& replay) {
 // A switchover removes such a role if the publisher has lost it meanwhile, by a statement that was not captured.
 void replay_create(CreateRoleStmt* statement, const Replay& replay) {
   replay.run(reinterpret_cast<Node*>(statement));
-  if (!OidIsValid(catalog::own_table_if_any("copied_roles"))) return;
-  const catalog::OwnTablesAccess access;
+  const store::OwnTablesAccess access;
   pg::query("INSERT INTO ddlrepl.copied_roles SELECT oid FROM pg_roles WHERE rolname = $1::name ON CONFLICT DO NOTHING",
             {statement->role});
 }
 
 // The large objects that a switchover has left here are stale, since the role has none on the publisher any more.
 void drop_copied_large_objects(const RoleSpec* role) {
-  const catalog::OwnTablesAccess access;
+  const store::OwnTablesAccess access;
   for (const std::string& oid : pg::query_column(
            "SELECT DISTINCT objid FROM pg_shdepend JOIN ddlrepl.copied_large_objects ON large_object = objid "
            "WHERE dbid = $1::oid AND classid = 'pg_largeobject'::regclass AND refobjid = $2::oid",
@@ -124,8 +123,7 @@ void drop_copied_large_objects(const RoleSpec* role) {
 }
 
 void replay_drop(DropRoleStmt* statement, const Replay& replay) {
-  if (OidIsValid(catalog::own_table_if_any("copied_large_objects")))
-    for (const RoleSpec* role : roles_in({statement->roles})) drop_copied_large_objects(role);
+  for (const RoleSpec* role : roles_in({statement->roles})) drop_copied_large_objects(role);
   replay.run(reinterpret_cast<Node*>(statement));
 }
 

@@ -1,10 +1,10 @@
 #include "statements/unbuilt_indexes.hpp"
 
-#include "catalog/extension.hpp"
 #include "pg/compat_replication.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "statements/replay.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "catalog/index.h"
@@ -40,7 +40,7 @@ void mark(Oid index) {
 // An empty table whose columns have the same names, types and numbers, and which has the same owner.
 core::QualifiedName create_stand_in(Oid table) {
   core::QualifiedName name{pg::name_of(table).schema, "ddlrepl_stand_in_" + std::to_string(table)};
-  const pg::Role superuser(catalog::extension_owner());
+  const pg::Role superuser(store::extension_owner());
   const core::Strings columns = pg::query_column(
       "SELECT concat(quote_ident(attname), ' ', "
       "  CASE WHEN attisdropped THEN 'int' ELSE format_type(atttypid, atttypmod) END, "
@@ -83,7 +83,7 @@ void create_unbuilt_index(const IndexStmt* statement, const Replay& replay) {
   const Oid index = PG(index_concurrently_create_copy(open.get(), model, get_rel_tablespace(model), name));
   PG(CommandCounterIncrement());
   mark(index);
-  const pg::Role superuser(catalog::extension_owner());
+  const pg::Role superuser(store::extension_owner());
   pg::query("DROP TABLE " + pg::qualified(stand_in));
 }
 

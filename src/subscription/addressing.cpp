@@ -1,6 +1,6 @@
 #include "subscription/addressing.hpp"
 
-#include "catalog/extension.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "utils/timestamp.h"
@@ -29,13 +29,13 @@ bool addresses_events_to(const Subscription& subscription, const Publisher& publ
 
 void check_addressing(const Subscription& subscription, const Publisher& publisher) {
   if (!addresses_events_to(subscription, publisher))
-    set_following(subscription.oid, catalog::bridge_table(), {SUBREL_STATE_READY, kAwaited});
+    set_following(subscription.oid, store::bridge_table(), {SUBREL_STATE_READY, kAwaited});
 }
 
 void note_event(bool addressed_to_me) {
   const Subscription& subscription = my_subscription();
-  if (following(subscription.oid, catalog::bridge_table()).position == kAwaited) {
-    if (addressed_to_me) set_following(subscription.oid, catalog::bridge_table(), kReady);
+  if (following(subscription.oid, store::bridge_table()).position == kAwaited) {
+    if (addressed_to_me) set_following(subscription.oid, store::bridge_table(), kReady);
     return;
   }
   // An event for others is nothing unusual, so the publisher is asked only now and then.

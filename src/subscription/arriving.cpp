@@ -1,10 +1,10 @@
 #include "subscription/arriving.hpp"
 
-#include "catalog/extension.hpp"
 #include "pg/hooks.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/triggers.hpp"
+#include "store/extension.hpp"
 #include "subscription/window.hpp"
 
 extern "C" {
@@ -19,22 +19,12 @@ namespace {
 // By trigger. The window owns the handlers.
 std::map<Oid, std::weak_ptr<RowHandler>> handlers;
 
-Oid trigger_function(Oid table) {
-  const Oid schema = pg::find_schema(catalog::kSchema);
-  const Oid function = PG(GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("receive_row"),
-                                          PointerGetDatum(buildoidvector(nullptr, 0)), ObjectIdGetDatum(schema)));
-  if (!OidIsValid(function))
-    pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-              .text = "cannot keep what only this subscriber has in table " + pg::quoted(pg::name_of(table).text()),
-              .hint = "Run ALTER EXTENSION ddlrepl UPDATE on this subscriber.",
-              .detail = "The publisher sends all of the table's rows again."});
-  return function;
-}
-
 }  // namespace
 
 void handle_arriving_rows(Oid table, RowHandler handler) {
-  const Oid function = trigger_function(table);
+  const Oid schema = pg::find_schema(store::kSchema);
+  const Oid function = PG(GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("receive_row"),
+                                          PointerGetDatum(buildoidvector(nullptr, 0)), ObjectIdGetDatum(schema)));
   const pg::OwnWork unobserved;
   const pg::FreshSnapshot snapshot;
   const Oid trigger = pg::guarded([&] {

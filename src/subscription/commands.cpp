@@ -1,12 +1,11 @@
 // CREATE and ALTER SUBSCRIPTION work from the publisher's tables as they are now, which is not where the stream is.
 // These event triggers put right what that gets wrong.
 
-#include "catalog/extension.hpp"
 #include "catalog/identity.hpp"
-#include "catalog/own_tables.hpp"
 #include "pg/nodes.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
+#include "store/extension.hpp"
 #include "subscription/addressing.hpp"
 #include "subscription/copies.hpp"
 #include "subscription/gaps.hpp"
@@ -58,18 +57,18 @@ const RemoteTable* find(const RemoteTables& tables, Oid table) {
   return found == tables.end() ? nullptr : &found->second;
 }
 
-bool is_own(Oid table) { return catalog::is_own_schema(PG(get_rel_namespace(table))); }
+bool is_own(Oid table) { return store::is_own_schema(PG(get_rel_namespace(table))); }
 
 // The bridge is ready at once, because its copy would replay history. The other tables are this node's alone.
 void settle_own_tables(Oid subscription, const Followed& followed) {
   for (const auto& [table, state] : followed)
-    if (is_own(table)) set_following(subscription, table, table == catalog::bridge_table() ? kReady : Following());
+    if (is_own(table)) set_following(subscription, table, table == store::bridge_table() ? kReady : Following());
 }
 
 // Events must not be dropped between a later ddlrepl.publish and the next refresh.
 void await_events(Oid subscription) {
-  if (!following(subscription, catalog::bridge_table()).registered())
-    set_following(subscription, catalog::bridge_table(), {SUBREL_STATE_READY, kAwaited});
+  if (!following(subscription, store::bridge_table()).registered())
+    set_following(subscription, store::bridge_table(), {SUBREL_STATE_READY, kAwaited});
 }
 
 // The stream may still hold rows for a table that the publisher has since renamed, dropped or attached.
@@ -136,17 +135,16 @@ void after_refresh(const char* name, bool made_slot) {
   const Subscription& subscription = *PG(GetSubscription(get_subscription_oid(name, false), false));
   const Followed now = followed_tables(subscription.oid);
   settle_own_tables(subscription.oid, now);
-  const auto bridge_before = before_refresh.find(catalog::bridge_table());
+  const auto bridge_before = before_refresh.find(store::bridge_table());
   if (before_refresh.empty() || (bridge_before != before_refresh.end() && bridge_before->second.position == kAwaited))
     await_events(subscription.oid);
-  if (now.count(catalog::bridge_table()) == 0 && bridge_before == before_refresh.end())
-    return;  // no DDL comes this way
+  if (now.count(store::bridge_table()) == 0 && bridge_before == before_refresh.end()) return;  // no DDL comes this way
 
   const Publisher publisher(subscription);
   if (before_refresh.empty()) look_at_slot(subscription, publisher);
   const RemoteTables remote = remote_tables(publisher);
   keep_tables_in_flight(subscription, now, remote);
-  if (now.count(catalog::bridge_table()) == 0) return;
+  if (now.count(store::bridge_table()) == 0) return;
   check_addressing(subscription, publisher);
   suspend_arriving_jobs(subscription.oid);
   std::vector<Oid> added;
@@ -176,7 +174,7 @@ SQL_FUNCTION(ddlrepl_on_subscription) {
   if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
     pg::fail({.sqlstate = ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED,
               .text = "ddlrepl.on_subscription is an event trigger function"});
-  if (!catalog::installed()) PG_RETURN_VOID();
+  if (!store::installed()) PG_RETURN_VOID();
   const auto* trigger = reinterpret_cast<EventTriggerData*>(fcinfo->context);
   const bool start = strcmp(trigger->event, "ddl_command_start") == 0;
   if (const auto* alter = AS(AlterSubscriptionStmt, trigger->parsetree)) {
@@ -189,9 +187,9 @@ SQL_FUNCTION(ddlrepl_on_subscription) {
     after_refresh(create->subname, option(create->options, "connect") && option(create->options, "create_slot"));
     settle_streaming(create);
   }
-  if (const auto* rename = AS(RenameStmt, trigger->parsetree);
-      rename != nullptr && !start && OidIsValid(catalog::own_table_if_any("rules"))) {
-    const catalog::OwnTablesAccess access;
+  if (const auto* rename = AS(RenameStmt, trigger->parsetree); rename != nullptr && !start) {
+    store::require_current();
+    const store::OwnTablesAccess access;
     pg::query("UPDATE ddlrepl.rules SET subscription = $2 WHERE subscription = $1",
               {strVal(rename->object), rename->newname});
     follow_rename_with_slot(strVal(rename->object), rename->newname);
@@ -211,13 +209,13 @@ SQL_FUNCTION(ddlrepl_await_events) {
 }
 
 SQL_FUNCTION(ddlrepl_follow_tables) {
-  catalog::require_superuser("follow_tables");
+  store::require_superuser("follow_tables");
   if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
     pg::fail({.sqlstate = ERRCODE_NULL_VALUE_NOT_ALLOWED,
               .text = "an argument is null",
               .hint = "Name a subscription and its tables."});
   const Oid subscription = PG(get_subscription_oid(NameStr(*PG_GETARG_NAME(0)), false));
-  set_following(subscription, catalog::bridge_table(), kReady);
+  set_following(subscription, store::bridge_table(), kReady);
   ArrayIterator iterator = PG(array_create_iterator(PG_GETARG_ARRAYTYPE_P(1), 0, nullptr));
   Datum item = 0;
   bool null = false;

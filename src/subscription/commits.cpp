@@ -1,23 +1,22 @@
 #include "subscription/commits.hpp"
 
-#include "catalog/extension.hpp"
 #include "catalog/outbox.hpp"
+#include "pg/background.hpp"
 #include "pg/compat_replication.hpp"
 #include "pg/hooks.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "statements/replay.hpp"
 #include "statements/unbuilt_indexes.hpp"
+#include "store/extension.hpp"
 #include "subscription/following.hpp"
 #include "subscription/heartbeat.hpp"
 #include "subscription/publisher.hpp"
 
 extern "C" {
-#include "pgstat.h"
 #include "replication/logicalworker.h"
 #include "replication/worker_internal.h"
 #include "storage/ipc.h"
-#include "storage/latch.h"
 #include "utils/inval.h"
 }
 
@@ -145,11 +144,7 @@ void await_copies() {
       PG(AcceptInvalidationMessages());
       const char state = following(subscription, table).state;
       if (state != SUBREL_STATE_INIT && state != SUBREL_STATE_DATASYNC) break;
-      pg::guarded([] {
-        WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, kPollMilliseconds, PG_WAIT_EXTENSION);
-        ResetLatch(MyLatch);
-        CHECK_FOR_INTERRUPTS();
-      });
+      pg::sleep(kPollMilliseconds);
     }
   }
 }
@@ -168,7 +163,7 @@ void before_commit(bool prepares) {
   const bool copies = copy_wanted || (two_phase && !prepares && std::exchange(states_may_have_changed, false));
   // A parallel worker cannot know what the leader has put off.
   const bool indexes = !prepares && (parallel || statements::may_have_unbuilt_indexes());
-  if ((!copies && !indexes && awaited_copies().empty()) || !catalog::installed()) return;
+  if ((!copies && !indexes && awaited_copies().empty()) || !store::installed()) return;
 
   const Heartbeat heartbeat;
   const pg::OwnWork own_work;
@@ -178,20 +173,18 @@ void before_commit(bool prepares) {
   if (indexes) statements::build_unbuilt_indexes();
 }
 
+void on_transaction(XactEvent event) {
+  if ((event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE) || !is_apply_worker()) return;
+  static bool listening = false;
+  if (!std::exchange(listening, true))
+    CacheRegisterSyscacheCallback(
+        SUBSCRIPTIONRELMAP, [](Datum, int, uint32) { states_may_have_changed = true; }, 0);
+  pg::entry([&] { before_commit(event == XACT_EVENT_PRE_PREPARE); });
+}
+
 }  // namespace
 
-void watch_commits() {
-  RegisterXactCallback(
-      [](XactEvent event, void*) {
-        if ((event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE) || !is_apply_worker()) return;
-        static bool listening = false;
-        if (!std::exchange(listening, true))
-          CacheRegisterSyscacheCallback(
-              SUBSCRIPTIONRELMAP, [](Datum, int, uint32) { states_may_have_changed = true; }, 0);
-        pg::entry([&] { before_commit(event == XACT_EVENT_PRE_PREPARE); });
-      },
-      nullptr);
-}
+void watch_commits() { pg::listen(pg::Phase::copies, {.transaction = on_transaction}); }
 
 void copy_at_commit(Oid table) {
   set_following(my_subscription().oid, table, {SUBREL_STATE_READY, kCopyWanted});

@@ -1,5 +1,6 @@
 #include "subscription/failures.hpp"
 
+#include "pg/hooks.hpp"
 #include "subscription/cures.hpp"
 #include "subscription/following.hpp"
 #include "subscription/records.hpp"
@@ -18,7 +19,6 @@ namespace {
 using core::Failure;
 using core::FailureKind;
 
-emit_log_hook_type next_log_hook = nullptr;
 bool preloaded = false;
 bool recorded = false;  // the error that is ending this worker
 
@@ -79,14 +79,13 @@ void on_log(ErrorData* error) {
       // The log has the error, at least.
     }
   }
-  if (next_log_hook != nullptr) next_log_hook(error);
 }
 
 }  // namespace
 
 void record_worker_failures() {
   preloaded = process_shared_preload_libraries_in_progress;
-  next_log_hook = std::exchange(emit_log_hook, on_log);
+  pg::listen(pg::Phase::failures, {.log = on_log});
 }
 
 // The hook hears only of errors that go into the log.

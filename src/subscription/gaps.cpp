@@ -1,8 +1,7 @@
 #include "subscription/gaps.hpp"
 
-#include "catalog/extension.hpp"
-#include "catalog/own_tables.hpp"
 #include "pg/relations.hpp"
+#include "store/extension.hpp"
 #include "subscription/records.hpp"
 
 extern "C" {
@@ -23,8 +22,6 @@ struct RemoteSlot {
   bool is_synchronized = false;               // It is the copy of a failover slot.
   std::string token{};                        // empty if the publisher's ddlrepl is missing or too old
 };
-
-bool has_table() { return catalog::installed() && OidIsValid(catalog::own_table_if_any("slots")); }
 
 RecordFile file_of_look(Oid subscription) { return {subscription, "-slot"}; }
 
@@ -93,11 +90,11 @@ core::SlotLook describe_missing(const Subscription& subscription, const RemoteSl
 }  // namespace
 
 XLogRecPtr look_at_slot(const Subscription& subscription, const Publisher& publisher, XLogRecPtr acknowledged) {
-  if (subscription.slotname == nullptr || !has_table()) return InvalidXLogRecPtr;
+  if (subscription.slotname == nullptr || !store::is_current()) return InvalidXLogRecPtr;
   const TimestampTz began = GetCurrentTimestamp();
   const XLogRecPtr progress = progress_of(subscription.oid);
   const RemoteSlot slot = ask_about_slot(publisher, subscription.slotname);
-  const catalog::OwnTablesAccess access;
+  const store::OwnTablesAccess access;
   const core::Strings tokens =
       pg::query_column("SELECT token FROM ddlrepl.slots WHERE subscription = $1::name", {subscription.name});
   const std::string known = tokens.empty() ? "" : tokens.front();
@@ -130,8 +127,8 @@ void note_attempt_to_look(Oid subscription) {
 // The scan sees what a look is about to commit. The look's file, which is written before that, would be trusted too.
 std::optional<core::Failure> gap_on_record(const std::string& subscription) {
   enum Column { kSubscription = 1, kGap = 3, kSince };
-  if (!has_table()) return std::nullopt;
-  const pg::OpenRelation slots(catalog::own_relation("slots"), AccessShareLock);
+  if (!store::is_current()) return std::nullopt;
+  const pg::OpenRelation slots(store::own_relation("slots"), AccessShareLock);
   SnapshotData uncommitted_too;
   InitDirtySnapshot(uncommitted_too);
   pg::Scan scan(slots, InvalidOid, {}, &uncommitted_too);
@@ -150,27 +147,26 @@ std::optional<core::Failure> gap_on_record(const std::string& subscription) {
 }
 
 void forget_slot(const std::string& subscription) {
-  if (!has_table() || IsBinaryUpgrade) return;
-  const catalog::OwnTablesAccess access;
+  if (!store::is_current()) return;
+  const store::OwnTablesAccess access;
   pg::query("DELETE FROM ddlrepl.slots WHERE subscription = $1::name", {subscription});
 }
 
 void follow_rename_with_slot(const std::string& subscription, const std::string& new_name) {
-  if (!has_table()) return;
   forget_slot(new_name);
-  const catalog::OwnTablesAccess access;
+  const store::OwnTablesAccess access;
   pg::query("UPDATE ddlrepl.slots SET subscription = $2::name WHERE subscription = $1::name", {subscription, new_name});
 }
 
 SQL_FUNCTION(ddlrepl_clear_gap) {
-  catalog::require_superuser("clear_gap");
+  store::require_superuser("clear_gap");
   if (PG_ARGISNULL(0))
     pg::fail({.sqlstate = ERRCODE_NULL_VALUE_NOT_ALLOWED,
               .text = "the subscription is null",
               .hint = "Take its name from ddlrepl.status."});
   const char* name = NameStr(*PG_GETARG_NAME(0));
   PG(get_subscription_oid(name, false));
-  const catalog::OwnTablesAccess access;
+  const store::OwnTablesAccess access;
   PG_RETURN_BOOL(!pg::query("UPDATE ddlrepl.slots SET gap = NULL, gap_since = NULL "
                             "WHERE subscription = $1::name AND gap IS NOT NULL RETURNING true",
                             {name})

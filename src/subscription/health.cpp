@@ -1,8 +1,8 @@
 #include "subscription/health.hpp"
 
-#include "catalog/own_tables.hpp"
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
+#include "store/extension.hpp"
 #include "subscription/failures.hpp"
 #include "subscription/following.hpp"
 #include "subscription/gaps.hpp"
@@ -150,9 +150,13 @@ std::optional<Trouble> trouble_of(Oid subscription) {
   const auto* row = pg::cached<Form_pg_subscription>(SUBSCRIPTIONOID, subscription);
   if (row == nullptr || RecoveryInProgress()) return std::nullopt;
   std::optional<Trouble> trouble = trouble_of_workers(subscription, row->subenabled);
+  if (!store::is_current()) {
+    const pg::Message advice = store::advice_to_update();
+    return trouble.value_or(Trouble{"", {.error = advice.text, .hint = advice.hint}});
+  }
   const WorkerState worker = look_at_worker(subscription);
-  const bool watched = row->subenabled && OidIsValid(catalog::own_table_if_any("slots"));
-  const core::SlotLook look = watched ? recent_look_at_slot(subscription, worker) : core::SlotLook{.answered = true};
+  const core::SlotLook look =
+      row->subenabled ? recent_look_at_slot(subscription, worker) : core::SlotLook{.answered = true};
   if (!look.error.empty() && worker.received == InvalidXLogRecPtr)
     return Trouble{"down", {.since = trouble ? trouble->failure.since : 0, .error = look.error, .hint = look.hint}};
   const std::optional<Failure> gap = gap_on_record(NameStr(row->subname));

@@ -1,12 +1,13 @@
 #include "subscription/key_sequences.hpp"
 
-#include "catalog/extension.hpp"
 #include "pg/catalog_rows.hpp"
 #include "pg/compat.hpp"
 #include "pg/compat_rows.hpp"
+#include "pg/hooks.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "access/nbtree.h"
@@ -73,7 +74,7 @@ std::vector<KeyColumn> key_columns_of(Oid table) {
   if (std::exchange(known_columns_are_stale, false)) known.clear();
   if (const auto found = known.find(table); found != known.end()) return found->second;
   // Each event adds rows to ddlrepl's own tables, and makes all that is known here stale.
-  if (catalog::is_own_schema(PG(get_rel_namespace(table)))) return {};
+  if (store::is_own_schema(PG(get_rel_namespace(table)))) return {};
   std::vector<KeyColumn> columns;
   if (!may_have_key_columns(table)) return known[table] = columns;
   for (const core::Strings& row : pg::query(kKeyColumns, {std::to_string(table)})) {
@@ -91,7 +92,7 @@ std::vector<KeyColumn> key_columns_of(Oid table) {
 // statistics keep a list of the tables that the transaction has changed, newest first. Counting no rows for a table
 // that workers never change puts that table at the head of the list, from where the others can be reached.
 std::vector<Oid> tables_with_new_rows() {
-  const pg::OpenRelation untouched(catalog::own_relation("node"), AccessShareLock);
+  const pg::OpenRelation untouched(store::own_relation("node"), AccessShareLock);
   PG(pgstat_count_heap_insert(untouched.get(), 0));
   std::vector<Oid> tables;
   if (untouched->pgstat_info == nullptr) return tables;  // track_counts is off
@@ -170,10 +171,16 @@ void advance(Oid table, const KeyColumn& key) {
 
 // With origin = none the nodes are peers, and each keeps its own sequences.
 void advance_all() {
-  if (!catalog::installed() || PG(pg::compat::takes_only_local_changes(MyLogicalRepWorker->subid))) return;
+  if (!store::installed() || PG(pg::compat::takes_only_local_changes(MyLogicalRepWorker->subid))) return;
   PG(CommandCounterIncrement());
   for (Oid table : tables_with_new_rows())
     for (const KeyColumn& key : key_columns_of(table)) advance(table, key);
+}
+
+void on_transaction(XactEvent event) {
+  if ((event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) && IsLogicalWorker() && advance_sequences &&
+      TransactionIdIsValid(GetTopTransactionIdIfAny()))
+    pg::entry(advance_all);
 }
 
 }  // namespace
@@ -183,13 +190,7 @@ void advance_key_sequences_at_commit() {
                            "Keeps a subscriber's sequences at the highest key that has arrived.", nullptr,
                            &advance_sequences, true, PGC_SUSET, 0, nullptr, nullptr, nullptr);
   CacheRegisterRelcacheCallback([](Datum, Oid) { known_columns_are_stale = true; }, 0);
-  RegisterXactCallback(
-      [](XactEvent event, void*) {
-        if ((event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) && IsLogicalWorker() &&
-            advance_sequences && TransactionIdIsValid(GetTopTransactionIdIfAny()))
-          pg::entry(advance_all);
-      },
-      nullptr);
+  pg::listen(pg::Phase::key_sequences, {.transaction = on_transaction});
 }
 
 }  // namespace ddlrepl::subscription

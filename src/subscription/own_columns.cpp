@@ -1,10 +1,10 @@
 #include "subscription/own_columns.hpp"
 
-#include "catalog/extension.hpp"
 #include "catalog/keys.hpp"
 #include "pg/columns.hpp"
 #include "pg/sql.hpp"
 #include "rows/text_form.hpp"
+#include "store/extension.hpp"
 #include "subscription/arriving.hpp"
 #include "subscription/following.hpp"
 #include "subscription/window.hpp"
@@ -29,11 +29,11 @@ class Store {
     static std::weak_ptr<Store> current;
     if (auto store = current.lock()) return store;
     const std::string name = "kept_" + std::to_string(PG(GetTopTransactionId()));
-    const std::string qualified = pg::qualified({catalog::kSchema, name});
+    const std::string qualified = pg::qualified({store::kSchema, name});
     run("CREATE UNLOGGED TABLE " + qualified + " (key bytea, value bytea) USING heap");
     run("CREATE INDEX " + name + "_key ON " + qualified + " (key)");
-    auto store = std::make_shared<Store>(pg::find_relation({catalog::kSchema, name}),
-                                         pg::find_relation({catalog::kSchema, name + "_key"}));
+    auto store = std::make_shared<Store>(pg::find_relation({store::kSchema, name}),
+                                         pg::find_relation({store::kSchema, name + "_key"}));
     when_window_closes([store, qualified] { run("DROP TABLE " + qualified); });
     current = store;
     return store;
@@ -59,7 +59,7 @@ class Store {
 
  private:
   static void run(const std::string& sql) {
-    const pg::Role owner(catalog::extension_owner());
+    const pg::Role owner(store::extension_owner());
     pg::query(sql);
     PG(CommandCounterIncrement());
   }

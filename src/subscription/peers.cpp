@@ -1,8 +1,8 @@
 #include "subscription/peers.hpp"
 
-#include "catalog/extension.hpp"
 #include "pg/compat.hpp"
 #include "pg/relations.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "catalog/pg_subscription_rel.h"
@@ -30,7 +30,7 @@ void follow_from_peers(Oid table) {
   if (pg::compat::kMajor < 16) return;
   for (Oid subscription : subscriptions_here()) {
     if (!PG(pg::compat::takes_only_local_changes(subscription)) ||
-        !is_registered(subscription, catalog::bridge_table()) || is_registered(subscription, table))
+        !is_registered(subscription, store::bridge_table()) || is_registered(subscription, table))
       continue;
     PG(pg::compat::add_subscription_table(subscription, table, SUBREL_STATE_READY, InvalidXLogRecPtr));
     PG(CommandCounterIncrement());

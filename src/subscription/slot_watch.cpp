@@ -5,6 +5,7 @@
 #include "subscription/slot_watch.hpp"
 
 #include "pg/background.hpp"
+#include "pg/hooks.hpp"
 #include "subscription/failures.hpp"
 #include "subscription/gaps.hpp"
 #include "subscription/records.hpp"
@@ -69,7 +70,7 @@ bool start_streaming(WalReceiverConn* connection, const WalRcvStreamOptions* opt
 
 // The worker's own connection is used, so that the look needs no second WAL sender and reaches the very same server.
 // By its first commit, the worker has loaded the table of the functions with which it talks to the publisher.
-void on_transaction_event(XactEvent event, void*) {
+void on_transaction_event(XactEvent event) {
   if (event != XACT_EVENT_COMMIT || next_start_streaming != nullptr || !IsLogicalWorker() ||
       OidIsValid(MyLogicalRepWorker->relid) || WalReceiverFunctions == nullptr)
     return;
@@ -102,7 +103,7 @@ void look_once(Oid oid) {
 
 }  // namespace
 
-void watch_slots() { RegisterXactCallback(on_transaction_event, nullptr); }
+void watch_slots() { pg::listen(pg::Phase::slot_watch, {.transaction = on_transaction_event}); }
 
 core::SlotLook recent_look_at_slot(Oid subscription, const core::WorkerState& worker) {
   const core::SlotLook last = last_look_at_slot(subscription);

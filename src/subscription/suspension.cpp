@@ -1,10 +1,9 @@
 #include "subscription/suspension.hpp"
 
-#include "catalog/extension.hpp"
-#include "catalog/own_tables.hpp"
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
 #include "pg/triggers.hpp"
+#include "store/extension.hpp"
 #include "subscription/following.hpp"
 
 extern "C" {
@@ -27,17 +26,15 @@ using Trigger = ReplayedTriggers::Trigger;
 constexpr const char* kTrigger = "trigger";
 constexpr const char* kJob = "job";
 
-bool can_suspend() { return OidIsValid(catalog::own_table_if_any("suspended")); }
-
 void put_on_list(const char* kind, Oid table, const std::string& name, bool listed) {
-  const catalog::OwnTablesAccess access;
+  const store::OwnTablesAccess access;
   pg::query(listed ? "INSERT INTO ddlrepl.suspended VALUES ($1, $2::oid, $3) ON CONFLICT DO NOTHING"
                    : "DELETE FROM ddlrepl.suspended WHERE (kind, relation, name) = ($1, $2::oid, $3)",
             {kind, std::to_string(table), name});
 }
 
 bool is_listed(const Trigger& trigger) {
-  const pg::OpenRelation list(catalog::own_relation("suspended"), AccessShareLock);
+  const pg::OpenRelation list(store::own_relation("suspended"), AccessShareLock);
   return pg::Scan(list, pg::replica_identity_index(list),
                   {{2, F_OIDEQ, ObjectIdGetDatum(trigger.table)}, {3, F_TEXTEQ, pg::to_text(trigger.name)}})
              .next() != nullptr;
@@ -75,6 +72,7 @@ Oid job_table() {
 // The dependency lets DROP EXTENSION ddlrepl take the trigger along.
 void watch_jobs(Oid jobs) {
   if (OidIsValid(PG(get_trigger_oid(jobs, "ddlrepl_suspend", true)))) return;
+  store::require_current();
   const pg::Role superuser(BOOTSTRAP_SUPERUSERID);
   pg::query(
       "CREATE TRIGGER ddlrepl_suspend BEFORE INSERT OR UPDATE OR DELETE ON cron.job FOR EACH ROW "
@@ -103,7 +101,7 @@ void ReplayedTriggers::note(ObjectAccessType access, const ObjectAddress& object
 void ReplayedTriggers::settle() {
   seen_.clear();
   const std::vector<Touched> touched = std::exchange(touched_, {});
-  if (touched.empty() || !can_suspend()) return;
+  if (touched.empty()) return;
   const pg::FreshSnapshot snapshot;
   for (const auto& [oid, created, before] : touched) {
     const std::optional<Trigger> now = find_trigger(oid);
@@ -114,8 +112,7 @@ void ReplayedTriggers::settle() {
 }
 
 void suspend_arriving_jobs(Oid subscription) {
-  if (const Oid jobs = job_table(); OidIsValid(jobs) && following(subscription, jobs).active() && can_suspend())
-    watch_jobs(jobs);
+  if (const Oid jobs = job_table(); OidIsValid(jobs) && following(subscription, jobs).active()) watch_jobs(jobs);
 }
 
 SQL_FUNCTION(ddlrepl_suspend_job) {
@@ -140,8 +137,8 @@ SQL_FUNCTION(ddlrepl_suspend_job) {
 }
 
 SQL_FUNCTION(ddlrepl_suspend) {
-  catalog::require_superuser("suspend");
-  const catalog::OwnTablesAccess access;
+  store::require_superuser("suspend");
+  const store::OwnTablesAccess access;
   const pg::Value tables = PG_ARGISNULL(0) ? pg::Value() : [&] {
     const pg::OwnSettings qualified_names;
     return pg::text_of(PG_GETARG_DATUM(0), REGCLASSARRAYOID);
@@ -169,8 +166,8 @@ SQL_FUNCTION(ddlrepl_suspend) {
 }
 
 SQL_FUNCTION(ddlrepl_resume) {
-  catalog::require_superuser("resume");
-  const catalog::OwnTablesAccess access;
+  store::require_superuser("resume");
+  const store::OwnTablesAccess access;
   std::size_t count = 0;
   for (const core::Strings& row : pg::query(
            "SELECT t.oid, tgrelid FROM ddlrepl.suspended JOIN pg_trigger t ON tgrelid = relation AND tgname = name "

@@ -1,12 +1,12 @@
 #include "subscription/tables.hpp"
 
 #include "catalog/definition.hpp"
-#include "catalog/extension.hpp"
 #include "catalog/identity.hpp"
 #include "catalog/publications.hpp"
 #include "pg/compat_replication.hpp"
 #include "pg/relations.hpp"
 #include "rows/storage.hpp"
+#include "store/extension.hpp"
 #include "subscription/commits.hpp"
 #include "subscription/peers.hpp"
 #include "subscription/resent.hpp"
@@ -16,7 +16,7 @@ namespace {
 
 Oid find_table(const core::QualifiedName& name) {
   const Oid oid = pg::find_relation(name);
-  return oid >= FirstNormalObjectId && pg::is_table(oid) && name.schema != catalog::kSchema ? oid : InvalidOid;
+  return oid >= FirstNormalObjectId && pg::is_table(oid) && name.schema != store::kSchema ? oid : InvalidOid;
 }
 
 // Before the statement has run; or after, if another subscription has run it.

@@ -1,11 +1,12 @@
 #include "subscription/window.hpp"
 
-#include "catalog/extension.hpp"
 #include "pg/columns.hpp"
+#include "pg/hooks.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "pg/triggers.hpp"
 #include "rows/sameness.hpp"
+#include "store/extension.hpp"
 #include "subscription/following.hpp"
 
 extern "C" {
@@ -32,15 +33,14 @@ std::vector<Closing>& closings() {
   return *all;
 }
 
-void on_transaction(XactEvent event, void*) {
+void on_transaction(XactEvent event) {
   if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) pg::entry(close_window);
   if (event == XACT_EVENT_ABORT) closings().clear();
 }
 
 // A parallel apply worker follows the publisher's savepoints.
-void on_subtransaction(SubXactEvent event, SubTransactionId ending, SubTransactionId, void*) {
-  if (event == SUBXACT_EVENT_ABORT_SUB)
-    std::erase_if(closings(), [&](const Closing& closing) { return closing.since >= ending; });
+void on_subtransaction_abort(SubTransactionId ending) {
+  std::erase_if(closings(), [&](const Closing& closing) { return closing.since >= ending; });
 }
 
 // `tree` is an expression as the catalogs store it.
@@ -111,11 +111,7 @@ void suspend_checks_of(Oid table, Oid domain) {
 }  // namespace
 
 void when_window_closes(std::function<void()> action) {
-  static bool watching = false;
-  if (!std::exchange(watching, true)) {
-    PG(RegisterXactCallback(on_transaction, nullptr));
-    PG(RegisterSubXactCallback(on_subtransaction, nullptr));
-  }
+  pg::listen(pg::Phase::window, {.transaction = on_transaction, .subtransaction_abort = on_subtransaction_abort});
   closings().push_back({GetCurrentSubTransactionId(), std::move(action)});
 }
 
@@ -125,7 +121,7 @@ void silence_triggers(Oid table) {
     const pg::OpenRelation open(member, AccessShareLock);
     for (int i = 0; open->trigdesc != nullptr && i < open->trigdesc->numtriggers; i++) {
       const Trigger& trigger = open->trigdesc->triggers[i];
-      const bool is_ours = trigger.tgisinternal && catalog::is_own_schema(PG(get_func_namespace(trigger.tgfoid)));
+      const bool is_ours = trigger.tgisinternal && store::is_own_schema(PG(get_func_namespace(trigger.tgfoid)));
       if (!is_ours && (trigger.tgenabled == TRIGGER_FIRES_ALWAYS || trigger.tgenabled == TRIGGER_FIRES_ON_REPLICA))
         firing[trigger.tgoid] = trigger.tgenabled;
     }
@@ -152,7 +148,7 @@ void ignore_extension_rows() {
                         "AND objid = srrelid AND deptype = 'e' WHERE srsubid = $1::oid AND srsubstate = 'r'",
                         {std::to_string(subscription)})) {
     const Oid table = pg::to_oid(oid);
-    if (table == catalog::bridge_table()) continue;
+    if (table == store::bridge_table()) continue;
     when_window_closes([=, state = following(subscription, table)] {
       if (pg::is_table(table)) set_following(subscription, table, state);
     });

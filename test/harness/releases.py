@@ -7,7 +7,7 @@ from typing import Optional
 
 from .programs import SOURCE, run
 
-COMMITS = {"1.0": "e5159fe683ef9e260f410b7ea291ad5a8a0287c6"}
+COMMITS = {"1.0": "e5159fe683ef9e260f410b7ea291ad5a8a0287c6", "1.1": "701c5a945a896659ec61759e75433f928e3ea230"}
 
 
 def source_of_release(version: str) -> Optional[Path]:

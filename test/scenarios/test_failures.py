@@ -70,14 +70,6 @@ def test_approved_event_runs_as_sent_and_the_last_decision_counts(pair):
     assert decision(pair, event_id) == [("approved", "postgres")]
 
 
-def test_skip_works_before_the_extension_is_updated(lab):
-    pair = lab.pair("CREATE EXTENSION ddlrepl VERSION '1.0'")
-    event_id = obstruct(pair).event_id
-    pair.sub.query("SELECT ddlrepl.skip(%s)", event_id)
-    pair.catch_up()
-    assert decision(pair, event_id) == [("skipped", "postgres")]
-
-
 @pytest.mark.parametrize("call", ["skip(%s)", "override(%s, 'DROP TABLE t; CREATE TABLE t (n int PRIMARY KEY)')"])
 def test_table_made_by_hand_still_gets_its_rows(pair, call):
     pair.sub.sql("CREATE TABLE t (n int PRIMARY KEY)")

@@ -1,6 +1,7 @@
 #include "core/failure.hpp"
 
 #include <catch2/catch.hpp>
+#include <nlohmann/json.hpp>
 
 using namespace ddlrepl::core;
 
@@ -51,4 +52,28 @@ TEST_CASE("records survive packing, and damage gives none") {
   const std::string bytes = pack(Failure{.error = "\xff not UTF-8", .rule = 4});
   CHECK(unpack<Failure>(bytes).value().error == "\xff not UTF-8");
   for (std::size_t size = 0; size < bytes.size(); size++) CHECK_FALSE(unpack<Failure>(bytes.substr(0, size)));
+}
+
+TEST_CASE("records keep the whole range of their numbers, and their booleans") {
+  const Failure failure = unpack<Failure>(pack(Failure{.progress = UINT64_MAX, .since = -5, .rule = 24})).value();
+  CHECK(failure.progress == UINT64_MAX);
+  CHECK(failure.since == -5);
+  CHECK(failure.rule == 24);
+  CHECK(unpack<SlotLook>(pack(SlotLook{.answered = true})).value().answered);
+}
+
+TEST_CASE("records that another writer of CBOR has made are read, as earlier versions wrote them") {
+  for (const std::size_t size : {0, 23, 24, 255, 256, 65535, 65536}) {
+    std::string bytes;
+    nlohmann::json::to_cbor({{"error", std::string(size, 'x')},
+                             {"since", -1 - std::int64_t(size)},
+                             {"rule", size},
+                             {"progress", UINT64_MAX}},
+                            bytes);
+    const Failure failure = unpack<Failure>(bytes).value();
+    CHECK(failure.error == std::string(size, 'x'));
+    CHECK(failure.since == -1 - std::int64_t(size));
+    CHECK(failure.rule == std::int64_t(size));
+    CHECK(failure.progress == UINT64_MAX);
+  }
 }

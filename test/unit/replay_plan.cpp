@@ -2,6 +2,8 @@
 
 #include <catch2/catch.hpp>
 
+#include "core/projection.hpp"
+
 using namespace ddlrepl::core;
 
 namespace {
@@ -186,4 +188,46 @@ TEST_CASE("a table that moves into scope is created where it ends up") {
 TEST_CASE("an update of ddlrepl itself is not replayed") {
   const Event event = event_of(SchemaChange{.extensions = {.by_name = {{"ddlrepl", "1.1"}}}});
   CHECK(plan_replay(event, through({"all"})).outcome == "ignored");
+}
+
+TEST_CASE("an audience sees only its own parts, under their numbers") {
+  const Event seen = project(event_of(SchemaChange{}), {"only_b"});
+  CHECK(audience_of(seen) == Strings{"only_b"});
+  CHECK(seen.context.parts.at(0).steps.empty());
+  CHECK(plan_replay(seen, through({"only_b"})).parts == std::vector<int>{2});
+  CHECK(sql_of(plan_replay(seen, through({"only_b"}))) == Strings{"DROP TABLE b"});
+}
+
+TEST_CASE("an audience sees only its own sequences and translation") {
+  Event event = event_of(SequencePositions{{{{"s", "mine"}, {"all", "only_a"}}, {{"s", "theirs"}, {"all"}}}});
+  event.context.translation = {.publications = {"stock"}, .steps = {"SELECT 1"}};
+  const Event seen = project(event, {"only_a"});
+  REQUIRE(seen.context.as<SequencePositions>()->sequences.size() == 1);
+  CHECK(seen.context.as<SequencePositions>()->sequences.front().publications == Strings{"only_a"});
+  CHECK_FALSE(seen.context.translation);
+  CHECK(project(event, {"stock"}).context.translation.value().steps == Strings{"SELECT 1"});
+}
+
+TEST_CASE("a target runs its own form of an event, and records it once") {
+  struct Notebook : Target {
+    Arrival receive(Event&) override { return arrival; }
+    void survey(const Event& event, Arrival&) override { author = event.role_name; }
+    void run(const ReplayPlan& plan) override { add_all(sql, plan.steps.empty() ? Strings() : sql_of(plan)); }
+    void record(const Event&, const Arrival&, const ReplayPlan& plan) override {
+      outcomes.push_back(plan.outcome);
+      arrival.history.subscriptions = {arrival.subscription};
+    }
+    Arrival arrival{.subscription = "mine", .owner = "owner", .publications = {"stock"}};
+    std::string author;
+    Strings sql;
+    Strings outcomes;
+  } target;
+  for (int delivery = 0; delivery < 2; delivery++) {
+    Event event = event_of(SchemaChange{});
+    event.context.translation = {.publications = {"stock"}, .steps = {"DROP TABLE s.a"}};
+    replay(event, target);
+  }
+  CHECK(target.author == "owner");
+  CHECK(target.sql == Strings{"DROP TABLE s.a"});
+  CHECK(target.outcomes == Strings{"applied"});
 }

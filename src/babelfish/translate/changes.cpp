@@ -1,13 +1,15 @@
 #include "babelfish/translate/changes.hpp"
 
 #include "babelfish/server.hpp"
-#include "catalog/own_tables.hpp"
-#include "core/migration.hpp"
-#include "pg/sql.hpp"
-#include "statements/operations.hpp"
 #include "babelfish/translate/descriptions.hpp"
 #include "babelfish/translate/existing_rows.hpp"
 #include "babelfish/translate/ledger.hpp"
+#include "core/migration.hpp"
+#include "pg/hooks.hpp"
+#include "pg/sql.hpp"
+#include "statements/operations.hpp"
+#include "store/extension.hpp"
+#include "store/untranslated.hpp"
 
 extern "C" {
 #include "catalog/pg_default_acl.h"
@@ -38,7 +40,6 @@ Notes& notes() {
 }
 
 int listeners = 0;
-object_access_hook_type next_object_access = nullptr;
 
 void note(ObjectAccessType access, const ObjectAddress& object) {
   // The names of all that is in a schema change with it.
@@ -47,13 +48,16 @@ void note(ObjectAccessType access, const ObjectAddress& object) {
   if (const std::optional<Unit> unit = unit_of(object)) notes().units.insert(*unit);
 }
 
-void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int part, void* argument) {
-  if (next_object_access != nullptr) next_object_access(access, catalog, object, part, argument);
+void on_object_access(ObjectAccessType access, const ObjectAddress& object) {
   // Babelfish finishes GRANT ... ON SCHEMA outside any statement. That is translated when the transaction commits.
-  const bool is_heard = listeners > 0 || (catalog == DefaultAclRelationId && babelfish::loaded());
+  const bool is_heard = listeners > 0 || (object.classId == DefaultAclRelationId && babelfish::loaded());
   if (is_heard && (access == OAT_POST_CREATE || access == OAT_POST_ALTER || access == OAT_DROP) &&
       !pg::OwnWork::active())
-    pg::entry([&] { note(access, {catalog, object, part}); });
+    pg::entry([&] { note(access, object); });
+}
+
+void on_transaction(XactEvent event) {
+  if (event == XACT_EVENT_ABORT) notes() = {};
 }
 
 bool has_view(const core::Pieces& pieces) {
@@ -71,7 +75,7 @@ class Comparison {
     for (const Unit& unit : noted.everything ? std::set<Unit>() : units) add(unit);
     if (!noted.everything && !reaches_other_views_) return;
     // No single unit is locked here, for there may be more than the server has room for.
-    const pg::OpenRelation alone(catalog::own_table_if_any("translated_objects"), ExclusiveLock);
+    const pg::OpenRelation alone(store::own_relation("translated_objects"), ExclusiveLock);
     is_alone_ = true;
     for (const std::set<Unit>& all : {all_units(), ledger_.units()})
       for (const Unit& unit : all) add(unit);
@@ -152,12 +156,7 @@ void warn_of(const core::Migration& migration) {
 }  // namespace
 
 void initialize() {
-  next_object_access = std::exchange(object_access_hook, on_object_access);
-  RegisterXactCallback(
-      [](XactEvent event, void*) {
-        if (event == XACT_EVENT_ABORT) notes() = {};
-      },
-      nullptr);
+  pg::listen(pg::Phase::translation, {.object_access = on_object_access, .transaction = on_transaction});
 }
 
 Listener::Listener(Node* statement) {
@@ -200,7 +199,7 @@ Changes take_changes(bool are_sent) {
   translation = {.schemas = comparison.schemas(), .unlisted = migration.unlisted, .listed = migration.listed};
   for (const core::MigrationStep& step : migration.steps)
     (step.kind == PieceKind::foreign_key ? changes.late_steps : translation.steps).push_back(step.sql);
-  record_untranslated(translation);
+  store::record_untranslated(translation);
   if (!are_sent) return changes;
   if (noted.descriptions_since) core::add_all(translation.steps, descriptions_changed_since(*noted.descriptions_since));
   // At a commit, a TDS client cannot be sent a message any more.
@@ -212,8 +211,8 @@ bool is_unprepared() { return Ledger().is_empty(); }
 
 void forget_all() {
   notes() = {};
-  if (!OidIsValid(catalog::own_table_if_any("translated_objects")) || is_unprepared()) return;
-  const catalog::OwnTablesAccess access;
+  if (!store::is_at_least("1.1") || is_unprepared()) return;
+  const store::OwnTablesAccess access;
   pg::query("DELETE FROM ddlrepl.translated_objects");
   pg::query("DELETE FROM ddlrepl.untranslated");
 }

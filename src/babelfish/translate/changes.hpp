@@ -1,8 +1,7 @@
 // Follows which objects the publisher's statements touch, and translates what has become of them.
 #pragma once
 
-#include "core/translation.hpp"
-#include "pg/error.hpp"
+#include "dialect/dialect.hpp"
 
 namespace ddlrepl::translate {
 
@@ -21,12 +20,7 @@ void note_everything();
 
 bool has_changes();
 
-struct Changes {
-  core::Translation translation{};
-  core::Strings late_steps{};  // These add foreign keys. If any rows are sent again, they have to follow those.
-  std::vector<Oid> new_tables{};
-  std::map<Oid, std::string> resent{};  // the tables whose rows a subscriber cannot work out, with the reason
-};
+using Changes = dialect::Translated;
 
 // Translates all that has been noted, and records it in the publisher's own tables. Unless the changes `are_sent`, it
 // neither reads rows nor warns.

@@ -1,10 +1,10 @@
 #include "babelfish/translate/existing_rows.hpp"
 
-#include "catalog/extension.hpp"
+#include "babelfish/translate/translator.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "rows/storage.hpp"
-#include "babelfish/translate/translator.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "catalog/pg_sequence.h"
@@ -56,7 +56,7 @@ bool find_fill(Oid table, core::Piece& column) {
 
 std::string next_value(Oid sequence) {
   const auto* options = pg::cached<Form_pg_sequence>(SEQRELID, sequence);
-  const pg::Role owner(catalog::extension_owner());
+  const pg::Role owner(store::extension_owner());
   return pg::query_column(
              "SELECT least(greatest(last_value + is_called::integer * $1::numeric, $2::bigint), $3::bigint) FROM " +
                  pg::qualified(pg::name_of(sequence)),
@@ -66,7 +66,7 @@ std::string next_value(Oid sequence) {
 
 void allow_for_trailing_blanks(core::Piece& foreign_key) {
   if (!foreign_key.references_strings || foreign_key.implicit || foreign_key.definition.ends_with(" NOT VALID")) return;
-  const pg::Role owner(catalog::extension_owner(), SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
+  const pg::Role owner(store::extension_owner(), SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
   const std::string oid = foreign_key.key.substr(foreign_key.key.find('/') + 1);
   const auto finds_one = [](const std::string& search) { return !pg::query(search).empty(); };
   if (std::ranges::any_of(pg::query_column(kSearches, {oid}), finds_one)) foreign_key.definition += " NOT VALID";

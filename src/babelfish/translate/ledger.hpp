@@ -1,4 +1,4 @@
-// ddlrepl's two tables about translation. They are read and written directly, since every statement does that.
+// ddlrepl.translated_objects. It is read and written directly, since every statement does that.
 #pragma once
 
 #include "babelfish/translate/objects.hpp"
@@ -27,8 +27,5 @@ class Ledger {
   pg::OpenRelation table_;
   Oid index_;
 };
-
-// Brings ddlrepl.untranslated up to date, on either node.
-void record_untranslated(const core::Translation& translation);
 
 }  // namespace ddlrepl::translate

@@ -1,12 +1,12 @@
 // The kinds of object that are never translated, but only listed.
 
-#include "catalog/extension.hpp"
+#include "babelfish/translate/objects.hpp"
+#include "babelfish/translate/types.hpp"
 #include "catalog/objects.hpp"
 #include "pg/columns.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
-#include "babelfish/translate/objects.hpp"
-#include "babelfish/translate/types.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "catalog/dependency.h"
@@ -56,7 +56,7 @@ constexpr const char* kPrincipal = R"(
     AND r.oid <> (SELECT datdba FROM pg_database WHERE datname = current_database()))";
 
 pg::Rows read(const std::string& sql, const std::string& parameter) {
-  const pg::Role owner(catalog::extension_owner());
+  const pg::Role owner(store::extension_owner());
   return pg::query(sql, {parameter});
 }
 

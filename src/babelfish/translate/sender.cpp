@@ -2,11 +2,11 @@
 
 #include "babelfish/engine.hpp"
 #include "catalog/publications.hpp"
+#include "pg/hooks.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 
 extern "C" {
-#include "parser/analyze.h"
 #include "replication/slot.h"
 #include "replication/walsender.h"
 #include "replication/walsender_private.h"
@@ -23,8 +23,6 @@ extern "C" {
 namespace ddlrepl::translate {
 namespace {
 
-post_parse_analyze_hook_type next_analyzed = nullptr;
-fmgr_hook_type next_function_hook = nullptr;
 babelfish::engine::IsRowversion next_is_rowversion = nullptr;
 
 PGFunction print_variant = nullptr;
@@ -102,23 +100,24 @@ void prepare_function(FmgrInfo* function) {
 }
 
 // Babelfish calls this hook for every function that is not PostgreSQL's own, and so before it prints such a value.
-void on_function(FmgrHookEventType event, FmgrInfo* function, Datum* state) {
+void on_function(FmgrHookEventType event, FmgrInfo* function) {
   if (event == FHET_START && am_db_walsender) pg::entry([&] { prepare_function(function); });
-  if (next_function_hook != nullptr) next_function_hook(event, function, state);
 }
 
 bool is_left_out(Oid type) { return next_is_rowversion(type) && !pg::entry(serves_translation); }
 
 // Babelfish sets its hook when the WAL sender loads its library.
 void hook_into_sender() {
+  if (next_is_rowversion != nullptr) return;
   babelfish::engine::IsRowversion* hook = babelfish::engine::is_rowversion_hook();
-  if (next_is_rowversion == nullptr && *hook != nullptr) next_is_rowversion = std::exchange(*hook, is_left_out);
+  if (*hook != nullptr) next_is_rowversion = std::exchange(*hook, is_left_out);
 }
 
-// The hook's parameters differ between major versions.
-template <class... Arguments>
-void on_analyzed(Arguments... arguments) {
-  if (next_analyzed != nullptr) next_analyzed(arguments...);
+void on_transaction(XactEvent) {
+  if (am_db_walsender) hook_into_sender();
+}
+
+void on_analyzed() {
   if (!am_db_walsender) return;
   hook_into_sender();
   pg::entry([] { publications_served(); });
@@ -127,14 +126,8 @@ void on_analyzed(Arguments... arguments) {
 }  // namespace
 
 void watch_senders() {
-  if (babelfish::engine::is_rowversion_hook() == nullptr) return;
-  next_analyzed = std::exchange(post_parse_analyze_hook, on_analyzed);
-  next_function_hook = std::exchange(fmgr_hook, on_function);
-  RegisterXactCallback(
-      [](XactEvent, void*) {
-        if (am_db_walsender && next_is_rowversion == nullptr) hook_into_sender();
-      },
-      nullptr);
+  if (babelfish::engine::is_rowversion_hook() != nullptr)
+    pg::listen(pg::Phase::sent_values, {.analyzed = on_analyzed, .call = on_function, .transaction = on_transaction});
 }
 
 }  // namespace ddlrepl::translate

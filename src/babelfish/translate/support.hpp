@@ -3,11 +3,12 @@
 #pragma once
 
 #include "core/names.hpp"
+#include "core/translation.hpp"
 #include "pg/error.hpp"
 
 namespace ddlrepl::translate {
 
-constexpr const char* kSupportSchema = "ddlrepl_tsql";
+using core::kSupportSchema;
 
 // How a collation takes letters, as far as searching and changing case have to know.
 enum class Letters { exact, any_case, unknown };

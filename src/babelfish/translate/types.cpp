@@ -2,9 +2,9 @@
 
 #include <climits>
 
-#include "catalog/extension.hpp"
-#include "pg/columns.hpp"
 #include "babelfish/translate/support.hpp"
+#include "pg/columns.hpp"
+#include "store/extension.hpp"
 
 namespace ddlrepl::translate {
 namespace {
@@ -78,7 +78,7 @@ void give_up(const std::string& what) { throw Untranslatable(what + " has no tra
 bool is_translated_schema(Oid schema) {
   const std::string name = pg::schema_name(schema);
   return !name.empty() && !name.starts_with("pg_") && name != "sys" && name != "information_schema" &&
-         name != "information_schema_tsql" && name != catalog::kSchema && name != kSupportSchema;
+         name != "information_schema_tsql" && name != store::kSchema && name != kSupportSchema;
 }
 
 Type type_of(Oid type, int32 modifier) {

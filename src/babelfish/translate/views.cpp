@@ -1,11 +1,11 @@
 // Views. One is translated if its query is, and all that the query reads.
 
-#include "catalog/extension.hpp"
+#include "babelfish/translate/objects.hpp"
+#include "babelfish/translate/translator.hpp"
 #include "pg/columns.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
-#include "babelfish/translate/objects.hpp"
-#include "babelfish/translate/translator.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "catalog/pg_rewrite.h"
@@ -112,7 +112,7 @@ void add_view(Oid view, core::Pieces& pieces) {
   try {
     add_translation(open, piece, pieces);
   } catch (const Untranslatable& reason) {
-    const pg::Role owner(catalog::extension_owner());
+    const pg::Role owner(store::extension_owner());
     pieces.push_back(untranslated(piece.key, "view", piece.qualified_name(), reason.what(),
                                   pg::query_column(kSource, {std::to_string(view), name.schema, name.name}).at(0)));
   }

@@ -2,13 +2,13 @@
 // ddlrepl clone and ddlrepl diff.
 
 #include "babelfish/server.hpp"
-#include "catalog/extension.hpp"
-#include "core/migration.hpp"
-#include "pg/session.hpp"
-#include "pg/sql.hpp"
 #include "babelfish/translate/descriptions.hpp"
 #include "babelfish/translate/existing_rows.hpp"
 #include "babelfish/translate/objects.hpp"
+#include "core/migration.hpp"
+#include "pg/session.hpp"
+#include "pg/sql.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "funcapi.h"
@@ -21,7 +21,7 @@ namespace {
 using core::PieceKind;
 
 core::Pieces all_pieces(const char* function) {
-  catalog::require_superuser(function);
+  store::require_superuser(function);
   if (!babelfish::installed())
     pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
               .text = "there is no T-SQL to translate in this database",

@@ -1,13 +1,14 @@
-#include "catalog/bridge.hpp"
+#include "store/bridge.hpp"
 
 #include <array>
 
-#include "catalog/extension.hpp"
 #include "core/formats.hpp"
+#include "core/projection.hpp"
 #include "pg/jsonb.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "access/detoast.h"
@@ -15,7 +16,7 @@ extern "C" {
 #include "utils/timestamp.h"
 }
 
-namespace ddlrepl::catalog {
+namespace ddlrepl::store {
 namespace {
 
 enum Column { kId = 1, kOrigin, kTime, kTag, kText, kPath, kRole, kDialect, kDatabase, kSchemaName, kContext };
@@ -122,6 +123,8 @@ core::Context read_context(HeapTuple row, TupleDesc columns) {
 }
 
 void write_event(core::Event& event) {
+  const core::PublicationNames audience = core::audience_of(event);
+  event = core::project(std::move(event), audience);
   const pg::OpenRelation bridge(bridge_table(), RowExclusiveLock);
   check_columns(RelationGetDescr(bridge.get()));
   const Datum text = pg::to_text(event.ddl_text);
@@ -154,4 +157,4 @@ void keep_event(const core::Event& event, HeapTuple row, const core::Context* co
   bridge.insert(fields);
 }
 
-}  // namespace ddlrepl::catalog
+}  // namespace ddlrepl::store

@@ -1,10 +1,11 @@
-#include "babelfish/translate/subscriber.hpp"
+#include "replay/translated.hpp"
 
-#include "babelfish/server.hpp"
+#include "dialect/dialect.hpp"
 #include "pg/compat.hpp"
+#include "pg/hooks.hpp"
+#include "pg/relations.hpp"
 #include "pg/sql.hpp"
-#include "babelfish/translate/ledger.hpp"
-#include "babelfish/translate/support.hpp"
+#include "store/untranslated.hpp"
 
 extern "C" {
 #include "catalog/pg_collation.h"
@@ -13,7 +14,7 @@ extern "C" {
 #include "utils/typcache.h"
 }
 
-namespace ddlrepl::translate {
+namespace ddlrepl::replay {
 namespace {
 
 constexpr int kOldestMajor = 15;  // for NULLS NOT DISTINCT
@@ -27,7 +28,7 @@ Datum equals_exactly(PG_FUNCTION_ARGS) {
 
 // The worker takes the equality of a column's type from the type cache. Indexes and expressions do not.
 void match_rows_exactly() {
-  if (!OidIsValid(pg::find_schema(kSupportSchema))) return;
+  if (!OidIsValid(pg::find_schema(core::kSupportSchema))) return;
   for (const std::string& type :
        pg::query_column("SELECT oid FROM pg_type WHERE typcategory = 'S' AND typcollation <> 0")) {
     const Oid oid = pg::to_oid(type);
@@ -38,32 +39,30 @@ void match_rows_exactly() {
   matches_exactly = true;
 }
 
-}  // namespace
-
 // A worker commits a transaction of its own before it applies any row.
-void watch_workers() {
-  RegisterXactCallback(
-      [](XactEvent event, void*) {
-        static bool has_looked = false;
-        if (event == XACT_EVENT_PRE_COMMIT && IsLogicalWorker() && MySubscription != nullptr &&
-            !std::exchange(has_looked, true))
-          pg::entry(match_rows_exactly);
-      },
-      nullptr);
+void on_transaction(XactEvent event) {
+  static bool has_looked = false;
+  if (event == XACT_EVENT_PRE_COMMIT && IsLogicalWorker() && MySubscription != nullptr &&
+      !std::exchange(has_looked, true))
+    pg::entry(match_rows_exactly);
 }
 
-void check_subscriber() {
-  if (pg::compat::kMajor < kOldestMajor || babelfish::installed())
+}  // namespace
+
+void watch_translated_workers() { pg::listen(pg::Phase::exact_matching, {.transaction = on_transaction}); }
+
+void check_takes_translation() {
+  if (pg::compat::kMajor < kOldestMajor || dialect::current().can_translate())
     pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
               .text = "this subscription's publication translates T-SQL for stock PostgreSQL " +
                       std::to_string(kOldestMajor) + " or later",
               .hint = "Subscribe from such a server.  A Babelfish subscriber needs a publication without translate."});
 }
 
-void after_replay(const core::Translation& translation) {
-  record_untranslated(translation);
+void after_translation(const core::Translation& translation) {
+  store::record_untranslated(translation);
   const auto makes_type = [](const std::string& sql) { return sql.starts_with("CREATE DOMAIN"); };
   if (!matches_exactly || std::ranges::any_of(translation.steps, makes_type)) match_rows_exactly();
 }
 
-}  // namespace ddlrepl::translate
+}  // namespace ddlrepl::replay

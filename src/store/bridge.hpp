@@ -4,7 +4,7 @@
 #include "core/event.hpp"
 #include "pg/error.hpp"
 
-namespace ddlrepl::catalog {
+namespace ddlrepl::store {
 
 // The plain columns of a row. Lenient, so that a malformed event can be named and skipped.
 core::Event read_event(HeapTuple row, TupleDesc columns);
@@ -12,7 +12,7 @@ core::Event read_event(HeapTuple row, TupleDesc columns);
 // Its context. Fails on an unknown format, and on anything malformed or too large in the whole row.
 core::Context read_context(HeapTuple row, TupleDesc columns);
 
-// Gives a new event its origin and id, and stores it.
+// Gives a new event its origin and id, and stores what its audience may see of it.
 void write_event(core::Event& event);
 
 // Stores a row that arrived, unless it is there already; with another context if one is given.
@@ -20,4 +20,4 @@ void keep_event(const core::Event& event, HeapTuple row, const core::Context* co
 
 bool has_event(const core::Event& event);
 
-}  // namespace ddlrepl::catalog
+}  // namespace ddlrepl::store

@@ -1,4 +1,4 @@
-#include "catalog/extension.hpp"
+#include "store/extension.hpp"
 
 #include "pg/compat.hpp"
 #include "pg/relations.hpp"
@@ -7,13 +7,14 @@
 extern "C" {
 #include "access/xlog.h"
 #include "catalog/dependency.h"
+#include "catalog/pg_extension.h"
 #include "commands/extension.h"
 #include "common/hashfn.h"
 #include "storage/lmgr.h"
 #include "utils/inval.h"
 }
 
-namespace ddlrepl::catalog {
+namespace ddlrepl::store {
 namespace {
 
 // Every statement needs these.
@@ -52,6 +53,12 @@ Oid find_own(const char* name) {
   return relation;
 }
 
+std::pair<int, int> numbers_of(const char* version) {
+  char* dot = nullptr;
+  const int major = static_cast<int>(strtol(version, &dot, 10));
+  return {major, *dot == '.' ? atoi(dot + 1) : 0};
+}
+
 }  // namespace
 
 bool installed() {
@@ -66,6 +73,33 @@ bool installed() {
   if (creating_extension && CurrentExtensionObject == extension) return false;
   verified = bridge;
   return true;
+}
+
+bool is_at_least(const char* version) {
+  static Oid current_bridge = InvalidOid;  // It stands for an extension whose last update has committed.
+  if (!installed()) return false;
+  if (bridge_table() == current_bridge) return true;
+  const pg::OpenRelation extensions(ExtensionRelationId, AccessShareLock);
+  pg::Scan scan(extensions, ExtensionNameIndexId, {{Anum_pg_extension_extname, F_NAMEEQ, CStringGetDatum("ddlrepl")}},
+                nullptr);
+  HeapTuple row = scan.next();
+  if (row == nullptr || (creating_extension && CurrentExtensionObject == pg::form<Form_pg_extension>(row)->oid))
+    return false;
+  const auto here = numbers_of(pg::text_of(extensions.field(row, Anum_pg_extension_extversion).value()).c_str());
+  PG(AcceptInvalidationMessages());  // The objects of that version have to be visible too.
+  if (here >= numbers_of(DDLREPL_VERSION) && !TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data)))
+    current_bridge = bridge_table();
+  return here >= numbers_of(version);
+}
+
+pg::Message advice_to_update() {
+  return {.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+          .text = "extension \"ddlrepl\" has not been updated to version " DDLREPL_VERSION " in this database",
+          .hint = "Run ALTER EXTENSION ddlrepl UPDATE."};
+}
+
+void require_current() {
+  if (installed() && !is_current()) pg::fail(advice_to_update());
 }
 
 Oid own_relation(const char* name) {
@@ -111,6 +145,10 @@ void require_superuser(const std::string& function) {
 
 std::string system_identifier() { return std::to_string(GetSystemIdentifier()); }
 
+OwnTablesAccess::OwnTablesAccess()
+    : owner_(extension_owner()),
+      read_only_(XactReadOnly, XactReadOnly && (!DefaultXactReadOnly || RecoveryInProgress())) {}
+
 // The relation's OID in the place of a catalog's makes a lock that nothing else in the server takes.
 BriefLock::BriefLock(Oid relation, uint32 key) : relation_(relation), key_(key) {
   PG(LockDatabaseObject(relation_, key_, 0, ExclusiveLock));
@@ -120,10 +158,10 @@ BriefLock::~BriefLock() {
   if (!pg::unwinding()) UnlockDatabaseObject(relation_, key_, 0, ExclusiveLock);
 }
 
-}  // namespace ddlrepl::catalog
+}  // namespace ddlrepl::store
 
 SQL_FUNCTION(ddlrepl_origin) {
   using namespace ddlrepl;
   PG(PreventCommandDuringRecovery("ddlrepl.origin()"));
-  return pg::to_text(catalog::origin());
+  return pg::to_text(store::origin());
 }

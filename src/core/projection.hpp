@@ -1,0 +1,15 @@
+// What an audience may see of an event.
+#pragma once
+
+#include "core/event.hpp"
+
+namespace ddlrepl::core {
+
+// All the publications that the event is addressed to.
+PublicationNames audience_of(const Event& event);
+
+// The event without the parts, the translation and the sequences that are addressed only to other publications. The
+// parts keep their places, because replay_log knows them by number.
+Event project(Event event, const PublicationNames& audience);
+
+}  // namespace ddlrepl::core

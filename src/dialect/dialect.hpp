@@ -1,0 +1,98 @@
+// What differs between SQL and T-SQL. The defaults are PostgreSQL's side, and src/babelfish has the other.
+#pragma once
+
+#include "core/replay_plan.hpp"
+#include "pg/hooks.hpp"
+#include "pg/session.hpp"
+
+namespace ddlrepl::dialect {
+
+using Commands = std::vector<core::Command>;
+using Objects = std::vector<ObjectAddress>;
+
+struct Classification {
+  bool in_dialect = false;                        // The dialect runs the statement, and says what to send for it.
+  std::optional<core::StatementClass> special{};  // It is set where the dialect's rules differ from PostgreSQL's.
+};
+
+// A statement that the dialect runs on the publisher. These are asked when it has run.
+class Statement {
+ public:
+  virtual ~Statement() = default;
+  virtual bool had_effect() const = 0;
+
+  // False where replay reaches the same state by another way, so that the two accounts of their changes would differ.
+  virtual bool has_comparable_outcome() const = 0;
+
+  // Returns what subscribers run, and may put the whole batch into the event's text.
+  virtual Commands complete(core::Event& event, const Objects& created) const = 0;
+};
+
+// All that has changed since the last translation, in PostgreSQL's terms.
+struct Translated {
+  core::Translation translation{};
+  core::Strings late_steps{};  // These add foreign keys. If any rows are sent again, they have to follow those.
+  std::vector<Oid> new_tables{};
+  std::map<Oid, std::string> resent{};  // the tables whose rows a subscriber cannot work out, with the reason
+};
+
+// The state of the apply worker for the length of one step.
+class Session {
+ public:
+  virtual ~Session() = default;
+  virtual void set_dialect(pg::Settings&) const {}
+  virtual void run(const core::Command& batch_or_call) const;      // as the current role
+  virtual bool changes_roles(const Node*) const { return false; }  // by itself, which a confined role may not
+  virtual List* analyze(RawStmt* statement, const char* source) const;
+};
+
+void refuse_other_dialects(const core::Event& event, Oid subscription_owner);
+bool has_batch_or_call(const core::Event& event);
+inline bool never() { return false; }
+
+struct Dialect {
+  // Tables and types.
+  bool (*has_computed_keys)() = never;        // A primary key may have a generated column, which is not sent.
+  bool (*finds_identical_rows)() = never;     // A subscriber tells apart values that are equal but not identical.
+  bool (*computes_columns_alike)() = never;   // Its generated columns need no checksum.
+  bool (*grants_on_database)() = never;       // Each node makes its own grants on the database.
+  bool (*has_no_replica_identity)() = never;  // The session's user does not know that term.
+  bool (*survives_as_text)(Oid type) = [](Oid) { return true; };  // Its text reads back as the same value everywhere.
+  const char* (*own_schema)() = [] { return ""; };                // Its sequences are each node's own.
+
+  // Capture. `nested` says that the statement runs inside another DDL statement.
+  void (*check_publisher)() = [] {};
+  Classification (*classify)(const pg::Utility&, bool nested) = [](auto&, bool) { return Classification(); };
+  // For a statement in the dialect, before it runs: fills in the event, and refuses what cannot be sent.
+  std::unique_ptr<Statement> (*start_statement)(Node*, const char* source, ParamListInfo, core::Event&) = nullptr;
+  // These two give nothing where PostgreSQL's way holds. The second writes a DROP for some of its objects.
+  std::optional<Objects> (*named_objects)(Node*) = [](Node*) { return std::optional<Objects>(); };
+  std::optional<Commands> (*part_of_drop)(const core::Event&, const Node*, const std::vector<core::Object>&) =
+      [](auto&, auto, auto&) { return std::optional<Commands>(); };
+  // Whether a statement about the schema also concerns the publications that carry roles.
+  bool (*is_about_principals)(const Node*) = [](const Node*) { return false; };
+
+  // Translation for PostgreSQL subscribers. A server that can translate cannot take a translation.
+  bool (*can_translate)() = never;
+  void (*follow_translating_publications)() = [] {};  // after ddlrepl.publications has changed
+  // While the result lives, the statement's objects are noted. It is null if there is nothing to note.
+  std::shared_ptr<void> (*note_for_translation)(Node*) = [](Node*) { return std::shared_ptr<void>(); };
+  Translated (*take_translation)() = [] { return Translated(); };
+  void (*finish_translation)(bool send) = [](bool) {};  // for the changes that no statement's event has carried
+
+  // Replay.
+  core::Strings (*own_command_tags)() = [] { return core::Strings(); };
+  bool (*may_rename_tables)(const core::Event&) = has_batch_or_call;  // or their columns, in a way of the dialect's
+  void (*note_event)(const core::Event&) = [](auto&) {};              // It hears of every event that arrives.
+  void (*check_event)(const core::Event&, Oid subscription_owner) = refuse_other_dialects;
+  std::unique_ptr<Session> (*start_session)(const core::Event&, const core::Command&, Oid subscription_owner) =
+      [](auto&, auto&, Oid) { return std::make_unique<Session>(); };
+  // Returns true if the step has run over a connection of the dialect's own, which has checked what it did.
+  bool (*run_apart)(const core::Event&, const core::step::Run&, bool needs_worker,
+                    const std::function<void()>& stop_copies) = [](auto&, auto&, bool, auto&) { return false; };
+};
+
+// The dialect of this server. It is chosen when the library is loaded.
+Dialect& current();
+
+}  // namespace ddlrepl::dialect
