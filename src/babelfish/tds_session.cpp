@@ -33,21 +33,21 @@ struct Announcement {
   Oid subscription = InvalidOid;
   std::string lock_timeout{};
   core::Event event{.dialect = core::Dialect::tds};
-  core::Json context{};
+  std::optional<core::Json> context{};
 };
 
 template <class V>
 void fields(V& v, Announcement& told) {
   v.required("subscription", told.subscription);
-  v.required("lock_timeout", told.lock_timeout);
-  v.required("id", told.event.id);
-  v.required("origin", told.event.origin);
-  v.required("happened_at", told.event.happened_at);
-  v.required("command_tag", told.event.command_tag);
-  v.required("ddl_text", told.event.ddl_text);
-  v.required("search_path", told.event.search_path);
   v.required("role_name", told.event.role_name);
-  v.required("context", told.context);
+  v("lock_timeout", told.lock_timeout);
+  v("id", told.event.id);
+  v("origin", told.event.origin);
+  v("happened_at", told.event.happened_at);
+  v("command_tag", told.event.command_tag);
+  v("ddl_text", told.event.ddl_text);
+  v("search_path", told.event.search_path);
+  v("context", told.context);
 }
 
 // T-SQL cannot name a function of ddlrepl's schema, so the announcement comes as the value of a setting.
@@ -161,7 +161,7 @@ void accept(const std::string& text) {
   core::Event& event = told.event;
   const Oid author = PG(get_role_oid(event.role_name.c_str(), false));
   authorize(told.subscription, author);
-  event.context = core::decode(told.context, event.command_tag);
+  event.context = core::decode(told.context.value_or(core::Json()), event.command_tag);
 
   loaded();  // This moves the utility hook in front of Babelfish's.
   fence::bypass_fence();
