@@ -26,7 +26,7 @@ RESET ROLE; SELECT ddlrepl.sync_sequences();
 """
 # These add the kinds of event and the content that only format 2 and later ones have.
 LATER_MIGRATION = """
-SET search_path = {0}; CREATE MATERIALIZED VIEW lucky AS SELECT id, random() FROM renamed;
+SET search_path = {0}; CREATE MATERIALIZED VIEW lucky AS SELECT id, random() < 2 AS sure FROM renamed;
 CREATE TABLE words (id int PRIMARY KEY, word text); INSERT INTO words VALUES (1, 'a');
 ALTER TABLE words ALTER word TYPE varchar(9) USING upper(word); GRANT SELECT (word) ON words TO bob;
 ALTER TABLE p DETACH PARTITION child; SELECT ddlrepl.resync('words');
