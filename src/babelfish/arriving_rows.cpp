@@ -4,6 +4,7 @@
 #include "babelfish/first_day.hpp"
 #include "babelfish/row_rules.hpp"
 #include "babelfish/server.hpp"
+#include "pg/internals.hpp"
 #include "pg/nodes.hpp"
 #include "pg/session.hpp"
 #include "store/extension.hpp"
@@ -11,6 +12,7 @@
 extern "C" {
 #include "catalog/pg_index.h"
 #include "catalog/pg_subscription_rel.h"
+#include "nodes/makefuncs.h"
 #include "replication/logicalworker.h"
 #include "replication/worker_internal.h"
 }
@@ -18,7 +20,7 @@ extern "C" {
 // The apply worker has no hook for a row. But it notes the row's table for its error messages, and then allocates
 // from the memory of the current message, which it resets when the row is stored. So a wrapper around that memory's
 // allocator learns that a row begins, and a reset callback that it has ended. This holds for streamed transactions
-// and parallel workers too.
+// and parallel workers too. No interface promises any of it, so a worker commits only once it has been seen to work.
 
 namespace ddlrepl::babelfish {
 namespace {
@@ -33,17 +35,21 @@ MemoryContextMethods watching_methods;
 
 Oid looked_up = InvalidOid;  // The worker may be about to map this table's columns.
 bool row_has_begun = false;
+bool has_seen_a_row = false;
+bool expects_a_row = false;
 RowRules* rules = nullptr;  // not a smart pointer: a worker may exit in the middle of a row
 
 void leave_rules() { delete std::exchange(rules, nullptr); }
 
+char state_of(Oid table) {
+  XLogRecPtr position = InvalidXLogRecPtr;
+  return PG(GetSubscriptionRelState(MySubscription->oid, table, &position));
+}
+
 // Other subscriptions behave as they would without ddlrepl.
 bool subscription_is_ours() {
   static bool ours = false;
-  XLogRecPtr position = InvalidXLogRecPtr;
-  if (ours || !store::installed()) return ours;
-  const Oid bridge = store::bridge_table();
-  return ours = PG(GetSubscriptionRelState(MySubscription->oid, bridge, &position)) != SUBREL_STATE_UNKNOWN;
+  return ours = ours || (store::installed() && state_of(store::bridge_table()) != SUBREL_STATE_UNKNOWN);
 }
 
 template <class Test>
@@ -61,6 +67,7 @@ void begin_row(const engine::AppliedChange& change) {
                                       },
                                       nullptr, nullptr};
   MemoryContextRegisterResetCallback(*engine::apply_message_memory(), &at_end);
+  has_seen_a_row = true;
   LogicalRepRelMapEntry& table = *change.table;
   if (!subscription_is_ours() || table.localreloid == store::bridge_table()) return;
   rules = new RowRules(table.localreloid);
@@ -104,24 +111,12 @@ void hide_computed_key(Oid table) {
     bms_free(std::exchange(open->rd_pkattr, nullptr));
 }
 
-void before_mapping(Oid table) {
-  if (!subscription_is_ours()) return;
-  if (table != MyLogicalRepWorker->relid || MyLogicalRepWorker->relstate != SUBREL_STATE_DATASYNC)
-    hide_computed_key(table);
-  else if (rules == nullptr)
-    rules = new RowRules(table);  // The initial copy follows, and ends with the transaction.
-}
-
 bool is_between_rows() { return engine::applied_change()->table == nullptr && rules == nullptr; }
 
 // The worker asks this of each column when it maps a table, just after it has looked the table up.
 bool on_rowversion_test(Oid type) {
-  static bool busy = false;
-  if (const Oid table = std::exchange(looked_up, InvalidOid); OidIsValid(table) && is_between_rows() && !busy)
-    pg::entry([&] {
-      const pg::Swap<bool> once(busy, true);
-      before_mapping(table);
-    });
+  if (const Oid table = std::exchange(looked_up, InvalidOid); OidIsValid(table) && is_between_rows())
+    pg::entry([&] { hide_computed_key(table); });
   return next_is_rowversion(type);
 }
 
@@ -139,17 +134,48 @@ void hook_into_worker() {
   memory->methods = &watching_methods;
 }
 
+void after_look_up(Oid table) {
+  static bool busy = false;
+  if (busy || !loaded()) return;
+  const pg::Swap<bool> once(busy, true);
+  hook_into_worker();
+  if (!subscription_is_ours()) return;
+  const LogicalRepMsgType command = engine::applied_change()->command;
+  if (table == MyLogicalRepWorker->relid && MyLogicalRepWorker->relstate == SUBREL_STATE_DATASYNC)
+    rules = new RowRules(table);  // The initial copy follows, and ends with the transaction.
+  else if (!has_seen_a_row && !OidIsValid(MyLogicalRepWorker->relid) &&
+           (command == LOGICAL_REP_MSG_INSERT || command == LOGICAL_REP_MSG_UPDATE ||
+            command == LOGICAL_REP_MSG_DELETE))
+    expects_a_row |= state_of(table) == SUBREL_STATE_READY;
+  looked_up = table;
+}
+
 Oid on_look_up(const char* name, Oid schema) {
   const Oid table = next_look_up != nullptr ? next_look_up(name, schema) : get_relname_relid(name, schema);
-  if (IsLogicalWorker() && MySubscription != nullptr && is_between_rows() && pg::entry(loaded)) {
-    hook_into_worker();
-    looked_up = table;
-  }
+  if (IsLogicalWorker() && MySubscription != nullptr && OidIsValid(table) && is_between_rows())
+    pg::entry([&] { after_look_up(table); });
   return table;
 }
 
+// This runs before each commit of a worker, whether or not any of the hooks above has been called.
+void test_hooks() {
+  if (!(loaded() || installed()) || !subscription_is_ours()) return;
+  engine::require_exports();
+  const engine::AppliedChange& change = *engine::applied_change();
+  pg::require_internals(
+      change.table == nullptr && (!in_remote_transaction || (change.command >= 'A' && change.command <= 'z')),
+      "the apply worker describes its changes in another way");
+  pg::require_internals(has_seen_a_row || !expects_a_row, "the apply worker has stored a row without T-SQL's rules");
+  looked_up = InvalidOid;
+  PG(RangeVarGetRelid(makeRangeVar(pstrdup("pg_catalog"), pstrdup("pg_class"), -1), NoLock, false));
+  pg::require_internals(looked_up == RelationRelationId, "the apply worker opens tables unnoticed");
+}
+
 void on_transaction(XactEvent event) {
-  if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_ABORT) leave_rules();
+  const bool commits = event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE;
+  if (commits || event == XACT_EVENT_ABORT) leave_rules();
+  if (commits && IsLogicalWorker() && MySubscription != nullptr && TransactionIdIsValid(GetTopTransactionIdIfAny()))
+    pg::entry(test_hooks);
   looked_up = InvalidOid;
 }
 
@@ -161,6 +187,7 @@ bool is_copy_as_tsql(const Node* statement) {
 }
 
 void copy_under_rules(const pg::Utility& utility) {
+  engine::require_exports();
   const RangeVar* table = AS(CopyStmt, utility.planned->utilityStmt)->relation;
   const RowRules table_rules(PG(RangeVarGetRelid(table, RowExclusiveLock, false)));
   PG(utility.run());
@@ -170,11 +197,7 @@ void watch_arriving_rows() {
   DefineCustomBoolVariable("ddlrepl.copy_as_tsql", "Makes COPY FROM store rows as replication does on Babelfish.",
                            "ddlrepl clone sets it.", &copy_as_tsql, false, PGC_SUSET,
                            GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE, nullptr, nullptr, nullptr);
-  if (engine::look_up_relation_hook() == nullptr || engine::is_rowversion_hook() == nullptr ||
-      engine::modify_row_hook() == nullptr || engine::applied_change() == nullptr ||
-      engine::apply_message_memory() == nullptr)
-    return;
-  next_look_up = std::exchange(*engine::look_up_relation_hook(), on_look_up);
+  if (engine::missing_export() == nullptr) next_look_up = std::exchange(*engine::look_up_relation_hook(), on_look_up);
   pg::listen(pg::Phase::tsql_rows, {.transaction = on_transaction});
 }
 

@@ -2,6 +2,8 @@
 
 #include "babelfish/engine.hpp"
 
+#include "pg/internals.hpp"
+
 extern "C" {
 #include "access/sysattr.h"
 }
@@ -23,6 +25,21 @@ struct ProtocolPlugin {
 };
 
 }  // namespace
+
+const char* missing_export() {
+  static const char* const missing = []() -> const char* {
+    for (const char* name :
+         {"relname_lookup_hook", "is_tsql_rowversion_or_timestamp_datatype_hook", "logicalrep_modify_slot_hook",
+          "apply_error_callback_arg", "ApplyMessageContext", "sql_dialect", "assign_sql_dialect"})
+      if (find<void>(name) == nullptr) return name;
+    return nullptr;
+  }();
+  return missing;
+}
+
+void require_exports() {
+  if (missing_export() != nullptr) pg::require_internals(false, std::string("it does not export ") + missing_export());
+}
 
 LookUpRelation* look_up_relation_hook() { return find<LookUpRelation>("relname_lookup_hook"); }
 
@@ -75,7 +92,11 @@ void mark_updated(EState* state, AttrNumber column) {
 
 void send_info(const char* text) {
   const auto* plugin = static_cast<ProtocolPlugin*>(*PG(find_rendezvous_variable("PLtsql_protocol_plugin")));
-  if (plugin != nullptr && plugin->send_info != nullptr) PG(plugin->send_info(0, 1, 0, text, 0));
+  // If the field does not point into the TDS library, the struct has changed, and the warning goes only to the log.
+  Dl_info place;
+  if (plugin != nullptr && dladdr(reinterpret_cast<void*>(plugin->send_info), &place) != 0 &&
+      pg::str(place.dli_fname).ends_with("babelfishpg_tds.so"))
+    PG(plugin->send_info(0, 1, 0, text, 0));
 }
 
 }  // namespace ddlrepl::babelfish::engine

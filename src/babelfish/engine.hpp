@@ -22,6 +22,10 @@ struct AppliedChange {
   LogicalRepRelMapEntry* table;  // It is null between rows.
 };
 
+// The name of something that storing rows needs and that this server lacks, or null.
+const char* missing_export();
+void require_exports();  // It fails if there is such a thing.
+
 // Each of these is null on a server that lacks it.
 LookUpRelation* look_up_relation_hook();
 IsRowversion* is_rowversion_hook();

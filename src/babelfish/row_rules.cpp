@@ -39,8 +39,8 @@ void on_invalidation(Datum, Oid table) {
 }
 
 bool is_rowversion(Oid type) {
-  const engine::IsRowversion test = *engine::is_rowversion_hook();
-  return test != nullptr && PG(test(type));
+  const engine::IsRowversion* hook = engine::is_rowversion_hook();
+  return hook != nullptr && *hook != nullptr && PG((*hook)(type));
 }
 
 TableTraits read_traits(Oid table) {

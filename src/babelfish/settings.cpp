@@ -1,6 +1,7 @@
 #include "babelfish/settings.hpp"
 
 #include "pg/compat.hpp"
+#include "pg/internals.hpp"
 #include "pg/session.hpp"
 
 extern "C" {
@@ -41,7 +42,9 @@ int& first_day_of_week() {
   static int* const variable = [] {
     const auto settings = pg::items<config_generic>(PG(pg::compat::all_settings()));
     const auto is_it = [](const config_generic* setting) { return strcmp(setting->name, kFirstDay) == 0; };
-    return reinterpret_cast<config_int*>(*std::ranges::find_if(settings, is_it))->variable;
+    const auto found = std::ranges::find_if(settings, is_it);
+    pg::require_internals(found != settings.end() && (*found)->vartype == PGC_INT, "it keeps DATEFIRST in another way");
+    return reinterpret_cast<config_int*>(*found)->variable;
   }();
   return *variable;
 }

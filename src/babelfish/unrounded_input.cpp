@@ -1,8 +1,32 @@
 #include "babelfish/unrounded_input.hpp"
 
+#include "pg/hooks.hpp"
+#include "pg/internals.hpp"
 #include "pg/relations.hpp"
 
+extern "C" {
+#include "utils/timestamp.h"
+}
+
 namespace ddlrepl::babelfish {
+namespace {
+
+Oid replaced = InvalidOid;  // the type's input function, while an UnroundedInput lives
+PGFunction rounding_input = nullptr;
+
+// A caller may keep this function for longer than the UnroundedInput lives.
+Datum read_small_datetime(PG_FUNCTION_ARGS) {
+  if (!OidIsValid(replaced)) return rounding_input(fcinfo);
+  return DirectFunctionCall3(timestamp_in, PG_GETARG_DATUM(0), ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
+}
+
+// Babelfish calls this hook for every function that is not PostgreSQL's own.
+void on_function(FmgrHookEventType event, FmgrInfo* function) {
+  if (event == FHET_START && function->fn_oid == replaced && function->fn_addr != read_small_datetime)
+    rounding_input = std::exchange(function->fn_addr, read_small_datetime);
+}
+
+}  // namespace
 
 Oid small_datetime_under(Oid type) {
   const auto* base = pg::cached<Form_pg_type>(TYPEOID, PG(getBaseType(type)));
@@ -12,17 +36,15 @@ Oid small_datetime_under(Oid type) {
 }
 
 UnroundedInput::UnroundedInput(Oid small_datetime) {
-  HeapTuple row = PG(SearchSysCache1(TYPEOID, ObjectIdGetDatum(small_datetime)));
-  // This reference belongs to no resource owner, so that it can be given up during an abort too.
-  entry_ = reinterpret_cast<CatCTup*>(reinterpret_cast<char*>(row) - offsetof(CatCTup, tuple));
-  entry_->refcount++;
-  PG(ReleaseSysCache(row));
-  own_input_ = std::exchange(pg::form<Form_pg_type>(row)->typinput, F_TIMESTAMP_IN);
+  static bool tested = false;
+  pg::listen(pg::Phase::unrounded_input, {.call = on_function});
+  replaced = pg::cached<Form_pg_type>(TYPEOID, small_datetime)->typinput;
+  char sample[] = "2000-01-01 00:00:01";
+  tested = tested || DatumGetTimestamp(PG(OidInputFunctionCall(replaced, sample, small_datetime, -1))) == USECS_PER_SEC;
+  if (!tested) replaced = InvalidOid;
+  pg::require_internals(tested, "it would round the seconds of a SMALLDATETIME");
 }
 
-UnroundedInput::~UnroundedInput() {
-  pg::form<Form_pg_type>(&entry_->tuple)->typinput = own_input_;
-  entry_->refcount--;
-}
+UnroundedInput::~UnroundedInput() { replaced = InvalidOid; }
 
 }  // namespace ddlrepl::babelfish

@@ -3,26 +3,17 @@
 
 #include "pg/error.hpp"
 
-extern "C" {
-#include "utils/catcache.h"
-}
-
 namespace ddlrepl::babelfish {
 
 // The OID of SMALLDATETIME if `type` is that or an alias of it, and otherwise InvalidOid.
 Oid small_datetime_under(Oid type);
 
-// While this lives, the type's text is read as a timestamp's is, which is how it was written. Only this process's
-// cached copy of the type's row changes.
+// While this lives, the type's text is read as a timestamp's is, which is how it was written.
 class UnroundedInput {
  public:
   explicit UnroundedInput(Oid small_datetime);
   ~UnroundedInput();
   UnroundedInput(const UnroundedInput&) = delete;
-
- private:
-  CatCTup* entry_;
-  Oid own_input_;
 };
 
 }  // namespace ddlrepl::babelfish

@@ -36,6 +36,7 @@ enum class Phase {
   tsql_session,     // follows a T-SQL session, and sends the changes that no statement has shown
   first_day,        // forgets which day of the week subscribers have been told of
   tsql_rows,        // puts T-SQL's rules in force for arriving rows
+  unrounded_input,  // keeps the seconds of an arriving SMALLDATETIME
   end
 };
 

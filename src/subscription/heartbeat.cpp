@@ -1,4 +1,6 @@
 #include <dlfcn.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <array>
 #include <chrono>
@@ -8,7 +10,7 @@
 
 #include "subscription/heartbeat.hpp"
 
-#include "pg/error.hpp"
+#include "pg/internals.hpp"
 
 extern "C" {
 #include "port/pg_bswap.h"
@@ -34,13 +36,21 @@ using StatusUpdate = std::array<char, 34>;
 constexpr std::size_t kPositionsAt = 1;
 constexpr std::size_t kTimeAt = 25;
 
+// The server has loaded libpq for the worker's connection.
+template <class Function>
+Function* libpq_function(const char* name) {
+  void* function = dlsym(RTLD_DEFAULT, name);
+  pg::require_internals(function != nullptr, "the apply worker does not use libpq");
+  return reinterpret_cast<Function*>(function);
+}
+
 struct Shared {
   std::mutex mutex;
   void* connection = nullptr;  // a PGconn, while replay is going on
   StatusUpdate update{'r'};    // It repeats the positions that the worker last reported.
   Clock::time_point sent_at = Clock::now();
-  int (*put)(void*, const char*, int) = nullptr;
-  int (*flush)(void*) = nullptr;
+  int (*put)(void*, const char*, int) = libpq_function<int(void*, const char*, int)>("PQputCopyData");
+  int (*flush)(void*) = libpq_function<int(void*)>("PQflush");
 };
 
 Shared* shared = nullptr;  // never freed: the thread runs until the process ends
@@ -53,7 +63,7 @@ void store(std::size_t offset, uint64 number) {
 
 // The caller holds the mutex.
 void send_if_due() {
-  if (shared->connection == nullptr || shared->put == nullptr || Clock::now() - shared->sent_at < kInterval) return;
+  if (shared->connection == nullptr || Clock::now() - shared->sent_at < kInterval) return;
   shared->sent_at = Clock::now();
   const auto since_2000 =
       std::chrono::system_clock::now().time_since_epoch() - std::chrono::days(POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE);
@@ -97,12 +107,19 @@ void follow_positions() {
   WalReceiverFunctions = &functions;
 }
 
+// The server's struct is private. Its first member is the PGconn, which `start` makes sure of.
+void* workers_connection() { return *reinterpret_cast<void**>(LogRepWorkerWalRcvConn); }
+
+bool is_mapped(void* address) {
+  return msync(reinterpret_cast<void*>(TYPEALIGN_DOWN(getpagesize(), address)), 1, MS_ASYNC) == 0;
+}
+
 void start() {
+  const auto backend_pid = libpq_function<int(void*)>("PQbackendPID");
+  pg::require_internals(is_mapped(workers_connection()) &&
+                            backend_pid(workers_connection()) == PG(walrcv_get_backend_pid(LogRepWorkerWalRcvConn)),
+                        "the apply worker's connection is not where it is expected");
   shared = new Shared;
-  shared->put = reinterpret_cast<decltype(shared->put)>(dlsym(RTLD_DEFAULT, "PQputCopyData"));
-  shared->flush = reinterpret_cast<decltype(shared->flush)>(dlsym(RTLD_DEFAULT, "PQflush"));
-  if (shared->flush == nullptr) shared->put = nullptr;
-  if (shared->put == nullptr) return;
   follow_positions();
   PG(before_shmem_exit([](int, Datum) { use(nullptr); }, 0));  // runs before the worker closes the connection
   sigset_t all;
@@ -112,7 +129,7 @@ void start() {
   try {
     std::thread(beat).detach();
   } catch (const std::system_error&) {
-    shared->put = nullptr;  // replay works without it
+    // Replay works without it, unless one statement outlasts the timeout.
   }
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
@@ -122,7 +139,7 @@ void start() {
 Heartbeat::Heartbeat() {
   if (LogRepWorkerWalRcvConn == nullptr) return;  // a parallel worker: its leader has the connection
   if (shared == nullptr) start();
-  use(*reinterpret_cast<void**>(LogRepWorkerWalRcvConn));  // its first member, in every supported version
+  use(workers_connection());
 }
 
 Heartbeat::~Heartbeat() {

@@ -4,6 +4,7 @@ import fcntl
 import os
 import re
 import subprocess
+from contextlib import ExitStack
 from pathlib import Path
 
 from .batches import write_batches
@@ -37,10 +38,16 @@ class Build:
             done = self._make("--keep-going", *self._batched_objects(), *arguments, check=False)
             if done.returncode == 0:
                 return done
-            for name in re.findall(r"\*\*\* \[.*(batches/\S+)\.o\]", done.stderr):
-                print(f"{name}.cpp does not compile as one, so its files are compiled singly")
-                (self.folder / f"{name}.failed").touch()
-            return self._make(*self._batched_objects(), *arguments, check=check)
+            names = re.findall(r"\*\*\* \[.*(batches/\S+)\.o\]", done.stderr)
+            with ExitStack() as undo:
+                for name in names:
+                    print(f"{name}.cpp does not compile as one, so its files are compiled singly")
+                    (self.folder / f"{name}.failed").touch()
+                    undo.callback((self.folder / f"{name}.failed").unlink)
+                done = self._make(*self._batched_objects(), *arguments, check=check)
+                if done.returncode == 0:  # Otherwise the fault lies in a file, and the batch gets another chance.
+                    undo.pop_all()
+            return done
 
     def _make(self, *arguments: str, check: bool) -> "subprocess.CompletedProcess[str]":
         jobs = f"-j{len(os.sched_getaffinity(0))}"

@@ -68,18 +68,19 @@ class Workspace:
 
     def installation_without(self, original: Installation, extension: str) -> Installation:
         """Another copy of an installation, which lacks an extension."""
-        installation = self._copy_of(original)
+        installation = self.copy_of(original)
         installation.install_ddlrepl()
         (installation.sharedir / "extension" / f"{extension}.control").unlink()
         return installation
 
     def installation_of_release(self, original: Installation, source: Path) -> Installation:
         """Another copy of an installation, with an earlier ddlrepl. Its `install_ddlrepl` upgrades it."""
-        installation = self._copy_of(original)
+        installation = self.copy_of(original)
         installation.install_earlier_ddlrepl(source)
         return installation
 
-    def _copy_of(self, original: Installation) -> Installation:
+    def copy_of(self, original: Installation) -> Installation:
+        """Another copy of an installation, without ddlrepl."""
         installation = Installation(original.pg_config, self.folder("copy"), original.sanitize)
         installation.copy_server()
         (installation.root / "template").symlink_to(original.root / "template")

@@ -3,6 +3,7 @@
 #include "babelfish/engine.hpp"
 #include "catalog/publications.hpp"
 #include "pg/hooks.hpp"
+#include "pg/internals.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 
@@ -88,6 +89,7 @@ void prepare_function(FmgrInfo* function) {
   static const int usual_output = bytea_output;
   bytea_output = translates ? BYTEA_OUTPUT_ESCAPE : usual_output;
   if (!translates) return;
+  pg::require_internals(babelfish::engine::is_rowversion_hook() != nullptr, "it has no hook for ROWVERSION");
   static auto* names = new std::map<Oid, std::string>;
   if (!names->contains(function->fn_oid)) (*names)[function->fn_oid] = pg::str(PG(get_func_name(function->fn_oid)));
   const std::string& name = names->at(function->fn_oid);
@@ -110,7 +112,7 @@ bool is_left_out(Oid type) { return next_is_rowversion(type) && !pg::entry(serve
 void hook_into_sender() {
   if (next_is_rowversion != nullptr) return;
   babelfish::engine::IsRowversion* hook = babelfish::engine::is_rowversion_hook();
-  if (*hook != nullptr) next_is_rowversion = std::exchange(*hook, is_left_out);
+  if (hook != nullptr && *hook != nullptr) next_is_rowversion = std::exchange(*hook, is_left_out);
 }
 
 void on_transaction(XactEvent) {
@@ -126,8 +128,7 @@ void on_analyzed() {
 }  // namespace
 
 void watch_senders() {
-  if (babelfish::engine::is_rowversion_hook() != nullptr)
-    pg::listen(pg::Phase::sent_values, {.analyzed = on_analyzed, .call = on_function, .transaction = on_transaction});
+  pg::listen(pg::Phase::sent_values, {.analyzed = on_analyzed, .call = on_function, .transaction = on_transaction});
 }
 
 }  // namespace ddlrepl::translate
