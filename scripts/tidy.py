@@ -13,7 +13,7 @@ FLAGS = ["-std=c++20", "-Wall", "-Wextra", "-Wno-unused-parameter", "-D_GNU_SOUR
 
 
 def main() -> int:
-    everything = [*SOURCE.glob("src/**/*.cpp"), *SOURCE.glob("test/unit/*.cpp")]
+    everything = [*SOURCE.glob("src/**/*.cpp"), *SOURCE.glob("test/*/*.cpp")]
     files = {Path(name).resolve() for name in sys.argv[1:] or everything}
     # This file only compiles Catch2's own main function.
     files.discard(SOURCE / "test/unit/main.cpp")

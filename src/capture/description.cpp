@@ -70,9 +70,10 @@ bool is_sent_as_definitions(const SchemaStatement& statement) {
 std::vector<core::Command> definitions_of(const Subjects& created) {
   core::Strings definition;
   for (const Subject& subject : created)
-    if (pg::is_relation(subject.address) && subject.address.objectId == subject.place.table)
-      for (auto* define : {catalog::define_table, catalog::define_parents, catalog::define_foreign_keys})
-        core::add_all(definition, define(subject.place.table));
+    if (pg::is_relation(subject.address) && subject.address.objectId == subject.place.table) {
+      const catalog::TableDefinition read = catalog::define_table(subject.place.table);
+      for (const core::Strings& part : {read.table, read.parents, read.foreign_keys}) core::add_all(definition, part);
+    }
   return catalog::qualified_steps(definition);
 }
 

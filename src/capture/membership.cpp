@@ -73,12 +73,14 @@ void Membership::describe_entering(const Before& before, const core::Strings& ga
   for (const std::string& name : gained)
     if (!core::contains(before.in_scope, name)) entry.entering.push_back(name);
   if (entry.entering.empty()) return;
-  entry.definition = catalog::define_table(before.table);
+  const catalog::TableDefinition definition = catalog::define_table(before.table);
+  entry.definition = definition.table;
   if (before.table != attached_ && std::ranges::all_of(catalog::parents_of(before.table), [&](Oid parent) {
         return core::overlap(in_scope(parent, tables.publications()), entry.entering);
       }))
-    entry.ties = catalog::define_parents(before.table);
-  for (std::string& tie : catalog::define_surroundings(before.table)) entry.ties.push_back(std::move(tie));
+    entry.ties = definition.parents;
+  for (const core::Strings& ties : {definition.foreign_keys, definition.surroundings})
+    entry.ties.insert(entry.ties.end(), ties.begin(), ties.end());
   core::add_all(new_schemas, {entry.name.schema});
 }
 

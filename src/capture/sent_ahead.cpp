@@ -24,7 +24,7 @@ void send_table_ahead(SchemaStatement& statement, Oid table) {
   TableChanges tables(publications);
   Translation translation(tables, {});
   tables.add_new(table);
-  core::Strings definition = catalog::define_table(table);
+  core::Strings definition = catalog::define_table(table).table;
   // The TOAST table is not there yet, so its options come from the statement.
   for (DefElem* option : pg::items<DefElem>(AS(CreateTableAsStmt, statement.tree)->into->options))
     if (option->defnamespace != nullptr)
@@ -43,7 +43,7 @@ void send_table_ahead(SchemaStatement& statement, Oid table) {
 void replace_table_sent_ahead(SchemaStatement& statement) {
   const Oid table = std::exchange(statement.sent_ahead, InvalidOid);
   PG(CommandCounterIncrement());
-  core::Strings definition = catalog::define_table(table);
+  core::Strings definition = catalog::define_table(table).table;
   if (std::ranges::equal(statement.event.context.steps(), definition, {}, &core::Command::sql)) return;
   definition.insert(definition.begin(), "DROP TABLE " + pg::qualified(pg::name_of(table)));
   TableChanges tables(*statement.publications);

@@ -9,10 +9,12 @@ extern "C" {
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_constraint.h"
-#include "catalog/pg_depend.h"
+#include "catalog/pg_collation.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_language.h"
 #include "catalog/pg_largeobject_metadata.h"
+#include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_publication.h"
 #include "utils/array.h"
@@ -20,6 +22,8 @@ extern "C" {
 
 namespace ddlrepl::catalog {
 namespace {
+
+const Grantees kAllGrantees;
 
 // An account with more values than this is cut short, so that no statement is refused for the size of its event.
 constexpr std::size_t kMostValues = 200000;
@@ -46,27 +50,62 @@ bool is_inherited(const Subject& subject) {
          PG(get_rel_relispartition(subject.place.table));
 }
 
-// The number of a relation's columns, dropped ones included. An index or a sequence has none to describe.
-AttrNumber column_count(const ObjectAddress& object) {
-  const auto* relation = pg::is_relation(object) ? pg::cached<Form_pg_class>(RELOID, object.objectId) : nullptr;
-  if (relation == nullptr || relation->relkind == RELKIND_INDEX || relation->relkind == RELKIND_PARTITIONED_INDEX ||
-      relation->relkind == RELKIND_SEQUENCE)
-    return 0;
-  return relation->relnatts;
+// An index or a sequence has none to describe.
+bool has_columns(const ObjectAddress& object) {
+  const char kind = pg::is_relation(object) ? PG(get_rel_relkind(object.objectId)) : '\0';
+  return kind != '\0' && kind != RELKIND_INDEX && kind != RELKIND_PARTITIONED_INDEX && kind != RELKIND_SEQUENCE;
 }
 
-std::vector<ObjectAddress> owners_of(const ObjectAddress& object) {
-  const pg::OpenRelation depend(DependRelationId, AccessShareLock);
-  pg::Scan scan(depend, DependDependerIndexId,
-                {{Anum_pg_depend_classid, F_OIDEQ, ObjectIdGetDatum(object.classId)},
-                 {Anum_pg_depend_objid, F_OIDEQ, ObjectIdGetDatum(object.objectId)},
-                 {Anum_pg_depend_objsubid, F_INT4EQ, Int32GetDatum(object.objectSubId)}},
-                nullptr);
-  std::vector<ObjectAddress> owners;
-  while (HeapTuple row = scan.next())
-    if (const auto* edge = pg::form<Form_pg_depend>(row); edge->deptype != DEPENDENCY_NORMAL)
-      owners.push_back({edge->refclassid, edge->refobjid, edge->refobjsubid});
-  return owners;
+std::vector<pg::CatalogRow> columns_of(const ObjectAddress& object) {
+  return has_columns(object) ? pg::column_rows(object.objectId) : std::vector<pg::CatalogRow>();
+}
+
+AttrNumber number_of(const pg::CatalogRow& column) { return column.form<Form_pg_attribute>()->attnum; }
+const char* name_of(const pg::CatalogRow& column) { return NameStr(column.form<Form_pg_attribute>()->attname); }
+
+// The arguments of an extension's function may differ between the versions of that extension.
+std::string dependency_name(const ObjectAddress& object) {
+  if (object.classId == ProcedureRelationId && OidIsValid(PG(getExtensionOfObject(object.classId, object.objectId))))
+    return "function " + pg::qualified({pg::schema_name(PG(get_func_namespace(object.objectId))),
+                                        PG(get_func_name(object.objectId))});
+  const core::Object described = describe(object, {}, core::Action::changed);
+  // A DBA may have made a table partitioned on the subscriber, or a view of it.
+  return (object.classId == RelationRelationId ? "relation" : described.type) + ' ' + described.identity;
+}
+
+// What the object's names have resolved to. Built-in objects are never recorded, and the indexes and constraints that
+// the server picks by itself may be ones that a DBA has added. Babelfish records pg_index, which names no object.
+void add_dependencies(const ObjectAddress& object, core::Properties& properties) {
+  static const std::set<Oid> kLeftOut{NamespaceRelationId, ConstraintRelationId, ExtensionRelationId,
+                                      LanguageRelationId, IndexRelationId};
+  std::set<std::pair<Oid, Oid>> used;
+  for (const FormData_pg_depend& edge : edges_from(object))
+    if (edge.objsubid == 0 && edge.deptype == DEPENDENCY_NORMAL && edge.refobjid >= FirstNormalObjectId &&
+        !kLeftOut.contains(edge.refclassid))
+      used.emplace(edge.refclassid, edge.refobjid);
+  if (!used.empty()) used.erase({RelationRelationId, place_of(object).value_or(Place{}).table});
+  std::map<const char*, std::set<std::string>> names;
+  for (const auto& [catalog, oid] : used)
+    names[catalog == TypeRelationId || catalog == CollationRelationId ? core::property::kTypesUsed : "dependencies"]
+        .insert(dependency_name({catalog, oid, 0}));
+  for (const auto& [property, sorted] : names) properties[property] = core::join({sorted.begin(), sorted.end()}, ", ");
+}
+
+// The state of an object or a column, with everything marked as changed. Privileges are read only if `grantees` is
+// given.
+core::State state_of(Reader& reader, const ObjectAddress& object, bool with_sql, const Grantees* grantees) {
+  const std::optional<pg::CatalogRow> row = pg::row_of(object);
+  if (!row) return {};
+  core::State state{.changed = reader.properties(*row, with_sql)};
+  if (grantees != nullptr) state.privileges = privileges_on(*row, *grantees);
+  // A constraint's expression and key already name all that it depends on.
+  if (object.objectSubId == 0 && object.classId != ConstraintRelationId) add_dependencies(object, state.changed);
+  return state;
+}
+
+core::State state_before(const ObjectAddress& object) {
+  Reader reader(core::kForOutcome);
+  return state_of(reader, object, false, nullptr);
 }
 
 // Empty for an object that is not worth naming. Call this just before the object goes.
@@ -128,13 +167,13 @@ std::optional<ObjectAddress> find_by_address(const core::ObjectOutcome& wanted) 
 // When the server reports a change, its caches still show the object as it was.
 Changes::Altered& Changes::touch(const ObjectAddress& object) {
   const auto [entry, is_first] = altered_.try_emplace({object.classId, object.objectId});
-  if (is_first) entry->second.before.changed = Describer().object({object.classId, object.objectId, 0}, false);
+  if (is_first) entry->second.before = state_before({object.classId, object.objectId, 0});
   return entry->second;
 }
 
 Changes::Column& Changes::touch_column(Oid table, AttrNumber number, bool is_new) {
   const auto [entry, is_first] = touch(pg::relation_address(table)).columns.try_emplace(number);
-  if (is_first && !is_new) entry->second.before.changed = Describer().column(table, number, false);
+  if (is_first && !is_new) entry->second.before = state_before({RelationRelationId, table, number});
   return entry->second;
 }
 
@@ -147,11 +186,10 @@ void Changes::watch_privileges(const std::vector<ObjectAddress>& objects, std::s
         altered_.contains(key))
       continue;
     const pg::Scratch scratch;
-    Altered& altered = touch(object);
-    altered.before.privileges = privileges_on(object, grantees_);
-    for (AttrNumber number = column_count(object); number > 0; number--)
-      if (auto privileges = privileges_on({object.classId, object.objectId, number}, grantees_); !privileges.empty())
-        touch_column(object.objectId, number, false).before.privileges = std::move(privileges);
+    if (const auto row = pg::row_of(object)) touch(object).before.privileges = privileges_on(*row, grantees_);
+    for (const pg::CatalogRow& column : columns_of(object))
+      if (auto privileges = privileges_on(column, grantees_); !privileges.empty())
+        touch_column(object.objectId, number_of(column), false).before.privileges = std::move(privileges);
   }
 }
 
@@ -172,7 +210,10 @@ void Changes::note_created(const ObjectAddress& object) {
 void Changes::note_dropped(const ObjectAddress& object) {
   dropped_anything_ = true;
   if (!watches_drops_) return;
-  dropped_.push_back({.address = object, .label = label_of_dropped(object), .part_of = owners_of(object)});
+  dropped_.push_back({.address = object, .label = label_of_dropped(object)});
+  for (const FormData_pg_depend& edge : edges_from(object))
+    if (edge.objsubid == object.objectSubId && edge.deptype != DEPENDENCY_NORMAL)
+      dropped_.back().part_of.push_back({edge.refclassid, edge.refobjid, edge.refobjsubid});
 }
 
 void Changes::note(ObjectAccessType access, const ObjectAddress& object) {
@@ -187,43 +228,40 @@ void Changes::note(ObjectAccessType access, const ObjectAddress& object) {
     touch({catalog, object.objectId, 0});
 }
 
-core::ObjectOutcome Changes::account_of_new(const Subject& subject, Describer& describer) const {
+core::ObjectOutcome Changes::account_of_new(const Subject& subject, Reader& reader) const {
   const ObjectAddress& object = subject.address;
   core::ObjectOutcome account{.type = subject.object.type, .identity = subject.object.identity, .created = true};
-  account.state = {.changed = describer.object(object, true), .privileges = privileges_on(object, std::nullopt)};
-  for (AttrNumber number = column_count(object); number > 0; number--)
-    if (core::Properties column = describer.column(object.objectId, number, true); !column.empty())
-      account.columns[PG(get_attname(object.objectId, number, false))].changed = std::move(column);
+  account.state = state_of(reader, object, true, &kAllGrantees);
+  for (const pg::CatalogRow& column : columns_of(object))
+    account.columns[name_of(column)].changed = reader.properties(column, true);
   return account;
 }
 
-core::ObjectOutcome Changes::account_of_altered(const Subject& subject, const Altered& altered,
-                                                Describer& describer) const {
+core::ObjectOutcome Changes::account_of_altered(const Subject& subject, const Altered& altered, Reader& reader) const {
   const ObjectAddress& object = subject.address;
   core::ObjectOutcome account{.type = subject.object.type, .identity = subject.object.identity};
-  const auto privileges = [&](AttrNumber number) {
-    return grantees_ ? privileges_on({object.classId, object.objectId, number}, grantees_)
-                     : std::vector<core::Privilege>();
-  };
+  const Grantees* grantees = grantees_ ? &grantees_ : nullptr;
   core::State before = altered.before;
   // A routine that is replaced keeps its owner, and all the rest is as the statement has written it.
   if (altered.replaced)
     std::erase_if(before.changed, [](const auto& entry) { return entry.first != core::property::kOwner; });
-  account.state = core::mark_changes(before, {.changed = describer.object(object, false), .privileges = privileges(0)});
+  account.state = core::mark_changes(before, state_of(reader, object, false, grantees));
 
-  for (AttrNumber number = column_count(object); number > 0; number--) {
-    const auto touched = altered.columns.find(number);
-    core::State after{.privileges = privileges(number)};
-    if (touched == altered.columns.end() && after.privileges.empty()) continue;
-    Column column = touched == altered.columns.end()
-                        ? Column{{.changed = describer.column(object.objectId, number, false)}}
-                        : touched->second;
-    after.changed = describer.column(object.objectId, number, column.has_new_default);
+  // A column that gains its first privilege has not been touched so far.
+  std::map<AttrNumber, Column> columns = altered.columns;
+  if (grantees_)
+    for (const pg::CatalogRow& column : columns_of(object))
+      if (!columns.contains(number_of(column)) && !privileges_on(column, grantees_).empty())
+        columns[number_of(column)].before.changed = reader.properties(column, false);
+  if (!columns.empty() && !has_columns(object)) return account;
+  for (auto& entry : columns) {
+    auto& [number, column] = entry;
+    core::State after = state_of(reader, {object.classId, object.objectId, number}, column.has_new_default, grantees);
     if (after.changed.empty()) continue;  // The column has been dropped.
     // A change of type stores the default anew, whoever has set it.
     if (!column.before.changed.empty() && column.before.changed["type"] != after.changed["type"])
       after.changed.erase(core::property::kDefault);
-    account.columns[PG(get_attname(object.objectId, number, false))] =
+    account.columns[pg::str(PG(get_attname(object.objectId, entry.first, false)))] =
         core::mark_changes(column.before, std::move(after));
   }
   return account;
@@ -232,7 +270,7 @@ core::ObjectOutcome Changes::account_of_altered(const Subject& subject, const Al
 void Changes::each_account(const std::vector<Subject>& created, const Publications& publications,
                            const std::function<void(const Subject&, core::ObjectOutcome)>& take) const {
   if (created.empty() && altered_.empty()) return;
-  Describer describer;
+  Reader reader(core::kForOutcome);
   const auto counts = [](const Subject& subject) {
     return subject.exists && !subject.local && is_compared(subject.address.classId) &&
            !is_implied_constraint(subject.address);
@@ -240,7 +278,7 @@ void Changes::each_account(const std::vector<Subject>& created, const Publicatio
   for (const Subject& subject : created) {
     const pg::Scratch scratch;
     if (counts(subject) && !altered_.contains({subject.address.classId, subject.address.objectId}))
-      take(subject, account_of_new(subject, describer));
+      take(subject, account_of_new(subject, reader));
   }
   for (const auto& [key, altered] : altered_) {
     const pg::Scratch scratch;
@@ -248,7 +286,7 @@ void Changes::each_account(const std::vector<Subject>& created, const Publicatio
     // A row type or an array type only follows the object that it belongs to.
     if (object.classId == TypeRelationId && !place_of(object)) continue;
     const Subject subject = subject_for(object, core::Action::changed, publications);
-    if (counts(subject)) take(subject, account_of_altered(subject, altered, describer));
+    if (counts(subject)) take(subject, account_of_altered(subject, altered, reader));
   }
 }
 
@@ -299,20 +337,14 @@ core::Outcome Changes::to_compare(const std::vector<Subject>& created,
 std::optional<core::ObjectOutcome> present_state(const core::ObjectOutcome& wanted) {
   const std::optional<ObjectAddress> object = find_by_address(wanted);
   if (!object || !OidIsValid(object->objectId) || !is_compared(object->classId)) return std::nullopt;
-  Describer describer;
-  const auto kept = [](const core::State& state) { return core::mark_changes(state, state); };
-  core::ObjectOutcome account{.type = wanted.type, .identity = wanted.identity};
-  account.state =
-      kept({.changed = describer.object(*object, wanted.created), .privileges = privileges_on(*object, std::nullopt)});
-  for (const auto& column : wanted.columns) {
-    const AttrNumber number = pg::is_relation(*object)
-                                  ? PG(get_attnum(object->objectId, column.first.substr(0, NAMEDATALEN - 1).c_str()))
-                                  : InvalidAttrNumber;
-    if (number > 0)
-      account.columns[column.first] =
-          kept({.changed = describer.column(object->objectId, number, true),
-                .privileges = privileges_on({object->classId, object->objectId, number}, std::nullopt)});
-  }
+  Reader reader(core::kForOutcome);
+  const auto kept = [&](AttrNumber number, bool with_sql) {
+    const core::State state = state_of(reader, {object->classId, object->objectId, number}, with_sql, &kAllGrantees);
+    return core::mark_changes(state, state);
+  };
+  core::ObjectOutcome account{.type = wanted.type, .identity = wanted.identity, .state = kept(0, wanted.created)};
+  for (const pg::CatalogRow& column : columns_of(*object))
+    if (wanted.columns.contains(name_of(column))) account.columns[name_of(column)] = kept(number_of(column), true);
   return account;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "catalog/privileges.hpp"
-#include "catalog/properties.hpp"
+#include "catalog/reader.hpp"
 #include "catalog/subjects.hpp"
 
 namespace ddlrepl::catalog {
@@ -41,7 +41,7 @@ class Changes {
   struct Dropped {
     ObjectAddress address;
     std::string label;
-    std::vector<ObjectAddress> part_of;  // the objects that take it along even without CASCADE
+    std::vector<ObjectAddress> part_of{};  // the objects that take it along even without CASCADE
   };
 
   Altered& touch(const ObjectAddress& object);
@@ -49,8 +49,8 @@ class Changes {
   void note_created(const ObjectAddress& object);
   void note_dropped(const ObjectAddress& object);
 
-  core::ObjectOutcome account_of_new(const Subject& subject, Describer& describer) const;
-  core::ObjectOutcome account_of_altered(const Subject& subject, const Altered& altered, Describer& describer) const;
+  core::ObjectOutcome account_of_new(const Subject& subject, Reader& reader) const;
+  core::ObjectOutcome account_of_altered(const Subject& subject, const Altered& altered, Reader& reader) const;
 
   // Calls `take` with each new or altered object that can be compared, and its account.
   void each_account(const std::vector<Subject>& created, const Publications& publications,

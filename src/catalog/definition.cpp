@@ -1,272 +1,305 @@
 #include "catalog/definition.hpp"
 
-#include "catalog/table_writer.hpp"
+#include "catalog/objects.hpp"
+#include "catalog/reader.hpp"
 #include "pg/sql.hpp"
 
 extern "C" {
-#include "access/reloptions.h"
-#include "access/toast_compression.h"
-#include "catalog/dependency.h"
-#include "catalog/pg_depend.h"
-#include "catalog/pg_description.h"
-#include "catalog/pg_foreign_table.h"
-#include "catalog/pg_sequence.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_policy.h"
+#include "catalog/pg_rewrite.h"
 #include "catalog/pg_statistic_ext.h"
-#include "commands/defrem.h"
-#include "commands/tablespace.h"
-#include "foreign/foreign.h"
+#include "catalog/pg_trigger.h"
 }
 
-// A subscriber compares these statements with its own for a table that it has already, so their text has to stay the
-// same from one version of ddlrepl to the next.
+// A subscriber compares the statements in `table` with its own for a table that it has already, so their text has to
+// stay the same from one version of ddlrepl to the next.
 
 namespace ddlrepl::catalog {
 namespace {
 
-enum Rank { kSequences, kTable, kSettings, kConstraints, kIndexes, kIndexSettings, kComments };
+// Statements are put in order of their rank, and then of their text.
+enum Rank {
+  kSequences,
+  kTable,
+  kSettings,
+  kConstraints,
+  kIndexes,
+  kIndexSettings,
+  kComments,
+  kForeignKeys,
+  kTies,
+  kSwitches,
+  kOwners,
+  kGrants
+};
 
-constexpr char kNotNullConstraint = 'n';  // from 18 on
+std::string clause(const std::string& before, const std::string& value, const char* after = "") {
+  return value.empty() ? "" : before + value + after;
+}
 
-// An array of name=value as a clause, or nothing. pg_attver is a version stamp that each server sets for itself.
-std::string options_clause(const std::string& keyword, pg::Field array, const char* prefix = "") {
-  if (!array) return "";
+std::string in_capitals(std::string words) {
+  for (char& letter : words) letter = static_cast<char>(pg_ascii_toupper(letter));
+  return words;
+}
+
+std::string options_clause(const std::string& keyword, const std::string& array, const char* prefix = "") {
   core::Strings options;
-  for (DefElem* option : pg::items<DefElem>(PG(untransformRelOptions(*array))))
-    if (strcmp(option->defname, "pg_attver") != 0)
-      options.push_back(prefix + pg::identifier(option->defname) + (keyword == "OPTIONS" ? " " : " = ") +
-                        pg::literal(PG(defGetString(option))));
-  return options.empty() ? "" : ' ' + keyword + " (" + core::join(options, ", ") + ')';
+  for (const auto& [name, value] : core::options_in(array))
+    options.push_back(prefix + pg::identifier(name) + (keyword == "OPTIONS" ? " " : " = ") + pg::literal(value));
+  return clause(' ' + keyword + " (", core::join(options, ", "), ")");
 }
 
-pg::Field relation_options(Oid relation) {
-  const auto rows = pg::catalog_rows(RelationRelationId, ClassOidIndexId, Anum_pg_class_oid, relation);
-  return rows.empty() ? pg::Field() : rows.front().field(Anum_pg_class_reloptions);
+std::string tablespace_clause(const NamedObject& relation) {
+  return relation["tablespace"].empty() ? "" : " TABLESPACE " + pg::identifier(relation["tablespace"]);
 }
 
-std::string tablespace_clause(Oid tablespace) {
-  return OidIsValid(tablespace) ? " TABLESPACE " + pg::identifier(pg::str(PG(get_tablespace_name(tablespace)))) : "";
+std::string persistence_of(const NamedObject& relation) { return relation["persistence"].empty() ? "" : "UNLOGGED "; }
+std::string name_in_sql(const NamedObject& object) { return pg::identifier(object["name"]); }
+
+std::string sequence_options(const NamedObject& sequence) {
+  return " START " + sequence["start"] + " INCREMENT " + sequence["increment"] + " MINVALUE " + sequence["minimum"] +
+         " MAXVALUE " + sequence["maximum"] + " CACHE " + sequence["cache"] +
+         (sequence["cycle"].empty() ? "" : " CYCLE");
 }
 
-std::string sequence_options(const FormData_pg_sequence& sequence) {
-  return "START " + std::to_string(sequence.seqstart) + " INCREMENT " + std::to_string(sequence.seqincrement) +
-         " MINVALUE " + std::to_string(sequence.seqmin) + " MAXVALUE " + std::to_string(sequence.seqmax) + " CACHE " +
-         std::to_string(sequence.seqcache) + (sequence.seqcycle ? " CYCLE" : "");
+bool has_bounds_within(const NamedObject& sequence, const std::string& type) {
+  const int64 most = type == "smallint" ? PG_INT16_MAX : type == "integer" ? PG_INT32_MAX : PG_INT64_MAX;
+  return std::stoll(sequence["minimum"]) >= -most - 1 && std::stoll(sequence["maximum"]) <= most;
 }
 
-bool has_bounds_within(const FormData_pg_sequence& sequence, Oid type) {
-  const int64 most = type == INT2OID ? PG_INT16_MAX : type == INT4OID ? PG_INT32_MAX : PG_INT64_MAX;
-  return sequence.seqmin >= -most - 1 && sequence.seqmax <= most;
-}
+class TableWriter {
+ public:
+  explicit TableWriter(Oid table) : oid_(table), table_(reader_.object(pg::relation_address(table))) {}
+  TableDefinition write();
 
-const char* storage_name(char storage) {
-  return storage == TYPSTORAGE_PLAIN      ? "PLAIN"
-         : storage == TYPSTORAGE_EXTERNAL ? "EXTERNAL"
-         : storage == TYPSTORAGE_MAIN     ? "MAIN"
-                                          : "EXTENDED";
+ private:
+  std::vector<NamedObject> parts(Oid catalog, AttrNumber table_column);
+  void add(Rank rank, const std::string& statement) { statements_.emplace(rank, statement); }
+  void alter(Rank rank, const std::string& change) { add(rank, clause("ALTER TABLE " + table_.name.identity, change)); }
+  void add_comment(const NamedObject& object, Rank rank = kComments);
+  void add_grants(const NamedObject& object, const std::string& on);
+  void write_constraints();
+  void write_indexes();
+  void write_sequences();
+  std::string define_column(const NamedObject& column);
+  std::string identity_clause(const NamedObject& column);
+  void write_table();
+  void write_surroundings();
+
+  Reader reader_{core::kForDefinition};
+  pg::FreshSnapshot snapshot_;
+  pg::Scratch scratch_;
+  Oid oid_;
+  NamedObject table_;
+  std::map<std::string, NamedObject> identities_;  // their sequences, by the identity of the column
+  core::Properties not_null_names_;                // by the name of the column
+  std::set<std::string> indexes_of_constraints_;
+  std::set<std::pair<Rank, std::string>> statements_;
+};
+
+// The first column of each of these catalogs holds the object's OID.
+std::vector<NamedObject> TableWriter::parts(Oid catalog, AttrNumber table_column) {
+  std::vector<NamedObject> found;
+  for (const pg::CatalogRow& row : pg::catalog_rows(catalog, {{table_column, oid_}}))
+    found.push_back(reader_.object(
+        {catalog == IndexRelationId ? RelationRelationId : catalog, DatumGetObjectId(*row.field(1)), 0}));
+  return found;
 }
 
 // COMMENT ON has other words for some kinds of object than the server's descriptions have.
-std::string comment_keyword(std::string type) {
-  if (type == "table constraint") return "CONSTRAINT";
-  if (type == "statistics object") return "STATISTICS";
-  if (type.ends_with(" column")) return "COLUMN";
-  for (char& letter : type) letter = static_cast<char>(pg_ascii_toupper(letter));
-  return type;
+void TableWriter::add_comment(const NamedObject& object, Rank rank) {
+  const std::string& type = object.name.type;
+  const std::string word = type == "table constraint"    ? "constraint"
+                           : type == "statistics object" ? "statistics"
+                                                         : type;
+  if (!object["comment"].empty())
+    add(rank, "COMMENT ON " + in_capitals(word) + ' ' + object.name.identity + " IS " + pg::literal(object["comment"]));
 }
 
-class TableDefinition {
- public:
-  explicit TableDefinition(TableWriter& writer) : writer_(writer), constraints_(writer.constraints()) {}
+void TableWriter::add_grants(const NamedObject& object, const std::string& on) {
+  for (const core::Grant& grant : object.grants)
+    if (grant.grantee != pg::identifier(table_["owner"]))
+      add(kGrants,
+          "GRANT " + grant.privilege + on + " TO " + grant.grantee + (grant.is_grantable ? " WITH GRANT OPTION" : ""));
+}
 
-  void write() {
-    write_sequences();
-    write_table();
-    write_constraints();
-    write_indexes();
-    for (const pg::CatalogRow& row : pg::catalog_rows(StatisticExtRelationId, StatisticExtRelidIndexId,
-                                                      Anum_pg_statistic_ext_stxrelid, writer_.oid())) {
-      const Oid statistics = row.form<Form_pg_statistic_ext>()->oid;
-      writer_.add(kIndexes, server_text(pg_get_statisticsobjdef, statistics));
-      write_comments(StatisticExtRelationId, statistics);
+void TableWriter::write_constraints() {
+  for (const NamedObject& constraint : parts(ConstraintRelationId, Anum_pg_constraint_conrelid)) {
+    const std::string kind = constraint["kind"];
+    if (kind == "t" || (kind == "f" && !constraint["parent"].empty())) continue;
+    add_comment(constraint, kind == "f" ? kForeignKeys : kComments);
+    indexes_of_constraints_.insert(constraint["index"]);
+    if (kind == "n") {  // From 18 on. Its name is given only if it is not the one that the server would choose.
+      if (constraint["name"] != table_["name"] + '_' + constraint["columns"] + "_not_null")
+        not_null_names_[constraint["columns"]] = name_in_sql(constraint);
+    } else if (!constraint["definition"].empty()) {
+      alter(kind == "f" ? kForeignKeys : kConstraints,
+            " ADD CONSTRAINT " + name_in_sql(constraint) + ' ' + constraint["definition"]);
+    } else if (IsolationUsesXactSnapshot()) {  // pg_get_constraintdef reads with the transaction's snapshot.
+      pg::fail({.sqlstate = ERRCODE_T_R_SERIALIZATION_FAILURE,
+                .text = "table " + table_.name.identity + " has gained a constraint since this transaction began",
+                .hint = "Run the transaction again."});
     }
-    write_comments(RelationRelationId, writer_.oid());
-  }
-
- private:
-  void write_sequences();
-  void write_table();
-  std::string define_column(const pg::CatalogRow& row) const;
-  std::string default_clause(const FormData_pg_attribute& column) const;
-  std::string not_null_clause(const FormData_pg_attribute& column) const;
-  void write_column_settings(const pg::CatalogRow& row);
-  void write_constraints();
-  void write_indexes();
-  void write_comments(Oid catalog, Oid object);
-
-  TableWriter& writer_;
-  std::vector<pg::CatalogRow> constraints_;
-  std::map<int, std::string> identity_options_;  // by the number of the column
-  std::set<Oid> indexes_of_constraints_;
-};
-
-void TableDefinition::write_sequences() {
-  for (const pg::CatalogRow& row :
-       pg::catalog_rows(DependRelationId, DependReferenceIndexId,
-                        {{Anum_pg_depend_refclassid, F_OIDEQ, ObjectIdGetDatum(RelationRelationId)},
-                         {Anum_pg_depend_refobjid, F_OIDEQ, ObjectIdGetDatum(writer_.oid())}})) {
-    const auto* edge = row.form<Form_pg_depend>();
-    const auto* sequence =
-        edge->classid == RelationRelationId ? pg::cached<Form_pg_sequence>(SEQRELID, edge->objid) : nullptr;
-    if (sequence == nullptr) continue;
-    const std::string name = relation_text(edge->objid);
-    const std::string typed =
-        name + " AS " + PG(format_type_be(sequence->seqtypid)) + ' ' + sequence_options(*sequence);
-    if (edge->deptype == DEPENDENCY_INTERNAL) {
-      // CREATE TABLE gives the sequence its column's type, but LIKE and ALTER SEQUENCE may have left it with another.
-      const Oid type = PG(get_atttype(writer_.oid(), edge->refobjsubid));
-      identity_options_[edge->refobjsubid] =
-          "SEQUENCE NAME " + name + (has_bounds_within(*sequence, type) ? ' ' + sequence_options(*sequence) : "");
-      if (type != sequence->seqtypid) writer_.add(kSettings, "ALTER SEQUENCE " + typed + " RESTART");
-    }
-    if (edge->deptype != DEPENDENCY_AUTO) continue;
-    const bool unlogged = PG(get_rel_persistence(edge->objid)) == RELPERSISTENCE_UNLOGGED;
-    writer_.add(kSequences, (unlogged ? "CREATE UNLOGGED SEQUENCE " : "CREATE SEQUENCE ") + typed);
-    writer_.add(kSettings, "ALTER SEQUENCE " + name + " OWNED BY " + writer_.name() + '.' +
-                               pg::identifier(PG(get_attname(writer_.oid(), edge->refobjsubid, false))));
   }
 }
 
-void TableDefinition::write_table() {
-  const FormData_pg_class& table = writer_.table();
-  core::Strings columns;
-  for (const pg::CatalogRow& column : writer_.columns()) {
-    columns.push_back(define_column(column));
-    write_column_settings(column);
-  }
-  std::string sql = table.relkind == RELKIND_FOREIGN_TABLE            ? "CREATE FOREIGN TABLE "
-                    : table.relpersistence == RELPERSISTENCE_UNLOGGED ? "CREATE UNLOGGED TABLE "
-                                                                      : "CREATE TABLE ";
-  sql += writer_.name() + " (" + core::join(columns, ", ") + ')';
-  if (table.relkind == RELKIND_PARTITIONED_TABLE) sql += " PARTITION BY " + server_text(pg_get_partkeydef, table.oid);
-  if (OidIsValid(table.relam)) sql += " USING " + pg::identifier(pg::str(PG(get_am_name(table.relam))));
-  sql += options_clause("WITH", writer_.row().field(Anum_pg_class_reloptions)) + tablespace_clause(table.reltablespace);
-  if (table.relkind == RELKIND_FOREIGN_TABLE)
-    for (const pg::CatalogRow& row :
-         pg::catalog_rows(ForeignTableRelationId, ForeignTableRelidIndexId, Anum_pg_foreign_table_ftrelid, table.oid))
-      sql += " SERVER " +
-             pg::identifier(PG(GetForeignServer(row.form<Form_pg_foreign_table>()->ftserver))->servername) +
-             options_clause("OPTIONS", row.field(Anum_pg_foreign_table_ftoptions));
-  writer_.add(kTable, std::move(sql));
-  if (!OidIsValid(table.reltoastrelid)) return;
-  if (const std::string set = options_clause("SET", relation_options(table.reltoastrelid), "toast."); !set.empty())
-    writer_.alter(kSettings, set.substr(1));
-}
-
-std::string TableDefinition::define_column(const pg::CatalogRow& row) const {
-  const FormData_pg_attribute& column = *row.form<Form_pg_attribute>();
-  std::string sql = column_text(row) + ' ' + PG(format_type_with_typemod(column.atttypid, column.atttypmod));
-  if (CompressionMethodIsValid(column.attcompression))
-    sql.append(" COMPRESSION ").append(PG(GetCompressionMethodName(column.attcompression)));
-  sql += options_clause("OPTIONS", row.field(Anum_pg_attribute_attfdwoptions));
-  if (column.attcollation != PG(get_typcollation(column.atttypid)))
-    sql += " COLLATE " + pg::text_of(ObjectIdGetDatum(column.attcollation), REGCOLLATIONOID);
-  sql += default_clause(column);
-  if (const auto identity = identity_options_.find(column.attnum); identity != identity_options_.end())
-    sql += (column.attidentity == ATTRIBUTE_IDENTITY_ALWAYS ? " GENERATED ALWAYS AS IDENTITY ("
-                                                            : " GENERATED BY DEFAULT AS IDENTITY (") +
-           identity->second + ')';
-  return sql + not_null_clause(column);
-}
-
-std::string TableDefinition::default_clause(const FormData_pg_attribute& column) const {
-  if (!column.atthasdef) return "";
-  const pg::Field stored = pg::default_of(writer_.oid(), column.attnum);
-  if (!stored) return "";
-  const std::string expression = '(' + writer_.expression(*stored) + ')';
-  if (column.attgenerated == '\0') return " DEFAULT " + expression;
-  return " GENERATED ALWAYS AS " + expression +
-         (column.attgenerated == ATTRIBUTE_GENERATED_STORED ? " STORED" : " VIRTUAL");
-}
-
-// The constraint's name is given only if it is not the one that the server would choose.
-std::string TableDefinition::not_null_clause(const FormData_pg_attribute& column) const {
-  if (!column.attnotnull) return "";
-  for (const pg::CatalogRow& row : constraints_) {
-    const auto* constraint = row.form<Form_pg_constraint>();
-    const pg::Field key =
-        constraint->contype == kNotNullConstraint ? row.field(Anum_pg_constraint_conkey) : pg::Field();
-    if (!key) continue;
-    ArrayType* numbers = PG(DatumGetArrayTypeP(*key));
-    const std::string name = NameStr(constraint->conname);
-    if (*reinterpret_cast<int16*>(ARR_DATA_PTR(numbers)) == column.attnum &&
-        name != std::string(NameStr(writer_.table().relname)) + '_' + NameStr(column.attname) + "_not_null")
-      return " CONSTRAINT " + pg::identifier(name) + " NOT NULL";
-  }
-  return " NOT NULL";
-}
-
-void TableDefinition::write_column_settings(const pg::CatalogRow& row) {
-  const FormData_pg_attribute& column = *row.form<Form_pg_attribute>();
-  const auto alter = [&](const std::string& change) {
-    if (!change.empty()) writer_.alter(kSettings, "ALTER COLUMN " + column_text(row) + change);
-  };
-  if (column.attstorage != PG(get_typstorage(column.atttypid)))
-    alter(std::string(" SET STORAGE ") + storage_name(column.attstorage));
-  if (const pg::Field target = row.field(Anum_pg_attribute_attstattarget); target && DatumGetInt16(*target) != -1)
-    alter(" SET STATISTICS " + std::to_string(DatumGetInt16(*target)));
-  alter(options_clause("SET", row.field(Anum_pg_attribute_attoptions)));
-}
-
-void TableDefinition::write_constraints() {
-  for (const pg::CatalogRow& row : constraints_) {
-    const FormData_pg_constraint& constraint = *row.form<Form_pg_constraint>();
-    if (constraint.contype == CONSTRAINT_FOREIGN || constraint.contype == CONSTRAINT_TRIGGER) continue;
-    if (constraint.contype != kNotNullConstraint) writer_.add_constraint(kConstraints, constraint);
-    indexes_of_constraints_.insert(constraint.conindid);
-    write_comments(ConstraintRelationId, constraint.oid);
-  }
-}
-
-void TableDefinition::write_indexes() {
-  for (const pg::CatalogRow& row : writer_.indexes()) {
-    const FormData_pg_index& index = *row.form<Form_pg_index>();
+void TableWriter::write_indexes() {
+  const bool is_partitioned = !table_["partition key"].empty();
+  for (const NamedObject& index : parts(IndexRelationId, Anum_pg_index_indrelid)) {
+    if (index["clustered"] == "true") alter(kSwitches, " CLUSTER ON " + name_in_sql(index));
+    if (index["identity"] == "true" && table_["replica identity"] == "index")
+      alter(kSwitches, " REPLICA IDENTITY USING INDEX " + name_in_sql(index));
     // The index of a partitioned table is not valid until each partition has one.
-    if ((index.indisvalid || writer_.table().relkind == RELKIND_PARTITIONED_TABLE) &&
-        !indexes_of_constraints_.contains(index.indexrelid))
-      writer_.add(kIndexes, server_text(pg_get_indexdef, index.indexrelid));
-    if (!index.indisvalid) continue;
-    const auto alter = [&](const char* verb, const std::string& change) {
-      if (!change.empty())
-        writer_.add(kIndexSettings, "ALTER INDEX " + relation_text(index.indexrelid) + verb + change);
-    };
-    if (PG(get_rel_relkind(index.indexrelid)) == RELKIND_INDEX)
-      alter("", options_clause("SET", relation_options(index.indexrelid)));
-    alter(" SET", tablespace_clause(PG(get_rel_tablespace(index.indexrelid))));
-    write_comments(RelationRelationId, index.indexrelid);
+    if ((index["valid"] == "true" || is_partitioned) && !indexes_of_constraints_.contains(index.name.identity))
+      add(kIndexes, index["definition"]);
+    if (index["valid"] != "true") continue;
+    const std::string alter_index = "ALTER INDEX " + index.name.identity;
+    if (!is_partitioned) add(kIndexSettings, clause(alter_index, options_clause("SET", index["options"])));
+    add(kIndexSettings, clause(alter_index + " SET", tablespace_clause(index)));
+    add_comment(index);
+  }
+  for (const NamedObject& statistics : parts(StatisticExtRelationId, Anum_pg_statistic_ext_stxrelid)) {
+    const std::string alter_statistics = "ALTER STATISTICS " + statistics.name.identity;
+    add(kIndexes, statistics["definition"]);
+    add(kSwitches, clause(alter_statistics + " SET STATISTICS ", statistics["target"]));
+    add(kOwners, alter_statistics + " OWNER TO " + pg::identifier(statistics["owner"]));
+    add_comment(statistics);
   }
 }
 
-// For a table, this includes the comments on its columns.
-void TableDefinition::write_comments(Oid catalog, Oid object) {
-  for (const pg::CatalogRow& row :
-       pg::catalog_rows(DescriptionRelationId, DescriptionObjIndexId,
-                        {{Anum_pg_description_objoid, F_OIDEQ, ObjectIdGetDatum(object)},
-                         {Anum_pg_description_classoid, F_OIDEQ, ObjectIdGetDatum(catalog)}})) {
-    const ObjectAddress address{catalog, object, row.form<Form_pg_description>()->objsubid};
-    const char* identity = PG(getObjectIdentity(&address, true));
-    const pg::Field text = row.field(Anum_pg_description_description);
-    if (identity != nullptr && text)
-      writer_.add(kComments, "COMMENT ON " + comment_keyword(PG(getObjectTypeDescription(&address, true))) + ' ' +
-                                 identity + " IS " + pg::literal(pg::text_of(*text)));
+void TableWriter::write_sequences() {
+  for (const FormData_pg_depend& edge : edges_to(RelationRelationId, oid_)) {
+    if (edge.classid != RelationRelationId || PG(get_rel_relkind(edge.objid)) != RELKIND_SEQUENCE) continue;
+    const NamedObject sequence = reader_.object(pg::relation_address(edge.objid));
+    const std::string name = "SEQUENCE " + sequence.name.identity;
+    add_grants(sequence, " ON " + name);
+    add_comment(sequence, kGrants);
+    if (!sequence["of identity"].empty()) {
+      identities_[sequence["owned by"]] = sequence;
+      continue;
+    }
+    add(kSequences,
+        "CREATE " + persistence_of(sequence) + name + " AS " + sequence["type"] + sequence_options(sequence));
+    add(kSettings, "ALTER " + name + " OWNED BY " + sequence["owned by"]);
   }
+}
+
+// CREATE TABLE gives the sequence its column's type and its table's persistence. LIKE and ALTER SEQUENCE may not.
+std::string TableWriter::identity_clause(const NamedObject& column) {
+  if (!identities_.contains(column.name.identity)) return "";
+  const NamedObject& sequence = identities_[column.name.identity];
+  const std::string& name = sequence.name.identity;
+  if (sequence["type"] != column["type"])
+    add(kSettings, "ALTER SEQUENCE " + name + " AS " + sequence["type"] + sequence_options(sequence) + " RESTART");
+  if (table_["persistence"].empty() && !sequence["persistence"].empty())
+    add(kSettings, "ALTER SEQUENCE " + name + " SET UNLOGGED");
+  return " GENERATED " + in_capitals(column["identity"]) + " AS IDENTITY (SEQUENCE NAME " + name +
+         (has_bounds_within(sequence, column["type"]) ? sequence_options(sequence) : "") + ')';
+}
+
+std::string TableWriter::define_column(const NamedObject& column) {
+  const std::string name = name_in_sql(column);
+  alter(kSettings, clause(" ALTER COLUMN " + name + " SET STORAGE ", column["storage"]));
+  alter(kSettings, clause(" ALTER COLUMN " + name + " SET STATISTICS ", column["statistics"]));
+  alter(kSettings, clause(" ALTER COLUMN " + name, options_clause("SET", column["options"])));
+  add_comment(column);
+  add_grants(column, " (" + name + ") ON " + table_.name.identity);
+  return name + ' ' + column["type"] + clause(" COMPRESSION ", column["compression"]) +
+         options_clause("OPTIONS", column["foreign options"]) +
+         clause(" COLLATE ", without_pg_catalog(column["collation"])) +
+         clause(column["generated"].empty() ? " DEFAULT (" : " GENERATED ALWAYS AS (", column["default"], ")") +
+         clause(" ", in_capitals(column["generated"])) + identity_clause(column) +
+         clause(" CONSTRAINT ", not_null_names_[column["name"]]) + clause(" ", column["not null"]);
+}
+
+void TableWriter::write_table() {
+  core::Strings columns;
+  for (const pg::CatalogRow& row : pg::column_rows(oid_))
+    columns.push_back(define_column(reader_.object({RelationRelationId, oid_, row.form<Form_pg_attribute>()->attnum})));
+  add(kTable, "CREATE " + persistence_of(table_) + in_capitals(table_.name.type) + ' ' + table_.name.identity + " (" +
+                  core::join(columns, ", ") + ')' + clause(" PARTITION BY ", table_["partition key"]) +
+                  clause(" USING ", table_["access method"]) + options_clause("WITH", table_["options"]) +
+                  tablespace_clause(table_) + clause(" SERVER ", table_["server"]) +
+                  options_clause("OPTIONS", table_["foreign options"]));
+  alter(kSettings, options_clause("SET", table_["TOAST options"], "toast."));
+  add_comment(table_);
+}
+
+void TableWriter::write_surroundings() {
+  for (const auto& both :
+       {parts(TriggerRelationId, Anum_pg_trigger_tgrelid), parts(RewriteRelationId, Anum_pg_rewrite_ev_class)})
+    for (const NamedObject& part : both) {
+      if (part["implied"] == "true") continue;
+      add(kTies, part["definition"]);
+      add_comment(part, kGrants);
+      const std::string state = part["enabled"];
+      const char* verb = state == "D" ? " DISABLE " : state == "R" ? " ENABLE REPLICA " : " ENABLE ALWAYS ";
+      if (state != "O") alter(kSwitches, verb + in_capitals(part.name.type) + ' ' + name_in_sql(part));
+    }
+  for (const NamedObject& policy : parts(PolicyRelationId, Anum_pg_policy_polrelid)) {
+    add(kTies, "CREATE POLICY " + policy.name.identity +
+                   (policy["permissive"] == "true" ? " AS PERMISSIVE" : " AS RESTRICTIVE") + " FOR " +
+                   policy["command"] + " TO " + policy["roles"] + clause(" USING (", policy["using"], ")") +
+                   clause(" WITH CHECK (", policy["with check"], ")"));
+    add_comment(policy, kGrants);
+  }
+  if (!table_["row security"].empty()) alter(kSwitches, " ENABLE ROW LEVEL SECURITY");
+  if (table_["forced row security"] == "true") alter(kSwitches, " FORCE ROW LEVEL SECURITY");
+  if (const std::string identity = table_["replica identity"]; identity == "nothing" || identity == "full")
+    alter(kSwitches, " REPLICA IDENTITY " + in_capitals(identity));
+  alter(kOwners, " OWNER TO " + pg::identifier(table_["owner"]));
+  add_grants(table_, " ON " + table_.name.identity);
+}
+
+TableDefinition TableWriter::write() {
+  TableDefinition definition;
+  if (table_.properties.empty()) return definition;
+  write_constraints();
+  write_indexes();
+  write_sequences();
+  write_table();
+  write_surroundings();
+  for (const auto& [rank, sql] : statements_)
+    if (!sql.empty())
+      (rank < kForeignKeys    ? definition.table
+       : rank == kForeignKeys ? definition.foreign_keys
+                              : definition.surroundings)
+          .push_back(sql);
+  for (Oid parent : parents_of(oid_)) {
+    const std::string name = pg::qualified(pg::name_of(parent));
+    const std::string bound = table_["partition bound"];
+    definition.parents.push_back("ALTER TABLE " +
+                                 (bound.empty() ? table_.name.identity + " INHERIT " + name
+                                                : name + " ATTACH PARTITION " + table_.name.identity + ' ' + bound));
+  }
+  return definition;
 }
 
 }  // namespace
 
-core::Strings define_table(Oid table) {
-  TableWriter writer(table);
-  if (writer.exists()) TableDefinition(writer).write();
-  return writer.statements();
+TableDefinition define_table(Oid table) { return TableWriter(table).write(); }
+
+std::vector<Oid> parents_of(Oid table) {
+  std::vector<Oid> parents;
+  for (const pg::CatalogRow& row : pg::catalog_rows(InheritsRelationId, {{Anum_pg_inherits_inhrelid, table}}))
+    parents.push_back(row.form<Form_pg_inherits>()->inhparent);
+  return parents;
+}
+
+std::string shape_of(Oid relation) {
+  Reader reader(core::kForDefinition);
+  const NamedObject object = reader.object(pg::relation_address(relation));
+  if (object.name.type == "sequence" || object.name.type == "index") return object["definition"];
+  std::map<std::string, std::string> types;
+  for (const pg::CatalogRow& row : pg::column_rows(relation)) {
+    core::Properties column = reader.properties(row, false);
+    types[column["name"]] = column["type"];
+  }
+  core::Strings columns;
+  for (const auto& [name, type] : types) columns.push_back(pg::identifier(name) + ' ' + type);
+  return core::join(columns, ", ");
 }
 
 }  // namespace ddlrepl::catalog

@@ -1,23 +1,24 @@
-// Tables as SQL, written from the catalogs with every name qualified.
+// Tables as SQL, written from the model with every name qualified.
 #pragma once
 
-#include "core/event.hpp"
+#include "core/names.hpp"
 #include "pg/error.hpp"
 
 namespace ddlrepl::catalog {
 
-// CREATE TABLE, and what LIKE ... INCLUDING ALL would copy besides.
-core::Strings define_table(Oid table);
+struct TableDefinition {
+  core::Strings table;    // CREATE TABLE, and what LIKE ... INCLUDING ALL would copy besides
+  core::Strings parents;  // INHERIT or ATTACH PARTITION, for each parent
+  core::Strings foreign_keys;
+  core::Strings surroundings;  // what else ties it to other objects: triggers, rules, policies, grants and owner
+};
 
-// What ties it to other objects: foreign keys, triggers, rules, policies, grants and owner.
-core::Strings define_surroundings(Oid table);
-
-// Only the foreign keys among those.
-core::Strings define_foreign_keys(Oid table);
+// A table that does not exist has no statements.
+TableDefinition define_table(Oid table);
 
 std::vector<Oid> parents_of(Oid table);
 
-// INHERIT or ATTACH PARTITION, for each parent.
-core::Strings define_parents(Oid table);
+// The columns of a table or the definition of an index, as an event holds them. Empty for a sequence.
+std::string shape_of(Oid relation);
 
 }  // namespace ddlrepl::catalog

@@ -7,7 +7,6 @@
 extern "C" {
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_constraint.h"
-#include "catalog/pg_depend.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_operator.h"
@@ -19,16 +18,9 @@ namespace ddlrepl::catalog {
 namespace {
 
 std::vector<ObjectAddress> direct_dependents(Oid catalog, Oid object) {
-  const pg::OpenRelation depend(DependRelationId, AccessShareLock);
-  pg::Scan scan(depend, DependReferenceIndexId,
-                {{Anum_pg_depend_refclassid, F_OIDEQ, ObjectIdGetDatum(catalog)},
-                 {Anum_pg_depend_refobjid, F_OIDEQ, ObjectIdGetDatum(object)}},
-                nullptr);
   std::vector<ObjectAddress> dependents;
-  while (HeapTuple row = scan.next()) {
-    const auto* edge = pg::form<Form_pg_depend>(row);
-    dependents.push_back({edge->classid, edge->objid, edge->objsubid});
-  }
+  for (const FormData_pg_depend& edge : edges_to(catalog, object))
+    dependents.push_back({edge.classid, edge.objid, edge.objsubid});
   return dependents;
 }
 

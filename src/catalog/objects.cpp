@@ -1,13 +1,10 @@
 #include "catalog/objects.hpp"
 
+#include "catalog/reader.hpp"
 #include "pg/compat.hpp"
-#include "pg/relations.hpp"
-#include "pg/session.hpp"
-#include "pg/sql.hpp"
 #include "store/extension.hpp"
 
 extern "C" {
-#include "access/table.h"
 #include "catalog/catalog.h"
 #include "catalog/dependency.h"
 #include "catalog/heap.h"
@@ -17,7 +14,6 @@ extern "C" {
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_default_acl.h"
-#include "catalog/pg_depend.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_policy.h"
@@ -31,15 +27,6 @@ extern "C" {
 
 namespace ddlrepl::catalog {
 namespace {
-
-// A row of a catalog that has no cache.
-template <class Form>
-Form catalog_row(const ObjectAddress& object, Oid index) {
-  const pg::OpenRelation catalog(object.classId, AccessShareLock);
-  pg::Scan scan(catalog, index, {{1, F_OIDEQ, ObjectIdGetDatum(object.objectId)}}, nullptr);
-  HeapTuple row = scan.next();
-  return row == nullptr ? nullptr : pg::form<Form>(PG(heap_copytuple(row)));
-}
 
 // While the object access hook runs, only the relation cache knows of a new relation.
 FormData_pg_class new_relation(Oid oid) {
@@ -68,18 +55,20 @@ std::optional<Place> place_of_relation(Oid oid) {
 
 std::optional<Place> place_in_catalog(const ObjectAddress& object) {
   if (!is_objectclass_supported(object.classId)) return std::nullopt;
-  return pg::guarded([&]() -> std::optional<Place> {
-    Relation catalog = table_open(object.classId, AccessShareLock);
-    HeapTuple row = get_catalog_object_by_oid(catalog, get_object_attnum_oid(object.classId), object.objectId);
-    const AttrNumber column = get_object_attnum_namespace(object.classId);
-    Place place;
-    bool null = false;
-    if (row != nullptr && column != InvalidAttrNumber)
-      place.schema = DatumGetObjectId(heap_getattr(row, column, RelationGetDescr(catalog), &null));
-    table_close(catalog, AccessShareLock);
-    if (row == nullptr) return std::nullopt;
-    return place;
-  });
+  const std::optional<pg::CatalogRow> row = pg::row_of({object.classId, object.objectId, 0});
+  if (!row) return std::nullopt;
+  const AttrNumber column = PG(get_object_attnum_namespace(object.classId));
+  return Place{column == InvalidAttrNumber ? InvalidOid : DatumGetObjectId(row->field(column).value_or(0))};
+}
+
+std::vector<FormData_pg_depend> edges(const pg::ColumnValues& keys) {
+  std::vector<FormData_pg_depend> found;
+  for (const pg::CatalogRow& row : pg::catalog_rows(DependRelationId, keys)) {
+    const auto* edge = row.form<Form_pg_depend>();
+    found.push_back({edge->classid, edge->objid, edge->objsubid, edge->refclassid, edge->refobjid, edge->refobjsubid,
+                     edge->deptype});
+  }
+  return found;
 }
 
 // Major versions spell two things differently in an identity. This gives the newer spelling.
@@ -117,17 +106,13 @@ std::optional<Place> place_of(const ObjectAddress& object) {
       const Place table = place_of_relation(statistics->stxrelid).value_or(Place{});
       return is_local(table) ? table : Place{statistics->stxnamespace, statistics->stxrelid};
     }
-    case TriggerRelationId: {
-      const auto* trigger = catalog_row<Form_pg_trigger>(object, TriggerOidIndexId);
-      return trigger == nullptr || trigger->tgisinternal ? std::nullopt : place_of_relation(trigger->tgrelid);
-    }
-    case RewriteRelationId: {
-      const auto* rule = catalog_row<Form_pg_rewrite>(object, RewriteOidIndexId);
-      return rule == nullptr ? std::nullopt : place_of_relation(rule->ev_class);
-    }
+    case TriggerRelationId:
+    case RewriteRelationId:
     case PolicyRelationId: {
-      const auto* policy = catalog_row<Form_pg_policy>(object, PolicyOidIndexId);
-      return policy == nullptr ? std::nullopt : place_of_relation(policy->polrelid);
+      const std::optional<pg::CatalogRow> row = pg::row_of(object);
+      if (!row || (object.classId == TriggerRelationId && row->form<Form_pg_trigger>()->tgisinternal))
+        return std::nullopt;
+      return place_of_relation(DatumGetObjectId(row->field(kind_of(*row)->table).value()));
     }
     case NamespaceRelationId:
       return Place{object.objectId};
@@ -187,21 +172,10 @@ core::Object describe(const ObjectAddress& object, const Place& place, core::Act
   return result;
 }
 
-std::string shape_of(Oid relation) {
-  const char kind = PG(get_rel_relkind(relation));
-  if (kind == RELKIND_SEQUENCE) return "";
-  const bool index = kind == RELKIND_INDEX || kind == RELKIND_PARTITIONED_INDEX;
-  return pg::query_column(index ? "SELECT pg_get_indexdef($1::oid)"
-                                : "SELECT string_agg(format('%I %s', attname, format_type(atttypid, atttypmod)), ', ' "
-                                  "ORDER BY attname) FROM pg_attribute "
-                                  "WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped",
-                          {std::to_string(relation)})
-      .at(0);
-}
-
 ObjectAddress column_of_default(Oid column_default) {
-  const auto* row = catalog_row<Form_pg_attrdef>({AttrDefaultRelationId, column_default, 0}, AttrDefaultOidIndexId);
-  return row == nullptr ? InvalidObjectAddress : ObjectAddress{RelationRelationId, row->adrelid, row->adnum};
+  const std::optional<pg::CatalogRow> row = pg::row_of({AttrDefaultRelationId, column_default, 0});
+  if (!row) return InvalidObjectAddress;
+  return {RelationRelationId, row->form<Form_pg_attrdef>()->adrelid, row->form<Form_pg_attrdef>()->adnum};
 }
 
 Oid schema_of(const ObjectAddress& object) {
@@ -209,27 +183,24 @@ Oid schema_of(const ObjectAddress& object) {
   return place_of(object).value_or(Place{}).schema;
 }
 
+std::vector<FormData_pg_depend> edges_from(const ObjectAddress& object) {
+  return edges({{Anum_pg_depend_classid, object.classId}, {Anum_pg_depend_objid, object.objectId}});
+}
+
+std::vector<FormData_pg_depend> edges_to(Oid catalog, Oid object) {
+  return edges({{Anum_pg_depend_refclassid, catalog}, {Anum_pg_depend_refobjid, object}});
+}
+
 std::vector<ObjectAddress> dependencies_of(ObjectAddress object) {
   if (object.classId == AttrDefaultRelationId && object.objectSubId != 0) {
-    const pg::OpenRelation defaults(AttrDefaultRelationId, AccessShareLock);
-    pg::Scan column(defaults, AttrDefaultIndexId,
-                    {{Anum_pg_attrdef_adrelid, F_OIDEQ, ObjectIdGetDatum(object.objectId)},
-                     {Anum_pg_attrdef_adnum, F_INT2EQ, Int16GetDatum(object.objectSubId)}},
-                    nullptr);
-    HeapTuple row = column.next();
-    if (row == nullptr) return {};
-    object.objectId = pg::form<Form_pg_attrdef>(row)->oid;
+    const auto rows = pg::catalog_rows(AttrDefaultRelationId, {{Anum_pg_attrdef_adrelid, object.objectId},
+                                                               {Anum_pg_attrdef_adnum, object.objectSubId}});
+    if (rows.empty()) return {};
+    object.objectId = rows.front().form<Form_pg_attrdef>()->oid;
   }
-  const pg::OpenRelation depend(DependRelationId, AccessShareLock);
-  pg::Scan scan(depend, DependDependerIndexId,
-                {{Anum_pg_depend_classid, F_OIDEQ, ObjectIdGetDatum(object.classId)},
-                 {Anum_pg_depend_objid, F_OIDEQ, ObjectIdGetDatum(object.objectId)}},
-                nullptr);
   std::vector<ObjectAddress> result;
-  while (HeapTuple row = scan.next()) {
-    const auto* edge = pg::form<Form_pg_depend>(row);
-    result.push_back({edge->refclassid, edge->refobjid, edge->refobjsubid});
-  }
+  for (const FormData_pg_depend& edge : edges_from(object))
+    result.push_back({edge.refclassid, edge.refobjid, edge.refobjsubid});
   return result;
 }
 

@@ -4,6 +4,10 @@
 #include "core/event.hpp"
 #include "pg/relations.hpp"
 
+extern "C" {
+#include "catalog/pg_depend.h"
+}
+
 namespace ddlrepl::catalog {
 
 struct Place {
@@ -27,8 +31,10 @@ bool is_local(const Place& place);
 
 core::Object describe(const ObjectAddress& object, const Place& place, core::Action action);
 
-// The columns of a table or the definition of an index, for comparing; empty for other relations.
-std::string shape_of(Oid relation);
+// The rows of pg_depend in which an object or one of its columns depends on another, and those in which it is depended
+// on.
+std::vector<FormData_pg_depend> edges_from(const ObjectAddress& object);
+std::vector<FormData_pg_depend> edges_to(Oid catalog, Oid object);
 
 // Takes a column default as the object access hook gives it: by table and column.
 std::vector<ObjectAddress> dependencies_of(ObjectAddress object);

@@ -2,14 +2,10 @@
 
 #include "catalog/privileges.hpp"
 
-#include "pg/relations.hpp"
+#include "catalog/reader.hpp"
+#include "pg/sql.hpp"
 
 extern "C" {
-#include "catalog/pg_foreign_data_wrapper.h"
-#include "catalog/pg_foreign_server.h"
-#include "catalog/pg_language.h"
-#include "catalog/pg_namespace.h"
-#include "catalog/pg_proc.h"
 #include "utils/array.h"
 }
 
@@ -30,45 +26,26 @@ constexpr PrivilegeName kPrivileges[] = {
 #endif
 };
 
-// The type under which acldefault knows the object, if it can have privileges.
-std::optional<ObjectType> privilege_type(const ObjectAddress& object) {
-  switch (object.classId) {
-    case RelationRelationId:
-      if (object.objectSubId != 0) return OBJECT_COLUMN;
-      return PG(get_rel_relkind(object.objectId)) == RELKIND_SEQUENCE ? OBJECT_SEQUENCE : OBJECT_TABLE;
-    case ProcedureRelationId:
-      return OBJECT_FUNCTION;
-    case TypeRelationId:
-      return OBJECT_TYPE;
-    case NamespaceRelationId:
-      return OBJECT_SCHEMA;
-    case LanguageRelationId:
-      return OBJECT_LANGUAGE;
-    case ForeignDataWrapperRelationId:
-      return OBJECT_FDW;
-    case ForeignServerRelationId:
-      return OBJECT_FOREIGN_SERVER;
-    default:
-      return std::nullopt;
-  }
-}
+struct Access {
+  Oid owner;
+  const Acl* held;
+  const Acl* built_in;
+};
 
-// A copy of the object's list of privileges, or null while it has the built-in ones.
-Acl* acl_of(const ObjectAddress& object) {
-  return pg::guarded([&]() -> Acl* {
-    const bool column = object.objectSubId != 0;
-    const int cache = column ? ATTNUM : get_object_catcache_oid(object.classId);
-    HeapTuple row = column
-                        ? SearchSysCache2(ATTNUM, ObjectIdGetDatum(object.objectId), Int16GetDatum(object.objectSubId))
-                        : SearchSysCache1(cache, ObjectIdGetDatum(object.objectId));
-    if (row == nullptr) return nullptr;
-    bool null = false;
-    const Datum value =
-        SysCacheGetAttr(cache, row, column ? Anum_pg_attribute_attacl : get_object_attnum_acl(object.classId), &null);
-    Acl* acl = null ? nullptr : DatumGetAclPCopy(value);
-    ReleaseSysCache(row);
-    return acl;
-  });
+// Nothing if the object's kind has no privileges, or if they are the built-in ones and those are not wanted.
+std::optional<Access> access_to(const pg::CatalogRow& row, bool even_if_built_in) {
+  const core::ObjectKind* kind = kind_of(row);
+  if (kind == nullptr || kind->acl.empty()) return std::nullopt;
+  const pg::Field stored = row.field(kind->acl);
+  if (!stored && (!even_if_built_in || kind->acl_type == '\0')) return std::nullopt;
+  const Oid owner = kind->owner.empty()
+                        ? pg::cached<Form_pg_class>(RELOID, row.form<Form_pg_attribute>()->attrelid)->relowner
+                        : DatumGetObjectId(row.field(kind->owner).value());
+  const Acl* built_in = kind->acl_type == '\0'
+                            ? PG(make_empty_acl())
+                            : PG(DatumGetAclP(DirectFunctionCall2(acldefault_sql, CharGetDatum(kind->acl_type),
+                                                                  ObjectIdGetDatum(owner))));
+  return Access{owner, stored ? PG(DatumGetAclP(*stored)) : built_in, built_in};
 }
 
 std::span<const AclItem> items_of(const Acl* acl) { return {ACL_DAT(acl), static_cast<std::size_t>(ACL_NUM(acl))}; }
@@ -82,29 +59,27 @@ AclMode held_in(const Acl* acl, const AclItem& item) {
 
 }  // namespace
 
-Oid owner_of(const ObjectAddress& object) {
-  return pg::guarded([&] {
-    const int cache = get_object_catcache_oid(object.classId);
-    const AttrNumber column = get_object_attnum_owner(object.classId);
-    HeapTuple row =
-        cache < 0 || column == InvalidAttrNumber ? nullptr : SearchSysCache1(cache, ObjectIdGetDatum(object.objectId));
-    if (row == nullptr) return InvalidOid;
-    bool null = false;
-    const Oid owner = DatumGetObjectId(SysCacheGetAttr(cache, row, column, &null));
-    ReleaseSysCache(row);
-    return owner;
-  });
+std::vector<core::Grant> grants_on(const pg::CatalogRow& row) {
+  std::vector<core::Grant> grants;
+  const std::optional<Access> access = access_to(row, true);
+  if (!access) return grants;
+  for (const AclItem& item : items_of(access->held)) {
+    const std::string grantee =
+        item.ai_grantee == ACL_ID_PUBLIC ? "PUBLIC" : pg::identifier(pg::role_name(item.ai_grantee));
+    const std::string grantor = item.ai_grantor == access->owner ? "" : pg::identifier(pg::role_name(item.ai_grantor));
+    for (const PrivilegeName& privilege : kPrivileges)
+      if ((ACLITEM_GET_PRIVS(item) & privilege.bit) != 0)
+        grants.push_back({grantee, privilege.name, grantor, (ACLITEM_GET_GOPTIONS(item) & privilege.bit) != 0});
+  }
+  return grants;
 }
 
-std::vector<core::Privilege> privileges_on(const ObjectAddress& object, const Grantees& grantees) {
+std::vector<core::Privilege> privileges_on(const pg::CatalogRow& row, const Grantees& grantees) {
   std::vector<core::Privilege> privileges;
-  const std::optional<ObjectType> type = privilege_type(object);
-  const Acl* acl = type ? acl_of(object) : nullptr;
-  if (!type || acl == nullptr) return privileges;
-  const Oid owner = owner_of(object);
-  const Acl* built_in = PG(acldefault(*type, owner));
+  const std::optional<Access> access = access_to(row, false);
+  if (!access) return privileges;
   const auto name_of = [&](Oid role) {
-    return role == owner ? "" : role == ACL_ID_PUBLIC ? "public" : pg::str(PG(GetUserNameFromId(role, true)));
+    return role == access->owner ? "" : role == ACL_ID_PUBLIC ? "public" : pg::str(PG(GetUserNameFromId(role, true)));
   };
   const auto add = [&](const AclItem& item, AclMode bits, core::Held held) {
     if (grantees && !grantees->contains(item.ai_grantee)) return;
@@ -116,22 +91,14 @@ std::vector<core::Privilege> privileges_on(const ObjectAddress& object, const Gr
                               .held = held,
                               .changed = true});
   };
-  for (const AclItem& item : items_of(acl)) {
+  for (const AclItem& item : items_of(access->held)) {
     add(item, ACLITEM_GET_GOPTIONS(item), core::Held::grantable);
-    add(item, ACLITEM_GET_PRIVS(item) & ~ACLITEM_GET_GOPTIONS(item) & ~held_in(built_in, item), core::Held::granted);
+    add(item, ACLITEM_GET_PRIVS(item) & ~ACLITEM_GET_GOPTIONS(item) & ~held_in(access->built_in, item),
+        core::Held::granted);
   }
-  for (const AclItem& item : items_of(built_in))
-    add(item, ACLITEM_GET_PRIVS(item) & ~held_in(acl, item), core::Held::revoked);
+  for (const AclItem& item : items_of(access->built_in))
+    add(item, ACLITEM_GET_PRIVS(item) & ~held_in(access->held, item), core::Held::revoked);
   return privileges;
-}
-
-std::vector<Grant> grants_in(Datum acl) {
-  std::vector<Grant> grants;
-  for (const AclItem& item : items_of(PG(DatumGetAclP(acl))))
-    for (const PrivilegeName& privilege : kPrivileges)
-      if ((ACLITEM_GET_PRIVS(item) & privilege.bit) != 0)
-        grants.push_back({privilege.name, item.ai_grantee, (ACLITEM_GET_GOPTIONS(item) & privilege.bit) != 0});
-  return grants;
 }
 
 }  // namespace ddlrepl::catalog

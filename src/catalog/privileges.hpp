@@ -1,26 +1,17 @@
-// Reads the privileges on an object from its catalog.
+// Reads the privileges on an object or a column from its row in a catalog.
 #pragma once
 
 #include "core/outcome.hpp"
-#include "pg/error.hpp"
+#include "pg/catalog_rows.hpp"
 
 namespace ddlrepl::catalog {
+
+std::vector<core::Grant> grants_on(const pg::CatalogRow& row);
 
 // The roles whose privileges are wanted. Without a list, all are.
 using Grantees = std::optional<std::set<Oid>>;
 
-Oid owner_of(const ObjectAddress& object);  // InvalidOid if its kind has no owner
-
-// Those privileges on an object or a column that differ from PostgreSQL's built-in ones. All are marked as changed.
-std::vector<core::Privilege> privileges_on(const ObjectAddress& object, const Grantees& grantees);
-
-struct Grant {
-  const char* privilege;
-  Oid grantee;
-  bool grantable;
-};
-
-// Each privilege in a stored list of them.
-std::vector<Grant> grants_in(Datum acl);
+// Those privileges that differ from PostgreSQL's built-in ones. All are marked as changed.
+std::vector<core::Privilege> privileges_on(const pg::CatalogRow& row, const Grantees& grantees);
 
 }  // namespace ddlrepl::catalog

@@ -3,17 +3,23 @@ CLI = src/cli/ddlrepl
 CLI_OBJS = $(filter src/cli/%,$(ALL_OBJS))
 
 # The parts that need no server.
-UNIT_OBJS += $(addprefix src/cli/,options.o failure.o clone/contents.o diff/compare.o diff/ignore.o diff/intended.o diff/sql_text.o)
+UNIT_OBJS += $(addprefix src/cli/,options.o failure.o clone/contents.o diff/compare.o diff/ignore.o diff/intended.o)
 EXTRA_CLEAN += $(CLI) $(CLI_OBJS) $(CLI_OBJS:.o=.d)
+
+# A test compares what this program reads over libpq with what the server reads for itself.
+PRINT_SCHEMA_OBJS = test/readers/print_schema.o $(addprefix src/cli/,connection.o failure.o interrupt.o diff/reader.o)
+EXTRA_CLEAN += print-schema test/readers/print_schema.o test/readers/print_schema.d
+print-schema: $(PRINT_SCHEMA_OBJS) $(CORE_OBJS)
+	$(CXX) $(CXXFLAGS) -o $@ $^ $(LDFLAGS) $(LDFLAGS_EX) $(libpq)
 
 all: $(CLI)
 $(CLI): $(CLI_OBJS) $(CORE_OBJS)
 	$(CXX) $(CXXFLAGS) -o $@ $^ $(LDFLAGS) $(LDFLAGS_EX) $(libpq)
 
-$(CLI_OBJS): override CPPFLAGS += -I$(libpq_srcdir)
-$(CLI_OBJS): | cli-folders
+$(CLI_OBJS) $(PRINT_SCHEMA_OBJS): override CPPFLAGS += -I$(libpq_srcdir)
+$(CLI_OBJS) $(PRINT_SCHEMA_OBJS): | cli-folders
 cli-folders:
-	@mkdir -p $(sort $(dir $(CLI_OBJS)))
+	@mkdir -p $(sort $(dir $(CLI_OBJS) $(PRINT_SCHEMA_OBJS)))
 
 install: install-cli
 install-cli: $(CLI)
@@ -25,4 +31,4 @@ uninstall-cli:
 	rm -f '$(DESTDIR)$(bindir)/ddlrepl'
 
 .PHONY: cli-folders install-cli uninstall-cli
--include $(CLI_OBJS:.o=.d)
+-include $(CLI_OBJS:.o=.d) $(PRINT_SCHEMA_OBJS:.o=.d)

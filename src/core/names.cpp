@@ -26,4 +26,11 @@ std::string join(const Strings& names, const std::string& separator) {
   return result;
 }
 
+Strings split(const std::string& text, const std::string& separator) {
+  Strings parts;
+  for (std::size_t at = 0; at < text.size(); at += parts.back().size() + separator.size())
+    parts.push_back(text.substr(at, text.find(separator, at) - at));
+  return parts;
+}
+
 }  // namespace ddlrepl::core

@@ -17,6 +17,7 @@ bool overlap(const Strings& a, const Strings& b);
 void add_all(Strings& to, const Strings& names);
 
 std::string join(const Strings& names, const std::string& separator);
+Strings split(const std::string& text, const std::string& separator);  // An empty text has no parts.
 
 struct QualifiedName {
   std::string schema;

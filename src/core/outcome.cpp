@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <set>
-#include <sstream>
+
+#include "core/comparer.hpp"
 
 namespace ddlrepl::core {
 namespace {
-
-constexpr int kFirstMajorWithMaintain = 17;
 
 std::string value_in(const State& state, const std::string& name) {
   for (const Properties* properties : {&state.changed, &state.kept})
@@ -21,24 +20,6 @@ const Privilege* find_privilege(const std::vector<Privilege>& privileges, const 
   return found == privileges.end() ? nullptr : &*found;
 }
 
-// A name has to be quoted from the major version on that makes it a keyword.
-std::string without_quotes(std::string text) {
-  std::erase(text, '"');
-  return text;
-}
-
-// Whether all lines of `few` are among those of `many`, in the same order.
-bool are_among(const std::string& few, const std::string& many) {
-  std::istringstream wanted(few);
-  std::istringstream present(many);
-  for (std::string line, other; std::getline(wanted, line);) {
-    do {
-      if (!std::getline(present, other)) return false;
-    } while (other != line);
-  }
-  return true;
-}
-
 std::string column_label(const std::string& name, const ObjectOutcome& table) {
   return "column \"" + name + "\" of " + table.label();
 }
@@ -50,10 +31,7 @@ const char* words_for(Held held, Held other) {
 
 class Comparison {
  public:
-  Comparison(const Outcome& there, const Outcome& here, const Subscriber& subscriber)
-      : subscriber_(subscriber),
-        same_major_(there.server_major == here.server_major),
-        both_have_maintain_(std::min(there.server_major, here.server_major) >= kFirstMajorWithMaintain) {}
+  Comparison(const Comparer& comparer, const Subscriber& subscriber) : comparer_(comparer), subscriber_(subscriber) {}
 
   // `here` is null if replay has not touched the object.
   void compare_object(const ObjectOutcome& there, const ObjectOutcome* here) {
@@ -79,23 +57,11 @@ class Comparison {
     }
   }
 
-  std::vector<Difference> differences;
+  std::vector<OutcomeDifference> differences;
 
  private:
   std::string role_for(const std::string& role) const {
     return role.empty() || role == "public" ? role : subscriber_.role_for(role);
-  }
-
-  bool agree(const std::string& name, const std::string& there, const std::string& here) const {
-    if (name == property::kOwner) return role_for(there) == here;
-    if (name == property::kLabels) return are_among(there, here);
-    if (there == here) return true;
-    if (same_major_) return false;
-    // Major versions differ in which types they record, and in whether a partition shares its parent's identity.
-    if (name == property::kTypesUsed || name == property::kIdentity) return true;
-    if (name == property::kDefault || name == property::kExpression || name == property::kPredicate)
-      return there.empty() == here.empty() && subscriber_.essence_of(there) == subscriber_.essence_of(here);
-    return without_quotes(there) == without_quotes(here);
   }
 
   void compare_state(const std::string& label, const State& there, const State& here) {
@@ -107,7 +73,7 @@ class Comparison {
       // A DBA may have added these to the column, or to the one that a new table inherits.
       if (theirs.empty() && (name == property::kDefault || (name == property::kNullability && is_new_))) continue;
       const std::string ours = value_in(here, name);
-      if (!agree(name, theirs, ours))
+      if (!comparer_.agree(name, name == property::kOwner ? role_for(theirs) : theirs, ours))
         differences.push_back({.object = label, .property = name, .there = theirs, .here = ours});
     }
     std::vector<Privilege> expected = there.privileges;
@@ -129,7 +95,9 @@ class Comparison {
   void compare_privilege(const std::string& label, const Privilege& privilege, Held there, Held here) {
     // A grant leaves a grant option that the DBA has given.
     if (there == here || (there == Held::granted && here == Held::grantable)) return;
-    if (privilege.name == "MAINTAIN" && !both_have_maintain_) return;
+    if (privilege.name == "MAINTAIN" &&
+        std::min(comparer_.publisher_major, comparer_.subscriber_major) < kFirstMajorWithMaintain)
+      return;
     // Owners hold all privileges, and the nodes may rightly differ in who that is, as they do for the schema public.
     if (!privilege.grantee.empty() && contains(owners_, privilege.grantee)) return;
     const std::string holder = privilege.grantee.empty() ? "its owner" : privilege.grantee;
@@ -140,9 +108,8 @@ class Comparison {
                            .here = words_for(here, there)});
   }
 
+  Comparer comparer_;
   const Subscriber& subscriber_;
-  bool same_major_;
-  bool both_have_maintain_;
   bool is_new_ = false;  // of the object that is being compared
   Strings owners_;       // likewise
 };
@@ -166,25 +133,24 @@ State mark_changes(const State& before, State after) {
   return result;
 }
 
-std::vector<Difference> compare(const Outcome& there, const Outcome& here, const Subscriber& subscriber) {
-  const auto key = [&](const std::string& label) {
-    return there.server_major == here.server_major ? label : without_quotes(label);
-  };
+std::vector<OutcomeDifference> compare(const Outcome& there, const Outcome& here, const Subscriber& subscriber) {
+  const Comparer comparer{there.server_major, here.server_major, true};
+  const auto key = [&](const std::string& label) { return comparer.shared_spelling(label); };
   std::map<std::string, const ObjectOutcome*> unmatched;
   for (const ObjectOutcome& object : here.objects) unmatched[key(object.label())] = &object;
 
-  Comparison comparison(there, here, subscriber);
+  Comparison comparison(comparer, subscriber);
   for (const ObjectOutcome& object : there.objects) {
     const auto match = unmatched.extract(key(object.label()));
     comparison.compare_object(object, match.empty() ? nullptr : match.mapped());
   }
-  std::vector<Difference> differences = std::move(comparison.differences);
+  std::vector<OutcomeDifference> differences = std::move(comparison.differences);
 
   for (const auto& entry : unmatched) {
     const ObjectOutcome& object = *entry.second;
     if (there.partial || object.may_be_own) continue;
     if (object.created) {
-      differences.push_back({.kind = Difference::Kind::surplus, .object = object.label()});
+      differences.push_back({.kind = OutcomeDifference::Kind::surplus, .object = object.label()});
       continue;
     }
     // Major versions differ in which changes they report, so the publisher's silence counts only from the same one.
@@ -201,7 +167,7 @@ std::vector<Difference> compare(const Outcome& there, const Outcome& here, const
   for (const std::string& label : there.dropped) dropped_there.insert(key(label));
   for (const std::string& label : here.dropped)
     if (!dropped_there.contains(key(label)))
-      differences.push_back({.kind = Difference::Kind::destroyed, .object = label});
+      differences.push_back({.kind = OutcomeDifference::Kind::destroyed, .object = label});
   return differences;
 }
 

@@ -4,27 +4,11 @@
 // the subscriber therefore goes unremarked until a statement meets it.
 #pragma once
 
-#include <map>
 #include <optional>
 
-#include "core/names.hpp"
+#include "core/schema.hpp"
 
 namespace ddlrepl::core {
-
-// Values by the name of their property. An empty value is the same as none.
-using Properties = std::map<std::string, std::string>;
-
-// The properties that are compared in a way of their own.
-namespace property {
-constexpr const char* kOwner = "owner";
-constexpr const char* kLabels = "labels";  // an enum's, one on each line
-constexpr const char* kDefault = "default";
-constexpr const char* kNullability = "nullability";
-constexpr const char* kExpression = "expression";
-constexpr const char* kPredicate = "predicate";
-constexpr const char* kTypesUsed = "types used";
-constexpr const char* kIdentity = "identity";
-}  // namespace property
 
 // How a privilege differs from what PostgreSQL gives every new object.
 enum class Held { as_built_in, granted, grantable, revoked };
@@ -73,7 +57,7 @@ struct Outcome {
   bool partial = false;  // The statement may have changed objects that are not listed.
 };
 
-struct Difference {
+struct OutcomeDifference {
   enum class Kind { property, surplus, destroyed };
   Kind kind = Kind::property;
   std::string object{};
@@ -90,13 +74,10 @@ class Subscriber {
   // The present state of an object or of its columns, for those that replay has not touched. Nothing if it is absent.
   virtual std::optional<ObjectOutcome> look_up(const ObjectOutcome& wanted) const = 0;
 
-  // The parts of an expression that every major version prints alike.
-  virtual Strings essence_of(const std::string& expression) const = 0;
-
   // This node's name for one of the publisher's roles.
   virtual std::string role_for(const std::string& role) const = 0;
 };
 
-std::vector<Difference> compare(const Outcome& there, const Outcome& here, const Subscriber& subscriber);
+std::vector<OutcomeDifference> compare(const Outcome& there, const Outcome& here, const Subscriber& subscriber);
 
 }  // namespace ddlrepl::core

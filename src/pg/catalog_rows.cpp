@@ -1,46 +1,108 @@
 #include "pg/catalog_rows.hpp"
 
+#include "pg/session.hpp"
+
 extern "C" {
-#include "catalog/pg_attrdef.h"
+#include "catalog/pg_namespace.h"
+#include "storage/lmgr.h"
 }
 
 namespace ddlrepl::pg {
+namespace {
 
-Field CatalogRow::field(int column) const {
+void with_open_catalog(Oid oid, const std::function<void(const OpenRelation&)>& read) {
+  read(OpenRelation(oid, AccessShareLock));
+  PG(UnlockRelationOid(oid, AccessShareLock));
+}
+
+// The index whose leading columns cover most of the keys.
+Oid best_index(const Catalog& catalog, const ColumnValues& keys, std::vector<Key>& covered) {
+  Oid best = InvalidOid;
+  for (const auto& [index, columns] : catalog.indexes) {
+    std::vector<Key> leading;
+    for (AttrNumber column : columns) {
+      const auto key = std::ranges::find(keys, column, &ColumnValues::value_type::first);
+      if (key == keys.end()) break;
+      const Oid type = catalog.type_of(column);
+      const RegProcedure equals = type == INT2OID ? F_INT2EQ : type == INT4OID ? F_INT4EQ : F_OIDEQ;
+      leading.push_back({column, equals, ObjectIdGetDatum(key->second)});
+    }
+    if (leading.size() <= covered.size()) continue;
+    best = index;
+    covered = std::move(leading);
+  }
+  return best;
+}
+
+}  // namespace
+
+const Catalog& Catalog::of(Oid oid) {
+  static std::map<Oid, Catalog> known;
+  if (const auto found = known.find(oid); found != known.end()) return found->second;
+  Catalog catalog{oid, nullptr};
+  with_open_catalog(oid, [&](const OpenRelation& relation) {
+    const TupleDesc columns = RelationGetDescr(relation.get());
+    catalog.columns = [&] {
+      const Swap<MemoryContext> lasting(CurrentMemoryContext, TopMemoryContext);
+      return PG(CreateTupleDescCopy(columns));
+    }();
+    for (int i = 0; i < columns->natts; i++) catalog.numbers[NameStr(TupleDescAttr(columns, i)->attname)] = i + 1;
+    for (Oid index : oids(PG(RelationGetIndexList(relation.get())))) {
+      const auto* form = cached<Form_pg_index>(INDEXRELID, index);
+      catalog.indexes[index].assign(form->indkey.values, form->indkey.values + form->indnkeyatts);
+    }
+  });
+  return known.emplace(oid, std::move(catalog)).first->second;
+}
+
+const Catalog& Catalog::named(const std::string& name) {
+  return of(PG(get_relname_relid(name.c_str(), PG_CATALOG_NAMESPACE)));
+}
+
+Field CatalogRow::field(AttrNumber column) const {
   bool null = false;
-  const Datum value = PG(heap_getattr(row_, column, columns_, &null));
+  const Datum value = PG(heap_getattr(row_, column, catalog_->columns, &null));
   return null ? Field() : value;
 }
 
-std::vector<CatalogRow> catalog_rows(Oid catalog, Oid index, AttrNumber column, Oid value) {
-  return catalog_rows(catalog, index, {{column, F_OIDEQ, ObjectIdGetDatum(value)}});
-}
-
-std::vector<CatalogRow> catalog_rows(Oid catalog, Oid index, const std::vector<Key>& keys) {
-  const OpenRelation relation(catalog, AccessShareLock);
-  Scan scan(relation, index, keys, nullptr);
-  TupleDesc columns = nullptr;
+std::vector<CatalogRow> catalog_rows(Oid oid, const ColumnValues& keys) {
+  const Catalog& catalog = Catalog::of(oid);
+  std::vector<Key> covered;
+  const Oid index = best_index(catalog, keys, covered);
   std::vector<CatalogRow> rows;
-  while (HeapTuple row = scan.next()) {
-    if (columns == nullptr) columns = PG(CreateTupleDescCopy(RelationGetDescr(relation.get())));
-    rows.emplace_back(PG(heap_copytuple(row)), columns);
-  }
-  return rows;
-}
-
-std::vector<CatalogRow> column_rows(Oid table) {
-  auto rows = catalog_rows(AttributeRelationId, AttributeRelidNumIndexId, Anum_pg_attribute_attrelid, table);
-  std::erase_if(rows, [](const CatalogRow& row) {
-    return row.form<Form_pg_attribute>()->attnum < 0 || row.form<Form_pg_attribute>()->attisdropped;
+  with_open_catalog(oid, [&](const OpenRelation& relation) {
+    Scan scan(relation, index, covered, nullptr);
+    while (HeapTuple row = scan.next()) {
+      const auto holds = [&](const auto& key) {
+        return DatumGetObjectId(relation.field(row, key.first).value_or(0)) == key.second;
+      };
+      if (covered.size() == keys.size() || std::ranges::all_of(keys, holds))
+        rows.emplace_back(PG(heap_copytuple(row)), catalog);
+    }
   });
   return rows;
 }
 
-Field default_of(Oid table, AttrNumber column) {
-  const auto rows = catalog_rows(AttrDefaultRelationId, AttrDefaultIndexId,
-                                 {{Anum_pg_attrdef_adrelid, F_OIDEQ, ObjectIdGetDatum(table)},
-                                  {Anum_pg_attrdef_adnum, F_INT2EQ, Int16GetDatum(column)}});
-  return rows.empty() ? Field() : rows.front().field(Anum_pg_attrdef_adbin);
+std::optional<CatalogRow> row_of(const ObjectAddress& object) {
+  const bool is_column = object.classId == RelationRelationId && object.objectSubId != 0;
+  const int cache = is_objectclass_supported(object.classId) ? PG(get_object_catcache_oid(object.classId)) : -1;
+  if (cache < 0) {
+    const auto rows = catalog_rows(object.classId, {{Catalog::of(object.classId).numbers.at("oid"), object.objectId}});
+    return rows.empty() ? std::optional<CatalogRow>() : rows.front();
+  }
+  HeapTuple row = is_column ? PG(SearchSysCacheCopyAttNum(object.objectId, object.objectSubId))
+                            : PG(SearchSysCacheCopy1(cache, ObjectIdGetDatum(object.objectId)));
+  if (row == nullptr) return std::nullopt;
+  return CatalogRow(row, Catalog::of(is_column ? AttributeRelationId : object.classId));
+}
+
+std::vector<CatalogRow> column_rows(Oid table) {
+  auto rows = catalog_rows(AttributeRelationId, {{Anum_pg_attribute_attrelid, table}});
+  const auto number = [](const CatalogRow& row) { return row.form<Form_pg_attribute>()->attnum; };
+  std::erase_if(rows,
+                [&](const CatalogRow& row) { return number(row) < 0 || row.form<Form_pg_attribute>()->attisdropped; });
+  std::ranges::sort(rows, {}, number);
+  return rows;
 }
 
 }  // namespace ddlrepl::pg

@@ -1,35 +1,49 @@
-// Copies of the rows that a system catalog has about one object.
+// Copies of the rows of system catalogs. They are read as the server reads them for itself, and leave no lock behind.
 #pragma once
 
 #include "pg/relations.hpp"
 
 namespace ddlrepl::pg {
 
+// What never changes about a catalog.
+struct Catalog {
+  Oid oid;
+  TupleDesc columns;
+  std::map<std::string, AttrNumber> numbers{};       // of the columns
+  std::map<Oid, std::vector<AttrNumber>> indexes{};  // with their columns
+
+  static const Catalog& of(Oid oid);
+  static const Catalog& named(const std::string& name);
+  Oid type_of(AttrNumber column) const { return TupleDescAttr(columns, column - 1)->atttypid; }
+};
+
 class CatalogRow {
  public:
-  CatalogRow(HeapTuple row, TupleDesc columns) : row_(row), columns_(columns) {}
+  CatalogRow(HeapTuple row, const Catalog& catalog) : row_(row), catalog_(&catalog) {}
 
   template <class Form>
   Form form() const {
     return pg::form<Form>(row_);
   }
 
-  Field field(int column) const;  // counted from 1
+  const Catalog& catalog() const { return *catalog_; }
+  Field field(AttrNumber column) const;
+  Field field(const std::string& column) const { return field(catalog_->numbers.at(column)); }
 
  private:
   HeapTuple row_;
-  TupleDesc columns_;
+  const Catalog* catalog_;
 };
 
-// The rows in which `column`, the first one of `index`, holds this OID. They come in the order of that index.
-std::vector<CatalogRow> catalog_rows(Oid catalog, Oid index, AttrNumber column, Oid value);
+// Each value is an OID, a number that is not negative, or a boolean.
+using ColumnValues = std::vector<std::pair<AttrNumber, Oid>>;
 
-std::vector<CatalogRow> catalog_rows(Oid catalog, Oid index, const std::vector<Key>& keys);
+std::vector<CatalogRow> catalog_rows(Oid catalog, const ColumnValues& keys);
 
-// The rows in pg_attribute of a table's columns, without those that are dropped. The table is not locked.
+// The row of an object or a column, if it exists.
+std::optional<CatalogRow> row_of(const ObjectAddress& object);
+
+// The rows in pg_attribute of a table's columns in their order, without those that are dropped.
 std::vector<CatalogRow> column_rows(Oid table);
-
-// A column's default or generating expression, as pg_attrdef stores it.
-Field default_of(Oid table, AttrNumber column);
 
 }  // namespace ddlrepl::pg

@@ -1,5 +1,6 @@
 #include "replay/verify.hpp"
 
+#include "catalog/definition.hpp"
 #include "catalog/objects.hpp"
 #include "core/matching.hpp"
 #include "pg/compat.hpp"

@@ -1,5 +1,6 @@
 #include "statements/maintenance.hpp"
 
+#include "catalog/definition.hpp"
 #include "catalog/outbox.hpp"
 #include "catalog/subjects.hpp"
 #include "pg/nodes.hpp"

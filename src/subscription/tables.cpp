@@ -3,6 +3,7 @@
 #include "catalog/definition.hpp"
 #include "catalog/identity.hpp"
 #include "catalog/publications.hpp"
+#include "core/printed_sql.hpp"
 #include "pg/compat_replication.hpp"
 #include "pg/relations.hpp"
 #include "rows/storage.hpp"
@@ -103,9 +104,9 @@ void Tables::before_statement() {
 
 // While it was out of scope, the table has missed its DDL.
 void Tables::check_definition(const core::TableChange& table, Oid oid) const {
-  const core::Strings here = catalog::define_table(oid);
+  const core::Strings here = catalog::define_table(oid).table;
   for (const std::string& sql : table.definition)
-    if (!core::contains(here, sql))
+    if (std::ranges::none_of(here, [&](const std::string& own) { return core::same_sql(sql, own); }))
       pg::fail({.sqlstate = ERRCODE_INVALID_TABLE_DEFINITION,
                 .text = "table " + pg::quoted(table.name.text()) +
                         " is entering the subscription, and differs from the publisher's",

@@ -1,6 +1,10 @@
 """A table that is written from the catalogs arrives as the publisher has it."""
 
+from pathlib import Path
+
 import pytest
+
+from command import diff
 
 pytestmark = [pytest.mark.once, pytest.mark.versions]
 
@@ -33,3 +37,11 @@ def test_an_entering_table_keeps_the_type_of_its_identity(lab, name):
     pair.converge()
     sequences = "SELECT * FROM pg_sequences WHERE schemaname = 'public'"
     assert pair.sub.query(sequences) == pair.pub.query(sequences)
+
+
+def test_an_entering_table_brings_all_that_belongs_to_it(lab):
+    shared, table = Path(__file__).with_name("dressed_table.sql").read_text().split("-- Up to here", 1)
+    pair = lab.pair(before=shared, scope="")
+    pair.pub.sql(f'--{table}; ALTER PUBLICATION app ADD TABLE "Dressed"')
+    pair.converge()
+    diff(pair)

@@ -1,9 +1,10 @@
 #include <catch2/catch.hpp>
 
 #include "cli/diff/compare.hpp"
-#include "cli/diff/sql_text.hpp"
+#include "core/printed_sql.hpp"
 
 using namespace ddlrepl::cli::diff;
+using namespace ddlrepl::core;
 
 TEST_CASE("a definition equals itself after a dump") {
   CHECK(same_sql("CHECK (a::text = ANY (ARRAY['x'::character varying, 'y,]'::character varying]::text[]))",
@@ -43,15 +44,56 @@ TEST_CASE("text that is cut off anywhere can still be compared") {
 }
 
 TEST_CASE("a missing table is one difference, and a missing column is not one of order") {
-  const DatabaseObjects publisher{15,
-                                  {{{"s.gone", "table"}, {"s.gone", {}}},
-                                   {{"s.gone.a", "column"}, {"s.gone", {}}},
-                                   {{"s.t", "table"}, {"s.t", {{kColumnOrder, "a\nb\nc"}, {"owner", "alice"}}}},
-                                   {{"s.t.b", "column"}, {"s.t", {}}}}};
-  const DatabaseObjects subscriber{15, {{{"s.t", "table"}, {"s.t", {{kColumnOrder, "a\nc"}}}}}};
+  const Schema publisher{15,
+                         {{{"s.gone", "table"}, {"s.gone", {}}},
+                          {{"s.gone.a", "column"}, {"s.gone", {}}},
+                          {{"s.t", "table"}, {"s.t", {{property::kColumnOrder, "a\nb\nc"}, {"owner", "alice"}}}},
+                          {{"s.t.b", "column"}, {"s.t", {}}}}};
+  const Schema subscriber{15, {{{"s.t", "table"}, {"s.t", {{property::kColumnOrder, "a\nc"}}}}}};
   CHECK(as_text(compare(publisher, subscriber)) ==
         "table s.gone: only on the publisher\n"
         "table s.t: differs\n  owner\n    publisher:  alice\n    subscriber: (none)\n"
         "column s.t.b: only on the publisher\n"
         "3 differences\n");
+}
+
+TEST_CASE("between major versions, replay compares the constants, operators and users' objects of an expression") {
+  const Comparer replay{14, 18, true};
+  CHECK(replay.agree("default", "timezone('UTC'::text, at)", "(at AT TIME ZONE 'UTC'::text)"));
+  CHECK(replay.agree("default", "public.json(1.5)", "public.\"json\"(1.5)"));
+  CHECK_FALSE(replay.agree("default", "public.f(1)", "other.f(1)"));
+  CHECK_FALSE(replay.agree("expression", "(v > 0)", "(v >= 0)"));
+  CHECK_FALSE(replay.agree("default", "now()", ""));
+  CHECK_FALSE(Comparer{14, 18}.agree("default", "lower(a)", "upper(a)"));
+  CHECK_FALSE(Comparer{18, 18, true}.agree("default", "lower(a)", "upper(a)"));
+}
+
+TEST_CASE("an expression agrees with itself on one line, as events of format 2 have it") {
+  CHECK(Comparer{15, 15, true}.agree("expression", "CASE WHEN (a > 0) THEN 1 ELSE NULL::integer END",
+                                     "\nCASE\n    WHEN (a > 0) THEN 1\n    ELSE NULL::integer\nEND"));
+}
+
+TEST_CASE("only replay allows for an enum's further labels") {
+  CHECK(Comparer{15, 15, true}.agree(property::kLabels, "a\nc", "a\nb\nc"));
+  CHECK_FALSE(Comparer{15, 15, true}.agree(property::kLabels, "a\nc", "c\na"));
+  CHECK_FALSE(Comparer{15, 15, true}.agree(property::kLabels, "a\nc", "a"));
+  CHECK_FALSE(Comparer{15, 15}.agree(property::kLabels, "a\nc", "a\nb\nc"));
+}
+
+TEST_CASE("options are compared in any order, and without the server's own") {
+  CHECK(elements_of(R"({a=1,"b=x,\"y\" \\",""})") == Strings{"a=1", R"(b=x,"y" \)", ""});
+  const auto with = [](const char* options) {
+    return Schema{15, {{{"s.t", "table"}, {"s.t", {{"options", options}}}}}};
+  };
+  CHECK(compare(with("{a=1,b=2}"), with("{b=2,pg_attver=7,a=1}")).empty());
+  CHECK(compare(with("{a=1}"), with("{a=2}")).at(0).changes.at(0) == PropertyDifference{"options", "a=1", "a=2"});
+}
+
+TEST_CASE("two roles that are mapped to one name count as one") {
+  SchemaObject object;
+  object.set_grants({{"bob", "SELECT", "", false},
+                     {"PUBLIC", "SELECT", "bob", false},
+                     {"bob", "SELECT", "", true},
+                     {"bob", "INSERT", "", false}});
+  CHECK(object[property::kPrivileges] == "PUBLIC: SELECT BY bob; bob: INSERT, SELECT WITH GRANT OPTION");
 }

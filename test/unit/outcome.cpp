@@ -10,7 +10,6 @@ struct SomeSubscriber : Subscriber {
   std::optional<ObjectOutcome> present;
 
   std::optional<ObjectOutcome> look_up(const ObjectOutcome&) const override { return present; }
-  Strings essence_of(const std::string& expression) const override { return {expression.substr(0, 1)}; }
   std::string role_for(const std::string& role) const override { return role == "there" ? "here" : role; }
 };
 
@@ -75,7 +74,7 @@ TEST_CASE("what only major versions differ in is no difference") {
 
 TEST_CASE("a surplus object is a difference unless it may be this node's own") {
   Outcome here = table_with({}, 15, true);
-  CHECK(compare({.server_major = 15}, here, SomeSubscriber()).at(0).kind == ddlrepl::core::Difference::Kind::surplus);
+  CHECK(compare({.server_major = 15}, here, SomeSubscriber()).at(0).kind == OutcomeDifference::Kind::surplus);
   CHECK(differing({.server_major = 15, .partial = true}, here).empty());
   here.objects[0].may_be_own = true;
   CHECK(differing({.server_major = 15}, here).empty());

@@ -40,14 +40,15 @@ bool can_cause(const std::string& tag, const Difference& difference, const std::
 
 }  // namespace
 
-void IntendedDifferences::remove_from(std::vector<Difference>& differences, const DatabaseObjects& publisher,
-                                      const DatabaseObjects& subscriber) const {
+void IntendedDifferences::remove_from(std::vector<Difference>& differences, const core::Schema& publisher,
+                                      const core::Schema& subscriber) const {
   const auto was_skipped = [&](const std::string& type, const std::string& identity) {
-    return std::ranges::count(skipped_objects, ObjectName{.identity = identity, .type = type}) > 0;
+    return std::ranges::count(skipped_objects, core::ObjectName{.identity = identity, .type = type}) > 0;
   };
   std::vector<Difference> kept;
   for (Difference& difference : differences) {
-    const ComparedObject& found = (difference.kind == Kind::extra ? subscriber : publisher).objects.at(difference.key);
+    const core::SchemaObject& found =
+        (difference.kind == Kind::extra ? subscriber : publisher).objects.at(difference.key);
     const core::Object object{
         .identity = difference.key.identity, .schema = unqualified(found.schema), .table = unqualified(found.relation)};
     const bool schema_is_gone = !publisher.objects.contains({.identity = found.schema, .type = "schema"});

@@ -8,11 +8,11 @@ namespace ddlrepl::cli::diff {
 
 struct IntendedDifferences {
   std::vector<core::Rule> skipping_rules{};
-  std::vector<ObjectName> skipped_objects{};
+  std::vector<core::ObjectName> skipped_objects{};
 
   // Takes out the differences, and the properties, that a skipped statement can have made.
-  void remove_from(std::vector<Difference>& differences, const DatabaseObjects& publisher,
-                   const DatabaseObjects& subscriber) const;
+  void remove_from(std::vector<Difference>& differences, const core::Schema& publisher,
+                   const core::Schema& subscriber) const;
 };
 
 }  // namespace ddlrepl::cli::diff

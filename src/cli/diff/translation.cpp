@@ -67,7 +67,7 @@ bool is_users(const std::string& schema) {
 // Babelfish has these from the start. A subscriber that was not cloned gets one when something is created in it.
 const Strings kInitialSchemas{"master_dbo", "master_guest", "msdb_dbo", "msdb_guest", "tempdb_dbo", "tempdb_guest"};
 
-void add_objects(Connection& connection, const char* query, const IgnorePatterns& ignored, DatabaseObjects& found) {
+void add_objects(Connection& connection, const char* query, const IgnorePatterns& ignored, core::Schema& found) {
   Strings headings;
   connection.send(query);
   for (const ResultRow& row : connection.receive(&headings)) {
@@ -81,7 +81,7 @@ void add_objects(Connection& connection, const char* query, const IgnorePatterns
     const std::string relation = kind == "table" || kind == "view" ? identity : table;
     if (!is_users(schema) || ignored.matches(kind, identity, schema, relation)) continue;
     if (kind == "schema" && core::contains(kInitialSchemas, schema)) continue;
-    ComparedObject& object = found.objects[{identity, kind}];
+    core::SchemaObject& object = found.objects[{identity, kind}];
     object.schema = schema;
     object.relation = relation;
     for (std::size_t i = kNamingColumns; i < row.size(); i++)
@@ -89,29 +89,29 @@ void add_objects(Connection& connection, const char* query, const IgnorePatterns
   }
 }
 
-DatabaseObjects read_shared(Connection& connection, const IgnorePatterns& ignored) {
-  DatabaseObjects found{.major = connection.major()};
+core::Schema read_shared(Connection& connection, const IgnorePatterns& ignored) {
+  core::Schema found{.major = connection.major()};
   for (const char* query : {kSchemas, kRelations, kConstraints}) add_objects(connection, query, ignored, found);
   return found;
 }
 
 }  // namespace
 
-DatabaseObjects read_translation(Connection& publisher, const IgnorePatterns& ignored) {
-  DatabaseObjects wanted{.major = publisher.major()};
+core::Schema read_translation(Connection& publisher, const IgnorePatterns& ignored) {
+  core::Schema wanted{.major = publisher.major()};
   add_objects(publisher, kWantedTypes, ignored, wanted);
   std::erase_if(wanted.objects, [](const auto& object) {
     return core::contains({"untranslated", "view column", "replica identity"}, object.first.type);
   });
-  const DatabaseObjects present = read_shared(publisher, ignored);
+  const core::Schema present = read_shared(publisher, ignored);
   for (auto& [name, object] : wanted.objects)
     if (const auto found = present.objects.find(name); found != present.objects.end()) object = found->second;
   add_objects(publisher, kListed, ignored, wanted);
   return wanted;
 }
 
-DatabaseObjects read_translated_copy(Connection& subscriber, const IgnorePatterns& ignored) {
-  DatabaseObjects found = read_shared(subscriber, ignored);
+core::Schema read_translated_copy(Connection& subscriber, const IgnorePatterns& ignored) {
+  core::Schema found = read_shared(subscriber, ignored);
   for (const char* query : {kPresentTypes, kListed}) add_objects(subscriber, query, ignored, found);
   return found;
 }

@@ -7,8 +7,8 @@
 
 namespace ddlrepl::cli::diff {
 
-DatabaseObjects read_translation(Connection& publisher, const IgnorePatterns& ignored);
-DatabaseObjects read_translated_copy(Connection& subscriber, const IgnorePatterns& ignored);
+core::Schema read_translation(Connection& publisher, const IgnorePatterns& ignored);
+core::Schema read_translated_copy(Connection& subscriber, const IgnorePatterns& ignored);
 
 // SQL that gives a value of the publisher's column in the subscriber's type, by way of its text, as replication does.
 std::string as_subscribers_type(const std::string& column, const std::string& type);

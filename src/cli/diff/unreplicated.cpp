@@ -8,7 +8,7 @@ namespace ddlrepl::cli::diff {
 std::vector<Difference> compare_unreplicated(Connection& publisher, Connection& subscriber,
                                              const PublicationScope& scope, const IgnorePatterns& ignored) {
   const auto read = [&](Connection& connection) {
-    DatabaseObjects found = {.major = connection.major()};
+    core::Schema found = {.major = connection.major()};
     const auto add = [&](const char* type, const char* property, const std::map<std::string, std::string>& values) {
       for (const auto& [identity, value] : values) {
         if (!ignored.matches(type, identity, "", ""))

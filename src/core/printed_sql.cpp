@@ -1,10 +1,11 @@
-#include "cli/diff/sql_text.hpp"
+#include "core/printed_sql.hpp"
 
 #include <algorithm>
 #include <cctype>
+#include <string>
 #include <vector>
 
-namespace ddlrepl::cli::diff {
+namespace ddlrepl::core {
 namespace {
 
 using SqlTokens = std::vector<std::string_view>;
@@ -114,20 +115,6 @@ void drop_defaults(SqlTokens& tokens) {
   }
 }
 
-// Babelfish's '0x0a'::sys.varbinary comes back from pg_dump with a cast to the domain's base type in between.
-void drop_base_type_casts(SqlTokens& tokens) {
-  constexpr std::pair<std::string_view, std::string_view> kBaseTypes[] = {{"bbf_varbinary", "varbinary"},
-                                                                          {"bbf_binary", "\"binary\""},
-                                                                          {"\"varchar\"", "nvarchar"},
-                                                                          {"bpchar", "\"nchar\""}};
-  for (std::size_t i = 1; i < tokens.size(); i++) {
-    if (tokens[i - 1][0] == '\'' && tokens[i] == "::" && at(tokens, i + 1) == "sys" && at(tokens, i + 4) == "::" &&
-        std::ranges::count(kBaseTypes, std::pair(at(tokens, i + 3), at(tokens, i + 7))) > 0) {
-      tokens.erase(tokens.begin() + i, tokens.begin() + i + 4);
-    }
-  }
-}
-
 // Babelfish makes constants that have a collation. After pg_dump, each is a COLLATE clause, printed in parentheses.
 void unwrap_collated_constants(SqlTokens& tokens) {
   for (std::size_t i = 0; i + 2 < tokens.size(); i++) {
@@ -144,12 +131,27 @@ SqlTokens canonical(std::string_view text) {
   SqlTokens tokens = tokenize(text);
   move_casts_into_arrays(tokens);
   drop_defaults(tokens);
-  drop_base_type_casts(tokens);
   unwrap_collated_constants(tokens);
   return tokens;
 }
 
+// Only the names of users' objects are qualified with another schema than pg_catalog.
+std::vector<std::string> essence_of(std::string_view sql) {
+  const SqlTokens tokens = tokenize(sql);
+  std::vector<std::string> essence;
+  for (std::size_t i = 0; i < tokens.size(); i++) {
+    const bool is_qualified = i > 1 && tokens[i - 1] == ".";
+    if (is_qualified ? tokens[i - 2] == "pg_catalog" : tokens[i].find_first_of("'0123456789+-*/<>=~!@#%^&|?") != 0)
+      continue;
+    essence.push_back((is_qualified ? std::string(tokens[i - 2]) + '.' : "").append(tokens[i]));
+    std::erase(essence.back(), '"');
+  }
+  return essence;
+}
+
 }  // namespace
+
+bool same_essence(std::string_view a, std::string_view b) { return essence_of(a) == essence_of(b); }
 
 bool same_sql(std::string_view a, std::string_view b) { return a == b || canonical(a) == canonical(b); }
 
@@ -164,4 +166,4 @@ bool same_sql_across_16(std::string_view older, std::string_view newer) {
   return i == a.size();
 }
 
-}  // namespace ddlrepl::cli::diff
+}  // namespace ddlrepl::core
