@@ -51,7 +51,9 @@ def restart_with_library(lab, node, code):
     library = lab.workspace.folder() / "other.so"
     headers = run([node.installation.pg_config, "--includedir-server"]).stdout.strip()
     source = f'#include "postgres.h"\n#include "fmgr.h"\nPG_MODULE_MAGIC;\n{code}'
-    run(["gcc", "-shared", "-fPIC", "-D_GNU_SOURCE", f"-I{headers}", "-o", library, "-xc", "-"], input=source)
+    # The Makefile puts a header there that conda's servers ask for.
+    flags = ["-D_GNU_SOURCE", f"-I{headers}", f"-I{node.installation.build.folder}/build/include"]
+    run(["gcc", "-shared", "-fPIC", *flags, "-o", library, "-xc", "-"], input=source)
     libraries = [node.admin.value("SHOW shared_preload_libraries"), str(library)]
     node.configure(shared_preload_libraries=", ".join(filter(None, libraries)))
     node.restart()
