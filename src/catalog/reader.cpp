@@ -28,6 +28,8 @@ struct TypedField {
 
   std::string text() const {
     if (field && type == BOOLOID) return DatumGetBool(*field) ? "true" : "false";
+    if (field && type == CHAROID) return std::string(DatumGetChar(*field) == '\0' ? 0 : 1, DatumGetChar(*field));
+    if (field && type == NAMEOID) return DatumGetCString(*field);
     return field ? pg::text_of(*field, type) : "";
   }
 };
@@ -63,7 +65,8 @@ struct Cursor {
   TypedField at(const std::string& column) const {
     if (column == core::kElement) return element;
     if (column == "tableoid") return {ObjectIdGetDatum(row.catalog().oid), OIDOID};
-    return {row.field(column), row.catalog().type_of(row.catalog().numbers.at(column))};
+    const AttrNumber place = row.catalog().numbers.at(column);
+    return {row.field(place), row.catalog().type_of(place)};
   }
 
   // A number stands for itself.

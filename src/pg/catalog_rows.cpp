@@ -56,7 +56,10 @@ const Catalog& Catalog::of(Oid oid) {
 }
 
 const Catalog& Catalog::named(const std::string& name) {
-  return of(PG(get_relname_relid(name.c_str(), PG_CATALOG_NAMESPACE)));
+  static std::unordered_map<std::string, const Catalog*> known;
+  const Catalog*& catalog = known[name];
+  if (catalog == nullptr) catalog = &of(PG(get_relname_relid(name.c_str(), PG_CATALOG_NAMESPACE)));
+  return *catalog;
 }
 
 Field CatalogRow::field(AttrNumber column) const {

@@ -1,6 +1,8 @@
 // Copies of the rows of system catalogs. They are read as the server reads them for itself, and leave no lock behind.
 #pragma once
 
+#include <unordered_map>
+
 #include "pg/relations.hpp"
 
 namespace ddlrepl::pg {
@@ -9,8 +11,8 @@ namespace ddlrepl::pg {
 struct Catalog {
   Oid oid;
   TupleDesc columns;
-  std::map<std::string, AttrNumber> numbers{};       // of the columns
-  std::map<Oid, std::vector<AttrNumber>> indexes{};  // with their columns
+  std::unordered_map<std::string, AttrNumber> numbers{};  // of the columns
+  std::map<Oid, std::vector<AttrNumber>> indexes{};       // with their columns
 
   static const Catalog& of(Oid oid);
   static const Catalog& named(const std::string& name);

@@ -41,7 +41,8 @@ def test_an_entering_table_keeps_the_type_of_its_identity(lab, name):
 
 def test_an_entering_table_brings_all_that_belongs_to_it(lab):
     shared, table = Path(__file__).with_name("dressed_table.sql").read_text().split("-- Up to here", 1)
-    pair = lab.pair(before=shared, scope="")
+    # From 16 on, rows are otherwise applied as the table's owner, whom its forced row security would refuse.
+    pair = lab.pair(before=shared, scope="", options="run_as_owner = true" if lab.subscriber.major >= 16 else "")
     pair.pub.sql(f'--{table}; ALTER PUBLICATION app ADD TABLE "Dressed"')
     pair.converge()
     diff(pair)
