@@ -13,7 +13,8 @@ std::string SchemaObject::operator[](const std::string& property) const {
 void SchemaObject::set_grants(std::vector<Grant> all) {
   const auto key = [](const Grant& grant) { return std::tie(grant.grantee, grant.privilege, grant.grantor); };
   std::ranges::sort(all, {}, [&](const Grant& grant) { return std::pair(key(grant), !grant.is_grantable); });
-  all.erase(std::ranges::unique(all, {}, key).begin(), all.end());
+  const auto same = [&](const Grant& a, const Grant& b) { return key(a) == key(b); };
+  all.erase(std::unique(all.begin(), all.end(), same), all.end());
   grants = std::move(all);
   for (std::size_t i = 0; i < grants.size(); i++) {
     const Grant& grant = grants[i];
