@@ -10,8 +10,6 @@ from harness.programs import clean_environment
 
 from .bench import DDLREPL, Bench, connect, replay_seconds, show, show_ratio
 
-SEQUENCES = 1000
-
 
 def command(pair: Pair, *arguments: str) -> str:
     installation = pair.sub.node.installation
@@ -51,22 +49,27 @@ def pause_of_switchover(pair: Pair) -> float:
 
 
 def switchover(bench: Bench) -> None:
-    """The pause of writes under pgbench, with 1,000 sequences, as a ratio to that of a cut-over by hand."""
-    for scale in (1, bench.size(20)):
+    """The pause of writes under pgbench, on default settings, as a ratio to that of a cut-over by hand."""
+    for scale, sequences in ((1, 1000), (bench.size(20), 1000), (1, bench.size(15000))):
         with bench.lab() as lab:
-            pair = lab.link()
+            nodes = (
+                lab.node(node.installation, max_locks_per_transaction=64) for node in (lab.publisher, lab.subscriber)
+            )
+            pair = lab.link(*map(lab.database, nodes))
             pair.pub.node.installation.run("pgbench", "--initialize", "--quiet", "--scale", scale, pair.pub.dsn)
-            pair.pub.sql("".join(f"CREATE SEQUENCE s{n}; SELECT nextval('s{n}');" for n in range(SEQUENCES)))
+            pair.pub.sql("".join(f"CREATE SEQUENCE s{n}; SELECT nextval('s{n}');" for n in range(sequences)))
             command(pair, "clone", "--create", "--publication", "app")
             pauses, by_hand, by_hand_with_rows = [], [], []
             for _ in range(bench.rounds):
                 by_hand.append(pause_by_hand(pair))
                 by_hand_with_rows.append(pause_by_hand(pair, "--data"))
+                pair.pub.sql("".join(f"SELECT nextval('s{n}');" for n in range(sequences)))
                 pauses.append(pause_of_switchover(pair))
                 pair = Pair(pair.sub, pair.pub, "app")
-            show(f"scale {scale}: pause", f"{statistics.median(pauses):.3f} s; longest {max(pauses):.3f} s")
-            show_ratio(f"scale {scale}: to sync_sequences and diff", pauses, by_hand)
-            show_ratio(f"scale {scale}: to sync_sequences and diff --data", pauses, by_hand_with_rows)
+            size = f"scale {scale}, {sequences} sequences"
+            show(f"{size}: pause", f"{statistics.median(pauses):.3f} s; longest {max(pauses):.3f} s")
+            show_ratio(f"{size}: to sync_sequences and diff", pauses, by_hand)
+            show_ratio(f"{size}: to sync_sequences and diff --data", pauses, by_hand_with_rows)
 
 
 def key_sequences(bench: Bench) -> None:

@@ -162,7 +162,12 @@ void bring_up_to_date(const std::function<void(const DatabaseAccess&, const Data
     PG(heap_delete(sent.get(), &row.first, GetCurrentCommandId(true), InvalidSnapshot, false, &another_has_deleted_it,
                    false));
   }
-  sent.insert({pg::to_text_array(lines)});
+  // The row is kept out of the stream, where it would stop each subscriber of FOR ALL TABLES that lacks the table.
+  Datum entries = pg::to_text_array(lines);
+  bool is_null = false;
+  const pg::FreshSnapshot for_toast;
+  PG(heap_insert(sent.get(), heap_form_tuple(RelationGetDescr(sent.get()), &entries, &is_null),
+                 GetCurrentCommandId(true), HEAP_INSERT_NO_LOGICAL, nullptr));
   PG(CommandCounterIncrement());
 }
 

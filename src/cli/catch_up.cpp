@@ -1,66 +1,37 @@
 #include "cli/catch_up.hpp"
 
-#include <chrono>
-
-#include "cli/interrupt.hpp"
 #include "cli/scope.hpp"
 
 namespace ddlrepl::cli {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
-constexpr const char* kThisDatabase = "subdbid = (SELECT oid FROM pg_database WHERE datname = current_database())";
-constexpr const char* kCompareAnyway = "Use --no-wait to compare the databases as they are.";
-
-// Taking a transaction id puts a commit record after the position, so the stream is sure to pass it.
-std::string position_to_reach(Connection& publisher) {
-  return publisher.value(publisher.holds("pg_is_in_recovery()")
-                             ? "SELECT pg_last_wal_replay_lsn()"
-                             : "SELECT pg_current_wal_insert_lsn(), pg_current_xact_id()");
-}
+constexpr const char* kCompareAnyway = "With --no-wait, diff compares the databases as they are.";
 
 bool can_read_status(Connection& subscriber) {
   return has_extension(subscriber, "ddlrepl") && subscriber.holds("has_table_privilege('ddlrepl.status', 'SELECT')");
 }
 
 std::optional<Problem> blockage(Connection& subscriber, const SubscriptionLink& subscription) {
-  if (!can_read_status(subscriber)) return std::nullopt;
-  for (const ResultRow& row : subscriber.query(
-           "SELECT event_id, error FROM ddlrepl.status WHERE kind = 'subscription' AND name = $1 AND state = 'blocked'",
-           {subscription.name})) {
-    return Problem{.text = "subscription " + in_quotes(subscription.name) +
-                           (row[0].empty() ? " is blocked" : " is blocked at event " + row[0]),
-                   .hint = std::string("See ddlrepl.status on the subscriber.  ") + kCompareAnyway,
-                   .detail = row[1]};
-  }
-  return std::nullopt;
+  const std::optional<SubscriptionStatus> status =
+      can_read_status(subscriber) ? read_status(subscriber, subscription.name) : std::nullopt;
+  if (status && status->has_lost_slot()) return status->problem();
+  if (!status || status->state != "blocked") return std::nullopt;
+  return Problem{.text = status->problem().text + (status->event.empty() ? "" : " at event " + status->event),
+                 .hint = std::string("See ddlrepl.status on the subscriber.  ") + kCompareAnyway,
+                 .detail = status->error};
 }
 
 }  // namespace
 
-std::vector<SubscriptionLink> find_subscriptions(Connection& publisher, Connection& subscriber,
-                                                 const Strings& publications) {
-  const Strings slots =
-      publisher.column("SELECT slot_name FROM pg_replication_slots WHERE database = current_database()");
-  const Strings known = publisher.column("SELECT pubname FROM pg_publication");
-  std::vector<SubscriptionLink> found;
-  for (const ResultRow& row :
-       subscriber.query(std::string(R"(
-         SELECT subname, subslotname, publication FROM pg_subscription, unnest(subpublications) publication
-         WHERE subslotname = ANY ($1) AND subpublications && $2 AND publication = ANY ($3) AND )") +
-                            kThisDatabase + " ORDER BY 1",
-                        {array_of(slots), array_of(publications.empty() ? known : publications), array_of(known)})) {
-    if (found.empty() || found.back().name != row[0]) found.push_back({.name = row[0], .slot = row[1]});
-    found.back().publications.push_back(row[2]);
-  }
-  return found;
-}
-
-Strings publications_of(const std::vector<SubscriptionLink>& subscriptions) {
-  Strings publications;
-  for (const SubscriptionLink& subscription : subscriptions) core::add_all(publications, subscription.publications);
-  return publications;
+// Taking a transaction id puts a commit record after the position, so the stream is sure to pass it. Locking a row
+// also makes that commit flush the WAL, so the position is sent at once.
+std::string position_to_reach(Connection& publisher) {
+  if (publisher.holds("pg_is_in_recovery()")) return publisher.value("SELECT pg_last_wal_replay_lsn()");
+  const bool may_lock = publisher.holds(R"(NOT current_setting('transaction_read_only')::boolean AND
+    current_setting('is_superuser')::boolean AND EXISTS (SELECT FROM pg_extension WHERE extname = 'ddlrepl'))");
+  return publisher.value(may_lock ? "SET LOCAL synchronous_commit = local; "
+                                    "SELECT pg_current_wal_insert_lsn() FROM ddlrepl.node FOR SHARE"
+                                  : "SELECT pg_current_wal_insert_lsn(), pg_current_xact_id()");
 }
 
 bool has_reached(Connection& publisher, Connection& subscriber, const SubscriptionLink& subscription,
@@ -69,11 +40,11 @@ bool has_reached(Connection& publisher, Connection& subscriber, const Subscripti
   const std::vector<ResultRow> state = subscriber.query(std::string(R"(
     SELECT subenabled, EXISTS (SELECT FROM pg_subscription_rel WHERE srsubid = s.oid AND srsubstate <> 'r'),
            (SELECT max(latest_end_lsn) FROM pg_stat_subscription WHERE subid = s.oid AND relid IS NULL) >= $2
-    FROM pg_subscription s WHERE subname = $1 AND )") + kThisDatabase,
+    FROM pg_subscription s WHERE subname = $1 AND )") + kOfThisDatabase,
                                                         {subscription.name, position});
   if (state.empty() || state[0][0] != "t") {
     fail({.text = "subscription " + in_quotes(subscription.name) + " is disabled, so it cannot catch up",
-          .hint = "Enable it.  With --no-wait, diff compares the databases as they are."});
+          .hint = std::string("Enable it.  ") + kCompareAnyway});
   }
   if (state[0][1] == "t") return false;
   return state[0][2] == "t" ||
@@ -126,7 +97,7 @@ void wait_for_index_builds(Connection& subscriber, int seconds) {
 }
 
 bool catches_up_within(Connection& publisher, Connection& subscriber,
-                       const std::vector<SubscriptionLink>& subscriptions, std::chrono::milliseconds limit) {
+                       const std::vector<SubscriptionLink>& subscriptions, Clock::duration limit) {
   const Clock::time_point start = Clock::now();
   const std::string position = position_to_reach(publisher);
   for (const SubscriptionLink& subscription : subscriptions) {

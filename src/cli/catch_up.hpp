@@ -1,23 +1,12 @@
 // Waiting until a subscriber has applied what its publisher has committed.
 #pragma once
 
-#include <chrono>
-
-#include "cli/connection.hpp"
+#include "cli/link.hpp"
 
 namespace ddlrepl::cli {
 
-struct SubscriptionLink {
-  std::string name;
-  std::string slot;
-  Strings publications{};
-};
-
-// The subscriptions that read a slot of this publisher. If `publications` are given, only those that take one of them.
-std::vector<SubscriptionLink> find_subscriptions(Connection& publisher, Connection& subscriber,
-                                                 const Strings& publications);
-
-Strings publications_of(const std::vector<SubscriptionLink>& subscriptions);
+// A position in the publisher's WAL that lies after all that has been committed so far.
+std::string position_to_reach(Connection& publisher);
 
 // Whether the subscription has applied the publisher's WAL up to `position`. Fails if it is disabled.
 bool has_reached(Connection& publisher, Connection& subscriber, const SubscriptionLink& subscription,
@@ -32,6 +21,6 @@ void wait_for_index_builds(Connection& subscriber, int seconds);
 
 // Like catch_up, for a short wait. Returns whether they have caught up in time.
 bool catches_up_within(Connection& publisher, Connection& subscriber,
-                       const std::vector<SubscriptionLink>& subscriptions, std::chrono::milliseconds limit);
+                       const std::vector<SubscriptionLink>& subscriptions, Clock::duration limit);
 
 }  // namespace ddlrepl::cli

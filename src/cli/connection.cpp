@@ -4,8 +4,6 @@
 
 #include <cstdlib>
 
-#include "cli/interrupt.hpp"
-
 namespace ddlrepl::cli {
 namespace {
 
@@ -116,6 +114,15 @@ std::vector<ResultRow> Connection::receive(Strings* headings) {
   return rows;
 }
 
+bool Connection::answers_within(Clock::duration limit) {
+  const Clock::time_point start = Clock::now();
+  while (PQisBusy(get()) != 0) {
+    if (Clock::now() - start > limit) return false;
+    read_more();
+  }
+  return true;
+}
+
 std::vector<ResultRow> Connection::query(const std::string& sql, const Strings& parameters) {
   send(sql, parameters);
   return receive();
@@ -137,12 +144,12 @@ bool Connection::holds(const std::string& condition, const Strings& parameters) 
 }
 
 void Connection::roll_back() {
-  if (PQtransactionStatus(get()) != PQTRANS_IDLE) query("ROLLBACK");
+  if (in_transaction()) query("ROLLBACK");
 }
 
 void Connection::run_secretly(const std::string& sql) {
   if (sql.empty()) return;
-  const bool own_transaction = PQtransactionStatus(get()) == PQTRANS_IDLE;
+  const bool own_transaction = !in_transaction();
   if (own_transaction) query("BEGIN");
   query(R"(SET LOCAL log_statement = none; SET LOCAL log_min_error_statement = panic;
     SET LOCAL log_min_duration_statement = -1; SET LOCAL log_min_duration_sample = -1)");

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "cli/failure.hpp"
+#include "cli/interrupt.hpp"
 #include "cli/options.hpp"
 
 namespace ddlrepl::cli {
@@ -32,6 +33,7 @@ class Connection {
   std::string value(const std::string& sql, const Strings& parameters = {});
   bool holds(const std::string& condition, const Strings& parameters = {});
 
+  bool in_transaction() const { return PQtransactionStatus(get()) != PQTRANS_IDLE; }
   void roll_back();  // if a transaction is open
 
   // For statements that hold a password: they are kept out of the server's log. Needs a superuser.
@@ -40,6 +42,9 @@ class Connection {
   // The halves of query, to keep two servers busy at once.
   void send(const std::string& sql, const Strings& parameters = {});
   std::vector<ResultRow> receive(Strings* headings = nullptr);
+
+  // Whether what has been sent is answered so soon. If not, the statement goes on.
+  bool answers_within(Clock::duration limit);
 
   // Pipes this connection's COPY TO STDOUT into the target's COPY FROM STDIN. Returns the number of rows.
   long long copy(const std::string& out, Connection& target, const std::string& in,

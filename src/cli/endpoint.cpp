@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 
@@ -17,7 +18,7 @@ constexpr const char* kSessionSettings = R"(
   SET default_transaction_isolation = 'read committed';
   SELECT pg_catalog.set_config(name, wanted, false) FROM pg_catalog.pg_settings JOIN (VALUES
     ('search_path', 'pg_catalog, pg_temp'), ('row_security', 'off'), ('jit', 'off'), ('client_min_messages', 'error'),
-    ('statement_timeout', '0'), ('lock_timeout', '0'), ('transaction_timeout', '0'), ('idle_session_timeout', '0'),
+    ('statement_timeout', '0'), ('transaction_timeout', '0'), ('idle_session_timeout', '0'),
     ('idle_in_transaction_session_timeout', '0'),
     ('default_transaction_read_only', 'off'), ('standard_conforming_strings', 'on'), ('quote_all_identifiers', 'off'),
     ('DateStyle', 'ISO, MDY'), ('IntervalStyle', 'postgres'), ('TimeZone', 'UTC'), ('extra_float_digits', '3'),
@@ -82,11 +83,21 @@ ConnectionKeywords keywords_of(PGconn* connection) {
     keywords.erase(spent);
   }
   if (keywords["sslcertmode"] == "allow" || keywords["sslcertmode"].empty()) keywords.erase("sslcertmode");
+  return keywords;
+}
+
+// Makes `keywords` name the host that has answered, and returns what they said of hosts before.
+ConnectionKeywords pin_host(ConnectionKeywords& keywords, PGconn* connection) {
+  ConnectionKeywords choice;
+  for (const char* name : {"host", "hostaddr", "port", "target_session_attrs"}) {
+    if (keywords.contains(name)) choice.insert(keywords.extract(name));
+  }
   keywords["host"] = PQhost(connection);
   keywords["port"] = PQport(connection);
-  if (keywords.count("hostaddr") != 0) keywords["hostaddr"] = PQhostaddr(connection);
+  if (choice.contains("hostaddr")) keywords["hostaddr"] = PQhostaddr(connection);
+  if (choice.contains("target_session_attrs")) keywords["target_session_attrs"] = "any";
   if (*PQpass(connection) != '\0') keywords["password"] = PQpass(connection);
-  return keywords;
+  return choice;
 }
 
 }  // namespace
@@ -102,6 +113,11 @@ Endpoint::Endpoint(std::string side, const std::string& dsn, bool may_prompt, Mi
     given["password"] = typed == nullptr ? "" : typed;
     first = open(dsn, given);
   }
+  // A fenced database says that it is read-only, and this command has to reach it all the same.
+  if (PQstatus(first.get()) != CONNECTION_OK && keywords_of(first.get())["target_session_attrs"] == "read-write") {
+    given["target_session_attrs"] = "primary";
+    first = open(dsn, given);
+  }
   database_ = PQdb(first.get()) == nullptr ? "" : PQdb(first.get());
   if (PQstatus(first.get()) != CONNECTION_OK && missing == MissingDatabase::allowed) {
     // A password file may have a line for the missing database alone.
@@ -110,6 +126,7 @@ Endpoint::Endpoint(std::string side, const std::string& dsn, bool may_prompt, Mi
   }
   require_open(first, side_);
   keywords_ = keywords_of(first.get());
+  choice_of_host_ = pin_host(keywords_, first.get());
   const Connection connection(first.release(), side_);
   sql_ascii_ = connection.setting("server_encoding") == "SQL_ASCII";
   if (connection.major() < 14 || connection.major() > 18) {
@@ -129,6 +146,23 @@ Endpoint Endpoint::with_options(const std::string& options) const {
   return other;
 }
 
+Endpoint Endpoint::with_lock_timeout(int seconds) const {
+  Endpoint other = *this;
+  other.lock_timeout_ = seconds;
+  return other;
+}
+
+ConnectionKeywords Endpoint::keywords_for_any_host() const {
+  ConnectionKeywords keywords = choice_of_host_;
+  const auto is_list = [](const auto& keyword) { return keyword.second.find(',') != std::string::npos; };
+  if (std::ranges::none_of(keywords, is_list)) return keywords_;
+  keywords.emplace("target_session_attrs", "primary");
+  ConnectionKeywords others = keywords_;
+  for (const char* name : {"host", "hostaddr", "port"}) others.erase(name);
+  keywords.merge(others);
+  return keywords;
+}
+
 Connection Endpoint::connect(const ConnectionKeywords& extra) const {
   check_interrupt();
   ConnectionKeywords all = extra;
@@ -138,7 +172,7 @@ Connection Endpoint::connect(const ConnectionKeywords& extra) const {
   ConnectionHandle handle = open(connection_string(all), {});
   require_open(handle, side_);
   Connection connection(handle.release(), side_);
-  connection.query(kSessionSettings);
+  connection.query(kSessionSettings + ("; SET lock_timeout = '" + std::to_string(lock_timeout_) + "s'"));
   return connection;
 }
 
@@ -158,6 +192,14 @@ std::string connection_string(const ConnectionKeywords& keywords) {
 
 bool is_well_formed(const std::string& dsn) {
   return ParsedConnectionString(PQconninfoParse(dsn.c_str(), nullptr), PQconninfoFree) != nullptr;
+}
+
+std::string user_named_in(const std::string& dsn) {
+  const ParsedConnectionString options(PQconninfoParse(dsn.c_str(), nullptr), PQconninfoFree);
+  for (const PQconninfoOption* option = options.get(); option != nullptr && option->keyword != nullptr; option++) {
+    if (std::strcmp(option->keyword, "user") == 0 && option->val != nullptr) return option->val;
+  }
+  return "";
 }
 
 bool is_secret(const std::string& keyword) {

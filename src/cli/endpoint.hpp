@@ -27,18 +27,27 @@ class Endpoint {
   // The same database, with further command-line options for its sessions, such as "-c name=value".
   Endpoint with_options(const std::string& options) const;
 
+  // The same database, whose sessions wait only so long for a lock.
+  Endpoint with_lock_timeout(int seconds) const;
+
   // What differs from libpq's defaults, with the host that answered and the password that it took.
   const ConnectionKeywords& keywords() const { return keywords_; }
+
+  // The same with all the hosts that were given, for a connection that is to find the primary after a failover too.
+  ConnectionKeywords keywords_for_any_host() const;
 
  private:
   std::string side_;
   std::string database_;
   ConnectionKeywords keywords_;
+  ConnectionKeywords choice_of_host_;
+  int lock_timeout_ = 0;
   bool sql_ascii_ = false;
 };
 
 std::string connection_string(const ConnectionKeywords& keywords);
 bool is_well_formed(const std::string& dsn);
+std::string user_named_in(const std::string& dsn);  // empty if it names none
 
 // Whether libpq treats the keyword's value as a password.
 bool is_secret(const std::string& keyword);

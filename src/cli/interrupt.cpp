@@ -6,6 +6,7 @@
 #include <atomic>
 #include <csignal>
 #include <initializer_list>
+#include <utility>
 
 namespace ddlrepl::cli {
 namespace {
@@ -34,7 +35,9 @@ void check_interrupt() {
 
 void forget_interrupt() { interrupted = false; }
 
-void set_deadline(std::optional<std::chrono::steady_clock::time_point> deadline) { current_deadline = deadline; }
+Deadline::Deadline(int seconds)
+    : outer_(std::exchange(current_deadline, Clock::now() + std::chrono::seconds(seconds))) {}
+Deadline::~Deadline() { current_deadline = outer_; }
 
 void sleep_for(std::chrono::milliseconds duration) {
   poll(nullptr, 0, static_cast<int>(std::min(duration, std::chrono::milliseconds(100)).count()));

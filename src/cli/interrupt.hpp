@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <exception>
+#include <functional>
 #include <optional>
 
 namespace ddlrepl::cli {
@@ -17,8 +18,25 @@ struct TimedOut : std::exception {
 
 void catch_signals();
 
-// After this time, waits throw TimedOut as they throw Interrupted after a signal. Set it while only one thread runs.
-void set_deadline(std::optional<std::chrono::steady_clock::time_point> deadline);
+using Clock = std::chrono::steady_clock;
+
+// While it lives, waits throw TimedOut after so long, as they throw Interrupted after a signal. Make it while only one
+// thread runs.
+class Deadline {
+ public:
+  explicit Deadline(int seconds);
+  Deadline(const Deadline&) = delete;
+  Deadline& operator=(const Deadline&) = delete;
+  ~Deadline();
+
+ private:
+  std::optional<Clock::time_point> outer_;
+};
+
+inline void within(int seconds, const std::function<void()>& wait) {
+  const Deadline deadline(seconds);
+  wait();
+}
 
 // Ends the work of all threads, as a signal does.
 void interrupt();
@@ -33,7 +51,7 @@ void wait_briefly(int descriptor = -1, short events = 0);
 void sleep_for(std::chrono::milliseconds duration);
 
 // Sleeps between two looks at a condition, so that a short wait ends promptly and a long one costs the server little.
-void sleep_in_proportion(std::chrono::steady_clock::duration waited);
+void sleep_in_proportion(Clock::duration waited);
 
 // While it lives, this thread's waits go on after an interrupt.
 class CleaningUp {

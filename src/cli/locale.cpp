@@ -23,6 +23,37 @@ std::string canonical(DatabaseLocale locale) {
   return description(locale);
 }
 
+// The version of a database's locale, for where the server cannot be asked about the database itself. initdb has made a
+// collation for each locale of the machine.
+std::string version_by_name(Connection& server, const DatabaseLocale& locale) {
+  return server.value(R"(
+    SELECT pg_collation_actual_version(oid) FROM pg_collation
+    WHERE CASE $1 WHEN 'icu' THEN collname = replace($3, '_', '-') || '-x-icu'
+                  WHEN 'libc' THEN collprovider = 'c' AND lower(replace(collcollate, '-', '')) = lower(replace($2, '-', '')) END
+    LIMIT 1)",
+                      {locale.provider, locale.collate, locale.provider_locale});
+}
+
+DatabaseLocale as_it_would_be(DatabaseLocale locale, Connection& server) {
+  locale.library_version = version_by_name(server, locale);
+  return locale;
+}
+
+// Those that columns, indexes or expressions name are compared. The others would be hundreds.
+std::vector<ResultRow> collations_of_another_version(Connection& publisher, Connection& subscriber) {
+  const std::string name = "format('%s.%I', collnamespace::regnamespace, collname)";
+  std::vector<ResultRow> different;
+  for (const ResultRow& used :
+       publisher.query("SELECT DISTINCT " + name + R"(, pg_collation_actual_version(oid) FROM pg_collation
+         WHERE collprovider <> 'd' AND oid IN (SELECT refobjid FROM pg_depend WHERE refclassid = 'pg_collation'::regclass AND objid >= 16384)
+         ORDER BY 1)")) {
+    const std::string here = subscriber.value(
+        "SELECT pg_collation_actual_version(oid) FROM pg_collation WHERE " + name + " = $1", {used[0]});
+    if (!here.empty() && !used[1].empty() && here != used[1]) different.push_back({used[0], used[1], here});
+  }
+  return different;
+}
+
 }  // namespace
 
 // The row is read as JSON because the catalog's columns differ between versions.
@@ -35,18 +66,19 @@ DatabaseLocale read_locale(Connection& connection) {
                                    (connection.major() >= 15 ? "pg_database_collation_actual_version(oid)" : "NULL") +
                                    " FROM pg_database d, to_jsonb(d) j WHERE datname = current_database()")
                             .at(0);
-  return {.encoding = row[0],
-          .provider = row[1],
-          .collate = row[2],
-          .ctype = row[3],
-          .provider_locale = row[4],
-          .icu_rules = row[5],
-          .library_version = row[6]};
+  const DatabaseLocale locale = {.encoding = row[0],
+                                 .provider = row[1],
+                                 .collate = row[2],
+                                 .ctype = row[3],
+                                 .provider_locale = row[4],
+                                 .icu_rules = row[5],
+                                 .library_version = row[6]};
+  return connection.major() >= 15 ? locale : as_it_would_be(locale, connection);
 }
 
-std::vector<Problem> locale_differences(Connection& publisher, Connection& subscriber) {
+std::vector<Problem> locale_differences(Connection& publisher, Connection& subscriber, bool database_exists) {
   const DatabaseLocale theirs = read_locale(publisher);
-  const DatabaseLocale ours = read_locale(subscriber);
+  const DatabaseLocale ours = database_exists ? read_locale(subscriber) : as_it_would_be(theirs, subscriber);
   const auto contrast = [](const std::string& what, const std::string& there, const std::string& here) {
     return "the " + what + " is " + there + " on the publisher and " + here + " on the subscriber";
   };
@@ -71,6 +103,11 @@ std::vector<Problem> locale_differences(Connection& publisher, Connection& subsc
         {.text = contrast("version of the locale's library", theirs.library_version, ours.library_version),
          .hint = "Test the queries that depend on the order of text.",
          .detail = effect});
+  }
+  for (const ResultRow& collation : collations_of_another_version(publisher, subscriber)) {
+    warnings.push_back({.text = contrast("version of collation " + collation[0], collation[1], collation[2]),
+                        .hint = "Test the queries that depend on the order of text.",
+                        .detail = effect});
   }
   return warnings;
 }

@@ -7,6 +7,7 @@
 #include "cli/clone/clone.hpp"
 #include "cli/diff/diff.hpp"
 #include "cli/failure.hpp"
+#include "cli/mend.hpp"
 #include "cli/switchover/switchover.hpp"
 
 namespace ddlrepl::cli {
@@ -28,6 +29,8 @@ int run(const CommandOptions& options) {
       return clone::run(options) ? 0 : kTrouble;
     case CommandOptions::Command::switchover:
       return switchover::run(options) ? 0 : kTrouble;
+    case CommandOptions::Command::mend:
+      return mend::run(options) ? 0 : kTrouble;
     case CommandOptions::Command::diff:
       return diff::run(options) ? 0 : 1;
   }

@@ -54,6 +54,14 @@ std::string NameMappings::local_name(Kind kind, const std::string& name) const {
   return found == names_.end() ? name : found->second;
 }
 
+std::string NameMappings::role_expression(const Connection& publisher, const std::string& oid) const {
+  const std::string name = "pg_get_userbyid(" + oid + ")::text";
+  const auto [there, here] = names(Kind::role);
+  if (there.empty()) return name;
+  return "coalesce((" + publisher.literal(array_of(here)) + "::text[])[array_position(" +
+         publisher.literal(array_of(there)) + "::text[], " + name + " COLLATE \"default\")], " + name + ")";
+}
+
 std::pair<Strings, Strings> NameMappings::names(Kind kind) const {
   std::pair<Strings, Strings> both;
   for (const auto& [there, here] : names_) {

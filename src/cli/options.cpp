@@ -18,6 +18,7 @@ Usage:
   ddlrepl clone --from DSN --to DSN --publication NAME [OPTION]...
   ddlrepl switchover --from DSN --to DSN [OPTION]...
   ddlrepl diff --from DSN --to DSN [OPTION]...
+  ddlrepl mend --from DSN --to DSN [OPTION]...
 
 General options:
       --from=DSN             the publisher: a database name, connection string or URI
@@ -29,11 +30,14 @@ General options:
 
 Options of check:
       --json                 print the findings as JSON
-      --create, --subscription, --connection, --bindir, --map-role, --map-tablespace
+      --timeout=SECONDS      wait so long for proof that the subscriber follows (default: 10)
+      --create, --writable, --subscription, --connection, --bindir, --map-role, --map-tablespace
                              check for a clone with these options
 
 Options of clone:
-      --create               also create the roles, the database and, if missing, the publication
+      --create               also create the roles, the database and, if missing, the publication,
+                             and fence the copy
+      --writable             with --create, do not fence the copy
       --subscription=NAME    name of the subscription and its slot (default: the publication's)
   -j, --jobs=N               copy tables and build indexes N at a time (default: 1)
       --connection=DSN       how the subscriber reaches the publisher (default: as --from)
@@ -45,7 +49,10 @@ Options of clone:
 
 Options of switchover:
       --reverse              make the old primary follow the new one, for a way back
-      --timeout=SECONDS      give up after so long, and leave the old primary as it was (default: 300)
+      --no-compare-rows      leave out the comparison of rows
+      --ignore=PATTERN       accept differences in the objects that match; may be repeated
+  -j, --jobs=N               compare N tables at a time (default: 1)
+      --timeout=SECONDS      give up after waiting so long for one thing (default: 300)
       --subscription=NAME    the subscription, if there are several
       --connection=DSN       how the old primary reaches the new one (default: as --to)
 
@@ -53,12 +60,20 @@ Options of diff:
       --data                 compare rows too
       --live                 compare while the publisher takes writes, and name the rows that differ
       --unreplicated         also compare what switchover carries: positions of sequences,
-                             large objects, unlogged rows, user mappings and settings
+                             large objects, unlogged rows, user mappings, settings, roles
+                             and privileges on the database
       --ignore=PATTERN       leave out the objects that match; may be repeated
   -j, --jobs=N               compare N tables at a time (default: 1)
       --json                 print the result as JSON
       --timeout=SECONDS      wait so long for the subscriber to catch up (default: 300)
       --no-wait              compare without waiting
+
+Options of mend, which closes a gap after a lost slot:
+      --subscription=NAME    the subscription, if there are several
+      --ignore=PATTERN       accept differences in the objects that match; may be repeated
+  -j, --jobs=N               compare and copy N tables at a time (default: 1)
+      --timeout=SECONDS      wait so long for the subscriber to catch up (default: 300)
+      --lock-timeout=SECONDS wait so long for a lock on the publisher (default: 10)
 
 Exit status: 0 on success, 1 when check or diff finds something, 2 on trouble.
 )";
@@ -66,6 +81,8 @@ Exit status: 0 on success, 1 when check or diff finds something, 2 on trouble.
 namespace {
 
 using Command = CommandOptions::Command;
+
+constexpr int kTimeoutOfCheck = 10;
 
 [[noreturn]] void misuse(const std::string& text) {
   fail({.text = text, .hint = "Try \"ddlrepl --help\" for more information."});
@@ -89,9 +106,10 @@ std::vector<OptionDefinition> options_of_command(CommandOptions& options) {
       {.name = "publication", .target = &options.publications},
       {.name = "no-password", .letter = 'w', .target = &options.no_password},
       {.name = "create", .target = &options.create, .commands = {Command::check, Command::clone}},
+      {.name = "writable", .target = &options.writable, .commands = {Command::check, Command::clone}},
       {.name = "subscription",
        .target = &options.subscription,
-       .commands = {Command::check, Command::clone, Command::switchover}},
+       .commands = {Command::check, Command::clone, Command::switchover, Command::mend}},
       {.name = "connection",
        .target = &options.connection,
        .commands = {Command::check, Command::clone, Command::switchover}},
@@ -102,15 +120,18 @@ std::vector<OptionDefinition> options_of_command(CommandOptions& options) {
        .letter = 'j',
        .target = &options.jobs,
        .maximum = 128,
-       .commands = {Command::clone, Command::diff}},
-      {.name = "lock-timeout", .target = &options.lock_timeout, .commands = {Command::clone}},
+       .commands = {Command::clone, Command::diff, Command::switchover, Command::mend}},
+      {.name = "lock-timeout", .target = &options.lock_timeout, .commands = {Command::clone, Command::mend}},
       {.name = "data", .target = &options.data, .commands = {Command::diff}},
       {.name = "json", .target = &options.json, .commands = {Command::check, Command::diff}},
       {.name = "live", .target = &options.live, .commands = {Command::diff}},
       {.name = "unreplicated", .target = &options.unreplicated, .commands = {Command::diff}},
-      {.name = "ignore", .target = &options.ignore, .commands = {Command::diff}},
+      {.name = "ignore", .target = &options.ignore, .commands = {Command::diff, Command::switchover, Command::mend}},
       {.name = "no-wait", .target = &options.no_wait, .commands = {Command::diff}},
-      {.name = "timeout", .target = &options.timeout, .commands = {Command::switchover, Command::diff}},
+      {.name = "timeout",
+       .target = &options.timeout,
+       .commands = {Command::check, Command::switchover, Command::diff, Command::mend}},
+      {.name = "no-compare-rows", .target = &options.no_compare_rows, .commands = {Command::switchover}},
       {.name = "reverse", .target = &options.reverse, .commands = {Command::switchover}},
   };
   std::erase_if(all, [&](const OptionDefinition& definition) {
@@ -186,7 +207,8 @@ Command command_named(const std::string& name) {
   if (name == "clone") return Command::clone;
   if (name == "switchover") return Command::switchover;
   if (name == "diff") return Command::diff;
-  misuse("the first argument must be \"check\", \"switchover\", \"clone\" or \"diff\"");
+  if (name == "mend") return Command::mend;
+  misuse("the first argument must be \"check\", \"switchover\", \"mend\", \"clone\" or \"diff\"");
 }
 
 }  // namespace
@@ -199,14 +221,17 @@ CommandOptions parse_options(const Strings& arguments) {
     return options;
   }
   options.command = command_named(arguments.empty() ? "" : arguments[0]);
+  if (options.command == Command::check) options.timeout = kTimeoutOfCheck;
   const std::set<std::string> given = read_arguments(arguments, options_of_command(options));
 
   options.has_to = given.contains("to");
   if (options.command == Command::check && !given.contains("from")) misuse("check needs --from");
   if (options.command != Command::check && (!given.contains("from") || !options.has_to))
     misuse(arguments[0] + " needs --from and --to");
-  if (options.command != Command::switchover && !given.contains("subscription") && !options.publications.empty())
+  const bool is_about_clone = options.command == Command::check || options.command == Command::clone;
+  if (is_about_clone && !given.contains("subscription") && !options.publications.empty())
     options.subscription = options.publications.front();
+  if (options.writable && !options.create) misuse("--writable goes with --create, since no other clone is fenced");
   if (options.live && options.no_wait) misuse("--live has to wait for the subscriber, so it excludes --no-wait");
   if (options.command == Command::clone) {
     if (options.publications.empty()) misuse("clone needs --publication");

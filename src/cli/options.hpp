@@ -11,7 +11,7 @@ namespace ddlrepl::cli {
 using core::Strings;
 
 struct CommandOptions {
-  enum class Command { help, version, check, clone, switchover, diff };
+  enum class Command { help, version, check, clone, switchover, diff, mend };
   Command command = Command::help;
   std::string from;
   std::string to;
@@ -22,6 +22,7 @@ struct CommandOptions {
 
   // check and clone
   bool create = false;
+  bool writable = false;
   std::string subscription;
   std::optional<std::string> connection;
   std::string bindir;
@@ -32,6 +33,7 @@ struct CommandOptions {
 
   // switchover
   bool reverse = false;
+  bool no_compare_rows = false;
 
   // diff
   bool data = false;

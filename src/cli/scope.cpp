@@ -112,6 +112,11 @@ bool PublicationScope::covers(const std::string& schema, const std::string& rela
   return everything || schemas.contains(schema) || relations.contains(relation);
 }
 
+bool PublicationScope::has_partial_tables() const {
+  return std::ranges::any_of(
+      tables, [](const PublishedTable& table) { return !table.filter.empty() || !table.left_out.empty(); });
+}
+
 PublicationScope read_scope(Connection& publisher, const Strings& publications) {
   PublicationScope scope;
   scope.everything = publisher.holds("EXISTS (SELECT FROM pg_publication WHERE puballtables AND pubname = ANY ($1))",
@@ -163,6 +168,28 @@ void add_unlogged_tables(Connection& publisher, PublicationScope& scope) {
   read_tables(publisher, terms, unlogged, "u");
   for (const PublishedTable& table : unlogged.tables) {
     if (scope.everything || scope.relations.contains(table.name)) scope.tables.push_back(table);
+  }
+}
+
+std::vector<PublishedTable> read_filled_views(Connection& publisher) {
+  std::vector<PublishedTable> views;
+  for (const ResultRow& row : publisher.query(R"(
+         SELECT c.oid, c.oid::regclass, relpages::bigint * current_setting('block_size')::int, attname
+         FROM pg_class c LEFT JOIN pg_attribute ON attrelid = c.oid AND attnum > 0
+         WHERE relkind = 'm' AND relispopulated ORDER BY c.oid, attnum)")) {
+    if (views.empty() || views.back().oid != row[0]) {
+      views.push_back({.oid = row[0], .name = row[1], .bytes = std::stoll(row[2]), .is_materialized_view = true});
+    }
+    if (!row[3].empty()) views.back().columns.push_back(row[3]);
+  }
+  return views;
+}
+
+// A subscriber that is not sent all rows and columns fills its views from those that it has.
+void add_materialized_views(Connection& publisher, PublicationScope& scope) {
+  if (scope.is_translated || scope.has_partial_tables()) return;
+  for (PublishedTable& view : read_filled_views(publisher)) {
+    if (scope.everything || scope.relations.contains(view.name)) scope.tables.push_back(std::move(view));
   }
 }
 

@@ -36,6 +36,8 @@ struct PublicationScope {
 
   // Whether an object is in scope that lies in this schema, and is or belongs to this relation. Either may be empty.
   bool covers(const std::string& schema, const std::string& relation) const;
+
+  bool has_partial_tables() const;  // with a row filter or a column list
 };
 
 // The publications must exist.
@@ -49,6 +51,12 @@ Strings unlogged_tables(Connection& connection);
 
 // Adds those of them that are in the scope to its tables, for a comparison of their rows.
 void add_unlogged_tables(Connection& publisher, PublicationScope& scope);
+
+// The materialized views that are populated.
+std::vector<PublishedTable> read_filled_views(Connection& publisher);
+
+// Adds those of them that are in the scope to its tables, likewise.
+void add_materialized_views(Connection& publisher, PublicationScope& scope);
 
 // Whether the installed version of the extension has such a table. Unlike to_regclass, it needs no privilege.
 bool has_ddlrepl_table(Connection& connection, const std::string& name);

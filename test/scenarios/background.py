@@ -1,6 +1,7 @@
 """A statement that runs beside others, and may have to wait for them."""
 
 import threading
+from contextlib import contextmanager
 
 import psycopg2
 
@@ -46,6 +47,28 @@ class Background:
         self.session.connection.cancel()
         self._thread.join(DEADLINE)
         assert isinstance(self._error, psycopg2.errors.QueryCanceled)
+
+
+@contextmanager
+def repeating(database, statement, interval=0.002):
+    """Runs a statement again and again in a session of its own, until the block ends or the database is fenced."""
+    session, done, errors = database.connect(), threading.Event(), []
+
+    def repeat():
+        try:
+            while not done.wait(interval):
+                session.execute(statement)
+        except psycopg2.Error as error:
+            errors.append(error)
+
+    thread = threading.Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join(DEADLINE)
+    assert all("is fenced" in str(error) for error in errors), errors
 
 
 def begin(database, statements):

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from harness import Pair
 from harness.installation import clean_environment
 
 
@@ -33,6 +34,15 @@ def start(pair, command, *arguments, environment=None, **options):
     )
 
 
+def turned_round(pair):
+    """The pair as it is after a switchover with --reverse."""
+    return Pair(pair.sub, pair.pub, pair.subscription)
+
+
+def read_up_to(process, text):
+    assert any(text in line for line in process.stdout), process.stderr.read()
+
+
 def finish(process, status=0):
     """Wait for the command, require its exit status, and return its output."""
     try:
@@ -53,6 +63,10 @@ def check(pair, *arguments, status=0):
 
 def switchover(pair, *arguments, status=0):
     return finish(start(pair, "switchover", *arguments), status)
+
+
+def mend(pair, *arguments, status=0):
+    return finish(start(pair, "mend", *arguments), status)
 
 
 def diff(pair, *arguments, status=0):

@@ -91,6 +91,20 @@ def test_a_running_subscription_is_checked_as_such(lab):
     assert "is disabled" in found["subscriptions"] and '"late"' in found["roles, extensions and tablespaces"]
 
 
+@pytest.mark.versions
+def test_server_settings_that_change_answers_are_named(lab):
+    settings = {"timezone": "America/New_York", "default_text_search_config": "german", "datestyle": "iso, dmy"}
+    pair = lab.link(lab.database(lab.node(**settings, intervalstyle="iso_8601")))
+    pair.pub.sql(
+        f"ALTER DATABASE {pair.pub.name} SET IntervalStyle = sql_standard; ALTER ROLE postgres SET timezone = 'UTC'"
+    )
+    found = findings(check(pair, "--json", status=1))["server settings"]
+    assert all(value in found for value in ("America/New_York", "pg_catalog.german", "ISO, DMY"))
+    assert len(found.splitlines()) == 3
+    same = lab.link(lab.database(lab.node(timezone="Etc/UTC", lc_monetary="POSIX", extra_float_digits=3)))
+    assert check(same).stdout == "no findings\n"
+
+
 def test_an_unreachable_server_is_trouble(lab):
     pair = lab.link()
     assert "subscriber: " in check(pair, "--to", f"{pair.sub.dsn} user=nobody_here", status=2).stderr

@@ -51,6 +51,25 @@ def test_roles_and_the_database_are_made(link):
     assert link.sub.sql(GLOBALS) == link.pub.sql(GLOBALS)
 
 
+@pytest.mark.versions
+def test_the_copy_is_fenced_unless_it_is_to_be_writable(lab, link):
+    link.pub.sql("CREATE TABLE t (id int PRIMARY KEY)")
+    clone(link, "--create")
+    assert "is fenced" in link.sub.fails("INSERT INTO t VALUES (1)").message
+    writable = lab.link(link.pub, Database(lab.subscriber, "writable"))
+    assert "goes with --create" in clone(writable, "--writable", status=2).stderr
+    clone(writable, "--create", "--writable")
+    writable.sub.sql("INSERT INTO t VALUES (1)")
+
+
+def test_a_copy_that_could_not_be_fenced_is_refused_beforehand(lab):
+    pair = lab.link(sub=Database(lab.node(lab.subscriber.installation, shared_preload_libraries=""), "made"))
+    pair.pub.sql("CREATE ROLE traced LOGIN; ALTER ROLE traced SET session_preload_libraries = plpgsql")
+    error = clone(pair, "--create", status=2).stderr
+    assert "role traced would not load ddlrepl" in error and "Nothing has been changed" in error
+    clone(pair, "--create", "--writable")
+
+
 def test_publishing_does_not_hold_the_application_up(link):
     link.pub.sql("CREATE TABLE keyless AS SELECT 1 AS a")
     report = link.pub.connect()

@@ -3,12 +3,11 @@
 import json
 import os
 import pty
-import threading
-from contextlib import contextmanager
 
 import pytest
 
-from command import diff, finish, start
+from background import repeating
+from command import diff, differences, finish, start
 
 pytestmark = pytest.mark.once
 
@@ -25,27 +24,6 @@ INSERT INTO keyless VALUES (-1, random()); INSERT INTO t VALUES (-1, 0); COMMIT;
 MIGRATION = """
 ALTER TABLE t ADD w int DEFAULT 1; CREATE TABLE brief AS SELECT random(); COMMIT; ALTER TABLE t DROP w; DROP TABLE brief
 """
-
-
-@contextmanager
-def repeating(database, script, interval):
-    session, stop, errors = database.connect(), threading.Event(), []
-
-    def repeat():
-        try:
-            while not stop.wait(interval):
-                session.execute(script)
-        except Exception as error:
-            errors.append(error)
-
-    thread = threading.Thread(target=repeat)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
-    assert not errors
 
 
 def differing_rows(pair, *arguments):
@@ -107,3 +85,27 @@ def test_it_names_the_first_rows_and_shows_its_progress(pair):
     os.close(screen)
     os.close(terminal)
     assert [line for line in report.splitlines() if "row (" in line] == [f"  row (id)=({n})" for n in range(1, 11)]
+
+
+@pytest.mark.parametrize("table", ["hot (n int, rest text)", "hot (n int PRIMARY KEY, rest text)"])
+def test_a_lost_row_whose_identity_keeps_changing_is_found(pair, table):
+    pair.pub.sql(f"CREATE TABLE {table}; INSERT INTO hot VALUES (0, 'busy'), (-1, 'idle')")
+    with repeating(pair.pub, "UPDATE hot SET n = n + 1 WHERE rest = 'busy'"):
+        assert diff(pair, "--data", "--live").stderr == ""
+        pair.sub.sql("LOCK hot \\; DELETE FROM hot WHERE rest = 'busy'")
+        [(name, _, there, here)] = differing_rows(pair)
+    assert (name, there, here) == ("public.hot", "present", "")
+
+
+def test_the_rows_of_materialized_views_are_compared(pair):
+    pair.pub.sql(
+        """CREATE TABLE t AS SELECT 1 AS n; CREATE MATERIALIZED VIEW m AS SELECT n, random() FROM t;
+           CREATE MATERIALIZED VIEW empty AS TABLE t WITH NO DATA"""
+    )
+    with repeating(pair.pub, "REFRESH MATERIALIZED VIEW m", 0.1):
+        diff(pair, "--data", "--live")
+    diff(pair, "--data")
+    pair.sub.sql("REFRESH MATERIALIZED VIEW m")
+    assert differences(pair, "--data") == [("rows", "materialized view", "public.m", "row count")]
+    assert {row[0] for row in differing_rows(pair)} == {"public.m"}
+    diff(pair, "--data", "--ignore=m")

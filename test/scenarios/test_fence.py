@@ -30,12 +30,25 @@ WRITES = [
     "CREATE ROLE intruder",
     "DELETE FROM ddlrepl.fence_state",
     "DROP EXTENSION ddlrepl",
+    "LISTEN news",
+    "NOTIFY news",
+    "SELECT pg_notify('news', 'x')",
+    "SELECT pg_logical_emit_message(false, 'p', 'x')",
+    "SELECT pg_logical_emit_message(true, 'p', 'x'::bytea)",
+    "BEGIN; LOCK t",
+    "BEGIN; PREPARE TRANSACTION 'p'",
+    "ANALYZE t \\; EXPLAIN ANALYZE CREATE TABLE copy AS TABLE t",
+    "BEGIN; SELECT ddlrepl.prune('1 day'); EXPLAIN ANALYZE SELECT * INTO copy FROM t",
+    # This function writes to a catalog past every hook, and upkeep in its transaction must not excuse that.
+    "BEGIN; ANALYZE t; SELECT pg_import_system_collations('public'); COMMIT",
+    "BEGIN; SELECT pg_import_system_collations('public'); SELECT ddlrepl.prune('1 day'); COMMIT",
 ]
 
 READS = """
 TABLE t; SELECT lo_get(4242), loread(lo_open(4242, 262144), 1); COPY t TO STDOUT; EXPLAIN DELETE FROM t;
 SELECT txid_current(); VACUUM ANALYZE; BEGIN; LOCK t IN ACCESS SHARE MODE; DECLARE c CURSOR FOR TABLE t; FETCH c;
-COMMIT; DISCARD ALL; SELECT ddlrepl.prune('1 day');
+COMMIT; DISCARD ALL; SELECT ddlrepl.prune('1 day'); UNLISTEN *; ALTER EXTENSION ddlrepl UPDATE;
+BEGIN; ANALYZE t; SELECT ddlrepl.prune('0'); ANALYZE u; COMMIT; EXPLAIN CREATE TABLE copy AS TABLE t;
 """
 
 
@@ -70,6 +83,45 @@ def test_writes_fail_and_reads_go_on(database):
     database.sql("SELECT ddlrepl.bypass_fence(); INSERT INTO u VALUES (1)")
     database.sql("SELECT ddlrepl.unfence()")
     session.execute("INSERT INTO t DEFAULT VALUES; COMMIT")
+
+
+@pytest.mark.versions
+def test_clients_that_look_for_a_writable_host_see_the_fence(lab, database):
+    """With and without preload, and whatever the role's settings say."""
+
+    def reaches(attributes):
+        try:
+            psycopg2.connect(database.dsn, user="bob", target_session_attrs=attributes).close()
+            return True
+        except psycopg2.OperationalError as error:
+            assert "read-only" in str(error)
+            return False
+
+    database.sql(f"ALTER ROLE bob IN DATABASE {database.name} SET default_transaction_read_only = off")
+    assert reaches("read-write") and not reaches("read-only")
+    database.sql("SELECT ddlrepl.fence()")
+    assert reaches("read-only") and reaches("primary") and not reaches("read-write")
+    assert database.sql("SHOW transaction_read_only") == "on"
+    early = database.connect()
+    database.sql("SELECT ddlrepl.unfence()")
+    assert reaches("read-write")
+    early.execute("INSERT INTO t DEFAULT VALUES; SHOW transaction_read_only")
+    assert early.fetchone() == ("off",)
+
+
+def test_a_fence_that_is_refused_has_ended_no_session(lab):
+    """Without preload, the fence would end the session that has never loaded the library."""
+    database = lab.database()
+    database.sql(SCHEMA)
+    pooled = database.connect()
+    database.sql("CREATE EXTENSION ddlrepl")
+    database.sql("BEGIN; INSERT INTO t DEFAULT VALUES; PREPARE TRANSACTION 'forgotten'")
+    assert database.fails("SELECT ddlrepl.fence()").sqlstate == "55006"
+    database.sql("ROLLBACK PREPARED 'forgotten'")
+    writer = database.connect()
+    writer.execute("LOAD 'ddlrepl'; BEGIN; INSERT INTO t DEFAULT VALUES")
+    assert database.fails("SET lock_timeout = 50; SELECT ddlrepl.fence()").sqlstate == "55P03"
+    pooled.execute("INSERT INTO t DEFAULT VALUES")
 
 
 def test_only_superusers_work_the_fence(database):

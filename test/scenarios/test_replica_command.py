@@ -36,7 +36,7 @@ def link(lab):
 def test_clone_maps_names_and_diff_respects_that(lab, link, create):
     if create:
         link = lab.link(link.pub, Database(link.sub.node, "made_by_clone"))
-    clone(link, *MAPPINGS, *["--create"] * create)
+    clone(link, *MAPPINGS, *["--create", "--writable"] * create)
     link.pub.sql('SET ROLE "App"; CREATE TABLE app.later (id int PRIMARY KEY)')
     diff(link, "--data")
     assert link.sub.query(

@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
-from command import clone, diff, finish, start, switchover
-from harness import BabelfishPair, Pair
+from command import clone, diff, finish, read_up_to, start, switchover, turned_round
+from harness import BabelfishPair
 
 pytestmark = pytest.mark.once
 
@@ -31,16 +31,8 @@ def pair(lab):
     return pair
 
 
-def turned_round(pair):
-    return Pair(pair.sub, pair.pub, pair.subscription)
-
-
 def slots(database):
     return database.column("SELECT slot_name FROM pg_replication_slots WHERE database = current_database()")
-
-
-def read_up_to(process, text):
-    assert any(text in line for line in process.stdout), process.stderr.read()
 
 
 def require_switched(pair, reverse):
@@ -147,7 +139,7 @@ def test_a_timeout_names_the_obstacle_and_changes_nothing(pair, obstacle):
 def test_writers_see_no_error_from_a_pause_that_is_cut_short(pair, ending):
     pair.catch_up()
     blocker = pair.sub.connect()
-    blocker.execute("BEGIN; LOCK ddlrepl.replay_log IN SHARE MODE")  # The positions of the sequences cannot arrive.
+    blocker.execute("BEGIN; LOCK ddlrepl.suspended IN SHARE MODE")  # The new primary cannot be opened.
     process = start(pair, "switchover")
     pair.pub.wait_for("SELECT true FROM pg_locks WHERE relation = 1 AND mode = 'ExclusiveLock' AND granted")
     writing = threading.Thread(target=pair.pub.sql, args=[INSERT])
@@ -234,7 +226,8 @@ def test_what_would_lose_rows_is_refused(lab, pair):
     pair.sub.sql("SELECT lo_unlink(1)")
     assert "it lacks public.own" in switchover(pair, "--reverse", status=2).stderr
     pair.pub.sql("SET ddlrepl.capture = off; CREATE TABLE unseen (); SELECT lo_unlink(1)")
-    assert "does not bring the rows of public.unseen" in switchover(pair, status=2).stderr
+    assert "table public.unseen: only on the publisher" in switchover(pair, status=2).stderr
+    assert "does not bring the rows of public.unseen" in switchover(pair, "--ignore=unseen", status=2).stderr
     require_unchanged(pair)
     assert pair.sub.column("SELECT oid FROM pg_largeobject_metadata") == [2]
 

@@ -1,13 +1,18 @@
-"""Switch over back and forth under pgbench and migrations, kill the command in a third of the runs, lose nothing."""
+"""Switch over back and forth under pgbench and migrations, and lose nothing.
+
+Most runs meet a fault first: the command is killed, the pair is crossed, the slot is lost, or the subscriber drifts.
+After each run pg_dump and the rows must be the same on both sides, so a run that exits with 0 over a difference fails.
+"""
 
 import argparse
 import itertools
 import subprocess
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from random import Random, randrange
 
 import psycopg2
@@ -26,8 +31,27 @@ MIGRATIONS = [
 ]
 
 WRITE = """
-WITH entry AS (INSERT INTO ledger (large_object) VALUES (lo_from_bytea(0, 'x')) RETURNING id)
+WITH entry AS (INSERT INTO ledger (large_object) VALUES (lo_from_bytea(0, 'x')) RETURNING id),
+     hit AS (UPDATE hits SET n = n + 1)
 INSERT INTO cache SELECT id FROM entry RETURNING id
+"""
+
+# Each change on the subscriber, with its cure there and its cure on the publisher.
+DRIFTS = [
+    ("UPDATE pgbench_accounts SET aid = -aid WHERE aid = {n}", "", "SELECT ddlrepl.resync('pgbench_accounts')"),
+    ("DELETE FROM pgbench_tellers WHERE tid = 1 + {n} % 10", "", "SELECT ddlrepl.resync('pgbench_tellers')"),
+    ("INSERT INTO ledger VALUES (-{n})", "DELETE FROM ledger WHERE id < 0", ""),
+    ("INSERT INTO pgbench_history (delta) VALUES ({n})", "", "SELECT ddlrepl.resync('pgbench_history')"),
+    ("DELETE FROM hits", "", "SELECT ddlrepl.resync('hits')"),
+    ("DROP INDEX by_object", "CREATE INDEX by_object ON ledger (large_object)", ""),
+    ("ALTER TABLE ledger ALTER large_object SET DEFAULT 1", "ALTER TABLE ledger ALTER large_object DROP DEFAULT", ""),
+    ("REVOKE SELECT ON ledger FROM alice", "GRANT SELECT ON ledger TO alice", ""),
+]
+BY_HAND = "SELECT ddlrepl.bypass_fence(); SET ddlrepl.capture = off;"
+
+SCHEMA = """
+CREATE TABLE ledger (id serial PRIMARY KEY, large_object oid); CREATE INDEX by_object ON ledger (large_object);
+GRANT SELECT ON ledger TO alice; CREATE UNLOGGED TABLE cache (id int); CREATE TABLE hits AS SELECT 0 AS n
 """
 
 KEPT = "SELECT id FROM ledger JOIN cache USING (id) WHERE lo_get(large_object) = 'x' ORDER BY id"
@@ -41,15 +65,23 @@ class Application:
         self.stop = threading.Event()
         self.acknowledged: list[int] = []
         self.migrations = 0
+        self.may_migrate = threading.Lock()
 
-    def run_statements(self, statements: Iterator[str], interval: float, on_result: Callable[[int], None]) -> None:
+    def run_statements(
+        self,
+        statements: Iterator[str],
+        interval: float,
+        on_result: Callable[[int], None],
+        turn: AbstractContextManager[object] = nullcontext(),
+    ) -> None:
         statement = next(statements)
         for node in itertools.cycle(self.nodes):
             with closing(psycopg2.connect(node.dsn)) as connection, suppress(psycopg2.errors.ReadOnlySqlTransaction):
                 connection.autocommit = True
                 cursor = connection.cursor()
                 while not self.stop.wait(interval):
-                    cursor.execute(statement)
+                    with turn:
+                        cursor.execute(statement)
                     on_result(cursor.fetchone()[0] if cursor.description else 0)
                     statement = next(statements)
             if self.stop.is_set():
@@ -62,7 +94,8 @@ class Application:
         def count(_: int) -> None:
             self.migrations += 1
 
-        self.run_statements((step.format(n=n) for n in itertools.count() for step in MIGRATIONS), 0.2, count)
+        steps = (step.format(n=n) for n in itertools.count() for step in MIGRATIONS)
+        self.run_statements(steps, 0.2, count, self.may_migrate)
 
     def pgbench(self) -> None:
         for node in itertools.cycle(self.nodes):
@@ -78,40 +111,98 @@ def command(pair: Pair, *arguments: str) -> list[str]:
     return [str(installation.program("ddlrepl")), *arguments, "--from", pair.pub.dsn, "--to", pair.sub.dsn]
 
 
-def run(pair: Pair, *arguments: str) -> str:
+def run(pair: Pair, *arguments: str, status: int = 0) -> str:
     done = subprocess.run(command(pair, *arguments), env=clean_environment(), capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+    assert done.returncode == status, f"{arguments[0]} exits with {done.returncode}:\n{done.stdout}{done.stderr}"
+    return done.stdout + done.stderr
 
 
-def kill_at_random(pair: Pair, random: Random) -> None:
-    """Kill a switchover a moment after one of its first lines, so that the short steps get their share."""
-    arguments = command(pair, "switchover", "--reverse")
-    with subprocess.Popen(
-        arguments, env=clean_environment(), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-    ) as process:
-        assert process.stdout
-        for _ in range(random.randrange(10)):
-            process.stdout.readline()
-        time.sleep(random.expovariate(100))
-        process.kill()
+class Faults:
+    """Each method leaves the pair ready for a switchover, after one that must not have gone through."""
+
+    def __init__(self, lab: Lab, application: Application, random: Random) -> None:
+        self.application = application
+        self.random = random
+        self.other_shard = lab.link(lab.database(lab.node()))
+        self.other_shard.publish()
+
+    def none(self, pair: Pair) -> None:
+        pass
+
+    def kill(self, pair: Pair) -> None:
+        """Kill a switchover a moment after one of its first lines, so that the short steps get their share."""
+        arguments = command(pair, "switchover", "--reverse")
+        with subprocess.Popen(
+            arguments, env=clean_environment(), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        ) as process:
+            assert process.stdout
+            for _ in range(self.random.randrange(11)):
+                process.stdout.readline()
+            time.sleep(self.random.expovariate(100))
+            process.kill()
+
+    def crossed_pair(self, pair: Pair) -> None:
+        """The other shard has a publication and a slot of the same names."""
+        other, slot = self.other_shard.pub, slot_of(pair)
+        other.query("SELECT pg_create_logical_replication_slot(%s, 'pgoutput')", slot)
+        assert "does not follow" in run(Pair(other, pair.sub, "app"), "switchover", status=2)
+        other.query("SELECT pg_drop_replication_slot(%s)", slot)
+
+    def lost_slot(self, pair: Pair) -> None:
+        """Migrations wait meanwhile, since mend needs schemas that agree."""
+        slot = slot_of(pair)
+        with self.application.may_migrate:
+            pair.catch_up(patient=True)
+            pair.disable()
+            pair.pub.wait_for("SELECT NOT active FROM pg_replication_slots WHERE slot_name = %s", slot)
+            pair.pub.query("SELECT pg_drop_replication_slot(%s)", slot)
+            pair.pub.query("UPDATE pgbench_branches SET filler = %s", str(self.random.random()))
+            if self.random.random() < 0.7:
+                pair.pub.query("SELECT pg_create_logical_replication_slot(%s, 'pgoutput')", slot)
+            pair.enable()
+            options = self.random.choice([[], ["--no-compare-rows"]])
+            assert "ddlrepl mend" in run(pair, "switchover", "--reverse", "--timeout=5", *options, status=2)
+            run(pair, "mend")
+
+    def drift(self, pair: Pair) -> None:
+        change, cure_here, cure_there = self.random.choice(DRIFTS)
+        n = self.random.randrange(1, 100000)
+        pair.sub.sql(f"{BY_HAND} BEGIN; LOCK hits, pgbench_tellers; {change.format(n=n)}; COMMIT")
+        assert "the subscriber" in run(pair, "switchover", "--reverse", status=2)
+        pair.sub.sql(BY_HAND + cure_here)
+        pair.pub.sql(cure_there)
+
+
+def slot_of(pair: Pair) -> str:
+    return str(pair.sub.value("SELECT subslotname FROM pg_subscription"))
+
+
+def require_same(pair: Pair, application: Application) -> None:
+    """The harness compares the two while a fence that is not committed holds the application up."""
+    with application.may_migrate, closing(psycopg2.connect(pair.pub.dsn)) as pause:
+        pause.cursor().execute("SELECT ddlrepl.fence()")
+        pair.converge(patient=True)
 
 
 def switch_back_and_forth(lab: Lab, count: int, random: Random) -> str:
     pair = lab.link()
     pair.pub.node.installation.run("pgbench", "--initialize", "--quiet", pair.pub.dsn)
-    pair.pub.sql("CREATE TABLE ledger (id serial PRIMARY KEY, large_object oid); CREATE UNLOGGED TABLE cache (id int)")
+    pair.pub.sql(SCHEMA)
     run(pair, "clone", "--create", "--publication", "app")
-    pair.sub.sql("SELECT ddlrepl.fence()")
+    pair.subscription = "app"
     application = Application([pair.pub, pair.sub])
+    faults = Faults(lab, application, random)
+    met: Counter[str] = Counter()
     with ThreadPoolExecutor() as pool:
         clients = [pool.submit(client) for client in (application.write, application.migrate, application.pgbench)]
         try:
-            for number in range(count):
-                if number % 3 == 1:
-                    kill_at_random(pair, random)
+            for _ in range(count):
+                fault = random.choice([faults.none, faults.kill, faults.crossed_pair, faults.lost_slot, faults.drift])
+                met[fault.__name__.replace("_", " ")] += 1
+                fault(pair)
                 run(pair, "switchover", "--reverse")
                 pair = Pair(pair.sub, pair.pub, "app")
+                require_same(pair, application)
                 if any(client.done() for client in clients):
                     break
         finally:
@@ -129,13 +220,13 @@ def switch_back_and_forth(lab: Lab, count: int, random: Random) -> str:
     transactions = pair.sub.value("SELECT count(*) FROM pgbench_history")
     return (
         f"{count} switchovers lost none of {len(application.acknowledged)} acknowledged writes, "
-        f"{transactions} transactions of pgbench and {application.migrations} migrations"
+        f"{transactions} transactions of pgbench and {application.migrations} migrations; faults: {dict(met)}"
     )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=100)
+    parser.add_argument("--count", type=int, default=200)
     parser.add_argument("--seed", type=int, default=randrange(10**6))
     arguments = parser.parse_args()
     print(f"seed {arguments.seed}", flush=True)

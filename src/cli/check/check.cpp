@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "cli/catch_up.hpp"
+#include "cli/check/settings.hpp"
 #include "cli/check/subscription.hpp"
 #include "cli/clone/checks.hpp"
 #include "cli/interrupt.hpp"
@@ -48,14 +49,25 @@ Findings examine(CommandOptions options) {
   std::vector<SubscriptionLink> links;
   if (target && target->database_exists()) {
     Connection subscriber = target->connect();
-    links = find_subscriptions(publisher, subscriber, options.publications);
+    const Links found = find_links(publisher, subscriber, options.publications);
+    if (found.mistaken) {
+      findings.examine("subscriptions", [&] { fail(*found.mistaken); });
+      return findings;
+    }
+    links = found.subscriptions;
     if (options.publications.empty()) options.publications = publications_of(links);
-    if (!links.empty()) subscriptions_follow(findings, publisher, subscriber, links);
+    if (!links.empty()) {
+      links_hold(findings, publisher, subscriber, links, options.timeout);
+      subscriptions_follow(findings, publisher, subscriber, links);
+      same_server_settings(findings, source, *target);
+      logins_are_the_same(findings, publisher, subscriber, links);
+    }
   }
   if (links.empty()) {
     clone::check_publisher(findings, options, publisher);
     if (target) clone::check_subscriber(findings, options, source, *target);
   }
+  lost_slots(findings, publisher, links);
   clone::check_what_will_not_follow(findings, options, publisher);
   return findings;
 }

@@ -20,6 +20,12 @@ constexpr const char* kKeylessTables = R"(
     SELECT FROM pg_index WHERE indrelid = c.oid AND indisvalid AND indimmediate
       AND CASE relreplident WHEN 'i' THEN indisreplident WHEN 'n' THEN false ELSE indisprimary END))";
 
+// A condition on `entry` follows.
+const std::string kRolesWithSetting = R"(
+  SELECT CASE setrole WHEN 0 THEN 'all roles' ELSE 'role ' || setrole::regrole END
+  FROM pg_db_role_setting, unnest(setconfig) entry
+  WHERE setdatabase IN (0, (SELECT oid FROM pg_database WHERE datname = current_database())) AND )";
+
 // Remembers which types have an equality operator. The planner knows that best, for arrays and composite types too.
 class ComparableTypes {
  public:
@@ -112,13 +118,14 @@ void unreplicated_objects(Findings& findings, Connection& publisher, const Publi
   });
 }
 
+Strings roles_without_library(Connection& server) {
+  return server.column(kRolesWithSetting +
+                       R"(setrole <> 0 AND entry ~ '^session_preload_libraries=' AND entry !~ '\mddlrepl\M')");
+}
+
 void uncaptured_sessions(Findings& findings, Connection& publisher) {
   findings.examine("sessions", [&] {
-    const std::string settings = R"(
-      SELECT CASE setrole WHEN 0 THEN 'all roles' ELSE 'role ' || setrole::regrole END
-      FROM pg_db_role_setting, unnest(setconfig) entry
-      WHERE setdatabase IN (0, (SELECT oid FROM pg_database WHERE datname = current_database())) AND )";
-    for (const std::string& who : publisher.column(settings + R"(entry ~* '^ddlrepl\.capture=(of|f|n|0)')")) {
+    for (const std::string& who : publisher.column(kRolesWithSetting + R"(entry ~* '^ddlrepl\.capture=(of|f|n|0)')")) {
       findings.add(Severity::warning, {.text = "the DDL of " + who + " is not captured, because ddlrepl.capture is off",
                                        .hint = "Reset it with ALTER ROLE or ALTER DATABASE."});
     }
@@ -131,8 +138,7 @@ void uncaptured_sessions(Findings& findings, Connection& publisher) {
 
     const char* effect =
         "Statements that fire no event trigger, such as REASSIGN OWNED and those about roles, are not captured there.";
-    for (const std::string& who : publisher.column(
-             settings + R"(setrole <> 0 AND entry ~ '^session_preload_libraries=' AND entry !~ '\mddlrepl\M')")) {
+    for (const std::string& who : roles_without_library(publisher)) {
       findings.add(Severity::warning, {.text = "sessions of " + who + " do not load ddlrepl, so they cannot be fenced",
                                        .hint = "Add ddlrepl to that role's session_preload_libraries.",
                                        .detail = effect});

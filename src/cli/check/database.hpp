@@ -13,6 +13,9 @@ void keyless_tables(Findings& findings, Connection& publisher, const Publication
 // Unlogged tables, large objects and user mappings.
 void unreplicated_objects(Findings& findings, Connection& publisher, const PublicationScope& scope);
 
+// Each role, as "role alice", that has session_preload_libraries of its own without ddlrepl.
+Strings roles_without_library(Connection& server);
+
 // Sessions and roles whose statements ddlrepl does not see.
 void uncaptured_sessions(Findings& findings, Connection& publisher);
 

@@ -73,9 +73,9 @@ void publications_carry_ddl(Findings& findings, Connection& publisher, const Str
   });
 }
 
-void same_locale(Findings& findings, Connection& publisher, Connection& subscriber) {
+void same_locale(Findings& findings, Connection& publisher, Connection& subscriber, bool database_exists) {
   findings.examine("locale", [&] {
-    for (Problem& problem : locale_differences(publisher, subscriber))
+    for (Problem& problem : locale_differences(publisher, subscriber, database_exists))
       findings.add(Severity::warning, std::move(problem));
   });
 }

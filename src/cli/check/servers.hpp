@@ -15,7 +15,7 @@ void can_subscribe(Findings& findings, Connection& server);
 // Whether the publications exist and carry DDL.
 void publications_carry_ddl(Findings& findings, Connection& publisher, const Strings& publications);
 
-void same_locale(Findings& findings, Connection& publisher, Connection& subscriber);
+void same_locale(Findings& findings, Connection& publisher, Connection& subscriber, bool database_exists = true);
 
 // False also where this role may not read the setting.
 bool preloads_ddlrepl(Connection& server);

@@ -1,5 +1,7 @@
 #include "cli/check/subscription.hpp"
 
+#include <algorithm>
+
 #include "cli/check/servers.hpp"
 #include "cli/clone/needs.hpp"
 #include "cli/unreplicated/rowversions.hpp"
@@ -7,17 +9,42 @@
 namespace ddlrepl::cli::check {
 namespace {
 
+// These states end only by the DBA's hand.
+bool is_lasting(const SubscriptionStatus& status) {
+  return status.has_lost_slot() || core::contains({"misconfigured", "disabled", "gap"}, status.state);
+}
+
 void has_good_status(Findings& findings, Connection& subscriber, const SubscriptionLink& link) {
-  for (const ResultRow& row : subscriber.query(R"(
-         SELECT state, error, hint FROM ddlrepl.status
-         WHERE kind = 'subscription' AND name = $1 AND state IN ('blocked', 'misconfigured', 'disabled'))",
-                                               {link.name})) {
-    // A subscription that has just been repaired shows as blocked until its worker has tried again.
-    findings.add(row[0] == "blocked" ? Severity::warning : Severity::error,
-                 {.text = "subscription " + in_quotes(link.name) + " is " + row[0],
-                  .hint = row[0] == "disabled" ? "Enable it with ALTER SUBSCRIPTION." : row[2],
-                  .detail = row[1]});
+  const std::optional<SubscriptionStatus> status = read_status(subscriber, link.name);
+  if (!status) return;
+  if (is_lasting(*status)) return findings.add(Severity::error, status->problem());
+  // A subscription that has just been repaired shows as blocked until its worker has tried again.
+  if (status->state == "blocked") findings.add(Severity::warning, status->problem());
+  if (status->state == "streaming" && !status->error.empty())
+    findings.add(Severity::warning, {.text = "subscription " + in_quotes(link.name) + " may have a gap",
+                                     .hint = status->hint,
+                                     .detail = status->error});
+}
+
+// A worker that is about to start shows as down, so that state is a finding only if the probe does not come.
+void link_holds(Findings& findings, Connection& publisher, Connection& subscriber, const SubscriptionLink& link,
+                int seconds) {
+  std::optional<SubscriptionStatus> status = read_status(subscriber, link.name);
+  if (!status || is_lasting(*status) || status->state == "blocked") return;
+  const std::optional<Probe> probe = Probe::send(publisher, subscriber);
+  const std::string unproven = "could not prove that subscription " + in_quotes(link.name) + " follows this publisher";
+  if (catches_up_within(publisher, subscriber, {link}, std::chrono::seconds(seconds))) {
+    findings.advise(probe.has_value(), unproven,
+                    "That takes this version of ddlrepl on both nodes, and roles that are members of pg_monitor.");
+    if (const auto problem = probe ? probe->disproves(subscriber, link) : std::nullopt) fail(*problem);
+    return;
   }
+  status = read_status(subscriber, link.name);
+  if (!status || is_lasting(*status) || status->state == "blocked") return;
+  if (status->state == "down") fail(status->problem());
+  findings.add(Severity::warning, {.text = unproven,
+                                   .hint = "Check again later, or raise --timeout.",
+                                   .detail = "It has not caught up within " + counted(seconds, "second") + '.'});
 }
 
 void does_not_stream(Findings& findings, Connection& subscriber, const SubscriptionLink& link) {
@@ -30,25 +57,53 @@ void does_not_stream(Findings& findings, Connection& subscriber, const Subscript
       "Run ALTER SUBSCRIPTION " + subscriber.identifier(link.name) + " SET (streaming = off).");
 }
 
-// A statement about a role is captured only if it runs in the published database.
-void has_the_same_logins(Findings& findings, Connection& publisher, Connection& subscriber) {
-  if (publisher.setting("is_superuser") != "on" || subscriber.setting("is_superuser") != "on") return;
-  const std::string logins = R"(
-    SELECT rolname, sha256(convert_to(ROW(rolpassword, rolsuper, rolvaliduntil)::text, 'UTF8')) FROM pg_authid
-    WHERE rolcanlogin AND oid >= 16384 ORDER BY 1)";
-  const std::vector<ResultRow> rows = subscriber.query(logins);
-  const std::set<ResultRow> present(rows.begin(), rows.end());
-  Strings different;
-  for (const ResultRow& login : publisher.query(logins)) {
-    if (!present.contains(login)) different.push_back(in_quotes(login[0]));
-  }
-  findings.advise(different.empty(),
-                  "roles that can log in are missing on the subscriber, or have another password or validity there: " +
-                      some_of(different),
-                  "Create or alter them there.  \"pg_dumpall --roles-only\" prints the publisher's roles.");
+}  // namespace
+
+void links_hold(Findings& findings, Connection& publisher, Connection& subscriber,
+                const std::vector<SubscriptionLink>& links, int seconds) {
+  if (!has_extension(subscriber, "ddlrepl")) return;
+  for (const SubscriptionLink& link : links)
+    findings.examine("subscriptions", [&] { link_holds(findings, publisher, subscriber, link, seconds); });
 }
 
-}  // namespace
+void lost_slots(Findings& findings, Connection& publisher, const std::vector<SubscriptionLink>& links) {
+  findings.examine("slots", [&] {
+    for (const std::string& slot : publisher.column(R"(
+           SELECT slot_name FROM pg_replication_slots s WHERE database = current_database() AND plugin = 'pgoutput'
+             AND (wal_status = 'lost' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL) ORDER BY 1)")) {
+      findings.advise(std::ranges::count(links, slot, &SubscriptionLink::slot) > 0,
+                      "replication slot " + in_quotes(slot) + " is lost, so its subscriber has missed changes",
+                      "Run ddlrepl mend for that subscriber, or clone it again and drop the slot.");
+    }
+  });
+}
+
+// A statement about a role is captured only if it runs in the published database.
+void logins_are_the_same(Findings& findings, Connection& publisher, Connection& subscriber,
+                         const std::vector<SubscriptionLink>& links) {
+  if (publisher.setting("is_superuser") != "on" || subscriber.setting("is_superuser") != "on" ||
+      is_babelfish(publisher))
+    return;
+  findings.examine("roles, extensions and tablespaces", [&] {
+    if (!read_scope(publisher, publications_of(links)).everything) return;
+    NameMappings mappings;
+    mappings.add_stored(subscriber);
+    const std::string logins = R"(
+      SELECT rolname, sha256(convert_to(ROW(rolpassword, rolsuper, rolvaliduntil)::text, 'UTF8')) FROM pg_authid
+      WHERE rolcanlogin AND oid >= 16384 ORDER BY 1)";
+    const std::vector<ResultRow> rows = subscriber.query(logins);
+    const std::set<ResultRow> present(rows.begin(), rows.end());
+    Strings different;
+    for (const ResultRow& login : publisher.query(logins)) {
+      if (!present.contains(login) && mappings.role(login[0]) == login[0]) different.push_back(in_quotes(login[0]));
+    }
+    findings.advise(
+        different.empty(),
+        "roles that can log in are missing on the subscriber, or have another password or validity there: " +
+            some_of(different),
+        "ddlrepl switchover carries them.  To use them on the subscriber before that, create or alter them there.");
+  });
+}
 
 void subscriptions_follow(Findings& findings, Connection& publisher, Connection& subscriber,
                           const std::vector<SubscriptionLink>& links) {
@@ -74,7 +129,6 @@ void subscriptions_follow(Findings& findings, Connection& publisher, Connection&
     mappings.add_stored(subscriber);
     for (Problem& problem : clone::unmet_needs(publisher, subscriber, objects, clone::Roles::must_exist, mappings))
       findings.add(Severity::warning, std::move(problem));
-    if (scope.everything && !is_babelfish(publisher)) has_the_same_logins(findings, publisher, subscriber);
   });
 }
 

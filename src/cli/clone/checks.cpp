@@ -4,6 +4,7 @@
 
 #include "cli/check/database.hpp"
 #include "cli/check/servers.hpp"
+#include "cli/check/settings.hpp"
 #include "cli/clone/archive.hpp"
 #include "cli/clone/create.hpp"
 #include "cli/clone/needs.hpp"
@@ -86,9 +87,10 @@ class SubscriberChecks {
       is_translated ? check_translated_subscriber(findings_, publisher_, subscriber_) : babelfish();
     });
     findings_.examine("connection", [&] { connection_to_publisher(); });
+    if (options_.create && !options_.writable) findings_.examine("sessions", [&] { can_be_fenced(is_translated); });
     if (is_translated) return;  // It has collations of its own, and takes no roles, extensions or tablespaces.
     findings_.examine("roles, extensions and tablespaces", [&] { needs(); });
-    if (database_exists_) check::same_locale(findings_, publisher_, subscriber_);
+    check::same_locale(findings_, publisher_, subscriber_, database_exists_);
   }
 
  private:
@@ -178,6 +180,15 @@ class SubscriberChecks {
     }
   }
 
+  void can_be_fenced(bool is_translated) {
+    if (!is_superuser() || check::preloads_ddlrepl(subscriber_)) return;
+    Strings roles = check::roles_without_library(subscriber_);
+    if (!is_translated) core::add_all(roles, check::roles_without_library(publisher_));
+    findings_.require(roles.empty(),
+                      "the copy could not be fenced, because sessions of " + some_of(roles) + " would not load ddlrepl",
+                      "Add ddlrepl to that role's session_preload_libraries, or use --writable.");
+  }
+
   void read_mappings() {
     if (database_exists_) mappings_.add_stored(subscriber_);
     mappings_.add_given(subscriber_, options_);
@@ -242,6 +253,7 @@ void check_publisher(Findings& findings, const CommandOptions& options, Connecti
 void check_subscriber(Findings& findings, const CommandOptions& options, const Endpoint& publisher,
                       const Endpoint& subscriber) {
   SubscriberChecks(findings, options, publisher, subscriber).run();
+  check::same_server_settings(findings, publisher, subscriber);
 }
 
 void check_what_will_not_follow(Findings& findings, const CommandOptions& options, Connection& publisher) {

@@ -3,7 +3,6 @@
 #include "cli/interrupt.hpp"
 #include "cli/locale.hpp"
 #include "cli/scope.hpp"
-#include "cli/unreplicated/grants.hpp"
 
 namespace ddlrepl::cli::clone {
 namespace {
@@ -84,16 +83,6 @@ std::vector<Problem> obstacles_to_database(Connection& publisher, Connection& su
     }
   }
   return problems;
-}
-
-std::string database_access_script(Connection& publisher, Connection& subscriber) {
-  const std::string name = subscriber.value("SELECT 'DATABASE ' || quote_ident(current_database())");
-  return publisher.value(R"(
-    SELECT format('ALTER %1$s OWNER TO %2$s; ALTER %1$s CONNECTION LIMIT %3$s; COMMENT ON %1$s IS %4$L;', $1::text,
-                  datdba::regrole, datconnlimit, shobj_description(oid, 'pg_database')) || )" +
-                             grant_script_expression("$1::text", "datacl", "datdba") +
-                             " FROM pg_database WHERE datname = current_database()",
-                         {name});
 }
 
 }  // namespace ddlrepl::cli::clone

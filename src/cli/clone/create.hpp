@@ -16,7 +16,4 @@ void create_database(Connection& publisher, Endpoint& subscriber, const CommandO
 // What keeps the subscriber's server from creating that database.
 std::vector<Problem> obstacles_to_database(Connection& publisher, Connection& subscriber, const NameMappings& mappings);
 
-// The statements that give the subscriber's database the publisher's owner, grants, connection limit and comment.
-std::string database_access_script(Connection& publisher, Connection& subscriber);
-
 }  // namespace ddlrepl::cli::clone

@@ -18,22 +18,22 @@ ArchiveContents take(ArchiveContents& contents, Predicate matches) {
   return taken;
 }
 
+// Each takes a lock, and the server's lock table is finite.
 void set_sequences(const CloneSource& source, Connection& subscriber) {
-  Strings parameters;
-  for (std::size_t field = 0; field < 3; field++) {
-    Strings values;
-    for (const ResultRow& sequence : source.sequences) values.push_back(sequence[field]);
-    parameters.push_back(array_of(values));
+  constexpr std::size_t kSequencesPerTransaction = 50;
+  for (std::size_t first = 0; first < source.sequences.size(); first += kSequencesPerTransaction) {
+    Strings parameters;
+    for (std::size_t field = 0; field < 3; field++) {
+      Strings values;
+      for (std::size_t i = first; i < std::min(source.sequences.size(), first + kSequencesPerTransaction); i++)
+        values.push_back(source.sequences[i][field]);
+      parameters.push_back(array_of(values));
+    }
+    subscriber.query(
+        "SELECT count(setval(to_regclass(name), value, used)) FROM unnest($1::text[], $2::bigint[], $3::bool[]) "
+        "s (name, value, used)",
+        parameters);
   }
-  subscriber.query(
-      "SELECT count(setval(to_regclass(name), value, used)) FROM unnest($1::text[], $2::bigint[], $3::bool[]) "
-      "s (name, value, used)",
-      parameters);
-}
-
-bool has_partial_tables(const PublicationScope& scope) {
-  return std::any_of(scope.tables.begin(), scope.tables.end(),
-                     [](const PublishedTable& table) { return !table.filter.empty() || !table.left_out.empty(); });
 }
 
 }  // namespace
@@ -65,7 +65,7 @@ long long restore(CloneSource& source, const Endpoint& publisher, const Endpoint
   };
   const Strings post_data = {"--section=post-data", "--jobs=" + std::to_string(source.babelfish ? 1 : jobs)};
 
-  connection.run_secretly(source.with_mappings(source.roles_script));
+  connection.run_secretly(source.roles_script);
   if (source.babelfish) {
     source.archive.restore_babelfish_roles(subscriber);
     restore_grantors(connection, source.babelfish_needs);
@@ -103,7 +103,7 @@ long long restore(CloneSource& source, const Endpoint& publisher, const Endpoint
              [&](const ArchiveEntry& entry) { return source.babelfish_needs.early_indexes.contains(entry.object); }),
         {});
   }
-  if (has_partial_tables(source.scope)) {
+  if (source.scope.has_partial_tables()) {
     // Replication does not check foreign keys, and filtered rows need not satisfy them. On empty tables they hold.
     // A check that is NOT VALID has to wait, because it would reject the old rows that violate it.
     run(take(contents,

@@ -6,6 +6,7 @@
 #include "cli/clone/babelfish.hpp"
 #include "cli/clone/views.hpp"
 #include "cli/parallel.hpp"
+#include "cli/unvalidated.hpp"
 
 namespace ddlrepl::cli::clone {
 namespace {
@@ -37,14 +38,18 @@ long long copy_table(Connection& source, Connection& target, const PublishedTabl
   if (table.is_translated) source.query(kPrintBinaryAsBytea);
   const bool freezes = can_freeze(target, table);
   // An extension's script may have put rows into the subscriber's table.
-  if (!table.is_materialized_view) target.query((freezes ? "BEGIN; TRUNCATE ONLY " : "DELETE FROM ONLY ") + table.name);
-  const long long rows = source.copy("COPY (SELECT " + values_of(source, table) + " FROM ONLY " + name + table.where() +
-                                         ") TO STDOUT (" + format + ")",
-                                     target,
-                                     "COPY " + table.name + (columns.empty() ? "" : " (" + columns + ")") +
-                                         " FROM STDIN (" + format + (freezes ? ", FREEZE)" : ")"),
-                                     [&](std::size_t bytes) { progress.add(bytes, 0); });
-  if (freezes) target.query("COMMIT");
+  if (!table.is_materialized_view)
+    target.query((freezes ? "BEGIN; TRUNCATE ONLY " : "BEGIN; DELETE FROM ONLY ") + table.name);
+  long long rows = 0;
+  without_unvalidated_constraints(target, table.name, [&] {
+    rows = source.copy("COPY (SELECT " + values_of(source, table) + " FROM ONLY " + name + table.where() +
+                           ") TO STDOUT (" + format + ")",
+                       target,
+                       "COPY " + table.name + (columns.empty() ? "" : " (" + columns + ")") + " FROM STDIN (" + format +
+                           (freezes ? ", FREEZE)" : ")"),
+                       [&](std::size_t bytes) { progress.add(bytes, 0); });
+  });
+  if (!table.is_materialized_view) target.query("COMMIT");
   return rows;
 }
 
@@ -87,6 +92,8 @@ TableReaders::TableReaders(const Endpoint& publisher, const std::string& snapsho
 long long TableReaders::copy_share(TableReader& reader, const Endpoint& subscriber, ProgressLine& progress) {
   Connection target = subscriber.connect();
   target.query("SET session_replication_role = replica; SET synchronous_commit = off");
+  if (has_ddlrepl_table(target, "fence_state"))
+    target.query("SELECT ddlrepl.bypass_fence(); SET ddlrepl.capture = off");
   copy_under_tsql_rules(target);
   long long rows = 0;
   for (auto table = reader.tables.rbegin(); table != reader.tables.rend(); ++table) {

@@ -17,6 +17,13 @@ int free_slots(Connection& publisher) {
       publisher.value("SELECT current_setting('max_replication_slots')::int - count(*) FROM pg_replication_slots"));
 }
 
+// A base backup's sender has no database either.
+bool needs_failover_slots(Connection& publisher) {
+  return publisher.major() >= kFirstWithFailoverSlots && publisher.holds(R"(
+    EXISTS (SELECT FROM pg_replication_slots WHERE slot_type = 'physical' AND NOT temporary) OR
+    EXISTS (SELECT FROM pg_stat_replication r JOIN pg_stat_activity a USING (pid) WHERE datid IS NULL AND r.state IS DISTINCT FROM 'backup'))");
+}
+
 // A command that is cut short may have made the slot all the same. One that the server refused has not, and a slot of
 // that name is then someone else's.
 void CloneSlot::create_as(const std::string& name, const std::function<void()>& command) {
@@ -33,7 +40,10 @@ void CloneSlot::create_as(const std::string& name, const std::function<void()>& 
 std::string CloneSlot::create(int lock_timeout) {
   Connection& sender = sender_.emplace(publisher_.connect({{"replication", "database"}}));
   sender.query("SET lock_timeout = " + std::to_string(lock_timeout * 1000));
-  if (free_slots(sender) >= 2) temporary_ = "ddlrepl_clone_" + std::to_string(sender.backend_pid());
+  fails_over_ |= needs_failover_slots(sender);
+  const bool is_taken =
+      sender.holds("count(*) > 0 FROM pg_replication_slots WHERE slot_name = " + sender.literal(name_));
+  if (is_taken || free_slots(sender) >= 2) temporary_ = "ddlrepl_clone_" + std::to_string(sender.backend_pid());
   std::string snapshot;
   create_as(temporary_.empty() ? name_ : temporary_, [&] {
     const std::string slot = temporary_.empty() ? sender.identifier(name_) : temporary_ + " TEMPORARY";
@@ -52,6 +62,9 @@ void CloneSlot::make_permanent() {
     });
     sender_.value().query("DROP_REPLICATION_SLOT " + temporary_);
   }
+  // A temporary slot cannot be a failover slot.
+  if (fails_over_)
+    sender_.value().query("ALTER_REPLICATION_SLOT " + sender_.value().identifier(name_) + " (FAILOVER true)");
   sender_.reset();
 }
 

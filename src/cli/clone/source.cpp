@@ -1,10 +1,9 @@
 #include "cli/clone/source.hpp"
 
-#include "cli/clone/create.hpp"
 #include "cli/clone/needs.hpp"
-#include "cli/clone/roles.hpp"
-#include "cli/clone/views.hpp"
 #include "cli/interrupt.hpp"
+#include "cli/unreplicated/database.hpp"
+#include "cli/unreplicated/roles.hpp"
 #include "cli/unreplicated/settings.hpp"
 
 namespace ddlrepl::cli::clone {
@@ -78,12 +77,18 @@ void choose_contents(Connection& snapshot, CloneSource& source) {
   }
 }
 
+// Each lock is released at once, since there may be more sequences than the lock table holds.
 void read_sequences(Connection& snapshot, CloneSource& source) {
+  snapshot.query("SAVEPOINT unlocked");
   for (const std::string& name : snapshot.column(R"(
          SELECT oid::regclass FROM pg_class
          WHERE relkind = 'S' AND relpersistence <> 't' AND relnamespace <> 'ddlrepl'::regnamespace)")) {
-    source.sequences.push_back(snapshot.query("SELECT $1::text, last_value, is_called FROM " + name, {name}).at(0));
+    source.sequences.push_back(
+        snapshot
+            .query("ROLLBACK TO unlocked; SELECT " + snapshot.literal(name) + ", last_value, is_called FROM " + name)
+            .at(0));
   }
+  snapshot.query("RELEASE unlocked");
 }
 
 void read_what_the_dump_omits(Connection& snapshot, CloneSource& source) {
@@ -157,11 +162,14 @@ void fill(CloneSource& source, const Endpoint& publisher, Connection& subscriber
   read_what_the_dump_omits(snapshot, source);
   // A Babelfish server gets its database from its initialization, and its roles from its own pg_dumpall.
   if (options.create && !source.babelfish) {
-    source.roles_script =
-        roles_script(snapshot, subscriber, source.warnings) + database_access_script(snapshot, subscriber);
-    const MirrorScript settings = mirror_settings(snapshot, subscriber);
+    MirrorScript roles = add_roles(snapshot, subscriber, source.mappings);
+    roles.append(mirror_database(snapshot, subscriber, source.mappings));
+    source.roles_script = roles.sql;
+    source.roles = unmapped_roles(snapshot, source.mappings);
+    const MirrorScript settings = mirror_settings(snapshot, subscriber, source.mappings);
     source.settings_script = settings.sql;
-    source.warnings.insert(source.warnings.end(), settings.warnings.begin(), settings.warnings.end());
+    for (const auto& warnings : {roles.warnings, settings.warnings})
+      source.warnings.insert(source.warnings.end(), warnings.begin(), warnings.end());
   }
 
   // Only now is it known what a partial scope depends on.

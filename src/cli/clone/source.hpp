@@ -34,6 +34,7 @@ struct CloneSource {
   std::vector<Problem> warnings;
 
   // For --create. Read from the snapshot, because later changes to roles arrive through the subscription.
+  Strings roles;  // those that keep their names
   std::string roles_script;
   std::string settings_script;
 

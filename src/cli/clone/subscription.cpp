@@ -1,17 +1,19 @@
 #include "cli/clone/subscription.hpp"
 
 #include "cli/clone/views.hpp"
-#include "cli/interrupt.hpp"
+#include "cli/link.hpp"
+#include "cli/unreplicated/roles.hpp"
 
 namespace ddlrepl::cli::clone {
 namespace {
 
-// Streaming is not safe beside DDL; docs/topologies.md says why.
+// Streaming is not safe beside DDL, so it is off unless `options` speak of it; docs/topologies.md says why.
 void create_subscription(Connection& subscriber, const std::string& name, const std::string& connection,
                          const Strings& publications, const std::string& options) {
   subscriber.run_secretly("CREATE SUBSCRIPTION " + subscriber.identifier(name) + " CONNECTION " +
                           subscriber.literal(connection) + " PUBLICATION " + subscriber.identifiers(publications) +
-                          " WITH (streaming = off, " + options + ")");
+                          " WITH (" + (options.find("streaming =") == std::string::npos ? "streaming = off, " : "") +
+                          options + ")");
 }
 
 // The event triggers that were copied must not take the clone's own statements for a user's. Returns the SQL
@@ -32,7 +34,7 @@ std::string mute_event_triggers(Connection& subscriber) {
 
 std::string subscription_connection(const CommandOptions& options, const Endpoint& publisher) {
   if (options.connection) return *options.connection;
-  ConnectionKeywords keywords = publisher.keywords();
+  ConnectionKeywords keywords = publisher.keywords_for_any_host();
   keywords.erase("service");
   keywords.erase("application_name");
   return connection_string(keywords);
@@ -54,9 +56,10 @@ std::optional<std::string> try_connection(Connection& subscriber, const std::str
 }
 
 void create_detached_subscription(Connection& subscriber, const std::string& name, const std::string& connection,
-                                  const Strings& publications, const std::string& slot) {
-  create_subscription(subscriber, name, connection, publications,
-                      "connect = false, slot_name = " + subscriber.literal(slot));
+                                  const Strings& publications, const std::string& slot, const std::string& options) {
+  create_subscription(
+      subscriber, name, connection, publications,
+      "connect = false, slot_name = " + subscriber.literal(slot) + (options.empty() ? "" : ", " + options));
 }
 
 void start_subscription(Connection& subscriber, const std::string& name, const Strings& tables) {
@@ -82,10 +85,16 @@ void subscribe(CloneSource& source, const Endpoint& publisher, Connection& subsc
     if (subscriber.holds("to_regclass($1) IS NOT NULL", {suspended[0]})) subscriber.query(suspended[1]);
   }
   subscriber.query("CREATE EXTENSION IF NOT EXISTS ddlrepl");
-  create_detached_subscription(subscriber, options.subscription, subscription_connection(options, publisher),
-                               options.publications, slot_name_for(options.subscription));
+  create_detached_subscription(
+      subscriber, options.subscription, subscription_connection(options, publisher), options.publications,
+      slot_name_for(options.subscription),
+      source.slot.fails_over() && subscriber.major() >= kFirstWithFailoverSlots ? "failover = true" : "");
   start_subscription(subscriber, options.subscription, source.scope.published);
-  subscriber.query(source.with_mappings(source.settings_script) + unmute);
+  subscriber.query(source.settings_script + unmute);
+  if (!source.roles.empty()) note_copied_roles(subscriber, source.roles);
+  if (options.create && !options.writable)
+    subscriber.query("SELECT ddlrepl.fence($1)",
+                     {"It is a copy that follows its publisher, until ddlrepl switchover makes it the primary."});
   source.slot.make_permanent();
   const CleaningUp uninterrupted;
   subscriber.query("COMMIT");
@@ -99,6 +108,8 @@ bool wait_for_stream(Connection& subscriber, const std::string& name) {
               R"(count(received_lsn) > 0 FROM pg_stat_subscription w JOIN pg_subscription s ON s.oid = subid
             JOIN pg_database d ON d.oid = subdbid WHERE s.subname = $1 AND datname = current_database())",
               {name})) {
+        read_status(subscriber,
+                    name);  // Without preloading, this is what makes the subscription learn its slot's token.
         return true;
       }
       wait_briefly();

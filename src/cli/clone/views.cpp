@@ -19,24 +19,10 @@ constexpr const char* kReadsForeignTable = R"(
 
 }  // namespace
 
-std::vector<PublishedTable> read_filled_views(Connection& publisher) {
-  std::vector<PublishedTable> views;
-  for (const ResultRow& row : publisher.query(R"(
-         SELECT c.oid, c.oid::regclass, relpages::bigint * current_setting('block_size')::int, attname
-         FROM pg_class c LEFT JOIN pg_attribute ON attrelid = c.oid AND attnum > 0
-         WHERE relkind = 'm' AND relispopulated ORDER BY c.oid, attnum)")) {
-    if (views.empty() || views.back().oid != row[0]) {
-      views.push_back({.oid = row[0], .name = row[1], .bytes = std::stoll(row[2]), .is_materialized_view = true});
-    }
-    if (!row[3].empty()) views.back().columns.push_back(row[3]);
-  }
-  return views;
-}
-
 // A materialized view is stored as a table is, and only its relkind makes COPY refuse it. The relkind is put back in
 // the same transaction, so no other session sees the change.
 void fill_view(Connection& subscriber, const std::string& view, const std::function<void()>& copy) {
-  subscriber.query("BEGIN");
+  subscriber.query("BEGIN; REFRESH MATERIALIZED VIEW " + view + " WITH NO DATA");
   subscriber.query("UPDATE pg_class SET relkind = 'r', relispopulated = true WHERE oid = $1::regclass", {view});
   copy();
   subscriber.query("UPDATE pg_class SET relkind = 'm' WHERE oid = $1::regclass", {view});

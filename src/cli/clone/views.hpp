@@ -6,10 +6,7 @@
 
 namespace ddlrepl::cli::clone {
 
-// The publisher's populated materialized views, in a form that lets them be copied as tables are.
-std::vector<PublishedTable> read_filled_views(Connection& publisher);
-
-// Runs `copy` while the view accepts COPY FROM, and marks the view as populated.
+// Empties the view, runs `copy` while it accepts COPY FROM, and marks it as populated.
 void fill_view(Connection& subscriber, const std::string& view, const std::function<void()>& copy);
 
 // Refreshes those of `views` that the archive has and that were not copied. A view that would have to query a foreign

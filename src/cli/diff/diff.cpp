@@ -1,9 +1,9 @@
 #include "cli/diff/diff.hpp"
 
-#include <algorithm>
 #include <cstdio>
 
-#include "cli/diff/rows.hpp"
+#include "cli/diff/live.hpp"
+#include "cli/diff/live_schema.hpp"
 #include "cli/diff/schema.hpp"
 #include "cli/diff/unreplicated.hpp"
 #include "cli/interrupt.hpp"
@@ -16,39 +16,9 @@ void append(std::vector<Difference>& differences, const std::vector<Difference>&
   differences.insert(differences.end(), more.begin(), more.end());
 }
 
-void take_snapshots(Connection& publisher, Connection& subscriber) {
-  for (Connection* side : {&publisher, &subscriber})
-    side->send("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT; SAVEPOINT unlocked");
-  for (Connection* side : {&publisher, &subscriber}) side->receive();
-}
-
 // Reading definitions locks their tables. This keeps the snapshots, and releases the locks.
 void release_locks(Connection& publisher, Connection& subscriber) {
   for (Connection* side : {&publisher, &subscriber}) side->query("ROLLBACK TO unlocked; RELEASE unlocked");
-}
-
-// DDL that is on its way shows as a difference for a moment, so only what several comparisons in a row find counts.
-std::vector<Difference> compare_schemas_live(const RowComparison& comparison, PublicationScope& scope) {
-  constexpr int kComparisons = 3;
-  constexpr int kAttempts = 20;
-  std::vector<Difference> lasting;
-  for (int attempt = 1, done = 0; done == 0 || (done < kComparisons && !lasting.empty()); attempt++) {
-    Connection publisher = comparison.publisher.connect();
-    Connection subscriber = comparison.subscriber.connect();
-    catch_up(publisher, subscriber, comparison.subscriptions, comparison.options.timeout);
-    wait_for_index_builds(subscriber, comparison.options.timeout);
-    try {
-      take_snapshots(publisher, subscriber);
-      scope = comparison.read_published(publisher);
-      const std::vector<Difference> found = compare_schemas(publisher, subscriber, scope, comparison.ignored);
-      if (done++ == 0) lasting = found;
-      std::erase_if(lasting,
-                    [&](const Difference& one) { return std::find(found.begin(), found.end(), one) == found.end(); });
-    } catch (const CommandFailure& failure) {
-      if (attempt >= kAttempts || !may_come_from_ddl(failure)) throw;
-    }
-  }
-  return lasting;
 }
 
 std::vector<Difference> find_differences(const RowComparison& comparison, Connection& publisher,
@@ -58,12 +28,11 @@ std::vector<Difference> find_differences(const RowComparison& comparison, Connec
   std::vector<Difference> differences;
   if (options.live) {
     differences = compare_schemas_live(comparison, scope);
-    if (options.data) append(differences, compare_rows_live(comparison, scope.tables));
+    std::vector<PublishedTable> unsettled;
+    if (options.data) append(differences, compare_rows_live(comparison, scope.tables, unsettled));
+    for (const PublishedTable& table : unsettled) print_message("warning", could_not_compare(table));
     if (!options.unreplicated) return differences;
     scope.tables.clear();
-  } else if (!options.no_wait) {
-    catch_up(publisher, subscriber, comparison.subscriptions, options.timeout);
-    wait_for_index_builds(subscriber, options.timeout);
   }
 
   take_snapshots(publisher, subscriber);
@@ -81,6 +50,21 @@ std::vector<Difference> find_differences(const RowComparison& comparison, Connec
   return differences;
 }
 
+// A subscription that connects to this publisher and brings no events is still worth comparing.
+void wait_for_subscriber(Connection& publisher, Connection& subscriber, const Links& links, int seconds) {
+  if (links.mistaken) fail(*links.mistaken);
+  if (links.subscriptions.empty())
+    print_message("warning", "no subscription connects these databases, so there is nothing to wait for");
+  const std::optional<Probe> probe = links.subscriptions.empty() ? std::nullopt : Probe::send(publisher, subscriber);
+  catch_up(publisher, subscriber, links.subscriptions, seconds);
+  for (const SubscriptionLink& link : links.subscriptions) {
+    const std::optional<Problem> problem = probe ? probe->disproves(subscriber, link) : std::nullopt;
+    if (problem && !link.reaches_publisher) fail(*problem);
+    if (problem) print_message("warning", *problem);
+  }
+  wait_for_index_builds(subscriber, seconds);
+}
+
 }  // namespace
 
 bool run(const CommandOptions& options) {
@@ -94,12 +78,16 @@ bool run(const CommandOptions& options) {
           .hint = "Check --from and --publication."});
   }
   for (const Problem& warning : locale_differences(publisher, subscriber)) print_message("warning", warning);
-  const std::vector<SubscriptionLink> subscriptions = find_subscriptions(publisher, subscriber, options.publications);
-  if (!options.no_wait && subscriptions.empty()) {
-    print_message("warning", "no subscription connects these databases, so there is nothing to wait for");
-  }
+  const Links links = find_links(publisher, subscriber, options.publications);
+  const std::vector<SubscriptionLink>& subscriptions = links.subscriptions;
+  if (!options.no_wait) wait_for_subscriber(publisher, subscriber, links, options.timeout);
 
-  const IgnorePatterns ignored(options.ignore);
+  // A switchover has pointed pg_cron's jobs at the new primary.
+  Strings patterns = options.ignore;
+  if (subscriptions.empty() && options.unreplicated)
+    core::add_all(patterns, {"column cron.job.nodename", "column cron.job.nodeport", "column cron.job.database",
+                             "column cron.job.username"});
+  const IgnorePatterns ignored(patterns);
   const std::vector<Difference> differences = find_differences({.options = options,
                                                                 .publisher = source,
                                                                 .subscriber = target,

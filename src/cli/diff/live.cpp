@@ -15,12 +15,20 @@ constexpr std::chrono::milliseconds kLongestLock{800};
 
 struct Suspect {
   RowKey key;
+  bool was_missing = false;
   RowState publisher{};
   RowState subscriber{};
   int steady_rounds = 0;  // in a row, in which both sides had these versions
 
   bool is_alike() const { return publisher.content == subscriber.content; }
 };
+
+std::vector<Suspect> suspects_of(const std::vector<SuspectRow>& rows) {
+  std::vector<Suspect> suspects;
+  suspects.reserve(rows.size());
+  for (const SuspectRow& row : rows) suspects.push_back({.key = row.key, .was_missing = row.is_missing});
+  return suspects;
+}
 
 class LiveComparison {
  public:
@@ -29,28 +37,35 @@ class LiveComparison {
       : comparison_(comparison),
         publisher_(publisher),
         subscriber_(subscriber),
-        table_(table.name),
+        table_(table),
         search_(choose_search(publisher, subscriber, table)) {}
 
-  std::optional<Difference> run(ProgressLine& progress) {
-    search_->scan([&](const std::vector<RowKey>& keys) { return settle(keys); },
-                  [&](std::size_t rows) { progress.add(rows, 0); });
-    if (unsettled_ > 0) {
-      progress.clear();
-      print_message("warning", Problem{.text = "could not compare " + counted(unsettled_, "row") + " of " + table_ +
-                                               " that kept changing",
-                                       .hint = "Compare again when the subscriber is less than a second behind, as a "
-                                               "role that may lock the table's rows."});
+  LiveResult run(ProgressLine& progress) {
+    const auto count = [&](std::size_t rows) { progress.add(rows, 0); };
+    const auto scan_under_writes = [&] {
+      has_unsettled_ = has_vanished_ = false;
+      search_->scan([&](const std::vector<SuspectRow>& rows) { return settle(rows); }, count);
+    };
+    scan_under_writes();
+    for (int round = 0; round < kRoundsWithLock && has_vanished_ && found_.empty(); round++) {
+      if (!take_matching_snapshots()) {
+        scan_under_writes();
+        continue;
+      }
+      search_->scan([&](const std::vector<SuspectRow>& rows) { return report_all(rows); }, count);
+      end_snapshots();
+      has_unsettled_ = has_vanished_ = false;
     }
-    if (found_.empty()) return std::nullopt;
-    return Difference{.kind = Difference::Kind::rows, .key = {.identity = table_, .type = "table"}, .changes = found_};
+    if (found_.empty()) return {.is_unsettled = has_unsettled_ || has_vanished_};
+    return {.difference = Difference{.kind = Difference::Kind::rows,
+                                     .key = {.identity = table_.name, .type = table_.type},
+                                     .changes = found_}};
   }
 
  private:
   // Returns whether there is room in the report for more.
-  bool settle(const std::vector<RowKey>& keys) {
-    std::vector<Suspect> suspects;
-    for (const RowKey& key : keys) suspects.push_back({.key = key});
+  bool settle(const std::vector<SuspectRow>& rows) {
+    std::vector<Suspect> suspects = suspects_of(rows);
     for (int round = 0; round < kRoundsWithoutLock && !suspects.empty(); round++) {
       read_round(suspects, [&] {
         catch_up(publisher_, subscriber_, comparison_.subscriptions, comparison_.options.timeout);
@@ -62,7 +77,7 @@ class LiveComparison {
       });
     }
     for (const Suspect& suspect : suspects) {
-      if (found_.size() < kReportedRows && !settle_with_lock(suspect.key)) unsettled_++;
+      if (found_.size() < kReportedRows && !settle_with_lock(suspect)) has_unsettled_ = true;
     }
     return found_.size() < kReportedRows;
   }
@@ -78,7 +93,9 @@ class LiveComparison {
       const RowState& there = published[suspect.key];
       const RowState& here = subscribed[suspect.key];
       const bool is_steady = there.version == suspect.publisher.version && here.version == suspect.subscriber.version;
+      has_vanished_ |= suspect.was_missing && there.count == 0 && here.count == 0;
       suspect = {.key = suspect.key,
+                 .was_missing = suspect.was_missing,
                  .publisher = there,
                  .subscriber = here,
                  .steady_rounds = is_steady ? suspect.steady_rounds + 1 : 1};
@@ -86,23 +103,60 @@ class LiveComparison {
     return true;
   }
 
-  bool settle_with_lock(const RowKey& key) {
-    std::vector<Suspect> alone = {{.key = key}};
+  // Without the privilege, behind a fence or behind a long transaction, there is no lock to be had. The server ends the
+  // holder's session after a second, even if the command hangs. Closing it releases the lock.
+  static std::optional<std::vector<ResultRow>> try_lock(Connection& holder, const std::string& sql) {
+    try {
+      return holder.query("SET idle_in_transaction_session_timeout = '1s'; SET lock_timeout = '500ms'; BEGIN;" + sql);
+    } catch (const CommandFailure& failure) {
+      if (!core::contains({"42501", "42809", "25006", "55P03", "40P01"}, failure.first().sqlstate)) throw;
+      return std::nullopt;
+    }
+  }
+
+  // Holds the table's writers off until both sides have a snapshot in which it must be the same. Returns whether it
+  // has.
+  bool take_matching_snapshots() {
+    catch_up(publisher_, subscriber_, comparison_.subscriptions, comparison_.options.timeout);
+    Connection holder = comparison_.publisher.connect();
+    if (!try_lock(holder, "LOCK ONLY " + table_.name + " IN SHARE MODE") ||
+        !catches_up_within(publisher_, subscriber_, comparison_.subscriptions, kLongestLock))
+      return false;
+    for (Connection* side : {&publisher_, &subscriber_})
+      side->query("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; LOCK ONLY " + table_.name +
+                  " IN ACCESS SHARE MODE; SELECT");
+    try {
+      holder.query("COMMIT");
+      return true;
+    } catch (const CommandFailure&) {
+      end_snapshots();
+      return false;
+    }
+  }
+
+  void end_snapshots() {
+    publisher_.roll_back();
+    subscriber_.roll_back();
+  }
+
+  // In matching snapshots, whatever differs is a real difference.
+  bool report_all(const std::vector<SuspectRow>& rows) {
+    std::vector<Suspect> suspects = suspects_of(rows);
+    if (!suspects.empty()) read_round(suspects, [] { return true; });
+    for (const Suspect& suspect : suspects) {
+      if (!suspect.is_alike()) report(suspect);
+    }
+    return found_.size() < kReportedRows;
+  }
+
+  bool settle_with_lock(const Suspect& changing) {
+    std::vector<Suspect> alone = {changing};
+    const RowKey& key = changing.key;
     const Suspect& suspect = alone.front();
     for (int round = 0; round < kRoundsWithLock; round++) {
       catch_up(publisher_, subscriber_, comparison_.subscriptions, comparison_.options.timeout);
-      // The server ends this session after a second, even if the command hangs. Closing it releases the lock.
       Connection holder = comparison_.publisher.connect();
-      bool is_locked = false;
-      try {
-        is_locked = !holder
-                         .query("SET idle_in_transaction_session_timeout = '1s'; SET lock_timeout = '500ms'; BEGIN;" +
-                                search_->lock_query(key))
-                         .empty();
-      } catch (const CommandFailure& failure) {
-        // Without the privilege, behind a fence or behind a long transaction, the round goes without the lock.
-        if (!core::contains({"42501", "25006", "55P03", "40P01"}, failure.first().sqlstate)) throw;
-      }
+      const bool is_locked = !try_lock(holder, search_->lock_query(key)).value_or(std::vector<ResultRow>()).empty();
       if (!read_round(alone, [&] {
             return catches_up_within(publisher_, subscriber_, comparison_.subscriptions, kLongestLock);
           }))
@@ -141,17 +195,25 @@ class LiveComparison {
   const RowComparison& comparison_;
   Connection& publisher_;
   Connection& subscriber_;
-  std::string table_;
+  const ComparedTable& table_;
   std::unique_ptr<RowSearch> search_;
   std::vector<PropertyDifference> found_;
-  long long unsettled_ = 0;
+  bool has_unsettled_ = false;
+  bool has_vanished_ = false;  // A row that the subscriber lacked has gone before it was seen there.
 };
 
 }  // namespace
 
-std::optional<Difference> compare_live(const RowComparison& comparison, Connection& publisher, Connection& subscriber,
-                                       const ComparedTable& table, ProgressLine& progress) {
+LiveResult compare_live(const RowComparison& comparison, Connection& publisher, Connection& subscriber,
+                        const ComparedTable& table, ProgressLine& progress) {
   return LiveComparison(comparison, publisher, subscriber, table).run(progress);
+}
+
+Problem could_not_compare(const PublishedTable& table) {
+  return {.text = "could not compare the rows of " + table.name + " that kept changing",
+          .hint =
+              "Compare again when the subscriber is less than a second behind, as a role that may lock the table and "
+              "its rows."};
 }
 
 }  // namespace ddlrepl::cli::diff

@@ -80,10 +80,10 @@ class KeyRangeSearch : public SearchOfTwoSides {
   using SearchOfTwoSides::SearchOfTwoSides;
 
   void scan(const SuspectHandler& on_suspects, const std::function<void(std::size_t)>& on_rows_read) override {
-    std::vector<RowKey> suspects;
+    std::vector<SuspectRow> suspects;
     // Settling suspects means waiting for the subscriber, so they are gathered over many ranges.
-    const auto add_suspect = [&](const RowKey& key) {
-      suspects.push_back(key);
+    const auto add_suspect = [&](const SuspectRow& row) {
+      suspects.push_back(row);
       return suspects.size() < kRowsPerRead || on_suspects(std::exchange(suspects, {}));
     };
     for (std::string above;;) {
@@ -146,7 +146,7 @@ class KeyRangeSearch : public SearchOfTwoSides {
     }
   }
 
-  bool compare_range(const std::string& range, const std::function<bool(const RowKey&)>& add_suspect) {
+  bool compare_range(const std::string& range, const std::function<bool(const SuspectRow&)>& add_suspect) {
     std::map<RowKey, std::string> unmatched;
     read_range(Side::publisher, range, [&](const RowKey& key, const std::string& hash) {
       unmatched[key] = hash;
@@ -154,20 +154,22 @@ class KeyRangeSearch : public SearchOfTwoSides {
     });
     const auto match = [&](const RowKey& key, const std::string& hash) {
       const auto published = unmatched.extract(key);
-      return (published && published.mapped() == hash) || add_suspect(key);
+      return (published && published.mapped() == hash) || add_suspect({.key = key, .is_missing = false});
     };
     return read_range(Side::subscriber, range, match) &&
-           std::all_of(unmatched.begin(), unmatched.end(), [&](const auto& row) { return add_suspect(row.first); });
+           std::all_of(unmatched.begin(), unmatched.end(),
+                       [&](const auto& row) { return add_suspect({.key = row.first, .is_missing = true}); });
   }
 };
 
 // Reads the hashes of a table's rows in ascending order, each with the number of rows that have it.
 class HashCursor {
  public:
-  HashCursor(Connection& connection, const TableSql& sql, const std::string& after) : connection_(connection) {
-    connection.query("BEGIN READ ONLY; DECLARE hashes CURSOR FOR SELECT h, count(*) FROM (SELECT " + sql.hash +
-                     " COLLATE \"C\" " + sql.rows + ") t (h) WHERE h > " + connection.literal(after) +
-                     " GROUP BY h ORDER BY h");
+  HashCursor(Connection& connection, const TableSql& sql, const std::string& after)
+      : connection_(connection), has_own_transaction_(!connection.in_transaction()) {
+    if (has_own_transaction_) connection.query("BEGIN READ ONLY");
+    connection.query("DECLARE hashes CURSOR FOR SELECT h, count(*) FROM (SELECT " + sql.hash + " COLLATE \"C\" " +
+                     sql.rows + ") t (h) WHERE h > " + connection.literal(after) + " GROUP BY h ORDER BY h");
   }
 
   // Null at the end.
@@ -180,9 +182,11 @@ class HashCursor {
   }
 
   void advance() { next_++; }
+  void close() { connection_.query(has_own_transaction_ ? "ROLLBACK" : "CLOSE hashes"); }
 
  private:
   Connection& connection_;
+  bool has_own_transaction_;
   std::vector<ResultRow> rows_;
   std::size_t next_ = 0;
 };
@@ -195,9 +199,9 @@ class RowHashSearch : public SearchOfTwoSides {
   void scan(const SuspectHandler& on_suspects, const std::function<void(std::size_t)>& on_rows_read) override {
     if (checksums_agree("", on_rows_read)) return;
     for (std::string after;;) {
-      const std::vector<RowKey> suspects = next_suspects(after);
+      const std::vector<SuspectRow> suspects = next_suspects(after);
       if (!on_suspects(suspects) || suspects.size() < kRowsPerRead) return;
-      after = suspects.back()[0];
+      after = suspects.back().key[0];
     }
   }
 
@@ -221,21 +225,23 @@ class RowHashSearch : public SearchOfTwoSides {
   }
 
  private:
-  std::vector<RowKey> next_suspects(const std::string& after) {
+  std::vector<SuspectRow> next_suspects(const std::string& after) {
     HashCursor published(publisher_, table_.publisher, after);
     HashCursor subscribed(subscriber_, table_.subscriber, after);
-    std::vector<RowKey> suspects;
+    std::vector<SuspectRow> suspects;
     while (suspects.size() < kRowsPerRead) {
       const ResultRow* a = published.current();
       const ResultRow* b = subscribed.current();
       if (a == nullptr && b == nullptr) break;
       const int order = a == nullptr ? 1 : b == nullptr ? -1 : a->front().compare(b->front());
-      if (order != 0 || *a != *b) suspects.push_back({order <= 0 ? a->front() : b->front()});
+      if (order != 0 || *a != *b)
+        suspects.push_back({.key = {order <= 0 ? a->front() : b->front()},
+                            .is_missing = order < 0 || (order == 0 && std::stoll(a->back()) > std::stoll(b->back()))});
       if (order <= 0) published.advance();
       if (order >= 0) subscribed.advance();
     }
-    publisher_.roll_back();
-    subscriber_.roll_back();
+    published.close();
+    subscribed.close();
     return suspects;
   }
 };

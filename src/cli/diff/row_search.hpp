@@ -16,16 +16,22 @@ struct RowState {
   long long count = 0;
 };
 
+struct SuspectRow {
+  RowKey key;
+  bool is_missing;  // on the subscriber
+};
+
 enum class Side { publisher, subscriber };
 
 class RowSearch {
  public:
   // Takes keys whose rows differed when they were read, perhaps only because of lag. Returns whether to go on.
-  using SuspectHandler = std::function<bool(const std::vector<RowKey>&)>;
+  using SuspectHandler = std::function<bool(const std::vector<SuspectRow>&)>;
 
   virtual ~RowSearch() = default;
 
-  // Goes through the table once, in bounded memory. No transaction is open while the handler runs.
+  // Goes through the table once, in bounded memory. It leaves no transaction open while the handler runs.
+  // If the caller has opened one on each side, it reads in those.
   virtual void scan(const SuspectHandler& on_suspects, const std::function<void(std::size_t)>& on_rows_read) = 0;
 
   virtual std::map<RowKey, RowState> fetch(Side side, const std::vector<RowKey>& keys) = 0;

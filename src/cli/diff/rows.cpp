@@ -47,7 +47,10 @@ std::string join_snapshot_of(Connection& connection) {
 
 PublicationScope RowComparison::read_published(Connection& connection) const {
   const Strings publications = options.publications.empty() ? publications_of(subscriptions) : options.publications;
-  return publications.empty() ? read_whole_database(connection) : read_scope(connection, publications);
+  PublicationScope scope =
+      publications.empty() ? read_whole_database(connection) : read_scope(connection, publications);
+  add_materialized_views(connection, scope);
+  return scope;
 }
 
 // Each table has a transaction of its own, so that its lock is released when it has been read.
@@ -68,7 +71,7 @@ std::vector<Difference> compare_rows(const RowComparison& comparison, Connection
           progress.add(std::stoull(there[0]), 0);
           if (there != here)
             difference = {.kind = Difference::Kind::rows,
-                          .key = {.identity = table->name, .type = "table"},
+                          .key = {.identity = table->name, .type = table->type},
                           .changes = {{.property = "row count", .publisher = there[0], .subscriber = here[0]}}};
         }
         both.publisher.roll_back();
@@ -77,8 +80,10 @@ std::vector<Difference> compare_rows(const RowComparison& comparison, Connection
       });
 }
 
-std::vector<Difference> compare_rows_live(const RowComparison& comparison, const std::vector<PublishedTable>& tables) {
+std::vector<Difference> compare_rows_live(const RowComparison& comparison, const std::vector<PublishedTable>& tables,
+                                          std::vector<PublishedTable>& unsettled) {
   constexpr int kAttempts = 10;
+  std::mutex mutex;
   return for_each_table(
       comparison, tables,
       [&](ConnectionPair& both, PublishedTable published, ProgressLine& progress) -> std::optional<Difference> {
@@ -94,7 +99,12 @@ std::vector<Difference> compare_rows_live(const RowComparison& comparison, const
               catch_up(both.publisher, both.subscriber, comparison.subscriptions, comparison.options.timeout);
             }
             const auto table = prepare_table(both.publisher, both.subscriber, published, comparison.ignored);
-            if (table) return compare_live(comparison, both.publisher, both.subscriber, *table, progress);
+            if (table) {
+              const LiveResult result = compare_live(comparison, both.publisher, both.subscriber, *table, progress);
+              const std::lock_guard lock(mutex);
+              if (result.is_unsettled) unsettled.push_back(published);
+              return result.difference;
+            }
             if (both.publisher.holds("to_regclass($1) = $2::oid", {published.name, published.oid}) ||
                 attempt == kAttempts)
               return std::nullopt;
@@ -106,7 +116,7 @@ std::vector<Difference> compare_rows_live(const RowComparison& comparison, const
 }
 
 bool may_come_from_ddl(const CommandFailure& failure) {
-  return core::contains({"42P01", "42703", "42704", "42883", "3F000", "22P02", "40P01", "XX000"},
+  return core::contains({"42P01", "42703", "42704", "42883", "3F000", "22P02", "40P01", "55000", "XX000"},
                         failure.first().sqlstate);
 }
 

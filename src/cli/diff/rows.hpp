@@ -16,6 +16,7 @@ struct RowComparison {
   const std::vector<SubscriptionLink>& subscriptions;
   const IgnorePatterns& ignored;
 
+  // Its tables include the materialized views in scope.
   PublicationScope read_published(Connection& connection) const;
 };
 
@@ -23,8 +24,10 @@ struct RowComparison {
 std::vector<Difference> compare_rows(const RowComparison& comparison, Connection& publisher, Connection& subscriber,
                                      const std::vector<PublishedTable>& tables);
 
-// Compares while the publisher takes writes and migrations.
-std::vector<Difference> compare_rows_live(const RowComparison& comparison, const std::vector<PublishedTable>& tables);
+// Compares while the publisher takes writes and migrations. It adds a table to `unsettled` if it has found no
+// difference there, but some rows kept changing and could not be compared.
+std::vector<Difference> compare_rows_live(const RowComparison& comparison, const std::vector<PublishedTable>& tables,
+                                          std::vector<PublishedTable>& unsettled);
 
 // Whether the failure can come from DDL that ran meanwhile, or that the subscriber has yet to replay.
 bool may_come_from_ddl(const CommandFailure& failure);

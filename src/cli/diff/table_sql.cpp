@@ -35,11 +35,12 @@ std::optional<ComparedTable> prepare_table(Connection& publisher, Connection& su
                         WHEN typnamespace = 'pg_catalog'::regnamespace THEN format_type(oid, -1)
                         WHEN typbasetype BETWEEN 1 AND 9999 THEN format_type(typbasetype, -1) ELSE 'text' END
             FROM pg_type WHERE oid = atttypid)
-    FROM pg_class c JOIN pg_attribute ON attrelid = c.oid WHERE c.oid = to_regclass($1) AND NOT attisdropped)",
+    FROM pg_class c JOIN pg_attribute ON attrelid = c.oid WHERE c.oid = to_regclass($1) AND relispopulated AND NOT attisdropped)",
                                                           {table.name});
   if (present.empty()) return std::nullopt;
   const std::string& schema = present[0][1];
-  if (ignored.matches("table", table.name, schema, "")) return std::nullopt;
+  const char* type = table.is_materialized_view ? "materialized view" : "table";
+  if (ignored.matches(type, table.name, schema, "")) return std::nullopt;
   Strings names;
   for (const ResultRow& column : present) names.push_back(column[0]);
   Strings columns = table.columns;
@@ -53,6 +54,7 @@ std::optional<ComparedTable> prepare_table(Connection& publisher, Connection& su
     for (Connection* side : {&publisher, &subscriber}) side->query("SET bytea_output = escape");
   }
   return ComparedTable{.name = table.name,
+                       .type = type,
                        .columns = columns,
                        .publisher = table_sql(publisher, table.name, columns, table.filter, types),
                        .subscriber = table_sql(subscriber, table.name, columns, "", types)};

@@ -19,12 +19,14 @@ struct TableSql {
 
 struct ComparedTable {
   std::string name;
-  Strings columns;  // those that are published, are on both sides and are not ignored
+  std::string type;  // "table" or "materialized view"
+  Strings columns;   // those that are published, are on both sides and are not ignored
   TableSql publisher;
   TableSql subscriber;
 };
 
-// Nothing if the table is ignored or the subscriber lacks it. A missing table or column is a difference of the schema.
+// Nothing if the table is ignored or the subscriber lacks it. A missing table or column, or a view that is not
+// populated, is a difference of the schema.
 std::optional<ComparedTable> prepare_table(Connection& publisher, Connection& subscriber, const PublishedTable& table,
                                            const IgnorePatterns& ignored);
 

@@ -11,12 +11,21 @@ struct SwitchoverLink {
   std::string publication;  // the one of its publications that carries everything
 };
 
+// The subscriptions between the nodes that the options choose. Fails if there is none.
+std::vector<SubscriptionLink> chosen_links(SwitchoverNodes& nodes, const CommandOptions& options);
+
 // Finds the subscription between the nodes. Prints warnings, and fails with all the errors that it finds.
 SwitchoverLink check_nodes(SwitchoverNodes& nodes, const CommandOptions& options);
 
-// Fails if the subscription leaves out a table of the old primary or, with `both_ways`, if the old primary lacks a
-// table of the new one. The subscriber must have caught up, while no DDL runs.
-void require_same_tables(SwitchoverNodes& nodes, const SwitchoverLink& link, bool both_ways);
+// The conditions that are cheap to test and can change at any time. The subscriber must have caught up, while nothing
+// writes.
+void check_again(SwitchoverNodes& nodes, const SwitchoverLink& link, bool reverse);
+
+// It changes whenever the subscriber has left out or replaced an event because its DBA said so.
+std::string count_decided_events(Connection& subscriber);
+
+// Those of the publications that carry all changes to all tables.
+Strings complete_publications(Connection& connection, const Strings& publications);
 
 // Warns of what a subscriber in stock PostgreSQL lacks of a Babelfish database.
 void list_untranslated(Connection& new_primary);

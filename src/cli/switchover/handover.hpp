@@ -1,11 +1,11 @@
 // A switchover up to its point of no return.
 #pragma once
 
+#include "cli/diff/rows.hpp"
+#include "cli/switchover/cargo.hpp"
 #include "cli/switchover/checks.hpp"
 #include "cli/switchover/journal.hpp"
 #include "cli/switchover/waits.hpp"
-#include "cli/unreplicated/large_objects.hpp"
-#include "cli/unreplicated/unlogged_tables.hpp"
 
 namespace ddlrepl::cli::switchover {
 
@@ -20,26 +20,34 @@ struct SwitchoverProgress {
 
 class Handover {
  public:
-  Handover(SwitchoverNodes& nodes, const CommandOptions& options, SwitchoverProgress& progress);
+  Handover(SwitchoverNodes& nodes, const CommandOptions& options, SwitchoverLink link, SwitchoverProgress& progress);
 
   // When it returns, the old primary is fenced and the new one takes writes.
   SwitchoverJournal run();
 
  private:
   void begin(const std::string& activity);
+  void await_subscriber();
+  void await_standbys(std::optional<Duration> limit_in_pause = std::nullopt);
+  PublicationScope compare_schemas();
+  void try_mirroring();
   void prepare_reverse();
   bool try_pause(Duration limit);
   void hand_over_while_paused(Connection& fence, Duration limit);
-  Strings apply_settings_and_mappings(bool print_warnings);
 
   SwitchoverNodes& nodes_;
   const CommandOptions& options_;
   SwitchoverProgress& progress_;
-  SwitchoverLink link_;
+  const SwitchoverLink link_;
+  const std::vector<SubscriptionLink> subscriptions_;
+  const diff::IgnorePatterns ignored_;
+  const diff::RowComparison comparison_;
+  const bool old_has_standby_;  // a synchronous one
+  const bool new_has_standby_;
+  Cargo cargo_;
   SwitchoverJournal journal_;
-  bool is_translated_;  // from Babelfish to stock PostgreSQL
-  LargeObjectCopier large_objects_;
-  UnloggedTableCopier unlogged_tables_;
+  std::set<diff::ObjectName> reported_additions_;
+  std::string decided_events_;  // before the comparison
 };
 
 }  // namespace ddlrepl::cli::switchover

@@ -3,8 +3,8 @@
 namespace ddlrepl::cli::switchover {
 namespace {
 
-const Strings kKeys = {"new_primary", "subscription", "slot",          "publication",
-                       "was_fenced",  "reverse_slot", "reverse_start", "finished"};
+const Strings kKeys = {"new_primary",  "subscription",  "slot",     "publication",    "was_fenced",
+                       "reverse_slot", "reverse_start", "finished", "reverse_options"};
 
 }  // namespace
 
@@ -21,6 +21,7 @@ std::optional<SwitchoverJournal> read_journal(Connection& old_primary) {
                            .was_fenced = values[4] == "true",
                            .reverse_slot = values[5],
                            .reverse_start = values[6],
+                           .reverse_options = values[8],
                            .finished = values[7] == "true"};
 }
 
@@ -32,7 +33,8 @@ void write_journal(Connection& old_primary, const SwitchoverJournal& journal) {
                           journal.was_fenced ? "true" : "false",
                           journal.reverse_slot,
                           journal.reverse_start,
-                          journal.finished ? "true" : "false"};
+                          journal.finished ? "true" : "false",
+                          journal.reverse_options};
   old_primary.query("UPDATE ddlrepl.fence_state SET switchover = jsonb_object($1, $2)",
                     {array_of(kKeys), array_of(values)});
 }

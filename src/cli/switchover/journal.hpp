@@ -10,9 +10,10 @@ struct SwitchoverJournal {
   std::string subscription{};
   std::string slot{};
   std::string publication{};
-  bool was_fenced = false;      // The old primary had been fenced by hand, so a switchover that fails leaves it so.
-  std::string reverse_slot{};   // empty without --reverse
-  std::string reverse_start{};  // the position in the new primary's WAL at which it began to take writes
+  bool was_fenced = false;        // The old primary had been fenced by hand, so a switchover that fails leaves it so.
+  std::string reverse_slot{};     // empty without --reverse
+  std::string reverse_start{};    // the position in the new primary's WAL at which it began to take writes
+  std::string reverse_options{};  // for the WITH clause of the old primary's subscription
   bool finished = false;
 };
 

@@ -20,8 +20,8 @@ Connection open_session(const Endpoint& endpoint) {
     fail({.text = "extension \"ddlrepl\" is missing on the " + side,
           .hint = "Start the subscriber with ddlrepl clone."});
   }
-  if (connection.holds("to_regproc('ddlrepl.bypass_fence') IS NULL")) {
-    fail({.text = "extension \"ddlrepl\" on the " + side + " is too old for a switchover",
+  if (connection.holds("to_regproc('ddlrepl.send_probe') IS NULL")) {
+    fail({.text = "extension \"ddlrepl\" on the " + side + " is too old for this command",
           .hint = "Run ALTER EXTENSION ddlrepl UPDATE there."});
   }
   connection.query(

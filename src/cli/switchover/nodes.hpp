@@ -15,11 +15,12 @@ struct SwitchoverNodes {
 // A session that may write behind a fence, and whose statements are not captured and fire no ordinary trigger.
 Connection open_session(const Endpoint& endpoint);
 
-// Opens a session on each node. Their commits are flushed, but do not wait for a synchronous
-// standby, which may be the very subscription that the switchover ends.
+// Opens a session on each node. Their commits are flushed, but wait for a synchronous standby only where
+// standbys.hpp says so.
 SwitchoverNodes open_nodes(const Endpoint& old_endpoint, const Endpoint& new_endpoint);
 
-// Waits until no other switchover is at work on either node, not even the last statement of one that was killed.
+// Waits until no other switchover or mend is at work on either node, not even the last statement of one that was
+// killed.
 void lock_nodes(SwitchoverNodes& nodes);
 
 // Waits until the slot is not in use, and drops it. Does nothing if this database has no such slot.

@@ -4,23 +4,32 @@
 #include "cli/interrupt.hpp"
 #include "cli/switchover/handover.hpp"
 #include "cli/switchover/reverse.hpp"
+#include "cli/switchover/standbys.hpp"
 
 namespace ddlrepl::cli::switchover {
 namespace {
 
 // How long the steps after a failure may each take, if a server hangs.
-constexpr const char* kUndoTimeout = "SET statement_timeout = '15s'";
+constexpr const char* kUndoTimeout = "SET statement_timeout = '15s'; SET lock_timeout = 0";
+
+// The checks have work of their own, besides what they wait for.
+constexpr int kPatienceOfChecks = 30;
 
 bool is_past_return(Connection& new_primary, const SwitchoverJournal& journal) {
-  return new_primary.holds(R"(count(*) = 0 FROM pg_subscription JOIN pg_database d ON d.oid = subdbid
-    WHERE datname = current_database() AND subname = $1 AND subslotname IS NOT NULL)",
-                           {journal.subscription});
+  return new_primary.holds(
+      std::string("count(*) = 0 FROM pg_subscription WHERE subname = $1 AND subslotname IS NOT NULL AND ") +
+          kOfThisDatabase,
+      {journal.subscription});
 }
 
 // The steps after the point of no return. Each can be repeated.
 void finish(SwitchoverNodes& nodes, SwitchoverJournal journal, const CommandOptions& options) {
   const std::string subscription = "subscription " + in_quotes(journal.subscription);
   nodes.new_primary.query("DROP SUBSCRIPTION IF EXISTS " + nodes.new_primary.identifier(journal.subscription));
+  // A standby that is promoted must have the last writes, and must not look for the slot.
+  if (has_synchronous_standby(nodes.new_primary, journal.subscription) &&
+      !standbys_confirm_within(open_session(nodes.new_endpoint), std::chrono::seconds(options.timeout)))
+    throw TimedOut();
   drop_slot(nodes.old_primary, journal.slot);
   print_step("dropped " + subscription + " and its slot");
   const bool reverse = !journal.reverse_slot.empty();
@@ -44,7 +53,7 @@ void switch_over(SwitchoverNodes& nodes, const CommandOptions& options, Switchov
           .hint = "Name the primary in --from, and its subscriber in --to."});
   }
   progress.activity = "waiting for another switchover of these databases";
-  lock_nodes(nodes);
+  within(options.timeout, [&] { lock_nodes(nodes); });
   progress.activity = "checking";
   std::optional<SwitchoverJournal> journal = read_journal(nodes.old_primary);
   if (journal && journal->new_primary != new_origin) {
@@ -53,9 +62,12 @@ void switch_over(SwitchoverNodes& nodes, const CommandOptions& options, Switchov
   }
   if (!journal || !is_past_return(nodes.new_primary, *journal)) {
     progress.may_undo = progress.may_have_fenced = journal.has_value();
-    journal = Handover(nodes, options, progress).run();
+    SwitchoverLink link;
+    within(options.timeout + kPatienceOfChecks, [&] { link = check_nodes(nodes, options); });
+    journal = Handover(nodes, options, link, progress).run();
     // A first Ctrl-C that comes too late to stop the switchover must not leave it half finished.
     forget_interrupt();
+    progress.activity = "finishing";
     return finish(nodes, *journal, options);
   }
 
@@ -64,7 +76,7 @@ void switch_over(SwitchoverNodes& nodes, const CommandOptions& options, Switchov
           .hint = "If a switchover from it was cut short, run that one again."});
   }
   progress.past_return = true;
-  set_deadline(std::nullopt);
+  progress.activity = "finishing";
   print_step(journal->finished ? "the switchover has already been done" : "finishing a switchover that was cut short");
   if (!journal->finished) finish(nodes, *journal, options);
   if (options.reverse && journal->reverse_slot.empty()) {
@@ -94,9 +106,14 @@ bool undo(const Endpoint& old_endpoint, const Endpoint& new_endpoint, const Swit
   return true;
 }
 
+bool is_timeout(const std::exception& error) {
+  const auto* failure = dynamic_cast<const CommandFailure*>(&error);
+  return failure != nullptr ? failure->first().sqlstate == "55P03" : dynamic_cast<const TimedOut*>(&error) != nullptr;
+}
+
 void print_timeout(const Endpoint& old_endpoint, const Endpoint& new_endpoint, const CommandOptions& options,
                    const SwitchoverProgress& progress) {
-  print_message("error", "the switchover did not finish within " + counted(options.timeout, "second") + "; it was " +
+  print_message("error", "the switchover did not get on within " + counted(options.timeout, "second") + "; it was " +
                              progress.activity);
   try {
     for (const std::string& obstacle : describe_obstacles(old_endpoint, new_endpoint))
@@ -126,10 +143,11 @@ std::string recover(const Endpoint& old_endpoint, const Endpoint& new_endpoint, 
 }  // namespace
 
 bool run(const CommandOptions& options) {
-  const Endpoint old_endpoint("publisher", options.from, !options.no_password);
-  const Endpoint new_endpoint("subscriber", options.to, !options.no_password);
+  const Endpoint old_endpoint =
+      Endpoint("publisher", options.from, !options.no_password).with_lock_timeout(options.timeout);
+  const Endpoint new_endpoint =
+      Endpoint("subscriber", options.to, !options.no_password).with_lock_timeout(options.timeout);
   catch_signals();
-  set_deadline(std::chrono::steady_clock::now() + std::chrono::seconds(options.timeout));
   SwitchoverProgress progress;
   std::optional<SwitchoverNodes> nodes;
   try {
@@ -138,8 +156,7 @@ bool run(const CommandOptions& options) {
   } catch (const std::exception& error) {
     // The connection that held the pause has been closed by now. The others still show what they were waiting for.
     const CleaningUp cleaning_up;
-    dynamic_cast<const TimedOut*>(&error) != nullptr ? print_timeout(old_endpoint, new_endpoint, options, progress)
-                                                     : print_error(error);
+    is_timeout(error) ? print_timeout(old_endpoint, new_endpoint, options, progress) : print_error(error);
     nodes.reset();
     print_message("hint", recover(old_endpoint, new_endpoint, progress));
     return false;

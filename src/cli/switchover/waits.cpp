@@ -5,7 +5,6 @@
 namespace ddlrepl::cli::switchover {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using std::chrono::milliseconds;
 
 // Relation 1 stands for the lock that writers share. A session without the library has only its transaction id to show.
@@ -20,15 +19,25 @@ const std::string kOpenWriters = R"(
 constexpr const char* kSession =
     "format('process %s (%s)', a.pid, concat_ws(', ', 'role ' || a.usename, nullif(a.application_name, ''), a.state))";
 
+// A wait for a lock that has timed out is over, so whoever keeps readers out of a table is named in any case.
 Strings blockers(Connection& connection) {
-  return connection.column(
-      std::string("SELECT DISTINCT format('On the %s, %s holds a lock that %s waits for.', $1::text, ") + kSession +
-          R"(,
+  Strings found = connection.column(std::string("SELECT format('On the %s, %s has locked %s.', $1::text, ") + kSession +
+                                        R"(, min(relation::regclass::text))
+    FROM pg_locks l JOIN pg_stat_activity a USING (pid)
+    WHERE datname = current_database() AND mode = 'AccessExclusiveLock' AND granted AND relation > 1
+    GROUP BY a.pid, a.usename, a.application_name, a.state)",
+                                    {connection.side()});
+  core::add_all(
+      found,
+      connection.column(
+          std::string("SELECT DISTINCT format('On the %s, %s holds a lock that %s waits for.', $1::text, ") + kSession +
+              R"(,
       CASE waiter.application_name WHEN 'ddlrepl' THEN 'this command' ELSE 'the subscription' END)
     FROM pg_stat_activity waiter JOIN pg_stat_activity a ON a.pid = ANY (pg_blocking_pids(waiter.pid))
     WHERE waiter.datname = current_database()
       AND (waiter.application_name = 'ddlrepl' OR waiter.backend_type LIKE 'logical replication%'))",
-      {connection.side()});
+          {connection.side()}));
+  return found;
 }
 
 }  // namespace
@@ -42,22 +51,16 @@ void wait_for_open_writers(Connection& old_primary) {
 }
 
 bool wait_for_subscriber(SwitchoverNodes& nodes, const SubscriptionLink& link, Duration limit) {
-  const Clock::time_point start = Clock::now();
-  // Locking a row makes this transaction flush the WAL as it commits, so the position is sent at once.
-  const std::string position =
-      nodes.old_primary.value("SELECT pg_current_wal_insert_lsn() FROM ddlrepl.node FOR SHARE");
-  while (!has_reached(nodes.old_primary, nodes.new_primary, link, position)) {
-    const Duration waited = Clock::now() - start;
-    if (waited > limit) return false;
-    sleep_in_proportion(waited);
-  }
+  const std::optional<Probe> probe = Probe::send(nodes.old_primary, nodes.new_primary);
+  if (!catches_up_within(nodes.old_primary, nodes.new_primary, {link}, limit)) return false;
+  if (const std::optional<Problem> problem = probe.value().disproves(nodes.new_primary, link)) fail(*problem);
   return true;
 }
 
 void wait_for_small_lag(SwitchoverNodes& nodes, const SubscriptionLink& link) {
   for (Duration previous = Duration::max();;) {
     const Clock::time_point start = Clock::now();
-    wait_for_subscriber(nodes, link);
+    catches_up_within(nodes.old_primary, nodes.new_primary, {link}, Duration::max());
     const Duration lag = Clock::now() - start;
     if (lag < milliseconds(100) || lag >= previous) return;
     previous = lag;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "cli/findings.hpp"
-#include "cli/unreplicated/grants.hpp"
 
 namespace ddlrepl::cli {
 namespace {
@@ -15,13 +14,24 @@ constexpr const char* kFromMetadata = R"(
   FROM pg_largeobject_metadata m
   LEFT JOIN pg_description ON classoid = 'pg_largeobject'::regclass AND objoid = m.oid AND objsubid = 0 )";
 
+// A subquery for the privileges on the large object `m`, in which two roles that have one stand-in count as one.
+std::string grants_of(Connection& connection, const NameMappings& mappings) {
+  return "(SELECT " + mappings.role_expression(connection, "grantor") + " AS giver, coalesce(quote_ident(" +
+         mappings.role_expression(connection, "nullif(grantee, 0)") +
+         "), 'PUBLIC') AS holder, privilege_type, bool_or(is_grantable) AS passes_on, min(ordinality) AS place "
+         "FROM aclexplode(nullif(lomacl, '{}')) WITH ORDINALITY GROUP BY 1, 2, 3) grants";
+}
+
 // `page_hash` is a bigint computed from a row of pg_largeobject.
-std::map<std::string, std::string> summarize(Connection& connection, const std::string& page_hash,
-                                             const std::optional<Strings>& oids) {
+std::map<std::string, std::string> summarize(Connection& connection, const NameMappings& mappings,
+                                             const std::string& page_hash, const std::optional<Strings>& oids) {
+  const std::string access = mappings.role_expression(connection, "lomowner") + R"(, CASE WHEN lomacl IS NOT NULL THEN
+    ARRAY(SELECT ROW(giver, holder, privilege_type, passes_on)::text COLLATE "C" FROM )" +
+                             grants_of(connection, mappings) + " ORDER BY 1) END";
   std::map<std::string, std::string> summaries;
   for (ResultRow& row : connection.query(
-           "SELECT m.oid, md5(convert_to(ROW(lomowner::regrole, lomacl, description, pages)::text, 'UTF8'))" +
-               std::string(kFromMetadata) + "LEFT JOIN (SELECT loid, sum(" + page_hash +
+           "SELECT m.oid, md5(convert_to(ROW(" + access + ", description, pages)::text, 'UTF8'))" + kFromMetadata +
+               "LEFT JOIN (SELECT loid, sum(" + page_hash +
                ") AS pages FROM pg_largeobject WHERE $1 OR loid = ANY ($2) GROUP BY loid) p ON loid = m.oid WHERE $1 "
                "OR m.oid = ANY ($2)",
            {oids ? "false" : "true", array_of(oids.value_or(Strings{}))})) {
@@ -30,14 +40,23 @@ std::map<std::string, std::string> summarize(Connection& connection, const std::
   return summaries;
 }
 
-std::map<std::string, std::string> digests(Connection& connection, const std::optional<Strings>& oids) {
-  return summarize(connection, "('x' || left(md5(int4send(pageno) || data), 16))::bit(64)::bigint", oids);
+std::map<std::string, std::string> digests(Connection& connection, const NameMappings& mappings,
+                                           const std::optional<Strings>& oids) {
+  return summarize(connection, mappings, "('x' || left(md5(int4send(pageno) || data), 16))::bit(64)::bigint", oids);
 }
 
 // A page that is written gets the id of the writing transaction, so this changes when the data does, without reading
 // it.
 std::map<std::string, std::string> versions(Connection& connection) {
-  return summarize(connection, "hashtextextended(xmin::text, pageno)", std::nullopt);
+  return summarize(connection, {}, "hashtextextended(xmin::text, pageno)", std::nullopt);
+}
+
+Strings missing_roles(Connection& source, Connection& target, const NameMappings& mappings, const Strings& oids) {
+  const Strings needed = source.column("SELECT DISTINCT " + mappings.role_expression(source, "role") + R"(
+    FROM pg_largeobject_metadata, LATERAL (SELECT lomowner UNION SELECT grantee FROM aclexplode(nullif(lomacl, '{}'))) roles (role)
+    WHERE oid = ANY ($1) AND role <> 0)",
+                                       {array_of(oids)});
+  return target.column("SELECT unnest($1::text[]) EXCEPT SELECT rolname FROM pg_roles", {array_of(needed)});
 }
 
 Strings differing_keys(const std::map<std::string, std::string>& a, const std::map<std::string, std::string>& b) {
@@ -52,13 +71,19 @@ Strings differing_keys(const std::map<std::string, std::string>& a, const std::m
 }
 
 // The pages are copied as they are, which keeps the holes in a sparse object.
-void copy_objects(Connection& source, Connection& target, const Strings& oids) {
-  const std::string script = source.value(R"(
-    SELECT string_agg(format('SELECT lo_create(%1$s); ALTER LARGE OBJECT %1$s OWNER TO %2$s;', m.oid, lomowner::regrole)
-                      || coalesce('COMMENT ON LARGE OBJECT ' || m.oid || ' IS ' || quote_literal(description) || ';', '')
-                      || )" + grant_script_expression("'LARGE OBJECT ' || m.oid", "lomacl", "lomowner") +
-                                              ", '')" + kFromMetadata + "WHERE m.oid = ANY ($1)",
-                                          {array_of(oids)});
+void copy_objects(Connection& source, Connection& target, const NameMappings& mappings, const Strings& oids) {
+  const std::string script =
+      source.value(R"(
+    SELECT string_agg(
+      format('SELECT lo_create(%1$s); ALTER LARGE OBJECT %1$s OWNER TO %2$I;', m.oid, owner)
+      || coalesce('COMMENT ON LARGE OBJECT ' || m.oid || ' IS ' || quote_literal(description) || ';', '')
+      || CASE WHEN lomacl IS NULL THEN '' ELSE format('REVOKE ALL ON LARGE OBJECT %s FROM %I;', m.oid, owner) END
+      || coalesce((SELECT string_agg(format('SET ROLE %I; GRANT %s ON LARGE OBJECT %s TO %s%s; RESET ROLE;', giver, privilege_type,
+                                            m.oid, holder, CASE WHEN passes_on THEN ' WITH GRANT OPTION' END), '' ORDER BY place)
+                   FROM )" +
+                       grants_of(source, mappings) + "), ''), '')" + kFromMetadata + ", LATERAL (SELECT " +
+                       mappings.role_expression(source, "lomowner") + ") names (owner) WHERE m.oid = ANY ($1)",
+                   {array_of(oids)});
   if (script.empty()) return;
   const std::string block_size = "SHOW block_size";
   if (source.value(block_size) != target.value(block_size)) {
@@ -73,12 +98,14 @@ void copy_objects(Connection& source, Connection& target, const Strings& oids) {
 
 }  // namespace
 
-std::map<std::string, std::string> list_large_objects(Connection& connection) {
-  return digests(connection, std::nullopt);
+std::map<std::string, std::string> list_large_objects(Connection& connection, const NameMappings& mappings) {
+  return digests(connection, mappings, std::nullopt);
 }
 
-std::size_t LargeObjectCopier::copy_batch(Connection& source, Connection& target, const Strings& oids) const {
-  const Strings different = differing_keys(digests(source, oids), digests(target, oids));
+// Nothing if the batch is left for later.
+std::optional<std::size_t> LargeObjectCopier::copy_batch(Connection& source, Connection& target, const Strings& oids,
+                                                         bool is_last_pass) const {
+  const Strings different = differing_keys(digests(source, mappings_, oids), digests(target, {}, oids));
   if (different.empty()) return 0;
   const Strings own = target.column(
       "SELECT oid FROM pg_largeobject_metadata WHERE oid = ANY ($1) AND oid NOT IN (TABLE "
@@ -88,16 +115,19 @@ std::size_t LargeObjectCopier::copy_batch(Connection& source, Connection& target
     fail({.text = "the subscriber has large objects of its own with the OIDs of the publisher's: " + some_of(own),
           .hint = "Remove them there with lo_unlink()."});
   }
+  const Strings roles = missing_roles(source, target, mappings_, different);
+  if (!roles.empty() && !is_last_pass) return std::nullopt;
   target.query("BEGIN");
+  for (const std::string& role : roles) target.query("CREATE ROLE " + target.identifier(role));
   target.query("SELECT lo_unlink(oid) FROM pg_largeobject_metadata WHERE oid = ANY ($1)", {array_of(different)});
   target.query("INSERT INTO ddlrepl.copied_large_objects SELECT unnest($1::oid[]) ON CONFLICT DO NOTHING",
                {array_of(different)});
-  copy_objects(source, target, different);
+  copy_objects(source, target, mappings_, different);
   target.query("COMMIT");
   return different.size();
 }
 
-std::size_t LargeObjectCopier::copy_changes(Connection& source, Connection& target) {
+std::size_t LargeObjectCopier::copy_changes(Connection& source, Connection& target, bool is_last_pass) {
   source.query("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
   std::map<std::string, std::string> current = versions(source);
   if (!copied_versions_) {
@@ -111,9 +141,11 @@ std::size_t LargeObjectCopier::copy_changes(Connection& source, Connection& targ
   for (const std::string& oid : changed) (*copied_versions_)[oid] = "";  // in case this pass fails half way
   std::size_t count = 0;
   for (std::size_t first = 0; first < changed.size(); first += kObjectsPerTransaction) {
-    count += copy_batch(
-        source, target,
-        Strings(changed.begin() + first, changed.begin() + std::min(changed.size(), first + kObjectsPerTransaction)));
+    const Strings batch(changed.begin() + first,
+                        changed.begin() + std::min(changed.size(), first + kObjectsPerTransaction));
+    const std::optional<std::size_t> copied = copy_batch(source, target, batch, is_last_pass);
+    count += copied.value_or(0);
+    for (const std::string& oid : copied ? Strings() : batch) current[oid] = "";
   }
   source.query("COMMIT");
   copied_versions_ = std::move(current);

@@ -1,7 +1,5 @@
 #include "cli/unreplicated/settings.hpp"
 
-#include <algorithm>
-
 namespace ddlrepl::cli {
 namespace {
 
@@ -40,19 +38,26 @@ std::string other_libraries(const std::string& list) {
   return core::join(others, ", ");
 }
 
-struct DatabaseSettings {
+struct StoredSettings {
   std::map<std::string, StoredSetting> by_label;
   bool preloads_ddlrepl = false;
 };
 
-DatabaseSettings read_settings(Connection& connection) {
-  DatabaseSettings settings;
+// Of two values for one role, the later counts. `mappings` apply to the role, and to a value that names something.
+StoredSettings read_settings(Connection& connection, const NameMappings& mappings, const std::string& condition,
+                             const Strings& roles) {
+  StoredSettings settings;
   for (const ResultRow& row : connection.query(R"(
          SELECT rolname, lower(split_part(entry, '=', 1)), substr(entry, strpos(entry, '=') + 1)
-         FROM pg_db_role_setting JOIN pg_database d ON d.oid = setdatabase LEFT JOIN pg_roles r ON r.oid = setrole,
+         FROM pg_db_role_setting LEFT JOIN pg_database d ON d.oid = setdatabase LEFT JOIN pg_roles r ON r.oid = setrole,
               unnest(setconfig) entry
-         WHERE datname = current_database() AND entry !~* '^(ddlrepl\.|babelfishpg_)')")) {
-    StoredSetting setting = {.role = row[0], .name = row[1], .value = row[2]};
+         WHERE entry !~* '^babelfishpg_' AND )" + condition +
+                                                   " ORDER BY rolname = ANY ($1) DESC, setdatabase, rolname",
+                                               {array_of(roles)})) {
+    StoredSetting setting = {.role = mappings.role(row[0]), .name = row[1], .value = row[2]};
+    if (setting.name == "role") setting.value = mappings.role(setting.value);
+    if (setting.name == "default_tablespace")
+      setting.value = mappings.local_name(NameMappings::Kind::tablespace, setting.value);
     if (setting.role.empty() && setting.name == kPreload) {
       settings.preloads_ddlrepl = core::contains(split_list(setting.value), "ddlrepl");
       setting.value = other_libraries(setting.value);
@@ -63,37 +68,26 @@ DatabaseSettings read_settings(Connection& connection) {
   return settings;
 }
 
-// A name for messages, a digest of the options, the server, and the statements that create and drop the mapping.
-std::vector<ResultRow> read_user_mappings(Connection& connection) {
-  return connection.query(R"(
-    SELECT format('%s on server %I', who, srvname),
-           left(encode(sha256(convert_to(coalesce(options, ''), 'UTF8')), 'hex'), 16), srvname,
-           format('CREATE USER MAPPING FOR %s SERVER %I%s;', who, srvname, ' OPTIONS (' || options || ')'),
-           format('DROP USER MAPPING FOR %s SERVER %I;', who, srvname)
-    FROM pg_user_mapping JOIN pg_foreign_server s ON s.oid = umserver,
-         coalesce(nullif(umuser, 0)::regrole::text, 'PUBLIC') who,
-         LATERAL (SELECT string_agg(format('%I %L', option_name, option_value), ', ' ORDER BY option_name COLLATE "C")
-                  FROM pg_options_to_table(umoptions)) o (options))");
+// A role that stands in for another is this server's own. So it gets even the other's general settings only here.
+StoredSettings read_database_settings(Connection& connection, const NameMappings& mappings) {
+  return read_settings(
+      connection, mappings,
+      R"(entry !~* '^ddlrepl\.' AND (datname = current_database() OR setdatabase = 0 AND rolname = ANY ($1)))",
+      mappings.names(NameMappings::Kind::role).first);
 }
 
-}  // namespace
-
-std::map<std::string, std::string> list_settings(Connection& connection) {
-  std::map<std::string, std::string> values;
-  for (const auto& [label, setting] : read_settings(connection).by_label) values[label] = setting.value;
-  return values;
+// " SET name = value", for a value as pg_db_role_setting stores it.
+std::string set_clause(Connection& target, const std::string& name, const std::string& value) {
+  // For these settings the server takes each literal as one item of the list.
+  const bool is_list = core::contains({"search_path", "temp_tablespaces", kPreload, "local_preload_libraries"}, name);
+  Strings literals;
+  for (const std::string& item : is_list ? split_list(value) : Strings{value}) literals.push_back(target.literal(item));
+  return " SET " + target.identifier(name) + " = " + core::join(literals, ", ");
 }
 
-std::map<std::string, std::string> list_user_mappings(Connection& connection) {
-  std::map<std::string, std::string> digests;
-  for (const ResultRow& mapping : read_user_mappings(connection)) digests[mapping[0]] = mapping[1];
-  return digests;
-}
-
-MirrorScript mirror_settings(Connection& source, Connection& target) {
-  const DatabaseSettings wanted = read_settings(source);
-  const DatabaseSettings present = read_settings(target);
-  const std::string database = target.identifier(target.value("SELECT current_database()"));
+// `database` is ready for SQL, and empty for settings that hold in all databases.
+MirrorScript mirror(const StoredSettings& wanted, const StoredSettings& present, Connection& target,
+                    const std::string& database) {
   MirrorScript script;
   const auto change = [&](const std::string& label, const StoredSetting& setting, std::optional<std::string> value) {
     if (setting.name == kPreload && value) {
@@ -104,11 +98,12 @@ MirrorScript mirror_settings(Connection& source, Connection& target) {
     }
     if (setting.name == kPreload && setting.role.empty() && present.preloads_ddlrepl)
       value = value ? *value + ", ddlrepl" : "ddlrepl";
-    script.sql +=
-        (setting.role.empty() ? "ALTER DATABASE " : "ALTER ROLE " + target.identifier(setting.role) + " IN DATABASE ") +
-        database + (value ? set_clause(target, setting.name, *value) : " RESET " + target.identifier(setting.name)) +
-        ";";
-    script.changed.push_back(label);
+    const std::string alter = setting.role.empty() ? "ALTER DATABASE " + database
+                                                   : "ALTER ROLE " + target.identifier(setting.role) +
+                                                         (database.empty() ? "" : " IN DATABASE " + database);
+    script.add(
+        "setting", label,
+        alter + (value ? set_clause(target, setting.name, *value) : " RESET " + target.identifier(setting.name)));
   };
   for (const auto& [label, setting] : present.by_label) {
     if (!wanted.by_label.contains(label)) change(label, setting, std::nullopt);
@@ -120,33 +115,73 @@ MirrorScript mirror_settings(Connection& source, Connection& target) {
   return script;
 }
 
-MirrorScript mirror_user_mappings(Connection& source, Connection& target) {
-  const std::vector<ResultRow> wanted = read_user_mappings(source);
-  const std::vector<ResultRow> present = read_user_mappings(target);
-  const Strings servers = source.column("SELECT srvname FROM pg_foreign_server");
-  const auto has = [](const std::vector<ResultRow>& mappings, const ResultRow& mapping) {
-    return std::find(mappings.begin(), mappings.end(), mapping) != mappings.end();
-  };
-  MirrorScript script;
-  for (const ResultRow& mapping : present) {
-    if (has(wanted, mapping) || !core::contains(servers, mapping[2])) continue;
-    script.sql += mapping[4];
-    script.changed.push_back(mapping[0]);
+struct UserMapping {
+  std::string server;
+  std::string target;   // "FOR role SERVER server", ready for SQL
+  std::string options;  // likewise
+  std::string digest;   // of the options
+};
+
+// By their names for messages. A role's own mapping goes before those of the roles that it stands in for.
+std::map<std::string, UserMapping> read_user_mappings(Connection& connection, const NameMappings& mappings) {
+  std::map<std::string, UserMapping> found;
+  for (const ResultRow& row : connection.query(R"(
+         SELECT format('%s on server %I', who, srvname), srvname, format('FOR %s SERVER %I', who, srvname),
+                ' OPTIONS (' || options || ')', left(encode(sha256(convert_to(coalesce(options, ''), 'UTF8')), 'hex'), 16)
+         FROM pg_user_mapping JOIN pg_foreign_server s ON s.oid = umserver,
+              coalesce(quote_ident()" + mappings.role_expression(connection, "nullif(umuser, 0)") +
+                                               R"(), 'PUBLIC') who,
+              LATERAL (SELECT string_agg(format('%I %L', option_name, option_value), ', ' ORDER BY option_name COLLATE "C")
+                       FROM pg_options_to_table(umoptions)) o (options)
+         ORDER BY who <> umuser::regrole::text, umuser)")) {
+    found.emplace(row[0], UserMapping{.server = row[1], .target = row[2], .options = row[3], .digest = row[4]});
   }
-  for (const ResultRow& mapping : wanted) {
-    if (has(present, mapping)) continue;
-    script.sql += mapping[3];
-    core::add_all(script.changed, {mapping[0]});
-  }
-  return script;
+  return found;
 }
 
-std::string set_clause(Connection& target, const std::string& name, const std::string& value) {
-  // For these settings the server takes each literal as one item of the list.
-  const bool is_list = core::contains({"search_path", "temp_tablespaces", kPreload, "local_preload_libraries"}, name);
-  Strings literals;
-  for (const std::string& item : is_list ? split_list(value) : Strings{value}) literals.push_back(target.literal(item));
-  return " SET " + target.identifier(name) + " = " + core::join(literals, ", ");
+}  // namespace
+
+std::map<std::string, std::string> list_settings(Connection& connection, const NameMappings& mappings) {
+  std::map<std::string, std::string> values;
+  for (const auto& [label, setting] : read_database_settings(connection, mappings).by_label)
+    values[label] = setting.value;
+  return values;
+}
+
+std::map<std::string, std::string> list_user_mappings(Connection& connection, const NameMappings& mappings) {
+  std::map<std::string, std::string> digests;
+  for (const auto& [label, mapping] : read_user_mappings(connection, mappings)) digests[label] = mapping.digest;
+  return digests;
+}
+
+MirrorScript mirror_settings(Connection& source, Connection& target, const NameMappings& mappings) {
+  return mirror(read_database_settings(source, mappings), read_database_settings(target, {}), target,
+                target.identifier(target.value("SELECT current_database()")));
+}
+
+MirrorScript mirror_role_settings(Connection& source, Connection& target, const NameMappings& mappings,
+                                  const Strings& roles) {
+  const std::string condition = "setdatabase = 0 AND rolname = ANY ($1)";
+  return mirror(read_settings(source, mappings, condition, roles), read_settings(target, {}, condition, roles), target,
+                "");
+}
+
+MirrorScript mirror_user_mappings(Connection& source, Connection& target, const NameMappings& mappings) {
+  const std::map<std::string, UserMapping> wanted = read_user_mappings(source, mappings);
+  const std::map<std::string, UserMapping> present = read_user_mappings(target, {});
+  const Strings servers = source.column("SELECT srvname FROM pg_foreign_server");
+  MirrorScript script;
+  for (const auto& [label, mapping] : present) {
+    if (!wanted.contains(label) && core::contains(servers, mapping.server))
+      script.add("user mapping", label, "DROP USER MAPPING " + mapping.target);
+  }
+  for (const auto& [label, mapping] : wanted) {
+    if (present.contains(label) && present.at(label).options == mapping.options) continue;
+    script.add(
+        "user mapping", label,
+        "DROP USER MAPPING IF EXISTS " + mapping.target + "; CREATE USER MAPPING " + mapping.target + mapping.options);
+  }
+  return script;
 }
 
 bool has_setting(Connection& target, const std::string& name, std::vector<Problem>& warnings) {

@@ -1,6 +1,7 @@
 #include "cli/unreplicated/unlogged_tables.hpp"
 
 #include "cli/scope.hpp"
+#include "cli/unvalidated.hpp"
 
 namespace ddlrepl::cli {
 namespace {
@@ -40,8 +41,12 @@ bool UnloggedTableCopier::copy_if_changed(Connection& source, Connection& target
   target.query("DELETE FROM ONLY " + table);
   if (is_babelfish(source) && !is_babelfish(target)) source.query(kPrintBinaryAsBytea);
   const std::string list = core::join(names, ", ");
-  source.copy("COPY (SELECT " + list + " FROM ONLY " + table + ") TO STDOUT", target,
-              "COPY " + table + (list.empty() ? "" : " (" + list + ")") + " FROM STDIN", [](std::size_t) {});
+  without_unvalidated_constraints(target, table, [&] {
+    source.copy("COPY (SELECT " + list + " FROM ONLY " + table + ") TO STDOUT", target,
+                "COPY " + table + (list.empty() ? "" : " (" + list + ")") + " FROM STDIN", [](std::size_t) {});
+  });
+  // The copies go stale, and replay then empties the table rather than let them fail a statement.
+  target.query("SELECT ddlrepl.follow_tables($1, ARRAY[$2::regclass])", {subscription_, table});
   target.query("COMMIT");
   copied_versions_[table] = version;
   return true;

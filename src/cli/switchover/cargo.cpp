@@ -1,0 +1,80 @@
+#include "cli/switchover/cargo.hpp"
+
+#include "cli/findings.hpp"
+#include "cli/scope.hpp"
+#include "cli/switchover/journal.hpp"
+#include "cli/unreplicated/database.hpp"
+#include "cli/unreplicated/roles.hpp"
+#include "cli/unreplicated/rowversions.hpp"
+#include "cli/unreplicated/sequences.hpp"
+#include "cli/unreplicated/settings.hpp"
+
+namespace ddlrepl::cli::switchover {
+
+Cargo::Cargo(SwitchoverNodes& nodes, const CommandOptions& options, const std::string& subscription)
+    : nodes_(nodes),
+      ignored_(options.ignore),
+      is_translated_(is_babelfish(nodes.old_primary) && !is_babelfish(nodes.new_primary)),
+      large_objects_(is_fenced(nodes.new_primary), mappings_),
+      unlogged_tables_(subscription) {
+  mappings_.add_stored(nodes.new_primary);
+  // The way back logs in with the password that this role has now.
+  if (options.reverse && options.connection) spared_roles_ = {user_named_in(*options.connection)};
+}
+
+void Cargo::copy_ahead() {
+  Connection& old_primary = nodes_.old_primary;
+  Connection& new_primary = nodes_.new_primary;
+  large_objects_.copy_changes(old_primary, new_primary, false);
+  unlogged_tables_.copy_changes(old_primary, new_primary, false);
+  copy_sequence_positions(old_primary, new_primary, ignored_, false);
+  if (!is_translated_ && has_rowversions(old_primary)) advance_rowversions(old_primary, new_primary);
+}
+
+void Cargo::copy_rest() {
+  Connection& old_primary = nodes_.old_primary;
+  Connection& new_primary = nodes_.new_primary;
+  const std::size_t sequences = copy_sequence_positions(old_primary, new_primary, ignored_, true);
+  print_step("the last write has arrived, with the positions of " + counted(sequences, "sequence"));
+  const std::size_t objects = large_objects_.copy_changes(old_primary, new_primary, true);
+  const std::size_t tables = unlogged_tables_.copy_changes(old_primary, new_primary, true);
+  if (objects + tables > 0)
+    print_step("copied " + counted(objects, "large object") + " and " + counted(tables, "unlogged table") +
+               " that had changed meanwhile");
+  if (!is_translated_ && has_rowversions(old_primary)) {
+    advance_rowversions(old_primary, new_primary);
+    print_step("new ROWVERSION values will be above the old primary's");
+  }
+}
+
+MirrorScript Cargo::compare_state() {
+  Connection& old_primary = nodes_.old_primary;
+  Connection& new_primary = nodes_.new_primary;
+  MirrorScript script = mirror_roles(old_primary, new_primary, mappings_, spared_roles_);
+  script.append(mirror_database(old_primary, new_primary, mappings_));
+  script.append(mirror_settings(old_primary, new_primary, mappings_));
+  script.append(mirror_user_mappings(old_primary, new_primary, mappings_));
+  script.append(mirror_job_addresses(old_primary, new_primary, mappings_, nodes_.old_endpoint.keywords().at("host")));
+  return script;
+}
+
+// One script can make way for another: a role is dropped only when it has lost its privileges, for example.
+MirrorScript Cargo::mirror_state() {
+  constexpr int kMostScripts = 4;
+  MirrorScript done;
+  for (int round = 0; !is_translated_; round++) {
+    const MirrorScript script = compare_state();
+    if (round == 0) done.warnings = script.warnings;
+    if (script.changed.empty()) break;
+    if (round == kMostScripts) {
+      const auto& [type, name] = *script.changed.begin();
+      fail({.text = "could not give the subscriber the publisher's " + type + ' ' + name,
+            .hint = "Make the two alike by hand.  ddlrepl diff --unreplicated lists what differs."});
+    }
+    nodes_.new_primary.run_secretly(script.sql);
+    done.changed.insert(script.changed.begin(), script.changed.end());
+  }
+  return done;
+}
+
+}  // namespace ddlrepl::cli::switchover

@@ -1,0 +1,12 @@
+// A constraint that is NOT VALID lets old rows stay, but would keep their copies out.
+#pragma once
+
+#include "cli/connection.hpp"
+
+namespace ddlrepl::cli {
+
+// Runs `copy` while such constraints of the table, and of domains, are hidden. It needs an open transaction, so that no
+// other session sees them hidden.
+void without_unvalidated_constraints(Connection& target, const std::string& table, const std::function<void()>& copy);
+
+}  // namespace ddlrepl::cli
