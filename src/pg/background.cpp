@@ -1,5 +1,7 @@
 #include "pg/background.hpp"
 
+#include "pg/session.hpp"
+
 extern "C" {
 #include "pgstat.h"
 #include "storage/latch.h"
@@ -36,6 +38,11 @@ void in_transaction(const std::function<void()>& body) {
     if (ActiveSnapshotSet()) PopActiveSnapshot();
     CommitTransactionCommand();
   });
+}
+
+void lift_transaction_timeout() {
+  constexpr const char* kSetting = "transaction_timeout";  // from PostgreSQL 17 on
+  if (setting(kSetting).value_or("0") != "0") PG(SetConfigOption(kSetting, "0", PGC_SUSET, PGC_S_SESSION));
 }
 
 void sleep(long milliseconds) {

@@ -16,6 +16,9 @@ BackgroundWorker background_worker(const char* type, const char* function);
 // around it that would put back a snapshot, a setting or a role. If it fails, the caller has to abort.
 void in_transaction(const std::function<void()>& body);
 
+// A worker that is ended for taking long would only begin the same work again, for ever. This holds for the session.
+void lift_transaction_timeout();
+
 // It may end sooner, and a cancel interrupts it.
 void sleep(long milliseconds);
 

@@ -137,6 +137,7 @@ void work() {
   set("default_transaction_read_only", "off");
   set("default_transaction_isolation", "read committed");
   set("lock_timeout", "0");
+  pg::lift_transaction_timeout();
   // Whoever queues an index looks for the lock afterwards, so the queue is looked at once more without it.
   while (has_work() && try_lock(kWholeQueue, true)) {
     while (has_work()) {

@@ -1,5 +1,6 @@
 #include "replay/trigger.hpp"
 
+#include "pg/background.hpp"
 #include "replay/index_queue.hpp"
 #include "replay/ledger.hpp"
 #include "replay/restoring.hpp"
@@ -189,6 +190,7 @@ SQL_FUNCTION(ddlrepl_replay) {
     const subscription::Heartbeat heartbeat;
     const Activity activity(event);
     XactReadOnly = false;  // The server applies rows whatever default_transaction_read_only says.
+    pg::lift_transaction_timeout();
     trim_caches();
     {
       ApplyWorker worker(*trigger, event.id, stopping_rule);

@@ -82,7 +82,7 @@ def test_an_author_gains_no_right_on_the_subscriber(lab):
     pair.pub.sql(f"ALTER DATABASE {pair.pub.name} OWNER TO alice")
     pair = lab.pair(pub=pair.pub, sub=pair.sub)
     pair.pub.sql(f"GRANT CREATE ON DATABASE {pair.pub.name} TO bob", "alice")
-    assert 'role "alice" may not grant' in pair.in_state("blocked").error
+    pair.blocked('role "alice" may not grant')
     pair.sub.sql(f"ALTER DATABASE {pair.sub.name} OWNER TO alice")
     pair.catch_up(patient=True)
     require_same(pair)

@@ -15,6 +15,7 @@ MISSED = """
 DELETE FROM t WHERE id < 10; UPDATE t SET v = -1 WHERE id = 50; INSERT INTO log VALUES ('missed');
 REFRESH MATERIALIZED VIEW m; ALTER TABLE t ADD CONSTRAINT positive CHECK (v > 0) NOT VALID;
 """
+BLOCKED_HINT = "SELECT hint FROM ddlrepl.status WHERE name = %s AND state = 'blocked'"
 MISSED_DDL = "ALTER TABLE t ADD CONSTRAINT positive CHECK (v > 0) NOT VALID"
 
 
@@ -133,7 +134,7 @@ def test_mend_waits_for_the_schemas_to_agree_and_works_under_writes(pair):
     create_slot(pair)
     pair.enable()
     pair.pub.sql("INSERT INTO t VALUES (1, 1)")  # The subscriber still has such a row.
-    assert "ddlrepl mend" in pair.in_state("blocked").hint
+    assert "ddlrepl mend" in pair.sub.wait_for(BLOCKED_HINT, pair.subscription)
     error = mend(pair, status=2).stderr
     assert all(text in error for text in ("positive", "public.later", "public.still", "Nothing has been changed."))
     pair.sub.sql(f"{MISSED_DDL}; CREATE TABLE later (n int); ALTER TABLE later REPLICA IDENTITY FULL; DROP TABLE still")

@@ -77,3 +77,20 @@ def test_command_waits_for_the_queue(pair, command):
     holder.execute("SELECT pg_advisory_unlock(1)")
     command(pair)
     assert pair.sub.value("SELECT count(*) FROM pg_index WHERE indrelid = 't'::regclass AND indisvalid") == 3
+
+
+@pytest.mark.since(17)
+@pytest.mark.parametrize("builds", ["inline", "background"])
+def test_a_build_outlasts_the_transaction_timeout(lab, builds):
+    pair = lab.pair("CREATE TABLE slow (id int PRIMARY KEY)")
+    pair.pub.sql("INSERT INTO slow VALUES (1)")
+    pair.catch_up()
+    pair.disable()
+    alter = f"ALTER DATABASE {pair.sub.name} SET"
+    pair.sub.sql(f"{alter} ddlrepl.index_builds = {builds}; {alter} transaction_timeout = '1s'")
+    pair.enable()
+    pair.pub.sql(
+        """CREATE FUNCTION late(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT $1 FROM pg_sleep(1.5)';
+           CREATE INDEX by_late ON slow (late(id))"""
+    )
+    pair.sub.wait_for("SELECT indisvalid FROM pg_index WHERE indexrelid = to_regclass('by_late')")

@@ -126,7 +126,7 @@ def test_what_changes_meanwhile_is_looked_at_again(pair):
     def skip_an_event():
         pair.sub.sql("CREATE VIEW v AS SELECT")
         pair.pub.sql("CREATE VIEW v AS SELECT")
-        pair.sub.query("SELECT ddlrepl.skip(%s)", pair.in_state("blocked").event_id)
+        pair.sub.query("SELECT ddlrepl.skip(%s)", pair.blocked("already exists").event_id)
 
     assert "has skipped" in held_up(pair, skip_an_event, status=2).stderr
     assert "by_v" in held_up(pair, lambda: pair.sub.sql("DROP INDEX by_v"), status=2).stderr

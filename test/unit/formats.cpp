@@ -109,6 +109,14 @@ TEST_CASE("empty fields are left out") {
         Document::parse(R"({"format": 3, "kind": "statement", "publications": [], "transaction_start": 0})"));
 }
 
+TEST_CASE("a change of the database names nothing but its privileges") {
+  Document context = Document::parse(R"({"format": 3, "kind": "database", "publications": [], "transaction_start": 0,
+    "verb": "grant", "role": "bob", "privileges": ["CREATE"], "grant_option": true})");
+  CHECK(written(read(context)) == context);
+  context["privileges"] = {"ALL ON SCHEMA ddlrepl TO PUBLIC; --"};
+  CHECK_THROWS_AS(read(context), Malformed);
+}
+
 TEST_CASE("a later format is not called malformed") {
   CHECK_THROWS_AS(read(Document::parse(R"({"format": 4, "anything": []})")), UnknownFormat);
   CHECK_THROWS_AS(read(Document::parse(R"({"format": "1"})")), Malformed);

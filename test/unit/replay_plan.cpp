@@ -231,3 +231,12 @@ TEST_CASE("a target runs its own form of an event, and records it once") {
   CHECK(target.sql == Strings{"DROP TABLE s.a"});
   CHECK(target.outcomes == Strings{"applied"});
 }
+
+TEST_CASE("a probe is logged, and neither stops a subscription nor is passed on") {
+  Arrival arrival = through({"all"});
+  arrival.has_own_origin = true;
+  const ReplayPlan plan = plan_replay(event_of(Probe{}), arrival);
+  CHECK(plan.outcome == "applied");
+  CHECK(plan.steps.empty());
+  CHECK(plan_replay(event_of(Probe{}), through({"other"})).outcome == "ignored");
+}
