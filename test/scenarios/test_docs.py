@@ -84,11 +84,11 @@ def test_outcomes(lab):
 
 def test_fence(lab):
     pair = started_from_the_readme(lab)
-    fence, unfence = blocks("docs/switchover.md")[0].splitlines()
+    fence, unfence = blocks("docs/fence.md")[0].splitlines()
     pair.pub.sql(fence)
     error = pair.pub.fails("INSERT INTO orders DEFAULT VALUES")
     shown = f"ERROR:  {error.message}\nDETAIL:  {error.detail}\nHINT:  {error.hint}\n"
-    assert shown in (SOURCE / "docs/switchover.md").read_text()
+    assert shown in (SOURCE / "docs/fence.md").read_text()
     pair.pub.sql(f"{unfence} INSERT INTO orders DEFAULT VALUES")
     pair.converge()
 

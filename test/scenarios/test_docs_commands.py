@@ -66,6 +66,15 @@ def test_switchover(cloned):
     assert without_figures(shell(command, cloned)) == without_figures(shown)
 
 
+def test_mend(cloned):
+    cloned.disable()
+    cloned.pub.wait_for("SELECT NOT active FROM pg_replication_slots WHERE slot_name = 'app'")
+    cloned.pub.sql("SELECT pg_drop_replication_slot('app'); DELETE FROM orders WHERE id = 1")
+    [(command, shown)] = transcripts("docs/mend.md")
+    assert shell(command, cloned) == shown
+    assert cloned.sub.sql(blocks("docs/mend.md")[0]) == "f"
+
+
 def test_upgrade_in_the_readme(uncloned):
     shell(blocks("README.md", "sh")[1], uncloned)
     assert uncloned.sub.sql("INSERT INTO orders DEFAULT VALUES RETURNING id") == "1201"
