@@ -9,7 +9,7 @@ namespace {
 
 // One property of an object may differ for good while others are on their way.
 std::vector<Difference> in_both(const std::vector<Difference>& earlier, const std::vector<Difference>& later) {
-  std::map<ObjectName, const Difference*> by_name;
+  std::map<core::ObjectName, const Difference*> by_name;
   for (const Difference& difference : later) by_name[difference.key] = &difference;
   std::vector<Difference> both;
   for (Difference difference : earlier) {

@@ -39,7 +39,7 @@ std::string cure_for_rows(const RowComparison& comparison, const std::vector<Dif
   const Connection publisher = comparison.publisher.connect();
   std::string statements;
   for (std::size_t i = 0; i < std::min(differences.size(), kShownDifferences); i++) {
-    const ObjectName& relation = differences[i].key;
+    const core::ObjectName& relation = differences[i].key;
     statements += relation.type == "table" ? " SELECT ddlrepl.resync(" + publisher.literal(relation.identity) + ");"
                                            : " REFRESH MATERIALIZED VIEW " + relation.identity + ';';
   }

@@ -46,7 +46,7 @@ class Handover {
   const bool new_has_standby_;
   Cargo cargo_;
   SwitchoverJournal journal_;
-  std::set<diff::ObjectName> reported_additions_;
+  std::set<core::ObjectName> reported_additions_;
   std::string decided_events_;  // before the comparison
 };
 
