@@ -39,6 +39,10 @@ class Build:
             if done.returncode == 0:
                 return done
             names = re.findall(r"\*\*\* \[.*(batches/\S+)\.o\]", done.stderr)
+            # Most often the fault lies in one of the files that the compiler has named, which is quickly found out.
+            suspects = set(re.findall(rf"{re.escape(str(self.source))}/(\S+)\.cpp:\d+", done.stderr))
+            if suspects and (alone := self._make(*(f"{name}.o" for name in suspects), check=check)).returncode != 0:
+                return alone
             with ExitStack() as undo:
                 for name in names:
                     print(f"{name}.cpp does not compile as one, so its files are compiled singly")
