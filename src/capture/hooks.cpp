@@ -107,7 +107,7 @@ void push_frame(Node* tree, core::StatementClass kind, const std::function<Sourc
     PG(AcceptInvalidationMessages());
     auto publications = catalog::publications();
     if (drops_ddlrepl(tree)) {
-      if (catalog::any_captures(*publications)) stop_preloading();
+      stop_preloading();
     } else if (catalog::any_captures(*publications) && !restoring &&
                (capture_setting || kind == core::StatementClass::publication) && !drops_temporary(tree)) {
       send_outer_statements();

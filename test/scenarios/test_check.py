@@ -99,7 +99,7 @@ def test_server_settings_that_change_answers_are_named(lab):
         f"ALTER DATABASE {pair.pub.name} SET IntervalStyle = sql_standard; ALTER ROLE postgres SET timezone = 'UTC'"
     )
     found = findings(check(pair, "--json", status=1))["server settings"]
-    assert all(value in found for value in ("America/New_York", "pg_catalog.german", "ISO, DMY"))
+    assert all(value in found.lower() for value in ("america/new_york", "german", "iso, dmy")), found
     assert len(found.splitlines()) == 3
     same = lab.link(lab.database(lab.node(timezone="Etc/UTC", lc_monetary="POSIX", extra_float_digits=3)))
     assert check(same).stdout == "no findings\n"

@@ -176,7 +176,9 @@ def test_it_waits_for_the_subscriber(lab):
     assert "has not caught up after 1 second" in diff(pair, "--timeout=1", status=2).stderr
     assert differences(pair, "--no-wait") == [("missing", "table", "public.u")]
     waiting = start(pair, "diff", "--data")
-    pair.sub.wait_for("SELECT true FROM pg_stat_activity WHERE application_name = 'ddlrepl' AND query ~ 'blocked'")
+    pair.sub.wait_for(
+        "SELECT true FROM pg_stat_activity WHERE application_name = 'ddlrepl' AND query ~ 'latest_end_lsn|status'"
+    )
     report.execute("COMMIT")
     assert finish(waiting).stdout == "no differences\n"
 

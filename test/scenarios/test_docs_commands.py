@@ -42,7 +42,7 @@ def test_check(lab):
 
 
 def test_diff(cloned):
-    cloned.sub.sql("ALTER TABLE orders ALTER total TYPE bigint; DROP INDEX orders_placed_idx")
+    cloned.sub.sql("SELECT ddlrepl.unfence(); ALTER TABLE orders ALTER total TYPE bigint; DROP INDEX orders_placed_idx")
     cloned.sub.sql("DELETE FROM orders WHERE id = 1")
     command, shown = transcripts("docs/diff.md")[0]
     assert shell(command, cloned, status=1) == shown
@@ -51,7 +51,7 @@ def test_diff(cloned):
 def test_diff_under_writes(cloned):
     cloned.pub.sql("INSERT INTO orders VALUES (77777, 1)")
     cloned.catch_up()
-    cloned.sub.sql("UPDATE orders SET total = 2 WHERE id = 77777")
+    cloned.sub.sql("SELECT ddlrepl.bypass_fence(); UPDATE orders SET total = 2 WHERE id = 77777")
     command, shown = transcripts("docs/diff.md")[1]
     assert shell(command, cloned, status=1) == shown
 

@@ -124,6 +124,12 @@ def test_a_fence_that_is_refused_has_ended_no_session(lab):
     pooled.execute("INSERT INTO t DEFAULT VALUES")
 
 
+def test_dropping_the_extension_lets_new_sessions_do_without_the_library(database):
+    """Without preload, the fence has added the library to the database's settings."""
+    database.sql("DROP EXTENSION ddlrepl")
+    assert database.sql("SHOW session_preload_libraries") == ""
+
+
 def test_only_superusers_work_the_fence(database):
     for function in ("fence", "unfence", "bypass_fence", "sessions_without_library"):
         assert database.fails(f"SELECT ddlrepl.{function}()", "alice").sqlstate == "42501"
