@@ -8,6 +8,7 @@
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "store/extension.hpp"
+#include "store/fence_state.hpp"
 
 extern "C" {
 #include "access/nbtree.h"
@@ -27,6 +28,12 @@ namespace ddlrepl::subscription {
 namespace {
 
 bool advance_sequences = true;
+
+// A crash makes a sequence skip 32 values. Keys that begin further off than this are taken for another range.
+constexpr int kWidestGapInRange = 33;
+
+// A role that may call nextval, but not setval, could move a sequence this far in a moment by itself.
+constexpr int kLongestMoveByUsage = 100'000;
 
 // A column that takes its values straight from a sequence, and that comes first in a B-tree index.
 struct KeyColumn {
@@ -79,7 +86,7 @@ std::vector<KeyColumn> key_columns_of(Oid table) {
   if (!may_have_key_columns(table)) return known[table] = columns;
   for (const core::Strings& row : pg::query(kKeyColumns, {std::to_string(table)})) {
     const Oid type = PG(getBaseType(pg::to_oid(row[3])));
-    if (is_integer(type))
+    if (is_integer(type) && !store::is_own_schema(PG(get_rel_namespace(pg::to_oid(row[0])))))
       columns.push_back({.sequence = pg::to_oid(row[0]),
                          .index = pg::to_oid(row[1]),
                          .column = static_cast<AttrNumber>(std::stoi(row[2])),
@@ -110,30 +117,38 @@ RegProcedure comparison(const KeyColumn& key, bool at_least) {
   return at_least ? F_INT28GE : F_INT28LE;
 }
 
-// The column's highest or lowest value, by one descent of its index. Values that fall short of `bound` are not read.
-std::optional<int64> extreme_value(Oid table, const KeyColumn& key, bool highest, int64 bound) {
+struct FoundKey {
+  int64 value;
+  bool has_just_arrived;
+};
+
+// Of the column's values from `bound` on, upwards or downwards, the last or else the first. It descends the index once.
+std::optional<FoundKey> find_key(Oid table, const KeyColumn& key, int64 bound, bool upwards, bool last) {
   const pg::OpenRelation rows(table, AccessShareLock);
   const pg::OpenRelation index(key.index, AccessShareLock);
   const bool is_descending = (index->rd_indoption[0] & INDOPTION_DESC) != 0;
   ScanKeyData reaches;
-  PG(ScanKeyEntryInitialize(&reaches, 0, key.column, highest ? BTGreaterEqualStrategyNumber : BTLessEqualStrategyNumber,
-                            INT8OID, InvalidOid, comparison(key, highest), Int64GetDatum(bound)));
+  PG(ScanKeyEntryInitialize(&reaches, 0, key.column, upwards ? BTGreaterEqualStrategyNumber : BTLessEqualStrategyNumber,
+                            INT8OID, InvalidOid, comparison(key, upwards), Int64GetDatum(bound)));
   SysScanDesc scan = PG(systable_beginscan_ordered(rows.get(), index.get(), SnapshotSelf, 1, &reaches));
-  std::optional<int64> value;
+  std::optional<FoundKey> found;
+  const bool highest = upwards == last;
   if (HeapTuple row =
           PG(systable_getnext_ordered(scan, highest != is_descending ? BackwardScanDirection : ForwardScanDirection))) {
     const Datum datum = rows.field(row, key.column).value_or(0);
-    value = key.type == INT8OID   ? DatumGetInt64(datum)
-            : key.type == INT4OID ? DatumGetInt32(datum)
-                                  : DatumGetInt16(datum);
+    found = {.value = key.type == INT8OID   ? DatumGetInt64(datum)
+                      : key.type == INT4OID ? DatumGetInt32(datum)
+                                            : DatumGetInt16(datum),
+             .has_just_arrived = PG(TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data)))};
   }
   PG(systable_endscan_ordered(scan));
-  return value;
+  return found;
 }
 
 struct SequencePosition {
   int64 last_value;
   bool is_called;
+  bool was_drawn;  // nextval has moved it last, and not setval. This misses one call in 33, and all before a crash.
 };
 
 SequencePosition position_of(Oid sequence) {
@@ -146,10 +161,30 @@ SequencePosition position_of(Oid sequence) {
     HeapTupleData stored{};
     stored.t_data = reinterpret_cast<HeapTupleHeader>(PageGetItem(page, PageGetItemId(page, FirstOffsetNumber)));
     const auto* row = pg::form<Form_pg_sequence_data>(&stored);
-    const SequencePosition position{.last_value = row->last_value, .is_called = row->is_called};
+    const SequencePosition position{
+        .last_value = row->last_value, .is_called = row->is_called, .was_drawn = row->log_cnt > 0};
     UnlockReleaseBuffer(buffer);
     return position;
   });
+}
+
+// Whether this node hands out keys of its own from the sequence, and the publisher's lie in a range further on. Keys
+// that lay there before this transaction show that the sequence has been left alone before.
+bool is_own_range(Oid table, const KeyColumn& key, const SequencePosition& position, int64 increment) {
+  if (!position.is_called || store::is_fenced()) return false;
+  const std::optional<FoundKey> next = find_key(table, key, position.last_value + increment, increment > 0, false);
+  if (!next || (static_cast<__int128>(next->value) - position.last_value) / increment <= kWidestGapInRange)
+    return false;
+  static auto& seen_as_own = *new std::set<Oid>;
+  if (position.was_drawn || !next->has_just_arrived) seen_as_own.insert(key.sequence);
+  return seen_as_own.contains(key.sequence);
+}
+
+// Whoever may insert into the table chooses the keys, so its owner's privileges on the sequence set the limit.
+bool owner_may_move(Oid table, Oid sequence, __int128 steps) {
+  const Oid owner = pg::cached<Form_pg_class>(RELOID, table)->relowner;
+  const AclMode enough = steps > kLongestMoveByUsage ? ACL_UPDATE : ACL_UPDATE | ACL_USAGE;
+  return PG(pg_class_aclcheck(sequence, owner, enough)) == ACLCHECK_OK;
 }
 
 // A value outside the sequence's range, or between its steps, belongs to another node that writes to the table.
@@ -158,15 +193,18 @@ void advance(Oid table, const KeyColumn& key) {
   const auto* options = pg::cached<Form_pg_sequence>(SEQRELID, key.sequence);
   if (options == nullptr || options->seqcycle || !PG(SearchSysCacheExists1(RELOID, ObjectIdGetDatum(key.index))))
     return;
-  const std::optional<int64> value =
-      extreme_value(table, key, options->seqincrement > 0, position_of(key.sequence).last_value);
-  if (!value || *value < options->seqmin || *value > options->seqmax) return;
+  const int64 increment = options->seqincrement;
+  const std::optional<FoundKey> last = find_key(table, key, position_of(key.sequence).last_value, increment > 0, true);
+  if (!last || last->value < options->seqmin || last->value > options->seqmax) return;
   const SequencePosition position = position_of(key.sequence);  // Another session may have moved it meanwhile.
-  const __int128 distance = static_cast<__int128>(*value) - position.last_value;
-  if (distance % options->seqincrement != 0 || distance / options->seqincrement < (position.is_called ? 1 : 0)) return;
+  const __int128 distance = static_cast<__int128>(last->value) - position.last_value;
+  const __int128 steps = distance / increment;
+  if (distance % increment != 0 || steps < (position.is_called ? 1 : 0)) return;
+  if (steps > kWidestGapInRange && is_own_range(table, key, position, increment)) return;
+  if (!owner_may_move(table, key.sequence, steps)) return;
   const pg::Role superuser(BOOTSTRAP_SUPERUSERID);
   const pg::Swap<bool> writable(XactReadOnly, false);
-  PG(DirectFunctionCall2(setval_oid, ObjectIdGetDatum(key.sequence), Int64GetDatum(*value)));
+  PG(DirectFunctionCall2(setval_oid, ObjectIdGetDatum(key.sequence), Int64GetDatum(last->value)));
 }
 
 // With origin = none the nodes are peers, and each keeps its own sequences.

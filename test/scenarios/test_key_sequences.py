@@ -58,3 +58,46 @@ def test_it_is_off_between_peers_and_on_request(lab, way):
     pair.pub.sql("CREATE TABLE t (id serial PRIMARY KEY); INSERT INTO t DEFAULT VALUES")
     pair.converge()
     assert pair.sub.query(POSITIONS) == [("t_id_seq", None)]
+
+
+@pytest.mark.parametrize("own_rows", [1, 33, 34])
+def test_a_subscriber_that_draws_keys_keeps_its_range(pair, own_rows):
+    pair.pub.sql("CREATE TABLE t (id serial PRIMARY KEY); SELECT setval('t_id_seq', 1000)")
+    pair.catch_up()
+    pair.sub.sql("INSERT INTO t DEFAULT VALUES")
+    for _ in range(2):
+        pair.pub.sql("INSERT INTO t DEFAULT VALUES")
+        pair.catch_up()
+        pair.disable()
+        pair.enable()
+        pair.pub.sql("COMMENT ON TABLE t IS 'The new worker loads the library.'")
+        pair.sub.sql(f"INSERT INTO t SELECT FROM generate_series(2, {own_rows})")
+    assert pair.sub.value("SELECT nextval('t_id_seq')") == 2 * own_rows
+
+
+@pytest.mark.parametrize("fenced", [False, True])
+def test_a_stray_value_and_a_gap_do_not_end_the_following(pair, fenced):
+    pair.pub.sql("CREATE TABLE t (id serial PRIMARY KEY)")
+    pair.catch_up()
+    pair.sub.sql("SELECT nextval('t_id_seq')" + "; SELECT ddlrepl.fence()" * fenced)
+    if not fenced:
+        pair.pub.sql("INSERT INTO t SELECT FROM generate_series(1, 100)")
+    pair.pub.sql("SELECT setval('t_id_seq', 5000); INSERT INTO t DEFAULT VALUES")
+    pair.catch_up()
+    assert pair.sub.query(POSITIONS) == [("t_id_seq", 5001)]
+
+
+@pytest.mark.parametrize(
+    "privilege, key, position",
+    [("SELECT", 7, None), ("USAGE", 7, 7), ("USAGE", 10**15, None), ("ALL", 10**15, 10**15)],
+)
+def test_a_key_moves_a_sequence_only_as_the_tables_owner_could(pair, privilege, key, position):
+    pair.pub.sql(
+        f"""CREATE SEQUENCE numbers; GRANT {privilege} ON numbers TO alice;
+            CREATE TABLE t (id bigint PRIMARY KEY DEFAULT nextval('numbers')); ALTER TABLE t OWNER TO alice;
+            CREATE TABLE u (id bigint PRIMARY KEY DEFAULT nextval('ddlrepl.event_ids'));
+            INSERT INTO t VALUES ({key}); INSERT INTO u VALUES ({10**15})"""
+    )
+    pair.catch_up()
+    assert pair.sub.query(POSITIONS) == [("numbers", position)]
+    assert pair.sub.value("SELECT last_value FROM ddlrepl.event_ids") < 100
