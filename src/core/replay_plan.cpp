@@ -78,13 +78,10 @@ void add_statement(const Event& event, const Arrival& arrival, const std::vector
   const bool whole = parts == std::vector<int>{kWhole};
   const bool checked = whole && context.as<SchemaChange>() != nullptr;
   if (checked) steps.emplace_back(step::CheckSchemas{});
-  if (checked && arrival.may_queue_index) {
-    steps.emplace_back(step::QueueIndex{commands_of(event, parts)});
-    return;
-  }
   steps.emplace_back(step::Run{.commands = commands_of(event, parts),
                                .trust = whole ? Trust::original : Trust::derived,
-                               .may_lose_own_objects = accepts_any_outcome(arrival)});
+                               .may_lose_own_objects = accepts_any_outcome(arrival),
+                               .may_queue_index = checked && arrival.may_queue_index});
   if (arrival.has_skipped_objects) steps.emplace_back(step::FollowSkippedObjects{0});
   if (context.as<SequencePositions>() != nullptr) steps.emplace_back(step::SetSequences{});
   if (checked) steps.emplace_back(step::CheckCreated{});

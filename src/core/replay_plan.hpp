@@ -81,6 +81,7 @@ struct Run {
   std::vector<Command> commands;
   Trust trust;
   bool may_lose_own_objects = false;  // The DBA has approved, so what is in the statement's way may be dropped.
+  bool may_queue_index = false;       // The background worker may build the statement's index instead.
 };
 
 struct StopForRule {
@@ -90,11 +91,6 @@ struct StopForRule {
 // Keeps the list of the objects that rules have left out up to date.
 struct FollowSkippedObjects {
   std::int64_t rule;  // the one that skips this event, or zero
-};
-
-// Leaves an index to the background worker, in place of Run.
-struct QueueIndex {
-  std::vector<Command> commands;
 };
 
 // Builds the queued indexes that the event may need or change.
@@ -141,12 +137,12 @@ struct Keep {
 
 }  // namespace step
 
-using Step = std::variant<step::RefuseSharedOrigin, step::CloseWindow, step::IgnoreExtensionRows, step::PrepareTables,
-                          step::CreateEnteringTables, step::CheckSchemas, step::Run, step::StopForRule,
-                          step::FollowSkippedObjects, step::QueueIndex, step::SettleIndexes, step::SetSequences,
-                          step::CheckCreated, step::CheckOutcome, step::CheckExtensions, step::SettleTables,
-                          step::SettleTools, step::RestartCopies, step::Keep, step::AwaitViewRows, step::StoreViewRows,
-                          step::CheckValues, step::ChangeDatabase>;
+using Step =
+    std::variant<step::RefuseSharedOrigin, step::CloseWindow, step::IgnoreExtensionRows, step::PrepareTables,
+                 step::CreateEnteringTables, step::CheckSchemas, step::Run, step::StopForRule,
+                 step::FollowSkippedObjects, step::SettleIndexes, step::SetSequences, step::CheckCreated,
+                 step::CheckOutcome, step::CheckExtensions, step::SettleTables, step::SettleTools, step::RestartCopies,
+                 step::Keep, step::AwaitViewRows, step::StoreViewRows, step::CheckValues, step::ChangeDatabase>;
 
 struct ReplayPlan {
   std::vector<Step> steps{};

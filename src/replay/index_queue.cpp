@@ -1,13 +1,17 @@
 #include "replay/index_queue.hpp"
 
 #include "core/rules.hpp"
+#include "core/sql_names.hpp"
 #include "pg/compat_replication.hpp"
 #include "pg/hooks.hpp"
 #include "pg/nodes.hpp"
 #include "pg/relations.hpp"
 #include "replay/index_builder.hpp"
+#include "replay/outcome.hpp"
 #include "replay/queued_index.hpp"
 #include "replay/rules.hpp"
+#include "statements/model_index.hpp"
+#include "statements/operations.hpp"
 #include "store/extension.hpp"
 
 extern "C" {
@@ -34,28 +38,45 @@ void on_transaction(XactEvent event) {
   });
 }
 
-bool copies_a_table(const core::Event& event) {
-  const auto* create = event.command_tag == "CREATE TABLE" ? AS(CreateStmt, parse_statement(event)) : nullptr;
+bool copies_a_table(const Node* statement) {
+  const auto* create = AS(CreateStmt, statement);
   return create != nullptr && std::ranges::any_of(pg::items<Node>(create->tableElts),
                                                   [](Node* element) { return IsA(element, TableLikeClause); });
 }
 
-// A queued definition names a table, its columns, and any functions, types and schemas.
-bool concerns(const core::Event& event, Oid table) {
-  if (event.command_tag == "GRANT" || event.command_tag == "REVOKE") return false;
+bool mentions(const std::string& sql, const std::string& name) {
+  return std::ranges::count(core::mentions_in(sql, pg::scan(sql)), name, &core::Mention::name) > 0;
+}
+
+// A statement may read the indexes of a table that is not among its objects: one that it copies or attaches.
+bool reads_indexes(const core::Event& event, const QueuedIndex& index) {
+  Node* statement = parse_statement(event);
+  if (statement == nullptr) return false;
+  const RangeVar* attached = statements::operations_for(statement).moves(statement).attached;
+  const auto is_attached = [&](Oid member) { return pg::name_of(member).name == attached->relname; };
+  return copies_a_table(statement) || event.ddl_text.find(index.name + '\'') != std::string::npos ||
+         (attached != nullptr && std::ranges::any_of(pg::with_ancestors(index.table), is_attached));
+}
+
+// A queued definition names a table, its columns, and any functions, types and schemas, which its author must be
+// allowed to use. A new function of the same name could make a call ambiguous.
+bool concerns(const core::Event& event, const QueuedIndex& index) {
+  const auto& objects = event.context.objects();
+  if (event.command_tag == "GRANT") return false;
+  if (event.command_tag == "REVOKE")
+    return !PG(superuser_arg(index.author)) &&
+           (objects.empty() || std::ranges::any_of(objects, &std::string::empty, &core::Object::table));
   const auto is_or_holds_table = [&](const core::QualifiedName& name) {
     const Oid relation = pg::find_relation(name);
-    return OidIsValid(relation) && std::ranges::count(pg::with_descendants(relation), table) > 0;
+    return OidIsValid(relation) && std::ranges::count(pg::with_descendants(relation), index.table) > 0;
   };
-  const auto& objects = event.context.objects();
-  return (objects.empty() && !event.is_bookkeeping()) || copies_a_table(event) ||
-         std::ranges::any_of(objects,
-                             [&](const core::Object& object) {
-                               return object.table.empty() ? object.action != core::Action::created
-                                                           : is_or_holds_table({object.schema, object.table});
-                             }) ||
-         std::ranges::any_of(event.context.tables(),
-                             [&](const core::TableChange& change) { return is_or_holds_table(change.name); });
+  const auto is_used = [&](const core::Object& object) {
+    if (!object.table.empty()) return is_or_holds_table({object.schema, object.table});
+    return object.action != core::Action::created || mentions(index.sql, core::own_name(object));
+  };
+  return (objects.empty() && !event.is_bookkeeping()) || std::ranges::any_of(objects, is_used) ||
+         std::ranges::any_of(event.context.tables(), is_or_holds_table, &core::TableChange::name) ||
+         reads_indexes(event, index);
 }
 
 bool drops(const core::Event& event, const QueuedIndex& index) {
@@ -117,24 +138,31 @@ bool has_queued_indexes() {
   return pg::Scan(open, InvalidOid, {}, &uncommitted_too).next() != nullptr;
 }
 
-void queue_index(const core::Event& event, const IndexStmt* statement, const std::string& sql) {
+bool queue_index(const core::Event& event, const IndexStmt* statement, const Mappings& mappings) {
   const core::Object& object = event.context.objects().at(0);
   QueuedIndex index{.table = pg::find_relation({object.schema, object.table}),
                     .name = object.name,
-                    .sql = sql,
                     .tablespace = pg::str(statement->tableSpace),
                     .author = GetUserId()};
   PG(RangeVarCallbackOwnsRelation(statement->relation, index.table, InvalidOid, nullptr));
+  const statements::ModelIndex model(statement, index.table);
+  const bool is_alike = is_like_new_relation(model.oid(), event, mappings);
+  index.sql = model.definition(index.name);
+  model.drop();
+  if (!is_alike) return false;
   for (const core::Setting& known : core::kSettings)
     if (const char* value = pg::setting(known)) index.settings[known.name] = value;
-  index.settings["search_path"] = event.search_path;
+  // The definition leaves out only this schema, and functions that the index calls may need the others.
+  index.settings["search_path"] = event.search_path.empty() ? "pg_catalog" : "pg_catalog, " + event.search_path;
+  index.settings["transform_null_equals"] = "off";
   index.add_to_queue(event);
   start_index_builder();
+  return true;
 }
 
 void settle_indexes(const core::Event& event, bool as_sent) {
   for (const QueuedIndex& index : queued_indexes()) {
-    if (!concerns(event, index.table)) continue;
+    if (!concerns(event, index)) continue;
     take_table_from_builder(index.table);
     // The builder may have finished this one meanwhile.
     if (index.remove_from_queue()) build_now(index, as_sent && drops(event, index));

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/event.hpp"
-#include "pg/error.hpp"
+#include "replay/mappings.hpp"
 
 namespace ddlrepl::replay {
 
@@ -14,8 +14,9 @@ bool may_queue_index(const core::Event& event);
 
 bool has_queued_indexes();
 
-// Call this in place of running the statement, as its author and under its settings.
-void queue_index(const core::Event& event, const IndexStmt* statement, const std::string& sql);
+// Call this before the statement runs, as its author and under its settings. It returns false, and queues nothing, if
+// the index would not come out as the publisher's. The statement must then run, so that replay mends that or stops.
+bool queue_index(const core::Event& event, const IndexStmt* statement, const Mappings& mappings);
 
 // Builds, here and now, the queued indexes that the event may need or change. `as_sent` says that the event's own
 // statement is going to run, so that an index that it drops needs no building.

@@ -1,5 +1,7 @@
 #include "replay/outcome.hpp"
 
+#include "pg/compat.hpp"
+#include "pg/relations.hpp"
 #include "statements/watch.hpp"
 #include "subscription/following.hpp"
 
@@ -39,6 +41,14 @@ std::string sentence_for(const core::OutcomeDifference& difference) {
 }
 
 }  // namespace
+
+bool is_like_new_relation(Oid model, const core::Event& event, const Mappings& mappings) {
+  core::Outcome expected = event.context.as<core::SchemaChange>()->outcome.value_or(core::Outcome());
+  const core::QualifiedName name = pg::name_of(model);
+  for (core::ObjectOutcome& object : expected.objects)
+    if (object.created) object.names = {name.schema, name.name};
+  return core::compare(expected, {.server_major = pg::compat::kMajor}, ThisSubscriber(mappings)).empty();
+}
 
 void OutcomeCheck::before_command(Node* tree) { statements::watch_changes(tree, changes_); }
 

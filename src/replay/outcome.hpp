@@ -21,4 +21,7 @@ class OutcomeCheck {
   std::vector<ObjectAddress> created_;
 };
 
+// Whether `model`, which has another name, is like the one relation that the event has created on the publisher.
+bool is_like_new_relation(Oid model, const core::Event& event, const Mappings& mappings);
+
 }  // namespace ddlrepl::replay

@@ -30,15 +30,17 @@ void Runner::run(const core::ReplayPlan& plan) {
 }
 
 Execution& Runner::execution() {
-  const auto editor = [this](Node* tree, const core::Command& command) { return edit(tree, command); };
+  const auto editor = [this](Node* tree, const core::Command&) { return edit(tree); };
   return execution_ ? *execution_ : execution_.emplace(as_meant_here(), copies_, editor);
 }
 
-bool Runner::edit(Node* tree, const core::Command& command) const {
+bool Runner::edit(Node* tree) {
   if (!mappings_.apply(tree) || !skipped_.remove_from(tree, event_)) return false;
-  const auto* index = queues_index_ ? AS(IndexStmt, tree) : nullptr;
-  if (index != nullptr) queue_index(event_, index, command.sql);
-  return index == nullptr;
+  const auto* index = may_queue_index_ ? AS(IndexStmt, tree) : nullptr;
+  if (index == nullptr) return true;
+  has_queued_index_ = queue_index(event_, index, mappings_);
+  if (!has_queued_index_) settle_indexes(event_, true);
+  return !has_queued_index_;
 }
 
 void Runner::run(const step::RefuseSharedOrigin&) {
@@ -68,7 +70,8 @@ void Runner::run(const step::Run& step) {
   execution().set_observer(forward_.observer());
   // The dialect's connection runs the text as it is: it maps no names, leaves nothing out, and splits nothing for a
   // cascade.
-  const bool needs_worker = adapted_ || step.may_lose_own_objects || forward_.observer() != nullptr;
+  may_queue_index_ = step.may_queue_index;
+  const bool needs_worker = adapted_ || may_queue_index_ || step.may_lose_own_objects || forward_.observer() != nullptr;
   ran_apart_ = dialect::current().run_apart(as_meant_here(), step, needs_worker, [this] { copies_.stop_all(); });
   if (!ran_apart_) execution().run(step.commands, step.trust);
   execution().set_observer(nullptr);
@@ -82,11 +85,6 @@ void Runner::run(const step::FollowSkippedObjects& step) {
   if (adapted_) skipped_.remove_from(*adapted_);
 }
 
-void Runner::run(const step::QueueIndex& step) {
-  const pg::Swap<bool> queueing(queues_index_, true);
-  execution().run(step.commands, Trust::original);
-}
-
 void Runner::run(const step::SettleIndexes& step) { settle_indexes(event_, step.as_sent); }
 
 void Runner::run(const step::SetSequences&) {
@@ -94,11 +92,11 @@ void Runner::run(const step::SetSequences&) {
 }
 
 void Runner::run(const step::CheckCreated&) {
-  if (!ran_apart_) check_created(as_meant_here().context, execution().created());
+  if (!ran_apart_ && !has_queued_index_) check_created(as_meant_here().context, execution().created());
 }
 
 void Runner::run(const step::CheckOutcome&) {
-  if (!ran_apart_) execution().outcome().check(event_, mappings_);
+  if (!ran_apart_ && !has_queued_index_) execution().outcome().check(event_, mappings_);
 }
 
 void Runner::run(const step::CheckExtensions&) { check_extensions(event_.context); }

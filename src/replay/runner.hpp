@@ -31,7 +31,6 @@ class Runner {
   void run(const core::step::Run& step);
   void run(const core::step::StopForRule& step);
   void run(const core::step::FollowSkippedObjects& step);
-  void run(const core::step::QueueIndex& step);
   void run(const core::step::SettleIndexes& step);
   void run(const core::step::SetSequences& step);
   void run(const core::step::CheckCreated& step);
@@ -47,7 +46,7 @@ class Runner {
   void run(const core::step::ChangeDatabase& step);
 
   Execution& execution();
-  bool edit(Node* tree, const core::Command& command) const;
+  bool edit(Node* tree);
   const core::Event& as_meant_here() const { return adapted_ ? *adapted_ : event_; }
 
   const core::Event& event_;
@@ -58,7 +57,8 @@ class Runner {
   Mappings mappings_;
   SkippedObjects skipped_;
   std::optional<core::Event> adapted_;  // the event with this node's names, and without the objects that it lacks
-  bool queues_index_ = false;
+  bool may_queue_index_ = false;
+  bool has_queued_index_ = false;       // It has been checked then, too.
   bool ran_apart_ = false;              // The dialect's connection has run the statement, and has checked what it did.
   std::optional<Execution> execution_;  // It is made when it is first needed, because a skipped event needs no author.
   std::vector<core::Command> commands_run_;  // what a cascade gets if not the whole event

@@ -17,7 +17,7 @@ void resolve_index(const IndexStmt* statement, Rewrite& rewrite) {
 void replay_index(IndexStmt* statement, const Replay& replay) {
   const Oid table = pg::find_relation(statement->relation);
   if (PG(get_rel_relkind(table)) == RELKIND_RELATION && is_held_by_later_commit(table, ShareLock))
-    create_unbuilt_index(statement, replay);
+    create_unbuilt_index(statement);
   else
     replay.run(reinterpret_cast<Node*>(statement));
 }
@@ -37,7 +37,10 @@ void add_indexes(OperationTable& table) {
       .conflicting_copies = [](const IndexStmt* s) { return s->unique ? TableNames{s->relation} : TableNames(); },
       .checked_tables = [](const IndexStmt* s) { return TableNames{s->relation}; },
   };
-  table[T_CreateStatsStmt] = {.if_not_exists = [](const CreateStatsStmt* s) { return s->if_not_exists; }};
+  table[T_CreateStatsStmt] = {
+      .table = [](const CreateStatsStmt* s) { return AS(RangeVar, linitial(s->relations)); },
+      .if_not_exists = [](const CreateStatsStmt* s) { return s->if_not_exists; },
+  };
   table[T_AlterStatsStmt] = {
       .named_objects =
           [](const AlterStatsStmt* s) { return Objects{pg::find_object(OBJECT_STATISTIC_EXT, s->defnames)}; },

@@ -2,9 +2,8 @@
 
 #include "pg/compat_replication.hpp"
 #include "pg/session.hpp"
-#include "pg/sql.hpp"
+#include "statements/model_index.hpp"
 #include "statements/replay.hpp"
-#include "store/extension.hpp"
 
 extern "C" {
 #include "catalog/index.h"
@@ -12,8 +11,6 @@ extern "C" {
 #include "catalog/pg_index.h"
 #include "commands/defrem.h"
 #include "commands/tablecmds.h"
-#include "nodes/makefuncs.h"
-#include "parser/parse_utilcmd.h"
 #include "storage/lmgr.h"
 }
 
@@ -37,38 +34,10 @@ void mark(Oid index) {
   may_have_any = true;
 }
 
-// An empty table whose columns have the same names, types and numbers, and which has the same owner.
-core::QualifiedName create_stand_in(Oid table) {
-  core::QualifiedName name{pg::name_of(table).schema, "ddlrepl_stand_in_" + std::to_string(table)};
-  const pg::Role superuser(store::extension_owner());
-  const core::Strings columns = pg::query_column(
-      "SELECT concat(quote_ident(attname), ' ', "
-      "  CASE WHEN attisdropped THEN 'int' ELSE format_type(atttypid, atttypmod) END, "
-      "  CASE WHEN attcollation <> 0 AND NOT attisdropped THEN ' COLLATE ' || attcollation::regcollation END) "
-      "FROM pg_attribute WHERE attrelid = $1::oid AND attnum > 0 ORDER BY attnum",
-      {std::to_string(table)});
-  pg::query("CREATE TABLE " + pg::qualified(name) + " (" + core::join(columns, ", ") + ")");
-  pg::query("ALTER TABLE " + pg::qualified(name) + " OWNER TO " +
-            pg::identifier(pg::role_name(pg::cached<Form_pg_class>(RELOID, table)->relowner)));
-  return name;
-}
-
-// Runs the statement on the stand-in, and returns the index that it gets.
-Oid create_model(const IndexStmt* statement, Oid table, const core::QualifiedName& stand_in, const Replay& replay) {
-  const pg::OwnWork unreported;
-  IndexStmt* model = PG(transformIndexStmt(table, static_cast<IndexStmt*>(copyObjectImpl(statement)), ""));
-  model->relation = PG(makeRangeVar(pstrdup(stand_in.schema.c_str()), pstrdup(stand_in.name.c_str()), -1));
-  model->idxname = nullptr;
-  model->if_not_exists = false;
-  replay.run(reinterpret_cast<Node*>(model));
-  const pg::OpenRelation open(pg::find_relation(stand_in), AccessShareLock);
-  return pg::oids(PG(RelationGetIndexList(open.get()))).at(0);
-}
-
 }  // namespace
 
 // The server has no way to define an index under a weak lock inside a transaction. It can copy one, though.
-void create_unbuilt_index(const IndexStmt* statement, const Replay& replay) {
+void create_unbuilt_index(const IndexStmt* statement) {
   const Oid table = PG(RangeVarGetRelidExtended(statement->relation, ShareUpdateExclusiveLock, 0,
                                                 RangeVarCallbackOwnsRelation, nullptr));
   const Oid schema = PG(get_rel_namespace(table));
@@ -77,14 +46,12 @@ void create_unbuilt_index(const IndexStmt* statement, const Replay& replay) {
   const char* name = statement->idxname != nullptr
                          ? statement->idxname
                          : PG(ChooseRelationName(get_rel_name(table), nullptr, "idx", schema, false));
-  const core::QualifiedName stand_in = create_stand_in(table);
-  const Oid model = create_model(statement, table, stand_in, replay);
+  const ModelIndex model(statement, table);
   const pg::OpenRelation open(table, NoLock);
-  const Oid index = PG(index_concurrently_create_copy(open.get(), model, get_rel_tablespace(model), name));
+  const Oid index = PG(index_concurrently_create_copy(open.get(), model.oid(), get_rel_tablespace(model.oid()), name));
   PG(CommandCounterIncrement());
   mark(index);
-  const pg::Role superuser(store::extension_owner());
-  pg::query("DROP TABLE " + pg::qualified(stand_in));
+  model.drop();
 }
 
 bool may_have_unbuilt_indexes() { return may_have_any; }

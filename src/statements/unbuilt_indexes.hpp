@@ -7,7 +7,7 @@
 
 namespace ddlrepl::statements {
 
-void create_unbuilt_index(const IndexStmt* statement, const Replay& replay);
+void create_unbuilt_index(const IndexStmt* statement);
 
 // False if this process knows that there are none.
 bool may_have_unbuilt_indexes();

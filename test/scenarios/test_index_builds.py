@@ -94,3 +94,39 @@ def test_a_build_outlasts_the_transaction_timeout(lab, builds):
            CREATE INDEX by_late ON slow (late(id))"""
     )
     pair.sub.wait_for("SELECT indisvalid FROM pg_index WHERE indexrelid = to_regclass('by_late')")
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "CREATE INDEX late ON u (v) WHERE at > 'now'",
+        "CREATE INDEX late ON u (wide(v)); CREATE FUNCTION wide(int) RETURNS int IMMUTABLE RETURN 0",
+        "CREATE INDEX late ON u (wide(v)); CREATE FUNCTION wide(int8, int DEFAULT 0) RETURNS int IMMUTABLE RETURN 0",
+        "CREATE INDEX late ON u (v); ALTER TABLE p ATTACH PARTITION u DEFAULT",
+        "CREATE INDEX late ON u (v); CREATE VIEW size AS SELECT pg_relation_size('late')",
+        "SET ROLE alice; CREATE INDEX late ON u (v); RESET ROLE; REVOKE ALL ON SCHEMA public FROM alice, PUBLIC",
+    ],
+)
+def test_an_index_that_waits_comes_out_as_on_the_publisher(pair, statements):
+    pair.pub.sql(
+        """CREATE TABLE u (id int PRIMARY KEY, v int, at timestamptz); INSERT INTO u VALUES (1);
+           CREATE TABLE p (LIKE u INCLUDING ALL) PARTITION BY RANGE (id); CREATE INDEX ON p (v);
+           CREATE FUNCTION wide(int8) RETURNS int8 IMMUTABLE RETURN $1;
+           ALTER TABLE u OWNER TO alice; GRANT ALL ON SCHEMA public TO alice"""
+    )
+    holder = hold_a_build(pair)
+    pair.pub.sql(statements)
+    pair.catch_up()
+    holder.execute("SELECT pg_advisory_unlock(1)")
+    all_built(pair)
+
+
+@pytest.mark.once
+def test_an_index_that_would_differ_stops_replay_and_is_not_queued(pair):
+    pair.pub.sql("CREATE FUNCTION f(int) RETURNS int IMMUTABLE RETURN $1")
+    pair.catch_up()
+    pair.sub.sql("DROP FUNCTION f; CREATE FUNCTION f(int8) RETURNS int8 IMMUTABLE RETURN $1")
+    pair.pub.sql("CREATE INDEX by_f ON t (f(v))")
+    pair.blocked("would differ")
+    assert pair.sub.value("SELECT count(*) FROM ddlrepl.index_queue") == 0
