@@ -4,6 +4,7 @@
 #include "capture/hooks.hpp"
 #include "capture/preload.hpp"
 #include "fence/fence.hpp"
+#include "pg/giving_way.hpp"
 #include "pg/hooks.hpp"
 #include "replay/trigger.hpp"
 #include "rows/settings.hpp"
@@ -23,6 +24,7 @@ void _PG_init(void);
 void _PG_init(void) {
   using namespace ddlrepl;
   pg::install_hooks();
+  pg::install_giving_way();
   capture::note_shared_preload(process_shared_preload_libraries_in_progress);
   babelfish::initialize();
   capture::initialize();

@@ -26,17 +26,21 @@ std::string text_of(const Source& source) {
 
 }  // namespace
 
-CommitOrder::CommitOrder(Statement& statement, const Source& source, std::function<void()> at_first_commit)
-    : statement_(statement), at_first_commit_(std::move(at_first_commit)), names_(source.tree, text_of(source)) {
+CommitOrder::CommitOrder(Statement& statement, const Source& source, statements::Reach reach,
+                         std::function<void()> at_first_commit)
+    : statement_(statement),
+      may_be_sent_(reach == statements::Reach::subscribers),
+      at_first_commit_(std::move(at_first_commit)),
+      names_(source.tree, text_of(source)) {
   const statements::Operations& operations = statement.operations;
-  statements::take_locks(statement.tree, names_);
+  statements::take_locks(statement.tree, names_, reach);
   statement.publications = catalog::publications();  // They may have changed during a wait.
   names_.add_to(found_names_);
   if (operations.finds_beforehand.is_set()) {
     found_objects_.emplace();
     for (const ObjectAddress& object : operations.finds_beforehand(statement.tree)) note_found(object);
   }
-  if (operations.evaluates(statement.tree)) evaluation_.emplace();
+  if (may_be_sent_ && operations.evaluates(statement.tree)) evaluation_.emplace();
   if (!operations.has_effect_at_first_commit(statement.tree)) return;
 
   pg::listen(pg::Phase::early_commit, {.transaction = [](XactEvent event) {
@@ -72,7 +76,8 @@ void CommitOrder::on_object(ObjectAccessType access, const ObjectAddress& object
   if (access == OAT_POST_CREATE && pg::is_relation(object) && !held_table_ &&
       statement_.operations.unlocks_table_early(statement_.tree))
     hold_table_of(object.objectId);
-  if (access == OAT_POST_CREATE && pg::is_relation(object)) statements::lock_column_types(object.objectId);
+  if (access == OAT_POST_CREATE && pg::is_relation(object) && may_be_sent_)
+    statements::lock_column_types(object.objectId);
   // An object may have been renamed while the statement waited for its lock.
   if (access != OAT_POST_CREATE && found_objects_ && found_objects_->contains({object.classId, object.objectId}))
     note_found(object);

@@ -16,7 +16,8 @@ class CommitOrder {
  public:
   // Call this before anything else is looked up, because it may wait. `at_first_commit` is called if the statement
   // has an effect when it first commits by itself.
-  CommitOrder(Statement& statement, const Source& source, std::function<void()> at_first_commit);
+  CommitOrder(Statement& statement, const Source& source, statements::Reach reach,
+              std::function<void()> at_first_commit);
   ~CommitOrder();
   CommitOrder(const CommitOrder&) = delete;
 
@@ -32,6 +33,7 @@ class CommitOrder {
   void hold_table_of(Oid new_index);
 
   Statement& statement_;
+  bool may_be_sent_;
   std::function<void()> at_first_commit_;
   statements::MentionedNames names_;
   std::vector<core::FoundName> found_names_;

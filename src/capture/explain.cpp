@@ -174,9 +174,9 @@ const RangeVar* new_relation_of(Node* tree) {
   const auto* select = AS(SelectStmt, tree);
   while (select != nullptr && select->op != SETOP_NONE) select = select->larg;
   if (select != nullptr) return select->intoClause == nullptr ? nullptr : select->intoClause->rel;
-  if (const auto* view = AS(ViewStmt, tree)) return view->view;
-  if (const auto* sequence = AS(CreateSeqStmt, tree)) return sequence->sequence;
-  return IsA(tree, CreateStmt) || IsA(tree, CreateTableAsStmt) ? statements::operations_for(tree).table(tree) : nullptr;
+  const bool is_relation =
+      IsA(tree, CreateStmt) || IsA(tree, CreateTableAsStmt) || IsA(tree, ViewStmt) || IsA(tree, CreateSeqStmt);
+  return is_relation ? statements::operations_for(tree).new_name(tree) : nullptr;
 }
 
 Forecast for_schema_change(Node* tree, const Publications& publications) {

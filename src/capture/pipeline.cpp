@@ -142,10 +142,10 @@ Capture::Capture(const Source& source, StatementClass statement_class,
                  std::shared_ptr<const catalog::Publications> publications)
     : statement_(std::in_place_type<DatabaseStatement>, source.tree, publications), in_dialect_(source.in_dialect) {
   Node* tree = statements::unwrap_explain(source.tree);
-  if (statement_class != StatementClass::maintenance) wait_while_held();
   if (statement_class == StatementClass::maintenance) {
     statement_.emplace<MaintenanceStatement>(tree, std::move(publications));
   } else if (statement_class == StatementClass::database) {
+    wait_while_held();
     catalog::send_database_changes(*publications);  // Earlier changes have another author.
   } else if (statement_class == StatementClass::publication) {
     auto& statement = statement_.emplace<PublicationStatement>(tree, std::move(publications));
@@ -165,7 +165,10 @@ void Capture::start(OrderedStatement& statement, const Source& source) {
     if (!statements::ConcurrentDetach::is_one(statement.tree)) return finish();
     statement.order->send_first_step_of_detach(std::get<SchemaStatement>(statement_));
   };
-  if (!in_dialect_) statement.order = std::make_unique<CommitOrder>(statement, source, at_first_commit);
+  const auto reach =
+      in_dialect_ ? statements::Reach::subscribers : statements::reach_of(statement.tree, *statement.publications);
+  if (reach != statements::Reach::session) wait_while_held();
+  if (!in_dialect_) statement.order = std::make_unique<CommitOrder>(statement, source, reach, at_first_commit);
   const core::Span span = core::statement_span(source.text, source.location, source.length);
   statement.event = catalog::start_event(GetCommandTagName(PG(CreateCommandTag(statement.tree))),
                                          {source.text + span.begin, span.end - span.begin});

@@ -163,6 +163,14 @@ bool walk(Node* expression, bool (*visit)(Node*, void*), void* context) {
 #endif
 }
 
+bool walk_raw(Node* tree, bool (*visit)(Node*, void*), void* context) {
+#if PG_VERSION_NUM >= 160000
+  return raw_expression_tree_walker(tree, visit, context);
+#else
+  return raw_expression_tree_walker(tree, reinterpret_cast<bool (*)()>(reinterpret_cast<void (*)()>(visit)), context);
+#endif
+}
+
 List* explicit_search_path() {
 #if PG_VERSION_NUM >= 170000
   return GetSearchPathMatcher(CurrentMemoryContext)->schemas;

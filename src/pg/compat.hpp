@@ -24,6 +24,7 @@ List* analyze(RawStmt* statement, const char* source);
 void run_atomic(DoStmt* block);
 List* explicit_search_path();  // unlike fetch_search_path, it never creates the temporary schema
 bool walk(Node* expression, bool (*visit)(Node*, void*), void* context);
+bool walk_raw(Node* tree, bool (*visit)(Node*, void*), void* context);  // likewise, before analysis
 Oid extension_schema(Oid extension);
 List* all_settings();  // of config_generic
 bool holds_lock(const LOCKTAG& tag, LOCKMODE mode);

@@ -6,6 +6,7 @@ extern "C" {
 #include "executor/executor.h"
 #include "parser/analyze.h"
 #include "parser/parsetree.h"
+#include "utils/resowner.h"
 }
 
 namespace ddlrepl::pg {
@@ -130,7 +131,17 @@ void install_hooks() {
   listen(Phase::watchers, {.executor_start = tell_watcher_of_writes, .object_access = tell_watcher_of_object});
 }
 
-void listen(Phase phase, const Listener& listener) { listeners[static_cast<std::size_t>(phase)] = listener; }
+void listen(Phase phase, const Listener& listener) {
+  listeners[static_cast<std::size_t>(phase)] = listener;
+  // The server would call this several times for each statement, so it is registered only when it is needed.
+  static bool hears_releases = false;
+  if (listener.locks_released == nullptr || std::exchange(hears_releases, true)) return;
+  RegisterResourceReleaseCallback(
+      [](ResourceReleasePhase step, bool is_commit, bool is_top_level, void*) {
+        if (step == RESOURCE_RELEASE_AFTER_LOCKS && is_commit && is_top_level) tell(&Listener::locks_released);
+      },
+      nullptr);
+}
 
 bool show_setting_with(config_generic* setting, GucShowHook show) {
   GucShowHook& hook = setting->vartype == PGC_BOOL ? reinterpret_cast<config_bool*>(setting)->show_hook

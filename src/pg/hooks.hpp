@@ -21,6 +21,7 @@ enum class Phase {
   window,           // switches on again what was off while rows arrived, before anything looks at those rows
   early_commit,     // sends the event of a statement that commits by itself
   deadlock_watch,   // makes ddlrepl the victim of a deadlock that its own locks cause
+  giving_way,       // rests after a commit, if a statement is waiting for the tables that it has written to
   function_locks,   // locks the functions that a statement evaluates
   exact_matching,   // makes a translated subscriber tell equal strings apart
   sent_values,      // prints values for a translated subscriber
@@ -70,6 +71,7 @@ struct Listener {
   void (*transaction)(XactEvent) = nullptr;
   void (*subtransaction_abort)(SubTransactionId) = nullptr;
   void (*log)(ErrorData*) = nullptr;
+  void (*locks_released)() = nullptr;  // at the end of a commit, where it must raise no error
 };
 
 void install_hooks();

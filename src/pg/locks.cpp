@@ -1,5 +1,6 @@
 #include "pg/locks.hpp"
 
+#include "pg/giving_way.hpp"
 #include "pg/hooks.hpp"
 
 extern "C" {
@@ -13,7 +14,7 @@ extern "C" {
 namespace ddlrepl::pg {
 namespace {
 
-// Tables that are written without a pause are never all free at once. After so many waits the locks are kept.
+// Tables whose writers do not give way may never all be free at once. After so many waits the locks are kept.
 constexpr int kWaitsWithEmptyHands = 20;
 
 constexpr int kChecksPerDeadlockTimeout = 4;
@@ -78,7 +79,8 @@ class Hand {
   }
 
   void release() {
-    for (const Lock& lock : std::exchange(taken_, {})) PG(LockRelease(&lock.tag, lock.mode, false));
+    for (auto* locks : {&taken_, &taken_again_})
+      for (const Lock& lock : std::exchange(*locks, {})) PG(LockRelease(&lock.tag, lock.mode, false));
   }
 
   const std::vector<Lock>& taken() const { return taken_; }
@@ -87,10 +89,12 @@ class Hand {
   bool take(const Lock& lock, bool wait) {
     const LockAcquireResult result = PG(LockAcquire(&lock.tag, lock.mode, false, !wait));
     if (result == LOCKACQUIRE_OK) taken_.push_back(lock);
+    if (result == LOCKACQUIRE_ALREADY_HELD || result == LOCKACQUIRE_ALREADY_CLEAR) taken_again_.push_back(lock);
     return result != LOCKACQUIRE_NOT_AVAIL;
   }
 
   std::vector<Lock> taken_;
+  std::vector<Lock> taken_again_;  // The server counts, and frees a lock only when it has been released as often.
 };
 
 }  // namespace
@@ -109,6 +113,7 @@ Lock object_lock(const ObjectAddress& object, LOCKMODE mode) {
 
 std::size_t acquire_together(const std::function<std::vector<Lock>()>& wanted) {
   Hand hand;
+  RequestToGiveWay request;
   for (int waits = 0;;) {
     const uint64 messages_before = SharedInvalidMessageCounter;
     const std::size_t held_before = hand.taken().size();
@@ -117,6 +122,7 @@ std::size_t acquire_together(const std::function<std::vector<Lock>()>& wanted) {
     if (busy == nullptr && hand.taken().size() == held_before) break;
     if (busy != nullptr) {
       if (waits++ < kWaitsWithEmptyHands) hand.release();
+      if (busy->tag.locktag_type == LOCKTAG_RELATION) request.before_waiting_for(busy->tag.locktag_field2);
       hand.wait_for(*busy);
     }
     PG(AcceptInvalidationMessages());

@@ -44,6 +44,8 @@ void use_default_privileges(const Node* statement, Locks& locks);
 
 inline Objects relation_named(const RangeVar* name) { return {pg::relation_address(pg::find_relation(name))}; }
 
+const RangeVar* as_range_var(List* name);
+
 // The roles among the given nodes. Each is a role, a list of roles or of options that hold roles, or null.
 RoleSpecs roles_in(std::initializer_list<const void*> nodes);
 

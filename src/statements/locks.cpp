@@ -120,7 +120,7 @@ bool on_function(Oid function) {
 }  // namespace
 
 void Locks::add(const ObjectAddress& object, Aspect aspect, LOCKMODE mode) {
-  if (has_room_for(locks_.size()))
+  if ((mode != kUse || reach_ == Reach::subscribers) && has_room_for(locks_.size()))
     locks_.push_back(pg::object_lock({object.classId, object.objectId, static_cast<int>(aspect)}, mode));
 }
 
@@ -215,10 +215,11 @@ void Locks::exclude_writers_under_root(Oid table) {
   exclude_writers({family.begin(), family.end()});
 }
 
-void take_locks(Node* tree, MentionedNames& names) {
+void take_locks(Node* tree, MentionedNames& names, Reach reach) {
+  if (reach == Reach::session) return names.look_up();
   locks_taken() += pg::acquire_together([&] {
     names.look_up();
-    Locks locks(names);
+    Locks locks(names, reach);
     use_names(tree, names, locks);
     operations_for(tree).locks(tree, locks);
     return locks.take();

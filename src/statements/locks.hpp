@@ -4,6 +4,7 @@
 #include "catalog/dependents.hpp"
 #include "pg/locks.hpp"
 #include "statements/names.hpp"
+#include "statements/reach.hpp"
 
 namespace ddlrepl::statements {
 
@@ -14,7 +15,8 @@ enum class Aspect { name = 1, definition, privileges, default_privileges };
 // other. Two that use it do not, nor do two that change it.
 class Locks {
  public:
-  explicit Locks(const MentionedNames& names) : names_(names) {}
+  // What a statement relies on is locked only if subscribers may run it.
+  Locks(const MentionedNames& names, Reach reach) : names_(names), reach_(reach) {}
 
   void use(const ObjectAddress& object, Aspect aspect);
   void change(const ObjectAddress& object, Aspect aspect);
@@ -54,11 +56,12 @@ class Locks {
   void change_all(const catalog::Dependents& dependents);
 
   const MentionedNames& names_;
+  Reach reach_;
   std::vector<pg::Lock> locks_;
 };
 
 // Takes the locks that the statement needs, before it runs. Afterwards `names` is up to date.
-void take_locks(Node* tree, MentionedNames& names);
+void take_locks(Node* tree, MentionedNames& names, Reach reach);
 
 // Call this when the server reports a new relation. Rows may follow in the same transaction, and its columns' types
 // need not be named in the statement.

@@ -42,8 +42,9 @@ Objects named_objects(Node* tree) {
 }
 
 bool says_temporary(Node* tree) {
-  const RangeVar* table = operations_for(tree).table(tree);
-  return table != nullptr && table->relpersistence == RELPERSISTENCE_TEMP;
+  const Operations& operations = operations_for(tree);
+  const RangeVar* name = operations.new_name.is_set() ? operations.new_name(tree) : operations.table(tree);
+  return name != nullptr && name->relpersistence == RELPERSISTENCE_TEMP;
 }
 
 StatementClass class_for(ObjectType type) {
@@ -61,6 +62,8 @@ StatementClass class_for_access(ObjectType type, const std::vector<Node*>& names
 }
 
 void use_default_privileges(const Node*, Locks& locks) { locks.use_default_privileges(GetUserId()); }
+
+const RangeVar* as_range_var(List* name) { return PG(makeRangeVarFromNameList(name)); }
 
 RoleSpecs roles_in(std::initializer_list<const void*> nodes) {
   RoleSpecs roles;

@@ -74,7 +74,8 @@ struct Operations {
   // Whether it is sent. By default it is if it fires event triggers.
   Operation<core::StatementClass> classify{};
 
-  // The table that it creates or changes, where the statement itself may say that the table is temporary.
+  // Where its object lies: the name of one that it creates in a schema, or else the table that it adds something to.
+  Operation<const RangeVar*> new_name{};
   Operation<const RangeVar*> table{};
 
   // The existing objects that it names, in its order. One that is not there has an invalid OID.

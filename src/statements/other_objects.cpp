@@ -31,6 +31,7 @@ void add_other_objects(OperationTable& table) {
       .locks = lock_for_schema,
   };
   table[T_DefineStmt] = {
+      .new_name = [](const DefineStmt* s) { return as_range_var(s->defnames); },
       .if_not_exists = [](const DefineStmt* s) { return s->if_not_exists; },
       .locks = use_default_privileges,
   };

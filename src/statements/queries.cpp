@@ -66,7 +66,7 @@ Node* unwrap_explain(Node* tree) {
 
 void add_queries(OperationTable& table) {
   table[T_CreateTableAsStmt] = {
-      .table = [](const CreateTableAsStmt* s) { return s->into->rel; },
+      .new_name = [](const CreateTableAsStmt* s) { return s->into->rel; },
       .if_not_exists = [](const CreateTableAsStmt* s) { return s->if_not_exists; },
       .fills_new_table = [](const CreateTableAsStmt* s) { return s->objtype == OBJECT_TABLE; },
       .locks = use_default_privileges,

@@ -93,6 +93,7 @@ void warn_of_old_generated_values(const CreateFunctionStmt* statement) {
 
 void add_routines(OperationTable& table) {
   table[T_CreateFunctionStmt] = {
+      .new_name = [](const CreateFunctionStmt* s) { return as_range_var(s->funcname); },
       .resolve_text = resolve_create,
       .locks = lock_for_create,
       .afterwards = warn_of_old_generated_values,

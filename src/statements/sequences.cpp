@@ -46,6 +46,7 @@ List* with_position_in_bounds(Oid sequence, List* options) {
 
 void add_sequences(OperationTable& table) {
   table[T_CreateSeqStmt] = {
+      .new_name = [](const CreateSeqStmt* s) { return s->sequence; },
       .if_not_exists = [](const CreateSeqStmt* s) { return s->if_not_exists; },
       .locks = use_default_privileges,
   };

@@ -177,7 +177,7 @@ void lock_for_view(const ViewStmt* statement, Locks& locks) {
 
 void add_tables(OperationTable& table) {
   table[T_CreateStmt] = {
-      .table = [](const CreateStmt* s) { return s->relation; },
+      .new_name = [](const CreateStmt* s) { return s->relation; },
       .if_not_exists = [](const CreateStmt* s) { return s->if_not_exists; },
       .defines_columns = true,
       .resolve_text = resolve_create,
@@ -216,8 +216,13 @@ void add_tables(OperationTable& table) {
   table[T_AlterTableMoveAllStmt] = {.roles = [](const AlterTableMoveAllStmt* s) { return roles_in({s->roles}); }};
   // Subscribers have no user mapping to import through.
   table[T_ImportForeignSchemaStmt] = {.replays_from_catalogs = true, .locks = use_default_privileges};
-  table[T_ViewStmt] = {.locks = lock_for_view};
-  table[T_CreatePolicyStmt] = {.roles = [](const CreatePolicyStmt* s) { return roles_in({s->roles}); }};
+  table[T_ViewStmt] = {.new_name = [](const ViewStmt* s) { return s->view; }, .locks = lock_for_view};
+  table[T_CreateTrigStmt] = {.table = [](const CreateTrigStmt* s) { return s->relation; }};
+  table[T_RuleStmt] = {.table = [](const RuleStmt* s) { return s->relation; }};
+  table[T_CreatePolicyStmt] = {
+      .table = [](const CreatePolicyStmt* s) { return s->table; },
+      .roles = [](const CreatePolicyStmt* s) { return roles_in({s->roles}); },
+  };
   table[T_AlterPolicyStmt] = {
       .named_objects = [](const AlterPolicyStmt* s) { return relation_named(s->table); },
       .roles = [](const AlterPolicyStmt* s) { return roles_in({s->roles}); },

@@ -8,6 +8,13 @@ namespace {
 
 Objects type_named(List* name) { return {pg::find_object(OBJECT_TYPE, name)}; }
 
+const RangeVar* name_of_new_type(Node* tree) {
+  if (const auto* domain = AS(CreateDomainStmt, tree)) return as_range_var(domain->domainname);
+  if (const auto* labels = AS(CreateEnumStmt, tree)) return as_range_var(labels->typeName);
+  if (const auto* range = AS(CreateRangeStmt, tree)) return as_range_var(range->typeName);
+  return AS(CompositeTypeStmt, tree)->typevar;
+}
+
 // An open writer's rows need not pass a new constraint, which a subscriber would check when they arrive.
 void lock_for_domain(const AlterDomainStmt* statement, Locks& locks) {
   const ObjectAddress domain = type_named(statement->typeName).front();
@@ -34,7 +41,7 @@ void add_types(OperationTable& table) {
       .takes_names_away = [](const AlterEnumStmt* s) { return s->oldVal != nullptr; },
   };
   for (NodeTag tag : {T_CreateDomainStmt, T_CreateEnumStmt, T_CreateRangeStmt, T_CompositeTypeStmt})
-    table[tag] = {.locks = use_default_privileges};
+    table[tag] = {.new_name = name_of_new_type, .locks = use_default_privileges};
   table[T_AlterTypeStmt] = {.named_objects = [](const AlterTypeStmt* s) { return type_named(s->typeName); }};
 }
 
