@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from .database import Database
 from .version_noise import without_version_noise
@@ -42,7 +42,8 @@ def schema_of(database: Database, dumper: Database, tables: Sequence[str] = ()) 
         "--exclude-schema=ddlrepl",
         "--encoding=UTF8",
     ]
-    dump = dumper.node.installation.run("pg_dump", *options, *(f"--table={t}" for t in tables), database.dsn).stdout
+    dsn = f"{database.dsn} options='-c TimeZone=UTC -c bytea_output=hex'"  # pg_dump sets the other styles itself.
+    dump = dumper.node.installation.run("pg_dump", *options, *(f"--table={t}" for t in tables), dsn).stdout
     dump = re.sub(r"^CREATE USER MAPPING .*?;$", "", dump, flags=re.M | re.S)
     return [line for line in dump.splitlines() if line and not line.startswith(("--", "\\restrict", "\\unrestrict"))]
 
@@ -58,10 +59,16 @@ def roles_of(database: Database) -> list[str]:
     return database.sql(ROLES).splitlines()
 
 
-def differences(left: Database, right: Database, tables: Sequence[str] = (), roles: bool = False) -> list[str]:
-    """A unified diff of two databases, or of some of their tables; empty when they are the same."""
+def differences(
+    left: Database,
+    right: Database,
+    tables: Sequence[str] = (),
+    roles: bool = False,
+    adjust: Callable[[list[str]], list[str]] = list,
+) -> list[str]:
+    """A unified diff of two databases or some of their tables, empty if they are the same. `adjust` edits a dump."""
     older, newer = sorted((left, right), key=lambda database: database.node.major)
-    schemas = {database: schema_of(database, newer, tables) for database in (older, newer)}
+    schemas = {database: adjust(schema_of(database, newer, tables)) for database in (older, newer)}
     if older.node.major != newer.node.major:
         schemas[older], schemas[newer] = without_version_noise(older, schemas[older], newer, schemas[newer])
     return diff(*(schemas[side] + rows_of(side, tables) + (roles_of(side) if roles else []) for side in (left, right)))

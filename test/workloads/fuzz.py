@@ -8,6 +8,7 @@ from harness import Pair, Workspace
 from harness.programs import SOURCE
 from harness.lab import temporary_lab
 
+from .configurations.campaign import campaign as configurations
 from .overlap.campaign import campaign
 from .overlap.trial import Trial
 from .workload import SET_UP, Workload
@@ -54,8 +55,9 @@ def three_sessions(seeds: range, arguments: argparse.Namespace) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=randrange(10**6), help="of the first run; default: random")
-    parser.add_argument("--runs", type=int, help="default: 20, or 500 with --overlap")
+    parser.add_argument("--runs", type=int, help="default: 20, or 500 of the short kinds")
     parser.add_argument("--steps", type=int, default=500, help="transactions in each run of one session")
+    parser.add_argument("--configurations", action="store_true", help="each run is short, and draws its configuration")
     overlap = parser.add_argument_group("three sessions")
     overlap.add_argument("--overlap", action="store_true", help="each run is a schedule of overlapping transactions")
     overlap.add_argument("--streaming", choices=["off", "on", "parallel"], default="off", help="of the subscription")
@@ -63,8 +65,14 @@ def main() -> int:
     overlap.add_argument("--no-preload", action="store_true", help="leave shared_preload_libraries empty")
     overlap.add_argument("--reduce", action="store_true", help="shorten each schedule that does not converge")
     arguments = parser.parse_args()
-    seeds = range(arguments.seed, arguments.seed + (arguments.runs or (500 if arguments.overlap else 20)))
+    seeds = range(
+        arguments.seed,
+        arguments.seed + (arguments.runs or (500 if arguments.overlap or arguments.configurations else 20)),
+    )
     print(f"seeds from {arguments.seed}", flush=True)
+    if arguments.configurations:
+        with Workspace() as workspace:
+            return 0 if configurations(workspace, seeds, SOURCE / "build" / "configurations") else 1
     passed = three_sessions(seeds, arguments) if arguments.overlap else one_session(seeds, arguments.steps)
     return 0 if passed else 1
 

@@ -1,6 +1,7 @@
 """Random DDL and DML. The same seed gives the same statements on the same database."""
 
 from collections import Counter
+from collections.abc import Sequence
 from random import Random
 from string import Formatter
 from typing import Any, Optional
@@ -111,9 +112,12 @@ WHERE relkind IN ('r', 'p') AND relnamespace IN ('public'::regnamespace, 'other'
 class Workload:
     """Chooses statements that are likely to be valid; those that are not are rolled back."""
 
-    def __init__(self, seed: int, prefix: str = "n") -> None:
+    def __init__(self, seed: int, prefix: str = "n", more_changes: Sequence[str] = ()) -> None:
         self.history: list[str] = []
         self.counts: Counter[str] = Counter()
+        self.errors: list[str] = []
+        self.rename: dict[str, str] = {}  # other names for the roles in statements
+        self._changes = [*CHANGES, *more_changes]
         self._random = Random(seed)
         self._prefix = prefix
         self._names = 0
@@ -144,7 +148,7 @@ class Workload:
             templates = NEW_TABLES
         elif templates is None:
             crowded = ["DROP TABLE {table} CASCADE"] if len(tables) >= MOST_TABLES else NEW_TABLES
-            [templates] = self._random.choices([crowded, CHANGES, ROWS], weights=[1, 4, 5])
+            [templates] = self._random.choices([crowded, self._changes, ROWS], weights=[1, 4, 5])
         while True:
             template, choices = self._random.choice(templates), self._choices(tables)
             fields = sorted({name for _, name, _, _ in Formatter().parse(template) if name})
@@ -168,6 +172,8 @@ class Workload:
         return choices
 
     def _run(self, cursor: Any, statement: str) -> None:
+        for role, name in self.rename.items():
+            statement = statement.replace(role, name)
         self.history.append(statement + ";")
         cursor.execute(statement)
 
@@ -179,6 +185,7 @@ class Workload:
                 raise
             self.history[-1] += f" -- fails: {error.diag.message_primary}"
             self.counts["failed"] += 1
+            self.errors.append(error.diag.message_primary)
             return False
         self.counts["ran"] += 1
         return True

@@ -1,0 +1,1 @@
+"""Random statements under a random configuration, where ddlrepl's features meet."""
