@@ -51,7 +51,7 @@ for purpose; do
       [ -z "$major" ] || wanted+=("postgresql-$major" "postgresql-server-dev-$major" libpq-dev libkrb5-dev libicu-dev)
       ;;
     test)
-      wanted+=(catch2 git help2man python3-pytest python3-pytest-xdist)
+      wanted+=(catch2 git help2man pgbouncer python3-pytest python3-pytest-xdist)
       [ -z "$major" ] || wanted+=("postgresql-$major-wal2json")
       [ -z "${BABELFISH_PG_CONFIG:-}" ] || wanted+=(freetds-bin)
       ;;
@@ -81,3 +81,8 @@ echo 'create_main_cluster = false' | as_root tee $no_cluster >/dev/null
 
 as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends --no-upgrade "${missing[@]}" ||
   give_up "Could not install those packages. Install them by hand, and then run this again."
+
+# The tests start their own PgBouncer.
+if [[ " ${missing[*]} " == *" pgbouncer "* && -d /run/systemd/system ]]; then
+  as_root systemctl disable --now pgbouncer
+fi

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <exception>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -31,6 +32,12 @@ class CommandFailure : public std::exception {
 void print_message(const char* level, const std::string& text);
 void print_message(const char* level, const Problem& problem);
 void print_error(const std::exception& error);
+
+// Runs `work`. Unless `database` is empty, the failures, warnings and steps that it has begin by naming that database.
+void about_database(const std::string& database, const std::function<void()>& work);
+
+// The text, with that beginning.
+std::string with_database(const std::string& text);
 
 inline std::string in_quotes(const std::string& name) { return '"' + name + '"'; }
 

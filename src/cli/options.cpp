@@ -49,6 +49,8 @@ Options of clone:
 
 Options of switchover:
       --reverse              make the old primary follow the new one, for a way back
+      --pause=COMMAND        run this shell command just before writes pause
+      --resume=COMMAND       run this one afterwards, with DDLREPL_PRIMARY set to "from" or "to"
       --no-compare-rows      leave out the comparison of rows
       --ignore=PATTERN       accept differences in the objects that match; may be repeated
   -j, --jobs=N               compare N tables at a time (default: 1)
@@ -133,6 +135,8 @@ std::vector<OptionDefinition> options_of_command(CommandOptions& options) {
        .commands = {Command::check, Command::switchover, Command::diff, Command::mend}},
       {.name = "no-compare-rows", .target = &options.no_compare_rows, .commands = {Command::switchover}},
       {.name = "reverse", .target = &options.reverse, .commands = {Command::switchover}},
+      {.name = "pause", .target = &options.pause, .commands = {Command::switchover}},
+      {.name = "resume", .target = &options.resume, .commands = {Command::switchover}},
   };
   std::erase_if(all, [&](const OptionDefinition& definition) {
     return !definition.commands.empty() && !definition.commands.contains(options.command);
@@ -232,6 +236,7 @@ CommandOptions parse_options(const Strings& arguments) {
   if (is_about_clone && !given.contains("subscription") && !options.publications.empty())
     options.subscription = options.publications.front();
   if (options.writable && !options.create) misuse("--writable goes with --create, since no other clone is fenced");
+  if (!options.pause.empty() && options.resume.empty()) misuse("--pause needs --resume, which lets the clients go on");
   if (options.live && options.no_wait) misuse("--live has to wait for the subscriber, so it excludes --no-wait");
   if (options.command == Command::clone) {
     if (options.publications.empty()) misuse("clone needs --publication");

@@ -19,6 +19,7 @@ struct CommandOptions {
   Strings publications;
   bool no_password = false;
   bool json = false;
+  std::string database;  // for messages: the one of several databases that these options are for
 
   // check and clone
   bool create = false;
@@ -34,6 +35,8 @@ struct CommandOptions {
   // switchover
   bool reverse = false;
   bool no_compare_rows = false;
+  std::string pause;  // a command for the shell
+  std::string resume;
 
   // diff
   bool data = false;

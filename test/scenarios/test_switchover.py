@@ -12,6 +12,7 @@ pytestmark = pytest.mark.once
 
 KEYED = "CREATE TABLE t (id serial PRIMARY KEY, v int);"
 INSERT = "INSERT INTO t DEFAULT VALUES RETURNING id"
+AT_THE_GATE = "SELECT count(*) > 0 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
 
 UNREPLICATED = """
 SELECT oid, lomowner::regrole, lomacl, obj_description(oid, 'pg_largeobject'), md5(lo_get(oid))
@@ -152,7 +153,8 @@ def test_writers_see_no_error_from_a_pause_that_is_cut_short(pair, ending):
     require_unchanged(pair)
 
 
-def kill_between_the_two_commits(pair):
+def hold_last_commit(pair):
+    """The commit that opens the new primary waits until the session that this returns has ended."""
     pair.pub.sql("SELECT lo_create(1)")
     pair.sub.sql(
         """CREATE FUNCTION gate() RETURNS trigger LANGUAGE plpgsql
@@ -163,12 +165,16 @@ def kill_between_the_two_commits(pair):
     )
     gate = pair.sub.connect()
     gate.execute("SELECT pg_advisory_lock(7)")
+    return gate
+
+
+def kill_between_the_two_commits(pair):
+    gate = hold_last_commit(pair)
     process = start(pair, "switchover", "--reverse")
-    waiting = "FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
-    pair.sub.wait_for(f"SELECT true {waiting}")
+    pair.sub.wait_for(AT_THE_GATE)
     process.kill()
     finish(process, -signal.SIGKILL)
-    pair.sub.wait_for(f"SELECT count(*) = 0 {waiting}")
+    pair.sub.wait_for(f"SELECT NOT ({AT_THE_GATE})")
     assert pair.pub.fails(INSERT).sqlstate == "25006"
     return gate
 

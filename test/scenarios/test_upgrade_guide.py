@@ -24,7 +24,7 @@ def test_the_upgrade_guide(lab):
     guide = (SOURCE / "docs/upgrade.md").read_text()
 
     def follow(beginning):
-        return shell("\n".join(re.findall(f"^{re.escape(beginning)}.*", guide, re.M)), lab.link(old, new))
+        return shell(re.findall(f"^{re.escape(beginning)}.*", guide, re.M)[0], lab.link(old, new))
 
     follow("ddlrepl clone")
     old.sql("ALTER TABLE orders ADD paid bool; INSERT INTO orders (note) VALUES ('meanwhile')", "web")
@@ -34,6 +34,7 @@ def test_the_upgrade_guide(lab):
     follow('ddlrepl switchover --from "$NEW"')
     assert old.sql("INSERT INTO orders (note) VALUES ('back') RETURNING id", "web") == "4"
     follow('ddlrepl switchover --from "$OLD"')
-    follow("psql")
+    follow('psql "$OLD"')
+    follow('psql "$NEW"')
     assert new.sql("TABLE notes", "web").split() == ["before", "meanwhile", "after", "back"]
     assert old.query("TABLE pg_replication_slots") == new.query("TABLE pg_replication_slots") == []

@@ -24,6 +24,7 @@ TEST_CASE("mistakes on the command line are named") {
   CHECK_THROWS_WITH(parse_options({"clone", "--data"}), "clone has no option --data");
   CHECK_THROWS_WITH(parse_options({"diff", "--data=yes"}), "--data takes no value");
   CHECK_THROWS_WITH(parse_options({"diff", "--to"}), "--to needs a value");
+  CHECK_THROWS_WITH(parse_options({"switchover", "--from=a", "--to=b", "--pause=x"}), Contains("needs --resume"));
   for (const char* jobs : {"0", "-1", "2x", "", "99999999999"}) {
     CHECK_THROWS_WITH(parse_options({"clone", "--jobs", jobs}), Contains("--jobs must be a number"));
   }

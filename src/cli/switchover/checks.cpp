@@ -9,17 +9,6 @@
 namespace ddlrepl::cli::switchover {
 namespace {
 
-SwitchoverLink find_link(SwitchoverNodes& nodes, const CommandOptions& options) {
-  const std::vector<SubscriptionLink> links = chosen_links(nodes, options);
-  for (const SubscriptionLink& link : links) {
-    const Strings complete = complete_publications(nodes.old_primary, link.publications);
-    if (!complete.empty()) return {.subscription = link, .publication = complete.front()};
-  }
-  fail(
-      {.text = "subscription " + in_quotes(links.front().name) + " does not bring all changes to all tables",
-       .hint = "A switchover moves the whole database.  It needs a publication FOR ALL TABLES with all four actions."});
-}
-
 void require_no_subscription(Connection& old_primary) {
   const Strings names =
       old_primary.column(std::string("SELECT subname FROM pg_subscription WHERE subenabled AND ") + kOfThisDatabase);
@@ -71,8 +60,18 @@ std::vector<SubscriptionLink> chosen_links(SwitchoverNodes& nodes, const Command
   return links.subscriptions;
 }
 
-SwitchoverLink check_nodes(SwitchoverNodes& nodes, const CommandOptions& options) {
-  SwitchoverLink link = find_link(nodes, options);
+SwitchoverLink find_complete_link(SwitchoverNodes& nodes, const CommandOptions& options) {
+  const std::vector<SubscriptionLink> links = chosen_links(nodes, options);
+  for (const SubscriptionLink& link : links) {
+    const Strings complete = complete_publications(nodes.old_primary, link.publications);
+    if (!complete.empty()) return {.subscription = link, .publication = complete.front()};
+  }
+  fail(
+      {.text = "subscription " + in_quotes(links.front().name) + " does not bring all changes to all tables",
+       .hint = "A switchover moves the whole database.  It needs a publication FOR ALL TABLES with all four actions."});
+}
+
+void check_nodes(SwitchoverNodes& nodes, const SwitchoverLink& link, const CommandOptions& options) {
   Findings findings;
   check::subscriptions_follow(findings, nodes.old_primary, nodes.new_primary, {link.subscription});
   check::same_server_settings(findings, nodes.old_endpoint, nodes.new_endpoint);
@@ -83,7 +82,6 @@ SwitchoverLink check_nodes(SwitchoverNodes& nodes, const CommandOptions& options
     check_reverse(findings, nodes, link, options);
   }
   findings.enforce();
-  return link;
 }
 
 void check_again(SwitchoverNodes& nodes, const SwitchoverLink& link, bool reverse) {

@@ -14,8 +14,11 @@ struct SwitchoverLink {
 // The subscriptions between the nodes that the options choose. Fails if there is none.
 std::vector<SubscriptionLink> chosen_links(SwitchoverNodes& nodes, const CommandOptions& options);
 
-// Finds the subscription between the nodes. Prints warnings, and fails with all the errors that it finds.
-SwitchoverLink check_nodes(SwitchoverNodes& nodes, const CommandOptions& options);
+// The one of those that brings everything. Fails if there is none.
+SwitchoverLink find_complete_link(SwitchoverNodes& nodes, const CommandOptions& options);
+
+// Prints warnings, and fails with all the errors that it finds.
+void check_nodes(SwitchoverNodes& nodes, const SwitchoverLink& link, const CommandOptions& options);
 
 // The conditions that are cheap to test and can change at any time. The subscriber must have caught up, while nothing
 // writes.

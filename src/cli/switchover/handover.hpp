@@ -1,40 +1,53 @@
-// A switchover up to its point of no return.
+// One database's part in a switchover, up to the point of no return. pause.hpp takes the steps in order.
 #pragma once
 
 #include "cli/diff/rows.hpp"
 #include "cli/switchover/cargo.hpp"
 #include "cli/switchover/checks.hpp"
-#include "cli/switchover/journal.hpp"
+#include "cli/switchover/progress.hpp"
 #include "cli/switchover/waits.hpp"
 
 namespace ddlrepl::cli::switchover {
 
-// How far a run has come. It outlives the run's connections, so that a failure can be explained and undone.
-struct SwitchoverProgress {
-  std::string activity = "connecting";
-  std::string created_publication{};
-  bool may_undo = false;  // The checks have passed, or an earlier run has left something to undo.
-  bool may_have_fenced = false;
-  bool past_return = false;
-};
+// Ends a pause as a lock that took too long does.
+[[noreturn]] void try_again_later(const std::string& reason);
 
 class Handover {
  public:
-  Handover(SwitchoverNodes& nodes, const CommandOptions& options, SwitchoverLink link, SwitchoverProgress& progress);
+  Handover(DatabaseMove& move, SwitchoverNodes& nodes, SwitchoverLink link, SwitchoverProgress& progress);
 
-  // When it returns, the old primary is fenced and the new one takes writes.
-  SwitchoverJournal run();
+  const std::string& database() const { return options_.database; }
+
+  // While writes go on. `prove` is called once, and the others before each attempt at the pause.
+  void prove();
+  void approach();
+  void get_ready(Duration limit);  // No step of the pause will wait longer than `limit`.
+
+  // In the pause. They leave a transaction open on each node.
+  void raise_fence();
+  void receive_the_rest();
+  void open_new_primary();
+
+  // Each begins a commit, which `await_commit` waits for.
+  void commit_fence();
+  void commit_new_primary();
+  void await_commit();
+
+  // After the pause. Without the commits, the writers that waited go on and see no error.
+  void roll_back();
+  void end_pause();
+  void report();
 
  private:
+  void note(const std::string& activity) { progress_.note(activity, database()); }
   void begin(const std::string& activity);
   void await_subscriber();
   void await_standbys(std::optional<Duration> limit_in_pause = std::nullopt);
   PublicationScope compare_schemas();
   void try_mirroring();
   void prepare_reverse();
-  bool try_pause(Duration limit);
-  void hand_over_while_paused(Connection& fence, Duration limit);
 
+  DatabaseMove& move_;
   SwitchoverNodes& nodes_;
   const CommandOptions& options_;
   SwitchoverProgress& progress_;
@@ -48,6 +61,11 @@ class Handover {
   SwitchoverJournal journal_;
   std::set<core::ObjectName> reported_additions_;
   std::string decided_events_;  // before the comparison
+
+  Connection fence_;  // Its open transaction is the pause.
+  Duration limit_{};
+  MirrorScript carried_;
+  Connection* committing_ = nullptr;
 };
 
 }  // namespace ddlrepl::cli::switchover

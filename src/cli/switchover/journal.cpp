@@ -1,5 +1,7 @@
 #include "cli/switchover/journal.hpp"
 
+#include "cli/link.hpp"
+
 namespace ddlrepl::cli::switchover {
 namespace {
 
@@ -9,6 +11,7 @@ const Strings kKeys = {"new_primary",  "subscription",  "slot",     "publication
 }  // namespace
 
 std::optional<SwitchoverJournal> read_journal(Connection& old_primary) {
+  old_primary.query("BEGIN; LOCK ddlrepl.fence_state IN SHARE MODE; COMMIT");
   const Strings values = old_primary.column(R"(
     SELECT switchover ->> key FROM ddlrepl.fence_state, unnest($1::text[]) WITH ORDINALITY keys (key, place)
     WHERE switchover IS NOT NULL ORDER BY place)",
@@ -37,6 +40,13 @@ void write_journal(Connection& old_primary, const SwitchoverJournal& journal) {
                           journal.reverse_options};
   old_primary.query("UPDATE ddlrepl.fence_state SET switchover = jsonb_object($1, $2)",
                     {array_of(kKeys), array_of(values)});
+}
+
+bool is_past_return(Connection& new_primary, const SwitchoverJournal& journal) {
+  return new_primary.holds(
+      std::string("count(*) = 0 FROM pg_subscription WHERE subname = $1 AND subslotname IS NOT NULL AND ") +
+          kOfThisDatabase,
+      {journal.subscription});
 }
 
 bool is_fenced(Connection& connection) { return connection.holds("EXISTS (TABLE ddlrepl.fence_state)"); }

@@ -17,10 +17,14 @@ struct SwitchoverJournal {
   bool finished = false;
 };
 
+// Waits for a fence that is being committed, as that of a killed run may be.
 std::optional<SwitchoverJournal> read_journal(Connection& old_primary);
 
 // The database must be fenced, at least in the current transaction.
 void write_journal(Connection& old_primary, const SwitchoverJournal& journal);
+
+// Whether the journal's switchover has opened the new primary.
+bool is_past_return(Connection& new_primary, const SwitchoverJournal& journal);
 
 bool is_fenced(Connection& connection);
 

@@ -54,7 +54,7 @@ void drop_slot(Connection& connection, const std::string& slot) {
 }
 
 void print_step(const std::string& text) {
-  std::puts(text.c_str());
+  std::puts(with_database(text).c_str());
   std::fflush(stdout);
 }
 

@@ -18,11 +18,8 @@ bool standbys_confirm_within(Connection server, Clock::duration limit) {
   return true;
 }
 
-void commit_durably(Connection& server, bool synchronous, int seconds) {
-  const CleaningUp uninterrupted;
+void send_commit(Connection& server, bool synchronous) {
   server.send(synchronous ? "SET LOCAL synchronous_commit = on; COMMIT" : "COMMIT");
-  if (!server.answers_within(std::chrono::seconds(seconds))) throw TimedOut();
-  server.receive();
 }
 
 }  // namespace ddlrepl::cli::switchover

@@ -12,8 +12,8 @@ bool has_synchronous_standby(Connection& server, const std::string& subscription
 // Whether the server's synchronous standbys confirm, within `limit`, all that it has committed.
 bool standbys_confirm_within(Connection server, Clock::duration limit);
 
-// Commits, and waits for those standbys if `synchronous`. Ctrl-C does not interrupt it. After `seconds` it throws
-// TimedOut, and the transaction may then have committed on this server alone.
-void commit_durably(Connection& server, bool synchronous, int seconds);
+// Begins a commit, which waits for those standbys if `synchronous`. If its answer does not come, the transaction may
+// have committed on this server alone.
+void send_commit(Connection& server, bool synchronous);
 
 }  // namespace ddlrepl::cli::switchover

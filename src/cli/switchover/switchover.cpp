@@ -1,166 +1,199 @@
 #include "cli/switchover/switchover.hpp"
 
+#include <algorithm>
+
 #include "cli/clone/subscription.hpp"
 #include "cli/interrupt.hpp"
-#include "cli/switchover/handover.hpp"
+#include "cli/switchover/pause.hpp"
+#include "cli/switchover/recovery.hpp"
 #include "cli/switchover/reverse.hpp"
 #include "cli/switchover/standbys.hpp"
 
 namespace ddlrepl::cli::switchover {
 namespace {
 
-// How long the steps after a failure may each take, if a server hangs.
-constexpr const char* kUndoTimeout = "SET statement_timeout = '15s'; SET lock_timeout = 0";
-
 // The checks have work of their own, besides what they wait for.
 constexpr int kPatienceOfChecks = 30;
 
-bool is_past_return(Connection& new_primary, const SwitchoverJournal& journal) {
-  return new_primary.holds(
-      std::string("count(*) = 0 FROM pg_subscription WHERE subname = $1 AND subslotname IS NOT NULL AND ") +
-          kOfThisDatabase,
-      {journal.subscription});
+std::list<DatabaseMove> reach_databases(const CommandOptions& options) {
+  std::list<DatabaseMove> moves;
+  moves.emplace_back(options);
+  return moves;
 }
 
-// The steps after the point of no return. Each can be repeated.
-void finish(SwitchoverNodes& nodes, SwitchoverJournal journal, const CommandOptions& options) {
-  const std::string subscription = "subscription " + in_quotes(journal.subscription);
-  nodes.new_primary.query("DROP SUBSCRIPTION IF EXISTS " + nodes.new_primary.identifier(journal.subscription));
-  // A standby that is promoted must have the last writes, and must not look for the slot.
-  if (has_synchronous_standby(nodes.new_primary, journal.subscription) &&
-      !standbys_confirm_within(open_session(nodes.new_endpoint), std::chrono::seconds(options.timeout)))
-    throw TimedOut();
-  drop_slot(nodes.old_primary, journal.slot);
-  print_step("dropped " + subscription + " and its slot");
-  const bool reverse = !journal.reverse_slot.empty();
-  if (reverse) subscribe_old_primary(nodes, journal, options);
-  journal.finished = true;
-  write_journal(nodes.old_primary, journal);
-  if (!reverse) return;
-  nodes.old_primary.query("COMMIT");
-  if (clone::wait_for_stream(nodes.old_primary, journal.subscription)) {
-    print_step("the old primary follows the new one, by " + subscription);
-  } else {
-    print_message("warning", Problem{.text = subscription + " of the old primary has not begun to stream",
-                                     .hint = "See ddlrepl.status and the log there."});
-  }
-}
+class Switchover {
+ public:
+  explicit Switchover(const CommandOptions& options)
+      : options_(options),
+        moves_(reach_databases(options)),
+        pooler_(options, moves_.front().old_endpoint, moves_.front().new_endpoint) {}
 
-void switch_over(SwitchoverNodes& nodes, const CommandOptions& options, SwitchoverProgress& progress) {
-  const std::string new_origin = nodes.new_primary.value("SELECT ddlrepl.origin()");
-  if (new_origin == nodes.old_primary.value("SELECT ddlrepl.origin()")) {
-    fail({.text = "--from and --to name the same database",
-          .hint = "Name the primary in --from, and its subscriber in --to."});
-  }
-  progress.activity = "waiting for another switchover of these databases";
-  within(options.timeout, [&] { lock_nodes(nodes); });
-  progress.activity = "checking";
-  std::optional<SwitchoverJournal> journal = read_journal(nodes.old_primary);
-  if (journal && journal->new_primary != new_origin) {
-    fail({.text = "the database in --from has been switched over to another one than that in --to",
-          .hint = "Name that one in --to.  If it is gone for good, call ddlrepl.unfence() on the database in --from."});
-  }
-  if (!journal || !is_past_return(nodes.new_primary, *journal)) {
-    progress.may_undo = progress.may_have_fenced = journal.has_value();
-    SwitchoverLink link;
-    within(options.timeout + kPatienceOfChecks, [&] { link = check_nodes(nodes, options); });
-    journal = Handover(nodes, options, link, progress).run();
-    // A first Ctrl-C that comes too late to stop the switchover must not leave it half finished.
-    forget_interrupt();
-    progress.activity = "finishing";
-    return finish(nodes, *journal, options);
+  bool run() {
+    catch_signals();
+    pooler_.guard([&] { rescue(); });
+    try {
+      switch_over();
+    } catch (const std::exception& error) {
+      give_up(error);
+      return false;
+    }
+    if (const std::optional<Problem>& failure = pooler_.resume_failure()) {
+      print_message("error", *failure);
+      print_message("hint", "The switchover is done: the new primary takes writes, and the old one is fenced.");
+      return false;
+    }
+    return true;
   }
 
-  if (is_fenced(nodes.new_primary)) {
-    fail({.text = "the switchover has been done, but the new primary has since been fenced",
-          .hint = "If a switchover from it was cut short, run that one again."});
+ private:
+  using Step = void (Switchover::*)(DatabaseMove&, SwitchoverNodes&);
+
+  void for_each_database(Step step) {
+    auto nodes = nodes_.begin();
+    for (DatabaseMove& move : moves_) about_database(move.options.database, [&] { (this->*step)(move, *nodes++); });
   }
-  progress.past_return = true;
-  progress.activity = "finishing";
-  print_step(journal->finished ? "the switchover has already been done" : "finishing a switchover that was cut short");
-  if (!journal->finished) finish(nodes, *journal, options);
-  if (options.reverse && journal->reverse_slot.empty()) {
+
+  void switch_over() {
+    for (const DatabaseMove& move : moves_)
+      about_database(move.options.database,
+                     [&] { nodes_.push_back(open_nodes(move.old_endpoint, move.new_endpoint)); });
+    for_each_database(&Switchover::read_state);
+    if (std::ranges::all_of(moves_, &DatabaseMove::has_moved)) {
+      progress_.past_return = true;
+      pooler_.resume(Primary::to);
+      const bool is_done = std::ranges::all_of(moves_, [](const DatabaseMove& move) { return move.journal->finished; });
+      print_step(is_done ? "the switchover has already been done" : "finishing a switchover that was cut short");
+    } else {
+      progress_.may_undo = progress_.may_have_fenced =
+          std::ranges::any_of(moves_, [](const DatabaseMove& move) { return move.journal && !move.has_moved; });
+      for_each_database(&Switchover::check);
+      hand_over(handovers_, options_, pooler_, progress_);
+      handovers_.clear();
+      // A first Ctrl-C that comes too late to stop the switchover must not leave it half finished.
+      forget_interrupt();
+    }
+    progress_.note("finishing");
+    for_each_database(&Switchover::finish);
+    for_each_database(&Switchover::await_way_back);
+  }
+
+  void read_state(DatabaseMove& move, SwitchoverNodes& nodes) {
+    const std::string new_origin = nodes.new_primary.value("SELECT ddlrepl.origin()");
+    if (new_origin == nodes.old_primary.value("SELECT ddlrepl.origin()")) {
+      fail({.text = "--from and --to name the same database",
+            .hint = "Name the primary in --from, and its subscriber in --to."});
+    }
+    progress_.note("waiting for another switchover of these databases");
+    within(options_.timeout, [&] { lock_nodes(nodes); });
+    progress_.note("checking");
+    move.journal = read_journal(nodes.old_primary);
+    if (!move.journal) return;
+    if (move.journal->new_primary != new_origin) {
+      fail({.text = "the database in --from has been switched over to another one than that in --to",
+            .hint =
+                "Name that one in --to.  If it is gone for good, call ddlrepl.unfence() on the database in --from."});
+    }
+    move.has_moved = is_past_return(nodes.new_primary, *move.journal);
+    if (move.has_moved && is_fenced(nodes.new_primary)) {
+      fail({.text = "the switchover has been done, but the new primary has since been fenced",
+            .hint = "If a switchover from it was cut short, run that one again."});
+    }
+  }
+
+  void check(DatabaseMove& move, SwitchoverNodes& nodes) {
+    if (move.has_moved) return;
+    const Deadline deadline(options_.timeout + kPatienceOfChecks);
+    const SwitchoverLink link = find_complete_link(nodes, move.options);
+    progress_.knows_primary = true;
+    check_nodes(nodes, link, move.options);
+    handovers_.emplace_back(move, nodes, link, progress_);
+  }
+
+  // The steps after the point of no return. Each can be repeated.
+  void finish(DatabaseMove& move, SwitchoverNodes& nodes) {
+    SwitchoverJournal& journal = move.journal.value();
+    const bool reverse = !journal.reverse_slot.empty();
+    if (options_.reverse && !reverse) {
+      print_message("warning",
+                    Problem{.text = "the switchover was done without --reverse, so the old primary does not follow",
+                            .hint = "For a way back, clone the new primary into a new database."});
+    }
+    if (journal.finished) return;
+    nodes.new_primary.query("DROP SUBSCRIPTION IF EXISTS " + nodes.new_primary.identifier(journal.subscription));
+    // A standby that is promoted must have the last writes, and must not look for the slot.
+    if (has_synchronous_standby(nodes.new_primary, journal.subscription) &&
+        !standbys_confirm_within(open_session(nodes.new_endpoint), std::chrono::seconds(options_.timeout)))
+      throw TimedOut();
+    drop_slot(nodes.old_primary, journal.slot);
+    print_step("dropped subscription " + in_quotes(journal.subscription) + " and its slot");
+    if (reverse) subscribe_old_primary(nodes, journal, move.options);
+    journal.finished = true;
+    write_journal(nodes.old_primary, journal);
+    if (!reverse) return;
+    nodes.old_primary.query("COMMIT");
+    subscribed_.insert(&move);
+  }
+
+  void await_way_back(DatabaseMove& move, SwitchoverNodes& nodes) {
+    if (!subscribed_.contains(&move)) return;
+    const std::string& name = move.journal.value().subscription;
+    if (clone::wait_for_stream(nodes.old_primary, name))
+      return print_step("the old primary follows the new one, by subscription " + in_quotes(name));
     print_message("warning",
-                  Problem{.text = "the switchover was done without --reverse, so the old primary does not follow",
-                          .hint = "For a way back, clone the new primary into a new database."});
+                  Problem{.text = "subscription " + in_quotes(name) + " of the old primary has not begun to stream",
+                          .hint = "See ddlrepl.status and the log there."});
   }
-}
 
-// Decides from what the servers hold, since a commit whose answer was lost may have happened all the same.
-// Returns whether the switchover was undone.
-bool undo(const Endpoint& old_endpoint, const Endpoint& new_endpoint, const SwitchoverProgress& progress) {
-  SwitchoverNodes nodes = open_nodes(old_endpoint, new_endpoint);
-  nodes.old_primary.query(kUndoTimeout);
-  nodes.new_primary.query(kUndoTimeout);
-  lock_nodes(nodes);
-  if (const std::optional<SwitchoverJournal> journal = read_journal(nodes.old_primary)) {
-    if (is_past_return(nodes.new_primary, *journal)) return false;
-    nodes.old_primary.query(journal->was_fenced || journal->finished
-                                ? "UPDATE ddlrepl.fence_state SET switchover = NULL"
-                                : "SELECT ddlrepl.unfence()");
+  // The clients come first. The connections that held no pause stay for a moment, and show what they were waiting for.
+  void give_up(const std::exception& error) {
+    const CleaningUp cleaning_up;
+    handovers_.clear();
+    if (progress_.may_undo && !progress_.may_have_fenced) pooler_.resume(Primary::from);
+    for (const Problem& problem : explain(error)) print_message("error", problem);
+    nodes_.clear();
+    conclude();
   }
-  drop_slot(nodes.new_primary, reverse_slot_name(nodes.old_primary));
-  if (!progress.created_publication.empty()) {
-    nodes.new_primary.query("DROP PUBLICATION " + nodes.new_primary.identifier(progress.created_publication));
-  }
-  return true;
-}
 
-bool is_timeout(const std::exception& error) {
-  const auto* failure = dynamic_cast<const CommandFailure*>(&error);
-  return failure != nullptr ? failure->first().sqlstate == "55P03" : dynamic_cast<const TimedOut*>(&error) != nullptr;
-}
-
-void print_timeout(const Endpoint& old_endpoint, const Endpoint& new_endpoint, const CommandOptions& options,
-                   const SwitchoverProgress& progress) {
-  print_message("error", "the switchover did not get on within " + counted(options.timeout, "second") + "; it was " +
-                             progress.activity);
-  try {
-    for (const std::string& obstacle : describe_obstacles(old_endpoint, new_endpoint))
-      print_message("detail", obstacle);
-  } catch (const CommandFailure& failure) {
-    print_message("detail", failure.what());
+  // In a process of its own, which knows nothing of how far the killed one had come.
+  void rescue() {
+    print_message("error", "the switchover was killed during its pause");
+    progress_.may_undo = progress_.may_have_fenced = progress_.may_have_opened = true;
+    conclude();
   }
-}
 
-// What the user must know after a failure: which node takes writes.
-std::string recover(const Endpoint& old_endpoint, const Endpoint& new_endpoint, const SwitchoverProgress& progress) {
-  const char* const unfinished =
-      "The new primary takes writes, and the old one is fenced.  Run this command again to finish.";
-  if (progress.past_return) return unfinished;
-  if (!progress.may_undo) return "Nothing has been changed.";
-  try {
-    if (!undo(old_endpoint, new_endpoint, progress)) return unfinished;
-  } catch (const CommandFailure& failure) {
-    print_error(failure);
-    if (progress.may_have_fenced)
-      return "The old primary may be fenced.  Run this command again when both servers answer; do not lift the fence "
-             "unless the new primary has taken no writes.";
+  void conclude() {
+    const Recovery recovery = recover(moves_, progress_, pooler_);
+    if (const std::optional<Problem>& failure = pooler_.resume_failure()) print_message("error", *failure);
+    print_message("hint", recovery.advice);
   }
-  return "Nothing has been switched: the old primary is still the primary, and replication goes on.";
-}
+
+  std::vector<Problem> explain(const std::exception& error) const {
+    const auto* failure = dynamic_cast<const CommandFailure*>(&error);
+    if (failure != nullptr && failure->first().sqlstate != "55P03") return failure->problems();
+    if (failure == nullptr && dynamic_cast<const TimedOut*>(&error) == nullptr) return {{.text = error.what()}};
+    Strings obstacles;
+    try {
+      for (const DatabaseMove& move : moves_)
+        core::add_all(obstacles, describe_obstacles(move.old_endpoint, move.new_endpoint));
+    } catch (const CommandFailure& unreachable) {
+      obstacles.emplace_back(unreachable.what());
+    }
+    return {{.text = "the switchover did not get on within " + counted(options_.timeout, "second") + "; it was " +
+                     progress_.activity(),
+             .detail = core::join(obstacles, "\n")}};
+  }
+
+  const CommandOptions& options_;
+  std::list<DatabaseMove> moves_;
+  Pooler pooler_;
+  SwitchoverProgress progress_;
+  std::list<SwitchoverNodes> nodes_;  // for each of the moves
+  std::list<Handover> handovers_;     // for those that have not moved yet
+  std::set<const DatabaseMove*> subscribed_;
+};
 
 }  // namespace
 
-bool run(const CommandOptions& options) {
-  const Endpoint old_endpoint =
-      Endpoint("publisher", options.from, !options.no_password).with_lock_timeout(options.timeout);
-  const Endpoint new_endpoint =
-      Endpoint("subscriber", options.to, !options.no_password).with_lock_timeout(options.timeout);
-  catch_signals();
-  SwitchoverProgress progress;
-  std::optional<SwitchoverNodes> nodes;
-  try {
-    switch_over(nodes.emplace(open_nodes(old_endpoint, new_endpoint)), options, progress);
-    return true;
-  } catch (const std::exception& error) {
-    // The connection that held the pause has been closed by now. The others still show what they were waiting for.
-    const CleaningUp cleaning_up;
-    is_timeout(error) ? print_timeout(old_endpoint, new_endpoint, options, progress) : print_error(error);
-    nodes.reset();
-    print_message("hint", recover(old_endpoint, new_endpoint, progress));
-    return false;
-  }
-}
+bool run(const CommandOptions& options) { return Switchover(options).run(); }
 
 }  // namespace ddlrepl::cli::switchover
