@@ -38,11 +38,6 @@ void on_invalidation(Datum, Oid table) {
   if (in_force != nullptr) pg::entry([] { in_force->adapt_descriptors(); });
 }
 
-bool is_rowversion(Oid type) {
-  const engine::IsRowversion* hook = engine::is_rowversion_hook();
-  return hook != nullptr && *hook != nullptr && PG((*hook)(type));
-}
-
 TableTraits read_traits(Oid table) {
   const pg::Role reader(BOOTSTRAP_SUPERUSERID);
   const pg::Scratch scratch;
@@ -119,6 +114,11 @@ void set_search_path(const std::string& path) {
 }
 
 }  // namespace
+
+bool is_rowversion(Oid type) {
+  const engine::IsRowversion* hook = engine::is_rowversion_hook();
+  return hook != nullptr && *hook != nullptr && PG((*hook)(type));
+}
 
 std::shared_ptr<const TableTraits> traits_of(Oid table) {
   static bool listening = false;

@@ -24,6 +24,8 @@ struct TableTraits {
   std::set<Oid> sized_aliases{};    // the columns' types that have a length of their own, such as SYSNAME
 };
 
+bool is_rowversion(Oid type);
+
 std::shared_ptr<const TableTraits> traits_of(Oid table);
 
 // While this lives, the session stores rows in one table under that table's rules. It changes the table's entry in

@@ -4,6 +4,7 @@
 #include "babelfish/drops.hpp"
 #include "babelfish/first_day.hpp"
 #include "babelfish/replay.hpp"
+#include "babelfish/row_rules.hpp"
 #include "babelfish/statement.hpp"
 #include "babelfish/tds_route.hpp"
 #include "babelfish/translate/changes.hpp"
@@ -46,6 +47,7 @@ void initialize() {
                         .grants_on_database = installed,
                         .has_no_replica_identity = speaks_tsql,
                         .survives_as_text = survives_as_text,
+                        .is_made_by_each_node = is_rowversion,
                         .own_schema = [] { return installed() ? "sys" : ""; },
                         .check_publisher = check_publisher,
                         .classify = classify,

@@ -112,7 +112,7 @@ core::SchemaChange describe_change(SchemaStatement& statement, const Touched& to
     for (const auto& [table, need] : statement.new_values->decide(effects, *statement.publications, change))
       tables.resend(table, need);
   if (statement.operations.fills_view)
-    change.filled_view = tables.send_view(touched.named.empty() ? touched.created : touched.named);
+    tables.send_view(touched.named.empty() ? touched.created : touched.named, statement.reads, change);
   change.tables = tables.take();
 
   if (statement.moves.new_schema != nullptr) describe_move(statement, touched.named.front(), change);

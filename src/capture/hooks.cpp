@@ -3,6 +3,7 @@
 #include "capture/pipeline.hpp"
 #include "capture/preload.hpp"
 #include "capture/source.hpp"
+#include "capture/truncation.hpp"
 #include "catalog/database_access.hpp"
 #include "catalog/outbox.hpp"
 #include "pg/session.hpp"
@@ -130,6 +131,7 @@ void run(const pg::Utility& utility, core::StatementClass kind, bool in_dialect)
   Capture* capture = frames().back().capture.get();
   PG(utility.run());
   if (capture != nullptr) capture->finish();  // if no event trigger has fired
+  send_truncated_partitions(tree);            // Rows are replicated even where capture is switched off.
   if (capture == nullptr && kind == core::StatementClass::database) {
     PG(CommandCounterIncrement());
     catalog::forget_database_changes(*catalog::publications());

@@ -5,6 +5,7 @@
 #include "pg/nodes.hpp"
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
+#include "rows/storage.hpp"
 #include "store/extension.hpp"
 
 extern "C" {
@@ -123,6 +124,8 @@ core::Strings Membership::compare(TableChanges& tables, core::Strings& new_schem
       if (!core::contains(changed, publication.name)) changed.push_back(publication.name);
       if (!core::contains(before.entry.covered_by, publication.name)) gained.push_back(publication.name);
     }
+    if (!before.entry.covered_by.empty() && PG(get_rel_persistence(before.table)) == RELPERSISTENCE_UNLOGGED)
+      entry.rows_left = rows::count_rows(before.table);
     if (entry.was && !entry.covered_by.empty()) entry.join = core::Join::follow;  // a cascade's scope may differ
     // ALTER PUBLICATION may have given the table another column list or row filter.
     if (entry.join != core::Join::unchanged || (OidIsValid(publication_) && catalog::may_be_marked(before.table)))

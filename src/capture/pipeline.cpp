@@ -187,7 +187,15 @@ SchemaStatement* Capture::script() {
 }
 
 void Capture::on_call(Oid function) {
-  if (SchemaStatement* statement = unfinished()) statement->custom_settings.before_call(function);
+  SchemaStatement* statement = unfinished();
+  if (statement == nullptr) return;
+  statement->custom_settings.before_call(function);
+  if (statement->operations.fills_view) statement->reads.note_call(function);
+}
+
+void Capture::on_query(const PlannedStmt* plan) {
+  if (SchemaStatement* statement = unfinished(); statement != nullptr && statement->operations.fills_view)
+    statement->reads.note_query(plan);
 }
 
 void Capture::on_object(ObjectAccessType access, const ObjectAddress& object) {

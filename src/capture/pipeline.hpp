@@ -22,6 +22,7 @@ class Capture : public pg::Watcher {
 
   void on_object(ObjectAccessType access, const ObjectAddress& object) override;
   void on_call(Oid function) override;
+  void on_query(const PlannedStmt* plan) override;
   void on_write(Oid table) override;
 
  private:

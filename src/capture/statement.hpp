@@ -8,6 +8,7 @@
 #include "catalog/changes.hpp"
 #include "dialect/dialect.hpp"
 #include "rows/new_values.hpp"
+#include "rows/views.hpp"
 #include "statements/maintenance.hpp"
 #include "statements/operations.hpp"
 #include "statements/rewrite.hpp"
@@ -83,6 +84,7 @@ struct SchemaStatement : SentStatement {
   catalog::Effects effects{};
   catalog::Changes changes{};
   CustomSettings custom_settings{};
+  rows::Reads reads{};             // if it fills a materialized view
   std::optional<Script> script{};  // of an extension
   bool fills_next_table = false;   // The next table to be created gets its rows at once.
   Oid sent_ahead = InvalidOid;     // a table whose definition has been sent ahead of its rows

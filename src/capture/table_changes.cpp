@@ -9,7 +9,6 @@
 #include "rows/refusals.hpp"
 #include "rows/settings.hpp"
 #include "rows/storage.hpp"
-#include "rows/views.hpp"
 #include "subscription/peers.hpp"
 
 extern "C" {
@@ -58,15 +57,18 @@ void TableChanges::resend(Oid table, const std::string& reason) {
   shipment_.tables.emplace(table, reason);
 }
 
-std::optional<core::QualifiedName> TableChanges::send_view(const std::vector<catalog::Subject>& subjects) {
+void TableChanges::send_view(const std::vector<catalog::Subject>& subjects, const rows::Reads& reads,
+                             core::SchemaChange& change) {
   const auto view = std::ranges::find_if(subjects, [](const catalog::Subject& subject) {
     return pg::is_relation(subject.address) && PG(get_rel_relkind(subject.address.objectId)) == RELKIND_MATVIEW;
   });
-  if (view == subjects.end() || !pg::cached<Form_pg_class>(RELOID, view->address.objectId)->relispopulated ||
-      !rows::may_send_view_rows(view->address.objectId, publications_))
-    return std::nullopt;
-  shipment_.view = view->address.objectId;
-  return pg::name_of(shipment_.view);
+  if (view == subjects.end() || !pg::cached<Form_pg_class>(RELOID, view->address.objectId)->relispopulated) return;
+  const Oid oid = view->address.objectId;
+  if (rows::may_send_view_rows(oid, publications_, &reads)) {
+    shipment_.view = oid;
+    change.filled_view = pg::name_of(oid);
+  }
+  change.view_digest = rows::digest_of_view(oid);  // A node in a cascade may keep the rows from the next one.
 }
 
 // The tables go together or not at all, since foreign keys and partitions tie them to each other.

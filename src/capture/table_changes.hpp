@@ -3,6 +3,7 @@
 
 #include "catalog/subjects.hpp"
 #include "rows/sending.hpp"
+#include "rows/views.hpp"
 
 namespace ddlrepl::capture {
 
@@ -24,8 +25,8 @@ class TableChanges {
   // Sends the rows, a checksum or nothing, as the needs of all the statement's tables turn out to allow.
   void resend(Oid table, const rows::Need& need) { needs_[table] = need; }
 
-  // For a statement that may have filled a materialized view: its name, if its rows are to be sent.
-  std::optional<core::QualifiedName> send_view(const std::vector<catalog::Subject>& subjects);
+  // For a statement that may have filled a materialized view: sends its rows if that may be done, and their digest.
+  void send_view(const std::vector<catalog::Subject>& subjects, const rows::Reads& reads, core::SchemaChange& change);
 
   const catalog::Publications& publications() const { return publications_; }
 

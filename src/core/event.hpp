@@ -100,6 +100,7 @@ struct SchemaChange {
   ExtensionVersions extensions{};
   std::optional<Outcome> outcome{};            // Format 1 and extension scripts have none.
   std::optional<QualifiedName> filled_view{};  // a materialized view whose rows follow, so that its query does not run
+  std::optional<ViewDigest> view_digest{};     // for a subscriber that has to run the query all the same
 };
 
 // A user's statement about roles, which belong to the whole cluster.

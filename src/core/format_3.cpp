@@ -71,6 +71,12 @@ void fields(V& v, Resolution& resolution) {
 }
 
 template <class V>
+void fields(V& v, ViewDigest& rows) {
+  fields(v, rows.view);
+  v("digest", rows.digest);
+}
+
+template <class V>
 void fields(V& v, SchemaChange& change) {
   v("steps", change.steps);
   v("objects", change.objects);
@@ -82,6 +88,7 @@ void fields(V& v, SchemaChange& change) {
   fields(v, change.extensions);
   v("outcome", change.outcome);
   v("filled_view", change.filled_view);
+  v("view_digest", change.view_digest);
 }
 
 template <class V>

@@ -100,7 +100,8 @@ std::vector<Step> steps_for(const Event& event, const Arrival& arrival, const st
   const bool as_sent = !skipped && !is_replaced(arrival);
   const bool whole = as_sent && parts == std::vector<int>{kWhole};
   std::vector<Step> steps;
-  if (context.as<RowsEnd>() != nullptr || context.as<ScriptEnd>() != nullptr) steps.emplace_back(step::CloseWindow{});
+  if (context.as<RowsEnd>() != nullptr || context.as<ScriptEnd>() != nullptr)
+    steps.emplace_back(step::CloseWindow{accepts_any_outcome(arrival)});
   // In a cascade the event has to go ahead of the script's rows, as it did on the publisher.
   const bool kept_early = whole && context.as<ScriptStart>() != nullptr;
   if (kept_early) steps.emplace_back(step::Keep{.as_whole = true});
@@ -108,7 +109,7 @@ std::vector<Step> steps_for(const Event& event, const Arrival& arrival, const st
 
   if (arrival.has_queued_indexes && !(whole && arrival.may_queue_index) && !(skipped && context.tables().empty()))
     steps.emplace_back(step::SettleIndexes{.as_sent = as_sent && !parts.empty()});
-  steps.emplace_back(step::PrepareTables{});
+  steps.emplace_back(step::PrepareTables{accepts_any_outcome(arrival)});
   if (skipping_rule != 0 || (!as_sent && arrival.has_skipped_objects))
     steps.emplace_back(step::FollowSkippedObjects{skipping_rule});
   if (whole && context.as<DatabaseChange>() != nullptr) {
@@ -124,6 +125,7 @@ std::vector<Step> steps_for(const Event& event, const Arrival& arrival, const st
   steps.emplace_back(step::SettleTables{.check_definitions = as_sent && !parts.empty()});
   if (!context.tables().empty()) steps.emplace_back(step::SettleTools{});
   steps.emplace_back(step::RestartCopies{});
+  steps.emplace_back(step::CheckForeignKeys{accepts_any_outcome(arrival)});
   if (!parts.empty() && !kept_early) steps.emplace_back(step::Keep{.as_whole = whole});
   return steps;
 }

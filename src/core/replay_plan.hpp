@@ -64,13 +64,17 @@ namespace step {
 struct RefuseSharedOrigin {};
 
 // Switches on again what was switched off while the rows of the previous event arrived.
-struct CloseWindow {};
+struct CloseWindow {
+  bool approved = false;  // If not, it first stops if the rows have cost this node its own, or break a foreign key.
+};
 
 // Drops the rows that an extension's script wrote on the publisher, until the window is closed.
 struct IgnoreExtensionRows {};
 
 // Interrupts the initial copies of the event's tables, and gets ready for rows that are sent again.
-struct PrepareTables {};
+struct PrepareTables {
+  bool approved = false;  // Rows of this node's own may be lost.
+};
 
 // Creates the schemas and tables that enter the subscription's scope and are not here.
 struct CreateEnteringTables {};
@@ -121,6 +125,11 @@ struct SettleTools {};
 
 struct RestartCopies {};
 
+// Stops if a foreign key that the event has made does not hold here.
+struct CheckForeignKeys {
+  bool approved = false;  // Such a key becomes NOT VALID instead.
+};
+
 // Gets ready for the rows of the materialized view that the statement has left empty.
 struct AwaitViewRows {};
 
@@ -137,12 +146,12 @@ struct Keep {
 
 }  // namespace step
 
-using Step =
-    std::variant<step::RefuseSharedOrigin, step::CloseWindow, step::IgnoreExtensionRows, step::PrepareTables,
-                 step::CreateEnteringTables, step::CheckSchemas, step::Run, step::StopForRule,
-                 step::FollowSkippedObjects, step::SettleIndexes, step::SetSequences, step::CheckCreated,
-                 step::CheckOutcome, step::CheckExtensions, step::SettleTables, step::SettleTools, step::RestartCopies,
-                 step::Keep, step::AwaitViewRows, step::StoreViewRows, step::CheckValues, step::ChangeDatabase>;
+using Step = std::variant<step::RefuseSharedOrigin, step::CloseWindow, step::IgnoreExtensionRows, step::PrepareTables,
+                          step::CreateEnteringTables, step::CheckSchemas, step::Run, step::StopForRule,
+                          step::FollowSkippedObjects, step::SettleIndexes, step::SetSequences, step::CheckCreated,
+                          step::CheckOutcome, step::CheckExtensions, step::SettleTables, step::SettleTools,
+                          step::RestartCopies, step::Keep, step::AwaitViewRows, step::StoreViewRows, step::CheckValues,
+                          step::CheckForeignKeys, step::ChangeDatabase>;
 
 struct ReplayPlan {
   std::vector<Step> steps{};

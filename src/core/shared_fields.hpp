@@ -59,6 +59,7 @@ void fields(V& v, TableChange& table) {
   v("identity", table.identity);
   v("identity_index", table.identity_index);
   v("identity_released", table.identity_released);
+  v("rows_left", table.rows_left);
   v("columns", table.columns);
   v("column_lists", table.column_lists);
   v("changed_columns", table.changed_columns);

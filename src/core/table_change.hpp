@@ -36,8 +36,9 @@ struct TableChange {
   std::optional<QualifiedName> was{};  // before SET SCHEMA
   bool resent = false;                 // the subscriber empties it; all rows follow the event
   Identity identity = Identity::unchanged;
-  std::string identity_index{};    // for Identity::index
-  bool identity_released = false;  // The index that ddlrepl had chosen was given up before the statement ran.
+  std::string identity_index{};             // for Identity::index
+  bool identity_released = false;           // The index that ddlrepl had chosen was given up before the statement ran.
+  std::optional<std::int64_t> rows_left{};  // After SET UNLOGGED: its rows. A subscriber with more has rows of its own.
 
   // The rest is set only where the rows are sent again.
   Strings columns{};                              // all that the table has on the publisher
@@ -61,6 +62,12 @@ struct Checksum {
   Strings inputs{};
   Strings computed{};
   std::vector<RowGroup> groups{};
+};
+
+// The same for all rows of a materialized view.
+struct ViewDigest {
+  QualifiedName view;
+  std::int64_t digest = 0;
 };
 
 }  // namespace ddlrepl::core

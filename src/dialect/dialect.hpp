@@ -58,7 +58,8 @@ struct Dialect {
   bool (*grants_on_database)() = never;       // Each node makes its own grants on the database.
   bool (*has_no_replica_identity)() = never;  // The session's user does not know that term.
   bool (*survives_as_text)(Oid type) = [](Oid) { return true; };  // Its text reads back as the same value everywhere.
-  const char* (*own_schema)() = [] { return ""; };                // Its sequences are each node's own.
+  bool (*is_made_by_each_node)(Oid type) = [](Oid) { return false; };  // An arriving row gets another value.
+  const char* (*own_schema)() = [] { return ""; };                     // Its sequences are each node's own.
 
   // Capture. `nested` says that the statement runs inside another DDL statement.
   void (*check_publisher)() = [] {};

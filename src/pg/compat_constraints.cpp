@@ -31,4 +31,10 @@ bool has_nulls_not_distinct(const FormData_pg_index& index) { return index.indnu
 bool has_nulls_not_distinct(const FormData_pg_index&) { return false; }
 #endif
 
+#if PG_VERSION_NUM >= 170000
+bool sets_expression(const AlterTableCmd* command) { return command->subtype == AT_SetExpression; }
+#else
+bool sets_expression(const AlterTableCmd*) { return false; }
+#endif
+
 }  // namespace ddlrepl::pg::compat

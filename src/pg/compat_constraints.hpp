@@ -1,4 +1,4 @@
-// What differs between versions of PostgreSQL in NOT NULL and unique constraints.
+// What differs between versions of PostgreSQL in constraints and generated columns.
 #pragma once
 
 #include <optional>
@@ -16,5 +16,7 @@ std::optional<AttrNumber> column_of_not_null_constraint(Oid table, const char* c
 bool is_never_null(const FormData_pg_attribute& column);
 
 bool has_nulls_not_distinct(const FormData_pg_index& index);
+
+bool sets_expression(const AlterTableCmd* command);  // of a generated column, which is possible from 17 on
 
 }  // namespace ddlrepl::pg::compat

@@ -96,7 +96,8 @@ void on_log(ErrorData* message) {
   if (next_log != nullptr) next_log(message);
 }
 
-void tell_watcher_of_writes(PlannedStmt* plan) {
+void tell_watcher_of_query(PlannedStmt* plan) {
+  if (!watchers().empty()) entry([&] { watchers().back()->on_query(plan); });
   for (int i = 0; !watchers().empty() && i < list_length(plan->resultRelations); i++)
     entry([&] { watchers().back()->on_write(rt_fetch(list_nth_int(plan->resultRelations, i), plan->rtable)->relid); });
 }
@@ -128,7 +129,7 @@ void install_hooks() {
   next_log = std::exchange(emit_log_hook, on_log);
   RegisterXactCallback([](XactEvent event, void*) { tell(&Listener::transaction, event); }, nullptr);
   RegisterSubXactCallback(on_subtransaction, nullptr);
-  listen(Phase::watchers, {.executor_start = tell_watcher_of_writes, .object_access = tell_watcher_of_object});
+  listen(Phase::watchers, {.executor_start = tell_watcher_of_query, .object_access = tell_watcher_of_object});
 }
 
 void listen(Phase phase, const Listener& listener) {

@@ -92,8 +92,9 @@ class Watcher {
   virtual ~Watcher();
   Watcher(const Watcher&) = delete;
   virtual void on_object(ObjectAccessType /*access*/, const ObjectAddress& /*object*/) {}
-  virtual void on_call(Oid /*function*/) {}  // an expression that calls it is about to be evaluated
-  virtual void on_write(Oid /*table*/) {}    // a query is about to change its rows
+  virtual void on_call(Oid /*function*/) {}              // an expression that calls it is about to be evaluated
+  virtual void on_query(const PlannedStmt* /*plan*/) {}  // it is about to run
+  virtual void on_write(Oid /*table*/) {}                // a query is about to change its rows
 };
 
 // While this lives, statements are ddlrepl's own or replayed: they are not captured, and fire no event trigger.

@@ -8,6 +8,7 @@
 #include "pg/relations.hpp"
 #include "pg/sequences.hpp"
 #include "pg/sql.hpp"
+#include "replay/old_values.hpp"
 #include "replay/own_views.hpp"
 #include "replay/role_settings.hpp"
 #include "replay/verify.hpp"
@@ -187,6 +188,8 @@ void Execution::run_step(const core::Command& step) {
 void Execution::run_statement(Node* tree, const RawStmt& place, const core::Command& step) {
   copies_.before_statement(tree);
   const OwnViews views(tree, std::ranges::any_of(event_.context.tables(), &core::TableChange::resent));
+  foreign_keys_.before_statement(tree);
+  if (trust_ == Trust::original && !may_lose_own_objects_) require_no_old_values(tree, event_.context);
   if (trust_ == Trust::original) outcome_.before_command(tree);
   const rows::Fills fills(tree, event_.context, trust_ != Trust::dba);
   const std::size_t created_before = created_.size();
@@ -207,6 +210,7 @@ void Execution::run_statement(Node* tree, const RawStmt& place, const core::Comm
               .text = absent + " does not exist on this subscriber",
               .hint = "Create it as the publisher had it."});
   fills.restore_defaults({created_.begin() + static_cast<std::ptrdiff_t>(created_before), created_.end()}, step.sql);
+  foreign_keys_.after_statement();
   views.make_again(may_lose_own_objects_);
 }
 

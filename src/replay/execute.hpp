@@ -7,6 +7,7 @@
 #include "replay/outcome.hpp"
 #include "replay/observer.hpp"
 #include "subscription/copies.hpp"
+#include "subscription/foreign_keys.hpp"
 #include "subscription/suspension.hpp"
 
 namespace ddlrepl::replay {
@@ -27,6 +28,7 @@ class Execution : public pg::OwnWork {
   void create_schemas();
   void set_sequences(const core::SequencePositions& positions);
 
+  const subscription::ForeignKeys& foreign_keys() const { return foreign_keys_; }
   const OutcomeCheck& outcome() const { return outcome_; }
   const std::vector<ObjectAddress>& created() const { return created_; }
   const std::vector<core::Command>& ddl_run() const { return ddl_run_; }  // of the DBA's SQL, for a cascade
@@ -48,6 +50,7 @@ class Execution : public pg::OwnWork {
   Trust trust_ = Trust::derived;
   Observer* observer_ = nullptr;
   subscription::ReplayedTriggers triggers_;
+  subscription::ForeignKeys foreign_keys_{event_.context};
   std::vector<ObjectAddress> created_;
   OutcomeCheck outcome_;
   std::vector<Oid> dropped_tables_;

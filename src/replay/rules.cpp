@@ -1,13 +1,14 @@
 #include "replay/rules.hpp"
 
 #include "dialect/dialect.hpp"
+#include "pg/compat_constraints.hpp"
 #include "pg/nodes.hpp"
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
 #include "store/extension.hpp"
-#include "subscription/following.hpp"
 
 extern "C" {
+#include "catalog/pg_subscription.h"
 #include "parser/parser.h"
 #include "tcop/cmdtag.h"
 #include "utils/inval.h"
@@ -63,11 +64,27 @@ std::string subscription_named(const std::string& given) {
   return names[0];
 }
 
-bool is_followed(const core::Object& object) {
-  const Oid table = pg::find_relation({object.schema, object.table});
-  return pg::is_table(table) && std::ranges::any_of(pg::with_descendants(table), [](Oid member) {
-           return subscription::following(subscription::my_subscription().oid, member).active() ||
-                  PG(get_rel_relispartition(member));
+// A table that gets no rows now may get them later, from a new partition or after SET LOGGED.
+bool is_in_table_here(const core::Object& object) {
+  return pg::is_table(pg::find_relation({object.schema, object.table}));
+}
+
+bool is_table_here(const core::Object& object) { return object.type == "table" && is_in_table_here(object); }
+
+bool is_type_here(const core::Object& object) {
+  const std::string name = core::own_name(object);
+  const Oid schema =
+      object.type.ends_with("type") && name.size() < NAMEDATALEN ? pg::find_schema(object.schema) : InvalidOid;
+  return OidIsValid(schema) &&
+         PG(SearchSysCacheExists2(TYPENAMENSP, CStringGetDatum(name.c_str()), ObjectIdGetDatum(schema)));
+}
+
+// A subscriber computes a generated column itself.
+bool changes_generated_column(const Node* tree) {
+  const auto* alter = AS(AlterTableStmt, tree);
+  return alter != nullptr &&
+         std::ranges::any_of(pg::items<AlterTableCmd>(alter->cmds), [](const AlterTableCmd* command) {
+           return command->subtype == AT_DropExpression || pg::compat::sets_expression(command);
          });
 }
 
@@ -120,16 +137,27 @@ Node* parse_statement(const core::Event& event) {
   }
 }
 
-// Rows find their table and their columns by name. A column that the publisher has dropped may stay, though.
+// Rows find their table and their columns by name, and a value is read by the labels or the fields of its type. A
+// column that the publisher has dropped may stay, though.
 bool reshapes_followed_table(const core::Event& event) {
   if (dialect::current().may_rename_tables(event)) return true;
-  const bool schema = event.command_tag == "ALTER SCHEMA";
-  if (!schema && (event.command_tag != "ALTER TABLE" || std::ranges::none_of(event.context.objects(), is_followed)))
+  const auto& objects = event.context.objects();
+  const bool is_plain = event.command_tag == "ALTER SCHEMA" ||
+                        (event.command_tag == "ALTER TABLE" && std::ranges::any_of(objects, is_in_table_here));
+  // ALTER INDEX renames a table too, for example.
+  if (!is_plain && (!event.command_tag.starts_with("ALTER ") ||
+                    (std::ranges::none_of(objects, is_table_here) && std::ranges::none_of(objects, is_type_here))))
     return false;
   const Node* tree = parse_statement(event);
-  if (tree == nullptr) return true;
-  if (const auto* rename = AS(RenameStmt, tree)) return rename->renameType != OBJECT_TABCONSTRAINT;
-  return IsA(tree, AlterObjectSchemaStmt) || pg::has_subcommand(tree, {AT_AddColumn, AT_AlterColumnType});
+  if (tree == nullptr) return is_plain;
+  if (const auto* rename = AS(RenameStmt, tree))
+    return rename->renameType != OBJECT_TABCONSTRAINT && rename->renameType != OBJECT_DOMCONSTRAINT &&
+           rename->renameType != OBJECT_TRIGGER && rename->renameType != OBJECT_POLICY &&
+           rename->renameType != OBJECT_RULE;
+  if (const auto* labels = AS(AlterEnumStmt, tree)) return labels->oldVal != nullptr;
+  if (const auto* alter = AS(AlterTableStmt, tree); alter != nullptr && alter->objtype == OBJECT_TYPE) return true;
+  return IsA(tree, AlterObjectSchemaStmt) || pg::has_subcommand(tree, {AT_AddColumn, AT_AlterColumnType}) ||
+         changes_generated_column(tree);
 }
 
 void stop_for_rule(const core::Event& event, const core::Verdict& verdict) {

@@ -9,7 +9,7 @@ namespace ddlrepl::replay {
 // A worker serves one subscription, so it remembers the rules until they change. The result lasts until the next call.
 std::span<const core::Rule> rules_for(const std::string& subscription);
 
-// Whether rows of a table that this subscription follows would be misread, or go astray, without the statement.
+// Whether rows that arrive later could be misread, or go astray, without the statement.
 bool reshapes_followed_table(const core::Event& event);
 
 // The event's statement, if it is in PostgreSQL's dialect and this server can parse it. Otherwise null.

@@ -6,6 +6,7 @@
 #include "replay/index_queue.hpp"
 #include "replay/rules.hpp"
 #include "replay/verify.hpp"
+#include "rows/checksum.hpp"
 #include "rows/views.hpp"
 #include "statements/repack.hpp"
 #include "store/bridge.hpp"
@@ -50,11 +51,14 @@ void Runner::run(const step::RefuseSharedOrigin&) {
                     "gen_random_uuid()."});
 }
 
-void Runner::run(const step::CloseWindow&) { subscription::close_window(); }
+void Runner::run(const step::CloseWindow& step) {
+  subscription::check_arrived_rows(step.approved);
+  subscription::close_window();
+}
 
 void Runner::run(const step::IgnoreExtensionRows&) { subscription::ignore_extension_rows(); }
 
-void Runner::run(const step::PrepareTables&) { tables_.before_statement(); }
+void Runner::run(const step::PrepareTables& step) { tables_.before_statement(step.approved); }
 
 void Runner::run(const step::CreateEnteringTables&) {
   execution().create_schemas();
@@ -96,6 +100,8 @@ void Runner::run(const step::CheckCreated&) {
 }
 
 void Runner::run(const step::CheckOutcome&) {
+  if (const auto& change = std::get<core::SchemaChange>(event_.context.body); change.view_digest && !change.filled_view)
+    rows::verify(*change.view_digest);
   if (!ran_apart_ && !has_queued_index_) execution().outcome().check(event_, mappings_);
 }
 
@@ -114,6 +120,10 @@ void Runner::run(const step::SettleTools&) {
 }
 
 void Runner::run(const step::RestartCopies&) { copies_.restart(); }
+
+void Runner::run(const step::CheckForeignKeys& step) {
+  if (execution_) execution_->foreign_keys().check(execution_->created(), step.approved);
+}
 
 void Runner::run(const step::Keep& step) {
   if (!forward_.wanted()) return store::keep_event(event_, row_, nullptr);

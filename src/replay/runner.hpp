@@ -43,6 +43,7 @@ class Runner {
   void run(const core::step::AwaitViewRows& step);
   void run(const core::step::StoreViewRows& step);
   void run(const core::step::CheckValues& step);
+  void run(const core::step::CheckForeignKeys& step);
   void run(const core::step::ChangeDatabase& step);
 
   Execution& execution();

@@ -104,4 +104,22 @@ void verify(const core::Checksum& expected, Oid table) {
                          .detail = "This subscriber has computed the values itself, and does not have the same rows."});
 }
 
+core::ViewDigest digest_of_view(Oid view) {
+  core::ViewDigest result{pg::name_of(view)};
+  for (const auto& [number, group] : groups_of(view, {.table = result.view, .computed = pg::column_names(view)}))
+    result.digest += group.values;
+  return result;
+}
+
+void verify(const core::ViewDigest& expected) {
+  const Oid view = pg::find_relation(expected.view);
+  if (PG(get_rel_relkind(view)) == RELKIND_MATVIEW && digest_of_view(view).digest == expected.digest) return;
+  pg::fail({.sqlstate = ERRCODE_DATA_EXCEPTION,
+            .text = "materialized view " + pg::quoted(expected.view.text()) +
+                    " would have other rows here than on the publisher",
+            .hint = "Accept this subscriber's rows with ddlrepl.approve.  To have the rows sent in future, publish all "
+                    "that the view reads.",
+            .detail = "The publisher could not send the view's rows, so this subscriber has run its query."});
+}
+
 }  // namespace ddlrepl::rows

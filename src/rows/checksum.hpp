@@ -17,4 +17,9 @@ core::Checksum checksum_of(Oid table, const core::Strings& computed, const core:
 // Fails if a row that both nodes have has other values here, and warns if the nodes have different rows.
 void verify(const core::Checksum& expected, Oid table);
 
+core::ViewDigest digest_of_view(Oid view);
+
+// Fails unless the materialized view has the publisher's rows.
+void verify(const core::ViewDigest& expected);
+
 }  // namespace ddlrepl::rows

@@ -58,7 +58,9 @@ Fills::Fills(Node* tree, const core::Context& context, bool as_sent) {
         is_empty(alter->relation))
       column->raw_default = PG(pg::compat::string_constant(nullptr));
     if (command->subtype != AT_AddColumn || alter->objtype == OBJECT_TYPE) continue;
-    if (const auto fill = change->fills.find(column->colname); fill != change->fills.end())
+    const auto fill = change->fills.find(column->colname);
+    // Where the rows are sent, a null only stands in for their values. It is not for this node's own partitions.
+    if (fill != change->fills.end() && (fill->second || !resent || is_empty(alter->relation)))
       defaults_[column->colname] = replace_default(column, fill->second);
   }
   for (const AlterTableCmd* command : commands)

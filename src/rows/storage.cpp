@@ -36,6 +36,10 @@ void for_each_row(const pg::OpenRelation& table, const std::function<bool(TupleT
   PG(ExecDropSingleTupleTableSlot(row));
 }
 
+std::vector<Oid> with_partitions(Oid table) {
+  return PG(get_rel_relkind(table)) == RELKIND_PARTITIONED_TABLE ? pg::with_descendants(table) : std::vector{table};
+}
+
 std::vector<Oid> storing_tables(Oid table) {
   if (PG(get_rel_relkind(table)) != RELKIND_PARTITIONED_TABLE) return {table};
   std::vector<Oid> partitions = pg::with_descendants(table);
@@ -49,6 +53,8 @@ bool has_rows(Oid table) {
     for_each_row(pg::OpenRelation(table, AccessShareLock), [&](TupleTableSlot*) { return !(found = true); });
   return found;
 }
+
+bool stores_rows(Oid table) { return std::ranges::any_of(storing_tables(table), has_rows); }
 
 int64 count_rows(Oid table) {
   int64 count = 0;

@@ -2,6 +2,7 @@
 
 #include "catalog/listings.hpp"
 #include "catalog/outbox.hpp"
+#include "core/harmless_functions.hpp"
 #include "dialect/dialect.hpp"
 #include "pg/columns.hpp"
 #include "pg/compat.hpp"
@@ -14,7 +15,9 @@
 
 extern "C" {
 #include "access/heapam.h"
+#include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
+#include "commands/proclang.h"
 #include "mb/pg_wchar.h"
 #include "nodes/nodeFuncs.h"
 #include "rewrite/prs2lock.h"
@@ -25,43 +28,9 @@ namespace {
 
 constexpr std::size_t kBytesPerEvent = std::size_t{1} << 20;
 
-// The built-in functions that are not immutable, and yet read nothing but their arguments, settings, clock or chance.
-bool is_harmless(std::string_view name) {
-  constexpr std::string_view kStarts[] = {"now",
-                                          "random",
-                                          "gen_random_uuid",
-                                          "uuidv",
-                                          "clock_timestamp",
-                                          "statement_timestamp",
-                                          "transaction_timestamp",
-                                          "age",
-                                          "date",
-                                          "time",
-                                          "interval",
-                                          "extract",
-                                          "make_",
-                                          "to_char",
-                                          "to_date",
-                                          "to_number",
-                                          "to_timestamp",
-                                          "to_json",
-                                          "to_ts",
-                                          "json",
-                                          "row_to_json",
-                                          "array_",
-                                          "concat",
-                                          "format",
-                                          "textanycat",
-                                          "anytextcat",
-                                          "generate_series",
-                                          "money",
-                                          "numeric"};
-  return std::ranges::any_of(kStarts, [&](std::string_view start) { return name.starts_with(start); });
-}
-
 bool may_read_anything(Oid function, void*) {
   return function >= FirstNormalObjectId ||
-         (func_volatile(function) != PROVOLATILE_IMMUTABLE && !is_harmless(get_func_name(function)));
+         (func_volatile(function) != PROVOLATILE_IMMUTABLE && !core::is_harmless(get_func_name(function)));
 }
 
 // Plain server code, for use inside a guard. Adds the relations that a query names to the List in `context`, and
@@ -107,6 +76,22 @@ std::optional<std::set<Oid>> tables_read_by(Oid view) {
   return tables;
 }
 
+// The tables from which the view's present rows have come. Nothing if they cannot all be told.
+std::optional<std::set<Oid>> tables_seen(Oid view, const Reads& reads) {
+  const auto relations = reads.relations();
+  if (!relations) return std::nullopt;
+  std::set<Oid> tables;
+  for (Oid relation : *relations) {
+    // A view's own query is part of the plan. A table that is gone has held only what this statement put there.
+    const char kind = PG(get_rel_relkind(relation));
+    if (relation == view || kind == RELKIND_VIEW || kind == '\0') continue;
+    auto behind = tables_read_by(relation);
+    if (!behind) return std::nullopt;
+    tables.merge(*behind);
+  }
+  return tables;
+}
+
 bool is_inner_type(Oid type) {
   return type == PG_NODE_TREEOID || type == PG_NDISTINCTOID || type == PG_DEPENDENCIESOID || type == PG_MCV_LISTOID;
 }
@@ -122,13 +107,34 @@ bool travels_as_text(Oid view) {
 
 }  // namespace
 
-bool may_send_view_rows(Oid view, const catalog::Publications& publications) {
+void Reads::note_query(const PlannedStmt* plan) {
+  has_workers_ |= plan->parallelModeNeeded;
+  for (const RangeTblEntry* entry : pg::items<RangeTblEntry>(plan->rtable))
+    if (entry->rtekind == RTE_RELATION) relations_.insert(entry->relid);
+}
+
+// A function in SQL or PL/pgSQL reads only through queries and other functions, but a parallel worker's are not seen.
+std::optional<std::set<Oid>> Reads::relations() const {
+  const Oid plpgsql = PG(get_language_oid("plpgsql", true));
+  const auto may_read_unseen = [&](Oid oid) {
+    const auto* function = pg::cached<Form_pg_proc>(PROCOID, oid);
+    if (function == nullptr) return true;
+    if (oid < FirstNormalObjectId) return PG(may_read_anything(oid, nullptr));
+    if (function->prolang == SQLlanguageId || function->prolang == plpgsql)
+      return has_workers_ && function->proparallel == PROPARALLEL_SAFE;
+    return function->prokind != PROKIND_AGGREGATE && function->provolatile != PROVOLATILE_IMMUTABLE;
+  };
+  return std::ranges::any_of(functions_, may_read_unseen) ? std::nullopt : std::optional(relations_);
+}
+
+bool may_send_view_rows(Oid view, const catalog::Publications& publications, const Reads* reads) {
   if (!sends_view_rows() || PG(get_rel_relkind(view)) != RELKIND_MATVIEW || !travels_as_text(view)) return false;
   std::vector<const catalog::Publication*> partial;
   for (const catalog::Publication& publication : publications)
     if (!publication.all_tables && publication.has_bridge()) partial.push_back(&publication);
   if (partial.empty()) return true;
-  const auto tables = tables_read_by(view);
+  auto tables = tables_read_by(view);
+  if (!tables && reads != nullptr) tables = tables_seen(view, *reads);
   return tables && std::ranges::all_of(partial, [&](const catalog::Publication* publication) {
            return std::ranges::all_of(*tables, [&](Oid table) { return carries_whole(*publication, table); });
          });

@@ -136,7 +136,7 @@ struct Operations {
   // It may drop or rename a table, a column or a value that an initial copy has yet to meet in the stream.
   Operation<bool> takes_names_away{};
 
-  // Called only while tables are being copied. Returns those whose copy has to start again, and may edit the tree.
+  // The tables whose initial copy has to start again, if one is under way.
   Operation<TableNames> conflicting_copies{};
 
   // The tables whose rows it checks or converts.

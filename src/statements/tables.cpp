@@ -151,13 +151,11 @@ TableNames checked_by_alter(const AlterTableStmt* statement) {
   return tables;
 }
 
-TableNames copies_conflicting_with_alter(AlterTableStmt* statement) {
+TableNames copies_conflicting_with_alter(const AlterTableStmt* statement) {
   TableNames tables = checked_by_alter(statement);
   for (const AlterTableCmd* command : commands_of(statement)) {
-    auto* key = AS(Constraint, command->def);
-    if (key == nullptr || key->contype != CONSTR_FOREIGN) continue;
-    key->skip_validation = true;  // The referenced rows may not be here yet, and the publisher has checked them.
-    tables.push_back(key->pktable);
+    const auto* key = AS(Constraint, command->def);
+    if (key != nullptr && key->contype == CONSTR_FOREIGN) tables.push_back(key->pktable);
   }
   return tables;
 }

@@ -74,8 +74,12 @@ void await_events(Oid subscription) {
 // The stream may still hold rows for a table that the publisher has since renamed, dropped or attached.
 void keep_tables_in_flight(const Subscription& subscription, const Followed& now, const RemoteTables& remote) {
   for (const auto& [table, state] : before_refresh) {
-    if (now.count(table) > 0 || !pg::is_table(table) || is_own(table) || state.released()) continue;
+    if (now.count(table) > 0 || !pg::is_table(table) || is_own(table)) continue;
+    // No publication lists an unlogged table, and its rows are still stale.
     const RemoteTable* there = find(remote, table);
+    if (state.released() && PG(get_rel_persistence(table)) == RELPERSISTENCE_UNLOGGED)
+      set_following(subscription.oid, table, state);
+    if (state.released()) continue;
     if (there != nullptr && now.count(pg::find_relation(there->root)) == 0) continue;
     set_following(subscription.oid, table,
                   state.state == SUBREL_STATE_READY || state.state == SUBREL_STATE_SYNCDONE

@@ -1,6 +1,7 @@
 #include "subscription/copies.hpp"
 
 #include "pg/relations.hpp"
+#include "rows/storage.hpp"
 #include "statements/operations.hpp"
 #include "subscription/commits.hpp"
 #include "subscription/publisher.hpp"
@@ -59,6 +60,11 @@ void Copies::stop(Oid table) {
 void Copies::interrupt(Oid table) {
   if (!OidIsValid(table) || pending().empty()) return;
   for (Oid member : pg::with_descendants_and_ancestors(table)) stop(member);
+}
+
+void Copies::empty(Oid table) {
+  if (rows::has_rows(table)) emptied_.push_back(table);
+  empty_only(my_subscription(), table);
 }
 
 void Copies::stop_all() {

@@ -16,6 +16,11 @@ class Copies {
   void before_statement(Node* tree);
   void restart();
 
+  bool starts_again(Oid table) const { return stopped_.contains(table); }
+
+  // Empties the table alone, for a copy to fill it again.
+  void empty(Oid table);
+
   const std::vector<Oid>& emptied() const { return emptied_; }
 
  private:

@@ -52,22 +52,23 @@ std::vector<Oid> other_followers(Oid subscription, Oid table) {
   return others;
 }
 
+void empty_only(const Subscription& subscription, Oid table) {
+  const std::string name = pg::quoted(pg::name_of(table).text());
+  if (const auto others = other_followers(subscription.oid, table); !others.empty())
+    pg::fail({.sqlstate = ERRCODE_OBJECT_IN_USE,
+              .text = "cannot replace the rows of table " + name,
+              .hint = "Take the table out of the other subscription, and copy its rows again afterwards.",
+              .detail = "The publisher sends all of its rows again, but subscription " +
+                        pg::quoted(subscription_name(others[0])) + " writes to the table too."});
+  if (PG(pg_class_aclcheck(table, subscription.owner, ACL_TRUNCATE)) != ACLCHECK_OK)
+    pg::fail({.sqlstate = ERRCODE_INSUFFICIENT_PRIVILEGE,
+              .text = "permission denied to replace the rows of table " + name,
+              .hint = "Grant TRUNCATE on it to the subscription's owner."});
+  if (pg::is_table(table)) rows::empty_table(table);
+}
+
 void empty_for(const Subscription& subscription, Oid table) {
-  const bool partitioned = PG(get_rel_relkind(table)) == RELKIND_PARTITIONED_TABLE;
-  for (Oid member : partitioned ? pg::with_descendants(table) : std::vector<Oid>{table}) {
-    const std::string name = pg::quoted(pg::name_of(member).text());
-    if (const auto others = other_followers(subscription.oid, member); !others.empty())
-      pg::fail({.sqlstate = ERRCODE_OBJECT_IN_USE,
-                .text = "cannot replace the rows of table " + name,
-                .hint = "Take the table out of the other subscription, and copy its rows again afterwards.",
-                .detail = "The publisher sends all of its rows again, but subscription " +
-                          pg::quoted(subscription_name(others[0])) + " writes to the table too."});
-    if (PG(pg_class_aclcheck(member, subscription.owner, ACL_TRUNCATE)) != ACLCHECK_OK)
-      pg::fail({.sqlstate = ERRCODE_INSUFFICIENT_PRIVILEGE,
-                .text = "permission denied to replace the rows of table " + name,
-                .hint = "Grant TRUNCATE on it to the subscription's owner."});
-    if (pg::is_table(member)) rows::empty_table(member);
-  }
+  for (Oid member : rows::with_partitions(table)) empty_only(subscription, member);
 }
 
 XLogRecPtr progress_of(Oid subscription) {

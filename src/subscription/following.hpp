@@ -23,6 +23,7 @@ struct Following {
   bool registered() const { return state != SUBREL_STATE_UNKNOWN; }
   bool released() const { return state == SUBREL_STATE_READY && position == kReleased; }
   bool active() const { return registered() && !released(); }
+  bool awaits_copy() const { return registered() && (state != SUBREL_STATE_READY || position == kCopyWanted); }
 };
 
 constexpr Following kReady{SUBREL_STATE_READY};
@@ -36,6 +37,7 @@ std::vector<Oid> other_followers(Oid subscription, Oid table);
 
 // Empties a table, and its partitions, of rows that the subscription is about to bring again.
 void empty_for(const Subscription& subscription, Oid table);
+void empty_only(const Subscription& subscription, Oid table);  // It leaves the partitions alone.
 
 // The end, in the publisher's WAL, of the last transaction that the subscription has committed.
 XLogRecPtr progress_of(Oid subscription);

@@ -1,6 +1,7 @@
 #include "subscription/own_columns.hpp"
 
 #include "catalog/keys.hpp"
+#include "dialect/dialect.hpp"
 #include "pg/columns.hpp"
 #include "pg/sql.hpp"
 #include "rows/text_form.hpp"
@@ -84,6 +85,28 @@ core::Strings sent_columns(const core::TableChange& change) {
     core::add_all(sent, list == change.column_lists.end() ? change.columns : list->second);
   }
   return sent;
+}
+
+struct SortedColumns {
+  std::vector<Column> own;
+  core::Strings unchanged;  // They are sent, with the values that they have here.
+  bool any_converted = false;
+};
+
+SortedColumns sort_columns(const core::TableChange& change, Oid table) {
+  const core::Strings sent = sent_columns(change);
+  SortedColumns sorted;
+  for (const Column& column : pg::columns_of(pg::OpenRelation(table, AccessExclusiveLock))) {
+    const std::string name = NameStr(column.attname);
+    if (column.attgenerated != '\0' || dialect::current().is_made_by_each_node(column.atttypid)) continue;
+    if (core::contains(change.changed_columns, name))
+      sorted.any_converted |= core::contains(sent, name);
+    else if (core::contains(sent, name))
+      sorted.unchanged.push_back(name);
+    else
+      sorted.own.push_back(column);
+  }
+  return sorted;
 }
 
 // The columns of a unique key that has no others than the candidates.
@@ -171,22 +194,14 @@ class KeptValues {
 
 }  // namespace
 
+core::Strings lasting_key(const core::TableChange& change, Oid table) {
+  const core::Strings unchanged = sort_columns(change, table).unchanged;
+  return unique_key(table, unchanged).value_or(unchanged);
+}
+
 void keep_own_columns(const core::TableChange& change, Oid table) {
   if (change.columns.empty() || !rows::has_rows(table)) return;  // Version 1.0 does not list the columns.
-  const core::Strings sent = sent_columns(change);
-  std::vector<Column> own;
-  core::Strings unchanged;
-  bool any_converted = false;
-  for (const Column& column : pg::columns_of(pg::OpenRelation(table, AccessExclusiveLock))) {
-    const std::string name = NameStr(column.attname);
-    if (column.attgenerated != '\0') continue;
-    if (core::contains(change.changed_columns, name))
-      any_converted |= core::contains(sent, name);
-    else if (core::contains(sent, name))
-      unchanged.push_back(name);
-    else
-      own.push_back(column);
-  }
+  const auto [own, unchanged, any_converted] = sort_columns(change, table);
   if (own.empty()) return;
   const std::optional<core::Strings> key = unique_key(table, unchanged);
   const auto kept = std::make_shared<KeptValues>(table, own, key.value_or(unchanged), key.has_value());

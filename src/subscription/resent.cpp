@@ -4,7 +4,6 @@
 #include "rows/storage.hpp"
 #include "subscription/arriving.hpp"
 #include "subscription/following.hpp"
-#include "subscription/own_columns.hpp"
 #include "subscription/window.hpp"
 
 namespace ddlrepl::subscription {
@@ -36,14 +35,19 @@ bool computes_values_itself(const std::vector<core::TableChange>& changes) {
   });
 }
 
-void before_rows_are_resent(const core::TableChange& change, Oid table) {
-  for (Oid member : rows::storing_tables(table)) keep_own_columns(change, member);
-  empty_for(my_subscription(), table);
-}
-
-void await_resent_rows(const core::TableChange&, Oid table) {
+void await_resent_rows(Oid table) {
   silence_triggers(table);
   for (Oid member : rows::storing_tables(table)) suspend_checks(member);
+}
+
+void refuse_resent_rows(Oid partition) {
+  handle_arriving_rows(partition, [partition](HeapTuple, TupleTableSlot*) -> HeapTuple {
+    pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+              .text = "rows that the publisher sends again belong in partition " +
+                      pg::quoted(pg::name_of(partition).text()) + ", which only this subscriber has",
+              .hint = "Save the rows in it that are your own, and truncate it.",
+              .detail = "The partition would hold the publisher's rows twice."});
+  });
 }
 
 void drop_resent_rows(Oid table) {

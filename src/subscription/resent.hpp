@@ -10,12 +10,12 @@ namespace ddlrepl::subscription {
 // that where it only doubts the values. It is done if replacing the rows would lose some, or is not permitted.
 bool computes_values_itself(const std::vector<core::TableChange>& changes);
 
-// Call this before the event's statement runs, if the table is here by then.
-void before_rows_are_resent(const core::TableChange& change, Oid table);
-
 // Call one of these two after the statement. The rows arrive next, until the window is closed.
-void await_resent_rows(const core::TableChange& change, Oid table);
+void await_resent_rows(Oid table);
 void drop_resent_rows(Oid table);
+
+// For a partition that has been left as it is, because the publisher has none of its name.
+void refuse_resent_rows(Oid partition);
 
 void verify_checksums(const core::RowsEnd& end);
 

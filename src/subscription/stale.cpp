@@ -5,49 +5,60 @@
 #include "rows/storage.hpp"
 #include "statements/operations.hpp"
 #include "subscription/following.hpp"
+#include "subscription/whose_rows.hpp"
 
 namespace ddlrepl::subscription {
 namespace {
 
+bool is_unlogged(Oid table) { return PG(get_rel_persistence(table)) == RELPERSISTENCE_UNLOGGED; }
+
+// The tables at the other end of its foreign keys, in either direction.
+void add_related_tables(Oid table, std::set<Oid>& tables) {
+  const pg::OpenRelation open(table, AccessShareLock);
+  for (int i = 0; open->trigdesc != nullptr && i < open->trigdesc->numtriggers; i++)
+    if (const Oid other = open->trigdesc->triggers[i].tgconstrrelid; OidIsValid(other))
+      for (Oid member : rows::storing_tables(other)) tables.insert(member);
+}
+
 // The tables whose rows a statement may check or convert.
 std::vector<Oid> tables_read_by(Node* statement) {
   const statements::Operations& operations = statements::operations_for(statement);
-  std::vector<Oid> tables;
-  for (const RangeVar* name : operations.checked_tables(statement))
-    if (const Oid top = pg::find_relation(name))
-      for (Oid member : pg::with_descendants(top)) tables.push_back(member);
+  const bool checks_keys =
+      pg::has_subcommand(statement, {AT_AlterColumnType, AT_DetachPartition, AT_DetachPartitionFinalize});
+  std::set<Oid> tables;
+  for (const RangeVar* name : operations.checked_tables(statement)) {
+    const Oid top = pg::find_relation(name);
+    if (!OidIsValid(top)) continue;
+    for (Oid member : pg::with_descendants(top)) tables.insert(member);
+    if (checks_keys) add_related_tables(top, tables);
+  }
   if (operations.may_check_any_table)
     for (const auto& [table, state] : followed_tables(my_subscription().oid))
-      if (state.released()) tables.push_back(table);
-  return tables;
+      if (state.released() && is_unlogged(table)) tables.insert(table);
+  return {tables.begin(), tables.end()};
 }
 
-bool has_stale_rows(Oid table) {
-  return PG(get_rel_persistence(table)) == RELPERSISTENCE_UNLOGGED &&
-         following(my_subscription().oid, table).released() && rows::has_rows(table);
+bool has_only_stale_rows(Oid table) {
+  return following(my_subscription().oid, table).released() && rows::has_rows(table) && !has_rows_written_since(table);
 }
 
-// A constraint's error names its table; a conversion's does not.
+// A constraint's error names its table. That of a conversion or of a user's function does not.
 bool may_be_caused_by(const ErrorData& error, Oid table) {
-  if (error.table_name != nullptr)
-    return ERRCODE_TO_CATEGORY(error.sqlerrcode) == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION &&
-           pg::find_relation({pg::str(error.schema_name), error.table_name}) == table;
+  if (error.table_name != nullptr) return pg::find_relation({pg::str(error.schema_name), error.table_name}) == table;
   const int category = ERRCODE_TO_CATEGORY(error.sqlerrcode);
-  return category == ERRCODE_DATA_EXCEPTION || category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION;
+  return category != ERRCODE_OPERATOR_INTERVENTION && category != ERRCODE_TRANSACTION_ROLLBACK &&
+         category != ERRCODE_INSUFFICIENT_RESOURCES && category != ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE &&
+         category != ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION;
 }
 
-}  // namespace
-
-void run_past_stale_rows(Node* statement, const std::function<void(Node*)>& run) {
-  std::vector<Oid> stale;
-  for (Oid table : tables_read_by(statement))
-    if (has_stale_rows(table)) stale.push_back(table);
+// `attempt` is told whether it is the last.
+void attempt_past(std::vector<Oid> stale, const std::function<void(bool is_last)>& attempt) {
+  std::erase_if(stale, std::not_fn(is_unlogged));
   while (!stale.empty()) {
     try {
-      return pg::in_subtransaction([&] { run(static_cast<Node*>(PG(copyObjectImpl(statement)))); });
+      return pg::in_subtransaction([&] { attempt(false); });
     } catch (const pg::Error& error) {
-      const auto cause =
-          std::find_if(stale.begin(), stale.end(), [&](Oid table) { return may_be_caused_by(error.data(), table); });
+      const auto cause = std::ranges::find_if(stale, [&](Oid table) { return may_be_caused_by(error.data(), table); });
       if (cause == stale.end()) throw;
       pg::report(WARNING,
                  {.sqlstate = ERRCODE_WARNING,
@@ -59,7 +70,25 @@ void run_past_stale_rows(Node* statement, const std::function<void(Node*)>& run)
       stale.erase(cause);
     }
   }
-  run(statement);
+  attempt(true);
+}
+
+std::vector<Oid> stale_among(std::vector<Oid> tables) {
+  std::erase_if(tables, std::not_fn(has_only_stale_rows));
+  return tables;
+}
+
+}  // namespace
+
+void run_past_stale_rows(const std::vector<Oid>& tables, const std::function<void()>& run) {
+  attempt_past(stale_among(tables), [&](bool) { run(); });
+}
+
+void run_past_stale_rows(Node* statement, const std::function<void(Node*)>& run) {
+  const std::vector<Oid> stale = stale_among(tables_read_by(statement));
+  attempt_past(stale,
+               [&](bool is_last) { run(is_last ? statement : static_cast<Node*>(PG(copyObjectImpl(statement)))); });
+  for (Oid table : stale) mark_stale(table);  // Rows that the statement has rewritten must not look like new ones.
 }
 
 }  // namespace ddlrepl::subscription

@@ -6,7 +6,10 @@
 
 namespace ddlrepl::subscription {
 
-// Calls `run` with the statement. If stale rows make that fail, empties their table and calls it again.
+// If stale rows of one of these tables make `run` fail, this empties that table and calls it again.
+void run_past_stale_rows(const std::vector<Oid>& tables, const std::function<void()>& run);
+
+// The same for the tables whose rows a statement may read. `run` is called with the statement.
 void run_past_stale_rows(Node* statement, const std::function<void(Node*)>& run);
 
 }  // namespace ddlrepl::subscription

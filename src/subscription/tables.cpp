@@ -9,6 +9,8 @@
 #include "rows/storage.hpp"
 #include "store/extension.hpp"
 #include "subscription/commits.hpp"
+#include "subscription/own_columns.hpp"
+#include "subscription/own_rows.hpp"
 #include "subscription/peers.hpp"
 #include "subscription/resent.hpp"
 
@@ -27,11 +29,16 @@ Oid find_before(const core::TableChange& table) {
   return OidIsValid(in_place) ? in_place : moved;
 }
 
-// Whether the table's rows came, or once came, through this subscription.
-bool has_my_rows(Oid table) {
-  const std::vector<Oid> family = pg::with_descendants_and_ancestors(table);
-  return std::any_of(family.begin(), family.end(),
-                     [](Oid member) { return following(my_subscription().oid, member).registered(); });
+// A parallel worker fails on a row for a table that is not ready, and its transaction may bring some.
+void start_copy_of(Oid table) {
+  if (pg::compat::is_parallel_apply_worker())
+    copy_at_commit(table);
+  else
+    set_following(my_subscription().oid, table, {SUBREL_STATE_INIT});
+}
+
+bool is_table_object(const core::Object& object, core::Action action) {
+  return object.action == action && object.type == "table";
 }
 
 bool may_change_identity(Oid table) {
@@ -80,7 +87,7 @@ std::vector<core::Command> Tables::definitions() {
 }
 
 void Tables::require_no_strange_rows(const core::TableChange& table, Oid oid) const {
-  if (has_my_rows(oid) || !rows::has_rows(oid)) return;
+  if (whose_before(table) != Rows::own || std::ranges::none_of(publishers_part(oid), rows::has_rows)) return;
   pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
             .text = "table " + pg::quoted(pg::name_of(oid).text()) +
                     " is entering the subscription, and already has rows here",
@@ -89,17 +96,117 @@ void Tables::require_no_strange_rows(const core::TableChange& table, Oid oid) co
                                                    : "Truncate it or drop it."});
 }
 
-void Tables::before_statement() {
+// IF NOT EXISTS has found a table here, such as one whose DROP was skipped, and the publisher's is new and empty.
+void Tables::require_no_old_rows(const core::TableChange& table, Oid oid) const {
+  const auto is_this_one = [&](const core::Object& object) {
+    return is_table_object(object, core::Action::created) &&
+           core::QualifiedName{object.schema, object.table} == table.name;
+  };
+  if (approved_ || !before_.contains(&table) || !concerns_me(table) || context_.as<core::SchemaChange>() == nullptr ||
+      std::ranges::none_of(context_.objects(), is_this_one))
+    return;
+  const auto has_old_rows = [](Oid member) {
+    const auto is_shared = [](Oid one) { return !other_followers(my_subscription().oid, one).empty(); };
+    return std::ranges::none_of(pg::with_ancestors(member), is_shared) && rows::has_rows(member);
+  };
+  if (std::ranges::any_of(rows::storing_tables(oid), has_old_rows))
+    pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+              .text = "table " + pg::quoted(table.name.text()) + " is new on the publisher, and already has rows here",
+              .hint = "Rename, truncate or drop it here, or keep its rows with ddlrepl.approve."});
+}
+
+// The rows of a partition that come under its root's name can replace the old ones only in a partition of its name.
+void Tables::require_resent_tables() const {
+  const auto is_named_by_rows = [&](const core::TableChange& table) {
+    return table.resent && core::overlap(table.published_by, publications_);
+  };
+  if (std::ranges::any_of(context_.tables(), is_named_by_rows)) return;
+  for (const core::TableChange& table : context_.tables())
+    if (gets_rows(table) && !OidIsValid(find_table(table.name)))
+      pg::fail({.sqlstate = ERRCODE_UNDEFINED_TABLE,
+                .text = "cannot replace the rows of partition " + pg::quoted(table.name.text()) +
+                        ", which does not exist on this subscriber",
+                .hint = "Delete the rows that belong to its bounds yourself, and then skip the event."});
+}
+
+Rows Tables::whose(Oid table) const {
+  const Rows rows = whose_rows(table);
+  const auto starts_again = [&](Oid member) { return copies_.starts_again(member); };
+  return rows == Rows::publishers && std::ranges::any_of(pg::with_ancestors(table), starts_again) ? Rows::uncopied
+                                                                                                  : rows;
+}
+
+Rows Tables::whose_before(const core::TableChange& table) const {
+  const auto found = before_.find(&table);
+  return found == before_.end() ? Rows::own : found->second;
+}
+
+// The table, with those of its partitions that may hold the publisher's rows. An event that lists any partitions lists
+// all that the publisher has, so the others are this node's own, unless the table is partitioned in another way here.
+std::vector<Oid> Tables::publishers_part(Oid table) const {
+  const std::vector<Oid> family = rows::with_partitions(table);
+  const auto is_listed = [&](Oid member) { return listed_.contains(member); };
+  const auto is_whole = [&](Oid member) {
+    const std::vector<Oid> below = rows::with_partitions(member);
+    return std::none_of(below.begin() + 1, below.end(), is_listed);
+  };
+  if (lacks_listed_ || is_whole(table)) return family;
+  std::set<Oid> part;
+  for (Oid member : family)
+    if (is_listed(member))
+      for (Oid one : is_whole(member) ? rows::with_partitions(member) : std::vector{member}) part.insert(one);
+  return {part.begin(), part.end()};
+}
+
+// Empties a table whose rows are sent again.
+void Tables::make_room(const core::TableChange& table, Oid oid, std::set<Oid>& emptied) const {
+  const bool after_script = context_.as<core::ScriptEnd>() != nullptr;
+  // ddlrepl.resync is there to replace rows, and so is the end of a script that has just filled a new table.
+  const bool may_replace = context_.as<core::TableUpdate>() != nullptr || table.columns.empty() || is_entering(table) ||
+                           whose_before(table) == Rows::stale || (after_script && whose_before(table) == Rows::own);
+  // A script or a translation does not say which values it has changed.
+  const bool only_counts = after_script || context_.translation;
+  for (Oid member : publishers_part(oid)) {
+    if ((member != oid && listed_.contains(member)) || !emptied.insert(member).second) continue;
+    keep_own_columns(table, member);
+    if (!may_replace) expect_rows_back(member, only_counts ? core::Strings() : lasting_key(table, member));
+    empty_only(my_subscription(), member);
+  }
+}
+
+void Tables::before_statement(bool approved) {
+  approved_ = approved;
   computes_values_ = computes_values_itself(context_.tables());
+  std::vector<std::pair<const core::TableChange*, Oid>> present;
   for (const core::TableChange& table : context_.tables()) {
     const Oid oid = find_before(table);
-    if (OidIsValid(oid) && table.identity_released && may_change_identity(oid)) catalog::release_identity_index(oid);
-    if (!OidIsValid(oid) || (table.join == core::Join::copy && following(my_subscription().oid, oid).active()))
-      continue;
-    copies_.interrupt(oid);
-    if (is_entering(table)) require_no_strange_rows(table, oid);
-    if (gets_rows(table)) before_rows_are_resent(table, oid);
+    if (concerns_me(table) && (table.resent || table.join != core::Join::unchanged)) {
+      listed_.insert(oid);
+      lacks_listed_ |= !OidIsValid(oid) && !is_entering(table);
+    }
+    if (!OidIsValid(oid)) continue;
+    if (table.identity_released && may_change_identity(oid)) catalog::release_identity_index(oid);
+    const bool has_joined = table.join == core::Join::copy && following(my_subscription().oid, oid).active();
+    if (!has_joined) {
+      copies_.interrupt(oid);
+      present.emplace_back(&table, oid);
+    }
+    before_[&table] = whose(oid);
   }
+  std::set<Oid> emptied;
+  for (const auto& [table, oid] : present) {
+    if (is_entering(*table)) require_no_strange_rows(*table, oid);
+    if (!approved && listed_.contains(oid) && whose_before(*table) == Rows::stale)
+      for (Oid member : publishers_part(oid))
+        if (has_rows_written_since(member))
+          refuse_loss_of_rows(member,
+                              "The table gets the publisher's rows again, and has been written to since it last did.");
+    if (gets_rows(*table)) make_room(*table, oid, emptied);
+  }
+  for (const auto& [table, oid] : present)
+    if (gets_rows(*table))
+      for (Oid member : rows::storing_tables(oid))
+        if (emptied.insert(member).second && rows::has_rows(member)) refuse_resent_rows(member);
 }
 
 // While it was out of scope, the table has missed its DDL.
@@ -127,42 +234,86 @@ void Tables::check_overlap(const core::TableChange& table, Oid oid) const {
                "Two subscriptions are not in order with each other, so rows could arrive twice or before their DDL."});
 }
 
+void Tables::leave(const core::TableChange& table, Oid oid) const {
+  if (whose_before(table) == Rows::own || following(my_subscription().oid, oid).released()) return;
+  if (table.rows_left && rows::count_rows(oid) > *table.rows_left)
+    set_following(my_subscription().oid, oid, {});  // Nothing tells the stale rows from this node's own.
+  else
+    mark_stale(oid);
+}
+
+// The table's rows come under another name from now on. A copy of its root brings all of them, and no other copy can.
+void Tables::join_through_root(const core::TableChange& table, Oid oid) {
+  const Subscription& subscription = my_subscription();
+  if (following(subscription.oid, oid).released() || copies_.starts_again(oid))
+    set_following(subscription.oid, oid, {});
+  Oid root = InvalidOid;
+  for (Oid ancestor : pg::ancestors_of(oid))
+    if (following(subscription.oid, ancestor).active()) root = ancestor;
+  if (!OidIsValid(root)) return;
+  if (whose(root) == Rows::uncopied) {
+    if (whose_before(table) == Rows::publishers || whose_before(table) == Rows::stale)
+      for (Oid member : publishers_part(oid)) copies_.empty(member);
+  } else if (whose_before(table) == Rows::uncopied && !table.resent) {
+    if (!approved_ && rows::stores_rows(root))
+      pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                .text = "table " + pg::quoted(pg::name_of(root).text()) + " has to be emptied and copied again",
+                .hint = "Save any rows in it that only this subscriber has, and then call ddlrepl.approve.",
+                .detail = "The rows of " + pg::quoted(table.name.text()) +
+                          " come under its name from now on, and have not been copied yet."});
+    for (Oid member : rows::with_partitions(root)) copies_.empty(member);
+    start_copy_of(root);
+  }
+}
+
 void Tables::join(const core::TableChange& table, Oid oid) {
+  if (!concerns_me(table)) return leave(table, oid);
+  if (!core::overlap(table.published_by, publications_)) return join_through_root(table, oid);
   const Subscription& subscription = my_subscription();
   const Following now = following(subscription.oid, oid);
-  if (!concerns_me(table)) {
-    if (now.registered()) set_following(subscription.oid, oid, {SUBREL_STATE_READY, kReleased});
-    return;
-  }
-  if (now.active()) return;
+  // It has left a partitioned table whose copy was to bring its rows.
+  const bool missed_copy = whose_before(table) == Rows::uncopied && !table.resent && !now.awaits_copy() &&
+                           !copies_.starts_again(oid) && table.join == core::Join::follow && !table.was;
+  if (now.active() && !missed_copy) return;
   const bool stale = now.released() && !table.resent;
-  if (!core::overlap(table.published_by, publications_)) {
-    if (now.released()) set_following(subscription.oid, oid, {});
-    return;
-  }
   // A table that only moved, and that the DBA never had the subscription follow.
   if (table.was && !table.resent && !stale) return;
   check_overlap(table, oid);
-  const bool copy = stale || (table.join == core::Join::copy && is_entering(table));
-  if (copy) empty_for(subscription, oid);
-  // A parallel worker fails on a row for a table that is not ready, and its transaction may bring some.
-  if (copy && pg::compat::is_parallel_apply_worker())
-    copy_at_commit(oid);
+  const bool replaces = stale || (table.join == core::Join::copy && is_entering(table));
+  if (replaces)
+    for (Oid member : publishers_part(oid)) empty_only(subscription, member);
+  if (replaces || missed_copy)
+    start_copy_of(oid);
   else
-    set_following(subscription.oid, oid, copy ? Following{SUBREL_STATE_INIT} : kReady);
+    set_following(subscription.oid, oid, kReady);
   if (catalog::any_captures(*catalog::publications())) follow_from_peers(oid);
 }
 
+// A table that has outlasted the publisher's DROP is this node's own from now on.
+void Tables::let_go_of_kept_tables() {
+  for (const core::Object& object : context_.objects()) {
+    const Oid kept =
+        is_table_object(object, core::Action::dropped) ? find_table({object.schema, object.table}) : InvalidOid;
+    if (!OidIsValid(kept)) continue;
+    copies_.interrupt(kept);
+    for (Oid member : rows::with_partitions(kept))
+      if (following(my_subscription().oid, member).registered()) set_following(my_subscription().oid, member, {});
+  }
+}
+
 void Tables::after_statement(bool check_definitions) {
+  let_go_of_kept_tables();
+  if (check_definitions) require_resent_tables();
   for (const core::TableChange& table : context_.tables()) {
     const Oid oid = find_table(table.name);
     if (!OidIsValid(oid)) continue;
     if (check_definitions && is_entering(table) && created_.count(&table) == 0 &&
         !following(my_subscription().oid, oid).active())
       check_definition(table, oid);
+    if (check_definitions) require_no_old_rows(table, oid);
     if (table.join != core::Join::unchanged || gets_rows(table)) join(table, oid);
     if (may_change_identity(oid)) catalog::apply_identity(oid, table.identity, table.identity_index);
-    if (gets_rows(table)) await_resent_rows(table, oid);
+    if (gets_rows(table)) await_resent_rows(oid);
     if (computes_values_ && table.resent && concerns_me(table)) drop_resent_rows(oid);
   }
 }

@@ -26,6 +26,7 @@ namespace {
 struct Closing {
   SubTransactionId since;
   std::function<void()> action;
+  std::function<void(bool approved)> check{};
 };
 
 std::vector<Closing>& closings() {
@@ -113,6 +114,16 @@ void suspend_checks_of(Oid table, Oid domain) {
 void when_window_closes(std::function<void()> action) {
   pg::listen(pg::Phase::window, {.transaction = on_transaction, .subtransaction_abort = on_subtransaction_abort});
   closings().push_back({GetCurrentSubTransactionId(), std::move(action)});
+}
+
+void when_rows_have_arrived(std::function<void(bool approved)> check) {
+  when_window_closes([] {});
+  closings().back().check = std::move(check);
+}
+
+void check_arrived_rows(bool approved) {
+  for (const Closing& closing : std::vector(closings()))
+    if (closing.check) closing.check(approved);
 }
 
 void silence_triggers(Oid table) {

@@ -9,6 +9,10 @@ namespace ddlrepl::subscription {
 // The actions run in reverse order. A rollback drops those whose changes it undoes.
 void when_window_closes(std::function<void()> action);
 
+// Runs at the event that ends the rows. `approved` says that the DBA has approved that event.
+void when_rows_have_arrived(std::function<void(bool approved)> check);
+void check_arrived_rows(bool approved);
+
 // Rows that are sent again are no news: no user's trigger may fire for them.
 void silence_triggers(Oid table);
 

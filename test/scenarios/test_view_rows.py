@@ -2,6 +2,7 @@
 
 import pytest
 
+from command import clone, skip_unless_clonable
 from harness.cases import scripts
 
 FILLED = "CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t SELECT g, g FROM generate_series(1, 50) g;"
@@ -65,40 +66,54 @@ def test_refresh_does_not_see_a_row_that_commits_before_it(pair):
     assert has_same_view(pair)
 
 
-def test_subscriber_fills_the_view_itself_when_told_to(pair):
-    pair.pub.sql(FILLED + "SET ddlrepl.send_view_rows = off;" + VIEW)
+def test_subscriber_that_fills_the_view_itself_stops_if_it_gets_other_rows(pair):
+    pair.pub.sql(FILLED + "SET ddlrepl.send_view_rows = off; CREATE MATERIALIZED VIEW same AS TABLE t;" + VIEW)
+    pair.sub.query("SELECT ddlrepl.approve(%s)", pair.blocked('"public.m" would have other rows').event_id)
+    pair.catch_up(patient=True)
     assert not has_same_view(pair)
-    assert pair.sub.value("SELECT count(*) FROM m") == 50
+    assert pair.sub.query("SELECT (SELECT count(*) FROM same), count(*) FROM m") == [(50, 50)]
 
 
+@pytest.mark.versions
 @pytest.mark.parametrize(
     "source, is_sent",
     [
         ("s.t", True),
         ("s.over_t", True),
+        ("s.t WHERE s.peek('s.over_t') > 0", True),
         ("hidden", False),
         ("s.t WHERE id IN (SELECT id FROM hidden)", False),
         ("s.over_hidden", False),
-        ("s.t WHERE s.peek() > 0", False),
+        ("s.t WHERE s.peek('s.over_hidden') >= 0", False),
+        ("s.t WHERE s.peek('pg_authid') > 0", False),
+        ("s.t WHERE s.peek('pg_ls_dir(''.'')') > 0", False),
         ("s.t WHERE query_to_xml('TABLE hidden', true, true, '') IS NOT NULL", False),
     ],
 )
+@pytest.mark.once
 def test_rows_are_sent_only_if_they_come_from_published_tables(lab, source, is_sent):
     pair = lab.pair("CREATE SCHEMA s; CREATE TABLE hidden AS SELECT 1 AS id", "", "schemas => '{s}'")
     pair.pub.sql(
         f"""CREATE TABLE s.t AS SELECT 1 AS id; CREATE VIEW s.over_t AS TABLE s.t;
-            CREATE VIEW s.over_hidden AS TABLE hidden; CREATE FUNCTION s.peek() RETURNS int IMMUTABLE RETURN 1;
-            CREATE MATERIALIZED VIEW s.m AS SELECT random() FROM {source}"""
+            CREATE VIEW s.over_hidden AS TABLE hidden;
+            CREATE FUNCTION s.peek(text, OUT n int) LANGUAGE plpgsql
+              AS 'BEGIN EXECUTE ''SELECT count(*) FROM '' || $1 INTO n; END';
+            CREATE MATERIALIZED VIEW s.m AS SELECT 1 AS id, random() FROM {source}"""
     )
+    if not is_sent:
+        pair.blocked("would have other rows")
+        return
+    pair.pub.sql("CREATE UNIQUE INDEX ON s.m (id); REFRESH MATERIALIZED VIEW CONCURRENTLY s.m")
     pair.catch_up()
-    assert (pair.sub.query("TABLE s.m") == pair.pub.query("TABLE s.m")) == is_sent
+    assert pair.sub.query("TABLE s.m") == pair.pub.query("TABLE s.m")
 
 
 @pytest.mark.since(15)
 def test_rows_behind_a_row_filter_are_not_sent(lab):
     pair = lab.pair("CREATE SCHEMA s; CREATE TABLE t (id int PRIMARY KEY)", "FOR TABLE t WHERE (id > 1)", "'{s}'")
     pair.pub.sql("INSERT INTO t VALUES (1), (2); CREATE MATERIALIZED VIEW s.m AS TABLE t")
-    pair.catch_up()
+    pair.sub.query("SELECT ddlrepl.approve(%s)", pair.blocked("would have other rows").event_id)
+    pair.catch_up(patient=True)
     assert pair.sub.column("TABLE s.m") == [2]
 
 
@@ -114,3 +129,20 @@ def test_rows_of_a_skipped_statement_are_dropped(pair):
     pair.sub.query("SELECT ddlrepl.skip(%s)", pair.blocked('"m" already exists').event_id)
     pair.catch_up(patient=True)
     assert pair.sub.column("TABLE m") == ["own"]
+
+
+@pytest.mark.versions
+def test_clone_of_a_partial_scope_fills_no_view_with_other_rows(lab):
+    skip_unless_clonable(lab)
+    pair = lab.link()
+    pair.pub.sql(
+        f"""{FILLED} {VIEW} CREATE SCHEMA hidden; CREATE TABLE hidden.t AS TABLE t;
+            CREATE FUNCTION one() RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN 1; END';
+            CREATE MATERIALIZED VIEW alike AS SELECT one(); CREATE MATERIALIZED VIEW secret AS TABLE hidden.t;
+            CREATE MATERIALIZED VIEW databases AS SELECT oid FROM pg_database"""
+    )
+    pair.publish("", "schemas => '{public}'")
+    warnings = clone(pair).stderr
+    assert has_same_view(pair) and pair.sub.column("TABLE alike") == [1]
+    unpopulated = pair.sub.column("SELECT matviewname FROM pg_matviews WHERE NOT ispopulated ORDER BY 1")
+    assert unpopulated == ["databases", "secret"] and "public.secret is not populated" in warnings

@@ -36,6 +36,16 @@ void set_sequences(const CloneSource& source, Connection& subscriber) {
   }
 }
 
+// No statement stops half way through a detach. Touching pg_class makes other sessions read the partitions again.
+void begin_detaches(const CloneSource& source, Connection& subscriber) {
+  if (source.pending_detaches.empty()) return;
+  subscriber.query(R"(
+    WITH pending AS (UPDATE pg_inherits SET inhdetachpending = true
+                     WHERE inhrelid IN (SELECT to_regclass(unnest($1::text[]))) RETURNING inhrelid, inhparent)
+    UPDATE pg_class SET relname = relname FROM pending WHERE oid IN (inhrelid, inhparent))",
+                   {array_of(source.pending_detaches)});
+}
+
 }  // namespace
 
 long long restore(CloneSource& source, const Endpoint& publisher, const Endpoint& subscriber, int jobs,
@@ -130,6 +140,7 @@ long long restore(CloneSource& source, const Endpoint& publisher, const Endpoint
 
   progress.stage("creating indexes, constraints and triggers");
   run(contents, post_data);
+  begin_detaches(source, connection);
   set_sequences(source, connection);
   return rows;
 }

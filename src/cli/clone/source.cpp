@@ -160,6 +160,9 @@ void fill(CloneSource& source, const Endpoint& publisher, Connection& subscriber
   }
   choose_contents(snapshot, source);
   read_what_the_dump_omits(snapshot, source);
+  source.pending_detaches = snapshot.column("SELECT inhrelid::regclass FROM pg_inherits WHERE inhdetachpending");
+  // Their rows come under their own names by now, although a publication by the root does not list them.
+  if (source.scope.everything) core::add_all(source.scope.published, source.pending_detaches);
   // A Babelfish server gets its database from its initialization, and its roles from its own pg_dumpall.
   if (options.create && !source.babelfish) {
     MirrorScript roles = add_roles(snapshot, subscriber, source.mappings);

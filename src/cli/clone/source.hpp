@@ -42,6 +42,7 @@ struct CloneSource {
   std::map<std::uint32_t, InstalledExtension> extensions;
   std::map<std::uint32_t, MisorderedChild> misordered_children;
   std::set<ObjectId> unvalidated_checks;
+  Strings pending_detaches;                  // partitions that the dump attaches like any other
   std::vector<PublishedTable> filled_views;  // materialized views that are populated
   std::vector<ResultRow> row_type_grants;    // type, SQL
   std::vector<ResultRow> suspended;  // table, and SQL that gives a trigger or job the state that it has upstream

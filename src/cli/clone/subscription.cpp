@@ -78,7 +78,9 @@ void start_subscription(Connection& subscriber, const std::string& name, const S
 void subscribe(CloneSource& source, const Endpoint& publisher, Connection& subscriber, const CommandOptions& options) {
   subscriber.query("BEGIN");
   const std::string unmute = mute_event_triggers(subscriber);
-  for (Problem& warning : refresh_remaining_views(subscriber, source.contents, source.filled_views)) {
+  Connection origin = publisher.connect();
+  for (Problem& warning :
+       fill_remaining_views(origin, subscriber, source.scope, source.contents, source.filled_views)) {
     source.warnings.push_back(std::move(warning));
   }
   for (const ResultRow& suspended : source.suspended) {
