@@ -1,9 +1,7 @@
 #include "core/failure.hpp"
 
 #include <algorithm>
-
-#include "core/cbor.hpp"
-#include "core/json_fields.hpp"
+#include <nlohmann/json.hpp>
 
 namespace ddlrepl::core {
 namespace {
@@ -27,37 +25,11 @@ bool has_calmed(const WorkerState& worker, std::int64_t errors) {
 
 }  // namespace
 
-template <class V>
-void fields(V& v, Failure& failure) {
-  v("progress", failure.progress);
-  v("received", failure.received);
-  v("since", failure.since);
-  v("last_at", failure.last_at);
-  v("patience", failure.patience);
-  v("event_id", failure.event_id);
-  v("origin", failure.origin);
-  v("ddl_text", failure.ddl_text);
-  v("error", failure.error);
-  v("hint", failure.hint);
-  v("rule", failure.rule);
-}
-
-template <class V>
-void fields(V& v, Tally& tally) {
-  v("errors", tally.errors);
-  v("progress", tally.progress);
-  v("unresolved", tally.unresolved);
-  v("since", tally.since);
-  v("last_at", tally.last_at);
-}
-
-template <class V>
-void fields(V& v, SlotLook& look) {
-  v("at", look.at);
-  v("answered", look.answered);
-  v("error", look.error);
-  v("hint", look.hint);
-}
+// A file that an earlier version wrote lacks some of the fields.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Failure, progress, received, since, last_at, patience, event_id, origin,
+                                                ddl_text, error, hint, rule)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tally, errors, progress, unresolved, since, last_at)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SlotLook, at, answered, error, hint)
 
 Failure following_on(FailureKind kind, const std::optional<Failure>& before, Failure failure, std::int64_t age) {
   const bool again = before && repeats(kind, *before, failure);
@@ -101,14 +73,16 @@ Tally recount(const std::optional<Tally>& before, std::int64_t errors, const Wor
 
 template <class Record>
 std::string pack(const Record& record) {
-  return to_cbor(json::write(record));
+  std::string bytes;
+  nlohmann::json::to_cbor(record, bytes);  // Unlike JSON's, its strings need not be UTF-8.
+  return bytes;
 }
 
 template <class Record>
 std::optional<Record> unpack(const std::string& bytes) {
   try {
-    return json::read<Record>(from_cbor(bytes), "record");
-  } catch (const Malformed&) {
+    return nlohmann::json::from_cbor(bytes).get<Record>();
+  } catch (const nlohmann::json::exception&) {
     return std::nullopt;
   }
 }

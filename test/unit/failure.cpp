@@ -62,7 +62,7 @@ TEST_CASE("records keep the whole range of their numbers, and their booleans") {
   CHECK(unpack<SlotLook>(pack(SlotLook{.answered = true})).value().answered);
 }
 
-TEST_CASE("records that another writer of CBOR has made are read, as earlier versions wrote them") {
+TEST_CASE("a failure that lacks some fields is read, as earlier versions wrote it") {
   for (const std::size_t size : {0, 23, 24, 255, 256, 65535, 65536}) {
     std::string bytes;
     nlohmann::json::to_cbor({{"error", std::string(size, 'x')},

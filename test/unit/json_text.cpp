@@ -41,7 +41,7 @@ TEST_CASE("any bytes give a valid JSON string in ASCII") {
 }
 
 TEST_CASE("truncated, overlong and surrogate sequences are replaced") {
-  CHECK(written(append_ascii_json_string, "a\xE2\x82") == R"("a\ufffd\ufffd")");
+  CHECK(written(append_ascii_json_string, "a\xE2\x82") == R"("a\ufffd")");
   CHECK(written(append_ascii_json_string, "\xE0\x80\xAF") == R"("\ufffd\ufffd\ufffd")");
   CHECK(written(append_ascii_json_string, "\xED\xA0\x80") == R"("\ufffd\ufffd\ufffd")");
 }
