@@ -222,9 +222,7 @@ NamedObject Reader::object(const ObjectAddress& address) {
 // The extension declares no SQL function for this. A test does, to compare this reader with that of the command.
 SQL_FUNCTION(ddlrepl_read_object) {
   const NamedObject object = Reader(core::kForAll).object({PG_GETARG_OID(0), PG_GETARG_OID(1), PG_GETARG_INT32(2)});
-  core::Json json;
-  core::json::Writer::write(json, object.properties);
-  return pg::to_jsonb(json);
+  return pg::to_jsonb(core::json::write(object.properties));
 }
 
 }  // namespace ddlrepl::catalog

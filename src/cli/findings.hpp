@@ -10,12 +10,23 @@ namespace ddlrepl::cli {
 
 // An error would make clone or switchover fail. A warning is about something that will not follow, or will be slow.
 enum class Severity { error, warning };
+inline const char* to_string(Severity severity) { return severity == Severity::error ? "error" : "warning"; }
 
 struct Finding {
   Severity severity;
   std::string topic;
   Problem problem;
 };
+
+// Its form under --json.
+template <class V>
+void fields(V& v, Finding& finding) {
+  v.required("severity", to_string(finding.severity));
+  v.required("topic", finding.topic);
+  v.required("message", finding.problem.text);
+  v.required("detail", finding.problem.detail);
+  v.required("hint", finding.problem.hint);
+}
 
 class Findings {
  public:

@@ -1,4 +1,4 @@
-// A JSON tree. Its strings are in the database's encoding, so it is converted to and from jsonb and never to text.
+// A JSON tree. In the server, its strings are in the database's encoding.
 #pragma once
 
 #include <cstdint>

@@ -30,6 +30,11 @@ class Writer {
  public:
   static constexpr bool kReads = false;
 
+  explicit Writer(Json& object) : object_(object) {
+    object_.type = Type::object;
+    object_.items.reserve(kUsualFields);
+  }
+
   template <class T>
   static void write(Json& to, const T& value) {
     if constexpr (std::is_same_v<T, Json>) {
@@ -40,7 +45,7 @@ class Writer {
     } else if constexpr (std::is_integral_v<T>) {
       to.type = std::is_same_v<T, bool> ? Type::boolean : Type::integer;
       to.number = value;
-    } else if constexpr (std::is_same_v<T, std::string>) {
+    } else if constexpr (std::is_convertible_v<T, std::string_view>) {
       to.type = Type::string;
       to.text = value;
     } else if constexpr (is_a<T, std::optional>) {
@@ -79,12 +84,6 @@ class Writer {
 
  private:
   static constexpr std::size_t kUsualFields = 6;
-
-  explicit Writer(Json& object) : object_(object) {
-    object_.type = Type::object;
-    object_.items.reserve(kUsualFields);
-  }
-
   Json& object_;
 };
 

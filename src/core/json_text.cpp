@@ -50,4 +50,25 @@ void append_ascii_json_string(std::string& out, std::string_view text) {
   out += nlohmann::json(text).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
 }
 
+void append_json(std::string& out, const Json& tree, const JsonStyle& style) {
+  using Type = Json::Type;
+  if (tree.type == Type::string) return style.append_string(out, tree.text);
+  if (tree.type == Type::array || tree.type == Type::object) {
+    out += tree.type == Type::array ? '[' : '{';
+    for (const Json& item : tree.items) {
+      if (&item != &tree.items.front()) out.append(",").append(style.space);
+      if (tree.type == Type::object) {
+        style.append_string(out, item.key);
+        out.append(":").append(style.space);
+      }
+      append_json(out, item, style);
+    }
+    out += tree.type == Type::array ? ']' : '}';
+  } else if (tree.type == Type::boolean) {
+    out += tree.number != 0 ? "true" : "false";
+  } else {
+    out += tree.type == Type::integer ? std::to_string(tree.number) : "null";
+  }
+}
+
 }  // namespace ddlrepl::core

@@ -36,7 +36,7 @@ class Decoder {
 
   void begin(const ReorderBufferTXN* transaction) {
     stamp_.clear();
-    if (options_.include_xids) stamp_ = ",\"xid\":" + std::to_string(transaction->xid);
+    if (options_.include_xids) append_member(stamp_, "xid", transaction->xid);
     if (options_.include_timestamp)
       append_member(stamp_, "timestamp", PG(timestamptz_to_str(pg::compat::commit_time(transaction))));
     transaction_ = transaction;

@@ -48,47 +48,40 @@ bool is_wanted(const core::Event& event, const Options& options) {
          std::ranges::any_of(objects, [&](const core::Object& object) { return is_wanted(event, object, options); });
 }
 
-void append_context(std::string& out, const core::Event& event) {
-  out += ",\"context\":{\"dialect\":";
-  append_string(out, core::to_string(event.dialect));
-  append_member(out, "role_name", event.role_name);
-  append_member(out, "search_path", event.search_path);
-  if (event.logical_database) append_member(out, "logical_database", *event.logical_database);
-  if (event.physical_schema) append_member(out, "physical_schema", *event.physical_schema);
-  out += ",\"settings\":{";
-  for (const auto& [name, value] : event.context.settings) {
-    if (out.back() != '{') out += ',';
-    append_string(out, name);
-    out += ':';
-    append_string(out, value);
-  }
-  out += "}}";
+core::Json context_of(const core::Event& event) {
+  core::Json context;
+  core::json::Writer v(context);
+  v.required("dialect", core::to_string(event.dialect));
+  v.required("role_name", event.role_name);
+  v.required("search_path", event.search_path);
+  v("logical_database", event.logical_database);
+  v("physical_schema", event.physical_schema);
+  v.required("settings", event.context.settings);
+  return context;
 }
 
-void append_objects(std::string& out, const std::vector<core::Object>& objects) {
-  out += ",\"objects\":[";
-  for (const core::Object& object : objects) {
-    if (out.back() != '[') out += ',';
-    out += "{\"action\":";
-    append_string(out, core::to_string(object.action));
-    append_member(out, "type", object.type);
-    append_member(out, "identity", object.identity);
-    if (!object.schema.empty()) append_member(out, "schema", object.schema);
-    if (!object.table.empty()) append_member(out, "table", object.table);
-    out += '}';
+std::vector<core::Json> objects_of(const core::Event& event) {
+  std::vector<core::Json> objects;
+  for (const core::Object& object : event.context.objects()) {
+    core::json::Writer v(objects.emplace_back());
+    v.required("action", core::to_string(object.action));
+    v.required("type", object.type);
+    v.required("identity", object.identity);
+    v("schema", object.schema);
+    v("table", object.table);
   }
-  out += ']';
+  return objects;
 }
 
 // Never the steps: those of a role statement hold password verifiers.
 void append_event(std::string& out, const core::Event& event) {
-  out += ",\"id\":" + std::to_string(event.id);
+  append_member(out, "id", event.id);
   append_member(out, "origin", event.origin);
   append_member(out, "happened_at", PG(timestamptz_to_str(event.happened_at)));
   append_member(out, "command_tag", event.command_tag);
   append_member(out, "ddl_text", event.ddl_text);
-  append_context(out, event);
-  append_objects(out, event.context.objects());
+  append_member(out, "context", context_of(event));
+  append_member(out, "objects", objects_of(event));
 }
 
 }  // namespace

@@ -1,7 +1,5 @@
 #include "plugin/text.hpp"
 
-#include "core/json_text.hpp"
-
 extern "C" {
 #include "mb/pg_wchar.h"
 }
@@ -45,11 +43,6 @@ void append_string(std::string& out, std::string_view text) {
   } else {
     core::append_ascii_json_string(out, to_utf8(text, encoding));
   }
-}
-
-void append_member(std::string& out, std::string_view key, std::string_view text) {
-  out.append(",\"").append(key).append("\":");
-  append_string(out, text);
 }
 
 }  // namespace ddlrepl::plugin

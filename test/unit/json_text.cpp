@@ -5,6 +5,8 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "core/json_fields.hpp"
+
 using namespace ddlrepl::core;
 
 namespace {
@@ -27,6 +29,15 @@ TEST_CASE("any UTF-8 text reads back from its JSON string") {
     REQUIRE(nlohmann::json::parse(written(append_json_string, text)) == text);
     REQUIRE(nlohmann::json::parse(written(append_ascii_json_string, text)) == text);
   }
+}
+
+TEST_CASE("a tree is written with the spacing of its style") {
+  const std::map<std::string, std::vector<std::optional<int>>> lists{{"a\"", {-1, std::nullopt}}, {"b", {}}};
+  std::string out;
+  append_json(out, json::write(lists), {.append_string = append_json_string});
+  append_json(out, json::write(std::map<std::string, bool>{{"é", true}, {"z", false}}),
+              {.append_string = append_ascii_json_string, .space = " "});
+  CHECK(out == R"({"a\"":[-1,null],"b":[]}{"z": false, "\u00e9": true})");
 }
 
 TEST_CASE("any bytes give a valid JSON string in ASCII") {

@@ -12,30 +12,14 @@
 namespace ddlrepl::cli::check {
 namespace {
 
-const char* name_of(Severity severity) { return severity == Severity::error ? "error" : "warning"; }
-
 std::string as_text(const std::vector<Finding>& findings) {
   std::string out;
   for (const Finding& finding : findings) {
-    out += name_of(finding.severity) + (": " + finding.problem.text) + '\n';
+    out += to_string(finding.severity) + (": " + finding.problem.text) + '\n';
     if (!finding.problem.detail.empty()) out += "  detail: " + finding.problem.detail + '\n';
     if (!finding.problem.hint.empty()) out += "  hint: " + finding.problem.hint + '\n';
   }
   return out + (findings.empty() ? "no findings" : counted(findings.size(), "finding")) + '\n';
-}
-
-std::string as_json(const std::vector<Finding>& findings) {
-  std::string out = std::string("{\"ok\": ") + (findings.empty() ? "true" : "false") + ", \"findings\": [";
-  for (const Finding& finding : findings) {
-    out += out.back() == '[' ? "\n  {" : ",\n  {";
-    append_json_member(out, "severity", name_of(finding.severity));
-    append_json_member(out, "topic", finding.topic);
-    append_json_member(out, "message", finding.problem.text);
-    append_json_member(out, "detail", finding.problem.detail);
-    append_json_member(out, "hint", finding.problem.hint);
-    out += '}';
-  }
-  return out + (findings.empty() ? "]}\n" : "\n]}\n");
 }
 
 // Before a clone, the question is whether it would work. After it, the question is whether the subscriber follows.
@@ -76,7 +60,7 @@ Findings examine(CommandOptions options) {
 
 bool run(const CommandOptions& options) {
   const Findings findings = examine(options);
-  std::fputs((options.json ? as_json(findings.all()) : as_text(findings.all())).c_str(), stdout);
+  std::fputs((options.json ? json_report("ok", "findings", findings.all()) : as_text(findings.all())).c_str(), stdout);
   return findings.all().empty();
 }
 

@@ -3,6 +3,25 @@
 #include "cli/failure.hpp"
 #include "cli/json.hpp"
 
+namespace ddlrepl::core::json {
+
+auto labels(As<Difference::Kind>) { return std::array{"missing", "extra", "changed", "rows"}; }
+
+void fields(Writer& v, PropertyDifference& change) {
+  v.required("property", change.property);
+  v.required("publisher", change.publisher);
+  v.required("subscriber", change.subscriber);
+}
+
+void fields(Writer& v, Difference& difference) {
+  v.required("kind", difference.kind);
+  v.required("type", difference.key.type);
+  v.required("identity", difference.key.identity);
+  v.required("changes", difference.changes);
+}
+
+}  // namespace ddlrepl::core::json
+
 namespace ddlrepl::cli::diff {
 namespace {
 
@@ -27,24 +46,7 @@ std::string as_text(const std::vector<Difference>& differences) {
 }
 
 std::string as_json(const std::vector<Difference>& differences) {
-  constexpr const char* kKinds[] = {"missing", "extra", "changed", "rows"};
-  std::string out = std::string("{\"equal\": ") + (differences.empty() ? "true" : "false") + ", \"differences\": [";
-  for (const Difference& difference : differences) {
-    out += out.back() == '[' ? "\n  {" : ",\n  {";
-    append_json_member(out, "kind", kKinds[static_cast<int>(difference.kind)]);
-    append_json_member(out, "type", difference.key.type);
-    append_json_member(out, "identity", difference.key.identity);
-    out += ", \"changes\": [";
-    for (const PropertyDifference& change : difference.changes) {
-      out += out.back() == '[' ? "{" : ", {";
-      append_json_member(out, "property", change.property);
-      append_json_member(out, "publisher", change.publisher);
-      append_json_member(out, "subscriber", change.subscriber);
-      out += '}';
-    }
-    out += "]}";
-  }
-  return out + (differences.empty() ? "]}\n" : "\n]}\n");
+  return json_report("equal", "differences", differences);
 }
 
 }  // namespace ddlrepl::cli::diff
