@@ -25,14 +25,6 @@ const std::map<int, Strings>& newer_phrases() {
   return phrases;
 }
 
-std::string spelling(const std::string& text, const Token& token) {
-  return text.substr(token.span.begin, token.span.end - token.span.begin);
-}
-
-bool is_word(const Tokens& tokens, std::size_t at, std::string_view word) {
-  return at < tokens.size() && tokens[at].word == word;
-}
-
 // `open` is the opening parenthesis of a call.
 int count_arguments(const Tokens& tokens, std::size_t open) {
   const std::size_t close = closing_parenthesis(tokens, open);
@@ -59,7 +51,7 @@ Strings unknown_to(const OlderServer& server, const std::string& text, const Tok
   std::string words = " ";
   std::string schema;
   for (std::size_t i = 0; i < tokens.size(); i++) {
-    const std::string written = spelling(text, tokens[i]);
+    const std::string written(tokens[i].span.in(text));
     const bool is_string = written.ends_with('\'') || written.starts_with('$');
     words += (is_string ? "'" : normal_words(written)) + ' ';
     if (server.major < kFirstWithVirtualColumns && begins_virtual_column(tokens, i))

@@ -42,8 +42,8 @@ Mention mention_in_literal(std::string_view token) {
 // Whether a name that follows this token is that of a table, although a parenthesis may come next. To look for a
 // function of that name would leave an entry in a cache of the server's, which before 17 is searched from end to end.
 bool introduces_table(const Tokens& tokens, std::size_t at) {
-  const auto is = [&](std::size_t i, std::string_view word) { return i < tokens.size() && tokens[i].word == word; };
-  return is(at, "table") || is(at, "references") || (is(at, "exists") && is(at - 1, "not"));
+  return is_word(tokens, at, "table") || is_word(tokens, at, "references") ||
+         (is_word(tokens, at, "exists") && is_word(tokens, at - 1, "not"));
 }
 
 std::string_view without_end(std::string_view text, std::string_view marks) {
@@ -54,9 +54,7 @@ std::string_view without_end(std::string_view text, std::string_view marks) {
 
 std::vector<Mention> mentions_in(std::string_view text, const Tokens& tokens) {
   // An index before the first token wraps around, and so is past the last one too.
-  const auto token = [&](std::size_t i) {
-    return i < tokens.size() ? text.substr(tokens[i].span.begin, tokens[i].span.end - tokens[i].span.begin) : "";
-  };
+  const auto token = [&](std::size_t i) { return i < tokens.size() ? tokens[i].span.in(text) : ""; };
   std::vector<Mention> mentions;
   for (std::size_t i = 0; i < tokens.size(); i++) {
     const std::string_view here = token(i);
@@ -68,7 +66,7 @@ std::vector<Mention> mentions_in(std::string_view text, const Tokens& tokens) {
       mention = mention_in_literal(here);
     else if (here.find_first_not_of(kOperatorMarks) == std::string_view::npos)
       mention = {mention.schema, std::string(here), Mention::Use::operator_};
-    else if (before < tokens.size() && tokens[before].word == "collate")
+    else if (is_word(tokens, before, "collate"))
       mention.use = Mention::Use::collation;
     else if (token(i + 1) == "(" && !introduces_table(tokens, before))
       mention.use = Mention::Use::call;

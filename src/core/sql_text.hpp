@@ -10,6 +10,8 @@ namespace ddlrepl::core {
 struct Span {
   std::size_t begin = 0;
   std::size_t end = 0;
+
+  std::string_view in(std::string_view text) const { return text.substr(begin, end - begin); }
 };
 
 struct Token {
@@ -26,6 +28,11 @@ struct Edit {
 // A statement within its query string, without the space and semicolon around it. As in the server, a negative
 // location means the whole string and a length of zero means the rest of it.
 Span statement_span(std::string_view source, int location, int length);
+
+// False for an index past the last token.
+inline bool is_word(const Tokens& tokens, std::size_t at, std::string_view word) {
+  return at < tokens.size() && tokens[at].word == word;
+}
 
 // The first token at or after `from` that is `word`, or the number of tokens.
 std::size_t find_word(const Tokens& tokens, std::string_view word, std::size_t from = 0);

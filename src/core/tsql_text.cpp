@@ -86,9 +86,7 @@ bool renames_database(std::string_view text) {
 
 std::string drop_index_as_written(const std::string& text) {
   const Tokens tokens = scan(text);
-  const auto written = [&](const Token& token) {
-    return text.substr(token.span.begin, token.span.end - token.span.begin);
-  };
+  const auto written = [&](const Token& token) { return std::string(token.span.in(text)); };
   std::vector<Edit> edits;
   for (std::size_t on = 0; on + 3 < tokens.size(); on++)
     if (tokens[on].word == "on" && tokens[on + 2].word == "schema") {

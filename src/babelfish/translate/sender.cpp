@@ -41,7 +41,7 @@ const core::PublicationNames& publications_served() {
   const std::string sql = streams ? command->substr(std::min(command->find('('), command->size())) : *command;
   std::string previous;
   for (const core::Token& token : pg::scan(sql)) {
-    const std::string text = sql.substr(token.span.begin, token.span.end - token.span.begin);
+    const std::string text(token.span.in(sql));
     const bool is_wanted = !streams || std::exchange(previous, text) == "publication_names";
     if (!is_wanted || !text.ends_with('\'')) continue;
     std::string value;
