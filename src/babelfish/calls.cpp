@@ -73,10 +73,9 @@ std::string rename_text(const core::Command& step) {
 }  // namespace
 
 bool changes_schema(const CallStmt* call) {
-  if (call == nullptr || call->funcexpr == nullptr ||
-      pg::schema_name(PG(get_func_namespace(call->funcexpr->funcid))) != "sys")
-    return false;
-  return is_sent(name_of(call));
+  if (call == nullptr || call->funcexpr == nullptr) return false;
+  const core::QualifiedName procedure = pg::function_name(call->funcexpr->funcid);
+  return procedure.schema == "sys" && is_sent(procedure.name);
 }
 
 bool changes_domain_mappings(const CallStmt* call) {
@@ -136,23 +135,18 @@ bool renames_table_or_column(const core::Command& step) {
 
 void run_call(const core::Command& step) {
   const int count = static_cast<int>(step.arguments.size());
+  List* name = PG(lappend(lappend(NIL, makeString(pstrdup("sys"))), makeString(pstrdup(step.sql.c_str()))));
   const FuncCandidateList found =
-      is_sent(step.sql) ? PG(FuncnameGetCandidates(sys_name(step.sql.c_str()), count, NIL, false, false, false, true))
-                        : nullptr;
+      is_sent(step.sql) ? PG(FuncnameGetCandidates(name, count, NIL, false, false, false, true)) : nullptr;
   if (found == nullptr)
     pg::fail(
         {.sqlstate = ERRCODE_UNDEFINED_FUNCTION,
          .text = "cannot replay a call of " + pg::quoted(step.sql) + " with " + std::to_string(count) + " arguments",
          .hint = "Use the publisher's version of Babelfish."});
-  FmgrInfo function;
-  PG(fmgr_info(found->oid, &function));
-  auto* call = static_cast<FunctionCallInfo>(PG(palloc0(SizeForFunctionCallInfo(count))));
-  InitFunctionCallInfoData(*call, &function, static_cast<short>(count), InvalidOid, nullptr, nullptr);
-  for (int i = 0; i < count; i++) {
-    const pg::Value& argument = step.arguments[i];
-    call->args[i] = {argument ? from_text(*argument, found->args[i]) : 0, !argument};
-  }
-  PG(FunctionCallInvoke(call));
+  std::vector<pg::Field> arguments;
+  for (const pg::Value& text : step.arguments)
+    arguments.push_back(text ? from_text(*text, found->args[arguments.size()]) : pg::Field());
+  pg::call(found->oid, arguments);
 }
 
 }  // namespace ddlrepl::babelfish

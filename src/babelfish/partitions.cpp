@@ -11,7 +11,6 @@ extern "C" {
 #include "catalog/pg_authid.h"
 #include "executor/spi.h"
 #include "mb/pg_wchar.h"
-#include "utils/array.h"
 }
 
 namespace ddlrepl::babelfish {
@@ -46,16 +45,13 @@ class SentChanges {
 SentChanges sent;
 
 core::Strings boundaries_of(const WrittenRow& function) {
-  bool null = false;
-  const Datum stored =
-      PG(SPI_getbinval(function.tuple, function.shape, SPI_fnumber(function.shape, "range_values"), &null));
+  const pg::Field stored =
+      pg::field_of(function.tuple, function.shape, PG(SPI_fnumber(function.shape, "range_values")));
   core::Strings values;
-  if (null) return values;
+  if (!stored) return values;
   const pg::OwnSettings settings;
-  ArrayType* array = PG(DatumGetArrayTypeP(stored));
-  ArrayIterator iterator = PG(array_create_iterator(array, 0, nullptr));
-  for (Datum value = 0; PG(array_iterate(iterator, &value, &null));)
-    values.push_back(pg::text_of(value, ARR_ELEMTYPE(array)));
+  const pg::Array array = pg::read_array(*stored);
+  for (const pg::Field& value : array.elements) values.push_back(pg::text_of(value.value(), array.element_type));
   return values;
 }
 

@@ -61,12 +61,8 @@ Oid find_procedure(const core::QualifiedName& name, bool missing_ok = false) {
   return pg::to_oid(found[0]);
 }
 
-core::QualifiedName routine_name(Oid routine) {
-  return {pg::schema_name(PG(get_func_namespace(routine))), PG(get_func_name(routine))};
-}
-
 std::optional<core::Command> altered_source(Oid procedure) {
-  const core::QualifiedName name = routine_name(procedure);
+  const core::QualifiedName name = pg::function_name(procedure);
   auto step = routine_source(name);
   if (!step) return step;
   const pg::Role reader(BOOTSTRAP_SUPERUSERID);
@@ -93,7 +89,7 @@ std::optional<core::Command> stored_source(Node* tree, Oid altered, const std::v
   for (const ObjectAddress& object : created) {
     if (IsA(tree, ViewStmt) && pg::is_relation(object)) return source_of_new_view(pg::name_of(object.objectId).name);
     if (IsA(tree, CreateFunctionStmt) && object.classId == ProcedureRelationId)
-      return routine_source(routine_name(object.objectId));
+      return routine_source(pg::function_name(object.objectId));
   }
   return std::nullopt;
 }

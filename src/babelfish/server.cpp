@@ -22,7 +22,6 @@ extern "C" {
 #include "commands/extension.h"
 #include "commands/trigger.h"
 #include "libpq/libpq-be.h"
-#include "parser/parse_func.h"
 #include "replication/logicalworker.h"
 #include "replication/worker_internal.h"
 #include "storage/ipc.h"
@@ -143,10 +142,6 @@ bool in_explicit_transaction() {
   return client_has_begun || pg::setting("babelfishpg_tsql.implicit_transactions") == "on";
 }
 
-List* sys_name(const char* name) {
-  return lappend(lappend(NIL, makeString(pstrdup("sys"))), makeString(pstrdup(name)));
-}
-
 bool survives_as_text(Oid type) {
   const auto* base = pg::cached<Form_pg_type>(TYPEOID, PG(getBaseType(type)));
   return pg::schema_name(base->typnamespace) != "sys" ||
@@ -154,15 +149,9 @@ bool survives_as_text(Oid type) {
 }
 
 std::optional<std::string> current_database() {
-  const char* name = pg::guarded([]() -> char* {  // not by a query, which SHOWPLAN would leave unrun
-    FmgrInfo function;
-    fmgr_info(LookupFuncName(sys_name("db_name"), 0, nullptr, false), &function);
-    LOCAL_FCINFO(call, 0);
-    InitFunctionCallInfoData(*call, &function, 0, InvalidOid, nullptr, nullptr);
-    const Datum result = FunctionCallInvoke(call);
-    return call->isnull ? nullptr : TextDatumGetCString(result);
-  });
-  return name == nullptr ? std::nullopt : std::optional<std::string>(name);
+  // It is not called by a query, which SHOWPLAN would leave unrun.
+  const pg::Field name = pg::call(pg::find_function({"sys", "db_name"}, {}), {});
+  return name ? pg::text_of(*name) : pg::Value();
 }
 
 void describe_session(core::Event& event) {

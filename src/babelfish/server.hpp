@@ -25,8 +25,6 @@ bool in_explicit_transaction();
 
 std::optional<std::string> current_database();
 
-List* sys_name(const char* name);  // a plain server call: guard it
-
 // False for Babelfish's binary types and sql_variant, whose text does not read back as the same value everywhere.
 bool survives_as_text(Oid type);
 

@@ -17,7 +17,6 @@ extern "C" {
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_publication.h"
-#include "utils/array.h"
 }
 
 namespace ddlrepl::catalog {
@@ -66,8 +65,7 @@ const char* name_of(const pg::CatalogRow& column) { return NameStr(column.form<F
 // The arguments of an extension's function may differ between the versions of that extension.
 std::string dependency_name(const ObjectAddress& object) {
   if (object.classId == ProcedureRelationId && OidIsValid(PG(getExtensionOfObject(object.classId, object.objectId))))
-    return "function " + pg::qualified({pg::schema_name(PG(get_func_namespace(object.objectId))),
-                                        PG(get_func_name(object.objectId))});
+    return "function " + pg::qualified(pg::function_name(object.objectId));
   const core::Object described = describe(object, {}, core::Action::changed);
   // A DBA may have made a table partitioned on the subscriber, or a view of it.
   return (object.classId == RelationRelationId ? "relation" : described.type) + ' ' + described.identity;
@@ -115,8 +113,7 @@ std::string label_of_dropped(const ObjectAddress& object) {
   if (!place || is_local(*place) || is_implied_constraint(object)) return "";
   const pg::PlainSql settings;
   // A type and its output function depend on each other, so the type of an argument may be gone already.
-  if (object.classId == ProcedureRelationId)
-    return "routine " + pg::qualified({pg::schema_name(place->schema), PG(get_func_name(object.objectId))});
+  if (object.classId == ProcedureRelationId) return "routine " + pg::qualified(pg::function_name(object.objectId));
   const core::Object described = describe(object, {}, core::Action::dropped);
   return described.type + ' ' + described.identity;
 }
@@ -133,13 +130,6 @@ void add_address(const ObjectAddress& object, core::ObjectOutcome& account) {
   for (const char* argument : pg::items<char>(arguments)) account.arguments.emplace_back(argument);
 }
 
-Datum text_array(const core::Strings& texts) {
-  std::vector<Datum> values;
-  for (const std::string& text : texts) values.push_back(pg::to_text(text));
-  return PointerGetDatum(
-      PG(construct_array(values.data(), static_cast<int>(values.size()), TEXTOID, -1, false, TYPALIGN_INT)));
-}
-
 // pg_get_object_address raises an error for an object that is not there.
 std::optional<ObjectAddress> find_by_address(const core::ObjectOutcome& wanted) {
   if (wanted.type == "composite type" && wanted.names.size() == 2)
@@ -150,8 +140,8 @@ std::optional<ObjectAddress> find_by_address(const core::ObjectOutcome& wanted) 
       const pg::Role reader(BOOTSTRAP_SUPERUSERID);
       const core::Strings row =
           pg::query("SELECT classid, objid FROM pg_get_object_address($1, $2::text[], $3::text[])",
-                    {wanted.type, pg::text_of(text_array(wanted.names), TEXTARRAYOID),
-                     pg::text_of(text_array(wanted.arguments), TEXTARRAYOID)})
+                    {wanted.type, pg::text_of(pg::to_text_array(wanted.names), TEXTARRAYOID),
+                     pg::text_of(pg::to_text_array(wanted.arguments), TEXTARRAYOID)})
               .at(0);
       found = {pg::to_oid(row[0]), pg::to_oid(row[1]), 0};
     });

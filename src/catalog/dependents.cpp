@@ -65,7 +65,7 @@ class Bodies {
 
   std::vector<Oid> callers_of(Oid function) const {
     const Oid schema = PG(get_func_namespace(function));
-    const core::QualifiedName name{pg::schema_name(schema), pg::str(PG(get_func_name(function)))};
+    const core::QualifiedName name = pg::function_name(function);
     std::vector<Oid> callers;
     for (const Body& body : bodies_) {
       const core::Call call = core::find_call(body.text, name);

@@ -8,8 +8,6 @@
 
 extern "C" {
 #include "catalog/pg_namespace.h"
-#include "parser/parse_func.h"
-#include "utils/array.h"
 }
 
 namespace ddlrepl::catalog {
@@ -35,21 +33,10 @@ struct TypedField {
 };
 
 // Calls a strict function of pg_catalog.
-std::string result_of(const char* name, const std::vector<TypedField>& arguments) {
-  if (!arguments.front().field) return "";
-  const Oid types[] = {arguments.front().type, arguments.back().type};
-  return pg::guarded([&]() -> const char* {
-    const auto count = static_cast<short>(arguments.size());
-    List* path = lappend(lappend(NIL, makeString(pstrdup("pg_catalog"))), makeString(pstrdup(name)));
-    FmgrInfo function;
-    fmgr_info(LookupFuncName(path, count, types, false), &function);
-    LOCAL_FCINFO(call, 2);
-    InitFunctionCallInfoData(*call, &function, count, InvalidOid, nullptr, nullptr);
-    for (int i = 0; i < count; i++) call->args[i] = {arguments[i].field.value_or(0), false};
-    const Datum result = FunctionCallInvoke(call);
-    if (call->isnull) return "";
-    return get_func_rettype(function.fn_oid) == NAMEOID ? DatumGetCString(result) : TextDatumGetCString(result);
-  });
+std::string result_of(const std::string& name, const std::vector<Oid>& types, const std::vector<pg::Field>& arguments) {
+  if (!arguments.front()) return "";
+  const Oid function = pg::find_function({"pg_catalog", name}, types);
+  return TypedField{pg::call(function, arguments), PG(get_func_rettype(function))}.text();
 }
 
 // Several properties of one object often look at the same rows, which are then read once.
@@ -106,12 +93,10 @@ std::string Cursor::list(const Source& source) const {
                       there.text(source.parts[0]));
     }
   } else if (const pg::Field stored = at(source.column).field) {
-    ArrayType* array = PG(DatumGetArrayTypeP(*stored));
-    ArrayIterator next = PG(array_create_iterator(array, 0, nullptr));
-    Datum value = 0;
-    for (bool null = false; PG(array_iterate(next, &value, &null));)
+    const pg::Array array = pg::read_array(*stored);
+    for (const pg::Field& value : array.elements)
       entries.emplace(source.order.empty() ? 0 : entries.size(),
-                      Cursor{row, related, reader, {value, ARR_ELEMTYPE(array)}}.text(source.parts[0]));
+                      Cursor{row, related, reader, {value, array.element_type}}.text(source.parts[0]));
   }
   core::Strings texts;
   for (const auto& entry : entries) texts.push_back(entry.second);
@@ -140,9 +125,10 @@ std::string Cursor::text(const Source& source) const {
     case Form::expression:
       if (!at(source.column).field) return "";
       reader.prepare_to_print();
-      return result_of("pg_get_expr", {at(source.column), {ObjectIdGetDatum(number(source.second)), OIDOID}});
+      return result_of("pg_get_expr", {PG_NODE_TREEOID, OIDOID},
+                       {at(source.column).field, ObjectIdGetDatum(number(source.second))});
     case Form::function:
-      return result_of(source.text.c_str(), {at(source.column)});
+      return result_of(source.text, {at(source.column).type}, {at(source.column).field});
     case Form::quoted:
       return pg::identifier(text(source.parts[0]));
     case Form::pattern: {

@@ -62,12 +62,6 @@ const Catalog& Catalog::named(const std::string& name) {
   return *catalog;
 }
 
-Field CatalogRow::field(AttrNumber column) const {
-  bool null = false;
-  const Datum value = PG(heap_getattr(row_, column, catalog_->columns, &null));
-  return null ? Field() : value;
-}
-
 std::vector<CatalogRow> catalog_rows(Oid oid, const ColumnValues& keys) {
   const Catalog& catalog = Catalog::of(oid);
   std::vector<Key> covered;

@@ -29,7 +29,7 @@ class CatalogRow {
   }
 
   const Catalog& catalog() const { return *catalog_; }
-  Field field(AttrNumber column) const;
+  Field field(AttrNumber column) const { return field_of(row_, catalog_->columns, column); }
   Field field(const std::string& column) const { return field(catalog_->numbers.at(column)); }
 
  private:

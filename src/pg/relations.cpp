@@ -19,9 +19,9 @@ OpenRelation::~OpenRelation() {
   if (!unwinding()) relation_close(relation_, NoLock);
 }
 
-Field OpenRelation::field(HeapTuple row, int column) const {
+Field field_of(HeapTuple row, TupleDesc columns, int column) {
   bool null = false;
-  const Datum value = PG(heap_getattr(row, column, RelationGetDescr(relation_), &null));
+  const Datum value = PG(heap_getattr(row, column, columns, &null));
   return null ? Field() : value;
 }
 
@@ -80,6 +80,10 @@ Oid replica_identity_index(const OpenRelation& table) { return PG(RelationGetRep
 
 core::QualifiedName name_of(Oid relation) {
   return {str(PG(get_namespace_name(get_rel_namespace(relation)))), str(PG(get_rel_name(relation)))};
+}
+
+core::QualifiedName function_name(Oid function) {
+  return {schema_name(PG(get_func_namespace(function))), str(PG(get_func_name(function)))};
 }
 
 Oid find_relation(const core::QualifiedName& name) {

@@ -12,7 +12,7 @@ extern "C" {
 
 namespace ddlrepl::pg {
 
-using Field = std::optional<Datum>;
+Field field_of(HeapTuple row, TupleDesc columns, int column);  // counted from 1
 
 // An open relation. Its lock lasts until the transaction ends.
 class OpenRelation {
@@ -22,7 +22,7 @@ class OpenRelation {
   OpenRelation(const OpenRelation&) = delete;
   Relation get() const { return relation_; }
   Relation operator->() const { return relation_; }
-  Field field(HeapTuple row, int column) const;  // counted from 1
+  Field field(HeapTuple row, int column) const { return field_of(row, RelationGetDescr(relation_), column); }
   void insert(const std::vector<Field>& fields) const;
   void remove(HeapTuple row) const;
 
@@ -67,6 +67,7 @@ Form cached(int cache, Oid oid) {
 
 Oid replica_identity_index(const OpenRelation& table);
 core::QualifiedName name_of(Oid relation);
+core::QualifiedName function_name(Oid function);
 Oid find_relation(const core::QualifiedName& name);  // InvalidOid if there is none
 bool is_table(Oid relation);                         // plain or partitioned
 std::vector<Oid> with_descendants(Oid table);

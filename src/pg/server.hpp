@@ -38,6 +38,8 @@ extern "C" {
 
 namespace ddlrepl::pg {
 
+using Field = std::optional<Datum>;  // nothing for a null
+
 // The pointers in a server List, for a range-based for.
 template <class T>
 std::vector<T*> items(const List* list) {

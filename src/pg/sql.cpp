@@ -7,6 +7,7 @@ extern "C" {
 #include "common/keywords.h"
 #include "executor/spi.h"
 #include "funcapi.h"
+#include "parser/parse_func.h"
 #include "parser/parser.h"
 #include "parser/scanner.h"
 #include "utils/array.h"
@@ -56,22 +57,50 @@ Datum to_text_array(const core::Strings& texts) {
       PG(construct_array(items.data(), static_cast<int>(items.size()), TEXTOID, -1, false, TYPALIGN_INT)));
 }
 
-core::Strings names_in_array(Datum array) {
+Array read_array(Datum array) {
   ArrayType* whole = PG(DatumGetArrayTypeP(array));
   ArrayIterator iterator = PG(array_create_iterator(whole, 0, nullptr));
+  Array result{ARR_ELEMTYPE(whole)};
+  Datum value = 0;
+  for (bool null = false; PG(array_iterate(iterator, &value, &null));)
+    result.elements.push_back(null ? Field() : value);
+  return result;
+}
+
+core::Strings names_in_array(Datum array) {
+  const auto [type, elements] = read_array(array);
   core::Strings names;
-  Datum item = 0;
-  bool null = false;
-  while (PG(array_iterate(iterator, &item, &null))) {
-    if (null)
+  for (const Field& name : elements) {
+    if (!name)
       fail(
           {.sqlstate = ERRCODE_NULL_VALUE_NOT_ALLOWED, .text = "a name in the array is null", .hint = "Leave it out."});
-    names.push_back(ARR_ELEMTYPE(whole) == NAMEOID ? NameStr(*DatumGetName(item)) : text_of(item));
+    names.push_back(type == NAMEOID ? NameStr(*DatumGetName(*name)) : text_of(*name));
   }
   return names;
 }
 
-Datum result_row(FunctionCallInfo fcinfo, const std::vector<std::optional<Datum>>& fields) {
+Oid find_function(const core::QualifiedName& name, const std::vector<Oid>& argument_types) {
+  return guarded([&] {
+    List* path =
+        lappend(lappend(NIL, makeString(pstrdup(name.schema.c_str()))), makeString(pstrdup(name.name.c_str())));
+    return LookupFuncName(path, static_cast<int>(argument_types.size()), argument_types.data(), false);
+  });
+}
+
+Field call(Oid function, const std::vector<Field>& arguments) {
+  return guarded([&] {
+    const auto count = static_cast<short>(arguments.size());
+    FmgrInfo info;
+    fmgr_info(function, &info);
+    auto* invocation = static_cast<FunctionCallInfo>(palloc0(SizeForFunctionCallInfo(count)));
+    InitFunctionCallInfoData(*invocation, &info, count, InvalidOid, nullptr, nullptr);
+    for (int i = 0; i < count; i++) invocation->args[i] = {arguments[i].value_or(0), !arguments[i]};
+    const Datum result = FunctionCallInvoke(invocation);
+    return invocation->isnull ? Field() : result;
+  });
+}
+
+Datum result_row(FunctionCallInfo fcinfo, const std::vector<Field>& fields) {
   return pg::guarded([&] {
     auto* values = static_cast<Datum*>(palloc(fields.size() * sizeof(Datum)));
     auto* nulls = static_cast<bool*>(palloc(fields.size() * sizeof(bool)));

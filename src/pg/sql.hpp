@@ -16,10 +16,21 @@ std::string text_of(Datum text);
 std::string text_of(Datum value, Oid type);
 Datum to_text(const std::string& text);
 Datum to_text_array(const core::Strings& texts);
+
+struct Array {
+  Oid element_type;
+  std::vector<Field> elements{};
+};
+
+Array read_array(Datum array);
 core::Strings names_in_array(Datum array);  // of text or name; fails on a null
 
+// These use no query. The call is made even if the function is strict and an argument is null.
+Oid find_function(const core::QualifiedName& name, const std::vector<Oid>& argument_types);
+Field call(Oid function, const std::vector<Field>& arguments);
+
 // The result of a function that has OUT parameters.
-Datum result_row(FunctionCallInfo fcinfo, const std::vector<std::optional<Datum>>& fields);
+Datum result_row(FunctionCallInfo fcinfo, const std::vector<Field>& fields);
 
 core::Tokens scan(const std::string& sql);
 std::vector<RawStmt*> parse(const std::string& sql);

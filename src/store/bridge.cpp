@@ -38,14 +38,8 @@ void check_columns(TupleDesc columns) {
   pg::fail({.sqlstate = ERRCODE_INVALID_PARAMETER_VALUE, .text = "malformed event: " + why, .hint = kSkipHint});
 }
 
-pg::Field optional_field(HeapTuple row, TupleDesc columns, Column column) {
-  bool null = false;
-  const Datum value = PG(heap_getattr(row, column, columns, &null));
-  return null ? pg::Field() : value;
-}
-
 Datum field(HeapTuple row, TupleDesc columns, Column column) {
-  const pg::Field value = optional_field(row, columns, column);
+  const pg::Field value = pg::field_of(row, columns, column);
   if (!value) malformed(pg::quoted(NameStr(TupleDescAttr(columns, column - 1)->attname)) + " is null");
   return *value;
 }
@@ -64,15 +58,9 @@ int64 next_id() {
   const Oid sequence = own_relation("event_ids");
   const BriefLock lock(sequence, 0);
   const pg::Role role(BOOTSTRAP_SUPERUSERID);
-  return pg::guarded([&] {
-    LOCAL_FCINFO(call, 1);
-    InitFunctionCallInfoData(*call, nullptr, 1, InvalidOid, nullptr, nullptr);
-    call->args[0] = {ObjectIdGetDatum(sequence), false};
-    const Datum last = pg_sequence_last_value(call);
-    const int64 next = call->isnull ? 1 : DatumGetInt64(last) + 1;
-    DirectFunctionCall2(setval_oid, ObjectIdGetDatum(sequence), Int64GetDatum(next));
-    return next;
-  });
+  const int64 next = DatumGetInt64(pg::call(F_PG_SEQUENCE_LAST_VALUE, {ObjectIdGetDatum(sequence)}).value_or(0)) + 1;
+  PG(DirectFunctionCall2(setval_oid, ObjectIdGetDatum(sequence), Int64GetDatum(next)));
+  return next;
 }
 
 pg::Field optional_text(const std::optional<std::string>& text) { return text ? pg::to_text(*text) : pg::Field(); }
@@ -96,8 +84,8 @@ core::Event read_event(HeapTuple row, TupleDesc columns) {
   } catch (const core::Malformed&) {
     event.dialect = core::Dialect::postgres;
   }
-  if (optional_field(row, columns, kDatabase)) event.logical_database = text(kDatabase);
-  if (optional_field(row, columns, kSchemaName)) event.physical_schema = text(kSchemaName);
+  if (pg::field_of(row, columns, kDatabase)) event.logical_database = text(kDatabase);
+  if (pg::field_of(row, columns, kSchemaName)) event.physical_schema = text(kSchemaName);
   return event;
 }
 
