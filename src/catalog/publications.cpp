@@ -111,16 +111,8 @@ void Publication::release(Oid table) const {
 
 std::shared_ptr<const Publications> publications() {
   static std::shared_ptr<const Publications> current;
-  static bool listening = false;
-  if (!listening) {
-    pg::guarded([] {
-      CacheRegisterSyscacheCallback(
-          PUBLICATIONOID, [](Datum, int, uint32) { stale = true; }, 0);
-      CacheRegisterRelcacheCallback(
-          [](Datum, Oid relation) { stale |= !OidIsValid(relation) || relation == configuration; }, 0);
-    });
-    listening = true;
-  }
+  pg::on_catalog_change([](Oid relation) { stale |= !OidIsValid(relation) || relation == configuration; },
+                        {PUBLICATIONOID});
   if (!store::installed()) return std::make_shared<Publications>();
   while (stale || current == nullptr) {
     current = nullptr;

@@ -9,6 +9,7 @@ extern "C" {
 #include "access/tableam.h"
 #include "catalog/partition.h"
 #include "catalog/pg_inherits.h"
+#include "utils/inval.h"
 }
 
 namespace ddlrepl::pg {
@@ -117,6 +118,16 @@ std::vector<Oid> with_descendants_and_ancestors(Oid table) {
   std::vector<Oid> family = with_descendants(table);
   for (Oid ancestor : ancestors_of(table)) family.push_back(ancestor);
   return family;
+}
+
+void on_catalog_change(void (*forget)(Oid), std::initializer_list<int> caches) {
+  using Forget = decltype(forget);
+  static auto* registered = new std::set<Forget>;  // never destroyed: this is called until the process ends
+  if (!registered->insert(forget).second) return;
+  const auto on_relation = [](Datum listener, Oid relation) { reinterpret_cast<Forget>(listener)(relation); };
+  const auto on_row = [](Datum listener, int, uint32) { reinterpret_cast<Forget>(listener)(InvalidOid); };
+  PG(CacheRegisterRelcacheCallback(on_relation, reinterpret_cast<Datum>(forget)));
+  for (int cache : caches) PG(CacheRegisterSyscacheCallback(cache, on_row, reinterpret_cast<Datum>(forget)));
 }
 
 std::string schema_name(Oid schema) { return OidIsValid(schema) ? str(PG(get_namespace_name(schema))) : ""; }

@@ -80,6 +80,10 @@ inline bool is_relation(const ObjectAddress& object) {
   return object.classId == RelationRelationId && object.objectSubId == 0;
 }
 
+// From the first call on, `forget` hears of each relation whose definition has changed. It gets InvalidOid if any may
+// have, or if a row of one of the system `caches` has.
+void on_catalog_change(void (*forget)(Oid relation), std::initializer_list<int> caches = {});
+
 std::string schema_name(Oid schema);
 Oid find_schema(const std::string& name);  // InvalidOid if there is none
 

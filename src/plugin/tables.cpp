@@ -6,7 +6,6 @@
 extern "C" {
 #include "access/sysattr.h"
 #include "catalog/pg_publication.h"
-#include "utils/inval.h"
 }
 
 namespace ddlrepl::plugin {
@@ -104,18 +103,8 @@ std::string emptied_members(Oid table, const std::vector<Oid>& others, const Opt
 }
 
 DecodedTables::DecodedTables(const Options& options) : options_(options) {
-  static bool listening = false;
-  if (!listening) {
-    pg::guarded([] {
-      CacheRegisterRelcacheCallback([](Datum, Oid relation) { forget(relation); }, 0);
-      // Renaming a schema or a type does not invalidate the tables that use it.
-      CacheRegisterSyscacheCallback(
-          NAMESPACEOID, [](Datum, int, uint32) { forget(InvalidOid); }, 0);
-      CacheRegisterSyscacheCallback(
-          TYPEOID, [](Datum, int, uint32) { forget(InvalidOid); }, 0);
-    });
-    listening = true;
-  }
+  // Renaming a schema or a type does not invalidate the tables that use it.
+  pg::on_catalog_change(forget, {NAMESPACEOID, TYPEOID});
   current = this;
 }
 

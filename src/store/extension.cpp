@@ -28,7 +28,7 @@ Known& known() {
   return *cache;
 }
 
-void on_relation_change(Datum, Oid relation) {
+void on_relation_change(Oid relation) {
   const auto& own = known().relations;
   if (!OidIsValid(relation) || std::any_of(own.begin(), own.end(), [&](auto& one) { return one.second == relation; }))
     known() = {};
@@ -41,13 +41,8 @@ Oid recall(std::string_view name) {
 }
 
 Oid find_own(const char* name) {
-  static bool listening = false;
-  if (!std::exchange(listening, true)) {
-    PG(CacheRegisterRelcacheCallback(on_relation_change, 0));
-    PG(CacheRegisterSyscacheCallback(
-        NAMESPACEOID, [](Datum, int, uint32) { known() = {}; }, 0));
-  }
   if (const Oid relation = recall(name)) return relation;
+  pg::on_catalog_change(on_relation_change, {NAMESPACEOID});
   const Oid relation = pg::find_relation({kSchema, name});
   if (OidIsValid(relation)) known().relations.emplace_back(name, relation);
   return relation;

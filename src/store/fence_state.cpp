@@ -7,7 +7,6 @@
 extern "C" {
 #include "commands/extension.h"
 #include "storage/lmgr.h"
-#include "utils/inval.h"
 }
 
 namespace ddlrepl::store {
@@ -20,7 +19,7 @@ enum class FenceState { unknown, not_installed, open, fenced };
 FenceState known_state = FenceState::unknown;
 Oid state_table = InvalidOid;
 
-void on_relation_change(Datum, Oid relation) {
+void on_relation_change(Oid relation) {
   if (!OidIsValid(relation) || !OidIsValid(state_table) || relation == state_table) known_state = FenceState::unknown;
 }
 
@@ -29,8 +28,7 @@ Oid find_table() { return installed() ? pg::find_relation({kSchema, "fence_state
 
 FenceState fence_state() {
   if (known_state != FenceState::unknown) return known_state;
-  static bool listening = false;
-  if (!std::exchange(listening, true)) PG(CacheRegisterRelcacheCallback(on_relation_change, 0));
+  pg::on_catalog_change(on_relation_change);
   state_table = find_table();
   if (OidIsValid(state_table)) {
     // Once it is locked, the table is known either to stay or to have been dropped.
