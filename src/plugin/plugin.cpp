@@ -2,6 +2,7 @@
 #include <span>
 
 #include "pg/compat_decoding.hpp"
+#include "pg/session.hpp"
 #include "plugin/rows.hpp"
 #include "plugin/statements.hpp"
 #include "plugin/text.hpp"
@@ -27,10 +28,7 @@ std::string text_of(XLogRecPtr position) {
 class Decoder {
  public:
   explicit Decoder(LogicalDecodingContext* context)
-      : context_(context),
-        options_(parse_options(context->output_plugin_options)),
-        tables_(options_),
-        scratch_(PG(AllocSetContextCreate(context->context, "ddlrepl output", ALLOCSET_DEFAULT_SIZES))) {}
+      : context_(context), options_(parse_options(context->output_plugin_options)), tables_(options_) {}
 
   bool ignores(RepOriginId origin) const { return options_.only_local && origin != InvalidRepOriginId; }
 
@@ -50,7 +48,7 @@ class Decoder {
   }
 
   void change(Relation relation, ReorderBufferChange* change) {
-    const Scratch scratch(scratch_);
+    const pg::Scratch scratch;
     keep_alive();
     position_ = change->lsn;
     const std::shared_ptr<DecodedTable> table = tables_.get(relation);
@@ -73,7 +71,7 @@ class Decoder {
   }
 
   void truncate(std::span<Relation> relations, const ReorderBufferChange* change) {
-    const Scratch scratch(scratch_);
+    const pg::Scratch scratch;
     position_ = change->lsn;
     std::vector<Oid> shown;
     for (Relation relation : relations)
@@ -83,22 +81,6 @@ class Decoder {
 
  private:
   static constexpr std::size_t kKeptBytes = 1 << 20;
-
-  // Frees what the server allocates for one change.
-  class Scratch {
-   public:
-    explicit Scratch(MemoryContext memory) : memory_(memory), outer_(MemoryContextSwitchTo(memory)) {}
-    Scratch(const Scratch&) = delete;
-    Scratch& operator=(const Scratch&) = delete;
-    ~Scratch() {
-      MemoryContextSwitchTo(outer_);
-      MemoryContextReset(memory_);
-    }
-
-   private:
-    MemoryContext memory_;
-    MemoryContext outer_;
-  };
 
   // A long run of changes that are filtered out must not look like a dead connection.
   void keep_alive() {
@@ -143,7 +125,6 @@ class Decoder {
   LogicalDecodingContext* context_;
   Options options_;
   DecodedTables tables_;
-  MemoryContext scratch_;
   std::string stamp_;  // what every record of the transaction carries
   const ReorderBufferTXN* transaction_ = nullptr;
   XLogRecPtr position_ = InvalidXLogRecPtr;  // of the change that is being decoded
