@@ -2,6 +2,7 @@
 
 #include "babelfish/catalogs.hpp"
 #include "catalog/objects.hpp"
+#include "pg/catalog_rows.hpp"
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
 #include "pg/relations.hpp"
@@ -73,15 +74,6 @@ std::optional<core::Command> altered_source(Oid procedure) {
   return step;
 }
 
-Acl* privileges_of(Oid procedure) {
-  return pg::guarded([&] {
-    bool null = false;
-    const Datum acl =
-        SysCacheGetAttr(PROCOID, SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(procedure)), Anum_pg_proc_proacl, &null);
-    return null ? nullptr : DatumGetAclPCopy(acl);
-  });
-}
-
 }  // namespace
 
 std::optional<core::Command> stored_source(Node* tree, Oid altered, const std::vector<ObjectAddress>& created) {
@@ -113,7 +105,8 @@ Replacement::Replacement(const core::Command& step, Oid subscription_owner) {
       pg::fail({.sqlstate = ERRCODE_INSUFFICIENT_PRIVILEGE,
                 .text = "permission denied to alter procedure " + pg::quoted(name_.text()),
                 .hint = "Grant role " + pg::quoted(pg::role_name(role)) + " to the subscription's owner."});
-  privileges_ = privileges_of(old.objectId);
+  if (const pg::Field acl = pg::row_of(old).value().field(Anum_pg_proc_proacl))
+    privileges_ = PG(DatumGetAclPCopy(*acl));
   PG(performDeletion(&old, DROP_RESTRICT, 0));
   PG(CommandCounterIncrement());
 }

@@ -2,6 +2,7 @@
 
 #include <tuple>
 
+#include "pg/catalog_rows.hpp"
 #include "pg/columns.hpp"
 #include "pg/compat_constraints.hpp"
 
@@ -16,10 +17,10 @@ namespace ddlrepl::catalog {
 namespace {
 
 std::optional<UniqueKey> as_key(const pg::OpenRelation& table, Oid oid) {
-  HeapTuple row = PG(SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(oid)));
-  const auto* index = row == nullptr ? nullptr : pg::form<Form_pg_index>(row);
+  const auto row = pg::cached_row(INDEXRELID, oid);
+  const auto* index = row ? row->form<Form_pg_index>() : nullptr;
   if (index == nullptr || !index->indisunique || !index->indimmediate || !index->indisvalid || index->indisexclusion ||
-      !heap_attisnull(row, Anum_pg_index_indpred, nullptr))
+      row->field(Anum_pg_index_indpred))
     return std::nullopt;
   UniqueKey key{.index = oid, .is_primary = index->indisprimary, .is_inherited = PG(get_rel_relispartition(oid))};
   for (int i = 0; i < index->indnkeyatts; i++) {

@@ -1,6 +1,7 @@
 #include "pg/catalog_rows.hpp"
 
 #include "pg/session.hpp"
+#include "pg/sql.hpp"
 
 extern "C" {
 #include "catalog/pg_namespace.h"
@@ -60,6 +61,16 @@ const Catalog& Catalog::named(const std::string& name) {
   const Catalog*& catalog = known[name];
   if (catalog == nullptr) catalog = &of(PG(get_relname_relid(name.c_str(), PG_CATALOG_NAMESPACE)));
   return *catalog;
+}
+
+std::string CatalogRow::text(AttrNumber column) const {
+  const Field value = field(column);
+  return value ? text_of(*value) : "";
+}
+
+std::optional<CatalogRow> cached_row(int cache, Datum key, Datum second_key) {
+  HeapTuple row = PG(SearchSysCacheCopy2(cache, key, second_key));
+  return row == nullptr ? std::optional<CatalogRow>() : CatalogRow(row, Catalog::of(row->t_tableOid));
 }
 
 std::vector<CatalogRow> catalog_rows(Oid oid, const ColumnValues& keys) {

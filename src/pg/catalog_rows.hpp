@@ -31,6 +31,7 @@ class CatalogRow {
   const Catalog& catalog() const { return *catalog_; }
   Field field(AttrNumber column) const { return field_of(row_, catalog_->columns, column); }
   Field field(const std::string& column) const { return field(catalog_->numbers.at(column)); }
+  std::string text(AttrNumber column) const;  // of a column that is stored like text; empty for a null
 
  private:
   HeapTuple row_;
@@ -41,6 +42,9 @@ class CatalogRow {
 using ColumnValues = std::vector<std::pair<AttrNumber, Oid>>;
 
 std::vector<CatalogRow> catalog_rows(Oid catalog, const ColumnValues& keys);
+
+// The row in one of the system caches, if there is one.
+std::optional<CatalogRow> cached_row(int cache, Datum key, Datum second_key = 0);
 
 // The row of an object or a column, if it exists.
 std::optional<CatalogRow> row_of(const ObjectAddress& object);

@@ -1,5 +1,7 @@
 #include "pg/compat_rows.hpp"
 
+#include "pg/catalog_rows.hpp"
+
 extern "C" {
 #include "access/sysattr.h"
 #include "catalog/pg_publication.h"
@@ -46,17 +48,16 @@ void unlock_class_row(Relation, ItemPointer) {}
 Listing listing_of([[maybe_unused]] Oid publication, [[maybe_unused]] Oid table) {
   Listing listing;
 #if PG_VERSION_NUM >= 150000
-  HeapTuple row = PG(SearchSysCacheCopy2(PUBLICATIONRELMAP, ObjectIdGetDatum(table), ObjectIdGetDatum(publication)));
-  if (row == nullptr) return listing;
+  const auto row = cached_row(PUBLICATIONRELMAP, ObjectIdGetDatum(table), ObjectIdGetDatum(publication));
+  if (!row) return listing;
   const auto name_of = [&](int column) { return str(PG(get_attname(table, static_cast<AttrNumber>(column), false))); };
-  bool null = false;
-  const Datum list = PG(SysCacheGetAttr(PUBLICATIONRELMAP, row, Anum_pg_publication_rel_prattrs, &null));
-  const Bitmapset* listed = null ? nullptr : PG(pub_collist_to_bitmapset(nullptr, list, CurrentMemoryContext));
+  const Field list = row->field(Anum_pg_publication_rel_prattrs);
+  const Bitmapset* listed = list ? PG(pub_collist_to_bitmapset(nullptr, *list, CurrentMemoryContext)) : nullptr;
   for (int column = -1; (column = bms_next_member(listed, column)) >= 0;) listing.columns.push_back(name_of(column));
 
-  const Datum filter = PG(SysCacheGetAttr(PUBLICATIONRELMAP, row, Anum_pg_publication_rel_prqual, &null));
+  const std::string filter = row->text(Anum_pg_publication_rel_prqual);
   Bitmapset* read = nullptr;
-  if (!null) PG(pull_varattnos(static_cast<Node*>(stringToNode(TextDatumGetCString(filter))), 1, &read));
+  if (!filter.empty()) PG(pull_varattnos(static_cast<Node*>(stringToNode(filter.c_str())), 1, &read));
   for (int column = -1; (column = bms_next_member(read, column)) >= 0;)
     if (column + FirstLowInvalidHeapAttributeNumber > 0)
       listing.filtered_columns.push_back(name_of(column + FirstLowInvalidHeapAttributeNumber));

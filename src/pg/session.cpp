@@ -1,5 +1,6 @@
 #include "pg/session.hpp"
 
+#include "pg/catalog_rows.hpp"
 #include "pg/compat.hpp"
 
 extern "C" {
@@ -124,12 +125,8 @@ Scratch::~Scratch() {
 std::string role_name(Oid role) { return PG(GetUserNameFromId(role, false)); }
 
 std::string password_verifier(const std::string& role) {
-  return str(guarded([&]() -> char* {
-    HeapTuple row = SearchSysCacheCopy1(AUTHNAME, CStringGetDatum(role.c_str()));
-    bool null = row == nullptr;
-    const Datum value = null ? 0 : SysCacheGetAttr(AUTHNAME, row, Anum_pg_authid_rolpassword, &null);
-    return null ? nullptr : TextDatumGetCString(value);
-  }));
+  const auto row = cached_row(AUTHNAME, CStringGetDatum(role.c_str()));
+  return row ? row->text(Anum_pg_authid_rolpassword) : "";
 }
 
 bool has_temporary_schema() {

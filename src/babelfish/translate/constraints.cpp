@@ -11,7 +11,6 @@ extern "C" {
 #include "catalog/pg_am.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_index.h"
-#include "utils/array.h"
 }
 
 namespace ddlrepl::translate {
@@ -73,16 +72,17 @@ bool is_found_by_whole_row(Oid table) {
          pg::cached<Form_pg_class>(RELOID, table)->relreplident == REPLICA_IDENTITY_FULL;
 }
 
-Columns columns_in(const pg::OpenRelation& catalog, HeapTuple row, int field) {
-  ArrayType* array = PG(DatumGetArrayTypeP(catalog.field(row, field).value()));
-  const auto* first = reinterpret_cast<AttrNumber*>(ARR_DATA_PTR(array));
-  return {first, first + ARR_DIMS(array)[0]};
+Columns columns_in(const pg::CatalogRow& row, AttrNumber field) {
+  Columns columns;
+  for (const pg::Field& number : pg::read_array(row.field(field).value()).elements)
+    columns.push_back(DatumGetInt16(number.value()));
+  return columns;
 }
 
-std::string define_foreign_key(const pg::OpenRelation& catalog, HeapTuple row, Piece& piece) {
-  const auto* key = pg::form<Form_pg_constraint>(row);
-  const Columns from = columns_in(catalog, row, Anum_pg_constraint_conkey);
-  const Columns to = columns_in(catalog, row, Anum_pg_constraint_confkey);
+std::string define_foreign_key(const pg::CatalogRow& row, Piece& piece) {
+  const auto* key = row.form<Form_pg_constraint>();
+  const Columns from = columns_in(row, Anum_pg_constraint_conkey);
+  const Columns to = columns_in(row, Anum_pg_constraint_confkey);
   if (!is_translated_schema(PG(get_rel_namespace(key->confrelid)))) give_up("the table that it references");
   for (std::size_t i = 0; i < from.size(); i++) {
     const auto* here = attribute_of(key->conrelid, from[i]);
@@ -103,13 +103,13 @@ std::string define_foreign_key(const pg::OpenRelation& catalog, HeapTuple row, P
   return sql;
 }
 
-void define_constraint(const pg::OpenRelation& catalog, HeapTuple row, Piece& piece) {
-  const auto* constraint = pg::form<Form_pg_constraint>(row);
+void define_constraint(const pg::CatalogRow& row, Piece& piece) {
+  const auto* constraint = row.form<Form_pg_constraint>();
   if (constraint->contype == CONSTRAINT_CHECK) {
-    Node* condition = read_tree(pg::text_of(catalog.field(row, Anum_pg_constraint_conbin).value()));
+    Node* condition = read_tree(row.text(Anum_pg_constraint_conbin));
     piece.definition = "CHECK (" + Translator(piece.support, constraint->conrelid).term(condition).sql + ')';
   } else if (constraint->contype == CONSTRAINT_FOREIGN) {
-    piece.definition = define_foreign_key(catalog, row, piece);
+    piece.definition = define_foreign_key(row, piece);
   } else if (constraint->contype == CONSTRAINT_EXCLUSION) {
     give_up("an exclusion constraint");
   } else {
@@ -133,17 +133,14 @@ void add_replica_identity(const pg::OpenRelation& table, Piece piece, core::Piec
   pieces.push_back(std::move(piece));
 }
 
-std::string define_index(HeapTuple row, Piece& piece) {
-  const auto* index = pg::form<Form_pg_index>(row);
+std::string define_index(const pg::CatalogRow& row, Piece& piece) {
+  const auto* index = row.form<Form_pg_index>();
   if (pg::cached<Form_pg_class>(RELOID, index->indexrelid)->relam != BTREE_AM_OID)
     give_up("an index that is not a B-tree, such as a full-text index,");
   Translator translator(piece.support, index->indrelid);
-  bool null = false;
-  const auto* options =
-      reinterpret_cast<int2vector*>(PG(SysCacheGetAttr(INDEXRELID, row, Anum_pg_index_indoption, &null)));
-  const auto* collations =
-      reinterpret_cast<oidvector*>(PG(SysCacheGetAttr(INDEXRELID, row, Anum_pg_index_indcollation, &null)));
-  const std::string tree = catalog_text(INDEXRELID, row, Anum_pg_index_indexprs);
+  const auto* options = reinterpret_cast<int2vector*>(row.field(Anum_pg_index_indoption).value());
+  const auto* collations = reinterpret_cast<oidvector*>(row.field(Anum_pg_index_indcollation).value());
+  const std::string tree = row.text(Anum_pg_index_indexprs);
   const std::vector<Node*> expressions = pg::items<Node>(tree.empty() ? NIL : AS(List, read_tree(tree)));
   auto next = expressions.begin();
   core::Strings keys;
@@ -165,7 +162,7 @@ std::string define_index(HeapTuple row, Piece& piece) {
       key += descends ? " NULLS LAST" : " NULLS FIRST";
     keys.push_back(key);
   }
-  const std::string filter = catalog_text(INDEXRELID, row, Anum_pg_index_indpred);
+  const std::string filter = row.text(Anum_pg_index_indpred);
   return '(' + core::join(keys, ", ") + ')' + included_columns(*index) + treatment_of_nulls(*index) +
          (filter.empty() ? "" : " WHERE " + translator.term(read_tree(filter)).sql);
 }
@@ -176,11 +173,8 @@ void add_constraints(const pg::OpenRelation& table, core::Pieces& pieces) {
   const Oid oid = RelationGetRelid(table.get());
   const Piece parent = relation_piece(PieceKind::table, oid);
   const Piece blank{.parent = parent.key, .schema = parent.schema, .table = parent.name};
-  const pg::OpenRelation catalog(ConstraintRelationId, AccessShareLock);
-  pg::Scan scan(catalog, ConstraintRelidTypidNameIndexId,
-                {{Anum_pg_constraint_conrelid, F_OIDEQ, ObjectIdGetDatum(oid)}}, nullptr);
-  while (HeapTuple row = scan.next()) {
-    const auto* constraint = pg::form<Form_pg_constraint>(row);
+  for (const pg::CatalogRow& row : pg::catalog_rows(ConstraintRelationId, {{Anum_pg_constraint_conrelid, oid}})) {
+    const auto* constraint = row.form<Form_pg_constraint>();
     if (constraint->contype == CONSTRAINT_TRIGGER || constraint->contype == 'n') continue;  // 'n' is NOT NULL.
     Piece piece = blank;
     piece.kind = constraint->contype == CONSTRAINT_CHECK     ? PieceKind::check
@@ -191,7 +185,7 @@ void add_constraints(const pg::OpenRelation& table, core::Pieces& pieces) {
     piece.implicit =
         OidIsValid(constraint->conparentid) || (table->rd_rel->relispartition && constraint->coninhcount > 0);
     try {
-      define_constraint(catalog, row, piece);
+      define_constraint(row, piece);
       pieces.push_back(std::move(piece));
     } catch (const Untranslatable& reason) {
       if (piece.implicit) continue;
@@ -204,9 +198,9 @@ void add_constraints(const pg::OpenRelation& table, core::Pieces& pieces) {
 }
 
 void add_index(Oid index, core::Pieces& pieces) {
-  HeapTuple row = PG(SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(index)));
-  if (row == nullptr || OidIsValid(PG(get_index_constraint(index)))) return;
-  const auto* form = pg::form<Form_pg_index>(row);
+  const auto row = pg::cached_row(INDEXRELID, index);
+  if (!row || OidIsValid(PG(get_index_constraint(index)))) return;
+  const auto* form = row->form<Form_pg_index>();
   if (!pg::is_table(form->indrelid) || (!form->indisvalid && PG(get_rel_relkind(index)) == RELKIND_INDEX)) return;
   Piece piece = relation_piece(PieceKind::index, index);
   piece.parent = key_of({RelationRelationId, form->indrelid});
@@ -214,7 +208,7 @@ void add_index(Oid index, core::Pieces& pieces) {
   piece.is_unique = form->indisunique;
   piece.implicit = PG(get_rel_relispartition(index));
   try {
-    piece.definition = define_index(row, piece);
+    piece.definition = define_index(*row, piece);
     pieces.push_back(std::move(piece));
   } catch (const Untranslatable& reason) {
     if (!piece.implicit)

@@ -3,7 +3,6 @@
 #include "babelfish/translate/objects.hpp"
 #include "babelfish/translate/types.hpp"
 #include "catalog/objects.hpp"
-#include "pg/columns.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "store/extension.hpp"
@@ -72,30 +71,26 @@ void add_grants(const Unit& unit, const char* lists, const std::string& identity
   if (!grants.empty()) add(key_of(unit), "grant", identity, grants, pieces);
 }
 
-bool is_set(HeapTuple row, int column) { return row != nullptr && !heap_attisnull(row, column, nullptr); }
-
-bool has_grants(const pg::OpenRelation& relation) {
-  const Oid oid = RelationGetRelid(relation.get());
-  return is_set(PG(SearchSysCacheCopy1(RELOID, oid)), Anum_pg_class_relacl) ||
-         std::ranges::any_of(pg::columns_of(relation), [&](const FormData_pg_attribute& column) {
-           return is_set(PG(SearchSysCacheCopy2(ATTNUM, oid, column.attnum)), Anum_pg_attribute_attacl);
+bool has_grants(Oid relation) {
+  return pg::cached_row(RELOID, relation).value().field(Anum_pg_class_relacl) ||
+         std::ranges::any_of(pg::column_rows(relation), [](const pg::CatalogRow& column) {
+           return column.field(Anum_pg_attribute_attacl).has_value();
          });
 }
 
 std::string routine_source(Oid routine) { return read(kRoutineSource, std::to_string(routine)).at(0).at(0); }
 
 void add_routine(const Unit& unit, core::Pieces& pieces) {
-  HeapTuple row = PG(SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(unit.oid)));
-  const auto* routine = row == nullptr ? nullptr : pg::form<Form_pg_proc>(row);
-  if (routine == nullptr || !is_translated_schema(routine->pronamespace) ||
-      is_shipped({pg::schema_name(routine->pronamespace), NameStr(routine->proname)}) ||
+  const auto row = pg::cached_row(PROCOID, unit.oid);
+  const auto* routine = row ? row->form<Form_pg_proc>() : nullptr;
+  if (routine == nullptr || !is_translated_schema(routine->pronamespace) || is_shipped(pg::function_name(unit.oid)) ||
       OidIsValid(PG(getExtensionOfObject(unit.catalog, unit.oid))))
     return;
   // In T-SQL a trigger and its function are one object, which is listed with its table.
   if (routine->prorettype == TRIGGEROID && pg::str(PG(get_language_name(routine->prolang, true))) == "pltsql") return;
   const core::Object object = catalog::describe({unit.catalog, unit.oid, 0}, {}, core::Action::changed);
   add(key_of(unit), object.type, object.identity, routine_source(unit.oid), pieces);
-  if (is_set(row, Anum_pg_proc_proacl)) add_grants(unit, kRoutineGrants, object.identity, pieces);
+  if (row->field(Anum_pg_proc_proacl)) add_grants(unit, kRoutineGrants, object.identity, pieces);
 }
 
 }  // namespace
@@ -119,7 +114,7 @@ void add_surroundings(const pg::OpenRelation& relation, core::Pieces& pieces) {
   if (relation->rd_rel->relrowsecurity) add(key_of(unit), "row security", name, "", pieces);
   for (const auto& [trigger, function] : triggers)
     add(key_of(unit) + '/' + trigger, "trigger", trigger + " on " + name, routine_source(function), pieces);
-  if (has_grants(relation)) add_grants(unit, kRelationGrants, name, pieces);
+  if (has_grants(unit.oid)) add_grants(unit, kRelationGrants, name, pieces);
 }
 
 void add_listed_object(const Unit& unit, core::Pieces& pieces) {

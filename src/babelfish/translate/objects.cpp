@@ -112,17 +112,6 @@ core::Piece untranslated(const std::string& key, const std::string& kind, const 
           .source = source};
 }
 
-std::string catalog_text(int cache, HeapTuple row, AttrNumber column) {
-  bool null = false;
-  const Datum value = PG(SysCacheGetAttr(cache, row, column, &null));
-  return null ? "" : pg::text_of(value);
-}
-
-std::string source_of(const std::string& tree, Oid table) {
-  const Datum text = pg::to_text(tree);
-  return pg::text_of(PG(DirectFunctionCall2(pg_get_expr, text, ObjectIdGetDatum(table))));
-}
-
 Node* read_tree(const std::string& tree) { return static_cast<Node*>(PG(stringToNode(tree.c_str()))); }
 
 std::string sequence_options(Oid sequence) {

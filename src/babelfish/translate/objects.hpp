@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/translated_piece.hpp"
-#include "pg/relations.hpp"
+#include "pg/catalog_rows.hpp"
 
 namespace ddlrepl::translate {
 
@@ -31,13 +31,7 @@ core::Piece relation_piece(core::PieceKind kind, Oid relation);
 core::Piece untranslated(const std::string& key, const std::string& kind, const std::string& identity,
                          const std::string& reason, const std::string& source);
 
-// A column of a row in a catalog, as text; empty if it is null.
-std::string catalog_text(int cache, HeapTuple row, AttrNumber column);
-
-// An expression as the server prints it. `tree` is the form in which the catalogs store it.
-std::string source_of(const std::string& tree, Oid table);
-
-Node* read_tree(const std::string& tree);
+Node* read_tree(const std::string& tree);  // from the form in which the catalogs store an expression
 
 void add_table(Oid table, core::Pieces& pieces);                            // tables.cpp
 void add_constraints(const pg::OpenRelation& table, core::Pieces& pieces);  // constraints.cpp

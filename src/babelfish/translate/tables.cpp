@@ -93,7 +93,9 @@ void add_column(const pg::OpenRelation& table, const FormData_pg_attribute& attr
     } catch (const Untranslatable& reason) {
       if (is_computed)
         refuse("computed column " + identity, reason.what(), "Use a plain column that a trigger fills, or a view.");
-      pieces.push_back(untranslated(piece.key, "default", identity, reason.what(), source_of(tree, oid)));
+      pieces.push_back(
+          untranslated(piece.key, "default", identity, reason.what(),
+                       pg::text_of(pg::call(F_PG_GET_EXPR_PG_NODE_TREE_OID, {pg::to_text(tree), oid}).value())));
     }
   }
   pieces.push_back(std::move(piece));
@@ -130,8 +132,8 @@ void describe_partition(Oid table, Piece& piece) {
   if (ancestors.empty()) return;  // It is being detached.
   piece.rank = static_cast<std::int32_t>(ancestors.size());
   piece.partition_of = pg::qualified(pg::name_of(ancestors.front()));
-  HeapTuple row = PG(SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(table)));
-  const auto* bound = AS(PartitionBoundSpec, read_tree(catalog_text(RELOID, row, Anum_pg_class_relpartbound)));
+  const pg::CatalogRow row = pg::cached_row(RELOID, table).value();
+  const auto* bound = AS(PartitionBoundSpec, read_tree(row.text(Anum_pg_class_relpartbound)));
   if (bound->is_default)
     piece.bound = "DEFAULT";
   else if (bound->strategy == PARTITION_STRATEGY_LIST)

@@ -26,9 +26,9 @@ constexpr const char* kSource = R"(
                      AND d.object_name::text COLLATE "C" = $3 LIMIT 1), pg_get_viewdef($1::oid)))";
 
 std::string tree_of(Oid view) {
-  HeapTuple rule = PG(SearchSysCacheCopy2(RULERELNAME, ObjectIdGetDatum(view), CStringGetDatum("_RETURN")));
-  if (rule == nullptr) give_up("a view without a query");
-  return catalog_text(RULERELNAME, rule, Anum_pg_rewrite_ev_action);
+  const auto rule = pg::cached_row(RULERELNAME, view, CStringGetDatum("_RETURN"));
+  if (!rule) give_up("a view without a query");
+  return rule->text(Anum_pg_rewrite_ev_action);
 }
 
 // For each view that has been looked at: how many layers of views lie under it, or nothing if it has no translation.
