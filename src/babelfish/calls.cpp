@@ -38,14 +38,9 @@ bool is_sent(const std::string& name) {
 
 std::string name_of(const CallStmt* call) { return pg::str(PG(get_func_name(call->funcexpr->funcid))); }
 
-// Babelfish's engine adds this field to the plan of an INSERT; these compile with and without it.
-template <class Insert>
-auto call_in(const Insert* insert, int) -> decltype(insert->callStmt) {
-  return insert->callStmt;
-}
-
-template <class Insert>
-Node* call_in(const Insert*, long) {
+// Babelfish's engine adds this field to the plan of an INSERT. This is a template so that it compiles without it too.
+const Node* call_in([[maybe_unused]] const auto* insert) {
+  if constexpr (requires { insert->callStmt; }) return insert->callStmt;
   return nullptr;
 }
 
@@ -121,7 +116,7 @@ std::optional<std::string> text_of_role_procedure(const Node* tree) {
 
 void refuse_unseen_call(const PlannedStmt* plan) {
   if (!IsA(plan->planTree, ModifyTable)) return;
-  const Node* inside = call_in(reinterpret_cast<const ModifyTable*>(plan->planTree), 0);
+  const Node* inside = call_in(reinterpret_cast<const ModifyTable*>(plan->planTree));
   const auto* call = AS(CallStmt, inside);
   if (changes_schema(call) && (name_of(call).ends_with("extendedproperty") || changes_domain_mappings(call)) &&
       pg::setting("ddlrepl.capture") == "on" && catalog::any_captures(*catalog::publications()))

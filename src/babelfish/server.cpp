@@ -34,14 +34,9 @@ namespace {
 bool seen_loaded = false;
 bool client_has_begun = false;
 
-// Babelfish's engine adds a field to the server's Port; these compile with and without it.
-template <class P>
-auto tds_flag(P* port, int) -> decltype(&port->is_tds_conn) {
-  return &port->is_tds_conn;
-}
-
-template <class P>
-bool* tds_flag(P*, long) {
+// Babelfish's engine adds a field to the server's Port. This is a template so that it compiles without that field too.
+bool* tds_flag([[maybe_unused]] auto* port) {
+  if constexpr (requires { port->is_tds_conn; }) return &port->is_tds_conn;
   return nullptr;
 }
 
@@ -105,7 +100,7 @@ void on_transaction(XactEvent event) {
 
 bool is_babelfish_engine() {
   static Port sample;
-  return tds_flag(&sample, 0) != nullptr;
+  return tds_flag(&sample) != nullptr;
 }
 
 void watch_session() {
@@ -136,7 +131,7 @@ bool loaded() {
 
 bool speaks_tsql() { return loaded() && pg::setting(kDialect) == "tsql"; }
 
-bool is_tds() { return MyProcPort != nullptr && is_babelfish_engine() && *tds_flag(MyProcPort, 0); }
+bool is_tds() { return MyProcPort != nullptr && is_babelfish_engine() && *tds_flag(MyProcPort); }
 
 bool in_explicit_transaction() {
   return client_has_begun || pg::setting("babelfishpg_tsql.implicit_transactions") == "on";
@@ -166,7 +161,7 @@ void describe_session(core::Event& event) {
 
 Port* stand_in_port(bool tds) {
   static Port port;
-  *tds_flag(&port, 0) = tds;
+  *tds_flag(&port) = tds;
   return &port;
 }
 

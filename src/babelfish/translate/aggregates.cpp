@@ -25,9 +25,7 @@ Term Translator::finish_aggregate(Oid function, const Type& result, Oid collatio
                                   const std::function<std::string(const std::string&, const std::string&)>& invoke) {
   const std::string name = built_in_function(function);
   const auto typed = [&](const std::string& sql) { return Term{sql + "::" + result.unbounded_sql(), result}; };
-  core::Strings texts;
-  for (const Term& argument : arguments) texts.push_back(argument.sql);
-  const std::string all = core::join(texts, ", ");
+  const std::string all = joined(arguments);
   if (name == "count" || name == "count_big") return typed(invoke("count", arguments.empty() ? "*" : all));
   if (core::contains(kPositional, name) || (name == "string_agg" && result.is_string()))
     return typed(invoke(name, all));

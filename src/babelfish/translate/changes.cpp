@@ -19,9 +19,6 @@ extern "C" {
 namespace ddlrepl::translate {
 namespace {
 
-using core::Piece;
-using core::PieceKind;
-
 // A statement may warn of this many objects one by one.
 constexpr std::size_t kMostWarnings = 10;
 

@@ -16,9 +16,6 @@ extern "C" {
 namespace ddlrepl::translate {
 namespace {
 
-using core::Piece;
-using core::PieceKind;
-
 const std::map<char, const char*> kActions{{FKCONSTR_ACTION_RESTRICT, "RESTRICT"},
                                            {FKCONSTR_ACTION_CASCADE, "CASCADE"},
                                            {FKCONSTR_ACTION_SETNULL, "SET NULL"},

@@ -11,8 +11,6 @@ extern "C" {
 namespace ddlrepl::translate {
 namespace {
 
-using core::PieceKind;
-
 // The first four columns of sys.babelfish_extended_properties that matter: type, schema, object and column.
 using Target = std::array<std::string, 4>;
 using Descriptions = std::map<Target, std::string>;

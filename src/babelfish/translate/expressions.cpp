@@ -21,12 +21,6 @@ constexpr std::size_t kLongestTerm = std::size_t{1} << 20;
 
 bool is_built_in(Oid schema) { return schema == PG_CATALOG_NAMESPACE || pg::schema_name(schema) == "sys"; }
 
-core::Strings texts_of(const Terms& terms) {
-  core::Strings texts;
-  for (const Term& term : terms) texts.push_back(term.sql);
-  return texts;
-}
-
 Node* evaluated_once(Node* operand) {
   if (PG(contain_volatile_functions(operand))) give_up("a random value in a simple CASE or in NULLIF");
   return operand;
@@ -67,6 +61,12 @@ std::string built_in_operator(Oid operation) {
   const auto* row = pg::cached<Form_pg_operator>(OPEROID, operation);
   if (!is_built_in(row->oprnamespace)) give_up(std::string("the user's operator ") + NameStr(row->oprname));
   return NameStr(row->oprname);
+}
+
+std::string joined(const Terms& terms, const char* separator) {
+  core::Strings texts;
+  for (const Term& term : terms) texts.push_back(term.sql);
+  return core::join(texts, separator);
 }
 
 Term constant(Datum value, bool is_null, const Type& type) {
@@ -180,10 +180,9 @@ Term Translator::dispatch(Node* node) {
   const Type type = type_of(node);
   if (const auto* collated = AS(CollateExpr, node)) return {term(node_of(collated->arg)).sql, type};
   if (const auto* value = AS(SQLValueFunction, node)) return {session_value(value), type};
-  if (const auto* first = AS(CoalesceExpr, node))
-    return {"COALESCE(" + core::join(texts_of(terms(first->args)), ", ") + ')', type};
+  if (const auto* first = AS(CoalesceExpr, node)) return {"COALESCE(" + joined(terms(first->args)) + ')', type};
   if (const auto* logic = AS(BoolExpr, node)) {
-    const std::string operands = core::join(texts_of(terms(logic->args)), logic->boolop == OR_EXPR ? " OR " : " AND ");
+    const std::string operands = joined(terms(logic->args), logic->boolop == OR_EXPR ? " OR " : " AND ");
     return {(logic->boolop == NOT_EXPR ? "(NOT " : "(") + operands + ')', type};
   }
   if (const auto* test = AS(NullTest, node); test != nullptr && !test->argisrow) {
@@ -200,9 +199,7 @@ Term Translator::dispatch(Node* node) {
     return {"CASE WHEN " + a + " = " + b + " THEN NULL ELSE " + left.sql + " END", type};
   }
   if (const auto* extreme = AS(MinMaxExpr, node); extreme != nullptr && (type.is_number() || type.has_date()))
-    return {
-        (extreme->op == IS_GREATEST ? "GREATEST(" : "LEAST(") + core::join(texts_of(terms(extreme->args)), ", ") + ')',
-        type};
+    return {(extreme->op == IS_GREATEST ? "GREATEST(" : "LEAST(") + joined(terms(extreme->args)) + ')', type};
   give_up("this kind of expression");
 }
 

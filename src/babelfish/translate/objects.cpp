@@ -22,8 +22,6 @@ extern "C" {
 namespace ddlrepl::translate {
 namespace {
 
-using core::PieceKind;
-
 constexpr const char* kAllUnits = R"(
   SELECT tableoid, oid FROM pg_namespace
   UNION ALL SELECT tableoid, oid FROM pg_class WHERE oid >= 16384 AND relnamespace <> 'sys'::regnamespace
@@ -31,6 +29,11 @@ constexpr const char* kAllUnits = R"(
   UNION ALL SELECT tableoid, oid FROM pg_proc WHERE oid >= 16384 AND pronamespace <> 'sys'::regnamespace
   UNION ALL SELECT tableoid, oid FROM pg_default_acl
   UNION ALL SELECT 'pg_authid'::regclass::oid, oid FROM pg_roles WHERE oid >= 16384)";
+
+constexpr const char* kDomainRules = R"(
+  SELECT concat_ws(' ', 'DEFAULT ' || pg_get_expr(typdefaultbin, 0),
+    (SELECT string_agg(pg_get_constraintdef(oid), ' ') FROM pg_constraint WHERE contypid = t.oid AND contype = 'c'))
+  FROM pg_type t WHERE oid = $1::oid)";
 
 bool is_index(char kind) { return kind == RELKIND_INDEX || kind == RELKIND_PARTITIONED_INDEX; }
 
@@ -78,13 +81,7 @@ void add_type(const Unit& unit, core::Pieces& pieces) {
   if (type.is_string()) piece.column.collation = Support(piece.support).collation(row->typcollation);
   pieces.push_back(piece);
   // T-SQL's alias types have neither, but a domain that a PostgreSQL client has made may.
-  const std::string rules =
-      pg::query_column(
-          "SELECT concat_ws(' ', 'DEFAULT ' || pg_get_expr(typdefaultbin, 0), (SELECT "
-          "string_agg(pg_get_constraintdef(oid), "
-          "' ') FROM pg_constraint WHERE contypid = t.oid AND contype = 'c')) FROM pg_type t WHERE oid = $1::oid",
-          {std::to_string(unit.oid)})
-          .at(0);
+  const std::string rules = pg::query_column(kDomainRules, {std::to_string(unit.oid)}).at(0);
   if (!rules.empty())
     pieces.push_back(untranslated(piece.key, "domain constraint", piece.qualified_name(),
                                   "a domain's default and checks have no translation", rules));

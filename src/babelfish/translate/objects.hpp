@@ -6,6 +6,9 @@
 
 namespace ddlrepl::translate {
 
+using core::Piece;
+using core::PieceKind;
+
 // An object that is translated as a whole: a table with its columns and constraints, an index, a view, and so on.
 struct Unit {
   Oid catalog;

@@ -15,9 +15,6 @@ extern "C" {
 namespace ddlrepl::translate {
 namespace {
 
-using core::Piece;
-using core::PieceKind;
-
 // The subscriber could not hold the right rows without this. A TDS client is shown no hint, so the message has it too.
 [[noreturn]] void refuse(const std::string& what, const std::string& reason, const std::string& hint) {
   pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,

@@ -16,6 +16,7 @@ struct Term {
   std::string column{};  // If the term is just a column, this is the column itself, with its own type and collation.
 };
 using Terms = std::vector<Term>;
+std::string joined(const Terms& terms, const char* separator = ", ");
 
 // A value as a constant of the subscriber's type.
 Term constant(Datum value, bool is_null, const Type& type);

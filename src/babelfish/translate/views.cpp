@@ -17,9 +17,6 @@ extern "C" {
 namespace ddlrepl::translate {
 namespace {
 
-using core::Piece;
-using core::PieceKind;
-
 constexpr const char* kSource = R"(
   SELECT coalesce((SELECT definition::text FROM sys.babelfish_view_def d JOIN sys.babelfish_namespace_ext n USING (dbid)
                    WHERE n.nspname = $2::name AND lower(d.schema_name::text COLLATE "C") = lower(n.orig_name::text COLLATE "C")

@@ -18,8 +18,6 @@ extern "C" {
 namespace ddlrepl::translate {
 namespace {
 
-using core::PieceKind;
-
 core::Pieces all_pieces(const char* function) {
   store::require_superuser(function);
   if (!babelfish::installed())
