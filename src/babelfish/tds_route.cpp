@@ -2,7 +2,6 @@
 
 #include "babelfish/replay.hpp"
 #include "babelfish/tds_pool.hpp"
-#include "babelfish/tds_receipt.hpp"
 #include "babelfish/tds_session.hpp"
 #include "core/tsql_text.hpp"
 #include "subscription/following.hpp"
