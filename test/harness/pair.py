@@ -127,7 +127,7 @@ class Pair:
         except TimeoutError as timeout:
             raise TimeoutError(f"{timeout} with {reason!r}; it is {self.sub.status(self.subscription)}") from None
 
-    def blocked(self, reason: str = "") -> SimpleNamespace:
+    def blocked(self, reason: str) -> SimpleNamespace:
         """Wait for a stop. `reason` is a part of its error, so that no other stop passes for the expected one."""
         return self.in_state("blocked", reason)
 

@@ -73,8 +73,9 @@ def migration(version, schema):
 
 
 def assert_waits_for_update(pair):
-    pair.sub.wait_for("SELECT error LIKE '%%has not been updated%%' FROM ddlrepl.status WHERE state = 'blocked'")
-    assert UPDATE in pair.blocked().hint
+    status = pair.blocked("has not been updated")
+    assert UPDATE in status.hint
+    return status
 
 
 @pytest.fixture
@@ -142,8 +143,8 @@ def test_publisher_first_stops_the_subscriber_until_its_upgrade(old_pair, versio
     pair.pub.sql(UPDATE)
     pair.pub.sql(migration(version, "updated"))
     pair.enable()
-    status = pair.blocked()
-    assert "format" in status.error and "ddlrepl" in status.hint and "update" in status.hint.lower()
+    status = pair.blocked("format")
+    assert "ddlrepl" in status.hint and "update" in status.hint.lower()
     assert pair.sub.has("in_flight.renamed") and not pair.sub.has("too_new.renamed")
 
     install_new_files(pair.sub)
@@ -160,7 +161,7 @@ def test_what_the_old_version_stored_is_read_after_the_upgrade(lab, old_pair, ve
     pair.pub.query("SELECT pg_create_logical_replication_slot('json', 'ddlrepl')")
     pair.sub.sql("CREATE VIEW taken AS SELECT")
     pair.pub.sql("CREATE VIEW taken AS SELECT;" + migration(version, "behind"))
-    before = pair.blocked()
+    before = pair.blocked('"taken" already exists')
     pair.disable()
     peek = "SELECT data FROM pg_logical_slot_peek_changes('json', NULL, NULL)"
     decoded = [json.loads(line) for line in pair.pub.column(peek)]
@@ -264,8 +265,8 @@ def test_subscriber_waits_under_the_old_sql_objects(not_updated, version):
     if version != "1.0":
         assert UPDATE in pair.in_state("streaming").hint
     pair.pub.sql(migration(version, "shop"))
-    assert_waits_for_update(pair)
-    assert UPDATE in pair.sub.fails(f"SELECT ddlrepl.skip({pair.blocked().event_id})").hint
+    status = assert_waits_for_update(pair)
+    assert UPDATE in pair.sub.fails(f"SELECT ddlrepl.skip({status.event_id})").hint
     rolled_back = f"BEGIN; {UPDATE}; SELECT ddlrepl.skip(1000, 'x'); ROLLBACK"
     assert UPDATE in pair.sub.fails(f"{rolled_back}; SELECT ddlrepl.skip(1)").hint
     assert pair.outcomes() == []

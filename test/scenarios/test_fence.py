@@ -189,7 +189,8 @@ def test_a_fenced_subscriber_follows_and_can_be_repaired(pair):
     """Without preload, unpublish must not take the library away from a fenced database."""
     pair.sub.sql("CREATE TABLE clash (); SELECT ddlrepl.fence()")
     pair.pub.sql("CREATE TABLE t AS SELECT 1 AS a; CREATE TABLE clash ()")
-    pair.sub.sql(f"SELECT ddlrepl.skip({pair.blocked().event_id})")
+    stop = pair.blocked('relation "clash" already exists')
+    pair.sub.sql(f"SELECT ddlrepl.skip({stop.event_id})")
     pair.disable()
     pair.enable()
     pair.pub.sql("INSERT INTO t VALUES (2); SELECT ddlrepl.fence()")
