@@ -10,9 +10,7 @@
 #include "store/extension.hpp"
 
 extern "C" {
-#include "catalog/pg_index.h"
 #include "catalog/pg_subscription_rel.h"
-#include "nodes/makefuncs.h"
 #include "replication/logicalworker.h"
 #include "replication/worker_internal.h"
 }

@@ -2,7 +2,6 @@
 
 #include "babelfish/catalogs.hpp"
 #include "babelfish/server.hpp"
-#include "catalog/objects.hpp"
 #include "catalog/publications.hpp"
 #include "core/tsql_text.hpp"
 #include "pg/nodes.hpp"
@@ -11,10 +10,7 @@
 #include "pg/sql.hpp"
 
 extern "C" {
-#include "catalog/pg_proc.h"
 #include "executor/executor.h"
-#include "nodes/makefuncs.h"
-#include "nodes/nodeFuncs.h"
 #include "nodes/primnodes.h"
 }
 

@@ -11,7 +11,6 @@
 extern "C" {
 #include "executor/spi.h"
 #include "pgstat.h"
-#include "utils/inval.h"
 }
 
 namespace ddlrepl::babelfish {

@@ -3,7 +3,6 @@
 #include "babelfish/row_rules.hpp"
 #include "babelfish/settings.hpp"
 #include "catalog/outbox.hpp"
-#include "pg/hooks.hpp"
 
 extern "C" {
 #include "parser/parsetree.h"

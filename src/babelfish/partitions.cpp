@@ -8,9 +8,7 @@
 #include "pg/sql.hpp"
 
 extern "C" {
-#include "catalog/pg_authid.h"
 #include "executor/spi.h"
-#include "mb/pg_wchar.h"
 }
 
 namespace ddlrepl::babelfish {

@@ -10,12 +10,6 @@
 #include "pg/compat.hpp"
 #include "pg/sql.hpp"
 
-extern "C" {
-#include "catalog/pg_authid.h"
-#include "nodes/makefuncs.h"
-#include "utils/guc.h"
-}
-
 namespace ddlrepl::babelfish {
 namespace {
 

@@ -9,13 +9,6 @@
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 
-extern "C" {
-#include "catalog/dependency.h"
-#include "catalog/indexing.h"
-#include "catalog/pg_authid.h"
-#include "catalog/pg_proc.h"
-}
-
 namespace ddlrepl::babelfish {
 namespace {
 

@@ -9,7 +9,6 @@
 #include "babelfish/translate/changes.hpp"
 #include "babelfish/translate/publisher.hpp"
 #include "capture/hooks.hpp"
-#include "catalog/objects.hpp"
 #include "catalog/publications.hpp"
 #include "pg/compat.hpp"
 #include "pg/hooks.hpp"
@@ -19,7 +18,6 @@
 #include "pg/sql.hpp"
 
 extern "C" {
-#include "commands/extension.h"
 #include "commands/trigger.h"
 #include "libpq/libpq-be.h"
 #include "replication/logicalworker.h"

@@ -11,13 +11,6 @@
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 
-extern "C" {
-#include "catalog/index.h"
-#include "catalog/pg_proc.h"
-#include "commands/extension.h"
-#include "tcop/tcopprot.h"
-}
-
 namespace ddlrepl::babelfish {
 namespace {
 

@@ -10,7 +10,6 @@
 #include "pg/sql.hpp"
 
 extern "C" {
-#include "mb/pg_wchar.h"
 #include "pgstat.h"
 #include "storage/latch.h"
 #include "storage/procarray.h"

@@ -21,11 +21,7 @@
 #include "subscription/following.hpp"
 
 extern "C" {
-#include "access/heapam.h"
 #include "replication/worker_internal.h"
-#include "storage/lmgr.h"
-#include "utils/inval.h"
-#include "utils/timestamp.h"
 }
 
 namespace ddlrepl::babelfish {

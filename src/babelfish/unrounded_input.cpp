@@ -4,10 +4,6 @@
 #include "pg/internals.hpp"
 #include "pg/relations.hpp"
 
-extern "C" {
-#include "utils/timestamp.h"
-}
-
 namespace ddlrepl::babelfish {
 namespace {
 

@@ -5,18 +5,8 @@
 
 extern "C" {
 #include "catalog/catalog.h"
-#include "catalog/dependency.h"
-#include "catalog/pg_attrdef.h"
-#include "catalog/pg_authid.h"
-#include "catalog/pg_constraint.h"
 #include "catalog/pg_collation.h"
-#include "catalog/pg_extension.h"
-#include "catalog/pg_inherits.h"
-#include "catalog/pg_language.h"
 #include "catalog/pg_largeobject_metadata.h"
-#include "catalog/pg_namespace.h"
-#include "catalog/pg_proc.h"
-#include "catalog/pg_publication.h"
 }
 
 namespace ddlrepl::catalog {

@@ -5,12 +5,9 @@
 #include "pg/sql.hpp"
 
 extern "C" {
-#include "catalog/pg_constraint.h"
-#include "catalog/pg_inherits.h"
 #include "catalog/pg_policy.h"
 #include "catalog/pg_rewrite.h"
 #include "catalog/pg_statistic_ext.h"
-#include "catalog/pg_trigger.h"
 }
 
 // A subscriber compares the statements in `table` with its own for a table that it has already, so their text has to

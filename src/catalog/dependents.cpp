@@ -5,12 +5,7 @@
 #include "pg/sql.hpp"
 
 extern "C" {
-#include "catalog/pg_attrdef.h"
-#include "catalog/pg_constraint.h"
-#include "catalog/pg_language.h"
-#include "catalog/pg_namespace.h"
 #include "catalog/pg_operator.h"
-#include "catalog/pg_proc.h"
 #include "utils/catcache.h"
 }
 

@@ -7,14 +7,9 @@
 #include "pg/compat_constraints.hpp"
 #include "pg/nodes.hpp"
 #include "pg/relations.hpp"
-#include "pg/session.hpp"
 #include "store/extension.hpp"
 
 extern "C" {
-#include "access/heapam.h"
-#include "catalog/indexing.h"
-#include "catalog/pg_constraint.h"
-#include "catalog/pg_index.h"
 #include "commands/tablecmds.h"
 }
 

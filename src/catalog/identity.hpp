@@ -2,7 +2,6 @@
 #pragma once
 
 #include "catalog/publications.hpp"
-#include "core/event.hpp"
 
 namespace ddlrepl::catalog {
 

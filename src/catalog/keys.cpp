@@ -8,8 +8,6 @@
 
 extern "C" {
 #include "access/nbtree.h"
-#include "catalog/pg_constraint.h"
-#include "catalog/pg_index.h"
 #include "utils/typcache.h"
 }
 

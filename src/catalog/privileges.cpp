@@ -5,10 +5,6 @@
 #include "catalog/reader.hpp"
 #include "pg/sql.hpp"
 
-extern "C" {
-#include "utils/array.h"
-}
-
 namespace ddlrepl::catalog {
 namespace {
 

@@ -6,11 +6,6 @@
 #include "pg/sql.hpp"
 #include "store/extension.hpp"
 
-extern "C" {
-#include "catalog/pg_publication.h"
-#include "utils/inval.h"
-}
-
 namespace ddlrepl::catalog {
 namespace {
 

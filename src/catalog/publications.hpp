@@ -2,7 +2,6 @@
 #pragma once
 
 #include "catalog/objects.hpp"
-#include "core/event.hpp"
 
 namespace ddlrepl::catalog {
 

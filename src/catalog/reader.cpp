@@ -6,10 +6,6 @@
 #include "pg/jsonb.hpp"
 #include "pg/sql.hpp"
 
-extern "C" {
-#include "catalog/pg_namespace.h"
-}
-
 namespace ddlrepl::catalog {
 namespace {
 

@@ -5,12 +5,6 @@
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 
-extern "C" {
-#include "catalog/pg_attrdef.h"
-#include "catalog/pg_constraint.h"
-#include "catalog/pg_index.h"
-}
-
 namespace ddlrepl::catalog {
 namespace {
 

@@ -12,12 +12,9 @@
 extern "C" {
 #include "access/parallel.h"
 #include "access/xlog.h"
-#include "catalog/pg_proc.h"
 #include "commands/dbcommands.h"
 #include "replication/logicalworker.h"
 #include "storage/ipc.h"
-#include "storage/lmgr.h"
-#include "utils/inval.h"
 #include "utils/resowner.h"
 }
 

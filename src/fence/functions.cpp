@@ -12,11 +12,7 @@
 extern "C" {
 #include "catalog/pg_database.h"
 #include "pgstat.h"
-#include "storage/lmgr.h"
-#include "tcop/utility.h"
-#include "utils/array.h"
 #include "utils/fmgroids.h"
-#include "utils/inval.h"
 }
 
 namespace ddlrepl::fence {

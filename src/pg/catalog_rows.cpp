@@ -3,11 +3,6 @@
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 
-extern "C" {
-#include "catalog/pg_namespace.h"
-#include "storage/lmgr.h"
-}
-
 namespace ddlrepl::pg {
 namespace {
 

@@ -4,23 +4,13 @@ extern "C" {
 #include "access/genam.h"
 #include "access/table.h"
 #include "access/xlog.h"
-#include "catalog/index.h"
 #include "catalog/partition.h"
-#include "catalog/pg_extension.h"
-#include "catalog/pg_inherits.h"
-#include "catalog/pg_publication.h"
 #include "catalog/pg_publication_rel.h"
 #include "catalog/pg_subscription_rel.h"
-#include "commands/defrem.h"
-#include "commands/extension.h"
-#include "nodes/makefuncs.h"
-#include "nodes/nodeFuncs.h"
 #include "replication/logicallauncher.h"
 #include "replication/worker_internal.h"
 #include "storage/ipc.h"
 #include "utils/guc_tables.h"
-#include "tcop/tcopprot.h"
-#include "utils/inval.h"
 }
 
 namespace ddlrepl::pg::compat {

@@ -1,8 +1,6 @@
 #include "pg/compat_replication.hpp"
 
 extern "C" {
-#include "catalog/index.h"
-#include "commands/defrem.h"
 #include "catalog/pg_subscription.h"
 #include "replication/worker_internal.h"
 #include "storage/lwlock.h"

@@ -4,12 +4,8 @@
 
 extern "C" {
 #include "access/sysattr.h"
-#include "catalog/pg_publication.h"
 #include "catalog/pg_publication_rel.h"
-#include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
 #include "pgstat.h"
-#include "storage/lmgr.h"
 }
 
 namespace ddlrepl::pg::compat {

@@ -5,10 +5,6 @@
 #include "pg/compat.hpp"
 #include "pg/hooks.hpp"
 
-extern "C" {
-#include "utils/timestamp.h"
-}
-
 namespace ddlrepl::pg {
 namespace {
 

@@ -6,8 +6,6 @@
 extern "C" {
 #include "storage/proc.h"
 #include "storage/sinval.h"
-#include "utils/guc.h"
-#include "utils/inval.h"
 #include "utils/timeout.h"
 }
 

@@ -3,9 +3,6 @@
 extern "C" {
 #include "access/relation.h"
 #include "catalog/catalog.h"
-#include "nodes/makefuncs.h"
-#include "storage/lmgr.h"
-#include "tcop/utility.h"
 }
 
 namespace ddlrepl::pg {

@@ -5,7 +5,6 @@
 
 extern "C" {
 #include "storage/proc.h"
-#include "utils/timestamp.h"
 }
 
 namespace ddlrepl::pg {

@@ -4,12 +4,9 @@
 #include "pg/session.hpp"
 
 extern "C" {
-#include "access/heapam.h"
 #include "access/relation.h"
 #include "access/tableam.h"
 #include "catalog/partition.h"
-#include "catalog/pg_inherits.h"
-#include "utils/inval.h"
 }
 
 namespace ddlrepl::pg {

@@ -5,7 +5,6 @@
 
 extern "C" {
 #include "commands/sequence.h"
-#include "storage/lmgr.h"
 #include "utils/resowner.h"
 }
 

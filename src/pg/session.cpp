@@ -5,7 +5,6 @@
 
 extern "C" {
 #include "access/parallel.h"
-#include "catalog/pg_authid.h"
 #include "utils/guc_tables.h"
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"

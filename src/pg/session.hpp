@@ -4,10 +4,6 @@
 #include "core/settings.hpp"
 #include "pg/error.hpp"
 
-extern "C" {
-#include "utils/guc.h"
-}
-
 namespace ddlrepl::pg {
 
 std::optional<std::string> setting(const char* name);  // nothing if this server has no such setting

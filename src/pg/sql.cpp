@@ -10,7 +10,6 @@ extern "C" {
 #include "parser/parse_func.h"
 #include "parser/parser.h"
 #include "parser/scanner.h"
-#include "utils/array.h"
 #include "utils/snapmgr.h"
 #include "utils/varlena.h"
 }

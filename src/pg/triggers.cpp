@@ -2,11 +2,6 @@
 
 #include "pg/relations.hpp"
 
-extern "C" {
-#include "catalog/indexing.h"
-#include "utils/inval.h"
-}
-
 namespace ddlrepl::pg {
 namespace {
 

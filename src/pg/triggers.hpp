@@ -3,10 +3,6 @@
 
 #include "pg/error.hpp"
 
-extern "C" {
-#include "catalog/pg_trigger.h"
-}
-
 namespace ddlrepl::pg {
 
 FormData_pg_trigger* trigger_row(Oid trigger);  // a copy, or null

@@ -11,7 +11,6 @@ extern "C" {
 #include "replication/logical.h"
 #include "replication/origin.h"
 #include "replication/output_plugin.h"
-#include "utils/timestamp.h"
 
 __attribute__((visibility("default"))) void _PG_output_plugin_init(OutputPluginCallbacks* callbacks);
 }

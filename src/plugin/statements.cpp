@@ -8,10 +8,6 @@
 #include "replay/rules.hpp"
 #include "store/bridge.hpp"
 
-extern "C" {
-#include "utils/timestamp.h"
-}
-
 namespace ddlrepl::plugin {
 namespace {
 

@@ -5,7 +5,6 @@
 
 extern "C" {
 #include "access/sysattr.h"
-#include "catalog/pg_publication.h"
 }
 
 namespace ddlrepl::plugin {

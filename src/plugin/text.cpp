@@ -1,9 +1,5 @@
 #include "plugin/text.hpp"
 
-extern "C" {
-#include "mb/pg_wchar.h"
-}
-
 namespace ddlrepl::plugin {
 namespace {
 

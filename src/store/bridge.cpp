@@ -12,8 +12,6 @@
 
 extern "C" {
 #include "access/detoast.h"
-#include "catalog/pg_authid.h"
-#include "utils/timestamp.h"
 }
 
 namespace ddlrepl::store {

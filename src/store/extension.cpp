@@ -6,12 +6,7 @@
 
 extern "C" {
 #include "access/xlog.h"
-#include "catalog/dependency.h"
-#include "catalog/pg_extension.h"
-#include "commands/extension.h"
 #include "common/hashfn.h"
-#include "storage/lmgr.h"
-#include "utils/inval.h"
 }
 
 namespace ddlrepl::store {

@@ -4,11 +4,6 @@
 #include "pg/sql.hpp"
 #include "store/extension.hpp"
 
-extern "C" {
-#include "commands/extension.h"
-#include "storage/lmgr.h"
-}
-
 namespace ddlrepl::store {
 namespace {
 

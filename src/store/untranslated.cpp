@@ -4,10 +4,6 @@
 #include "pg/sql.hpp"
 #include "store/extension.hpp"
 
-extern "C" {
-#include "mb/pg_wchar.h"
-}
-
 namespace ddlrepl::store {
 
 void record_untranslated(const core::Translation& translation) {

@@ -1,19 +1,13 @@
 // CAST, CONVERT, and the conversions that Babelfish adds by itself.
 
 #include "babelfish/engine.hpp"
+#include "babelfish/translate/translator.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
-#include "babelfish/translate/translator.hpp"
 
 extern "C" {
-#include "catalog/pg_language.h"
-#include "catalog/pg_namespace.h"
-#include "catalog/pg_proc.h"
 #include "executor/executor.h"
-#include "nodes/makefuncs.h"
-#include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
 }
 
 namespace ddlrepl::translate {

@@ -13,7 +13,6 @@
 
 extern "C" {
 #include "catalog/pg_default_acl.h"
-#include "catalog/pg_namespace.h"
 }
 
 namespace ddlrepl::translate {

@@ -1,16 +1,13 @@
 // Keys, foreign keys, checks and indexes.
 
+#include "babelfish/translate/objects.hpp"
+#include "babelfish/translate/translator.hpp"
 #include "catalog/identity.hpp"
 #include "pg/compat_constraints.hpp"
 #include "pg/sql.hpp"
-#include "babelfish/translate/objects.hpp"
-#include "babelfish/translate/translator.hpp"
 
 extern "C" {
-#include "catalog/dependency.h"
 #include "catalog/pg_am.h"
-#include "catalog/pg_constraint.h"
-#include "catalog/pg_index.h"
 }
 
 namespace ddlrepl::translate {

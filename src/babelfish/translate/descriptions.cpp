@@ -1,12 +1,8 @@
 #include "babelfish/translate/descriptions.hpp"
 
 #include "babelfish/catalogs.hpp"
-#include "pg/sql.hpp"
 #include "babelfish/translate/objects.hpp"
-
-extern "C" {
-#include "catalog/pg_namespace.h"
-}
+#include "pg/sql.hpp"
 
 namespace ddlrepl::translate {
 namespace {

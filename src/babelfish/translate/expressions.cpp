@@ -1,15 +1,12 @@
 // Constants, columns, and the expressions that have a syntax of their own.
 
+#include "babelfish/translate/translator.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
-#include "babelfish/translate/translator.hpp"
 
 extern "C" {
-#include "catalog/pg_namespace.h"
 #include "catalog/pg_operator.h"
-#include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 }
 

@@ -5,10 +5,6 @@
 #include "pg/sql.hpp"
 #include "store/extension.hpp"
 
-extern "C" {
-#include "storage/lmgr.h"
-}
-
 namespace ddlrepl::translate {
 
 Ledger::Ledger()

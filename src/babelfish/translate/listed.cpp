@@ -8,10 +8,7 @@
 #include "store/extension.hpp"
 
 extern "C" {
-#include "catalog/dependency.h"
-#include "catalog/pg_authid.h"
 #include "catalog/pg_default_acl.h"
-#include "catalog/pg_proc.h"
 #include "rewrite/prs2lock.h"
 #include "rewrite/rowsecurity.h"
 #include "utils/reltrigger.h"

@@ -1,22 +1,15 @@
 #include "babelfish/translate/objects.hpp"
 
-#include "catalog/objects.hpp"
-#include "pg/sql.hpp"
 #include "babelfish/translate/support.hpp"
 #include "babelfish/translate/types.hpp"
+#include "catalog/objects.hpp"
+#include "pg/sql.hpp"
 
 extern "C" {
-#include "catalog/dependency.h"
-#include "catalog/pg_attrdef.h"
-#include "catalog/pg_authid.h"
-#include "catalog/pg_constraint.h"
 #include "catalog/pg_default_acl.h"
-#include "catalog/pg_namespace.h"
 #include "catalog/pg_policy.h"
-#include "catalog/pg_proc.h"
 #include "catalog/pg_rewrite.h"
 #include "catalog/pg_sequence.h"
-#include "catalog/pg_trigger.h"
 }
 
 namespace ddlrepl::translate {

@@ -1,11 +1,10 @@
 // Comparisons, arithmetic, LIKE and IN.
 
+#include "babelfish/translate/translator.hpp"
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
-#include "babelfish/translate/translator.hpp"
 
 extern "C" {
-#include "catalog/pg_namespace.h"
 #include "catalog/pg_operator.h"
 }
 

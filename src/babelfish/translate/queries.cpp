@@ -3,12 +3,11 @@
 // T-SQL takes strings that differ only in trailing blanks for equal. So a query groups, sorts and removes duplicates by
 // keys of type bpchar, which does the same, and turns those back into text afterwards.
 
+#include "babelfish/translate/translator.hpp"
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
-#include "babelfish/translate/translator.hpp"
 
 extern "C" {
-#include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 }
 

@@ -11,7 +11,6 @@ extern "C" {
 #include "replication/slot.h"
 #include "replication/walsender.h"
 #include "replication/walsender_private.h"
-#include "tcop/tcopprot.h"
 #include "utils/bytea.h"
 }
 

@@ -1,14 +1,11 @@
 // Tables, their columns and their partitions.
 
-#include "pg/columns.hpp"
-#include "pg/sql.hpp"
 #include "babelfish/translate/objects.hpp"
 #include "babelfish/translate/translator.hpp"
+#include "pg/columns.hpp"
+#include "pg/sql.hpp"
 
 extern "C" {
-#include "catalog/dependency.h"
-#include "catalog/pg_inherits.h"
-#include "storage/lmgr.h"
 #include "utils/partcache.h"
 }
 

@@ -11,7 +11,6 @@ extern "C" {
 #include "catalog/pg_rewrite.h"
 #include "common/hashfn.h"
 #include "parser/scansup.h"
-#include "storage/lmgr.h"
 }
 
 namespace ddlrepl::translate {
