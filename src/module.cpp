@@ -13,8 +13,6 @@
 #include "subscription/slot_watch.hpp"
 
 extern "C" {
-#include "utils/guc.h"
-
 #pragma GCC visibility push(default)
 PG_MODULE_MAGIC;
 void _PG_init(void);

@@ -6,10 +6,7 @@
 #include "pg/sql.hpp"
 
 extern "C" {
-#include "catalog/pg_authid.h"
-#include "optimizer/optimizer.h"
 #include "utils/datum.h"
-#include "utils/inval.h"
 #include "utils/typcache.h"
 }
 

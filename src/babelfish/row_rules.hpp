@@ -3,7 +3,6 @@
 #pragma once
 
 #include <list>
-#include <set>
 
 #include "babelfish/unrounded_input.hpp"
 #include "pg/relations.hpp"

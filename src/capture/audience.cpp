@@ -3,10 +3,6 @@
 #include "capture/configuration.hpp"
 #include "catalog/outbox.hpp"
 
-extern "C" {
-#include "catalog/pg_namespace.h"
-}
-
 namespace ddlrepl::capture {
 namespace {
 

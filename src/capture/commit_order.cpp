@@ -8,8 +8,6 @@
 #include "statements/replay.hpp"
 
 extern "C" {
-#include "catalog/pg_index.h"
-#include "storage/lmgr.h"
 #include "utils/fmgroids.h"
 }
 

@@ -8,8 +8,6 @@
 #include "pg/session.hpp"
 
 extern "C" {
-#include "catalog/pg_language.h"
-#include "catalog/pg_proc.h"
 #include "utils/fmgroids.h"
 }
 

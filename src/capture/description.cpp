@@ -6,10 +6,6 @@
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 
-extern "C" {
-#include "catalog/pg_extension.h"
-}
-
 namespace ddlrepl::capture {
 namespace {
 

@@ -11,8 +11,6 @@
 
 extern "C" {
 #include "funcapi.h"
-#include "tcop/utility.h"
-#include "utils/array.h"
 #include "utils/tuplestore.h"
 }
 

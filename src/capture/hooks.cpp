@@ -11,10 +11,7 @@
 
 extern "C" {
 #include "commands/event_trigger.h"
-#include "commands/extension.h"
 #include "utils/evtcache.h"
-#include "utils/guc.h"
-#include "utils/inval.h"
 }
 
 namespace ddlrepl::capture {

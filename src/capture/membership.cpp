@@ -8,10 +8,6 @@
 #include "rows/storage.hpp"
 #include "store/extension.hpp"
 
-extern "C" {
-#include "catalog/pg_publication.h"
-}
-
 namespace ddlrepl::capture {
 namespace {
 

@@ -5,7 +5,6 @@
 #include "store/fence_state.hpp"
 
 extern "C" {
-#include "catalog/pg_authid.h"
 #include "commands/dbcommands.h"
 #include "utils/varlena.h"
 }

@@ -5,11 +5,6 @@
 #include "rows/views.hpp"
 #include "store/bridge.hpp"
 
-extern "C" {
-#include "tcop/utility.h"
-#include "utils/timestamp.h"
-}
-
 namespace ddlrepl::capture {
 
 // The event is written even if it is addressed to nobody, since a subscriber logs what it ignores too.

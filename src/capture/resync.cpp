@@ -6,10 +6,6 @@
 #include "pg/relations.hpp"
 #include "store/extension.hpp"
 
-extern "C" {
-#include "tcop/utility.h"
-}
-
 namespace ddlrepl::capture {
 namespace {
 

@@ -3,13 +3,6 @@
 #include "catalog/outbox.hpp"
 #include "pg/columns.hpp"
 
-extern "C" {
-#include "catalog/dependency.h"
-#include "catalog/pg_extension.h"
-#include "commands/extension.h"
-#include "utils/inval.h"
-}
-
 namespace ddlrepl::capture {
 
 bool Script::owns(Oid table, const catalog::Publications& publications) {

@@ -9,10 +9,6 @@
 #include "pg/sql.hpp"
 #include "rows/refusals.hpp"
 
-extern "C" {
-#include "commands/defrem.h"
-}
-
 namespace ddlrepl::capture {
 
 void send_table_ahead(SchemaStatement& statement, Oid table) {

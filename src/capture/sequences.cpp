@@ -12,10 +12,6 @@
 #include "pg/sql.hpp"
 #include "store/extension.hpp"
 
-extern "C" {
-#include "tcop/utility.h"
-}
-
 namespace ddlrepl::capture {
 namespace {
 

@@ -4,7 +4,6 @@
 
 extern "C" {
 #include "tcop/pquery.h"
-#include "tcop/tcopprot.h"
 }
 
 namespace ddlrepl::capture {

@@ -13,8 +13,6 @@
 
 extern "C" {
 #include "catalog/partition.h"
-#include "catalog/pg_constraint.h"
-#include "catalog/pg_index.h"
 }
 
 namespace ddlrepl::capture {

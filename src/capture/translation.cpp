@@ -4,10 +4,6 @@
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
 
-extern "C" {
-#include "catalog/pg_constraint.h"
-}
-
 namespace ddlrepl::capture {
 
 Translation::Translation(TableChanges& tables, const std::vector<ObjectAddress>& created)

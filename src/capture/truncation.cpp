@@ -8,8 +8,6 @@
 
 extern "C" {
 #include "catalog/heap.h"
-#include "catalog/pg_publication.h"
-#include "commands/extension.h"
 }
 
 namespace ddlrepl::capture {

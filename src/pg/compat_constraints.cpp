@@ -2,10 +2,6 @@
 
 #include "pg/relations.hpp"
 
-extern "C" {
-#include "catalog/pg_constraint.h"
-}
-
 namespace ddlrepl::pg::compat {
 
 #if PG_VERSION_NUM >= 180000

@@ -1,13 +1,7 @@
 // What differs between versions of PostgreSQL in constraints and generated columns.
 #pragma once
 
-#include <optional>
-
 #include "pg/error.hpp"
-
-extern "C" {
-#include "catalog/pg_index.h"
-}
 
 namespace ddlrepl::pg::compat {
 

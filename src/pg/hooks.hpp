@@ -6,7 +6,6 @@
 extern "C" {
 #include "catalog/objectaccess.h"
 #include "executor/execdesc.h"
-#include "tcop/utility.h"
 #include "utils/guc_tables.h"
 }
 

@@ -3,10 +3,6 @@
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 
-extern "C" {
-#include "catalog/pg_authid.h"
-}
-
 namespace ddlrepl::replay {
 namespace {
 

@@ -19,10 +19,7 @@
 #include "subscription/stale.hpp"
 
 extern "C" {
-#include "catalog/pg_authid.h"
-#include "commands/extension.h"
 #include "executor/spi.h"
-#include "tcop/tcopprot.h"
 }
 
 namespace ddlrepl::replay {

@@ -6,20 +6,14 @@
 #include "pg/compat_replication.hpp"
 #include "pg/hooks.hpp"
 #include "pg/relations.hpp"
-#include "pg/session.hpp"
 #include "replay/index_queue.hpp"
 #include "replay/queued_index.hpp"
 #include "store/extension.hpp"
 
 extern "C" {
 #include "access/xlog.h"
-#include "catalog/dependency.h"
-#include "catalog/pg_authid.h"
 #include "pgstat.h"
 #include "storage/ipc.h"
-#include "storage/lmgr.h"
-#include "tcop/tcopprot.h"
-#include "utils/timestamp.h"
 
 __attribute__((visibility("default"))) void ddlrepl_build_indexes(Datum database);
 }

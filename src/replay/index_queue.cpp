@@ -15,7 +15,6 @@
 #include "store/extension.hpp"
 
 extern "C" {
-#include "catalog/pg_authid.h"
 #include "commands/tablecmds.h"
 #include "replication/worker_internal.h"
 #include "storage/bufmgr.h"

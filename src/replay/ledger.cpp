@@ -6,12 +6,6 @@
 #include "subscription/following.hpp"
 #include "subscription/peers.hpp"
 
-extern "C" {
-#include "storage/lmgr.h"
-#include "utils/array.h"
-#include "utils/timestamp.h"
-}
-
 namespace ddlrepl::replay {
 namespace {
 

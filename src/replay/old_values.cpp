@@ -6,7 +6,6 @@
 
 extern "C" {
 #include "executor/executor.h"
-#include "optimizer/optimizer.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/datum.h"
 }

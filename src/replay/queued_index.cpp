@@ -7,10 +7,7 @@
 #include "store/extension.hpp"
 
 extern "C" {
-#include "catalog/index.h"
-#include "nodes/makefuncs.h"
 #include "parser/parse_utilcmd.h"
-#include "storage/lmgr.h"
 }
 
 namespace ddlrepl::replay {

@@ -5,10 +5,6 @@
 #include "replay/mappings.hpp"
 #include "store/extension.hpp"
 
-extern "C" {
-#include "utils/guc.h"
-}
-
 namespace ddlrepl::replay {
 namespace {
 

@@ -4,10 +4,6 @@
 #include "pg/nodes.hpp"
 #include "pg/sql.hpp"
 
-extern "C" {
-#include "catalog/pg_proc.h"
-}
-
 namespace ddlrepl::replay {
 namespace {
 

@@ -11,7 +11,6 @@ extern "C" {
 #include "catalog/pg_subscription.h"
 #include "parser/parser.h"
 #include "tcop/cmdtag.h"
-#include "utils/inval.h"
 }
 
 namespace ddlrepl::replay {

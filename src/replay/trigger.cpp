@@ -21,8 +21,6 @@ extern "C" {
 #include "replication/slot.h"
 #include "replication/worker_internal.h"
 #include "utils/catcache.h"
-#include "utils/guc.h"
-#include "utils/timestamp.h"
 }
 
 namespace ddlrepl::replay {

@@ -11,7 +11,6 @@
 #include "subscription/following.hpp"
 
 extern "C" {
-#include "catalog/pg_constraint.h"
 #include "catalog/pg_statistic_ext.h"
 }
 

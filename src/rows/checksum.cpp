@@ -7,7 +7,6 @@
 
 extern "C" {
 #include "common/hashfn.h"
-#include "mb/pg_wchar.h"
 }
 
 namespace ddlrepl::rows {

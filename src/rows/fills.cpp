@@ -5,10 +5,6 @@
 #include "pg/relations.hpp"
 #include "rows/storage.hpp"
 
-extern "C" {
-#include "nodes/makefuncs.h"
-}
-
 namespace ddlrepl::rows {
 namespace {
 

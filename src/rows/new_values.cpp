@@ -10,10 +10,7 @@
 #include "rows/storage.hpp"
 
 extern "C" {
-#include "catalog/pg_attrdef.h"
-#include "catalog/pg_constraint.h"
 #include "commands/tablecmds.h"
-#include "optimizer/optimizer.h"
 #include "rewrite/rewriteHandler.h"
 }
 

@@ -7,8 +7,6 @@
 #include "pg/sql.hpp"
 
 extern "C" {
-#include "catalog/pg_attrdef.h"
-#include "optimizer/optimizer.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/partcache.h"
 }

@@ -7,16 +7,10 @@
 #include "store/extension.hpp"
 
 extern "C" {
-#include "access/heapam.h"
 #include "access/heaptoast.h"
 #include "access/tableam.h"
-#include "catalog/dependency.h"
 #include "catalog/heap.h"
-#include "catalog/indexing.h"
-#include "catalog/pg_authid.h"
 #include "catalog/toasting.h"
-#include "storage/lmgr.h"
-#include "utils/inval.h"
 #include "utils/tuplestore.h"
 }
 

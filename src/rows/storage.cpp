@@ -5,7 +5,6 @@
 
 extern "C" {
 #include "access/tableam.h"
-#include "catalog/index.h"
 #include "pgstat.h"
 #include "storage/bufmgr.h"
 #include "storage/predicate.h"

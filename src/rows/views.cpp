@@ -14,12 +14,7 @@
 #include "store/extension.hpp"
 
 extern "C" {
-#include "access/heapam.h"
-#include "catalog/pg_language.h"
-#include "catalog/pg_proc.h"
 #include "commands/proclang.h"
-#include "mb/pg_wchar.h"
-#include "nodes/nodeFuncs.h"
 #include "rewrite/prs2lock.h"
 }
 

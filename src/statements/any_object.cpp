@@ -3,11 +3,6 @@
 #include "statements/families.hpp"
 #include "statements/locks.hpp"
 
-extern "C" {
-#include "catalog/pg_authid.h"
-#include "utils/inval.h"
-}
-
 namespace ddlrepl::statements {
 namespace {
 

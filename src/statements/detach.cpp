@@ -1,23 +1,14 @@
 #include "statements/detach.hpp"
 
-#include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "statements/locks.hpp"
 #include "statements/replay.hpp"
 #include "store/extension.hpp"
 
 extern "C" {
-#include "catalog/dependency.h"
-#include "catalog/indexing.h"
 #include "catalog/partition.h"
-#include "catalog/pg_constraint.h"
-#include "catalog/pg_inherits.h"
-#include "catalog/pg_trigger.h"
 #include "commands/tablecmds.h"
 #include "commands/trigger.h"
-#include "nodes/makefuncs.h"
-#include "storage/lmgr.h"
-#include "utils/inval.h"
 }
 
 namespace ddlrepl::statements {

@@ -6,13 +6,6 @@
 #include "statements/parts.hpp"
 #include "statements/replay.hpp"
 
-extern "C" {
-#include "catalog/pg_authid.h"
-#include "catalog/pg_namespace.h"
-#include "catalog/pg_proc.h"
-#include "nodes/makefuncs.h"
-}
-
 namespace ddlrepl::statements {
 namespace {
 

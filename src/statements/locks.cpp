@@ -4,13 +4,6 @@
 #include "pg/sql.hpp"
 #include "statements/operations.hpp"
 
-extern "C" {
-#include "catalog/pg_authid.h"
-#include "catalog/pg_language.h"
-#include "catalog/pg_namespace.h"
-#include "catalog/pg_proc.h"
-}
-
 namespace ddlrepl::statements {
 namespace {
 

@@ -9,11 +9,6 @@
 #include "pg/sql.hpp"
 #include "statements/families.hpp"
 
-extern "C" {
-#include "catalog/pg_index.h"
-#include "commands/defrem.h"
-}
-
 namespace ddlrepl::statements {
 namespace {
 

@@ -8,7 +8,6 @@
 #include "store/extension.hpp"
 
 extern "C" {
-#include "nodes/makefuncs.h"
 #include "parser/parse_utilcmd.h"
 }
 

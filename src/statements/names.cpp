@@ -8,14 +8,9 @@
 #include "statements/rewrite.hpp"
 
 extern "C" {
-#include "catalog/dependency.h"
-#include "catalog/indexing.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_operator.h"
-#include "catalog/pg_proc.h"
-#include "mb/pg_wchar.h"
 #include "parser/parser.h"
-#include "storage/lmgr.h"
 #include "utils/catcache.h"
 }
 

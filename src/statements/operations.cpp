@@ -8,7 +8,6 @@
 extern "C" {
 #include "commands/dbcommands.h"
 #include "commands/event_trigger.h"
-#include "tcop/utility.h"
 }
 
 namespace ddlrepl::statements {

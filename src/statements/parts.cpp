@@ -2,10 +2,6 @@
 
 #include "pg/sql.hpp"
 
-extern "C" {
-#include "catalog/pg_constraint.h"
-}
-
 namespace ddlrepl::statements {
 
 bool is_for(const catalog::Subject& subject, const catalog::Publication& publication) {

@@ -5,10 +5,6 @@
 #include "pg/session.hpp"
 #include "statements/operations.hpp"
 
-extern "C" {
-#include "catalog/pg_inherits.h"
-}
-
 namespace ddlrepl::statements {
 namespace {
 

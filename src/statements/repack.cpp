@@ -2,10 +2,6 @@
 
 #include "pg/nodes.hpp"
 
-extern "C" {
-#include "commands/extension.h"
-}
-
 namespace ddlrepl::statements {
 namespace {
 

@@ -4,10 +4,6 @@
 #include "statements/families.hpp"
 #include "statements/locks.hpp"
 
-extern "C" {
-#include "catalog/pg_namespace.h"
-}
-
 namespace ddlrepl::statements {
 namespace {
 

@@ -5,7 +5,6 @@
 #include "statements/operations.hpp"
 
 extern "C" {
-#include "nodes/nodeFuncs.h"
 #include "parser/parser.h"
 }
 

@@ -7,8 +7,6 @@
 #include "statements/rewrite.hpp"
 
 extern "C" {
-#include "catalog/pg_proc.h"
-#include "nodes/makefuncs.h"
 #include "storage/bufmgr.h"
 }
 

@@ -1,14 +1,12 @@
 #include "statements/sequences.hpp"
 
 #include "pg/nodes.hpp"
-#include "pg/sequences.hpp"
 #include "pg/relations.hpp"
+#include "pg/sequences.hpp"
 #include "statements/families.hpp"
 
 extern "C" {
 #include "catalog/pg_sequence.h"
-#include "commands/defrem.h"
-#include "nodes/makefuncs.h"
 }
 
 namespace ddlrepl::statements {

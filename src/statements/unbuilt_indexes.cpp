@@ -6,12 +6,7 @@
 #include "statements/replay.hpp"
 
 extern "C" {
-#include "catalog/index.h"
-#include "catalog/indexing.h"
-#include "catalog/pg_index.h"
-#include "commands/defrem.h"
 #include "commands/tablecmds.h"
-#include "storage/lmgr.h"
 }
 
 namespace ddlrepl::statements {

@@ -2,10 +2,6 @@
 
 #include "store/extension.hpp"
 
-extern "C" {
-#include "utils/timestamp.h"
-}
-
 namespace ddlrepl::subscription {
 namespace {
 

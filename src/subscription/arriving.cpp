@@ -8,8 +8,6 @@
 #include "subscription/window.hpp"
 
 extern "C" {
-#include "catalog/dependency.h"
-#include "catalog/pg_proc.h"
 #include "commands/trigger.h"
 }
 

@@ -4,7 +4,6 @@
 #include "catalog/identity.hpp"
 #include "pg/nodes.hpp"
 #include "pg/relations.hpp"
-#include "pg/session.hpp"
 #include "store/extension.hpp"
 #include "subscription/addressing.hpp"
 #include "subscription/copies.hpp"
@@ -16,10 +15,7 @@
 #include "subscription/suspension.hpp"
 
 extern "C" {
-#include "commands/defrem.h"
 #include "commands/event_trigger.h"
-#include "storage/lmgr.h"
-#include "utils/array.h"
 }
 
 namespace ddlrepl::subscription {

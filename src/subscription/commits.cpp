@@ -17,7 +17,6 @@ extern "C" {
 #include "replication/logicalworker.h"
 #include "replication/worker_internal.h"
 #include "storage/ipc.h"
-#include "utils/inval.h"
 }
 
 namespace ddlrepl::subscription {

@@ -9,8 +9,6 @@ extern "C" {
 #include "replication/origin.h"
 #include "replication/worker_internal.h"
 #include "storage/ipc.h"
-#include "utils/guc.h"
-#include "utils/timestamp.h"
 }
 
 namespace ddlrepl::subscription {

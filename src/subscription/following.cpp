@@ -6,7 +6,6 @@
 extern "C" {
 #include "replication/origin.h"
 #include "replication/worker_internal.h"
-#include "utils/inval.h"
 }
 
 namespace ddlrepl::subscription {

@@ -10,14 +10,9 @@
 #include "subscription/window.hpp"
 
 extern "C" {
-#include "catalog/dependency.h"
-#include "catalog/indexing.h"
-#include "catalog/pg_authid.h"
-#include "catalog/pg_constraint.h"
 #include "commands/comment.h"
 #include "commands/trigger.h"
 #include "utils/fmgrprotos.h"
-#include "utils/inval.h"
 }
 
 namespace ddlrepl::subscription {

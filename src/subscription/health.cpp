@@ -14,7 +14,6 @@ extern "C" {
 #include "pgstat.h"
 #include "replication/worker_internal.h"
 #include "storage/proc.h"
-#include "utils/timestamp.h"
 }
 
 namespace ddlrepl::subscription {

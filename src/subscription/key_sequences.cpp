@@ -13,15 +13,12 @@
 extern "C" {
 #include "access/nbtree.h"
 #include "access/table.h"
-#include "catalog/pg_authid.h"
 #include "catalog/pg_sequence.h"
 #include "commands/sequence.h"
 #include "pgstat.h"
 #include "replication/logicalworker.h"
 #include "replication/worker_internal.h"
 #include "storage/bufmgr.h"
-#include "storage/lmgr.h"
-#include "utils/inval.h"
 }
 
 namespace ddlrepl::subscription {

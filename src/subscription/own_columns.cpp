@@ -11,7 +11,6 @@
 #include "subscription/window.hpp"
 
 extern "C" {
-#include "access/heapam.h"
 #include "utils/datum.h"
 #include "utils/fmgrprotos.h"
 }

@@ -14,9 +14,7 @@ extern "C" {
 #include "replication/logicalworker.h"
 #include "replication/worker_internal.h"
 #include "storage/ipc.h"
-#include "tcop/tcopprot.h"
 #include "utils/timeout.h"
-#include "utils/timestamp.h"
 
 __attribute__((visibility("default"))) void ddlrepl_look_at_slot(Datum subscription);
 }

@@ -7,14 +7,9 @@
 #include "subscription/following.hpp"
 
 extern "C" {
-#include "catalog/dependency.h"
-#include "catalog/pg_authid.h"
-#include "catalog/pg_trigger.h"
-#include "commands/extension.h"
 #include "commands/trigger.h"
 #include "executor/spi.h"
 #include "replication/logicalworker.h"
-#include "storage/lmgr.h"
 }
 
 namespace ddlrepl::subscription {

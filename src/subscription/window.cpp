@@ -10,14 +10,7 @@
 #include "subscription/following.hpp"
 
 extern "C" {
-#include "catalog/indexing.h"
-#include "catalog/pg_constraint.h"
 #include "commands/trigger.h"
-#include "nodes/makefuncs.h"
-#include "optimizer/optimizer.h"
-#include "storage/lmgr.h"
-#include "utils/array.h"
-#include "utils/inval.h"
 }
 
 namespace ddlrepl::subscription {

@@ -2,7 +2,6 @@
 
 #include <cstdio>
 
-#include "cli/catch_up.hpp"
 #include "cli/check/settings.hpp"
 #include "cli/check/subscription.hpp"
 #include "cli/clone/checks.hpp"
