@@ -49,6 +49,7 @@ Options of clone:
 
 Options of switchover:
       --reverse              make the old primary follow the new one, for a way back
+      --carry-slots          let other publications and logical slots go on at the new primary
       --pause=COMMAND        run this shell command just before writes pause
       --resume=COMMAND       run this one afterwards, with DDLREPL_PRIMARY set to "from" or "to"
       --no-compare-rows      leave out the comparison of rows
@@ -135,6 +136,7 @@ std::vector<OptionDefinition> options_of_command(CommandOptions& options) {
        .commands = {Command::check, Command::switchover, Command::diff, Command::mend}},
       {.name = "no-compare-rows", .target = &options.no_compare_rows, .commands = {Command::switchover}},
       {.name = "reverse", .target = &options.reverse, .commands = {Command::switchover}},
+      {.name = "carry-slots", .target = &options.carry_slots, .commands = {Command::check, Command::switchover}},
       {.name = "pause", .target = &options.pause, .commands = {Command::switchover}},
       {.name = "resume", .target = &options.resume, .commands = {Command::switchover}},
   };

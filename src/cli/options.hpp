@@ -35,6 +35,7 @@ struct CommandOptions {
   // switchover
   bool reverse = false;
   bool no_compare_rows = false;
+  bool carry_slots = false;
   std::string pause;  // a command for the shell
   std::string resume;
 

@@ -104,7 +104,9 @@ XLogRecPtr look_at_slot(const Subscription& subscription, const Publisher& publi
     look = describe_missing(subscription, slot, has_been_read);
     if (has_been_read && known.empty()) store(subscription, kLostToken, "");
   } else if (!slot.is_synchronized || slot.end_of_wal != InvalidXLogRecPtr) {  // A standby's copy is not read yet.
-    const std::string reason = reason_for_gap(slot, known, acknowledged, progress);
+    // A blank token says that the slot has been replaced on purpose, so what the last one was told means nothing.
+    const bool is_replaced = !tokens.empty() && known.empty();
+    const std::string reason = reason_for_gap(slot, known, is_replaced ? InvalidXLogRecPtr : acknowledged, progress);
     if (!reason.empty() || (!slot.token.empty() && slot.token != known)) store(subscription, slot.token, reason);
   }
   look.at = began;

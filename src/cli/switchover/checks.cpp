@@ -1,8 +1,10 @@
 #include "cli/switchover/checks.hpp"
 
+#include "cli/check/consumers.hpp"
 #include "cli/check/database.hpp"
 #include "cli/check/settings.hpp"
 #include "cli/check/subscription.hpp"
+#include "cli/switchover/carried_slots.hpp"
 #include "cli/switchover/reverse.hpp"
 #include "cli/switchover/reverse_checks.hpp"
 
@@ -16,19 +18,6 @@ void require_no_subscription(Connection& old_primary) {
   fail({.text = "the publisher itself takes rows from subscription " + in_quotes(names.front()) +
                 ", which a fence does not stop",
         .hint = "Disable or drop that subscription first."});
-}
-
-void check_old_primary(Findings& findings, Connection& old_primary, const SwitchoverLink& link, bool reverse) {
-  findings.examine("subscriptions", [&] { require_no_subscription(old_primary); });
-  findings.examine("slots", [&] {
-    const Strings others = old_primary.column(
-        "SELECT slot_name FROM pg_replication_slots WHERE database = current_database() AND slot_name <> $1",
-        {link.subscription.slot});
-    findings.advise(reverse || others.empty(),
-                    "the publisher's other replication slots will get no more changes: " + some_of(others),
-                    "Use --reverse, or move their consumers to the new primary.");
-  });
-  check::uncaptured_sessions(findings, old_primary);
 }
 
 void require_same_tables(SwitchoverNodes& nodes, const SwitchoverLink& link) {
@@ -75,13 +64,18 @@ void check_nodes(SwitchoverNodes& nodes, const SwitchoverLink& link, const Comma
   Findings findings;
   check::subscriptions_follow(findings, nodes.old_primary, nodes.new_primary, {link.subscription});
   check::same_server_settings(findings, nodes.old_endpoint, nodes.new_endpoint);
-  check_old_primary(findings, nodes.old_primary, link, options.reverse);
-  if (options.reverse) {
-    // The slot of an earlier run must not count against the free ones.
-    drop_slot(nodes.new_primary, reverse_slot_name(nodes.old_primary));
-    check_reverse(findings, nodes, link, options);
-  }
+  findings.examine("subscriptions", [&] { require_no_subscription(nodes.old_primary); });
+  check::uncaptured_sessions(findings, nodes.old_primary);
+  // The slots of an earlier run must not count against the free ones.
+  drop_leftover_slots(nodes);
+  check::other_consumers(findings, nodes.old_primary, nodes.new_primary, {link.subscription.slot}, options);
+  if (options.reverse) check_reverse(findings, nodes, link, options);
   findings.enforce();
+}
+
+void drop_leftover_slots(SwitchoverNodes& nodes) {
+  drop_slot(nodes.new_primary, reverse_slot_name(nodes.old_primary));
+  drop_slot(nodes.new_primary, pattern_slot_name(nodes.old_primary));
 }
 
 void check_again(SwitchoverNodes& nodes, const SwitchoverLink& link, bool reverse) {

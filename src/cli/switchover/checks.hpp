@@ -20,6 +20,9 @@ SwitchoverLink find_complete_link(SwitchoverNodes& nodes, const CommandOptions& 
 // Prints warnings, and fails with all the errors that it finds.
 void check_nodes(SwitchoverNodes& nodes, const SwitchoverLink& link, const CommandOptions& options);
 
+// Drops the slots that a switchover makes on the subscriber before its point of no return.
+void drop_leftover_slots(SwitchoverNodes& nodes);
+
 // The conditions that are cheap to test and can change at any time. The subscriber must have caught up, while nothing
 // writes.
 void check_again(SwitchoverNodes& nodes, const SwitchoverLink& link, bool reverse);

@@ -1,11 +1,15 @@
 #include "cli/switchover/handover.hpp"
 
+#include <algorithm>
+
 #include "cli/diff/live_schema.hpp"
 #include "cli/diff/proof.hpp"
 #include "cli/findings.hpp"
+#include "cli/switchover/carried_slots.hpp"
 #include "cli/switchover/reverse.hpp"
 #include "cli/switchover/reverse_checks.hpp"
 #include "cli/switchover/standbys.hpp"
+#include "cli/unreplicated/publications.hpp"
 
 namespace ddlrepl::cli::switchover {
 namespace {
@@ -58,6 +62,7 @@ void Handover::prove() {
   begin("waiting for the subscriber to catch up");
   await_subscriber();
   await_standbys();
+  if (options_.carry_slots) try_carrying_slots();
 
   begin(options_.no_compare_rows ? "comparing the schemas" : "comparing the schemas and the rows");
   decided_events_ = count_decided_events(nodes_.new_primary);
@@ -77,6 +82,10 @@ void Handover::approach() {
   note("comparing the schemas again");
   compare_schemas();
   cargo_.copy_ahead();
+  if (!options_.carry_slots) return;
+  note("making the slots that are carried");
+  journal_.consumers = consumers_to_carry();
+  within(options_.timeout, [&] { reserve_slots(nodes_, journal_.consumers); });
 }
 
 void Handover::get_ready(Duration limit) {
@@ -127,6 +136,45 @@ PublicationScope Handover::compare_schemas() {
   return scope;
 }
 
+std::vector<check::Consumer> Handover::consumers_to_carry() {
+  return check::read_consumers(nodes_.old_primary, {link_.subscription.slot});
+}
+
+// A slot that cannot be carried is found before the comparison, which may take hours.
+void Handover::try_carrying_slots() {
+  note("making the slots that are carried");
+  journal_.consumers = consumers_to_carry();
+  within(options_.timeout, [&] { reserve_slots(nodes_, journal_.consumers); });
+  release_slots(nodes_);
+  if (!options_.reverse) return;
+  note("waiting for the other consumers to catch up");
+  const std::string position = position_to_reach(nodes_.old_primary);
+  if (const auto late = wait_for_consumers(nodes_.old_primary, journal_.consumers, position, options_.timeout)) {
+    fail({.text = late->description() + " has not caught up after " + counted(options_.timeout, "second"),
+          .hint = "Start its consumer, or drop the slot, or leave out --reverse.",
+          .detail = "The way back can begin only when the old primary's slots have been read to their end."});
+  }
+}
+
+// In the new primary's open transaction.
+MirrorScript Handover::mirror() {
+  if (!options_.carry_slots) return cargo_.mirror_state();
+  Connection& new_primary = nodes_.new_primary;
+  NameMappings mappings;
+  mappings.add_stored(new_primary);
+  const bool may_be_read = std::ranges::count(journal_.consumers, "pgoutput", &check::Consumer::plugin) > 0;
+  const Strings own_slots = {reverse_slot_name(nodes_.old_primary), pattern_slot_name(nodes_.old_primary)};
+  const PublicationScripts publications =
+      mirror_publications(nodes_.old_primary, new_primary, mappings, link_.publication, may_be_read,
+                          check::read_consumers(new_primary, own_slots).empty());
+  if (!publications.create.sql.empty()) new_primary.query(publications.create.sql);
+  MirrorScript done = cargo_.mirror_state();
+  if (!publications.complete.empty()) new_primary.query(publications.complete);
+  require_updatable(nodes_, false);
+  done.append(publications.create);
+  return done;
+}
+
 // What the new primary rejects is found before writes are paused. A migration that is on its way can be the cause, too.
 void Handover::try_mirroring() {
   constexpr int kAttempts = 3;
@@ -134,7 +182,7 @@ void Handover::try_mirroring() {
     note("trying the roles and settings on the subscriber");
     nodes_.new_primary.query("BEGIN");
     try {
-      for (const Problem& warning : cargo_.mirror_state().warnings) print_message("warning", warning);
+      for (const Problem& warning : mirror().warnings) print_message("warning", warning);
       return nodes_.new_primary.roll_back();
     } catch (const CommandFailure& failure) {
       if (attempt == kAttempts || failure.first().sqlstate == "55P03") throw;
@@ -148,7 +196,6 @@ void Handover::try_mirroring() {
 void Handover::prepare_reverse() {
   const Deadline deadline(options_.timeout);
   const std::string slot = reverse_slot_name(nodes_.old_primary);
-  drop_slot(nodes_.new_primary, slot);
   if (!options_.reverse) return;
   begin("publishing the subscriber, for the way back");
   if (publish_new_primary(nodes_, link_.publication)) move_.created_publication = link_.publication;
@@ -172,6 +219,17 @@ void Handover::receive_the_rest() {
   if (count_decided_events(new_primary) != decided_events_)
     fail({.text = "the subscriber has skipped, overridden or approved an event since the comparison began",
           .hint = "Run this command again, so that it compares what came of that."});
+  if (options_.carry_slots) {
+    const std::vector<check::Consumer> now = consumers_to_carry();
+    if (!std::ranges::equal(now, journal_.consumers, {}, &check::Consumer::slot, &check::Consumer::slot))
+      try_again_later("a replication slot has been made or dropped");
+    for (const check::Consumer& consumer : now) {
+      if (consumer.is_lost)
+        fail({.text = consumer.description() + " has been lost meanwhile",
+              .hint = "Start its consumer anew, or drop the slot."});
+    }
+    journal_.last_position = nodes_.old_primary.value("SELECT pg_current_wal_insert_lsn()");
+  }
 
   note("copying what has changed meanwhile");
   cargo_.copy_rest();
@@ -183,7 +241,7 @@ void Handover::open_new_primary() {
   Connection& new_primary = nodes_.new_primary;
   note("opening the new primary");
   new_primary.query("BEGIN");
-  carried_ = cargo_.mirror_state();
+  carried_ = mirror();
   const std::string alter = "ALTER SUBSCRIPTION " + new_primary.identifier(journal_.subscription);
   new_primary.query(
       alter + " DISABLE;" + alter +
@@ -209,6 +267,11 @@ void Handover::await_commit() {
   if (!committing_->answers_within(std::chrono::seconds(options_.timeout))) throw TimedOut();
   committing_->receive();
   move_.has_moved = committing_ == &nodes_.new_primary;
+}
+
+void Handover::start_slots() {
+  note("starting the slots that are carried");
+  start_carried_slots(nodes_, journal_);
 }
 
 void Handover::roll_back() {

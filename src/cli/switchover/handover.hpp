@@ -33,6 +33,9 @@ class Handover {
   void commit_new_primary();
   void await_commit();
 
+  // Before the pooler lets anyone in, so that no consumer makes a slot of its own.
+  void start_slots();
+
   // After the pause. Without the commits, the writers that waited go on and see no error.
   void roll_back();
   void end_pause();
@@ -44,6 +47,9 @@ class Handover {
   void await_subscriber();
   void await_standbys(std::optional<Duration> limit_in_pause = std::nullopt);
   PublicationScope compare_schemas();
+  void try_carrying_slots();
+  std::vector<check::Consumer> consumers_to_carry();
+  MirrorScript mirror();
   void try_mirroring();
   void prepare_reverse();
 

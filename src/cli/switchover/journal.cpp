@@ -5,8 +5,33 @@
 namespace ddlrepl::cli::switchover {
 namespace {
 
-const Strings kKeys = {"new_primary",  "subscription",  "slot",     "publication",    "was_fenced",
-                       "reverse_slot", "reverse_start", "finished", "reverse_options"};
+const Strings kKeys = {"new_primary",     "subscription", "slot",          "publication",
+                       "was_fenced",      "reverse_slot", "reverse_start", "finished",
+                       "reverse_options", "consumers",    "last_position"};
+
+// Each consumer is a run of six elements in an array.
+std::string as_array(const std::vector<check::Consumer>& consumers) {
+  Strings fields;
+  for (const check::Consumer& one : consumers)
+    fields.insert(fields.end(), {one.slot, one.plugin, one.application, one.user, one.two_phase ? "t" : "f",
+                                 one.failover ? "t" : "f"});
+  return array_of(fields);
+}
+
+std::vector<check::Consumer> consumers_in(Connection& connection, const std::string& array) {
+  constexpr std::size_t kFields = 6;
+  const Strings fields = connection.column("SELECT unnest(nullif($1, '')::text[])", {array});
+  std::vector<check::Consumer> consumers;
+  for (std::size_t i = 0; i + kFields <= fields.size(); i += kFields) {
+    consumers.push_back({.slot = fields[i],
+                         .plugin = fields[i + 1],
+                         .application = fields[i + 2],
+                         .user = fields[i + 3],
+                         .two_phase = fields[i + 4] == "t",
+                         .failover = fields[i + 5] == "t"});
+  }
+  return consumers;
+}
 
 }  // namespace
 
@@ -25,7 +50,9 @@ std::optional<SwitchoverJournal> read_journal(Connection& old_primary) {
                            .reverse_slot = values[5],
                            .reverse_start = values[6],
                            .reverse_options = values[8],
-                           .finished = values[7] == "true"};
+                           .finished = values[7] == "true",
+                           .consumers = consumers_in(old_primary, values[9]),
+                           .last_position = values[10]};
 }
 
 void write_journal(Connection& old_primary, const SwitchoverJournal& journal) {
@@ -37,7 +64,9 @@ void write_journal(Connection& old_primary, const SwitchoverJournal& journal) {
                           journal.reverse_slot,
                           journal.reverse_start,
                           journal.finished ? "true" : "false",
-                          journal.reverse_options};
+                          journal.reverse_options,
+                          as_array(journal.consumers),
+                          journal.last_position};
   old_primary.query("UPDATE ddlrepl.fence_state SET switchover = jsonb_object($1, $2)",
                     {array_of(kKeys), array_of(values)});
 }

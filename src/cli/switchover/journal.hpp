@@ -1,7 +1,7 @@
 // What a later run must know to finish a switchover. It is stored with the old primary's fence, and goes with it.
 #pragma once
 
-#include "cli/connection.hpp"
+#include "cli/check/consumers.hpp"
 
 namespace ddlrepl::cli::switchover {
 
@@ -15,6 +15,8 @@ struct SwitchoverJournal {
   std::string reverse_start{};    // the position in the new primary's WAL at which it began to take writes
   std::string reverse_options{};  // for the WITH clause of the old primary's subscription
   bool finished = false;
+  std::vector<check::Consumer> consumers{};  // those whose slots are carried
+  std::string last_position{};               // in the old primary's WAL, after its last write
 };
 
 // Waits for a fence that is being committed, as that of a killed run may be.

@@ -81,6 +81,7 @@ class Pause {
     check_interrupt();
     const CleaningUp uninterrupted;
     commit();
+    at_once(&Handover::start_slots);
     pooler_.resume(Primary::to);
     const std::string taken = length();
     in_turn(&Handover::report);

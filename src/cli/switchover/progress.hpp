@@ -3,8 +3,7 @@
 
 #include <mutex>
 
-#include "cli/switchover/journal.hpp"
-#include "cli/switchover/nodes.hpp"
+#include "cli/switchover/carried_slots.hpp"
 
 namespace ddlrepl::cli::switchover {
 
@@ -20,6 +19,7 @@ struct DatabaseMove {
   const Endpoint new_endpoint;
   std::string created_publication;
   std::optional<SwitchoverJournal> journal;
+  std::vector<ConsumerMove> consumers;
   bool has_moved = false;  // Its new primary has been opened, by this run or an earlier one.
 };
 

@@ -1,6 +1,6 @@
 #include "cli/switchover/recovery.hpp"
 
-#include "cli/switchover/reverse.hpp"
+#include "cli/switchover/checks.hpp"
 
 namespace ddlrepl::cli::switchover {
 namespace {
@@ -25,6 +25,7 @@ Primary undo(const std::list<DatabaseMove>& moves, Pooler& pooler) {
     lock_nodes(one.nodes);
     one.journal = read_journal(one.nodes.old_primary);
     if (one.journal && is_past_return(one.nodes.new_primary, *one.journal)) {
+      start_carried_slots(one.nodes, *one.journal);
       pooler.resume(Primary::to);
       return Primary::to;
     }
@@ -38,7 +39,7 @@ Primary undo(const std::list<DatabaseMove>& moves, Pooler& pooler) {
   }
   pooler.resume(Primary::from);
   for (auto& [move, nodes, journal] : failed) {
-    drop_slot(nodes.new_primary, reverse_slot_name(nodes.old_primary));
+    drop_leftover_slots(nodes);
     if (!move.created_publication.empty())
       nodes.new_primary.query("DROP PUBLICATION " + nodes.new_primary.identifier(move.created_publication));
   }

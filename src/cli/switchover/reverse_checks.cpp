@@ -21,24 +21,6 @@ const std::string kSentColumns = R"(
         .hint = "Drop that on the subscriber, or leave out --reverse."});
 }
 
-// From 18 on, a published table rejects UPDATE and DELETE unless the generated columns of its replica identity are
-// published. And an older subscriber stops at any generated column that it is sent.
-void require_updatable(SwitchoverNodes& nodes) {
-  if (nodes.new_primary.major() < kFirstToRequireGeneratedColumns ||
-      nodes.old_primary.major() >= kFirstToRequireGeneratedColumns)
-    return;
-  const Strings tables = nodes.new_primary.column("SELECT DISTINCT c.oid::regclass::text" + kSentColumns + R"(
-    AND attgenerated <> '' AND (relreplident = 'f' OR EXISTS (
-      SELECT FROM pg_index WHERE indrelid = c.oid AND attnum = ANY (indkey[:indnkeyatts - 1])
-        AND CASE relreplident WHEN 'i' THEN indisreplident WHEN 'd' THEN indisprimary END)) ORDER BY 1)");
-  if (tables.empty()) return;
-  fail({.text = "with --reverse, the new primary would reject UPDATE and DELETE of " + some_of(tables),
-        .hint = "On the publisher, give the table a key without generated columns, and REPLICA IDENTITY DEFAULT.  Or "
-                "leave out --reverse.",
-        .detail = "Its replica identity has a generated column, which PostgreSQL 18 would have to send, and an older "
-                  "one cannot take."});
-}
-
 void check_reverse_subscription(Findings& findings, SwitchoverNodes& nodes, const SwitchoverLink& link,
                                 const CommandOptions& options) {
   const std::string& name = link.subscription.name;
@@ -66,6 +48,30 @@ void check_reverse_subscription(Findings& findings, SwitchoverNodes& nodes, cons
 
 }  // namespace
 
+// From 18 on, a published table rejects UPDATE and DELETE unless the generated columns of its replica identity are
+// published. And an older subscriber stops at any generated column that it is sent.
+void require_updatable(SwitchoverNodes& nodes, bool reverse) {
+  if (nodes.new_primary.major() < kFirstToRequireGeneratedColumns ||
+      nodes.old_primary.major() >= kFirstToRequireGeneratedColumns)
+    return;
+  const Strings tables = nodes.new_primary.column("SELECT DISTINCT c.oid::regclass::text" + kSentColumns + R"(
+    AND attgenerated <> '' AND (relreplident = 'f' OR EXISTS (
+      SELECT FROM pg_index WHERE indrelid = c.oid AND attnum = ANY (indkey[:indnkeyatts - 1])
+        AND CASE relreplident WHEN 'i' THEN indisreplident WHEN 'd' THEN indisprimary END))
+    AND ($1 OR EXISTS (SELECT FROM pg_publication p, pg_get_publication_tables(pubname::text) published
+                       WHERE (pubupdate OR pubdelete) AND published.relid IN (SELECT c.oid UNION SELECT pg_partition_ancestors(c.oid))))
+    ORDER BY 1)",
+                                                  {reverse ? "true" : "false"});
+  if (tables.empty()) return;
+  const std::string option = reverse ? "--reverse" : "--carry-slots";
+  fail({.text = "with " + option + ", the new primary would reject UPDATE and DELETE of " + some_of(tables),
+        .hint = "On the publisher, give the table a key without generated columns, and REPLICA IDENTITY DEFAULT.  Or "
+                "leave out " +
+                option + '.',
+        .detail = "Its replica identity has a generated column, which PostgreSQL 18 would have to send, and an older "
+                  "one cannot take."});
+}
+
 void check_reverse(Findings& findings, SwitchoverNodes& nodes, const SwitchoverLink& link,
                    const CommandOptions& options) {
   if (!findings.require(is_babelfish(nodes.old_primary) == is_babelfish(nodes.new_primary),
@@ -74,7 +80,7 @@ void check_reverse(Findings& findings, SwitchoverNodes& nodes, const SwitchoverL
   check::can_publish(findings, nodes.new_primary);
   check::can_subscribe(findings, nodes.old_primary);
   findings.examine("reverse subscription", [&] { check_reverse_subscription(findings, nodes, link, options); });
-  findings.examine("replica identities", [&] { require_updatable(nodes); });
+  findings.examine("replica identities", [&] { require_updatable(nodes, true); });
   findings.examine("mappings", [&] { mappings_for_way_back(nodes); });
   const std::string encoding = nodes.old_primary.setting("server_encoding");
   findings.require(core::contains({"UTF8", "SQL_ASCII", nodes.new_primary.setting("server_encoding")}, encoding),
@@ -105,7 +111,7 @@ void require_way_back(Connection& new_primary, const std::vector<diff::Differenc
 }
 
 void require_way_back(SwitchoverNodes& nodes) {
-  require_updatable(nodes);
+  require_updatable(nodes, true);
   const std::string name = "concat_ws('.', nspname, relname, attname)";
   const std::string digest =
       "SELECT sum(('x' || left(md5(convert_to(" + name + ", 'UTF8')), 16))::bit(64)::bigint)" + kSentColumns;

@@ -10,6 +10,10 @@ namespace ddlrepl::cli::switchover {
 void check_reverse(Findings& findings, SwitchoverNodes& nodes, const SwitchoverLink& link,
                    const CommandOptions& options);
 
+// Fails if the new primary, being of a later version, would reject UPDATE of a table that it publishes, or would
+// publish with `reverse`.
+void require_updatable(SwitchoverNodes& nodes, bool reverse);
+
 // Fails if the subscriber's own additions include a table or a column whose rows the old primary would be sent.
 void require_way_back(Connection& new_primary, const std::vector<diff::Difference>& own_additions);
 

@@ -60,6 +60,7 @@ class Switchover {
     for_each_database(&Switchover::read_state);
     if (std::ranges::all_of(moves_, &DatabaseMove::has_moved)) {
       progress_.past_return = true;
+      for_each_database(&Switchover::start_slots);
       pooler_.resume(Primary::to);
       const bool is_done = std::ranges::all_of(moves_, [](const DatabaseMove& move) { return move.journal->finished; });
       print_step(is_done ? "the switchover has already been done" : "finishing a switchover that was cut short");
@@ -75,6 +76,7 @@ class Switchover {
     progress_.note("finishing");
     for_each_database(&Switchover::finish);
     for_each_database(&Switchover::await_way_back);
+    for_each_database(&Switchover::tell_how_consumers_move);
   }
 
   void read_state(DatabaseMove& move, SwitchoverNodes& nodes) {
@@ -110,6 +112,8 @@ class Switchover {
   }
 
   // The steps after the point of no return. Each can be repeated.
+  void start_slots(DatabaseMove& move, SwitchoverNodes& nodes) { start_carried_slots(nodes, move.journal.value()); }
+
   void finish(DatabaseMove& move, SwitchoverNodes& nodes) {
     SwitchoverJournal& journal = move.journal.value();
     const bool reverse = !journal.reverse_slot.empty();
@@ -118,7 +122,13 @@ class Switchover {
                     Problem{.text = "the switchover was done without --reverse, so the old primary does not follow",
                             .hint = "For a way back, clone the new primary into a new database."});
     }
+    if (options_.carry_slots && journal.last_position.empty()) {
+      print_message("warning",
+                    Problem{.text = "the switchover was done without --carry-slots, so no slot has been carried",
+                            .hint = "A slot that is made now would lack the new primary's first changes."});
+    }
     if (journal.finished) return;
+    start_carried_slots(nodes, journal);
     nodes.new_primary.query("DROP SUBSCRIPTION IF EXISTS " + nodes.new_primary.identifier(journal.subscription));
     // A standby that is promoted must have the last writes, and must not look for the slot.
     if (has_synchronous_standby(nodes.new_primary, journal.subscription) &&
@@ -126,6 +136,7 @@ class Switchover {
       throw TimedOut();
     drop_slot(nodes.old_primary, journal.slot);
     print_step("dropped subscription " + in_quotes(journal.subscription) + " and its slot");
+    end_old_slots(nodes, journal, options_.timeout);
     if (reverse) subscribe_old_primary(nodes, journal, move.options);
     journal.finished = true;
     write_journal(nodes.old_primary, journal);
@@ -142,6 +153,11 @@ class Switchover {
     print_message("warning",
                   Problem{.text = "subscription " + in_quotes(name) + " of the old primary has not begun to stream",
                           .hint = "See ddlrepl.status and the log there."});
+  }
+
+  void tell_how_consumers_move(DatabaseMove& move, SwitchoverNodes& nodes) {
+    move.consumers = plan_consumer_moves(nodes, move.journal.value());
+    for (const ConsumerMove& consumer : move.consumers) print_consumer_move(consumer);
   }
 
   // The clients come first. The connections that held no pause stay for a moment, and show what they were waiting for.
