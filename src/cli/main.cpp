@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "cli/check/check.hpp"
+#include "cli/clean_up.hpp"
 #include "cli/clone/clone.hpp"
 #include "cli/diff/diff.hpp"
 #include "cli/failure.hpp"
@@ -31,6 +32,8 @@ int run(const CommandOptions& options) {
       return switchover::run(options) ? 0 : kTrouble;
     case CommandOptions::Command::mend:
       return mend::run(options) ? 0 : kTrouble;
+    case CommandOptions::Command::clean_up:
+      return clean_up::run(options) ? 0 : kTrouble;
     case CommandOptions::Command::diff:
       return diff::run(options) ? 0 : 1;
   }

@@ -19,6 +19,7 @@ Usage:
   ddlrepl switchover --from DSN --to DSN [OPTION]...
   ddlrepl diff --from DSN --to DSN [OPTION]...
   ddlrepl mend --from DSN --to DSN [OPTION]...
+  ddlrepl clean-up --from DSN --to DSN [OPTION]...
 
 General options:
       --from=DSN             the publisher: a database name, connection string or URI
@@ -78,6 +79,9 @@ Options of mend, which closes a gap after a lost slot:
       --timeout=SECONDS      wait so long for the subscriber to catch up (default: 300)
       --lock-timeout=SECONDS wait so long for a lock on the publisher (default: 10)
 
+Options of clean-up, which ends the way back and removes what clone and switchover have made:
+      --timeout=SECONDS      try so long to get a lock (default: 300)
+
 Exit status: 0 on success, 1 when check or diff finds something, 2 on trouble.
 )";
 
@@ -133,7 +137,7 @@ std::vector<OptionDefinition> options_of_command(CommandOptions& options) {
       {.name = "no-wait", .target = &options.no_wait, .commands = {Command::diff}},
       {.name = "timeout",
        .target = &options.timeout,
-       .commands = {Command::check, Command::switchover, Command::diff, Command::mend}},
+       .commands = {Command::check, Command::switchover, Command::diff, Command::mend, Command::clean_up}},
       {.name = "no-compare-rows", .target = &options.no_compare_rows, .commands = {Command::switchover}},
       {.name = "reverse", .target = &options.reverse, .commands = {Command::switchover}},
       {.name = "carry-slots", .target = &options.carry_slots, .commands = {Command::check, Command::switchover}},
@@ -214,7 +218,8 @@ Command command_named(const std::string& name) {
   if (name == "switchover") return Command::switchover;
   if (name == "diff") return Command::diff;
   if (name == "mend") return Command::mend;
-  misuse("the first argument must be \"check\", \"switchover\", \"mend\", \"clone\" or \"diff\"");
+  if (name == "clean-up") return Command::clean_up;
+  misuse("the first argument must be \"check\", \"switchover\", \"mend\", \"clean-up\", \"clone\" or \"diff\"");
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace ddlrepl::cli {
 using core::Strings;
 
 struct CommandOptions {
-  enum class Command { help, version, check, clone, switchover, diff, mend };
+  enum class Command { help, version, check, clone, switchover, diff, mend, clean_up };
   Command command = Command::help;
   std::string from;
   std::string to;

@@ -157,7 +157,8 @@ def hold_last_commit(pair):
     """The commit that opens the new primary waits until the session that this returns has ended."""
     pair.pub.sql("SELECT lo_create(1)")
     pair.sub.sql(
-        """CREATE FUNCTION gate() RETURNS trigger LANGUAGE plpgsql
+        """SELECT ddlrepl.bypass_fence(); SET ddlrepl.capture = off;
+           CREATE FUNCTION gate() RETURNS trigger LANGUAGE plpgsql
              AS 'BEGIN PERFORM pg_advisory_xact_lock(7); RETURN NULL; END' SET lock_timeout = 0;
            CREATE CONSTRAINT TRIGGER gate AFTER DELETE ON ddlrepl.copied_large_objects INITIALLY DEFERRED
              FOR EACH ROW EXECUTE FUNCTION gate();

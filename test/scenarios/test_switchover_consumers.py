@@ -44,11 +44,11 @@ def statements(output):
     return "\n".join(re.findall(r"^  (\w.*;)$", output, re.M))
 
 
-def plain_subscriber(lab, pair):
+def plain_subscriber(lab, pair, more_tables=""):
     """Its table has no key, so a row that is repeated shows."""
     feed = Pair(pair.pub, lab.database(lab.node(pair.sub.node.installation)), "far_away", "feed")
     feed.sub.sql(
-        f"""CREATE TABLE t (id int, v int);
+        f"""CREATE TABLE t (id int, v int); {more_tables}
             CREATE SUBSCRIPTION far_away CONNECTION '{pair.pub.dsn}' PUBLICATION feed WITH (slot_name = 'feed')"""
     )
     feed.catch_up()

@@ -34,7 +34,6 @@ def test_the_upgrade_guide(lab):
     follow('ddlrepl switchover --from "$NEW"')
     assert old.sql("INSERT INTO orders (note) VALUES ('back') RETURNING id", "web") == "4"
     follow('ddlrepl switchover --from "$OLD"')
-    follow('psql "$OLD"')
-    follow('psql "$NEW"')
+    follow("ddlrepl clean-up")
     assert new.sql("TABLE notes", "web").split() == ["before", "meanwhile", "after", "back"]
     assert old.query("TABLE pg_replication_slots") == new.query("TABLE pg_replication_slots") == []

@@ -21,8 +21,8 @@ bool has_slot(Connection& server, const std::string& slot) {
 }
 
 // So has one whose slot is gone.
-bool has_read(Connection& old_primary, const Consumer& consumer, const std::string& position) {
-  return old_primary.holds(
+bool has_read(Connection& database, const Consumer& consumer, const std::string& position) {
+  return database.holds(
       "count(*) = 0 FROM pg_replication_slots WHERE slot_name = $1 AND (confirmed_flush_lsn >= $2) IS NOT TRUE",
       {consumer.slot, position});
 }
@@ -92,11 +92,11 @@ void reserve_slots(SwitchoverNodes& nodes, const std::vector<Consumer>& consumer
   }
 }
 
-std::optional<Consumer> wait_for_consumers(Connection& old_primary, const std::vector<Consumer>& consumers,
+std::optional<Consumer> wait_for_consumers(Connection& database, const std::vector<Consumer>& consumers,
                                            const std::string& position, int seconds) {
   const Clock::time_point start = Clock::now();
   for (const Consumer& consumer : consumers) {
-    while (!has_read(old_primary, consumer, position)) {
+    while (!has_read(database, consumer, position)) {
       if (Clock::now() - start > std::chrono::seconds(seconds)) return consumer;
       sleep_in_proportion(Clock::now() - start);
     }

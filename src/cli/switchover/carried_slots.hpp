@@ -17,9 +17,8 @@ std::string pattern_slot_name(Connection& old_primary);
 void reserve_slots(SwitchoverNodes& nodes, const std::vector<check::Consumer>& consumers);
 void release_slots(SwitchoverNodes& nodes);
 
-// Waits until the consumers have confirmed the old primary's WAL up to `position`. Returns one that has not in time.
-std::optional<check::Consumer> wait_for_consumers(Connection& old_primary,
-                                                  const std::vector<check::Consumer>& consumers,
+// Waits until the consumers have confirmed the database's WAL up to `position`. Returns one that has not in time.
+std::optional<check::Consumer> wait_for_consumers(Connection& database, const std::vector<check::Consumer>& consumers,
                                                   const std::string& position, int seconds);
 
 // After the point of no return. Each can be repeated.

@@ -7,7 +7,7 @@ namespace {
 
 const Strings kKeys = {"new_primary",     "subscription", "slot",          "publication",
                        "was_fenced",      "reverse_slot", "reverse_start", "finished",
-                       "reverse_options", "consumers",    "last_position"};
+                       "reverse_options", "consumers",    "last_position", "unpublished_at"};
 
 // Each consumer is a run of six elements in an array.
 std::string as_array(const std::vector<check::Consumer>& consumers) {
@@ -52,7 +52,8 @@ std::optional<SwitchoverJournal> read_journal(Connection& old_primary) {
                            .reverse_options = values[8],
                            .finished = values[7] == "true",
                            .consumers = consumers_in(old_primary, values[9]),
-                           .last_position = values[10]};
+                           .last_position = values[10],
+                           .unpublished_at = values[11]};
 }
 
 void write_journal(Connection& old_primary, const SwitchoverJournal& journal) {
@@ -66,7 +67,8 @@ void write_journal(Connection& old_primary, const SwitchoverJournal& journal) {
                           journal.finished ? "true" : "false",
                           journal.reverse_options,
                           as_array(journal.consumers),
-                          journal.last_position};
+                          journal.last_position,
+                          journal.unpublished_at};
   old_primary.query("UPDATE ddlrepl.fence_state SET switchover = jsonb_object($1, $2)",
                     {array_of(kKeys), array_of(values)});
 }

@@ -17,6 +17,7 @@ struct SwitchoverJournal {
   bool finished = false;
   std::vector<check::Consumer> consumers{};  // those whose slots are carried
   std::string last_position{};               // in the old primary's WAL, after its last write
+  std::string unpublished_at{};              // in the new primary's WAL, after clean-up has dropped the publication
 };
 
 // Waits for a fence that is being committed, as that of a killed run may be.

@@ -38,10 +38,13 @@ SwitchoverNodes open_nodes(const Endpoint& old_endpoint, const Endpoint& new_end
 }
 
 // The table's OID is only a number that no application would choose for an advisory lock.
+void lock_node(Connection& node) {
+  node.query("SELECT pg_advisory_lock('pg_class'::regclass::integer, 'ddlrepl.fence_state'::regclass::integer)");
+}
+
 void lock_nodes(SwitchoverNodes& nodes) {
-  for (Connection* node : {&nodes.old_primary, &nodes.new_primary}) {
-    node->query("SELECT pg_advisory_lock('pg_class'::regclass::integer, 'ddlrepl.fence_state'::regclass::integer)");
-  }
+  lock_node(nodes.old_primary);
+  lock_node(nodes.new_primary);
 }
 
 void drop_slot(Connection& connection, const std::string& slot) {

@@ -22,6 +22,7 @@ SwitchoverNodes open_nodes(const Endpoint& old_endpoint, const Endpoint& new_end
 // Waits until no other switchover or mend is at work on either node, not even the last statement of one that was
 // killed.
 void lock_nodes(SwitchoverNodes& nodes);
+void lock_node(Connection& node);
 
 // Waits until the slot is not in use, and drops it. Does nothing if this database has no such slot.
 void drop_slot(Connection& connection, const std::string& slot);
