@@ -57,6 +57,7 @@ Options of switchover:
       --ignore=PATTERN       accept differences in the objects that match; may be repeated
   -j, --jobs=N               compare N tables at a time (default: 1)
       --timeout=SECONDS      give up after waiting so long for one thing (default: 300)
+      --json                 print the result as JSON, and the steps to standard error
       --subscription=NAME    the subscription, if there are several
       --connection=DSN       how the old primary reaches the new one (default: as --to)
 
@@ -130,7 +131,7 @@ std::vector<OptionDefinition> options_of_command(CommandOptions& options) {
        .commands = {Command::clone, Command::diff, Command::switchover, Command::mend}},
       {.name = "lock-timeout", .target = &options.lock_timeout, .commands = {Command::clone, Command::mend}},
       {.name = "data", .target = &options.data, .commands = {Command::diff}},
-      {.name = "json", .target = &options.json, .commands = {Command::check, Command::diff}},
+      {.name = "json", .target = &options.json, .commands = {Command::check, Command::diff, Command::switchover}},
       {.name = "live", .target = &options.live, .commands = {Command::diff}},
       {.name = "unreplicated", .target = &options.unreplicated, .commands = {Command::diff}},
       {.name = "ignore", .target = &options.ignore, .commands = {Command::diff, Command::switchover, Command::mend}},

@@ -6,6 +6,11 @@
 #include "cli/scope.hpp"
 
 namespace ddlrepl::cli::switchover {
+namespace {
+
+bool steps_go_to_standard_error = false;
+
+}  // namespace
 
 Connection open_session(const Endpoint& endpoint) {
   Connection connection = endpoint.connect();
@@ -57,8 +62,11 @@ void drop_slot(Connection& connection, const std::string& slot) {
 }
 
 void print_step(const std::string& text) {
-  std::puts(with_database(text).c_str());
-  std::fflush(stdout);
+  std::FILE* stream = steps_go_to_standard_error ? stderr : stdout;
+  std::fprintf(stream, "%s\n", with_database(text).c_str());
+  std::fflush(stream);
 }
+
+void print_steps_to_standard_error() { steps_go_to_standard_error = true; }
 
 }  // namespace ddlrepl::cli::switchover

@@ -27,7 +27,8 @@ void lock_node(Connection& node);
 // Waits until the slot is not in use, and drops it. Does nothing if this database has no such slot.
 void drop_slot(Connection& connection, const std::string& slot);
 
-// A line on standard output.
+// A line on standard output, unless that is kept for a result.
 void print_step(const std::string& text);
+void print_steps_to_standard_error();
 
 }  // namespace ddlrepl::cli::switchover

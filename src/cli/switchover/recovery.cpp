@@ -16,15 +16,16 @@ struct FailedMove {
 
 // Decides from what the servers hold, since a commit whose answer was lost may have happened all the same. The pooler
 // is told while the nodes are locked, so that it cannot cross the pause of another run.
-Primary undo(const std::list<DatabaseMove>& moves, Pooler& pooler) {
+Primary undo(std::list<DatabaseMove>& moves, Pooler& pooler) {
   std::list<FailedMove> failed;
-  for (const DatabaseMove& move : moves) {
+  for (DatabaseMove& move : moves) {
     FailedMove one{.move = move, .nodes = open_nodes(move.old_endpoint, move.new_endpoint)};
     one.nodes.old_primary.query(kUndoTimeout);
     one.nodes.new_primary.query(kUndoTimeout);
     lock_nodes(one.nodes);
     one.journal = read_journal(one.nodes.old_primary);
     if (one.journal && is_past_return(one.nodes.new_primary, *one.journal)) {
+      move.has_moved = true;
       start_carried_slots(one.nodes, *one.journal);
       pooler.resume(Primary::to);
       return Primary::to;
@@ -48,7 +49,7 @@ Primary undo(const std::list<DatabaseMove>& moves, Pooler& pooler) {
 
 }  // namespace
 
-Recovery recover(const std::list<DatabaseMove>& moves, const SwitchoverProgress& progress, Pooler& pooler) {
+Recovery recover(std::list<DatabaseMove>& moves, const SwitchoverProgress& progress, Pooler& pooler) {
   const auto with = [&](Primary primary, const char* advice) {
     pooler.resume(primary);
     return Recovery{.primary = primary, .advice = advice};

@@ -15,6 +15,6 @@ struct Recovery {
 
 // Undoes the switchover unless it is past its point of no return, and tells the pooler which server is the primary. The
 // run's own connections must have been closed.
-Recovery recover(const std::list<DatabaseMove>& moves, const SwitchoverProgress& progress, Pooler& pooler);
+Recovery recover(std::list<DatabaseMove>& moves, const SwitchoverProgress& progress, Pooler& pooler);
 
 }  // namespace ddlrepl::cli::switchover

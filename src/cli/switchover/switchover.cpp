@@ -1,11 +1,13 @@
 #include "cli/switchover/switchover.hpp"
 
 #include <algorithm>
+#include <cstdio>
 
 #include "cli/clone/subscription.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/switchover/pause.hpp"
 #include "cli/switchover/recovery.hpp"
+#include "cli/switchover/result.hpp"
 #include "cli/switchover/reverse.hpp"
 #include "cli/switchover/standbys.hpp"
 
@@ -28,21 +30,28 @@ class Switchover {
         moves_(reach_databases(options)),
         pooler_(options, moves_.front().old_endpoint, moves_.front().new_endpoint) {}
 
-  bool run() {
+  SwitchoverResult run() {
     catch_signals();
     pooler_.guard([&] { rescue(); });
     try {
       switch_over();
+      result_.primary = name_of(Primary::to);
+      if (pooler_.resume_failure())
+        conclude({.primary = Primary::to,
+                  .advice = "The switchover is done: the new primary takes writes, and the old one is fenced."});
     } catch (const std::exception& error) {
       give_up(error);
-      return false;
     }
-    if (const std::optional<Problem>& failure = pooler_.resume_failure()) {
-      print_message("error", *failure);
-      print_message("hint", "The switchover is done: the new primary takes writes, and the old one is fenced.");
-      return false;
+    result_.paused = std::chrono::duration_cast<std::chrono::milliseconds>(progress_.paused);
+    for (const DatabaseMove& move : moves_) {
+      result_.databases.push_back(
+          {.from = move.old_endpoint.database(),
+           .to = move.new_endpoint.database(),
+           .switched = move.has_moved,
+           .reverse = move.has_moved && move.journal && move.journal->finished && !move.journal->reverse_slot.empty(),
+           .carried_slots = move.consumers});
     }
-    return true;
+    return result_;
   }
 
  private:
@@ -165,22 +174,27 @@ class Switchover {
     const CleaningUp cleaning_up;
     handovers_.clear();
     if (progress_.may_undo && !progress_.may_have_fenced) pooler_.resume(Primary::from);
-    for (const Problem& problem : explain(error)) print_message("error", problem);
+    for (const Problem& problem : explain(error)) report(problem);
     nodes_.clear();
-    conclude();
+    conclude(recover(moves_, progress_, pooler_));
   }
 
   // In a process of its own, which knows nothing of how far the killed one had come.
   void rescue() {
     print_message("error", "the switchover was killed during its pause");
     progress_.may_undo = progress_.may_have_fenced = progress_.may_have_opened = true;
-    conclude();
+    conclude(recover(moves_, progress_, pooler_));
   }
 
-  void conclude() {
-    const Recovery recovery = recover(moves_, progress_, pooler_);
-    if (const std::optional<Problem>& failure = pooler_.resume_failure()) print_message("error", *failure);
-    print_message("hint", recovery.advice);
+  void report(const Problem& problem) {
+    print_message("error", problem);
+    result_.errors.push_back(problem);
+  }
+
+  void conclude(const Recovery& recovery) {
+    if (const std::optional<Problem>& failure = pooler_.resume_failure()) report(*failure);
+    if (recovery.primary) result_.primary = name_of(*recovery.primary);
+    print_message("hint", result_.advice = recovery.advice);
   }
 
   std::vector<Problem> explain(const std::exception& error) const {
@@ -203,6 +217,7 @@ class Switchover {
   std::list<DatabaseMove> moves_;
   Pooler pooler_;
   SwitchoverProgress progress_;
+  SwitchoverResult result_;
   std::list<SwitchoverNodes> nodes_;  // for each of the moves
   std::list<Handover> handovers_;     // for those that have not moved yet
   std::set<const DatabaseMove*> subscribed_;
@@ -210,6 +225,18 @@ class Switchover {
 
 }  // namespace
 
-bool run(const CommandOptions& options) { return Switchover(options).run(); }
+bool run(const CommandOptions& options) {
+  if (options.json) print_steps_to_standard_error();
+  SwitchoverResult result;
+  try {
+    result = Switchover(options).run();
+  } catch (const CommandFailure& failure) {
+    print_error(failure);
+    result.errors = failure.problems();
+    print_message("hint", result.advice = "Nothing has been changed.");
+  }
+  if (options.json) std::fputs(as_json(result).c_str(), stdout);
+  return result.errors.empty();
+}
 
 }  // namespace ddlrepl::cli::switchover
