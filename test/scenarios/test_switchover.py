@@ -206,6 +206,19 @@ def test_running_it_again_finishes_after_a_kill(pair, step):
     require_switched(pair, reverse=True)
 
 
+def test_a_table_that_the_application_drops_does_not_collide_with_the_last_steps(pair):
+    pair.pub.sql("CREATE TABLE obsolete ()")
+    process = start(pair, "switchover", "--timeout=5")
+    read_up_to(process, "is fenced")
+    process.kill()
+    process.communicate()
+    migration = pair.sub.connect()
+    migration.execute("BEGIN; DROP TABLE obsolete")
+    switchover(pair, "--timeout=5")
+    migration.execute("COMMIT")
+    assert pair.sub.value("SELECT count(*) FROM pg_subscription") == 0
+
+
 def test_two_at_once_switch_once(pair):
     processes = [start(pair, "switchover", "--reverse") for _ in range(2)]
     assert sorted("already been done" in finish(process).stdout for process in processes) == [False, True]

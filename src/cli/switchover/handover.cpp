@@ -246,6 +246,12 @@ void Handover::open_new_primary() {
   new_primary.query(
       alter + " DISABLE;" + alter +
       " SET (slot_name = NONE); SELECT ddlrepl.resume(), ddlrepl.unfence(); DELETE FROM ddlrepl.copied_large_objects");
+  // Otherwise DROP SUBSCRIPTION and the application's DROP TABLE delete the same row, and one of them fails.
+  new_primary.query(
+      std::string(
+          "DELETE FROM pg_subscription_rel USING pg_subscription s WHERE s.oid = srsubid AND subname = $1 AND ") +
+          kOfThisDatabase,
+      {journal_.subscription});
   journal_.reverse_start = new_primary.value("SELECT pg_current_wal_insert_lsn()");
   write_journal(fence_, journal_);
   move_.journal = journal_;
