@@ -32,7 +32,7 @@ ResultRow read_pair(Connection& subscriber, Kind kind, const std::string& given)
 void NameMappings::add_stored(Connection& subscriber) {
   if (!has_ddlrepl_table(subscriber, "mappings")) return;
   for (const ResultRow& row : subscriber.query("SELECT kind, publisher_name, local_name FROM ddlrepl.mappings"))
-    names_[{row[0] == "role" ? Kind::role : Kind::tablespace, row[1]}] = row[2];
+    add(row[0] == "role" ? Kind::role : Kind::tablespace, row[1], row[2]);
 }
 
 void NameMappings::add_given(Connection& subscriber, const CommandOptions& options) {
@@ -44,14 +44,9 @@ void NameMappings::add_given(Connection& subscriber, const CommandOptions& optio
       if (!core::contains(present, pair[1]))
         fail({.text = word_for(kind) + ' ' + in_quotes(pair[1]) + " is missing on the subscriber",
               .hint = "Create it there.  In --map-" + word_for(kind) + ", the publisher's name comes first."});
-      names_[{kind, pair[0]}] = pair[1];
+      add(kind, pair[0], pair[1]);
     }
   }
-}
-
-std::string NameMappings::local_name(Kind kind, const std::string& name) const {
-  const auto found = names_.find({kind, name});
-  return found == names_.end() ? name : found->second;
 }
 
 std::string NameMappings::role_expression(const Connection& publisher, const std::string& oid) const {
@@ -60,16 +55,6 @@ std::string NameMappings::role_expression(const Connection& publisher, const std
   if (there.empty()) return name;
   return "coalesce((" + publisher.literal(array_of(here)) + "::text[])[array_position(" +
          publisher.literal(array_of(there)) + "::text[], " + name + " COLLATE \"default\")], " + name + ")";
-}
-
-std::pair<Strings, Strings> NameMappings::names(Kind kind) const {
-  std::pair<Strings, Strings> both;
-  for (const auto& [there, here] : names_) {
-    if (there.first != kind) continue;
-    both.first.push_back(there.second);
-    both.second.push_back(here);
-  }
-  return both;
 }
 
 void NameMappings::store(Connection& subscriber) const {

@@ -33,4 +33,14 @@ Strings split(const std::string& text, const std::string& separator) {
   return parts;
 }
 
+std::pair<Strings, Strings> NameMap::names(Kind kind) const {
+  std::pair<Strings, Strings> both;
+  for (const auto& [there, here] : names_) {
+    if (there.first != kind) continue;
+    both.first.push_back(there.second);
+    both.second.push_back(here);
+  }
+  return both;
+}
+
 }  // namespace ddlrepl::core

@@ -40,7 +40,10 @@ class NameMap {
   }
   std::string role(const std::string& there) const { return here(Kind::role, there); }
 
- private:
+  // The publisher's names and the target's, in the same order.
+  std::pair<Strings, Strings> names(Kind kind) const;
+
+ protected:
   std::map<std::pair<Kind, std::string>, std::string> names_;
 };
 

@@ -8,7 +8,7 @@ namespace ddlrepl::cli::clone {
 namespace {
 
 std::string tablespace_of_database(Connection& publisher, const NameMappings& mappings) {
-  return mappings.local_name(NameMappings::Kind::tablespace, publisher.value(kTablespaceOfDatabase));
+  return mappings.here(NameMappings::Kind::tablespace, publisher.value(kTablespaceOfDatabase));
 }
 
 }  // namespace

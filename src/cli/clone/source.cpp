@@ -95,7 +95,7 @@ void read_what_the_dump_omits(Connection& snapshot, CloneSource& source) {
   source.has_public = snapshot.holds("count(*) > 0 FROM pg_namespace WHERE nspname = 'public'");
   source.extensions = read_extensions(snapshot);
   for (auto& [oid, extension] : source.extensions)
-    extension.owner = source.mappings.local_name(NameMappings::Kind::role, extension.owner);
+    extension.owner = source.mappings.here(NameMappings::Kind::role, extension.owner);
   source.misordered_children = find_misordered_children(snapshot);
   for (const std::string& oid :
        snapshot.column("SELECT oid FROM pg_constraint WHERE contype IN ('c', 'n') AND NOT convalidated")) {

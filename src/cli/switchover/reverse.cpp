@@ -133,7 +133,7 @@ NameMappings mappings_for_way_back(SwitchoverNodes& nodes) {
   }
   const Strings tablespaces = nodes.old_primary.column("SELECT spcname FROM pg_tablespace");
   for (const std::string& tablespace : forward.names(Kind::tablespace).first) {
-    const std::string stand_in = forward.local_name(Kind::tablespace, tablespace);
+    const std::string stand_in = forward.here(Kind::tablespace, tablespace);
     if (core::contains(tablespaces, tablespace) && !core::contains(tablespaces, stand_in))
       back.add(Kind::tablespace, stand_in, tablespace);
   }

@@ -57,7 +57,7 @@ StoredSettings read_settings(Connection& connection, const NameMappings& mapping
     StoredSetting setting = {.role = mappings.role(row[0]), .name = row[1], .value = row[2]};
     if (setting.name == "role") setting.value = mappings.role(setting.value);
     if (setting.name == "default_tablespace")
-      setting.value = mappings.local_name(NameMappings::Kind::tablespace, setting.value);
+      setting.value = mappings.here(NameMappings::Kind::tablespace, setting.value);
     if (setting.role.empty() && setting.name == kPreload) {
       settings.preloads_ddlrepl = core::contains(split_list(setting.value), "ddlrepl");
       setting.value = other_libraries(setting.value);
