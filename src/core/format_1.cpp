@@ -57,8 +57,7 @@ Body body_of(json::Format1& all, const std::string& command_tag) {
 }  // namespace
 
 Context decode_format_1(const Json& json, const std::string& command_tag) {
-  json::Format1 all;
-  json::Reader::read(json, "context", all);
+  auto all = json::read<json::Format1>(json, "context");
   all.context.body = body_of(all, command_tag);
   return std::move(all.context);
 }

@@ -6,6 +6,8 @@
 namespace ddlrepl::core {
 namespace json {
 
+constexpr int kFormat = 3;
+
 // The index of an alternative of Body.
 enum class Kind : std::size_t {};
 
@@ -172,7 +174,7 @@ Body empty_body(Kind kind, std::index_sequence<Index...>) {
 
 template <class V>
 void fields(V& v, Context& context) {
-  common_fields(v, context, 3);
+  common_fields(v, context, kFormat);
   v("autocommit", context.autocommit);
   v("translation", context.translation);
   auto kind = static_cast<Kind>(context.body.index());
@@ -183,16 +185,15 @@ void fields(V& v, Context& context) {
 
 }  // namespace json
 
-Json encode(const Context& context) {
-  Json json;
-  json::Writer::write(json, context);
-  return json;
-}
+Json encode(const Context& context) { return json::write(context); }
 
-Context decode_format_3(const Json& json, const std::string&) {
-  Context context;
-  json::Reader::read(json, "context", context);
-  return context;
+Context decode(const Json& json, const std::string& command_tag) {
+  json::expect(json.type == Json::Type::object, "context", "an object");
+  const Json* member = json.member("format");
+  if (member == nullptr) throw Malformed("\"format\" is missing");
+  const auto format = json::read<std::int64_t>(*member, "format");
+  if (format < 1 || format > json::kFormat) throw UnknownFormat(std::to_string(format));
+  return format == 1 ? decode_format_1(json, command_tag) : json::read<Context>(json, "context");
 }
 
 }  // namespace ddlrepl::core

@@ -17,8 +17,6 @@ Json encode(const Context& context);
 // Throws Malformed or UnknownFormat. Format 1 needs the event's command tag to tell its kind.
 Context decode(const Json& json, const std::string& command_tag);
 
-// The decoders, of which decode() chooses one.
-Context decode_format_1(const Json& json, const std::string& command_tag);
-Context decode_format_3(const Json& json, const std::string& command_tag);  // It reads format 2 as well.
+Context decode_format_1(const Json& json, const std::string& command_tag);  // for decode()
 
 }  // namespace ddlrepl::core

@@ -12,4 +12,7 @@ PublicationNames audience_of(const Event& event);
 // parts keep their places, because replay_log knows them by number.
 Event project(Event event, const PublicationNames& audience);
 
+// Turns the event into the one that a subscriber of its translation runs, as `role`.
+void adopt_translation(Event& event, const std::string& role);
+
 }  // namespace ddlrepl::core

@@ -26,9 +26,4 @@ struct Translation {
   bool does_nothing() const { return steps.empty() && unlisted.empty() && listed.empty(); }
 };
 
-struct Event;
-
-// Turns the event into the one that a subscriber of its translation runs, as `role`.
-void adopt_translation(Event& event, const std::string& role);
-
 }  // namespace ddlrepl::core
