@@ -21,7 +21,7 @@ PRIVILEGES = [
         "calls into Babelfish or tests for it; ask dialect/dialect.hpp",
     ),
     (
-        re.compile(r"\bRegister(Sub)?XactCallback\b|\w_hook\s*=[^=]|\bexchange\([\w>.-]+_hook\s*,"),
+        re.compile(r"\bRegister(Sub)?XactCallback\b|(?<!const )\b\w+_hook\s*=[^=]|\bexchange\([\w>.-]+_hook\s*,"),
         ("pg",),
         "installs a hook or a transaction callback; give it a phase in pg/hooks.hpp",
     ),

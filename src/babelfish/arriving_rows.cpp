@@ -64,7 +64,7 @@ void begin_row(const engine::AppliedChange& change) {
                                         row_has_begun = false;
                                       },
                                       nullptr, nullptr};
-  MemoryContextRegisterResetCallback(*engine::apply_message_memory(), &at_end);
+  MemoryContextRegisterResetCallback(*engine::apply_message_memory, &at_end);
   has_seen_a_row = true;
   LogicalRepRelMapEntry& table = *change.table;
   if (!subscription_is_ours() || table.localreloid == store::bridge_table()) return;
@@ -84,7 +84,7 @@ void begin_row(const engine::AppliedChange& change) {
 // The allocator's parameters differ between major versions.
 template <class... Arguments>
 void* on_allocation(Arguments... arguments) {
-  const engine::AppliedChange& change = *engine::applied_change();
+  const engine::AppliedChange& change = *engine::applied_change;
   if (change.table != nullptr && !std::exchange(row_has_begun, true)) pg::entry([&] { begin_row(change); });
   return plain_methods->alloc(arguments...);
 }
@@ -109,7 +109,7 @@ void hide_computed_key(Oid table) {
     bms_free(std::exchange(open->rd_pkattr, nullptr));
 }
 
-bool is_between_rows() { return engine::applied_change()->table == nullptr && rules == nullptr; }
+bool is_between_rows() { return engine::applied_change->table == nullptr && rules == nullptr; }
 
 // The worker asks this of each column when it maps a table, just after it has looked the table up.
 bool on_rowversion_test(Oid type) {
@@ -121,10 +121,10 @@ bool on_rowversion_test(Oid type) {
 // Babelfish sets its own hooks when a worker starts, and the worker makes its memory later still.
 void hook_into_worker() {
   if (next_is_rowversion == nullptr) {
-    next_is_rowversion = std::exchange(*engine::is_rowversion_hook(), on_rowversion_test);
-    next_modify_row = std::exchange(*engine::modify_row_hook(), on_modify_row);
+    next_is_rowversion = std::exchange(*engine::is_rowversion_hook, on_rowversion_test);
+    next_modify_row = std::exchange(*engine::modify_row_hook, on_modify_row);
   }
-  MemoryContext memory = *engine::apply_message_memory();
+  MemoryContext memory = *engine::apply_message_memory;
   if (memory == nullptr || memory->methods == &watching_methods) return;
   plain_methods = memory->methods;
   watching_methods = *plain_methods;
@@ -138,7 +138,7 @@ void after_look_up(Oid table) {
   const pg::Swap<bool> once(busy, true);
   hook_into_worker();
   if (!subscription_is_ours()) return;
-  const LogicalRepMsgType command = engine::applied_change()->command;
+  const LogicalRepMsgType command = engine::applied_change->command;
   if (table == MyLogicalRepWorker->relid && MyLogicalRepWorker->relstate == SUBREL_STATE_DATASYNC)
     rules = new RowRules(table);  // The initial copy follows, and ends with the transaction.
   else if (!has_seen_a_row && !OidIsValid(MyLogicalRepWorker->relid) &&
@@ -159,7 +159,7 @@ Oid on_look_up(const char* name, Oid schema) {
 void test_hooks() {
   if (!(loaded() || installed()) || !subscription_is_ours()) return;
   engine::require_exports();
-  const engine::AppliedChange& change = *engine::applied_change();
+  const engine::AppliedChange& change = *engine::applied_change;
   pg::require_internals(
       change.table == nullptr && (!in_remote_transaction || (change.command >= 'A' && change.command <= 'z')),
       "the apply worker describes its changes in another way");
@@ -195,7 +195,7 @@ void watch_arriving_rows() {
   DefineCustomBoolVariable("ddlrepl.copy_as_tsql", "Makes COPY FROM store rows as replication does on Babelfish.",
                            "ddlrepl clone sets it.", &copy_as_tsql, false, PGC_SUSET,
                            GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE, nullptr, nullptr, nullptr);
-  if (engine::missing_export() == nullptr) next_look_up = std::exchange(*engine::look_up_relation_hook(), on_look_up);
+  if (engine::missing_export() == nullptr) next_look_up = std::exchange(*engine::look_up_relation_hook, on_look_up);
   pg::listen(pg::Phase::tsql_rows, {.transaction = on_transaction});
 }
 

@@ -11,10 +11,18 @@ extern "C" {
 namespace ddlrepl::babelfish::engine {
 namespace {
 
+const char* first_missing = nullptr;
+
+// Looks up something that storing rows needs, when the library is loaded.
 template <class T>
-T* find(const char* name) {
-  return reinterpret_cast<T*>(dlsym(RTLD_DEFAULT, name));
+T* find_needed(const char* name) noexcept {
+  void* found = dlsym(RTLD_DEFAULT, name);
+  if (found == nullptr && first_missing == nullptr) first_missing = name;
+  return reinterpret_cast<T*>(found);
 }
+
+int* const current_dialect = find_needed<int>("sql_dialect");
+auto* const forget_search_path = find_needed<void(int, void*)>("assign_sql_dialect");
 
 // The first fields of Babelfish's PLtsql_protocol_plugin.
 struct ProtocolPlugin {
@@ -26,47 +34,22 @@ struct ProtocolPlugin {
 
 }  // namespace
 
-const char* missing_export() {
-  static const char* const missing = []() -> const char* {
-    for (const char* name :
-         {"relname_lookup_hook", "is_tsql_rowversion_or_timestamp_datatype_hook", "logicalrep_modify_slot_hook",
-          "apply_error_callback_arg", "ApplyMessageContext", "sql_dialect", "assign_sql_dialect"})
-      if (find<void>(name) == nullptr) return name;
-    return nullptr;
-  }();
-  return missing;
-}
+LookUpRelation* const look_up_relation_hook = find_needed<LookUpRelation>("relname_lookup_hook");
+IsRowversion* const is_rowversion_hook = find_needed<IsRowversion>("is_tsql_rowversion_or_timestamp_datatype_hook");
+ModifyRow* const modify_row_hook = find_needed<ModifyRow>("logicalrep_modify_slot_hook");
+const AppliedChange* const applied_change = find_needed<AppliedChange>("apply_error_callback_arg");
+MemoryContext* const apply_message_memory = find_needed<MemoryContext>("ApplyMessageContext");
+CountCall* const count_call_hook = static_cast<CountCall*>(dlsym(RTLD_DEFAULT, "non_tsql_proc_entry_hook"));
+
+const char* missing_export() { return first_missing; }
 
 void require_exports() {
-  if (missing_export() != nullptr) pg::require_internals(false, std::string("it does not export ") + missing_export());
-}
-
-LookUpRelation* look_up_relation_hook() { return find<LookUpRelation>("relname_lookup_hook"); }
-
-IsRowversion* is_rowversion_hook() { return find<IsRowversion>("is_tsql_rowversion_or_timestamp_datatype_hook"); }
-
-ModifyRow* modify_row_hook() { return find<ModifyRow>("logicalrep_modify_slot_hook"); }
-
-CountCall* count_call_hook() {
-  static auto* hook = find<CountCall>("non_tsql_proc_entry_hook");
-  return hook;
-}
-
-const AppliedChange* applied_change() {
-  static const auto* change = find<AppliedChange>("apply_error_callback_arg");
-  return change;
-}
-
-MemoryContext* apply_message_memory() {
-  static auto* memory = find<MemoryContext>("ApplyMessageContext");
-  return memory;
+  if (first_missing != nullptr) pg::require_internals(false, std::string("it does not export ") + first_missing);
 }
 
 bool set_tsql_dialect(bool tsql) {
-  static auto* dialect = find<int>("sql_dialect");
-  static auto* forget_search_path = find<void(int, void*)>("assign_sql_dialect");
-  const bool before = std::exchange(*dialect, tsql ? 1 : 0) == 1;
-  forget_search_path(*dialect, nullptr);
+  const bool before = std::exchange(*current_dialect, tsql ? 1 : 0) == 1;
+  forget_search_path(*current_dialect, nullptr);
   return before;
 }
 

@@ -27,12 +27,12 @@ const char* missing_export();
 void require_exports();  // It fails if there is such a thing.
 
 // Each of these is null on a server that lacks it.
-LookUpRelation* look_up_relation_hook();
-IsRowversion* is_rowversion_hook();
-ModifyRow* modify_row_hook();
-CountCall* count_call_hook();
-const AppliedChange* applied_change();
-MemoryContext* apply_message_memory();
+extern LookUpRelation* const look_up_relation_hook;
+extern IsRowversion* const is_rowversion_hook;
+extern ModifyRow* const modify_row_hook;
+extern CountCall* const count_call_hook;
+extern const AppliedChange* const applied_change;
+extern MemoryContext* const apply_message_memory;
 
 // Sets the dialect without the server's stack of settings, as a function call does. Returns whether it was T-SQL.
 bool set_tsql_dialect(bool tsql);

@@ -113,7 +113,7 @@ void set_search_path(const std::string& path) {
 }  // namespace
 
 bool is_rowversion(Oid type) {
-  const engine::IsRowversion* hook = engine::is_rowversion_hook();
+  const engine::IsRowversion* hook = engine::is_rowversion_hook;
   return hook != nullptr && *hook != nullptr && PG((*hook)(type));
 }
 

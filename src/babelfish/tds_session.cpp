@@ -213,7 +213,7 @@ void initialize_tds_session() {
   DefineCustomStringVariable(kAnnouncement, "The event that this TDS session is about to replay.",
                              "The apply worker sets it.", &announcement, "", PGC_USERSET,
                              GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE | GUC_DISALLOW_IN_FILE, nullptr, nullptr, nullptr);
-  if (engine::look_up_relation_hook() != nullptr)
+  if (engine::look_up_relation_hook != nullptr)
     pg::listen(pg::Phase::tds_replay,
                {.utility = on_utility, .executor_end = on_executor_end, .transaction = on_transaction});
 }

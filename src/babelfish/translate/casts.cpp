@@ -57,7 +57,7 @@ const Const* evaluate(Node* node) {
   const Const* result = nullptr;
   // Babelfish counts the functions that are running, and an error leaves its count too high. It would then fail to
   // commit the session's statement, so these calls are not counted.
-  babelfish::engine::CountCall* counter = babelfish::engine::count_call_hook();
+  babelfish::engine::CountCall* counter = babelfish::engine::count_call_hook;
   std::optional<pg::Swap<babelfish::engine::CountCall>> uncounted;
   if (counter != nullptr && *counter != nullptr) uncounted.emplace(*counter, [](int, int) {});
   try {

@@ -88,7 +88,7 @@ void prepare_function(FmgrInfo* function) {
   static const int usual_output = bytea_output;
   bytea_output = translates ? BYTEA_OUTPUT_ESCAPE : usual_output;
   if (!translates) return;
-  pg::require_internals(babelfish::engine::is_rowversion_hook() != nullptr, "it has no hook for ROWVERSION");
+  pg::require_internals(babelfish::engine::is_rowversion_hook != nullptr, "it has no hook for ROWVERSION");
   static auto* names = new std::map<Oid, std::string>;
   if (!names->contains(function->fn_oid)) (*names)[function->fn_oid] = pg::str(PG(get_func_name(function->fn_oid)));
   const std::string& name = names->at(function->fn_oid);
@@ -110,7 +110,7 @@ bool is_left_out(Oid type) { return next_is_rowversion(type) && !pg::entry(serve
 // Babelfish sets its hook when the WAL sender loads its library.
 void hook_into_sender() {
   if (next_is_rowversion != nullptr) return;
-  babelfish::engine::IsRowversion* hook = babelfish::engine::is_rowversion_hook();
+  babelfish::engine::IsRowversion* hook = babelfish::engine::is_rowversion_hook;
   if (hook != nullptr && *hook != nullptr) next_is_rowversion = std::exchange(*hook, is_left_out);
 }
 
