@@ -7,7 +7,6 @@
 #include "babelfish/first_day.hpp"
 #include "babelfish/settings.hpp"
 #include "babelfish/translate/changes.hpp"
-#include "babelfish/translate/publisher.hpp"
 #include "capture/hooks.hpp"
 #include "catalog/publications.hpp"
 #include "pg/compat.hpp"

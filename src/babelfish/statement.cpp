@@ -2,7 +2,6 @@
 
 #include "babelfish/calls.hpp"
 #include "babelfish/catalogs.hpp"
-#include "babelfish/drops.hpp"
 #include "babelfish/partitions.hpp"
 #include "babelfish/routines.hpp"
 #include "babelfish/server.hpp"
@@ -84,6 +83,16 @@ bool is_about_scratch_view(Node* tree) {
   if (const auto* drop = AS(DropStmt, tree); drop != nullptr && drop->removeType == OBJECT_VIEW)
     name = strVal(llast(static_cast<List*>(linitial(drop->objects))));
   return pg::str(name).starts_with("sp_describe_first_result_set_view_");
+}
+
+// A table variable outlives a rollback, which its temporary schema may not. So its schema does not show what it is.
+bool drops_table_variable(const Node* tree) {
+  const auto* drop = AS(DropStmt, tree);
+  if (drop == nullptr || drop->removeType != OBJECT_TABLE || list_length(drop->objects) != 1) return false;
+  auto* name = static_cast<List*>(linitial(drop->objects));
+  if (*strVal(llast(name)) != '@') return false;
+  const Oid table = pg::find_object(OBJECT_TABLE, name).objectId;
+  return OidIsValid(table) && PG(get_rel_persistence(table)) == RELPERSISTENCE_TEMP;
 }
 
 // A full-text index is an ordinary index on expressions, and travels as one.
@@ -168,6 +177,24 @@ std::optional<std::vector<ObjectAddress>> named_objects(Node* tree) {
   for (Node* name : pg::items<Node>(drop->objects))
     triggers.push_back(PG(get_object_address(OBJECT_TRIGGER, name, &closed, AccessShareLock, true)));
   return triggers;
+}
+
+std::optional<std::vector<core::Command>> part_of_drop(const core::Event& event, const Node* tree,
+                                                       const std::vector<core::Object>& objects) {
+  static const std::map<ObjectType, std::string> kDroppedInLists{{OBJECT_TABLE, "TABLE"},
+                                                                 {OBJECT_VIEW, "VIEW"},
+                                                                 {OBJECT_SEQUENCE, "SEQUENCE"},
+                                                                 {OBJECT_PROCEDURE, "PROCEDURE"},
+                                                                 {OBJECT_FUNCTION, "FUNCTION"}};
+  const auto* drop = AS(DropStmt, tree);
+  if (event.dialect != core::Dialect::tds || drop == nullptr || !kDroppedInLists.contains(drop->removeType))
+    return std::nullopt;
+  core::Strings names;
+  for (const core::Object& object : objects) names.push_back(logical_name({object.schema, core::own_name(object)}));
+  if (names.empty()) return std::nullopt;
+  return std::vector<core::Command>{
+      {"DROP " + kDroppedInLists.at(drop->removeType) + " IF EXISTS " + core::join(names, ", "),
+       core::Language::tsql_statement}};
 }
 
 TsqlStatement::TsqlStatement(Node* tree, const char* source, ParamListInfo parameters, core::Event& event)

@@ -20,6 +20,11 @@ bool may_rename_tables(const core::Event& event);
 // The objects that a statement names, if T-SQL names them in its own way.
 std::optional<std::vector<ObjectAddress>> named_objects(Node* tree);
 
+// If this is a TDS client's DROP, returns it for only these of its objects. It has to
+// be T-SQL, because Babelfish would otherwise keep their extended properties and permissions.
+std::optional<std::vector<core::Command>> part_of_drop(const core::Event& event, const Node* tree,
+                                                       const std::vector<core::Object>& objects);
+
 class TsqlStatement : public dialect::Statement {
  public:
   // Before it runs, because Babelfish takes the tree apart. Fills in the event, and refuses what cannot be sent.

@@ -1,14 +1,12 @@
 #include "babelfish/tsql_dialect.hpp"
 
 #include "babelfish/arriving_rows.hpp"
-#include "babelfish/drops.hpp"
 #include "babelfish/first_day.hpp"
 #include "babelfish/replay.hpp"
 #include "babelfish/row_rules.hpp"
 #include "babelfish/statement.hpp"
 #include "babelfish/tds_route.hpp"
 #include "babelfish/translate/changes.hpp"
-#include "babelfish/translate/publisher.hpp"
 #include "babelfish/translate/sender.hpp"
 #include "capture/preload.hpp"
 

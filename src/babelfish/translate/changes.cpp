@@ -4,6 +4,8 @@
 #include "babelfish/translate/descriptions.hpp"
 #include "babelfish/translate/existing_rows.hpp"
 #include "babelfish/translate/ledger.hpp"
+#include "capture/translation.hpp"
+#include "catalog/outbox.hpp"
 #include "core/migration.hpp"
 #include "pg/hooks.hpp"
 #include "pg/sql.hpp"
@@ -149,6 +151,23 @@ void warn_of(const core::Migration& migration) {
   }
 }
 
+bool has_changes() {
+  const Notes& noted = notes();
+  return noted.everything || !noted.units.empty() || !noted.objects.empty() || noted.descriptions_since;
+}
+
+// Whether nothing has been translated yet. That is also so in a database that was restored from a dump.
+bool is_unprepared() { return Ledger().is_empty(); }
+
+// Forgets all translations, when no publication needs them any more.
+void forget_all() {
+  notes() = {};
+  if (!store::is_at_least("1.1") || is_unprepared()) return;
+  const store::OwnTablesAccess access;
+  pg::query("DELETE FROM ddlrepl.translated_objects");
+  pg::query("DELETE FROM ddlrepl.untranslated");
+}
+
 }  // namespace
 
 void initialize() {
@@ -178,11 +197,6 @@ Listener::~Listener() { listeners--; }
 
 void note_everything() { notes().everything = true; }
 
-bool has_changes() {
-  const Notes& noted = notes();
-  return noted.everything || !noted.units.empty() || !noted.objects.empty() || noted.descriptions_since;
-}
-
 Changes take_changes(bool are_sent) {
   Changes changes;
   if (!has_changes()) return changes;
@@ -203,14 +217,34 @@ Changes take_changes(bool are_sent) {
   return changes;
 }
 
-bool is_unprepared() { return Ledger().is_empty(); }
+void finish_translation(bool send) {
+  if (!has_changes()) return;
+  const auto publications = catalog::publications();
+  if (catalog::translating(*publications).empty()) return forget_all();
+  if (!send) return void(take_changes(false));
+  capture::TableChanges tables(*publications);
+  capture::Translation translation(tables, {});
+  if (translation.does_nothing()) return;
+  for (Oid table : translation.new_tables()) tables.add_new(table);
+  core::Event event =
+      catalog::start_bookkeeping("translation of other changes", core::TableUpdate{.tables = tables.take()});
+  for (const core::TableChange& table : event.context.tables())
+    for (const catalog::Publication& publication : *publications)
+      if (table.resent && publication.captures && core::contains(table.covered_by, publication.name))
+        core::add_all(event.context.publications, {publication.name});
+  translation.send(event, tables);
+}
 
-void forget_all() {
-  notes() = {};
-  if (!store::is_at_least("1.1") || is_unprepared()) return;
-  const store::OwnTablesAccess access;
-  pg::query("DELETE FROM ddlrepl.translated_objects");
-  pg::query("DELETE FROM ddlrepl.untranslated");
+void follow_translating_publications() {
+  if (catalog::translating(*catalog::publications()).empty()) return forget_all();
+  const bool is_first = is_unprepared();
+  note_everything();
+  finish_translation(!is_first);
+  const std::string count = pg::query_column("SELECT count(*) FROM ddlrepl.untranslated").at(0);
+  if (is_first && count != "0")
+    pg::report(WARNING, {.sqlstate = ERRCODE_WARNING,
+                         .text = "some objects (" + count + ") are not translated for PostgreSQL subscribers",
+                         .hint = "They are listed in ddlrepl.untranslated."});
 }
 
 }  // namespace ddlrepl::translate

@@ -18,18 +18,16 @@ class Listener {
 // For a change that no statement reports, and that may concern any object.
 void note_everything();
 
-bool has_changes();
-
 using Changes = dialect::Translated;
 
 // Translates all that has been noted, and records it in the publisher's own tables. Unless the changes `are_sent`, it
 // neither reads rows nor warns.
 Changes take_changes(bool are_sent);
 
-// Whether nothing has been translated yet. That is also so in a database that was restored from a dump.
-bool is_unprepared();
+// Sends an event of its own for the changes that are left. If they are not to be sent, it only takes note of them.
+void finish_translation(bool send);
 
-// Forgets all translations, when no publication needs them any more.
-void forget_all();
+// After ddlrepl.publications has changed: starts, renews or ends the record of what has been translated.
+void follow_translating_publications();
 
 }  // namespace ddlrepl::translate
