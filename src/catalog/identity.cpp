@@ -4,7 +4,7 @@
 #include "catalog/listings.hpp"
 #include "dialect/dialect.hpp"
 #include "pg/compat.hpp"
-#include "pg/compat_constraints.hpp"
+#include "pg/compat_rows.hpp"
 #include "pg/nodes.hpp"
 #include "pg/relations.hpp"
 #include "store/extension.hpp"

@@ -4,7 +4,7 @@
 
 #include "pg/catalog_rows.hpp"
 #include "pg/columns.hpp"
-#include "pg/compat_constraints.hpp"
+#include "pg/compat_rows.hpp"
 
 extern "C" {
 #include "access/nbtree.h"

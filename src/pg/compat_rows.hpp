@@ -1,4 +1,4 @@
-// What differs between versions of PostgreSQL in tables' files, and in what a publication says about a table.
+// What differs between versions of PostgreSQL in a table's files and constraints, and in what a publication says of it.
 #pragma once
 
 #include "core/names.hpp"
@@ -17,6 +17,14 @@ Oid counted_table(const PgStat_TableStatus* counts);
 // The lock that GRANT and in-place updates take on a row of pg_class. Servers from before November 2024 have none.
 void lock_class_row(Relation classes, ItemPointer row);
 void unlock_class_row(Relation classes, ItemPointer row);
+
+// From 18 on, NOT NULL is a constraint with a name, which may be NOT VALID.
+std::optional<AttrNumber> column_of_not_null_constraint(Oid table, const char* constraint);
+bool is_never_null(const FormData_pg_attribute& column);
+
+bool has_nulls_not_distinct(const FormData_pg_index& index);
+
+bool sets_expression(const AlterTableCmd* command);  // of a generated column, which is possible from 17 on
 
 // What a publication's own entry for a table leaves out.
 struct Listing {

@@ -1,7 +1,7 @@
 #include "replay/rules.hpp"
 
 #include "dialect/dialect.hpp"
-#include "pg/compat_constraints.hpp"
+#include "pg/compat_rows.hpp"
 #include "pg/nodes.hpp"
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"

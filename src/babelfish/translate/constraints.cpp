@@ -3,7 +3,7 @@
 #include "babelfish/translate/objects.hpp"
 #include "babelfish/translate/translator.hpp"
 #include "catalog/identity.hpp"
-#include "pg/compat_constraints.hpp"
+#include "pg/compat_rows.hpp"
 #include "pg/sql.hpp"
 
 extern "C" {
