@@ -26,7 +26,7 @@ struct Equality {
 
 std::vector<Equality> replaced_equalities;
 
-void on_invalidation(Datum, Oid table) {
+void on_invalidation(Oid table) {
   invalidations++;
   if (OidIsValid(table))
     known_traits.erase(table);
@@ -118,8 +118,7 @@ bool is_rowversion(Oid type) {
 }
 
 std::shared_ptr<const TableTraits> traits_of(Oid table) {
-  static bool listening = false;
-  if (!std::exchange(listening, true)) PG(CacheRegisterRelcacheCallback(on_invalidation, 0));
+  pg::on_catalog_change(on_invalidation);
   if (const auto found = known_traits.find(table); found != known_traits.end()) return found->second;
   const uint64 before = invalidations;
   auto traits = std::make_shared<const TableTraits>(read_traits(table));

@@ -17,11 +17,8 @@ std::vector<pg::Key> key(int64 id, const std::string& origin) {
 }
 
 void add_parts(Datum array, std::set<int>& parts) {
-  ArrayIterator iterator = PG(array_create_iterator(DatumGetArrayTypeP(array), 0, nullptr));
-  Datum part = 0;
-  bool null = false;
-  while (PG(array_iterate(iterator, &part, &null)))
-    if (!null) parts.insert(DatumGetInt32(part));
+  for (const pg::Field& part : pg::read_array(array).elements)
+    if (part) parts.insert(DatumGetInt32(*part));
 }
 
 core::Decision::Kind kind_of(const pg::OpenRelation& decisions, HeapTuple row) {

@@ -105,7 +105,7 @@ std::vector<core::Rule> read_rules(const pg::OpenRelation& table, const std::str
 // The table from which the remembered rules were read. Its guard trigger invalidates it at each change.
 Oid remembered_table = InvalidOid;
 
-void forget_rules(Datum, Oid relation) {
+void forget_rules(Oid relation) {
   if (!OidIsValid(relation) || relation == remembered_table) remembered_table = InvalidOid;
 }
 
@@ -113,8 +113,7 @@ void forget_rules(Datum, Oid relation) {
 
 std::span<const core::Rule> rules_for(const std::string& subscription) {
   static std::optional<std::vector<core::Rule>> rules;
-  static bool listening = false;
-  if (!std::exchange(listening, true)) PG(CacheRegisterRelcacheCallback(forget_rules, 0));
+  pg::on_catalog_change(forget_rules);
   const Oid oid = store::own_relation("rules");
   const pg::OpenRelation table(oid, AccessShareLock);
   if (std::exchange(remembered_table, oid) != oid) rules.reset();

@@ -4,6 +4,7 @@
 #include "catalog/identity.hpp"
 #include "pg/nodes.hpp"
 #include "pg/relations.hpp"
+#include "pg/sql.hpp"
 #include "store/extension.hpp"
 #include "subscription/addressing.hpp"
 #include "subscription/copies.hpp"
@@ -216,11 +217,8 @@ SQL_FUNCTION(ddlrepl_follow_tables) {
               .hint = "Name a subscription and its tables."});
   const Oid subscription = PG(get_subscription_oid(NameStr(*PG_GETARG_NAME(0)), false));
   set_following(subscription, store::bridge_table(), kReady);
-  ArrayIterator iterator = PG(array_create_iterator(PG_GETARG_ARRAYTYPE_P(1), 0, nullptr));
-  Datum item = 0;
-  bool null = false;
-  while (PG(array_iterate(iterator, &item, &null))) {
-    const Oid table = null ? InvalidOid : DatumGetObjectId(item);
+  for (const pg::Field& item : pg::read_array(PG_GETARG_DATUM(1)).elements) {
+    const Oid table = DatumGetObjectId(item.value_or(InvalidOid));
     if (!pg::is_table(table))
       pg::fail({.sqlstate = ERRCODE_WRONG_OBJECT_TYPE,
                 .text = "relation " + std::to_string(table) + " is not a table",
