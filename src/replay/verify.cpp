@@ -2,6 +2,7 @@
 
 #include "catalog/definition.hpp"
 #include "catalog/objects.hpp"
+#include "core/comparer.hpp"
 #include "core/matching.hpp"
 #include "pg/compat.hpp"
 #include "pg/relations.hpp"
@@ -68,7 +69,7 @@ bool may_be_absent(const core::Context& context, const core::Object& object) {
 void check_shape(const core::Object& object) {
   const Oid relation = relation_of(object);
   const std::string here = OidIsValid(relation) ? catalog::shape_of(relation) : "";
-  if (here != object.shape)
+  if (!core::Comparer{pg::compat::kMajor, pg::compat::kMajor}.agree("definition", object.shape, here))
     pg::fail({.sqlstate = ERRCODE_INVALID_TABLE_DEFINITION,
               .text = label(object) + " exists on this subscriber with another definition",
               .hint = "Drop it here, or make it like the publisher's.",
