@@ -1,7 +1,7 @@
 #include "capture/table_changes.hpp"
 
 #include "catalog/identity.hpp"
-#include "catalog/listings.hpp"
+#include "catalog/publications.hpp"
 #include "dialect/dialect.hpp"
 #include "pg/nodes.hpp"
 #include "rows/checksum.hpp"

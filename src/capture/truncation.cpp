@@ -1,7 +1,7 @@
 #include "capture/truncation.hpp"
 
-#include "catalog/listings.hpp"
 #include "catalog/outbox.hpp"
+#include "catalog/publications.hpp"
 #include "pg/nodes.hpp"
 #include "rows/sending.hpp"
 #include "rows/storage.hpp"

@@ -138,6 +138,18 @@ void publications_changed() {
   PG(CacheInvalidateRelcacheByRelid(table));
 }
 
+Oid published_as(const Publication& publication, Oid table) {
+  if (publication.via_root)
+    for (Oid ancestor : pg::ancestors_of(table))
+      if (publication.publishes(ancestor)) return ancestor;
+  return table;
+}
+
+pg::compat::Listing listing_for(const Publication& publication, Oid table) {
+  if (publication.all_tables) return {};
+  return pg::compat::listing_of(publication.oid, published_as(publication, table));
+}
+
 core::TableChange table_entry(Oid table, const Publications& publications) {
   core::TableChange entry{pg::name_of(table)};
   for (const Publication& publication : publications) {

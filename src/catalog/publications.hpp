@@ -2,6 +2,7 @@
 #pragma once
 
 #include "catalog/objects.hpp"
+#include "pg/compat_rows.hpp"
 
 namespace ddlrepl::catalog {
 
@@ -53,6 +54,12 @@ bool has_partial_scope(const Publications& publications);
 
 // Tells every session that ddlrepl.publications has changed.
 void publications_changed();
+
+// The table under whose name the publication sends the rows of a table that it covers.
+Oid published_as(const Publication& publication, Oid table);
+
+// The column list and the row filter that apply to the table's rows.
+pg::compat::Listing listing_for(const Publication& publication, Oid table);
 
 // A table's entry in an event, with the publications that carry it now.
 core::TableChange table_entry(Oid table, const Publications& publications);

@@ -1,6 +1,6 @@
 #include "rows/refusals.hpp"
 
-#include "catalog/listings.hpp"
+#include "catalog/publications.hpp"
 #include "pg/catalog_rows.hpp"
 #include "pg/columns.hpp"
 #include "pg/compat.hpp"

@@ -1,7 +1,6 @@
 #include "babelfish/translate/changes.hpp"
 
 #include "babelfish/server.hpp"
-#include "babelfish/translate/descriptions.hpp"
 #include "babelfish/translate/existing_rows.hpp"
 #include "babelfish/translate/ledger.hpp"
 #include "capture/translation.hpp"

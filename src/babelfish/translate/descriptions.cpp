@@ -1,4 +1,4 @@
-#include "babelfish/translate/descriptions.hpp"
+// The extended property MS_Description, as COMMENT statements.
 
 #include "babelfish/catalogs.hpp"
 #include "babelfish/translate/objects.hpp"

@@ -25,6 +25,11 @@ std::set<Unit> all_units();
 // The pieces are empty if the object is gone, or is one of the server's own. Call this under pg::OwnSettings.
 core::Pieces pieces_of(const Unit& unit);
 
+// The extended property MS_Description as COMMENT statements: for all objects, or where this transaction has set or
+// removed it from that command on. These are in descriptions.cpp.
+core::Strings all_descriptions();
+core::Strings descriptions_changed_since(CommandId command);
+
 // The rest is shared among the files that read each kind of object.
 
 std::string key_of(const Unit& unit);

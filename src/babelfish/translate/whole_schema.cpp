@@ -2,7 +2,6 @@
 // ddlrepl clone and ddlrepl diff.
 
 #include "babelfish/server.hpp"
-#include "babelfish/translate/descriptions.hpp"
 #include "babelfish/translate/existing_rows.hpp"
 #include "babelfish/translate/objects.hpp"
 #include "core/migration.hpp"
