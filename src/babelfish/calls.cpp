@@ -99,8 +99,8 @@ Call read_call(const CallStmt* call, ParamListInfo parameters) {
 std::optional<std::string> text_of_role_procedure(const Node* tree) {
   using core::tsql::identifier;
   if (const auto* create = AS(CreateRoleStmt, tree))
-    for (const DefElem* option : pg::items<DefElem>(create->options))
-      if (strcmp(option->defname, "original_user_name") == 0) return "CREATE ROLE " + identifier(strVal(option->arg));
+    if (const DefElem* option = pg::option_named(create->options, "original_user_name"))
+      return "CREATE ROLE " + identifier(strVal(option->arg));
   if (const auto* drop = AS(DropRoleStmt, tree))
     return "DROP ROLE " + identifier(llast_node(RoleSpec, drop->roles)->rolename);
   if (const auto* grant = AS(GrantRoleStmt, tree))

@@ -93,10 +93,8 @@ bool needs_only_names(const Node* tree) {
 
 bool is_tsql_routine(const Node* tree) {
   const auto* create = AS(CreateFunctionStmt, tree);
-  const auto options = pg::items<DefElem>(create == nullptr ? NIL : create->options);
-  return std::any_of(options.begin(), options.end(), [](DefElem* option) {
-    return strcmp(option->defname, "language") == 0 && strcmp(strVal(option->arg), "pltsql") == 0;
-  });
+  const DefElem* language = create == nullptr ? nullptr : pg::option_named(create->options, "language");
+  return language != nullptr && strcmp(strVal(language->arg), "pltsql") == 0;
 }
 
 // The transaction rolls back, and arrives again at a new worker.

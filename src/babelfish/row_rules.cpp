@@ -3,6 +3,7 @@
 #include "babelfish/engine.hpp"
 #include "babelfish/replay.hpp"
 #include "babelfish/settings.hpp"
+#include "pg/columns.hpp"
 #include "pg/sql.hpp"
 
 extern "C" {
@@ -71,15 +72,12 @@ TableTraits read_traits(Oid table) {
                  {std::to_string(table)}))
     if (PG(contain_mutable_functions(static_cast<Node*>(stringToNode(check[1].c_str())))))
       traits.unsteady_checks.push_back(check[0]);
-  const pg::OpenRelation open(table, AccessShareLock);
-  for (int i = 0; i < RelationGetNumberOfAttributes(open.get()); i++) {
-    const auto* column = TupleDescAttr(RelationGetDescr(open.get()), i);
-    if (column->attisdropped) continue;
-    if (is_rowversion(column->atttypid)) traits.rowversion = column->attnum;
-    if (const Oid type = small_datetime_under(column->atttypid)) traits.small_datetime = type;
+  for (const FormData_pg_attribute& column : pg::columns_of(pg::OpenRelation(table, AccessShareLock))) {
+    if (is_rowversion(column.atttypid)) traits.rowversion = column.attnum;
+    if (const Oid type = small_datetime_under(column.atttypid)) traits.small_datetime = type;
     int32 length = -1;
-    PG(getBaseTypeAndTypmod(column->atttypid, &length));
-    if (length != -1) traits.sized_aliases.insert(column->atttypid);
+    PG(getBaseTypeAndTypmod(column.atttypid, &length));
+    if (length != -1) traits.sized_aliases.insert(column.atttypid);
   }
   return traits;
 }

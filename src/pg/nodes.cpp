@@ -59,11 +59,9 @@ void run_utility(Node* statement, const char* source, int location, int length) 
 
 bool has_subcommand(const Node* statement, std::initializer_list<AlterTableType> types) {
   const auto* alter = AS(AlterTableStmt, statement);
-  if (alter == nullptr) return false;
-  const auto commands = items<AlterTableCmd>(alter->cmds);
-  return std::any_of(commands.begin(), commands.end(), [&](const AlterTableCmd* command) {
-    return std::find(types.begin(), types.end(), command->subtype) != types.end();
-  });
+  return alter != nullptr && std::ranges::any_of(items<AlterTableCmd>(alter->cmds), [&](const AlterTableCmd* command) {
+           return std::ranges::count(types, command->subtype) > 0;
+         });
 }
 
 DefElem* option_named(const List* options, std::string_view name) {

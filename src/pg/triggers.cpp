@@ -1,26 +1,17 @@
 #include "pg/triggers.hpp"
 
-#include "pg/relations.hpp"
+#include "pg/catalog_rows.hpp"
 
 namespace ddlrepl::pg {
-namespace {
-
-HeapTuple copy_of(const OpenRelation& catalog, Oid trigger) {
-  Scan scan(catalog, TriggerOidIndexId, {{Anum_pg_trigger_oid, F_OIDEQ, ObjectIdGetDatum(trigger)}}, nullptr);
-  HeapTuple found = scan.next();
-  return PG(heap_copytuple(found));
-}
-
-}  // namespace
 
 FormData_pg_trigger* trigger_row(Oid trigger) {
-  HeapTuple row = copy_of(OpenRelation(TriggerRelationId, AccessShareLock), trigger);
-  return row == nullptr ? nullptr : form<Form_pg_trigger>(row);
+  const std::optional<CatalogRow> row = row_of({TriggerRelationId, trigger, 0});
+  return row ? row->form<Form_pg_trigger>() : nullptr;
 }
 
 void set_trigger_enabled(Oid trigger, char enabled) {
   const OpenRelation catalog(TriggerRelationId, RowExclusiveLock);
-  HeapTuple row = copy_of(catalog, trigger);
+  HeapTuple row = PG(get_catalog_object_by_oid(catalog.get(), Anum_pg_trigger_oid, trigger));
   if (row == nullptr) return;
   guarded([&] {
     form<Form_pg_trigger>(row)->tgenabled = enabled;
