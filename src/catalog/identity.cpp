@@ -1,7 +1,6 @@
 #include "catalog/identity.hpp"
 
 #include "catalog/keys.hpp"
-#include "catalog/publications.hpp"
 #include "dialect/dialect.hpp"
 #include "pg/compat.hpp"
 #include "pg/compat_rows.hpp"

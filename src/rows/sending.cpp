@@ -1,7 +1,6 @@
 #include "rows/sending.hpp"
 
 #include "catalog/outbox.hpp"
-#include "catalog/publications.hpp"
 #include "core/projection.hpp"
 #include "pg/columns.hpp"
 #include "pg/compat.hpp"

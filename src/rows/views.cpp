@@ -1,7 +1,6 @@
 #include "rows/views.hpp"
 
 #include "catalog/outbox.hpp"
-#include "catalog/publications.hpp"
 #include "core/harmless_functions.hpp"
 #include "dialect/dialect.hpp"
 #include "pg/columns.hpp"
