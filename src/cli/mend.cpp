@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "cli/clone/subscription.hpp"
-#include "cli/diff/live_schema.hpp"
 #include "cli/diff/proof.hpp"
 #include "cli/diff/schema.hpp"
 #include "cli/findings.hpp"

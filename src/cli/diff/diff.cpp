@@ -3,7 +3,6 @@
 #include <cstdio>
 
 #include "cli/diff/live.hpp"
-#include "cli/diff/live_schema.hpp"
 #include "cli/diff/schema.hpp"
 #include "cli/diff/unreplicated.hpp"
 #include "cli/interrupt.hpp"

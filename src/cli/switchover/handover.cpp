@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "cli/diff/live_schema.hpp"
 #include "cli/diff/proof.hpp"
+#include "cli/diff/schema.hpp"
 #include "cli/findings.hpp"
 #include "cli/switchover/carried_slots.hpp"
 #include "cli/switchover/reverse.hpp"
