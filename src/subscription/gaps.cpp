@@ -6,7 +6,6 @@
 
 extern "C" {
 #include "utils/pg_lsn.h"
-#include "utils/timestamp.h"
 }
 
 namespace ddlrepl::subscription {
