@@ -9,6 +9,7 @@ extern "C" {
 #include "mb/pg_wchar.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_coerce.h"
+#include "pgtime.h"
 }
 
 namespace ddlrepl::rows {
@@ -119,7 +120,7 @@ bool differs_by_function(Oid function, void*) {
   return func_volatile(function) != PROVOLATILE_IMMUTABLE || isAnyTempNamespace(get_func_namespace(function));
 }
 
-// The server's own stable casts do not count: they depend only on settings and the clock, and replay has the same ones.
+// The server's own stable casts do not count: they depend on settings and the clock, and replay has the same ones.
 bool differs(Node* node, void* context) {
   if (node == nullptr) return false;
   if (IsA(node, SQLValueFunction) || IsA(node, NextValueExpr)) return true;
@@ -160,8 +161,43 @@ bool is_doubtful_cast(Node* cast, Node* argument) {
   return function >= FirstNormalObjectId && language != ClanguageId && language != INTERNALlanguageId;
 }
 
+// Each host has its own edition of the other zones' rules, and its own idea of "localtime".
+bool is_fixed_offset(pg_tz* zone) {
+  long offset = 0;
+  return zone != nullptr && pg_get_timezone_offset(zone, &offset) &&
+         strcmp(pg_get_timezone_name(zone), "localtime") != 0;
+}
+
+bool has_time_zone(Oid type) {
+  type = getBaseType(type);
+  if (OidIsValid(get_element_type(type))) return has_time_zone(get_element_type(type));
+  return type == TIMESTAMPTZOID || type == TIMETZOID || type == TSTZRANGEOID || type == TSTZMULTIRANGEOID;
+}
+
+// The text of a constant or of a converted value may name any zone.
+bool uses_rules_of_zone(Node* node) {
+  if (const auto* constant = AS(Const, node)) return !constant->constisnull && has_time_zone(constant->consttype);
+  if (Node* argument = argument_of_cast(node)) {
+    const Oid from = getBaseType(exprType(argument));
+    const Oid to = getBaseType(exprType(node));
+    if (IsA(node, CoerceViaIO) && has_time_zone(to)) return true;
+    return from != to && (has_time_zone(from) || has_time_zone(to)) && !is_fixed_offset(session_timezone);
+  }
+  const auto* call = AS(FuncExpr, node);
+  if (call == nullptr) return false;
+  const std::string_view name = get_func_name(call->funcid);
+  Node* zone = name == "timezone" && list_length(call->args) == 2     ? static_cast<Node*>(linitial(call->args))
+               : name == "date_trunc" && list_length(call->args) == 3 ? static_cast<Node*>(llast(call->args))
+                                                                      : nullptr;
+  if (zone == nullptr || exprType(zone) != TEXTOID) return false;
+  const auto* constant = AS(Const, zone);
+  return constant == nullptr ||
+         (!constant->constisnull && !is_fixed_offset(pg_tzset(TextDatumGetCString(constant->constvalue))));
+}
+
 bool is_doubtful(Node* node, void* context) {
   if (node == nullptr) return false;
+  if (uses_rules_of_zone(node)) return true;
   if (Node* argument = argument_of_cast(node)) {
     if (is_doubtful_cast(node, argument)) return true;
   } else if (!IsA(node, List)) {

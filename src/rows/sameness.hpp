@@ -7,7 +7,7 @@ namespace ddlrepl::rows {
 
 enum class Sameness {
   same,
-  doubtful,   // It is marked immutable, but may depend on the locale, the encoding, OIDs or a user's code.
+  doubtful,   // It is marked immutable, but may depend on the locale, the encoding, a zone, OIDs or a user's code.
   different,  // It is not immutable.
 };
 

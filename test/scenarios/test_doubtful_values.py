@@ -141,3 +141,29 @@ def test_table_that_another_subscription_writes_to_is_converted_in_place(lab, pa
     other.catch_up()
     pair.pub.sql(CONVERT)
     pair.converge()
+
+
+@pytest.mark.parametrize(
+    "zone, conversion, is_doubtful",
+    [
+        ("Europe/Paris", "timestamptz", True),
+        ("UTC", "timestamptz USING at AT TIME ZONE 'Europe/Paris'", True),
+        ("UTC", "timestamptz USING at AT TIME ZONE v", True),
+        ("UTC", "timestamptz USING (at::text || ' ' || v)::timestamptz", True),
+        ("UTC", "timestamptz USING coalesce(at, '2030-06-01 12:00 Europe/Paris'::timestamptz)", True),
+        ("UTC", "timestamptz USING date_trunc('day', at::timestamptz, 'Asia/Beirut')", True),
+        ("UTC", "timestamptz", False),
+        ("Etc/GMT+5", "timestamptz", False),
+        ("Europe/Paris", "timestamptz USING at AT TIME ZONE 'UTC'", False),
+        ("Europe/Paris", "timestamptz USING at AT TIME ZONE interval '2 hours'", False),
+        ("Europe/Paris", "date", False),
+    ],
+)
+def test_only_a_fixed_offset_means_the_same_on_every_host(pair, zone, conversion, is_doubtful):
+    notices = pair.pub.notices(
+        f"""CREATE TABLE t (id int PRIMARY KEY, at timestamp, v text);
+            INSERT INTO t VALUES (1, '2030-06-01', 'Asia/Gaza');
+            SET TimeZone = '{zone}'; ALTER TABLE t ALTER at TYPE {conversion}"""
+    )
+    pair.converge()
+    assert ("sending 1 row" in notices) == is_doubtful
