@@ -38,6 +38,9 @@ std::vector<PropertyDifference> changes_between(const SchemaObject& a, const Sch
   for (const auto& entry : all) {
     const std::string& name = entry.first;
     if (a[name] == b[name]) continue;
+    // From PostgreSQL 18 on a partitioned table cannot be unlogged, which has never meant anything.
+    if (name == "persistence" && !a["partition key"].empty() && comparer.publisher_major != comparer.subscriber_major)
+      continue;
     // A column that one side lacks is a difference of its own, and not one of order.
     const auto value = [&](const SchemaObject& object, const SchemaObject& other) {
       if (name == property::kColumnOrder) return shared_lines(object[name], other[name], ", ");

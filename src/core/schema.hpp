@@ -24,6 +24,7 @@ constexpr const char* kIdentity = "identity";
 constexpr const char* kUntouched = "untouched";  // The object is as initdb made it, whatever its version makes.
 }  // namespace property
 
+constexpr int kFirstMajorWithGrantors = 16;  // of memberships in roles, and with options for each
 constexpr int kFirstMajorWithMaintain = 17;
 
 // The roles' names are quoted for SQL.

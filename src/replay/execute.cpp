@@ -43,9 +43,11 @@ const core::Resolution& resolution_of(const core::Event& event, Trust trust) {
   return change == nullptr || trust == Trust::dba ? none : change->resolution;
 }
 
-int roles_major_of(const core::Event& event, Trust trust) {
-  const auto* change = event.context.as<core::RoleChange>();
-  return change == nullptr || trust == Trust::dba ? 0 : change->server_major;
+int publisher_major_of(const core::Event& event, Trust trust) {
+  if (trust == Trust::dba) return 0;
+  if (const auto* change = event.context.as<core::RoleChange>()) return change->server_major;
+  const auto* change = event.context.as<core::SchemaChange>();
+  return change != nullptr && change->outcome ? change->outcome->server_major : 0;
 }
 
 // The publisher had nothing that depended on what the statement drops, so whatever does here is this node's own.
@@ -196,9 +198,9 @@ void Execution::run_statement(Node* tree, const RawStmt& place, const core::Comm
   subscription::run_past_stale_rows(tree, [&](Node* attempt) {
     created_.resize(created_before);
     const auto run = [&](Node* node) { pg::run_utility(node, step.sql.c_str(), place.stmt_location, place.stmt_len); };
-    statements::replay(
-        attempt,
-        {.resolution = resolution_of(event_, trust_), .run = run, .roles_major = roles_major_of(event_, trust_)});
+    statements::replay(attempt, {.resolution = resolution_of(event_, trust_),
+                                 .run = run,
+                                 .publisher_major = publisher_major_of(event_, trust_)});
   });
   if (statements::operations_for(tree).moves(tree).changes_partitions) PG(pg::compat::refresh_published_partitions());
   if (observer_ != nullptr) observer_->after_statement(tree);

@@ -68,7 +68,18 @@ std::string Mappings::default_tablespace(const std::string& name) const {
   return has(Kind::tablespace, name) && is_default_tablespace(mapped) ? "" : mapped;
 }
 
+// Only default privileges have a role in their name.
+void Mappings::map_found_object(std::string& key) const {
+  const std::string head = "default acl for role ";
+  if (!key.starts_with(head)) return;
+  const core::Span span = pg::scan(key.substr(head.size())).at(0).span;
+  const std::string there = pg::split_identifiers(key.substr(head.size(), span.end)).at(0);
+  key.replace(head.size(), span.end, pg::identifier(role(there)));
+}
+
 void Mappings::apply(core::Event& event) const {
+  if (auto* change = std::get_if<core::SchemaChange>(&event.context.body); change && change->resolution.objects)
+    for (std::string& key : *change->resolution.objects) map_found_object(key);
   event.role_name = role(event.role_name);
   const auto setting = event.context.settings.find("default_tablespace");
   if (setting != event.context.settings.end()) setting->second = default_tablespace(setting->second);
@@ -121,6 +132,8 @@ bool Mappings::leaves_role_alone(Node* tree) const {
   if (const auto* alter = AS(AlterRoleStmt, tree)) return is_mapped(alter->role->rolename);
   if (const auto* set = AS(AlterRoleSetStmt, tree)) return set->role != nullptr && is_mapped(set->role->rolename);
   if (const auto* rename = AS(RenameStmt, tree)) return rename->renameType == OBJECT_ROLE && is_mapped(rename->subname);
+  if (const auto* label = AS(SecLabelStmt, tree))
+    return label->objtype == OBJECT_ROLE && is_mapped(strVal(label->object));
   if (const auto* comment = AS(CommentStmt, tree))
     return comment->objtype == OBJECT_ROLE && is_mapped(strVal(comment->object));
   auto* drop = AS(DropRoleStmt, tree);
@@ -141,6 +154,14 @@ bool Mappings::apply(Node* tree) const {
   for (RoleSpec* role : statements::operations_for(tree).roles(tree)) map(Kind::role, role->rolename);
   map_tablespaces(tree);
   return true;
+}
+
+void name_current_role(Node* tree, const std::string& author) {
+  for (RoleSpec* role : statements::operations_for(tree).roles(tree)) {
+    if (role->roletype != ROLESPEC_CURRENT_USER && role->roletype != ROLESPEC_CURRENT_ROLE) continue;
+    role->roletype = ROLESPEC_CSTRING;
+    role->rolename = PG(pstrdup(author.c_str()));
+  }
 }
 
 SQL_FUNCTION(ddlrepl_map_role) {

@@ -12,7 +12,7 @@ class Mappings : public core::NameMap {
 
   std::string default_tablespace(const std::string& name) const;  // the value for that setting
 
-  // Changes the event's author and its default tablespace.
+  // Changes the event's author, its default tablespace, and the roles in the names of the objects that it has found.
   void apply(core::Event& event) const;
 
   // Changes the names in a raw parse tree. Returns false if nothing is left to run: a statement that creates, alters
@@ -24,6 +24,10 @@ class Mappings : public core::NameMap {
   bool leaves_role_alone(Node* tree) const;
   void map(Kind kind, char*& name) const;
   void map_tablespaces(Node* tree) const;
+  void map_found_object(std::string& key) const;
 };
+
+// Puts the publisher's name of the author in the place of CURRENT_USER and CURRENT_ROLE, so that a mapping sees it.
+void name_current_role(Node* tree, const std::string& author);
 
 }  // namespace ddlrepl::replay

@@ -2,6 +2,7 @@
 
 #include "pg/compat.hpp"
 #include "pg/relations.hpp"
+#include "pg/sql.hpp"
 #include "statements/watch.hpp"
 #include "subscription/following.hpp"
 
@@ -23,6 +24,40 @@ class ThisSubscriber : public core::Subscriber {
  private:
   const Mappings& mappings_;
 };
+
+using Differences = std::vector<core::OutcomeDifference>;
+
+// Whether a column of this name may be one that the DBA has added to a table.
+bool may_be_own_column(const std::string& name) {
+  return !pg::query(R"(
+    SELECT FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
+    WHERE attname = $1::name AND c.oid >= 16384 AND relkind IN ('r', 'p', 'f')
+      AND NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = (c.tableoid, c.oid, 'e')))",
+                    {name})
+              .empty();
+}
+
+// A * that the publisher could not spell out may take in more columns of a catalog here.
+void add_surplus_columns(const core::ObjectOutcome& there, const core::Outcome& here, Differences& differences) {
+  const auto view = std::ranges::find(here.objects, there.label(), &core::ObjectOutcome::label);
+  if (view == here.objects.end()) return;
+  for (const auto& [name, state] : view->columns)
+    if (!there.columns.contains(name) && state.changed.contains("type") && !may_be_own_column(name))
+      differences.push_back(
+          {.object = there.label(), .property = "column " + pg::quoted(name), .here = state.changed.at("type")});
+}
+
+void allow_for_versions(const core::Outcome& there, const core::Outcome& here, Differences& differences) {
+  for (const core::ObjectOutcome& object : there.objects) {
+    if (object.type.ends_with("view")) add_surplus_columns(object, here, differences);
+    if (object.type != "table" || object.names.size() != 2 || differences.empty()) continue;
+    // It means nothing that a partitioned table is unlogged, and from PostgreSQL 18 on it cannot be.
+    const Oid table = pg::find_relation({object.names[0], object.names[1]});
+    if (PG(get_rel_relkind(table)) == RELKIND_PARTITIONED_TABLE)
+      std::erase_if(differences,
+                    [&](const auto& one) { return one.object == object.label() && one.property == "persistence"; });
+  }
+}
 
 std::string shown(const std::string& property, std::string value) {
   std::ranges::replace(value, '\n', property == core::property::kLabels ? ',' : ' ');
@@ -63,8 +98,8 @@ void OutcomeCheck::check(const core::Event& event, const Mappings& mappings) con
   const core::Outcome here = changes_.to_compare(
       catalog::subjects_for(created_, core::Action::created, {}),
       [](Oid table) { return subscription::following(subscription::my_subscription().oid, table).active(); });
-  const std::vector<core::OutcomeDifference> differences =
-      core::compare(*change->outcome, here, ThisSubscriber(mappings));
+  Differences differences = core::compare(*change->outcome, here, ThisSubscriber(mappings));
+  if (change->outcome->server_major != here.server_major) allow_for_versions(*change->outcome, here, differences);
   if (differences.empty()) return;
 
   core::Strings more;

@@ -36,6 +36,7 @@ Execution& Runner::execution() {
 }
 
 bool Runner::edit(Node* tree) {
+  if (event_.dialect == core::Dialect::postgres) name_current_role(tree, event_.role_name);
   if (!mappings_.apply(tree) || !skipped_.remove_from(tree, event_)) return false;
   const auto* index = may_queue_index_ ? AS(IndexStmt, tree) : nullptr;
   if (index == nullptr) return true;

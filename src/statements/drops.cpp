@@ -2,6 +2,7 @@
 
 #include "pg/sql.hpp"
 #include "statements/families.hpp"
+#include "statements/leftovers.hpp"
 #include "statements/locks.hpp"
 #include "statements/parts.hpp"
 #include "statements/replay.hpp"
@@ -81,6 +82,9 @@ void lock_for_drop(const DropStmt* drop, Locks& locks) {
 
 // The publisher has dropped the index concurrently if its table is held, and so no stronger lock is taken here.
 void replay_drop(DropStmt* drop, const Replay& replay) {
+  if (drop->removeType == OBJECT_FOREIGN_SERVER)
+    for (const ObjectAddress& server : pg::find_objects(drop->removeType, drop->objects))
+      drop_leftovers_of_server(server.objectId);
   const bool is_one_index = drop->removeType == OBJECT_INDEX && list_length(drop->objects) == 1;
   const ObjectAddress index = is_one_index ? pg::find_object(OBJECT_INDEX, linitial(drop->objects)) : ObjectAddress{};
   const Oid table = is_one_index ? PG(IndexGetRelation(index.objectId, true)) : InvalidOid;

@@ -67,7 +67,7 @@ struct PartRequest {
 struct Replay {
   const core::Resolution& resolution;  // empty for a statement that the DBA has written
   std::function<void(Node*)> run;      // has the server run a statement
-  int roles_major = 0;  // for a statement about roles: the publisher's major version, if the event says it
+  int publisher_major = 0;  // zero if the event does not say it, and for a statement that the DBA has written
 };
 
 struct Operations {

@@ -2,9 +2,11 @@
 
 #include "pg/sql.hpp"
 #include "statements/families.hpp"
+#include "statements/leftovers.hpp"
 #include "statements/locks.hpp"
 #include "statements/parts.hpp"
 #include "statements/replay.hpp"
+#include "store/extension.hpp"
 
 extern "C" {
 #include "catalog/dependency.h"
@@ -13,6 +15,7 @@ extern "C" {
 #include "catalog/pg_authid.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_default_acl.h"
+#include "catalog/pg_foreign_server.h"
 #include "catalog/pg_largeobject.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
@@ -108,8 +111,12 @@ bool is_in_this_database(HeapTuple row) { return OidIsValid(pg::form<Form_pg_shd
 template <class Statement>
 Objects found_by(const Statement* statement) {
   Objects objects;
-  for (HeapTuple row : rows_of(statement->roles))
+  for (HeapTuple row : rows_of(statement->roles)) {
+    const char tie = pg::form<Form_pg_shdepend>(row)->deptype;
+    if (IsA(statement, ReassignOwnedStmt) && (tie == SHARED_DEPENDENCY_ACL || tie == SHARED_DEPENDENCY_POLICY))
+      continue;
     if (is_in_this_database(row) && !always_goes_along(object_in(row))) objects.push_back(object_in(row));
+  }
   return objects;
 }
 
@@ -129,6 +136,16 @@ bool is_still_true(const pg::OpenRelation& catalog, HeapTuple row) {
   return true;
 }
 
+// The roles that stand in for one of the publisher's. They are this node's own, and are not dropped next.
+std::set<Oid> stand_ins() {
+  const store::OwnTablesAccess access;
+  std::set<Oid> roles;
+  for (const std::string& oid : pg::query_column(
+           "SELECT r.oid FROM ddlrepl.mappings JOIN pg_roles r ON rolname = local_name WHERE kind = 'role'"))
+    roles.insert(pg::to_oid(oid));
+  return roles;
+}
+
 // The statement must leave alone what the publisher has not found, and this cluster's other databases, tablespaces and
 // subscriptions. No list of ALTER statements does all that it does, so it runs as it is, while the rows by which it
 // would find those objects are taken out of pg_shdepend. No other session sees that.
@@ -137,13 +154,22 @@ void replay_on_found(Statement* statement, const Replay& replay) {
   const auto& found = replay.resolution.objects;
   const std::set<std::string> keys = found ? std::set(found->begin(), found->end()) : std::set<std::string>();
   std::vector<HeapTuple> spared = rows_of(statement->roles);
+  const std::set<Oid> own_roles = stand_ins();
+  std::vector<Oid> dropped_servers;
   std::erase_if(spared, [&](HeapTuple row) {
-    return always_goes_along(object_in(row)) ||
-           (is_in_this_database(row) && (!found || keys.contains(resolution_key(object_in(row)))));
+    const auto* edge = pg::form<Form_pg_shdepend>(row);
+    if (always_goes_along(object_in(row)))
+      return edge->classid == DatabaseRelationId || !own_roles.contains(edge->refobjid);
+    const bool is_found = is_in_this_database(row) && (!found || keys.contains(resolution_key(object_in(row))));
+    if (is_found && IsA(statement, DropOwnedStmt) && edge->classid == ForeignServerRelationId &&
+        edge->deptype == SHARED_DEPENDENCY_OWNER)
+      dropped_servers.push_back(edge->objid);
+    return is_found;
   });
   const pg::OpenRelation catalog(SharedDependRelationId, RowExclusiveLock);
   for (HeapTuple row : spared) PG(CatalogTupleDelete(catalog.get(), &row->t_self));
   PG(CommandCounterIncrement());
+  for (Oid server : dropped_servers) drop_leftovers_of_server(server);
   replay.run(reinterpret_cast<Node*>(statement));
   for (HeapTuple row : spared)
     if (is_still_true(catalog, row)) PG(CatalogTupleInsert(catalog.get(), row));
@@ -186,7 +212,7 @@ void add_ownership(OperationTable& table) {
       .replay = replay_on_found<ReassignOwnedStmt>,
   };
   table[T_DropOwnedStmt] = {
-      .cascades = [](const DropOwnedStmt* s) { return s->behavior == DROP_CASCADE; },
+      .cascades = always<true>,  // A subscriber's role may stand in for the owner of what it only has privileges on.
       .roles = [](const DropOwnedStmt* s) { return roles_in({s->roles}); },
       .prepare_parts = prepare_drop_owned,
       .part = drop_owned_part,

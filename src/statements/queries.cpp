@@ -2,6 +2,7 @@
 
 #include "statements/families.hpp"
 #include "statements/rewrite.hpp"
+#include "statements/view_columns.hpp"
 
 extern "C" {
 #include "commands/defrem.h"
@@ -46,6 +47,10 @@ void resolve_explain(Node* tree, Rewrite& rewrite) {
   rewrite.replace({0, rewrite.tokens().at(core::find_word(rewrite.tokens(), "create")).span.begin}, "");
 }
 
+void resolve_creation(const CreateTableAsStmt* statement, Rewrite& rewrite) {
+  if (statement->objtype == OBJECT_MATVIEW) spell_out_view_columns(statement->query, rewrite);
+}
+
 void resolve_refresh(const RefreshMatViewStmt* statement, Rewrite& rewrite) {
   if (statement->concurrent) rewrite.remove_word("concurrently");
 }
@@ -69,6 +74,7 @@ void add_queries(OperationTable& table) {
       .new_name = [](const CreateTableAsStmt* s) { return s->into->rel; },
       .if_not_exists = [](const CreateTableAsStmt* s) { return s->if_not_exists; },
       .fills_new_table = [](const CreateTableAsStmt* s) { return s->objtype == OBJECT_TABLE; },
+      .resolve_text = resolve_creation,
       .locks = use_default_privileges,
       .fills_view = true,
   };

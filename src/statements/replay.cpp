@@ -2,6 +2,7 @@
 
 #include "pg/sql.hpp"
 #include "statements/detach.hpp"
+#include "statements/older_publishers.hpp"
 #include "statements/unbuilt_indexes.hpp"
 
 extern "C" {
@@ -24,8 +25,10 @@ std::string resolution_key(const ObjectAddress& object) {
 void replay(Node* tree, const Replay& replay) {
   if (may_have_unbuilt_indexes()) build_unbuilt_indexes();  // The statement may need one of them.
   const Operations& operations = operations_for(tree);
+  Replay adapted = replay;
+  adapted.run = [&](Node* statement) { run_as_publisher_did(statement, replay); };
   with_partitions_attached(replay.resolution.still_attached,
-                           [&] { operations.replay.is_set() ? operations.replay(tree, replay) : replay.run(tree); });
+                           [&] { operations.replay.is_set() ? operations.replay(tree, adapted) : adapted.run(tree); });
   operations.afterwards(tree);
   PG(CommandCounterIncrement());
 }

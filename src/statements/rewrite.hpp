@@ -27,7 +27,8 @@ class Rewrite {
   // The rest is for the operation `resolve_text`.
 
   const core::Tokens& tokens();
-  std::size_t token_at(int location);                             // `location` is that of a parse node
+  std::string text_in_place() const { return std::string(offset_, ' ') + text_; }  // as the tree's locations count
+  std::size_t token_at(int location);                                              // `location` is that of a parse node
   void replace(const core::Span& span, const std::string& text);  // A second edit of the same span is ignored.
   void remove_word(const char* word);
 

@@ -1,17 +1,12 @@
 // Statements about roles.
 
-#include "pg/compat.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "statements/families.hpp"
+#include "statements/leftovers.hpp"
 #include "statements/locks.hpp"
 #include "statements/rewrite.hpp"
 #include "store/extension.hpp"
-
-extern "C" {
-#include "catalog/dependency.h"
-#include "catalog/pg_largeobject.h"
-}
 
 namespace ddlrepl::statements {
 namespace {
@@ -56,51 +51,6 @@ void lock_for_alter(const AlterRoleStmt* statement, Locks& locks) {
   }
 }
 
-// Before PostgreSQL 16, REVOKE ends a membership whoever has granted it. Later versions take back only the author's own
-// grant, so a subscriber has to take back the others, with the rights of the subscription's owner.
-void revoke_for_every_grantor(const GrantRoleStmt* statement, const Replay& replay) {
-  if (pg::compat::kMajor < 16 || replay.roles_major == 0 || replay.roles_major >= 16) return;
-  PG(CommandCounterIncrement());
-  for (AccessPriv* role : pg::items<AccessPriv>(statement->granted_roles)) {
-    for (RoleSpec* member : roles_in({statement->grantee_roles})) {
-      const core::Strings grantors = pg::query_column(
-          "SELECT pg_get_userbyid(grantor) FROM pg_auth_members "
-          "WHERE roleid = $1::oid AND member = $2::oid AND grantor <> $3::oid",
-          {std::to_string(PG(get_role_oid(role->priv_name, false))),
-           std::to_string(PG(get_rolespec_oid(member, false))), std::to_string(GetUserId())});
-      for (const std::string& grantor : grantors) {
-        auto* one = static_cast<GrantRoleStmt*>(PG(copyObjectImpl(statement)));
-        one->granted_roles = PG(lappend(NIL, role));
-        one->grantee_roles = PG(lappend(NIL, member));
-        one->grantor = PG(makeNode(RoleSpec));
-        one->grantor->roletype = ROLESPEC_CSTRING;
-        one->grantor->rolename = PG(pstrdup(grantor.c_str()));
-        const pg::Role owner(GetSessionUserId());
-        replay.run(reinterpret_cast<Node*>(one));
-        PG(CommandCounterIncrement());
-      }
-    }
-  }
-}
-
-void replay_membership(GrantRoleStmt* statement, const Replay& replay) {
-  replay.run(reinterpret_cast<Node*>(statement));
-  if (!statement->is_grant) revoke_for_every_grantor(statement, replay);
-}
-
-// ALTER GROUP ... DROP USER is another way to write REVOKE.
-void replay_alter(AlterRoleStmt* statement, const Replay& replay) {
-  replay.run(reinterpret_cast<Node*>(statement));
-  if (statement->action >= 0) return;
-  auto* role = PG(makeNode(AccessPriv));
-  role->priv_name = PG(get_rolespec_name(statement->role));
-  auto* revoke = PG(makeNode(GrantRoleStmt));
-  revoke->granted_roles = PG(lappend(NIL, role));
-  for (RoleSpec* member : roles_in({statement->options}))
-    revoke->grantee_roles = PG(lappend(revoke->grantee_roles, member));
-  revoke_for_every_grantor(revoke, replay);
-}
-
 // A switchover removes such a role if the publisher has lost it meanwhile, by a statement that was not captured.
 void replay_create(CreateRoleStmt* statement, const Replay& replay) {
   replay.run(reinterpret_cast<Node*>(statement));
@@ -109,21 +59,8 @@ void replay_create(CreateRoleStmt* statement, const Replay& replay) {
             {statement->role});
 }
 
-// The large objects that a switchover has left here are stale, since the role has none on the publisher any more.
-void drop_copied_large_objects(const RoleSpec* role) {
-  const store::OwnTablesAccess access;
-  for (const std::string& oid : pg::query_column(
-           "SELECT DISTINCT objid FROM pg_shdepend JOIN ddlrepl.copied_large_objects ON large_object = objid "
-           "WHERE dbid = $1::oid AND classid = 'pg_largeobject'::regclass AND refobjid = $2::oid",
-           {std::to_string(MyDatabaseId), std::to_string(PG(get_rolespec_oid(role, true)))})) {
-    const ObjectAddress object{LargeObjectRelationId, pg::to_oid(oid), 0};
-    PG(performDeletion(&object, DROP_CASCADE, 0));
-    PG(ReleaseDeletionLock(&object));  // There may be more of them than the lock table holds.
-  }
-}
-
 void replay_drop(DropRoleStmt* statement, const Replay& replay) {
-  for (const RoleSpec* role : roles_in({statement->roles})) drop_copied_large_objects(role);
+  for (const RoleSpec* role : roles_in({statement->roles})) drop_leftovers_of_role(PG(get_rolespec_oid(role, true)));
   replay.run(reinterpret_cast<Node*>(statement));
 }
 
@@ -144,7 +81,6 @@ void add_roles(OperationTable& table) {
           },
       .resolve_text = resolve_alter,
       .locks = lock_for_alter,
-      .replay = replay_alter,
   };
   // The subscriber's database may have another name, so a setting for one database stays local.
   table[T_AlterRoleSetStmt] = {
@@ -163,7 +99,6 @@ void add_roles(OperationTable& table) {
             return roles_in({s->grantee_roles, s->grantor});
           },
       .locks = lock_for_revoke,
-      .replay = replay_membership,
   };
 }
 

@@ -7,6 +7,7 @@
 #include "statements/locks.hpp"
 #include "statements/rewrite.hpp"
 #include "statements/sequences.hpp"
+#include "statements/view_columns.hpp"
 
 namespace ddlrepl::statements {
 namespace {
@@ -214,7 +215,11 @@ void add_tables(OperationTable& table) {
   table[T_AlterTableMoveAllStmt] = {.roles = [](const AlterTableMoveAllStmt* s) { return roles_in({s->roles}); }};
   // Subscribers have no user mapping to import through.
   table[T_ImportForeignSchemaStmt] = {.replays_from_catalogs = true, .locks = use_default_privileges};
-  table[T_ViewStmt] = {.new_name = [](const ViewStmt* s) { return s->view; }, .locks = lock_for_view};
+  table[T_ViewStmt] = {
+      .new_name = [](const ViewStmt* s) { return s->view; },
+      .resolve_text = [](const ViewStmt* s, Rewrite& rewrite) { spell_out_view_columns(s->query, rewrite); },
+      .locks = lock_for_view,
+  };
   table[T_CreateTrigStmt] = {.table = [](const CreateTrigStmt* s) { return s->relation; }};
   table[T_RuleStmt] = {.table = [](const RuleStmt* s) { return s->relation; }};
   table[T_CreatePolicyStmt] = {

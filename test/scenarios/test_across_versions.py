@@ -2,6 +2,9 @@
 
 import pytest
 
+from command import diff
+from harness.cases import scripts
+
 pytestmark = [pytest.mark.once, pytest.mark.versions]
 
 MEMBERS = """SELECT member::regrole::text, bool_or(admin_option) FROM pg_auth_members
@@ -34,3 +37,142 @@ def test_changing_the_logging_of_a_partitioned_table(pair):
            INSERT INTO t VALUES (2, 'two')"""
     )
     pair.converge()
+
+
+def require_no_difference(pair, *arguments):
+    """Each version gives the schema public its own owner and grants, so those are made alike first."""
+    pair.catch_up()
+    pair.both("ALTER SCHEMA public OWNER TO postgres; GRANT ALL ON SCHEMA public TO PUBLIC")
+    diff(pair, *arguments)
+
+
+def skip_unless_publisher_is_before(lab, major):
+    if lab.publisher.major >= major:
+        pytest.skip(f"needs a publisher before PostgreSQL {major}")
+
+
+def test_unlogged_partitioned_table(lab, pair):
+    skip_unless_publisher_is_before(lab, 18)
+    pair.pub.sql(
+        """CREATE UNLOGGED TABLE t (id serial PRIMARY KEY) PARTITION BY RANGE (id);
+           CREATE UNLOGGED TABLE fleeting PARTITION OF t FOR VALUES FROM (0) TO (9);
+           CREATE TABLE lasting PARTITION OF t DEFAULT; INSERT INTO t VALUES (10); ALTER TABLE t ADD v int;
+           CREATE SCHEMA s CREATE UNLOGGED TABLE u (id int) PARTITION BY HASH (id)"""
+    )
+    require_no_difference(pair, "--data", "--live")
+    assert pair.sub.value("SELECT id FROM lasting") == 10
+
+
+@scripts(
+    """
+== check
+ALTER TABLE t ADD CONSTRAINT t_v_not_null CHECK (v > 0);
+== inherited
+CREATE TABLE child (w int NOT NULL) INHERITS (t); ALTER TABLE t ADD CONSTRAINT child_w_not_null CHECK (v > 0);
+== dropped if it exists
+ALTER TABLE t DROP CONSTRAINT IF EXISTS t_v_not_null, ADD w int;
+== renamed
+ALTER INDEX t_pkey RENAME TO t_id_not_null; ALTER TABLE t RENAME CONSTRAINT t_id_not_null TO t_v_not_null;
+== given twice
+CREATE TABLE u (a int CONSTRAINT filled NOT NULL, b int CONSTRAINT filled NOT NULL);
+== domain
+CREATE DOMAIN d AS int NOT NULL; ALTER DOMAIN d ADD CONSTRAINT d_not_null CHECK (VALUE > 0);
+== part of a foreign key
+CREATE TABLE p (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE p1 PARTITION OF p DEFAULT;
+ALTER TABLE t ADD CONSTRAINT fk FOREIGN KEY (v) REFERENCES p;
+ALTER TABLE t ADD CONSTRAINT fk_1 FOREIGN KEY (id) REFERENCES p; ALTER TABLE t ADD FOREIGN KEY (v) REFERENCES p;
+"""
+)
+def test_names_that_only_a_later_version_has_taken(lab, pair, script):
+    skip_unless_publisher_is_before(lab, 17)
+    pair.pub.sql("CREATE TABLE t (id int PRIMARY KEY, v int NOT NULL);" + script)
+    require_no_difference(pair)
+
+
+def test_all_privileges_are_those_of_the_publishers_version(lab, pair):
+    skip_unless_publisher_is_before(lab, 17)
+    pair.both("CREATE ROLE leaver")
+    pair.pub.sql(
+        """CREATE TABLE t (id serial); GRANT ALL ON t, t_id_seq TO leaver;
+           ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO leaver; CREATE TABLE u ();
+           ALTER DEFAULT PRIVILEGES REVOKE ALL ON TABLES FROM leaver;
+           GRANT ALL ON ALL TABLES IN SCHEMA public TO leaver;
+           REVOKE SELECT, INSERT, UPDATE, DELETE, TRUNCATE, REFERENCES, TRIGGER ON t, u FROM leaver;
+           SET ROLE alice; CREATE MATERIALIZED VIEW m AS SELECT 1 AS n; REVOKE ALL ON m FROM alice;
+           REFRESH MATERIALIZED VIEW m"""
+    )
+    require_no_difference(pair)
+    assert pair.sub.column("SELECT objid::regclass::text FROM pg_shdepend WHERE refobjid = 'leaver'::regrole") == [
+        "t_id_seq"
+    ]
+
+
+RIGHTS = """SELECT a.rolname, b.rolname, pg_has_role(a.oid, b.oid, 'USAGE') FROM pg_roles a, pg_roles b
+            WHERE a.oid >= 16384 AND pg_has_role(a.oid, b.oid, 'MEMBER') ORDER BY 1, 2"""
+
+
+@scripts(
+    """
+== every role is managed
+SET ROLE keeper; ALTER ROLE clerk PASSWORD 'second' CREATEDB; ALTER ROLE clerk SET work_mem = '5MB';
+COMMENT ON ROLE clerk IS 'x'; GRANT clerk, pg_monitor TO bob; ALTER ROLE clerk RENAME TO porter;
+CREATE ROLE hired CREATEDB IN ROLE porter; GRANT keeper TO hired; DROP ROLE porter;
+== the grantor leaves
+GRANT clerk TO keeper WITH ADMIN OPTION; SET ROLE keeper; GRANT clerk TO bob; RESET ROLE;
+GRANT clerk TO alice GRANTED BY bob; REVOKE clerk FROM keeper; DROP OWNED BY keeper; DROP ROLE keeper;
+== the member stops inheriting
+GRANT clerk TO keeper; ALTER ROLE keeper NOINHERIT;
+"""
+)
+def test_roles_keep_the_rules_of_the_publishers_version(lab, script):
+    skip_unless_publisher_is_before(lab, 16)
+    pair = lab.pair("CREATE ROLE keeper CREATEROLE; CREATE ROLE clerk", arguments="roles => true")
+    pair.pub.sql(script)
+    pair.converge()
+    assert pair.sub.query(RIGHTS) == pair.pub.query(RIGHTS)
+
+
+def test_createrole_does_not_cover_a_superuser_of_the_subscriber(lab):
+    skip_unless_publisher_is_before(lab, 16)
+    pair = lab.pair("CREATE ROLE keeper CREATEROLE; CREATE ROLE clerk", arguments="roles => true")
+    pair.sub.sql("ALTER ROLE clerk SUPERUSER")
+    pair.pub.sql("SET ROLE keeper; ALTER ROLE clerk PASSWORD 'mine'")
+    pair.blocked("permission denied")
+    assert pair.sub.value("SELECT rolpassword FROM pg_authid WHERE rolname = 'clerk'") is None
+
+
+COLUMNS = "SELECT attname FROM pg_attribute WHERE attrelid = 'v'::regclass AND attnum > 0 ORDER BY attnum"
+
+
+@scripts(
+    """
+== all
+CREATE VIEW v AS SELECT*FROM pg_stat_database;
+== of one table among two
+SELECT 'é'; CREATE VIEW v AS SELECT n, "S".*, 2 * n AS twice FROM pg_stat_database "S", generate_series(1, 2) n;
+== short form
+CREATE VIEW v AS TABLE pg_stat_database;
+== in a subquery, with a join
+CREATE MATERIALIZED VIEW v AS
+WITH s AS (SELECT * FROM pg_stat_database JOIN pg_stat_database_conflicts USING (datid, datname))
+SELECT * FROM s WITH NO DATA;
+== replaced
+CREATE VIEW v AS SELECT datid FROM pg_stat_database; CREATE OR REPLACE VIEW v AS SELECT * FROM pg_stat_database;
+== of a function
+CREATE FUNCTION f() RETURNS SETOF pg_stat_database LANGUAGE sql AS 'TABLE pg_stat_database';
+CREATE VIEW v AS SELECT * FROM f();
+== without a name
+CREATE VIEW v AS SELECT true, 1 AS one, false AS no, 1 = 1 AND true AS yes;
+"""
+)
+def test_a_view_has_the_publishers_columns(pair, script):
+    pair.pub.sql(script)
+    pair.catch_up()
+    assert pair.sub.column(COLUMNS) == pair.pub.column(COLUMNS)
+
+
+def test_a_view_that_would_have_other_columns_stops(lab, pair):
+    if not lab.publisher.major < 18 <= lab.subscriber.major:
+        pytest.skip("needs a catalog that has gained columns")
+    pair.pub.sql("CREATE SCHEMA s CREATE VIEW v AS SELECT * FROM pg_stat_database")
+    pair.blocked("view s.v would differ in its column")
