@@ -2,6 +2,10 @@
 #pragma once
 
 #include "babelfish/translate/objects.hpp"
+#include "core/event.hpp"
+#include "pg/jsonb.hpp"
+#include "pg/sql.hpp"
+#include "store/extension.hpp"
 
 namespace ddlrepl::translate {
 
@@ -9,20 +13,48 @@ namespace ddlrepl::translate {
 // difference between that and the catalogs, so every way of changing an object looks the same.
 class Ledger {
  public:
-  Ledger();
+  Ledger()
+      : table_(store::own_relation("translated_objects"), RowExclusiveLock),
+        index_(pg::replica_identity_index(table_)) {}
 
-  bool is_empty() const;
-  std::set<Unit> units() const;
-  bool has(const Unit& unit) const;
+  // The first rows in the table are those of schemas, which last. The index may begin with many objects that are gone.
+  bool is_empty() const { return pg::Scan(table_).next() == nullptr; }
+
+  std::set<Unit> units() const {
+    std::set<Unit> units;
+    for (pg::Scan scan(table_); HeapTuple row = scan.next();)
+      units.insert({DatumGetObjectId(table_.field(row, 1).value()), DatumGetObjectId(table_.field(row, 2).value())});
+    return units;
+  }
+
+  bool has(const Unit& unit) const { return pg::Scan(table_, index_, keys_of(unit)).next() != nullptr; }
 
   // Until the transaction ends, no other one can record the unit.
-  void lock(const Unit& unit) const;
+  void lock(const Unit& unit) const {
+    PG(LockDatabaseObject(RelationGetRelid(table_.get()), unit.oid, 0, ExclusiveLock));
+  }
 
   // Records the unit's pieces, and returns those that it had before.
-  core::Pieces exchange(const Unit& unit, const core::Pieces& pieces) const;
+  core::Pieces exchange(const Unit& unit, const core::Pieces& pieces) const {
+    core::Pieces before;
+    const Datum now = pg::to_jsonb(core::encode_pieces(pieces));
+    {
+      pg::Scan scan(table_, index_, keys_of(unit));
+      if (HeapTuple row = scan.next()) {
+        const Datum stored = table_.field(row, 3).value();
+        before = core::decode_pieces(pg::from_jsonb(stored, core::kMaxNesting));
+        if (!pieces.empty() && DatumGetBool(PG(DirectFunctionCall2(jsonb_eq, stored, now)))) return before;
+        table_.remove(row);
+      }
+    }
+    if (!pieces.empty()) table_.insert({ObjectIdGetDatum(unit.catalog), ObjectIdGetDatum(unit.oid), now});
+    return before;
+  }
 
  private:
-  std::vector<pg::Key> keys_of(const Unit& unit) const;
+  std::vector<pg::Key> keys_of(const Unit& unit) const {
+    return {{1, F_OIDEQ, ObjectIdGetDatum(unit.catalog)}, {2, F_OIDEQ, ObjectIdGetDatum(unit.oid)}};
+  }
 
   pg::OpenRelation table_;
   Oid index_;
