@@ -3,8 +3,8 @@
 
 #include "pg/compat_decoding.hpp"
 #include "pg/session.hpp"
-#include "plugin/rows.hpp"
 #include "plugin/statements.hpp"
+#include "plugin/tables.hpp"
 #include "plugin/text.hpp"
 
 extern "C" {

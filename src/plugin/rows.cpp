@@ -1,8 +1,8 @@
+// The members of a row's record.
 #include <charconv>
 
-#include "plugin/rows.hpp"
-
 #include "pg/session.hpp"
+#include "plugin/tables.hpp"
 #include "plugin/text.hpp"
 
 extern "C" {

@@ -35,6 +35,11 @@ Oid root_for(Oid table, const Options& options);
 // The members of the record for a table that is emptied, together with `others`. They are empty if there is to be none.
 std::string emptied_members(Oid table, const std::vector<Oid>& others, const Options& options);
 
+// In rows.cpp: appends the members of a row's record, in the shape of wal2json's format 2. These are the table's name,
+// and "columns" and "identity" as far as they are known. Either row may be null.
+void append_row(std::string& out, DecodedTable& table, TupleDesc shape, HeapTuple old_row, HeapTuple new_row,
+                const Options& options);
+
 class DecodedTables {
  public:
   explicit DecodedTables(const Options& options);
