@@ -4,10 +4,6 @@
 #include "pg/nodes.hpp"
 
 extern "C" {
-#include "catalog/pg_language.h"
-#include "catalog/pg_proc.h"
-#include "mb/pg_wchar.h"
-#include "nodes/nodeFuncs.h"
 #include "parser/parse_coerce.h"
 #include "pgtime.h"
 }

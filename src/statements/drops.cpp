@@ -7,13 +7,6 @@
 #include "statements/parts.hpp"
 #include "statements/replay.hpp"
 
-extern "C" {
-#include "catalog/dependency.h"
-#include "catalog/index.h"
-#include "catalog/pg_proc.h"
-#include "storage/lmgr.h"
-}
-
 namespace ddlrepl::statements {
 namespace {
 

@@ -5,7 +5,6 @@
 #include "statements/view_columns.hpp"
 
 extern "C" {
-#include "commands/defrem.h"
 #include "commands/prepare.h"
 }
 

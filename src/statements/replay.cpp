@@ -5,12 +5,6 @@
 #include "statements/older_publishers.hpp"
 #include "statements/unbuilt_indexes.hpp"
 
-extern "C" {
-#include "catalog/dependency.h"
-#include "catalog/pg_extension.h"
-#include "storage/lmgr.h"
-}
-
 namespace ddlrepl::statements {
 
 // An extension stands for its members, which differ from one version to the next.
