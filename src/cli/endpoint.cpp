@@ -140,6 +140,12 @@ void Endpoint::note_database_created() {
   sql_ascii_ = connect().setting("server_encoding") == "SQL_ASCII";
 }
 
+Endpoint Endpoint::with_missing_database(const std::string& name) const {
+  Endpoint other = *this;
+  other.database_ = name;
+  return other;
+}
+
 Endpoint Endpoint::with_options(const std::string& options) const {
   Endpoint other = *this;
   other.keywords_["options"] += ' ' + options;

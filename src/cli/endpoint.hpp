@@ -24,6 +24,9 @@ class Endpoint {
   // A session with no timeouts, a safe search path, and values printed in one way on every server.
   Connection connect(const ConnectionKeywords& extra = {}) const;
 
+  // Another database of the same server, which has yet to be created.
+  Endpoint with_missing_database(const std::string& name) const;
+
   // The same database, with further command-line options for its sessions, such as "-c name=value".
   Endpoint with_options(const std::string& options) const;
 

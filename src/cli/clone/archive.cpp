@@ -41,9 +41,9 @@ std::string SchemaArchive::write(const char* name, const std::string& text) cons
 }
 
 // Anyone can read a program's arguments. Secrets that have no environment variable go in a service file.
-void SchemaArchive::run(const char* program, const Endpoint& endpoint, const Strings& arguments) {
+void SchemaArchive::run(const char* program, const Endpoint& endpoint, const Strings& arguments,
+                        std::map<std::string, std::string> environment) {
   ConnectionKeywords visible;
-  std::map<std::string, std::string> environment;
   std::string secrets;
   for (const auto& [name, value] : endpoint.keywords()) {
     if (name == "password") {
@@ -88,6 +88,22 @@ void SchemaArchive::restore(const Endpoint& subscriber, const ArchiveContents& c
   Strings all = arguments;
   all.insert(all.end(), {"--exit-on-error", "--use-list=" + write("list", as_list(contents)), path("schema")});
   run("pg_restore", subscriber, all);
+}
+
+std::map<int, std::string> SchemaArchive::try_to_restore(const Endpoint& subscriber, const ArchiveContents& contents,
+                                                         const std::string& section) {
+  if (contents.empty()) return {};
+  try {
+    run("pg_restore", subscriber,
+        {"--verbose", "--no-owner", "--no-privileges", "--no-tablespaces", "--no-security-labels",
+         "--section=" + section, "--use-list=" + write("list", as_list(contents)), path("schema")},
+        {{"LC_ALL", "C"}});
+  } catch (const CommandFailure& failure) {
+    std::map<int, std::string> failures = parse_failures(failure.first().detail);
+    if (failures.empty()) throw;
+    return failures;
+  }
+  return {};
 }
 
 void SchemaArchive::dump_babelfish_roles(const Endpoint& publisher) {

@@ -26,12 +26,17 @@ class SchemaArchive {
 
   void restore(const Endpoint& subscriber, const ArchiveContents& contents, const Strings& arguments);
 
+  // Restores a section without owners, privileges and tablespaces, and goes on after errors. Returns them by entry.
+  std::map<int, std::string> try_to_restore(const Endpoint& subscriber, const ArchiveContents& contents,
+                                            const std::string& section);
+
   // Babelfish's logical databases, users and logins are made of roles, which its pg_dumpall selects.
   void dump_babelfish_roles(const Endpoint& publisher);
   void restore_babelfish_roles(const Endpoint& subscriber);
 
  private:
-  void run(const char* program, const Endpoint& endpoint, const Strings& arguments);
+  void run(const char* program, const Endpoint& endpoint, const Strings& arguments,
+           std::map<std::string, std::string> environment = {});
   std::string path(const char* name) const { return folder_ / name; }
   std::string write(const char* name, const std::string& text) const;
 

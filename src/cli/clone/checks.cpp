@@ -1,5 +1,6 @@
 #include "cli/clone/checks.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "cli/check/database.hpp"
@@ -9,9 +10,11 @@
 #include "cli/clone/create.hpp"
 #include "cli/clone/needs.hpp"
 #include "cli/clone/process.hpp"
+#include "cli/clone/rehearsal.hpp"
 #include "cli/clone/slot.hpp"
 #include "cli/clone/subscription.hpp"
 #include "cli/clone/translation.hpp"
+#include "cli/unreplicated/role_managers.hpp"
 
 namespace ddlrepl::cli::clone {
 namespace {
@@ -123,7 +126,8 @@ class SubscriberChecks {
       SELECT pg_describe_object(classid, objid, 0) FROM (
         SELECT classid, objid FROM pg_depend JOIN pg_namespace n ON (refclassid, refobjid) = (n.tableoid, n.oid)
         WHERE nspname !~ '^(pg_|ddlrepl$)' AND classid <> 'pg_extension'::regclass
-        UNION SELECT tableoid, oid FROM pg_namespace WHERE nspname !~ '^(pg_|ddlrepl$|public$)'
+        UNION SELECT tableoid, oid FROM pg_namespace
+        WHERE nspname !~ '^(pg_|ddlrepl$|public$)' AND oid NOT IN (SELECT extnamespace FROM pg_extension)
         UNION SELECT tableoid, oid FROM pg_event_trigger
         UNION SELECT tableoid, oid FROM pg_foreign_server) o
       WHERE objid >= 16384
@@ -204,7 +208,19 @@ class SubscriberChecks {
       findings_.add(Severity::error, std::move(problem));
   }
 
+  void places_of_extensions() {
+    const std::string places = "SELECT extname, extnamespace::regnamespace FROM pg_extension";
+    const std::vector<ResultRow> present = subscriber_.query(places);
+    for (const ResultRow& there : publisher_.query(places))
+      for (const ResultRow& here : present)
+        findings_.require(here[0] != there[0] || here[1] == there[1],
+                          "extension " + in_quotes(here[0]) + " is in schema " + here[1] +
+                              " on the subscriber, but in " + there[1] + " on the publisher",
+                          "Drop it on the subscriber.  The clone creates it.");
+  }
+
   void needs() {
+    if (database_exists_) places_of_extensions();
     const PublicationScope scope = intended_scope(publisher_, options_);
     const auto objects = scope.everything ? std::nullopt : std::optional(objects_in(publisher_, scope));
     for (Problem& problem : unmet_needs(publisher_, subscriber_, objects,
@@ -254,6 +270,15 @@ void check_subscriber(Findings& findings, const CommandOptions& options, const E
                       const Endpoint& subscriber) {
   SubscriberChecks(findings, options, publisher, subscriber).run();
   check::same_server_settings(findings, publisher, subscriber);
+  findings.examine("versions", [&] {
+    Connection source = publisher.connect();
+    Connection target = subscriber.connect();
+    if (source.major() == target.major() || is_babelfish(source)) return;
+    // An error that has been found, such as a missing extension, would only come up again as many.
+    if (std::ranges::count(findings.all(), Severity::error, &Finding::severity) == 0)
+      rehearse(findings, options, publisher, subscriber, intended_scope(source, options));
+    for (Problem& problem : lost_role_management(source, target)) findings.add(Severity::warning, std::move(problem));
+  });
 }
 
 void check_what_will_not_follow(Findings& findings, const CommandOptions& options, Connection& publisher) {

@@ -16,12 +16,12 @@ void clone(const CommandOptions& options, const Endpoint& publisher, Endpoint& s
   ProgressLine progress;
   {
     Connection source = publisher.connect();
+    catch_signals();
     Findings findings;
     check_publisher(findings, options, source);
     check_subscriber(findings, options, publisher, subscriber);
     if (options.create) check_what_will_not_follow(findings, options, source);
     findings.enforce();
-    catch_signals();
     if (options.create) {
       restart_hint = "No table has been copied.  To go on, run the same command.";
       if (!subscriber.database_exists()) create_database(source, subscriber, options);

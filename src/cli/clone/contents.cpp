@@ -1,8 +1,8 @@
 #include "cli/clone/contents.hpp"
 
 #include <algorithm>
-#include <map>
 #include <sstream>
+#include <utility>
 
 #include "cli/failure.hpp"
 
@@ -28,6 +28,26 @@ ArchiveContents parse_contents(const std::string& listing) {
     }
   }
   return contents;
+}
+
+std::map<int, std::string> parse_failures(const std::string& output) {
+  const std::string entry = "pg_restore: from TOC entry ";
+  const std::string error = "pg_restore: error: could not execute query: ";
+  std::map<int, std::string> failures;
+  int id = 0;
+  std::istringstream lines(output);
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with(entry)) std::istringstream(line.substr(entry.size())) >> id;
+    if (line.starts_with(error)) failures.emplace(id, line.substr(error.size()));
+  }
+  return failures;
+}
+
+void add_dependents(const ArchiveContents& contents, std::set<int>& ids) {
+  for (std::size_t before = 0; std::exchange(before, ids.size()) != ids.size();) {
+    for (const ArchiveEntry& entry : contents)
+      if (std::ranges::any_of(entry.dependencies, [&](int id) { return ids.contains(id); })) ids.insert(entry.id);
+  }
 }
 
 std::string without_version_stamps(std::string archive, const std::set<std::string>& stamped_options) {

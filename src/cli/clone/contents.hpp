@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -29,6 +30,12 @@ using ArchiveContents = std::vector<ArchiveEntry>;
 
 // From the output of pg_restore --list --verbose.
 ArchiveContents parse_contents(const std::string& listing);
+
+// The entries that failed, with their errors, from what pg_restore --verbose has printed in English.
+std::map<int, std::string> parse_failures(const std::string& output);
+
+// Adds to `ids` the entries that depend on them, directly or not.
+void add_dependents(const ArchiveContents& contents, std::set<int>& ids);
 
 // An archive in pg_dump's custom format, without pg_attver in the clauses SET (OPTIONS) that have one of these lists.
 // The archive holds each statement as plain text after its length, so every clause keeps its length.

@@ -12,6 +12,7 @@ struct InstalledExtension {
   std::string schema;  // quoted
   std::string version;
   std::string owner;
+  bool gives_columns = false;  // A user's object takes columns from one of its relations or functions.
 };
 
 // By OID.

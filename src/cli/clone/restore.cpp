@@ -18,6 +18,19 @@ ArchiveContents take(ArchiveContents& contents, Predicate matches) {
   return taken;
 }
 
+// The subscriber may have a schema already, for an extension. It then only gets its owner, and later its privileges.
+// The entry for the schema public never creates it.
+void adopt_present_schemas(const CloneSource& source, Connection& subscriber, ArchiveContents& schemas) {
+  const Strings present = subscriber.column("SELECT nspname FROM pg_namespace WHERE nspname <> 'public'");
+  std::erase_if(schemas, [&](const ArchiveEntry& entry) {
+    const ResultRow& schema = source.schemas.at(entry.object.second);
+    if (source.babelfish || !core::contains(present, schema[0])) return false;
+    subscriber.query("ALTER SCHEMA " + subscriber.identifier(schema[0]) + " OWNER TO " +
+                     subscriber.identifier(schema[1]));
+    return true;
+  });
+}
+
 // Each takes a lock, and the server's lock table is finite.
 void set_sequences(const CloneSource& source, Connection& subscriber) {
   constexpr std::size_t kSequencesPerTransaction = 50;
@@ -81,7 +94,10 @@ long long restore(CloneSource& source, const Endpoint& publisher, const Endpoint
     restore_grantors(connection, source.babelfish_needs);
   }
   if (source.scope.everything && !source.has_public) connection.query("DROP SCHEMA IF EXISTS public");
-  run(take(contents, [](const ArchiveEntry& entry) { return entry.object.first == kSchemaCatalog; }), {});
+  ArchiveContents schemas =
+      take(contents, [](const ArchiveEntry& entry) { return entry.object.first == kSchemaCatalog; });
+  adopt_present_schemas(source, connection, schemas);
+  run(schemas, {});
   for (const ArchiveEntry& entry : contents) {
     if (entry.object.first == kExtensionCatalog)
       create_extension(connection, source.extensions.at(entry.object.second), source.same_major);
@@ -104,6 +120,7 @@ long long restore(CloneSource& source, const Endpoint& publisher, const Endpoint
     }));
   }
   run(rest, {"--section=pre-data"});
+  source.newer_server.free_constraint_names(connection);
   // The archive's only data is Babelfish's catalogs.
   // With --section, pg_restore would leave out the settings under which Babelfish reads its own dump.
   if (source.babelfish) {
@@ -140,6 +157,7 @@ long long restore(CloneSource& source, const Endpoint& publisher, const Endpoint
 
   progress.stage("creating indexes, constraints and triggers");
   run(contents, post_data);
+  source.newer_server.give_maintain_to_owners(connection);
   begin_detaches(source, connection);
   set_sequences(source, connection);
   return rows;

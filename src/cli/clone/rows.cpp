@@ -5,6 +5,7 @@
 
 #include "cli/clone/babelfish.hpp"
 #include "cli/clone/views.hpp"
+#include "cli/index_expressions.hpp"
 #include "cli/parallel.hpp"
 #include "cli/unvalidated.hpp"
 
@@ -40,6 +41,7 @@ long long copy_table(Connection& source, Connection& target, const PublishedTabl
   // An extension's script may have put rows into the subscriber's table.
   if (!table.is_materialized_view)
     target.query((freezes ? "BEGIN; TRUNCATE ONLY " : "BEGIN; DELETE FROM ONLY ") + table.name);
+  load_index_expressions(source, name);
   long long rows = 0;
   without_unvalidated_constraints(target, table.name, [&] {
     rows = source.copy("COPY (SELECT " + values_of(source, table) + " FROM ONLY " + name + table.where() +

@@ -64,14 +64,8 @@ std::vector<PublishedTable> relations_to_copy(const CloneSource& source) {
   return relations;
 }
 
-void choose_contents(Connection& snapshot, CloneSource& source) {
-  std::set<ObjectId> own;
-  for (const ResultRow& row : snapshot.query("SELECT tableoid, oid FROM pg_extension WHERE extname = 'ddlrepl'")) {
-    own.emplace(std::stoul(row[0]), std::stoul(row[1]));
-  }
-  source.contents = without_local(source.contents, own);
+void warn_of_outward_keys(Connection& snapshot, CloneSource& source) {
   if (source.scope.everything) return;
-  source.contents = narrow(source.contents, objects_in(snapshot, source.scope));
   for (const ResultRow& row : outward_keys(snapshot, source.scope)) {
     source.warnings.push_back({.text = "left out foreign key " + row[1] + ", a table that is not published"});
   }
@@ -93,6 +87,8 @@ void read_sequences(Connection& snapshot, CloneSource& source) {
 
 void read_what_the_dump_omits(Connection& snapshot, CloneSource& source) {
   source.has_public = snapshot.holds("count(*) > 0 FROM pg_namespace WHERE nspname = 'public'");
+  for (const ResultRow& row : snapshot.query("SELECT oid, nspname, pg_get_userbyid(nspowner) FROM pg_namespace"))
+    source.schemas[std::stoul(row[0])] = {row[1], source.mappings.role(row[2])};
   source.extensions = read_extensions(snapshot);
   for (auto& [oid, extension] : source.extensions)
     extension.owner = source.mappings.here(NameMappings::Kind::role, extension.owner);
@@ -146,19 +142,18 @@ void fill(CloneSource& source, const Endpoint& publisher, Connection& subscriber
     return source.slot.end_snapshot();
   }
   try {
-    source.contents = source.archive.dump(publisher, name, options.lock_timeout);
+    source.contents = dump_scope(source.archive, publisher, snapshot, name, source.scope, options.lock_timeout);
   } catch (const CommandFailure& failure) {
     require_no_new_events();
     if (failure.first().detail.find("LOCK TABLE") == std::string::npos) throw;
     fail({.text = "pg_dump could not lock a table", .detail = failure.first().detail, .sqlstate = "55P03"});
   }
-  source.archive.remove_version_stamps(snapshot.column(R"(
-    SELECT DISTINCT array_to_string(attoptions, ', ') FROM pg_attribute WHERE attoptions::text ~ '[{,]pg_attver=')"));
   if (source.babelfish) {
     source.archive.dump_babelfish_roles(publisher);
     source.babelfish_needs = read_babelfish_needs(snapshot);
   }
-  choose_contents(snapshot, source);
+  warn_of_outward_keys(snapshot, source);
+  source.newer_server = NewerServer(snapshot, subscriber.major());
   read_what_the_dump_omits(snapshot, source);
   source.pending_detaches = snapshot.column("SELECT inhrelid::regclass FROM pg_inherits WHERE inhdetachpending");
   // Their rows come under their own names by now, although a publication by the root does not list them.
@@ -193,6 +188,18 @@ bool is_transient(const CommandFailure& failure) {
 }
 
 }  // namespace
+
+ArchiveContents dump_scope(SchemaArchive& archive, const Endpoint& publisher, Connection& snapshot,
+                           const std::string& snapshot_name, const PublicationScope& scope, int lock_timeout) {
+  ArchiveContents contents = archive.dump(publisher, snapshot_name, lock_timeout);
+  archive.remove_version_stamps(snapshot.column(R"(
+    SELECT DISTINCT array_to_string(attoptions, ', ') FROM pg_attribute WHERE attoptions::text ~ '[{,]pg_attver=')"));
+  std::set<ObjectId> own;
+  for (const ResultRow& row : snapshot.query("SELECT tableoid, oid FROM pg_extension WHERE extname = 'ddlrepl'"))
+    own.emplace(std::stoul(row[0]), std::stoul(row[1]));
+  contents = without_local(contents, own);
+  return scope.everything ? contents : narrow(contents, objects_in(snapshot, scope));
+}
 
 std::string CloneSource::with_mappings(const std::string& script) const {
   return mappings.empty() ? script : "SET ddlrepl.map_names = on;" + script + ";RESET ddlrepl.map_names;";

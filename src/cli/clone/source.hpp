@@ -5,6 +5,7 @@
 #include "cli/clone/babelfish.hpp"
 #include "cli/clone/column_order.hpp"
 #include "cli/clone/extensions.hpp"
+#include "cli/clone/newer_server.hpp"
 #include "cli/clone/rows.hpp"
 #include "cli/clone/slot.hpp"
 #include "cli/clone/translation.hpp"
@@ -27,6 +28,8 @@ struct CloneSource {
   bool babelfish = false;                       // on both sides
   BabelfishNeeds babelfish_needs;
   bool same_major = false;
+  NewerServer newer_server;
+  std::map<std::uint32_t, ResultRow> schemas;  // name and owner
   bool has_public = true;
   PublicationScope scope;
   NameMappings mappings;
@@ -49,6 +52,10 @@ struct CloneSource {
   Strings type_oids;                 // of the columns to copy
   std::vector<ResultRow> types;
 };
+
+// Dumps the schema as `snapshot` sees it, which has the exported name `snapshot_name`. Returns what the scope needs.
+ArchiveContents dump_scope(SchemaArchive& archive, const Endpoint& publisher, Connection& snapshot,
+                           const std::string& snapshot_name, const PublicationScope& scope, int lock_timeout);
 
 // Holds DDL back on the publisher meanwhile, and starts over if some gets through. Writes nothing to the subscriber.
 std::unique_ptr<CloneSource> take_source(const Endpoint& publisher, Connection& subscriber,

@@ -1,6 +1,7 @@
 #include "cli/diff/table_sql.hpp"
 
 #include "cli/diff/translation.hpp"
+#include "cli/index_expressions.hpp"
 
 namespace ddlrepl::cli::diff {
 namespace {
@@ -53,6 +54,7 @@ std::optional<ComparedTable> prepare_table(Connection& publisher, Connection& su
     for (const ResultRow& column : present) types[column[0]] = column[2];
     for (Connection* side : {&publisher, &subscriber}) side->query("SET bytea_output = escape");
   }
+  for (Connection* side : {&publisher, &subscriber}) load_index_expressions(*side, table.name);
   return ComparedTable{.name = table.name,
                        .type = type,
                        .columns = columns,

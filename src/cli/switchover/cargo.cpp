@@ -4,6 +4,7 @@
 #include "cli/scope.hpp"
 #include "cli/switchover/journal.hpp"
 #include "cli/unreplicated/database.hpp"
+#include "cli/unreplicated/role_managers.hpp"
 #include "cli/unreplicated/roles.hpp"
 #include "cli/unreplicated/rowversions.hpp"
 #include "cli/unreplicated/sequences.hpp"
@@ -51,6 +52,7 @@ MirrorScript Cargo::compare_state() {
   Connection& old_primary = nodes_.old_primary;
   Connection& new_primary = nodes_.new_primary;
   MirrorScript script = mirror_roles(old_primary, new_primary, mappings_, spared_roles_);
+  if (script.changed.empty()) script.append(keep_role_management(old_primary, new_primary, mappings_));
   script.append(mirror_database(old_primary, new_primary, mappings_));
   script.append(mirror_settings(old_primary, new_primary, mappings_));
   script.append(mirror_user_mappings(old_primary, new_primary, mappings_));

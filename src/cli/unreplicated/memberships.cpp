@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "core/schema.hpp"
+
 namespace ddlrepl::cli {
 namespace {
-
-constexpr int kFirstWithOptions = 16;
 
 struct RoleGrant {
   std::string grantor{};  // empty for the role that initdb made, and before 16
@@ -45,8 +45,8 @@ class MembershipMirror {
   MembershipMirror(Connection& source, Connection& target, const NameMappings& mappings, const RolePlan& plan)
       : target_(target),
         plan_(plan),
-        has_options_(target.major() >= kFirstWithOptions),
-        has_grantors_(has_options_ && source.major() >= kFirstWithOptions),
+        has_options_(target.major() >= core::kFirstMajorWithGrantors),
+        has_grantors_(has_options_ && source.major() >= core::kFirstMajorWithGrantors),
         wanted_(read_memberships(source, mappings)),
         present_(read_memberships(target, {})) {
     for (const std::string& name : source.column("SELECT rolname FROM pg_roles"))
