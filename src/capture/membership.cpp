@@ -11,6 +11,8 @@
 namespace ddlrepl::capture {
 namespace {
 
+constexpr int64 kMostBytesToCount = int64{64} << 20;
+
 core::Strings in_scope(Oid table, const catalog::Publications& publications) {
   return catalog::subject_for(pg::relation_address(table), core::Action::changed, publications).audience;
 }
@@ -42,6 +44,18 @@ std::vector<Oid> members_of(const catalog::Publication& publication, const state
   return members;
 }
 
+// Only small tables are counted, lest the statement keep its locks much longer. SET UNLOGGED reads all rows anyway.
+std::optional<int64_t> count_rows_left(Oid table, const core::TableChange& before, const core::TableChange& after,
+                                       int64& bytes_to_count) {
+  const auto is_left = [&](const std::string& name) { return !core::contains(after.covered_by, name); };
+  if (PG(get_rel_relkind(table)) != RELKIND_RELATION || std::ranges::none_of(before.covered_by, is_left))
+    return std::nullopt;
+  const int64 bytes = PG(get_rel_persistence(table)) == RELPERSISTENCE_UNLOGGED ? 0 : rows::stored_bytes(table);
+  if (bytes > bytes_to_count) return std::nullopt;
+  bytes_to_count -= bytes;
+  return rows::count_rows(table);
+}
+
 }  // namespace
 
 Membership::Membership(const statements::Moves& moves, const catalog::Publications& publications)
@@ -60,8 +74,12 @@ Membership::Membership(const statements::Moves& moves, const catalog::Publicatio
 }
 
 void Membership::remember(Oid table, const catalog::Publications& publications) {
+  const auto filters_it = [&](const catalog::Publication& publication) {
+    return publication.covers(table) && !catalog::listing_for(publication, table).filtered_columns.empty();
+  };
   if (pg::is_table(table))
-    before_.push_back({table, catalog::table_entry(table, publications), in_scope(table, publications)});
+    before_.push_back({table, catalog::table_entry(table, publications), in_scope(table, publications),
+                       std::ranges::any_of(publications, filters_it)});
 }
 
 void Membership::describe_entering(const Before& before, const core::Strings& gained, TableChanges& tables,
@@ -98,6 +116,7 @@ core::Strings Membership::compare(TableChanges& tables, core::Strings& new_schem
   }
 
   core::Strings changed;
+  int64 bytes_to_count = kMostBytesToCount;
   for (const Before& before : all) {
     if (!pg::is_table(before.table)) continue;
     const core::QualifiedName name = pg::name_of(before.table);
@@ -120,8 +139,7 @@ core::Strings Membership::compare(TableChanges& tables, core::Strings& new_schem
       if (!core::contains(changed, publication.name)) changed.push_back(publication.name);
       if (!core::contains(before.entry.covered_by, publication.name)) gained.push_back(publication.name);
     }
-    if (!before.entry.covered_by.empty() && PG(get_rel_persistence(before.table)) == RELPERSISTENCE_UNLOGGED)
-      entry.rows_left = rows::count_rows(before.table);
+    if (!before.is_filtered) entry.rows_left = count_rows_left(before.table, before.entry, entry, bytes_to_count);
     if (entry.was && !entry.covered_by.empty()) entry.join = core::Join::follow;  // a cascade's scope may differ
     // ALTER PUBLICATION may have given the table another column list or row filter.
     if (entry.join != core::Join::unchanged || (OidIsValid(publication_) && catalog::may_be_marked(before.table)))

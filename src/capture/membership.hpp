@@ -19,6 +19,7 @@ class Membership {
     Oid table;
     core::TableChange entry;
     core::Strings in_scope;
+    bool is_filtered = false;  // by a row filter, which hides how many rows there are
   };
 
   void remember(Oid table, const catalog::Publications& publications);

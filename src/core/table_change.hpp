@@ -36,9 +36,10 @@ struct TableChange {
   std::optional<QualifiedName> was{};  // before SET SCHEMA
   bool resent = false;                 // the subscriber empties it; all rows follow the event
   Identity identity = Identity::unchanged;
-  std::string identity_index{};             // for Identity::index
-  bool identity_released = false;           // The index that ddlrepl had chosen was given up before the statement ran.
-  std::optional<std::int64_t> rows_left{};  // After SET UNLOGGED: its rows. A subscriber with more has rows of its own.
+  std::string identity_index{};    // for Identity::index
+  bool identity_released = false;  // The index that ddlrepl had chosen was given up before the statement ran.
+  // The rows with which it leaves a publication, if they were counted. A subscriber with more has rows of its own.
+  std::optional<std::int64_t> rows_left{};
 
   // The rest is set only where the rows are sent again.
   Strings columns{};                              // all that the table has on the publisher

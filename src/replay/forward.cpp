@@ -82,6 +82,7 @@ core::Context Forward::context(const subscription::Tables& tables, const subscri
       for (const catalog::Publication* outlet : outlets_) outlet->adopt(oid);
     core::TableChange entry = catalog::table_entry(oid, *publications_);
     entry.was = table.was;
+    entry.rows_left = table.rows_left;
     entry.identity = table.identity;
     entry.identity_index = table.identity_index;
     entry.identity_released = table.identity_released;

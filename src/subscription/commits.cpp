@@ -121,7 +121,7 @@ void settle_copies() {
       if (stored->srsubstate != SUBREL_STATE_READY || !position) continue;
       if (DatumGetUInt64(*position) == kCopyWanted)
         wanted.push_back(stored->srrelid);
-      else if (DatumGetUInt64(*position) > kCopyWanted &&
+      else if (DatumGetUInt64(*position) > kLastNote &&
                TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data)))
         finished.push_back(stored->srrelid);
     }

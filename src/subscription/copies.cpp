@@ -5,8 +5,10 @@
 #include "statements/operations.hpp"
 #include "subscription/commits.hpp"
 #include "subscription/publisher.hpp"
+#include "subscription/whose_rows.hpp"
 
 extern "C" {
+#include "access/heapam.h"
 #include "replication/origin.h"
 #include "replication/worker_internal.h"
 }
@@ -20,12 +22,43 @@ void drop_origin(Oid subscription, Oid table) {
   PG(replorigin_drop_by_name(origin, true, false));
 }
 
+// A copy makes its replication origin before it stores any row. The result is invalid if the origin is gone.
+TransactionId start_of_copy(Oid subscription, Oid table) {
+  char origin[NAMEDATALEN];
+  PG(pg::compat::copy_origin_name(subscription, table, origin));
+  HeapTuple row = PG(SearchSysCacheCopy1(REPLORIGNAME, CStringGetTextDatum(origin)));
+  return row == nullptr ? InvalidTransactionId : HeapTupleHeaderGetRawXmin(row->t_data);
+}
+
+// Rows that are older than the copy are this node's own. If there are any, this deletes the others and returns true.
+bool delete_copied_rows(Oid subscription, Oid table, TransactionId start) {
+  const auto is_shared = [&](Oid member) { return !other_followers(subscription, member).empty(); };
+  if (!TransactionIdIsNormal(start) || std::ranges::any_of(rows::with_partitions(table), is_shared)) return false;
+  bool has_own = false;
+  for (Oid member : rows::storing_tables(table)) {
+    const pg::OpenRelation open(member, AccessExclusiveLock);
+    if (!knows_writers(open)) return false;
+    rows::for_each_row(open, [&](TupleTableSlot* row) { return !(has_own |= !is_written_since(row, start)); });
+  }
+  if (!has_own) return false;
+  for (Oid member : rows::storing_tables(table)) {
+    const pg::OpenRelation open(member, AccessExclusiveLock);
+    rows::for_each_row(open, [&](TupleTableSlot* row) {
+      if (is_written_since(row, start)) PG(simple_heap_delete(open.get(), &row->tts_tid));
+      return true;
+    });
+  }
+  PG(CommandCounterIncrement());
+  return true;
+}
+
 }  // namespace
 
 Following abandon_copy(const Subscription& subscription, Oid table, const Following& before, bool* emptied) {
+  const TransactionId start = start_of_copy(subscription.oid, table);
   drop_origin(subscription.oid, table);
   if (before.state == SUBREL_STATE_INIT) return before;
-  if (before.state != SUBREL_STATE_DATASYNC) {
+  if (before.state != SUBREL_STATE_DATASYNC && !delete_copied_rows(subscription.oid, table, start)) {
     empty_for(subscription, table);
     if (emptied != nullptr) *emptied = true;
   }

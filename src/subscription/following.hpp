@@ -11,17 +11,19 @@ extern "C" {
 
 namespace ddlrepl::subscription {
 
-// The server ignores the position of a table that is ready, so three impossible ones carry a note.
+// The server ignores the position of a table that is ready, so four impossible ones carry a note.
 constexpr XLogRecPtr kAwaited = 1;     // the bridge: the publisher did not list it, and no event has come since
 constexpr XLogRecPtr kReleased = 2;    // the table has left the publication, and its rows are stale
 constexpr XLogRecPtr kCopyWanted = 3;  // the table is to be emptied and copied, at the first commit that allows it
+constexpr XLogRecPtr kMixed = 4;       // like kReleased, but some of the rows may be this node's own
+constexpr XLogRecPtr kLastNote = kMixed;
 
 struct Following {
   char state = SUBREL_STATE_UNKNOWN;
   XLogRecPtr position = InvalidXLogRecPtr;
 
   bool registered() const { return state != SUBREL_STATE_UNKNOWN; }
-  bool released() const { return state == SUBREL_STATE_READY && position == kReleased; }
+  bool released() const { return state == SUBREL_STATE_READY && (position == kReleased || position == kMixed); }
   bool active() const { return registered() && !released(); }
   bool awaits_copy() const { return registered() && (state != SUBREL_STATE_READY || position == kCopyWanted); }
 };

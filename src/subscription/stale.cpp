@@ -39,7 +39,7 @@ std::vector<Oid> tables_read_by(Node* statement) {
 }
 
 bool has_only_stale_rows(Oid table) {
-  return following(my_subscription().oid, table).released() && rows::has_rows(table) && !has_rows_written_since(table);
+  return following(my_subscription().oid, table).released() && rows::has_rows(table) && !may_have_own_rows(table);
 }
 
 // A constraint's error names its table. That of a conversion or of a user's function does not.
@@ -88,7 +88,8 @@ void run_past_stale_rows(Node* statement, const std::function<void(Node*)>& run)
   const std::vector<Oid> stale = stale_among(tables_read_by(statement));
   attempt_past(stale,
                [&](bool is_last) { run(is_last ? statement : static_cast<Node*>(PG(copyObjectImpl(statement)))); });
-  for (Oid table : stale) mark_stale(table);  // Rows that the statement has rewritten must not look like new ones.
+  for (Oid table : stale)
+    mark_stale(table, false);  // Rows that the statement has rewritten must not look like new ones.
 }
 
 }  // namespace ddlrepl::subscription

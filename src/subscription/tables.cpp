@@ -87,7 +87,8 @@ std::vector<core::Command> Tables::definitions() {
 }
 
 void Tables::require_no_strange_rows(const core::TableChange& table, Oid oid) const {
-  if (whose_before(table) != Rows::own || std::ranges::none_of(publishers_part(oid), rows::has_rows)) return;
+  const auto has_own_rows = [](Oid member) { return whose_rows(member) == Rows::own && rows::has_rows(member); };
+  if (std::ranges::none_of(publishers_part(oid), has_own_rows)) return;
   pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
             .text = "table " + pg::quoted(pg::name_of(oid).text()) +
                     " is entering the subscription, and already has rows here",
@@ -144,8 +145,12 @@ Rows Tables::whose_before(const core::TableChange& table) const {
 // The table, with those of its partitions that may hold the publisher's rows. An event that lists any partitions lists
 // all that the publisher has, so the others are this node's own, unless the table is partitioned in another way here.
 std::vector<Oid> Tables::publishers_part(Oid table) const {
-  const std::vector<Oid> family = rows::with_partitions(table);
   const auto is_listed = [&](Oid member) { return listed_.contains(member); };
+  std::vector<Oid> family = rows::with_partitions(table);
+  // A partition that has become unlogged is not listed, and its stale rows stay.
+  std::erase_if(family, [&](Oid member) {
+    return member != table && !is_listed(member) && following(my_subscription().oid, member).released();
+  });
   const auto is_whole = [&](Oid member) {
     const std::vector<Oid> below = rows::with_partitions(member);
     return std::none_of(below.begin() + 1, below.end(), is_listed);
@@ -161,15 +166,20 @@ std::vector<Oid> Tables::publishers_part(Oid table) const {
 // Empties a table whose rows are sent again.
 void Tables::make_room(const core::TableChange& table, Oid oid, std::set<Oid>& emptied) const {
   const bool after_script = context_.as<core::ScriptEnd>() != nullptr;
-  // ddlrepl.resync is there to replace rows, and so is the end of a script that has just filled a new table.
-  const bool may_replace = context_.as<core::TableUpdate>() != nullptr || table.columns.empty() || is_entering(table) ||
-                           whose_before(table) == Rows::stale || (after_script && whose_before(table) == Rows::own);
+  const Rows whose_now = whose_before(table);
+  const auto may_replace = [&](Oid member) {
+    // ddlrepl.resync is there to replace rows, and so is the end of a script that has just filled a new table.
+    if (context_.as<core::TableUpdate>() != nullptr || table.columns.empty() ||
+        (after_script && whose_now == Rows::own))
+      return true;
+    return whose_now == Rows::stale ? !may_have_own_rows(member) : is_entering(table);
+  };
   // A script or a translation does not say which values it has changed.
   const bool only_counts = after_script || context_.translation;
   for (Oid member : publishers_part(oid)) {
     if ((member != oid && listed_.contains(member)) || !emptied.insert(member).second) continue;
     keep_own_columns(table, member);
-    if (!may_replace) expect_rows_back(member, only_counts ? core::Strings() : lasting_key(table, member));
+    if (!may_replace(member)) expect_rows_back(member, only_counts ? core::Strings() : lasting_key(table, member));
     empty_only(my_subscription(), member);
   }
 }
@@ -196,11 +206,12 @@ void Tables::before_statement(bool approved) {
   std::set<Oid> emptied;
   for (const auto& [table, oid] : present) {
     if (is_entering(*table)) require_no_strange_rows(*table, oid);
-    if (!approved && listed_.contains(oid) && whose_before(*table) == Rows::stale)
+    // Rows that follow the event can be compared with the old ones, but those of a copy cannot.
+    if (!approved && listed_.contains(oid) && whose_before(*table) == Rows::stale && table->columns.empty())
       for (Oid member : publishers_part(oid))
-        if (has_rows_written_since(member))
+        if (may_have_own_rows(member))
           refuse_loss_of_rows(member,
-                              "The table gets the publisher's rows again, and has been written to since it last did.");
+                              "The table is to be copied again, and not all its rows are known to be the publisher's.");
     if (gets_rows(*table)) make_room(*table, oid, emptied);
   }
   for (const auto& [table, oid] : present)
@@ -236,10 +247,7 @@ void Tables::check_overlap(const core::TableChange& table, Oid oid) const {
 
 void Tables::leave(const core::TableChange& table, Oid oid) const {
   if (whose_before(table) == Rows::own || following(my_subscription().oid, oid).released()) return;
-  if (table.rows_left && rows::count_rows(oid) > *table.rows_left)
-    set_following(my_subscription().oid, oid, {});  // Nothing tells the stale rows from this node's own.
-  else
-    mark_stale(oid);
+  mark_stale(oid, !table.rows_left || rows::count_rows(oid) > *table.rows_left);
 }
 
 // The table's rows come under another name from now on. A copy of its root brings all of them, and no other copy can.

@@ -13,12 +13,17 @@ extern "C" {
 namespace ddlrepl::subscription {
 namespace {
 
+// The transaction that has marked all the table's rows as stale, if any has.
 TransactionId marked_stale_by(Oid table) {
-  for (Oid member : pg::with_ancestors(table))
-    if (following(my_subscription().oid, member).released())
-      return HeapTupleHeaderGetRawXmin(
-          PG(SearchSysCacheCopy2(SUBSCRIPTIONRELMAP, ObjectIdGetDatum(member), ObjectIdGetDatum(my_subscription().oid)))
-              ->t_data);
+  const Oid subscription = my_subscription().oid;
+  for (Oid member : pg::with_ancestors(table)) {
+    const Following state = following(subscription, member);
+    if (!state.released()) continue;
+    if (state.position == kMixed) break;
+    HeapTuple mark =
+        PG(SearchSysCacheCopy2(SUBSCRIPTIONRELMAP, ObjectIdGetDatum(member), ObjectIdGetDatum(subscription)));
+    return HeapTupleHeaderGetRawXmin(mark->t_data);
+  }
   return InvalidTransactionId;
 }
 
@@ -36,26 +41,29 @@ Rows whose_rows(Oid table) {
 }
 
 // A subtransaction has a higher ID than all that has written the rows so far.
-void mark_stale(Oid table) {
-  pg::in_subtransaction([&] { set_following(my_subscription().oid, table, {SUBREL_STATE_READY, kReleased}); });
+void mark_stale(Oid table, bool may_be_mixed) {
+  const Following mark{SUBREL_STATE_READY, may_be_mixed ? kMixed : kReleased};
+  pg::in_subtransaction([&] { set_following(my_subscription().oid, table, mark); });
 }
 
-bool has_rows_written_since(Oid table) {
+bool may_have_own_rows(Oid table) {
+  if (!rows::has_rows(table)) return false;
   const TransactionId mark = marked_stale_by(table);
   const pg::OpenRelation open(table, AccessShareLock);
-  if (!TransactionIdIsNormal(mark) || open->rd_rel->relkind != RELKIND_RELATION ||
-      open->rd_rel->relam != HEAP_TABLE_AM_OID)
-    return false;
-  const TransactionId next = PG(ReadNextTransactionId());
+  if (!TransactionIdIsNormal(mark) || !knows_writers(open)) return true;
   bool found = false;
-  rows::for_each_row(open, [&](TupleTableSlot* row) {
-    bool null = false;
-    const TransactionId writer =
-        DatumGetTransactionId(PG(slot_getsysattr(row, MinTransactionIdAttributeNumber, &null)));
-    found = TransactionIdFollows(writer, mark) && TransactionIdPrecedes(writer, next);
-    return !found;
-  });
+  rows::for_each_row(open, [&](TupleTableSlot* row) { return !(found = is_written_since(row, mark)); });
   return found;
+}
+
+bool knows_writers(const pg::OpenRelation& table) { return table->rd_rel->relam == HEAP_TABLE_AM_OID; }
+
+// A frozen row keeps its writer's ID, which may be so old that it seems to lie in the future.
+bool is_written_since(TupleTableSlot* row, TransactionId transaction) {
+  bool null = false;
+  const TransactionId writer = DatumGetTransactionId(PG(slot_getsysattr(row, MinTransactionIdAttributeNumber, &null)));
+  return TransactionIdFollowsOrEquals(writer, transaction) &&
+         TransactionIdPrecedes(writer, PG(ReadNextTransactionId()));
 }
 
 }  // namespace ddlrepl::subscription

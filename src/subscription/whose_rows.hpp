@@ -1,7 +1,7 @@
 // Whose rows a table holds. Joining, attaching, sending again and unlogged tables all go by this one rule.
 #pragma once
 
-#include "pg/error.hpp"
+#include "rows/storage.hpp"
 
 namespace ddlrepl::subscription {
 
@@ -14,10 +14,14 @@ enum class Rows {
 
 Rows whose_rows(Oid table);
 
-// Notes that the rows which the table has now are stale.
-void mark_stale(Oid table);
+// Notes that the rows which the table has now are stale, and whether this node's own may be among them.
+void mark_stale(Oid table, bool may_be_mixed);
 
-// For a table with stale rows: whether someone has inserted or updated a row since they became so.
-bool has_rows_written_since(Oid table);
+// For a table with stale rows. Those that were inserted or updated after that note count as this node's own too.
+bool may_have_own_rows(Oid table);
+
+// Whether this transaction or a later one has written the row. Only a heap table can tell.
+bool knows_writers(const pg::OpenRelation& table);
+bool is_written_since(TupleTableSlot* row, TransactionId transaction);
 
 }  // namespace ddlrepl::subscription

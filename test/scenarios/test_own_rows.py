@@ -111,7 +111,7 @@ def test_publishers_rows_in_an_own_partition_are_not_doubled(lab):
 @ROOTS
 def test_stale_rows_of_an_unlogged_partition_are_no_obstacle(lab, via_root):
     pair = by_root(lab, via_root)
-    pair.pub.sql(PARTED + "ALTER TABLE low SET UNLOGGED; DELETE FROM t WHERE id = 7; ALTER TABLE t ALTER v TYPE bigint")
+    pair.pub.sql(PARTED + "ALTER TABLE low SET UNLOGGED; DELETE FROM t WHERE id = 7;" + LUCK)
     pair.catch_up()
     pair.alter("REFRESH PUBLICATION")
     pair.pub.sql("ALTER TABLE t ADD CHECK (v < 5); ALTER TABLE low SET LOGGED")
@@ -134,3 +134,43 @@ def test_stale_rows_that_reference_a_table_are_no_obstacle(pair, statement):
             UPDATE u SET id = 1; DELETE FROM t WHERE id = 9; {statement}; ALTER TABLE u SET LOGGED"""
     )
     pair.converge()
+
+
+@pytest.mark.parametrize(
+    "leave, come_back",
+    [
+        ("ALTER TABLE t DETACH PARTITION low", "ALTER TABLE t ATTACH PARTITION low DEFAULT"),
+        ("ALTER PUBLICATION app DROP TABLE t", "ALTER PUBLICATION app ADD TABLE t"),
+    ],
+)
+@ROOTS
+def test_table_that_comes_back_loses_only_stale_rows(lab, via_root, leave, come_back):
+    pair = lab.pair(PARTED.split("INSERT")[0], f"FOR TABLE t WITH (publish_via_partition_root = {via_root})")
+    pair.pub.sql(f"INSERT INTO t VALUES (1, 1), (2, 2); {leave}; DELETE FROM low WHERE id = 2; {come_back}")
+    pair.converge("t", "low", patient=True)
+    pair.sub.sql("INSERT INTO t VALUES (3, 42)")
+    pair.pub.sql(f"{leave}; {come_back}")
+    approve(pair, "own rows")
+    pair.converge("t", "low", patient=True)
+
+
+@pytest.mark.versions
+def test_own_row_outlasts_a_first_copy_that_starts_again(lab):
+    pair = lab.link()
+    pair.both(FILLED.split("INSERT")[0])
+    pair.publish()
+    pair.pub.sql("INSERT INTO t VALUES (1, 1)")
+    pair.sub.sql("INSERT INTO t VALUES (-1, 42)")
+    pair.subscribe("enabled = false")
+    copy_gate, replay_gate = pair.sub.connect(), pair.sub.connect()
+    copy_gate.execute("BEGIN; LOCK t IN SHARE MODE")
+    replay_gate.execute("BEGIN; LOCK ddlrepl.replay_log")
+    pair.enable()
+    pair.sub.wait_for("SELECT count(*) > 0 FROM pg_locks WHERE relation = 't'::regclass AND NOT granted")
+    pair.pub.sql("ALTER TABLE t ALTER v TYPE bigint")
+    pair.sub.wait_for("SELECT count(*) = 2 FROM pg_locks WHERE NOT granted")
+    copy_gate.execute("COMMIT")
+    pair.sub.wait_for("SELECT srsubstate = 'f' FROM pg_subscription_rel WHERE srrelid = 't'::regclass")
+    replay_gate.execute("COMMIT")
+    pair.catch_up(patient=True)
+    assert pair.sub.query("TABLE t ORDER BY id") == [(-1, 42), (1, 1)]
