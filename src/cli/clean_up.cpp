@@ -4,6 +4,7 @@
 #include <list>
 
 #include "cli/catch_up.hpp"
+#include "cli/databases.hpp"
 #include "cli/scope.hpp"
 #include "cli/switchover/carried_slots.hpp"
 
@@ -209,7 +210,8 @@ bool run(const CommandOptions& options) {
   const char* advice = "Nothing has been changed.";
   try {
     std::list<CleanUp> pairs;
-    pairs.emplace_back(options);
+    for (const CommandOptions& one : options_for_each_database(options))
+      about_database(one.database, [&] { pairs.emplace_back(one); });
     advice = "Run this command again to finish.";
     for (CleanUp& pair : pairs) about_database(pair.database(), [&] { pair.run(); });
     return true;

@@ -182,6 +182,13 @@ Connection Endpoint::connect(const ConnectionKeywords& extra) const {
   return connection;
 }
 
+Connection Endpoint::connect_to_server() const {
+  Connection connection = connect();
+  if (connection.setting("is_superuser") == "on" && connection.holds("to_regproc('ddlrepl.bypass_fence') IS NOT NULL"))
+    connection.query("SELECT ddlrepl.bypass_fence()");
+  return connection;
+}
+
 std::string connection_string(const ConnectionKeywords& keywords) {
   Strings pairs;
   for (const auto& [name, value] : keywords) {
@@ -200,12 +207,13 @@ bool is_well_formed(const std::string& dsn) {
   return ParsedConnectionString(PQconninfoParse(dsn.c_str(), nullptr), PQconninfoFree) != nullptr;
 }
 
-std::string user_named_in(const std::string& dsn) {
+ConnectionKeywords keywords_in(const std::string& dsn) {
+  ConnectionKeywords keywords;
   const ParsedConnectionString options(PQconninfoParse(dsn.c_str(), nullptr), PQconninfoFree);
   for (const PQconninfoOption* option = options.get(); option != nullptr && option->keyword != nullptr; option++) {
-    if (std::strcmp(option->keyword, "user") == 0 && option->val != nullptr) return option->val;
+    if (option->val != nullptr) keywords[option->keyword] = option->val;
   }
-  return "";
+  return keywords;
 }
 
 bool is_secret(const std::string& keyword) {

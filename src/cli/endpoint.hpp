@@ -27,6 +27,9 @@ class Endpoint {
   // Another database of the same server, which has yet to be created.
   Endpoint with_missing_database(const std::string& name) const;
 
+  // A session that creates or drops other databases, and may do so although its own is fenced.
+  Connection connect_to_server() const;
+
   // The same database, with further command-line options for its sessions, such as "-c name=value".
   Endpoint with_options(const std::string& options) const;
 
@@ -50,7 +53,8 @@ class Endpoint {
 
 std::string connection_string(const ConnectionKeywords& keywords);
 bool is_well_formed(const std::string& dsn);
-std::string user_named_in(const std::string& dsn);  // empty if it names none
+ConnectionKeywords keywords_in(const std::string& dsn);  // none if it is only a name, or is not well formed
+inline std::string user_named_in(const std::string& dsn) { return keywords_in(dsn)["user"]; }
 
 // Whether libpq treats the keyword's value as a password.
 bool is_secret(const std::string& keyword);

@@ -16,11 +16,13 @@ struct Finding {
   Severity severity;
   std::string topic;
   Problem problem;
+  std::string database{};  // with --all-databases
 };
 
 // Its form under --json.
 template <class V>
 void fields(V& v, Finding& finding) {
+  v("database", finding.database);
   v.required("severity", to_string(finding.severity));
   v.required("topic", finding.topic);
   v.required("message", finding.problem.text);

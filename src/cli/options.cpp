@@ -25,6 +25,8 @@ General options:
       --from=DSN             the publisher: a database name, connection string or URI
       --to=DSN               the subscriber
       --publication=NAME     the publication; may be repeated
+      --all-databases        all databases of the server in --from, but for the templates; with check,
+                             clone --create, switchover, diff and clean-up
   -w, --no-password          never prompt for a password
   -V, --version              show the version, then exit
   -?, --help                 show this help, then exit
@@ -32,6 +34,7 @@ General options:
 Options of check:
       --json                 print the findings as JSON
       --timeout=SECONDS      wait so long for proof that the subscriber follows (default: 10)
+      --carry-slots          check for a switchover with this option
       --create, --writable, --subscription, --connection, --bindir, --map-role, --map-tablespace
                              check for a clone with these options
 
@@ -113,6 +116,9 @@ std::vector<OptionDefinition> options_of_command(CommandOptions& options) {
       {.name = "to", .target = &options.to},
       {.name = "publication", .target = &options.publications},
       {.name = "no-password", .letter = 'w', .target = &options.no_password},
+      {.name = "all-databases",
+       .target = &options.all_databases,
+       .commands = {Command::check, Command::clone, Command::switchover, Command::diff, Command::clean_up}},
       {.name = "create", .target = &options.create, .commands = {Command::check, Command::clone}},
       {.name = "writable", .target = &options.writable, .commands = {Command::check, Command::clone}},
       {.name = "subscription",
@@ -243,6 +249,9 @@ CommandOptions parse_options(const Strings& arguments) {
   const bool is_about_clone = options.command == Command::check || options.command == Command::clone;
   if (is_about_clone && !given.contains("subscription") && !options.publications.empty())
     options.subscription = options.publications.front();
+  if (options.all_databases && options.command == Command::check) options.create = true;
+  if (options.all_databases && options.command == Command::clone && !options.create)
+    misuse("--all-databases goes with --create");
   if (options.writable && !options.create) misuse("--writable goes with --create, since no other clone is fenced");
   if (!options.pause.empty() && options.resume.empty()) misuse("--pause needs --resume, which lets the clients go on");
   if (options.live && options.no_wait) misuse("--live has to wait for the subscriber, so it excludes --no-wait");

@@ -19,6 +19,7 @@ struct CommandOptions {
   Strings publications;
   bool no_password = false;
   bool json = false;
+  bool all_databases = false;
   std::string database;  // for messages: the one of several databases that these options are for
 
   // check and clone

@@ -65,4 +65,14 @@ void other_consumers(Findings& findings, Connection& publisher, Connection& subs
   });
 }
 
+void standbys_stay_behind(Findings& findings, Connection& publisher) {
+  findings.examine("consumers", [&] {
+    const Strings standbys = publisher.column(R"(
+      SELECT r.application_name FROM pg_stat_replication r JOIN pg_stat_activity USING (pid) WHERE datid IS NULL AND r.state <> 'backup'
+      UNION ALL SELECT slot_name FROM pg_replication_slots WHERE slot_type = 'physical' AND NOT active ORDER BY 1)");
+    findings.advise(standbys.empty(), "a switchover leaves the old primary's standbys behind: " + some_of(standbys),
+                    "Give the new server standbys of its own beforehand.");
+  });
+}
+
 }  // namespace ddlrepl::cli::check

@@ -27,4 +27,7 @@ std::vector<Consumer> read_consumers(Connection& database, const Strings& own_sl
 void other_consumers(Findings& findings, Connection& publisher, Connection& subscriber, const Strings& own_slots,
                      const CommandOptions& options);
 
+// A standby can follow only the server that it is a copy of.
+void standbys_stay_behind(Findings& findings, Connection& publisher);
+
 }  // namespace ddlrepl::cli::check

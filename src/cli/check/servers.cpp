@@ -12,7 +12,41 @@ void is_primary_with_ddlrepl(Findings& findings, Connection& server) {
                    "ddlrepl is not installed on the " + server.side() + "'s machine", "Install it there.");
 }
 
+// `taken` is an expression for how much of what the setting allows is in use.
+void require_room(Findings& findings, Connection& server, const std::string& setting, const std::string& taken,
+                  std::size_t subscriptions) {
+  const long long needed = std::stoll(server.value("SELECT " + taken)) + static_cast<long long>(subscriptions);
+  const std::string present = server.value("SELECT current_setting($1)", {setting});
+  findings.require(std::stoll(present) >= needed,
+                   counted(subscriptions, "more subscription") + " would need " + setting + " = " +
+                       std::to_string(needed) + " on the " + server.side() + ", where it is " + present,
+                   "Raise it and restart the server.");
+}
+
+// With how many of each are taken besides those of subscriptions. The launcher of the workers is itself a worker
+// process.
+std::map<std::string, std::string> limits_on_workers(const Connection& server) {
+  return {{"max_logical_replication_workers", "0"},
+          {"max_worker_processes", "1"},
+          {server.major() >= 18 ? "max_active_replication_origins" : "max_replication_slots", "0"}};
+}
+
 }  // namespace
+
+void has_senders_for(Findings& findings, Connection& server, std::size_t subscriptions) {
+  findings.examine("slots", [&] {
+    require_room(findings, server, "max_replication_slots", "count(*) FROM pg_replication_slots", subscriptions);
+    require_room(findings, server, "max_wal_senders", "count(*) FROM pg_stat_replication", subscriptions);
+  });
+}
+
+void has_workers_for(Findings& findings, Connection& server, std::size_t subscriptions) {
+  findings.examine("workers", [&] {
+    for (const auto& [setting, taken] : limits_on_workers(server))
+      require_room(findings, server, setting, "count(*) + " + taken + " FROM pg_subscription WHERE subenabled",
+                   subscriptions);
+  });
+}
 
 void can_publish(Findings& findings, Connection& server) {
   findings.examine("settings", [&] {
@@ -33,12 +67,7 @@ void can_publish(Findings& findings, Connection& server) {
 void can_subscribe(Findings& findings, Connection& server) {
   findings.examine("settings", [&] { is_primary_with_ddlrepl(findings, server); });
   findings.examine("workers", [&] {
-    // The launcher of the workers is itself one of the worker processes.
-    const std::map<std::string, std::string> reserved = {
-        {"max_logical_replication_workers", "0"},
-        {"max_worker_processes", "1"},
-        {server.major() >= 18 ? "max_active_replication_origins" : "max_replication_slots", "0"}};
-    for (const auto& [setting, taken] : reserved) {
+    for (const auto& [setting, taken] : limits_on_workers(server)) {
       findings.require(server.holds("count(*) + $2 < current_setting($1)::int FROM pg_subscription WHERE subenabled",
                                     {setting, taken}),
                        setting + " leaves no room for another subscription on the " + server.side(),

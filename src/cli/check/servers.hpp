@@ -12,6 +12,10 @@ void can_publish(Findings& findings, Connection& server);
 // Whether the server can run one more subscription.
 void can_subscribe(Findings& findings, Connection& server);
 
+// Whether the server can take on, or run, so many more subscriptions at once.
+void has_senders_for(Findings& findings, Connection& server, std::size_t subscriptions);
+void has_workers_for(Findings& findings, Connection& server, std::size_t subscriptions);
+
 // Whether the publications exist and carry DDL.
 void publications_carry_ddl(Findings& findings, Connection& publisher, const Strings& publications);
 

@@ -40,7 +40,7 @@ void publish_everything(Connection& publisher, const Strings& names, bool roles,
 }
 
 void create_database(Connection& publisher, Endpoint& subscriber, const CommandOptions& command) {
-  Connection server = subscriber.connect();
+  Connection server = subscriber.connect_to_server();
   NameMappings mappings;
   mappings.add_given(server, command);
   const DatabaseLocale locale = read_locale(publisher);

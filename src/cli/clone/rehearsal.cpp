@@ -23,7 +23,7 @@ class ScratchDatabase {
  public:
   ScratchDatabase(Connection& model, const Endpoint& subscriber, const CommandOptions& options)
       : subscriber_(subscriber),
-        holder_(subscriber.connect()),
+        holder_(subscriber.connect_to_server()),
         endpoint_(subscriber.with_missing_database("ddlrepl_scratch_" + std::to_string(holder_.backend_pid()))) {
     const CleaningUp uninterrupted;
     drop_unused(holder_);
@@ -40,7 +40,7 @@ class ScratchDatabase {
   ~ScratchDatabase() {
     const CleaningUp uninterrupted;
     try {
-      Connection server = subscriber_.connect();
+      Connection server = subscriber_.connect_to_server();
       drop(server, endpoint_.database());
     } catch (const std::exception& error) {
       print_message("warning", Problem{.text = "could not remove database " + in_quotes(endpoint_.database()),

@@ -47,7 +47,9 @@ std::string CloneSlot::create(int lock_timeout) {
   std::string snapshot;
   create_as(temporary_.empty() ? name_ : temporary_, [&] {
     const std::string slot = temporary_.empty() ? sender.identifier(name_) : temporary_ + " TEMPORARY";
-    snapshot = sender.query("CREATE_REPLICATION_SLOT " + slot + " LOGICAL pgoutput EXPORT_SNAPSHOT").at(0).at(2);
+    const ResultRow made = sender.query("CREATE_REPLICATION_SLOT " + slot + " LOGICAL pgoutput EXPORT_SNAPSHOT").at(0);
+    position_ = made.at(1);
+    snapshot = made.at(2);
   });
   return snapshot;
 }

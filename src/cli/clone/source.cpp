@@ -112,6 +112,22 @@ bool tables_are_intact(Connection& snapshot, const std::vector<PublishedTable>& 
                         {table_oids(tables)});
 }
 
+// A role may be on its way through the subscription of another database, which would stop if it found the role there.
+// One that is itself waiting for a role of this database does not arrive. Returns whether there is any such
+// subscription.
+bool await_other_databases(Connection& publisher, Connection& subscriber, const std::string& position, int seconds) {
+  const std::string slots =
+      array_of(publisher.column("SELECT slot_name FROM pg_replication_slots WHERE database <> current_database()"));
+  const Clock::time_point start = Clock::now();
+  for (;; sleep_in_proportion(Clock::now() - start)) {
+    const std::string have_arrived = subscriber.value(R"(
+      SELECT bool_and((latest_end_lsn >= $2) IS TRUE) FROM pg_subscription s LEFT JOIN pg_stat_subscription ON subid = s.oid AND relid IS NULL
+      WHERE subenabled AND subslotname = ANY ($1))",
+                                                      {slots, position});
+    if (have_arrived != "f" || Clock::now() - start > std::chrono::seconds(seconds)) return !have_arrived.empty();
+  }
+}
+
 void fill(CloneSource& source, const Endpoint& publisher, Connection& subscriber, const CommandOptions& options,
           ProgressLine& progress) {
   progress.stage("waiting for running transactions on the publisher");
@@ -161,6 +177,8 @@ void fill(CloneSource& source, const Endpoint& publisher, Connection& subscriber
   // A Babelfish server gets its database from its initialization, and its roles from its own pg_dumpall.
   if (options.create && !source.babelfish) {
     MirrorScript roles = add_roles(snapshot, subscriber, source.mappings);
+    if (!roles.changed.empty() && await_other_databases(hold, subscriber, source.slot.position(), options.lock_timeout))
+      roles = add_roles(snapshot, subscriber, source.mappings);
     roles.append(mirror_database(snapshot, subscriber, source.mappings));
     source.roles_script = roles.sql;
     source.roles = unmapped_roles(snapshot, source.mappings);

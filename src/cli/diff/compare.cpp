@@ -13,7 +13,9 @@ void fields(Writer& v, PropertyDifference& change) {
   v.required("subscriber", change.subscriber);
 }
 
-void fields(Writer& v, Difference& difference) {
+void fields(Writer& v, cli::diff::ReportedDifference& reported) {
+  const Difference& difference = reported.difference;
+  v("database", reported.database);
   v.required("kind", difference.kind);
   v.required("type", difference.key.type);
   v.required("identity", difference.key.identity);
@@ -32,9 +34,17 @@ std::string indented(const std::string& value) {
 }  // namespace
 
 std::string as_text(const std::vector<Difference>& differences) {
+  std::vector<ReportedDifference> reported;
+  reported.reserve(differences.size());
+  for (const Difference& difference : differences) reported.push_back({.database = "", .difference = difference});
+  return as_text(reported);
+}
+
+std::string as_text(const std::vector<ReportedDifference>& differences) {
   constexpr const char* kVerdicts[] = {"only on the publisher", "only on the subscriber", "differs", "rows differ"};
   std::string out;
-  for (const Difference& difference : differences) {
+  for (const auto& [database, difference] : differences) {
+    if (!database.empty()) out += "database " + in_quotes(database) + ": ";
     out += difference.key.type + ' ' + difference.key.identity + ": " + kVerdicts[static_cast<int>(difference.kind)];
     for (const PropertyDifference& change : difference.changes) {
       out += "\n  " + change.property + "\n    publisher:  " + indented(change.publisher) +
@@ -45,7 +55,7 @@ std::string as_text(const std::vector<Difference>& differences) {
   return out + (differences.empty() ? "no differences" : counted(differences.size(), "difference")) + '\n';
 }
 
-std::string as_json(const std::vector<Difference>& differences) {
+std::string as_json(const std::vector<ReportedDifference>& differences) {
   return json_report("equal", "differences", differences);
 }
 

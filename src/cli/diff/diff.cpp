@@ -2,6 +2,7 @@
 
 #include <cstdio>
 
+#include "cli/databases.hpp"
 #include "cli/diff/live.hpp"
 #include "cli/diff/schema.hpp"
 #include "cli/diff/unreplicated.hpp"
@@ -64,11 +65,12 @@ void wait_for_subscriber(Connection& publisher, Connection& subscriber, const Li
   wait_for_index_builds(subscriber, seconds);
 }
 
-}  // namespace
-
-bool run(const CommandOptions& options) {
+std::vector<Difference> compare_database(const CommandOptions& options) {
   const Endpoint source("publisher", options.from, !options.no_password);
-  const Endpoint target("subscriber", options.to, !options.no_password);
+  const Endpoint target("subscriber", options.to, !options.no_password,
+                        options.all_databases ? MissingDatabase::allowed : MissingDatabase::refused);
+  if (!target.database_exists())
+    return {{.kind = Difference::Kind::missing, .key = {.identity = options.database, .type = "database"}}};
   Connection publisher = source.connect();
   Connection subscriber = target.connect();
   catch_signals();
@@ -87,12 +89,24 @@ bool run(const CommandOptions& options) {
     core::add_all(patterns, {"column cron.job.nodename", "column cron.job.nodeport", "column cron.job.database",
                              "column cron.job.username"});
   const IgnorePatterns ignored(patterns);
-  const std::vector<Difference> differences = find_differences({.options = options,
-                                                                .publisher = source,
-                                                                .subscriber = target,
-                                                                .subscriptions = subscriptions,
-                                                                .ignored = ignored},
-                                                               publisher, subscriber);
+  return find_differences({.options = options,
+                           .publisher = source,
+                           .subscriber = target,
+                           .subscriptions = subscriptions,
+                           .ignored = ignored},
+                          publisher, subscriber);
+}
+
+}  // namespace
+
+bool run(const CommandOptions& options) {
+  std::vector<ReportedDifference> differences;
+  for (const CommandOptions& one : options_for_each_database(options)) {
+    about_database(one.database, [&] {
+      for (Difference& difference : compare_database(one))
+        differences.push_back({.database = one.database, .difference = std::move(difference)});
+    });
+  }
   const std::string report = options.json ? as_json(differences) : as_text(differences);
   std::fwrite(report.data(), 1, report.size(), stdout);
   return differences.empty();

@@ -48,11 +48,15 @@ void Cargo::copy_rest() {
   }
 }
 
-MirrorScript Cargo::compare_state() {
+MirrorScript Cargo::compare_state(Part part) {
   Connection& old_primary = nodes_.old_primary;
   Connection& new_primary = nodes_.new_primary;
-  MirrorScript script = mirror_roles(old_primary, new_primary, mappings_, spared_roles_);
-  if (script.changed.empty()) script.append(keep_role_management(old_primary, new_primary, mappings_));
+  MirrorScript script;
+  if (part != Part::all_but_roles) {
+    script = mirror_roles(old_primary, new_primary, mappings_, spared_roles_);
+    if (script.changed.empty()) script.append(keep_role_management(old_primary, new_primary, mappings_));
+  }
+  if (part == Part::roles) return script;
   script.append(mirror_database(old_primary, new_primary, mappings_));
   script.append(mirror_settings(old_primary, new_primary, mappings_));
   script.append(mirror_user_mappings(old_primary, new_primary, mappings_));
@@ -61,11 +65,11 @@ MirrorScript Cargo::compare_state() {
 }
 
 // One script can make way for another: a role is dropped only when it has lost its privileges, for example.
-MirrorScript Cargo::mirror_state() {
+MirrorScript Cargo::mirror_state(Part part) {
   constexpr int kMostScripts = 4;
   MirrorScript done;
   for (int round = 0; !is_translated_; round++) {
-    const MirrorScript script = compare_state();
+    const MirrorScript script = compare_state(part);
     if (round == 0) done.warnings = script.warnings;
     if (script.changed.empty()) break;
     if (round == kMostScripts) {

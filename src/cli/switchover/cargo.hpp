@@ -22,10 +22,12 @@ class Cargo {
 
   // Gives the new primary the old one's roles, settings, user mappings and the like, in its open transaction. Fails
   // unless they are the same afterwards. The result says what has changed.
-  MirrorScript mirror_state();
+  enum class Part { all, roles, all_but_roles };
+  MirrorScript mirror_state(Part part);
+  bool has_same_roles() { return is_translated_ || compare_state(Part::roles).changed.empty(); }
 
  private:
-  MirrorScript compare_state();
+  MirrorScript compare_state(Part part);
 
   SwitchoverNodes& nodes_;
   const diff::IgnorePatterns ignored_;

@@ -48,7 +48,8 @@ Handover::Handover(DatabaseMove& move, SwitchoverNodes& nodes, SwitchoverLink li
               .subscription = link_.subscription.name,
               .slot = link_.subscription.slot,
               .publication = link_.publication,
-              .was_fenced = earlier ? earlier->was_fenced || earlier->finished : is_fenced(nodes.old_primary)};
+              .was_fenced = earlier ? earlier->was_fenced || earlier->finished : is_fenced(nodes.old_primary),
+              .with_all_databases = options_.all_databases};
 }
 
 void Handover::begin(const std::string& activity) {
@@ -64,10 +65,13 @@ void Handover::prove() {
   await_standbys();
   if (options_.carry_slots) try_carrying_slots();
 
-  begin(options_.no_compare_rows ? "comparing the schemas" : "comparing the schemas and the rows");
+  // A run that has moved other databases has compared these rows too, and both fences have held since.
+  const bool compares_rows =
+      !options_.no_compare_rows && !(progress_.past_return && move_.journal && is_fenced(nodes_.new_primary));
+  begin(compares_rows ? "comparing the schemas and the rows" : "comparing the schemas");
   decided_events_ = count_decided_events(nodes_.new_primary);
   const PublicationScope scope = compare_schemas();
-  if (!options_.no_compare_rows) diff::require_same_rows(comparison_, scope.tables);
+  if (compares_rows) diff::require_same_rows(comparison_, scope.tables);
 
   begin("copying large objects and unlogged tables");
   cargo_.copy_ahead();
@@ -157,8 +161,8 @@ void Handover::try_carrying_slots() {
 }
 
 // In the new primary's open transaction.
-MirrorScript Handover::mirror() {
-  if (!options_.carry_slots) return cargo_.mirror_state();
+MirrorScript Handover::mirror(Cargo::Part part) {
+  if (!options_.carry_slots) return cargo_.mirror_state(part);
   Connection& new_primary = nodes_.new_primary;
   NameMappings mappings;
   mappings.add_stored(new_primary);
@@ -168,7 +172,7 @@ MirrorScript Handover::mirror() {
       mirror_publications(nodes_.old_primary, new_primary, mappings, link_.publication, may_be_read,
                           check::read_consumers(new_primary, own_slots).empty());
   if (!publications.create.sql.empty()) new_primary.query(publications.create.sql);
-  MirrorScript done = cargo_.mirror_state();
+  MirrorScript done = cargo_.mirror_state(part);
   if (!publications.complete.empty()) new_primary.query(publications.complete);
   require_updatable(nodes_, false);
   done.append(publications.create);
@@ -182,7 +186,9 @@ void Handover::try_mirroring() {
     note("trying the roles and settings on the subscriber");
     nodes_.new_primary.query("BEGIN");
     try {
-      for (const Problem& warning : mirror().warnings) print_message("warning", warning);
+      for (const Problem& warning :
+           mirror(progress_.past_return ? Cargo::Part::all_but_roles : Cargo::Part::all).warnings)
+        print_message("warning", warning);
       return nodes_.new_primary.roll_back();
     } catch (const CommandFailure& failure) {
       if (attempt == kAttempts || failure.first().sqlstate == "55P03") throw;
@@ -236,12 +242,23 @@ void Handover::receive_the_rest() {
   await_standbys(limit_);
 }
 
+void Handover::compare_roles() { has_same_roles_ = cargo_.has_same_roles(); }
+
+void Handover::carry_roles() {
+  if (has_same_roles_) return;
+  note("carrying the roles");
+  nodes_.new_primary.query("BEGIN");
+  const MirrorScript done = cargo_.mirror_state(Cargo::Part::roles);
+  nodes_.new_primary.query("COMMIT");
+  carried_roles_.append(done);
+}
+
 // DROP SUBSCRIPTION comes later, because rolling it back would lose the subscription's position.
 void Handover::open_new_primary() {
   Connection& new_primary = nodes_.new_primary;
   note("opening the new primary");
   new_primary.query("BEGIN");
-  carried_ = mirror();
+  carried_ = mirror(options_.all_databases ? Cargo::Part::all_but_roles : Cargo::Part::all);
   const std::string alter = "ALTER SUBSCRIPTION " + new_primary.identifier(journal_.subscription);
   new_primary.query(
       alter + " DISABLE;" + alter +
@@ -290,6 +307,7 @@ void Handover::end_pause() {
 }
 
 void Handover::report() {
+  carried_.append(carried_roles_);
   for (const auto& [type, name] : carried_.changed) print_step("carried over " + type + ' ' + name);
 }
 

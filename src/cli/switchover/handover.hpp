@@ -28,6 +28,11 @@ class Handover {
   void receive_the_rest();
   void open_new_primary();
 
+  // With --all-databases, between the last two of those. The databases share the roles, so these are committed first.
+  // That is harmless if the attempt fails, since no statement about them is on its way.
+  void compare_roles();
+  void carry_roles();
+
   // Each begins a commit, which `await_commit` waits for.
   void commit_fence();
   void commit_new_primary();
@@ -49,7 +54,7 @@ class Handover {
   PublicationScope compare_schemas();
   void try_carrying_slots();
   std::vector<check::Consumer> consumers_to_carry();
-  MirrorScript mirror();
+  MirrorScript mirror(Cargo::Part part);
   void try_mirroring();
   void prepare_reverse();
 
@@ -71,6 +76,8 @@ class Handover {
   Connection fence_;  // Its open transaction is the pause.
   Duration limit_{};
   MirrorScript carried_;
+  MirrorScript carried_roles_;
+  bool has_same_roles_ = true;
   Connection* committing_ = nullptr;
 };
 

@@ -5,9 +5,9 @@
 namespace ddlrepl::cli::switchover {
 namespace {
 
-const Strings kKeys = {"new_primary",     "subscription", "slot",          "publication",
-                       "was_fenced",      "reverse_slot", "reverse_start", "finished",
-                       "reverse_options", "consumers",    "last_position", "unpublished_at"};
+const Strings kKeys = {"new_primary",   "subscription",   "slot",         "publication",     "was_fenced",
+                       "reverse_slot",  "reverse_start",  "finished",     "reverse_options", "consumers",
+                       "last_position", "unpublished_at", "all_databases"};
 
 // Each consumer is a run of six elements in an array.
 std::string as_array(const std::vector<check::Consumer>& consumers) {
@@ -51,6 +51,7 @@ std::optional<SwitchoverJournal> read_journal(Connection& old_primary) {
                            .reverse_start = values[6],
                            .reverse_options = values[8],
                            .finished = values[7] == "true",
+                           .with_all_databases = values[12] == "true",
                            .consumers = consumers_in(old_primary, values[9]),
                            .last_position = values[10],
                            .unpublished_at = values[11]};
@@ -68,7 +69,8 @@ void write_journal(Connection& old_primary, const SwitchoverJournal& journal) {
                           journal.reverse_options,
                           as_array(journal.consumers),
                           journal.last_position,
-                          journal.unpublished_at};
+                          journal.unpublished_at,
+                          journal.with_all_databases ? "true" : "false"};
   old_primary.query("UPDATE ddlrepl.fence_state SET switchover = jsonb_object($1, $2)",
                     {array_of(kKeys), array_of(values)});
 }

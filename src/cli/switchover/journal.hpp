@@ -15,9 +15,13 @@ struct SwitchoverJournal {
   std::string reverse_start{};    // the position in the new primary's WAL at which it began to take writes
   std::string reverse_options{};  // for the WITH clause of the old primary's subscription
   bool finished = false;
+  bool with_all_databases = false;
   std::vector<check::Consumer> consumers{};  // those whose slots are carried
   std::string last_position{};               // in the old primary's WAL, after its last write
   std::string unpublished_at{};              // in the new primary's WAL, after clean-up has dropped the publication
+
+  // Whether the other databases have yet to go where this one goes.
+  bool binds_others() const { return with_all_databases && !finished; }
 };
 
 // Waits for a fence that is being committed, as that of a killed run may be.

@@ -25,7 +25,7 @@ class Pause {
   Pause(std::list<Handover>& handovers, const CommandOptions& options, Pooler& pooler, SwitchoverProgress& progress)
       : handovers_(handovers), options_(options), pooler_(pooler), progress_(progress) {}
 
-  void run() {
+  void run(const std::function<void()>& check_in_pause) {
     in_turn(&Handover::prove);
     const Duration timeout = std::chrono::seconds(options_.timeout);
     std::optional<Clock::time_point> last_attempt;
@@ -33,7 +33,7 @@ class Pause {
       in_turn(&Handover::approach);
       in_turn([&](Handover& handover) { handover.get_ready(limit); });
       if (!last_attempt) last_attempt = Clock::now() + timeout;
-      if (attempt()) return;
+      if (attempt(check_in_pause)) return;
       if (Clock::now() > *last_attempt) throw TimedOut();
     }
   }
@@ -57,7 +57,7 @@ class Pause {
   }
 
   // Returns false if something took too long.
-  bool attempt() {
+  bool attempt(const std::function<void()>& check_in_pause) {
     print_step("pausing writes on the old primary");
     const Clock::time_point start = Clock::now();
     const auto length = [&] {
@@ -66,13 +66,13 @@ class Pause {
       return in_seconds(taken);
     };
     try {
-      prepare_commits();
+      prepare_commits(check_in_pause);
     } catch (const CommandFailure& failure) {
       if (!may_pass(failure)) throw;
       in_turn(&Handover::roll_back);
       // A fence that an earlier run has committed is still there, and the clients would only get its error.
       if (!progress_.may_have_fenced) pooler_.resume(Primary::from);
-      if (pooler_.resume_failure()) throw;
+      if (pooler_.resume_failure()) fail({.text = std::string("the pause was given up: ") + failure.what()});
       print_step("writes go on after a pause of " + length() + " (" + failure.what() + "); trying again");
       in_turn(&Handover::end_pause);
       return false;
@@ -91,13 +91,19 @@ class Pause {
     return true;
   }
 
-  void prepare_commits() {
+  void prepare_commits(const std::function<void()>& check_in_pause) {
     progress_.note("running the command of --pause");
     if (!pooler_.pause()) try_again_later("the command of --pause has asked for that");
     progress_.note("pausing writes on the old primary");
     const Deadline deadline(options_.timeout);
     at_once(&Handover::raise_fence);
     at_once(&Handover::receive_the_rest);
+    check_in_pause();
+    // Once a database has moved, the new primary's roles are the ones that count.
+    if (options_.all_databases && !progress_.past_return) {
+      at_once(&Handover::compare_roles);
+      in_turn(&Handover::carry_roles);
+    }
     at_once(&Handover::open_new_primary);
   }
 
@@ -121,9 +127,9 @@ class Pause {
 }  // namespace
 
 void hand_over(std::list<Handover>& handovers, const CommandOptions& options, Pooler& pooler,
-               SwitchoverProgress& progress) {
+               SwitchoverProgress& progress, const std::function<void()>& check_in_pause) {
   progress.may_undo = true;
-  Pause(handovers, options, pooler, progress).run();
+  Pause(handovers, options, pooler, progress).run(check_in_pause);
 }
 
 }  // namespace ddlrepl::cli::switchover

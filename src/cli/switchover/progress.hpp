@@ -12,7 +12,9 @@ struct DatabaseMove {
   explicit DatabaseMove(CommandOptions chosen)
       : options(std::move(chosen)),
         old_endpoint(Endpoint("publisher", options.from, !options.no_password).with_lock_timeout(options.timeout)),
-        new_endpoint(Endpoint("subscriber", options.to, !options.no_password).with_lock_timeout(options.timeout)) {}
+        new_endpoint(Endpoint("subscriber", options.to, !options.no_password,
+                              options.all_databases ? MissingDatabase::allowed : MissingDatabase::refused)
+                         .with_lock_timeout(options.timeout)) {}
 
   const CommandOptions options;
   const Endpoint old_endpoint;
@@ -29,7 +31,7 @@ class SwitchoverProgress {
   bool may_undo = false;       // The checks have passed, or an earlier run has left something to undo.
   bool may_have_fenced = false;
   bool may_have_opened = false;
-  bool past_return = false;
+  bool past_return = false;  // With --all-databases, that is so as soon as one has moved.
   Clock::duration paused{};  // the sum of all attempts
 
   // From any thread.

@@ -1,5 +1,7 @@
 #include "cli/switchover/recovery.hpp"
 
+#include <algorithm>
+
 #include "cli/switchover/checks.hpp"
 
 namespace ddlrepl::cli::switchover {
@@ -18,19 +20,22 @@ struct FailedMove {
 // is told while the nodes are locked, so that it cannot cross the pause of another run.
 Primary undo(std::list<DatabaseMove>& moves, Pooler& pooler) {
   std::list<FailedMove> failed;
+  std::list<FailedMove> moved;
+  bool all_must_move = false;
   for (DatabaseMove& move : moves) {
     FailedMove one{.move = move, .nodes = open_nodes(move.old_endpoint, move.new_endpoint)};
     one.nodes.old_primary.query(kUndoTimeout);
     one.nodes.new_primary.query(kUndoTimeout);
     lock_nodes(one.nodes);
     one.journal = read_journal(one.nodes.old_primary);
-    if (one.journal && is_past_return(one.nodes.new_primary, *one.journal)) {
-      move.has_moved = true;
-      start_carried_slots(one.nodes, *one.journal);
-      pooler.resume(Primary::to);
-      return Primary::to;
-    }
-    failed.push_back(std::move(one));
+    move.has_moved = one.journal && is_past_return(one.nodes.new_primary, *one.journal);
+    if (move.has_moved) start_carried_slots(one.nodes, *one.journal);
+    all_must_move |= move.has_moved && one.journal->binds_others();
+    (move.has_moved ? moved : failed).push_back(std::move(one));
+  }
+  if (all_must_move || failed.empty()) {
+    pooler.resume(Primary::to);
+    return Primary::to;
   }
   for (auto& [move, nodes, journal] : failed) {
     if (!journal) continue;
@@ -54,14 +59,19 @@ Recovery recover(std::list<DatabaseMove>& moves, const SwitchoverProgress& progr
     pooler.resume(primary);
     return Recovery{.primary = primary, .advice = advice};
   };
-  const char* const unfinished =
-      "The new primary takes writes, and the old one is fenced.  Run this command again to finish.";
+  const auto unfinished = [&] {
+    return with(Primary::to,
+                std::ranges::all_of(moves, &DatabaseMove::has_moved)
+                    ? "The new primary takes writes, and the old one is fenced.  Run this command again to finish."
+                    : "The old primary is fenced, and some databases of the new one take no writes yet.  Run this "
+                      "command again at once.");
+  };
   const char* const unchanged = "Nothing has been changed.";
-  if (progress.past_return) return with(Primary::to, unfinished);
+  if (progress.past_return) return unfinished();
   if (!progress.may_undo)
     return progress.knows_primary ? with(Primary::from, unchanged) : Recovery{std::nullopt, unchanged};
   try {
-    if (undo(moves, pooler) == Primary::to) return with(Primary::to, unfinished);
+    if (undo(moves, pooler) == Primary::to) return unfinished();
   } catch (const CommandFailure& failure) {
     print_error(failure);
     const char* const in_doubt =

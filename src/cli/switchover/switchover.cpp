@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "cli/check/servers.hpp"
 #include "cli/clone/subscription.hpp"
+#include "cli/databases.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/switchover/pause.hpp"
 #include "cli/switchover/recovery.hpp"
@@ -19,7 +21,8 @@ constexpr int kPatienceOfChecks = 30;
 
 std::list<DatabaseMove> reach_databases(const CommandOptions& options) {
   std::list<DatabaseMove> moves;
-  moves.emplace_back(options);
+  for (const CommandOptions& one : options_for_each_database(options))
+    about_database(one.database, [&] { moves.emplace_back(one); });
   return moves;
 }
 
@@ -63,9 +66,12 @@ class Switchover {
   }
 
   void switch_over() {
-    for (const DatabaseMove& move : moves_)
-      about_database(move.options.database,
-                     [&] { nodes_.push_back(open_nodes(move.old_endpoint, move.new_endpoint)); });
+    for (const DatabaseMove& move : moves_) {
+      about_database(move.options.database, [&] {
+        if (!move.new_endpoint.database_exists()) fail({.text = "it has not been cloned", .hint = kCloneAgain});
+        nodes_.push_back(open_nodes(move.old_endpoint, move.new_endpoint));
+      });
+    }
     for_each_database(&Switchover::read_state);
     if (std::ranges::all_of(moves_, &DatabaseMove::has_moved)) {
       progress_.past_return = true;
@@ -76,8 +82,12 @@ class Switchover {
     } else {
       progress_.may_undo = progress_.may_have_fenced =
           std::ranges::any_of(moves_, [](const DatabaseMove& move) { return move.journal && !move.has_moved; });
-      for_each_database(&Switchover::check);
-      hand_over(handovers_, options_, pooler_, progress_);
+      progress_.past_return = std::ranges::any_of(
+          moves_, [](const DatabaseMove& move) { return move.has_moved && move.journal->binds_others(); });
+      if (progress_.past_return) print_step("finishing a switchover that has moved only some of the databases");
+      for_each_database(&Switchover::check_database);
+      if (options_.all_databases) check_servers();
+      hand_over(handovers_, options_, pooler_, progress_, [&] { require_no_new_database(); });
       handovers_.clear();
       // A first Ctrl-C that comes too late to stop the switchover must not leave it half finished.
       forget_interrupt();
@@ -104,6 +114,10 @@ class Switchover {
             .hint =
                 "Name that one in --to.  If it is gone for good, call ddlrepl.unfence() on the database in --from."});
     }
+    if (move.journal->binds_others() && !options_.all_databases) {
+      fail({.text = "a switchover of all databases was cut short, and this one must not go its own way",
+            .hint = "Run that one again, with --all-databases."});
+    }
     move.has_moved = is_past_return(nodes.new_primary, *move.journal);
     if (move.has_moved && is_fenced(nodes.new_primary)) {
       fail({.text = "the switchover has been done, but the new primary has since been fenced",
@@ -111,13 +125,31 @@ class Switchover {
     }
   }
 
-  void check(DatabaseMove& move, SwitchoverNodes& nodes) {
+  void check_database(DatabaseMove& move, SwitchoverNodes& nodes) {
     if (move.has_moved) return;
     const Deadline deadline(options_.timeout + kPatienceOfChecks);
     const SwitchoverLink link = find_complete_link(nodes, move.options);
     progress_.knows_primary = true;
     check_nodes(nodes, link, move.options);
     handovers_.emplace_back(move, nodes, link, progress_);
+  }
+
+  void check_servers() {
+    Findings findings;
+    check::standbys_stay_behind(findings, nodes_.front().old_primary);
+    if (options_.reverse) {
+      check::has_senders_for(findings, nodes_.front().new_primary, handovers_.size());
+      check::has_workers_for(findings, nodes_.front().old_primary, handovers_.size());
+    }
+    findings.enforce();
+  }
+
+  // A database with a slot cannot be dropped, so it is enough to count.
+  void require_no_new_database() {
+    if (!options_.all_databases || nodes_.front().old_primary.holds(std::string("count(*) <= $1") + kOfAllDatabases,
+                                                                    {std::to_string(moves_.size())}))
+      return;
+    fail({.text = "a database has been created since the switchover began", .hint = kCloneAgain});
   }
 
   // The steps after the point of no return. Each can be repeated.
