@@ -8,7 +8,8 @@ LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_send_probe';
 CREATE FUNCTION ddlrepl.has_brought(subscription name, event_id bigint, origin text, happened_at timestamptz)
 RETURNS boolean LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 RETURN EXISTS (SELECT FROM ddlrepl.replay_log l
-               WHERE l.subscription = $1 AND l.event_id = $2 AND l.origin = $3 AND l.happened_at = $4);
+               WHERE l.subscription = $1 AND l.event_id = $2 AND l.happened_at = $4
+                 AND split_part(l.origin, '@', 1) = $3);
 
 CREATE FUNCTION ddlrepl.publisher_of(subscription name)
 RETURNS text LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'ddlrepl_publisher_of';
@@ -57,6 +58,15 @@ CREATE TABLE ddlrepl.older_followers (
     lacks text[] NOT NULL
 );
 COMMENT ON TABLE ddlrepl.older_followers IS 'subscribers of an older major version, and the built-in names they lack';
+
+-- Storing rows faithfully
+
+CREATE FUNCTION ddlrepl.load_library() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_load_library';
+
+CREATE FUNCTION ddlrepl.equip_subscriptions() RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_equip_subscriptions';
+SELECT ddlrepl.equip_subscriptions();
+DROP FUNCTION ddlrepl.equip_subscriptions;
 
 -- Status
 

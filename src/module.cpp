@@ -4,12 +4,17 @@
 #include "capture/hooks.hpp"
 #include "capture/preload.hpp"
 #include "fence/fence.hpp"
+#include "pg/applied_rows.hpp"
 #include "pg/giving_way.hpp"
 #include "pg/hooks.hpp"
+#include "pg/stream_repair.hpp"
 #include "replay/trigger.hpp"
 #include "rows/settings.hpp"
 #include "subscription/commits.hpp"
+#include "subscription/identical_rows.hpp"
 #include "subscription/key_sequences.hpp"
+#include "subscription/loaders.hpp"
+#include "subscription/owners_code.hpp"
 #include "subscription/slot_watch.hpp"
 
 extern "C" {
@@ -23,10 +28,15 @@ void _PG_init(void) {
   using namespace ddlrepl;
   pg::install_hooks();
   pg::install_giving_way();
+  pg::watch_applied_rows();
+  pg::repair_streams();
   capture::note_shared_preload(process_shared_preload_libraries_in_progress);
   babelfish::initialize();
   capture::initialize();
   replay::initialize();
+  subscription::match_identical_rows();
+  subscription::confine_owners_code();
+  subscription::watch_for_loaders();
   subscription::watch_commits();
   subscription::watch_slots();
   rows::define_settings();

@@ -4,10 +4,12 @@
 #include "babelfish/first_day.hpp"
 #include "babelfish/row_rules.hpp"
 #include "babelfish/server.hpp"
+#include "pg/applied_rows.hpp"
 #include "pg/internals.hpp"
 #include "pg/nodes.hpp"
 #include "pg/session.hpp"
 #include "store/extension.hpp"
+#include "subscription/table_traits.hpp"
 
 extern "C" {
 #include "catalog/pg_subscription_rel.h"
@@ -15,10 +17,7 @@ extern "C" {
 #include "replication/worker_internal.h"
 }
 
-// The apply worker has no hook for a row. But it notes the row's table for its error messages, and then allocates
-// from the memory of the current message, which it resets when the row is stored. So a wrapper around that memory's
-// allocator learns that a row begins, and a reset callback that it has ended. This holds for streamed transactions
-// and parallel workers too. No interface promises any of it, so a worker commits only once it has been seen to work.
+// No interface promises that a worker's rows are heard of, so it commits only once that has been seen to work.
 
 namespace ddlrepl::babelfish {
 namespace {
@@ -28,11 +27,8 @@ bool copy_as_tsql = false;
 engine::LookUpRelation next_look_up = nullptr;
 engine::IsRowversion next_is_rowversion = nullptr;
 engine::ModifyRow next_modify_row = nullptr;
-const MemoryContextMethods* plain_methods = nullptr;
-MemoryContextMethods watching_methods;
 
 Oid looked_up = InvalidOid;  // The worker may be about to map this table's columns.
-bool row_has_begun = false;
 bool has_seen_a_row = false;
 bool expects_a_row = false;
 RowRules* rules = nullptr;  // not a smart pointer: a worker may exit in the middle of a row
@@ -44,12 +40,6 @@ char state_of(Oid table) {
   return PG(GetSubscriptionRelState(MySubscription->oid, table, &position));
 }
 
-// Other subscriptions behave as they would without ddlrepl.
-bool subscription_is_ours() {
-  static bool ours = false;
-  return ours = ours || (store::installed() && state_of(store::bridge_table()) != SUBREL_STATE_UNKNOWN);
-}
-
 template <class Test>
 bool any_key_column(Oid index, Test test) {
   const auto* definition = pg::cached<Form_pg_index>(INDEXRELID, index);
@@ -58,16 +48,12 @@ bool any_key_column(Oid index, Test test) {
                      [&](int16 column) { return column > 0 && test(column - 1); });
 }
 
-void begin_row(const engine::AppliedChange& change) {
-  static MemoryContextCallback at_end{[](void*) {
-                                        leave_rules();
-                                        row_has_begun = false;
-                                      },
-                                      nullptr, nullptr};
-  MemoryContextRegisterResetCallback(*engine::apply_message_memory, &at_end);
+void begin_row(Oid) {
+  const engine::AppliedChange& change = *engine::applied_change;
+  if (change.table == nullptr || !loaded()) return;  // A copy has its rules already.
   has_seen_a_row = true;
   LogicalRepRelMapEntry& table = *change.table;
-  if (!subscription_is_ours() || table.localreloid == store::bridge_table()) return;
+  if (!subscription::subscription_takes_events() || table.localreloid == store::bridge_table()) return;
   rules = new RowRules(table.localreloid);
   rules->use_first_day(first_day_of_arriving_rows());
   if (change.command == LOGICAL_REP_MSG_INSERT || table.remoterel.replident != REPLICA_IDENTITY_FULL ||
@@ -79,14 +65,6 @@ void begin_row(const engine::AppliedChange& change) {
       any_key_column(*index, [&](int column) { return table.attrmap->attnums[column] < 0; }))
     *index = InvalidOid;
   rules->begin_search();
-}
-
-// The allocator's parameters differ between major versions.
-template <class... Arguments>
-void* on_allocation(Arguments... arguments) {
-  const engine::AppliedChange& change = *engine::applied_change;
-  if (change.table != nullptr && !std::exchange(row_has_begun, true)) pg::entry([&] { begin_row(change); });
-  return plain_methods->alloc(arguments...);
 }
 
 // An UPDATE has found its row.
@@ -118,18 +96,11 @@ bool on_rowversion_test(Oid type) {
   return next_is_rowversion(type);
 }
 
-// Babelfish sets its own hooks when a worker starts, and the worker makes its memory later still.
+// Babelfish sets its own hooks when a worker starts.
 void hook_into_worker() {
-  if (next_is_rowversion == nullptr) {
-    next_is_rowversion = std::exchange(*engine::is_rowversion_hook, on_rowversion_test);
-    next_modify_row = std::exchange(*engine::modify_row_hook, on_modify_row);
-  }
-  MemoryContext memory = *engine::apply_message_memory;
-  if (memory == nullptr || memory->methods == &watching_methods) return;
-  plain_methods = memory->methods;
-  watching_methods = *plain_methods;
-  watching_methods.alloc = on_allocation;
-  memory->methods = &watching_methods;
+  if (next_is_rowversion != nullptr) return;
+  next_is_rowversion = std::exchange(*engine::is_rowversion_hook, on_rowversion_test);
+  next_modify_row = std::exchange(*engine::modify_row_hook, on_modify_row);
 }
 
 void after_look_up(Oid table) {
@@ -137,7 +108,7 @@ void after_look_up(Oid table) {
   if (busy || !loaded()) return;
   const pg::Swap<bool> once(busy, true);
   hook_into_worker();
-  if (!subscription_is_ours()) return;
+  if (!subscription::subscription_takes_events()) return;
   const LogicalRepMsgType command = engine::applied_change->command;
   if (table == MyLogicalRepWorker->relid && MyLogicalRepWorker->relstate == SUBREL_STATE_DATASYNC)
     rules = new RowRules(table);  // The initial copy follows, and ends with the transaction.
@@ -157,7 +128,7 @@ Oid on_look_up(const char* name, Oid schema) {
 
 // This runs before each commit of a worker, whether or not any of the hooks above has been called.
 void test_hooks() {
-  if (!(loaded() || installed()) || !subscription_is_ours()) return;
+  if (!(loaded() || installed()) || !subscription::subscription_takes_events()) return;
   engine::require_exports();
   const engine::AppliedChange& change = *engine::applied_change;
   pg::require_internals(
@@ -195,7 +166,10 @@ void watch_arriving_rows() {
   DefineCustomBoolVariable("ddlrepl.copy_as_tsql", "Makes COPY FROM store rows as replication does on Babelfish.",
                            "ddlrepl clone sets it.", &copy_as_tsql, false, PGC_SUSET,
                            GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE, nullptr, nullptr, nullptr);
-  if (engine::missing_export() == nullptr) next_look_up = std::exchange(*engine::look_up_relation_hook, on_look_up);
+  if (engine::missing_export() == nullptr) {
+    next_look_up = std::exchange(*engine::look_up_relation_hook, on_look_up);
+    pg::listen_to_rows({.begin = begin_row, .end = leave_rules});
+  }
   pg::listen(pg::Phase::tsql_rows, {.transaction = on_transaction});
 }
 

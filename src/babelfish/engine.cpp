@@ -38,7 +38,6 @@ LookUpRelation* const look_up_relation_hook = find_needed<LookUpRelation>("relna
 IsRowversion* const is_rowversion_hook = find_needed<IsRowversion>("is_tsql_rowversion_or_timestamp_datatype_hook");
 ModifyRow* const modify_row_hook = find_needed<ModifyRow>("logicalrep_modify_slot_hook");
 const AppliedChange* const applied_change = find_needed<AppliedChange>("apply_error_callback_arg");
-MemoryContext* const apply_message_memory = find_needed<MemoryContext>("ApplyMessageContext");
 CountCall* const count_call_hook = static_cast<CountCall*>(dlsym(RTLD_DEFAULT, "non_tsql_proc_entry_hook"));
 
 const char* missing_export() { return first_missing; }

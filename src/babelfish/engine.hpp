@@ -32,7 +32,6 @@ extern IsRowversion* const is_rowversion_hook;
 extern ModifyRow* const modify_row_hook;
 extern CountCall* const count_call_hook;
 extern const AppliedChange* const applied_change;
-extern MemoryContext* const apply_message_memory;
 
 // Sets the dialect without the server's stack of settings, as a function call does. Returns whether it was T-SQL.
 bool set_tsql_dialect(bool tsql);

@@ -7,7 +7,6 @@
 #include "pg/sql.hpp"
 
 extern "C" {
-#include "utils/datum.h"
 #include "utils/typcache.h"
 }
 
@@ -17,15 +16,6 @@ namespace {
 std::map<Oid, std::shared_ptr<const TableTraits>> known_traits;
 uint64 invalidations = 0;
 RowRules* in_force = nullptr;
-
-// A type's equality function, which has been replaced in the type cache for the length of a search.
-struct Equality {
-  FmgrInfo* function;
-  PGFunction original;
-  Oid type;
-};
-
-std::vector<Equality> replaced_equalities;
 
 void on_invalidation(Oid table) {
   invalidations++;
@@ -82,28 +72,6 @@ TableTraits read_traits(Oid table) {
   return traits;
 }
 
-// Of two values that are equal. Padding does not count, because earlier versions padded what arrived.
-bool are_identical(Datum a, Datum b, Oid type) {
-  const auto* base = pg::cached<Form_pg_type>(TYPEOID, PG(getBaseType(type)));
-  if (PG(datum_image_eq(a, b, base->typbyval, base->typlen))) return true;
-  const std::string_view name = NameStr(base->typname);
-  if (name == "sql_variant") return false;  // Its text does not tell its type.
-  const auto shown = [&](Datum value) {
-    std::string text = pg::text_of(value, type);
-    if (name == "bpchar") text.erase(text.find_last_not_of(' ') + 1);
-    return text;
-  };
-  return shown(a) == shown(b);
-}
-
-Datum identical(PG_FUNCTION_ARGS) {
-  const Equality equality = *std::ranges::find(replaced_equalities, fcinfo->flinfo, &Equality::function);
-  const Datum a = PG_GETARG_DATUM(0);
-  const Datum b = PG_GETARG_DATUM(1);
-  PG_RETURN_BOOL(DatumGetBool(equality.original(fcinfo)) &&
-                 pg::entry([&] { return are_identical(a, b, equality.type); }));
-}
-
 void set_search_path(const std::string& path) {
   PG(SetConfigOption("search_path", path.c_str(), PGC_SUSET, PGC_S_SESSION));
 }
@@ -113,6 +81,16 @@ void set_search_path(const std::string& path) {
 bool is_rowversion(Oid type) {
   const engine::IsRowversion* hook = engine::is_rowversion_hook;
   return hook != nullptr && *hook != nullptr && PG((*hook)(type));
+}
+
+// Padding does not count, because earlier versions padded what arrived. A sql_variant's text does not tell its type.
+std::optional<std::string> identifying_text(Datum value, Oid type) {
+  const auto* base = pg::cached<Form_pg_type>(TYPEOID, PG(getBaseType(type)));
+  const std::string_view name = pg::schema_name(base->typnamespace) == "sys" ? NameStr(base->typname) : "";
+  if (name == "sql_variant") return std::nullopt;
+  std::string text = pg::text_of(value, type);
+  if (name == "bpchar") text.erase(text.find_last_not_of(' ') + 1);
+  return text;
 }
 
 std::shared_ptr<const TableTraits> traits_of(Oid table) {
@@ -212,21 +190,10 @@ void RowRules::begin_search() {
   if (tables_.empty()) return;
   searching_ = true;
   adapt_descriptors();
-  TupleDesc columns = RelationGetDescr(tables_.front().get());
-  for (int i = 0; i < columns->natts; i++) {
-    const auto* column = TupleDescAttr(columns, i);
-    if (column->attisdropped || column->attgenerated != 0) continue;
-    FmgrInfo* equals = &PG(lookup_type_cache(column->atttypid, TYPECACHE_EQ_OPR_FINFO))->eq_opr_finfo;
-    if (OidIsValid(equals->fn_oid) && equals->fn_addr != identical)
-      replaced_equalities.push_back({equals, std::exchange(equals->fn_addr, identical), column->atttypid});
-  }
 }
 
 void RowRules::end_search() {
   if (!std::exchange(searching_, false)) return;
-  for (const Equality& equality : replaced_equalities)
-    if (equality.function->fn_addr == identical) equality.function->fn_addr = equality.original;
-  replaced_equalities.clear();
   for (Adapted& adapted : adapted_)
     if (auto* column = std::exchange(adapted.hidden_rowversion, nullptr)) column->attgenerated = 0;
 }

@@ -27,6 +27,8 @@ bool is_rowversion(Oid type);
 
 std::shared_ptr<const TableTraits> traits_of(Oid table);
 
+std::optional<std::string> identifying_text(Datum value, Oid type);  // for the dialect
+
 // While this lives, the session stores rows in one table under that table's rules. It changes the table's entry in
 // this process's relation cache, and nothing in the catalogs.
 class RowRules {
@@ -35,7 +37,7 @@ class RowRules {
   ~RowRules();
   RowRules(const RowRules&) = delete;
 
-  // From now on, a search by the whole row ignores the ROWVERSION, and tells 'abc' from 'ABC'.
+  // From now on, a search by the whole row ignores the ROWVERSION.
   void begin_search();
   void end_search();
 

@@ -40,13 +40,13 @@ void initialize() {
   translate::initialize();
   translate::watch_senders();
   dialect::current() = {.has_computed_keys = [] { return loaded() || installed(); },
-                        .finds_identical_rows = installed,
                         .computes_columns_alike = loaded,
                         .grants_on_database = installed,
                         .has_no_replica_identity = speaks_tsql,
                         .survives_as_text = survives_as_text,
                         .is_made_by_each_node = is_rowversion,
                         .own_schema = [] { return installed() ? "sys" : ""; },
+                        .identifying_text = identifying_text,
                         .check_publisher = check_publisher,
                         .classify = classify,
                         .start_statement = start<dialect::Statement, TsqlStatement>,

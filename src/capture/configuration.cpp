@@ -21,12 +21,8 @@
 
 extern "C" {
 #include "access/xlog.h"
-#include "catalog/pg_publication.h"
-#include "commands/extension.h"
 #include "commands/trigger.h"
 #include "replication/logicalworker.h"
-#include "storage/lmgr.h"
-#include "utils/inval.h"
 }
 
 namespace ddlrepl::capture {
@@ -106,13 +102,13 @@ void take_over_tables(const std::string& name) {
   TableChanges tables(*publications);
   for (const core::Strings& row :
        pg::query("SELECT oid, NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary "
-                 "AND indimmediate) FROM pg_class c WHERE relkind IN ('r', 'p') "
+                 "AND indimmediate AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid "
+                 "AND attnum = ANY (indkey) AND attgenerated <> '')) FROM pg_class c WHERE relkind IN ('r', 'p') "
                  "AND relpersistence = 'p' AND oid >= 16384 "
                  "AND relnamespace <> 'ddlrepl'::regnamespace ORDER BY relispartition, oid")) {
     const Oid table = pg::to_oid(row[0]);
     publication.adopt(table);
-    if ((row[1] == "t" || dialect::current().has_computed_keys()) && publication.covers(table))
-      tables.reconcile_identity(table);
+    if (row[1] == "t" && publication.covers(table)) tables.reconcile_identity(table);
   }
   core::Event event = catalog::start_bookkeeping("replica identity of tables without a key",
                                                  core::TableUpdate{.tables = tables.take()});

@@ -1,6 +1,7 @@
 #include "capture/table_changes.hpp"
 
 #include "catalog/identity.hpp"
+#include "catalog/keys.hpp"
 #include "catalog/publications.hpp"
 #include "dialect/dialect.hpp"
 #include "pg/nodes.hpp"
@@ -147,7 +148,7 @@ void TableChanges::add_affected(Node* tree, const std::vector<catalog::Subject>&
     changed.insert(subject.place.table);
     const auto* constraint = pg::cached<Form_pg_constraint>(CONSTROID, subject.address.objectId);
     if (constraint->contype == CONSTRAINT_PRIMARY && !constraint->condeferrable &&
-        !dialect::current().has_computed_keys())
+        !catalog::has_generated_column(*pg::cached<Form_pg_index>(INDEXRELID, constraint->conindid)))
       keyed.insert(subject.place.table);
   }
   for (const catalog::Subject& subject : created) {

@@ -78,23 +78,28 @@ void set_identity(Oid table, const Choice& choice, LOCKMODE lock = AccessExclusi
   });
 }
 
-bool has_key(Oid table) {
+const FormData_pg_index* primary_key_of(Oid table) {
   const pg::OpenRelation open(table, pg::lock_to_look_at(table));
   PG(list_free(RelationGetIndexList(open.get())));
-  if (!OidIsValid(open->rd_pkindex)) return false;
-  const auto* key = pg::cached<Form_pg_index>(INDEXRELID, open->rd_pkindex);
-  // A computed column of the key is not sent, so the whole row has to stand in.
-  for (int i = 0; i < key->indnkeyatts; i++)
-    if (TupleDescAttr(RelationGetDescr(open.get()), key->indkey.values[i] - 1)->attgenerated != '\0' &&
-        dialect::current().has_computed_keys())
-      return false;
-  return key->indimmediate;
+  return OidIsValid(open->rd_pkindex) ? pg::cached<Form_pg_index>(INDEXRELID, open->rd_pkindex) : nullptr;
+}
+
+bool has_key(Oid table) {
+  const auto* key = primary_key_of(table);
+  return key != nullptr && key->indimmediate && !has_generated_column(*key);
+}
+
+// A subscriber searches by its primary key even under FULL, unless the dialect hides that.
+bool has_key_that_is_not_sent(Oid table) {
+  const auto* key = primary_key_of(table);
+  return key != nullptr && key->indimmediate && has_generated_column(*key) && !dialect::current().has_computed_keys();
 }
 
 using Updating = std::vector<const Publication*>;  // those that carry a table's updates or deletes
 
 // Why FULL would not let the table be updated; empty if it would.
 std::string obstacle(Oid table, const Updating& updating) {
+  if (has_key_that_is_not_sent(table)) return "Its primary key has a generated column";
   if (const std::string column = column_without_equality(table); !column.empty())
     return "The type of column " + pg::quoted(column) + " has no equality operator";
   const pg::OpenRelation open(table, pg::lock_to_look_at(table));
@@ -140,17 +145,12 @@ void warn(Oid table, const std::string& consequence, const std::string& detail) 
 Choice choose(Oid table, const Updating& updating) {
   if (has_key(table)) return {};
   const std::string why_not_full = obstacle(table, updating);
-  if (why_not_full.empty()) {
-    const bool exact = dialect::current().finds_identical_rows();
-    const std::string loose = updating.empty() || exact ? "" : column_with_loose_equality(table);
-    if (!loose.empty() && unique_keys(table).empty())
-      warn(table, "a subscriber may update or delete another row than the publisher did",
-           "It finds a row by its values, and in column " + pg::quoted(loose) + " different values can be equal.");
-    return {REPLICA_IDENTITY_FULL};
-  }
+  if (why_not_full.empty()) return {REPLICA_IDENTITY_FULL};
   if (const Oid index = suitable_index(table, updating); OidIsValid(index)) return {REPLICA_IDENTITY_INDEX, index};
   if (!updating.empty())
-    warn(table, "it rejects UPDATE and DELETE",
+    warn(table,
+         has_key_that_is_not_sent(table) ? "UPDATE and DELETE fail, here or on subscribers"
+                                         : "it rejects UPDATE and DELETE",
          why_not_full +
              ", so REPLICA IDENTITY FULL cannot stand in for one.  An index can, if each column list has its "
              "columns and no row filter reads any others.");

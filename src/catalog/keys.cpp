@@ -31,7 +31,7 @@ std::optional<UniqueKey> as_key(const pg::OpenRelation& table, Oid oid) {
 }
 
 // The server asks the same of a B-tree operator class before it merges equal entries.
-bool has_loose_equality(const pg::TypeUse& use) {
+bool is_loose(const pg::TypeUse& use) {
   if (use.is_container || PG(type_is_enum(use.type))) return false;
   if (use.type == NUMERICOID || use.type == BPCHAROID) {
     if (use.modifier < 0) return true;
@@ -62,13 +62,14 @@ std::string column_without_equality(Oid table) {
   return "";
 }
 
-std::string column_with_loose_equality(Oid table) {
-  for (const auto& column : pg::columns_of(pg::OpenRelation(table, pg::lock_to_look_at(table))))
-    if (column.attgenerated == '\0' &&
-        std::ranges::any_of(pg::types_within({column.atttypid, column.atttypmod, column.attcollation}),
-                            has_loose_equality))
-      return NameStr(column.attname);
-  return "";
+bool has_loose_equality(const FormData_pg_attribute& column) {
+  return std::ranges::any_of(pg::types_within({column.atttypid, column.atttypmod, column.attcollation}), is_loose);
+}
+
+bool has_generated_column(const FormData_pg_index& index) {
+  const int16* columns = index.indkey.values;
+  return std::any_of(columns, columns + index.indnkeyatts,
+                     [&](int16 column) { return column > 0 && PG(get_attgenerated(index.indrelid, column)) != '\0'; });
 }
 
 }  // namespace ddlrepl::catalog

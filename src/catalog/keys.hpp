@@ -20,7 +20,10 @@ std::vector<UniqueKey> unique_keys(Oid table);
 // The name of a column whose type has no equality operator; empty if there is none.
 std::string column_without_equality(Oid table);
 
-// The name of a column in which two values can be equal without being identical, such as 1.0 and 1.00.
-std::string column_with_loose_equality(Oid table);
+// Whether two of its values can be equal without being identical, such as 1.0 and 1.00.
+bool has_loose_equality(const FormData_pg_attribute& column);
+
+// The values of such a column are not sent, so the index cannot identify a row.
+bool has_generated_column(const FormData_pg_index& index);
 
 }  // namespace ddlrepl::catalog

@@ -1,6 +1,7 @@
 #include "dialect/dialect.hpp"
 
 #include "pg/compat.hpp"
+#include "pg/sql.hpp"
 
 namespace ddlrepl::dialect {
 
@@ -20,6 +21,8 @@ void refuse_other_dialects(const core::Event& event, Oid) {
 bool has_batch_or_call(const core::Event& event) {
   return std::ranges::any_of(event.context.steps(), &core::Command::is_batch_or_call);
 }
+
+std::optional<std::string> plain_text(Datum value, Oid type) { return pg::text_of(value, type); }
 
 Dialect& current() {
   static Dialect chosen;

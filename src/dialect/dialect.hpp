@@ -48,18 +48,20 @@ class Session {
 
 void refuse_other_dialects(const core::Event& event, Oid subscription_owner);
 bool has_batch_or_call(const core::Event& event);
+std::optional<std::string> plain_text(Datum value, Oid type);
 inline bool never() { return false; }
 
 struct Dialect {
   // Tables and types.
   bool (*has_computed_keys)() = never;        // A primary key may have a generated column, which is not sent.
-  bool (*finds_identical_rows)() = never;     // A subscriber tells apart values that are equal but not identical.
   bool (*computes_columns_alike)() = never;   // Its generated columns need no checksum.
   bool (*grants_on_database)() = never;       // Each node makes its own grants on the database.
   bool (*has_no_replica_identity)() = never;  // The session's user does not know that term.
   bool (*survives_as_text)(Oid type) = [](Oid) { return true; };  // Its text reads back as the same value everywhere.
   bool (*is_made_by_each_node)(Oid type) = [](Oid) { return false; };  // An arriving row gets another value.
   const char* (*own_schema)() = [] { return ""; };                     // Its sequences are each node's own.
+  // Of values that are equal, those with the same text are identical. There is none if the text does not tell.
+  std::optional<std::string> (*identifying_text)(Datum, Oid type) = plain_text;
 
   // Capture. `nested` says that the statement runs inside another DDL statement.
   void (*check_publisher)() = [] {};

@@ -6,6 +6,7 @@
 extern "C" {
 #include "replication/logical.h"
 #include "replication/output_plugin.h"
+#include "replication/snapbuild.h"
 }
 
 namespace ddlrepl::pg::compat {
@@ -25,5 +26,14 @@ inline void report_progress(LogicalDecodingContext* context, bool skipped) {
 inline TimestampTz commit_time(const ReorderBufferTXN* transaction) { return transaction->commit_time; }
 inline void report_progress(LogicalDecodingContext* context, bool) { OutputPluginUpdateProgress(context); }
 #endif
+
+// A plain server call: guard it. The snapshot sees all DDL that has been decoded, and belongs to its builder.
+inline Snapshot current_snapshot(const LogicalDecodingContext& context, [[maybe_unused]] TransactionId transaction) {
+#if PG_VERSION_NUM >= 160000
+  return SnapBuildGetOrBuildSnapshot(context.snapshot_builder);
+#else
+  return SnapBuildGetOrBuildSnapshot(context.snapshot_builder, transaction);
+#endif
+}
 
 }  // namespace ddlrepl::pg::compat

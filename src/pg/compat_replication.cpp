@@ -11,15 +11,23 @@ namespace ddlrepl::pg::compat {
 #if PG_VERSION_NUM >= 160000
 bool is_parallel_apply_worker() { return am_parallel_apply_worker(); }
 bool applies_in_parallel() { return MySubscription->stream == LOGICALREP_STREAM_PARALLEL; }
+bool applies_streams() { return MySubscription->stream != LOGICALREP_STREAM_OFF; }
+bool stores_rows_as_owner(const Subscription& subscription) { return subscription.runasowner; }
 #else
 bool is_parallel_apply_worker() { return false; }
 bool applies_in_parallel() { return false; }
+bool applies_streams() { return MySubscription->stream; }
+bool stores_rows_as_owner(const Subscription&) { return true; }
 #endif
 
 #if PG_VERSION_NUM >= 150000
 bool applies_two_phase() { return MySubscription->twophasestate == LOGICALREP_TWOPHASE_STATE_ENABLED; }
+bool has_two_phase(Oid subscription) {
+  return GetSubscription(subscription, false)->twophasestate == LOGICALREP_TWOPHASE_STATE_ENABLED;
+}
 #else
 bool applies_two_phase() { return false; }
+bool has_two_phase(Oid) { return false; }
 #endif
 
 bool is_being_copied(Oid subscription, Oid table) {

@@ -4,6 +4,8 @@
 
 #include "pg/server.hpp"
 
+struct Subscription;
+
 namespace ddlrepl::pg::compat {
 
 bool is_parallel_apply_worker();
@@ -11,6 +13,12 @@ bool is_parallel_apply_worker();
 // In an apply worker: whether its subscription prepares transactions, and whether it may apply them in parallel.
 bool applies_two_phase();
 bool applies_in_parallel();
+
+bool applies_streams();  // of open transactions, in either way
+bool has_two_phase(Oid subscription);
+
+// Whether the server stores the subscription's rows as its owner, and not as each table's. It cannot fail.
+bool stores_rows_as_owner(const Subscription& subscription);
 
 bool is_being_copied(Oid subscription, Oid table);  // A worker has been started for it.
 

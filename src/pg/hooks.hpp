@@ -17,12 +17,15 @@ enum class Phase {
   fence_signal,     // makes a fenced session say that it is read-only
   tds_replay,       // runs a TDS session's statement as the event that was announced to it
   name_mapping,     // edits the names in the statements of a restore
+  applied_rows,     // learns when a worker begins a row or a copy
+  owners_code,      // runs the code of a table's owner as that owner
   window,           // switches on again what was off while rows arrived, before anything looks at those rows
   early_commit,     // sends the event of a statement that commits by itself
   deadlock_watch,   // makes ddlrepl the victim of a deadlock that its own locks cause
   giving_way,       // rests after a commit, if a statement is waiting for the tables that it has written to
   function_locks,   // locks the functions that a statement evaluates
-  exact_matching,   // makes a translated subscriber tell equal strings apart
+  stored_values,    // looks at the generated columns whose functions replay has changed
+  stream_repair,    // renews the snapshot of a streamed transaction
   sent_values,      // prints values for a translated subscriber
   translation,      // notes the objects that have to be translated
   key_sequences,    // advances sequences to the keys that have arrived
@@ -31,6 +34,7 @@ enum class Phase {
   index_queue,      // starts the builder of queued indexes
   failures,         // records the error that ends a worker
   capture,          // follows statements, and writes their events
+  loaders,          // gives tables the triggers that load the library into a worker
   watchers,         // tells the newest Watcher
   other_libraries,  // Here run the utility hooks that become_outermost_hook has passed.
   tsql_session,     // follows a T-SQL session, and sends the changes that no statement has shown

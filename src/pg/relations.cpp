@@ -121,9 +121,12 @@ void on_catalog_change(void (*forget)(Oid), std::initializer_list<int> caches) {
   using Forget = decltype(forget);
   static auto* registered = new std::set<Forget>;  // never destroyed: this is called until the process ends
   if (!registered->insert(forget).second) return;
-  const auto on_relation = [](Datum listener, Oid relation) { reinterpret_cast<Forget>(listener)(relation); };
+  // A process has room for only ten of these callbacks, and the server needs five.
+  const auto on_relation = [](Datum, Oid relation) {
+    for (Forget listener : *registered) listener(relation);
+  };
   const auto on_row = [](Datum listener, int, uint32) { reinterpret_cast<Forget>(listener)(InvalidOid); };
-  PG(CacheRegisterRelcacheCallback(on_relation, reinterpret_cast<Datum>(forget)));
+  if (registered->size() == 1) PG(CacheRegisterRelcacheCallback(on_relation, 0));
   for (int cache : caches) PG(CacheRegisterSyscacheCallback(cache, on_row, reinterpret_cast<Datum>(forget)));
 }
 

@@ -1,8 +1,28 @@
+#include <array>
+
 #include "pg/triggers.hpp"
 
 #include "pg/catalog_rows.hpp"
 
+extern "C" {
+#include "catalog/catalog.h"
+#include "commands/trigger.h"
+}
+
 namespace ddlrepl::pg {
+namespace {
+
+void note_that_table_has_triggers(Oid table) {
+  const OpenRelation classes(RelationRelationId, RowExclusiveLock);
+  guarded([&] {
+    HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(table));
+    if (!std::exchange(form<Form_pg_class>(row)->relhastriggers, true))
+      CatalogTupleUpdate(classes.get(), &row->t_self, row);
+    CacheInvalidateRelcacheByRelid(table);
+  });
+}
+
+}  // namespace
 
 FormData_pg_trigger* trigger_row(Oid trigger) {
   const std::optional<CatalogRow> row = row_of({TriggerRelationId, trigger, 0});
@@ -16,6 +36,47 @@ void set_trigger_enabled(Oid trigger, char enabled) {
   guarded([&] {
     form<Form_pg_trigger>(row)->tgenabled = enabled;
     CatalogTupleUpdate(catalog.get(), &row->t_self, row);
+    CacheInvalidateRelcacheByRelid(form<Form_pg_trigger>(row)->tgrelid);
+    CommandCounterIncrement();
+  });
+}
+
+void add_replica_trigger(Oid table, const char* name, int16 type, Oid function) {
+  PG(LockRelationOid(table, ShareUpdateExclusiveLock));
+  if (!is_table(table)) return;
+  const OpenRelation catalog(TriggerRelationId, RowExclusiveLock);
+  const Oid trigger = PG(GetNewOidWithIndex(catalog.get(), TriggerOidIndexId, Anum_pg_trigger_oid));
+  NameData full_name;
+  namestrcpy(&full_name, name);
+  std::array<Datum, Natts_pg_trigger> values{};
+  std::array<bool, Natts_pg_trigger> nulls{};
+  values[Anum_pg_trigger_oid - 1] = ObjectIdGetDatum(trigger);
+  values[Anum_pg_trigger_tgrelid - 1] = ObjectIdGetDatum(table);
+  values[Anum_pg_trigger_tgname - 1] = NameGetDatum(&full_name);
+  values[Anum_pg_trigger_tgfoid - 1] = ObjectIdGetDatum(function);
+  values[Anum_pg_trigger_tgtype - 1] = Int16GetDatum(type);
+  values[Anum_pg_trigger_tgenabled - 1] = CharGetDatum(TRIGGER_FIRES_ON_REPLICA);
+  values[Anum_pg_trigger_tgisinternal - 1] = BoolGetDatum(true);
+  values[Anum_pg_trigger_tgattr - 1] = PointerGetDatum(PG(buildint2vector(nullptr, 0)));
+  values[Anum_pg_trigger_tgargs - 1] = PointerGetDatum(PG(cstring_to_text("")));
+  for (int column : {Anum_pg_trigger_tgqual, Anum_pg_trigger_tgoldtable, Anum_pg_trigger_tgnewtable})
+    nulls.at(column - 1) = true;
+  PG(CatalogTupleInsert(catalog.get(), heap_form_tuple(RelationGetDescr(catalog.get()), values.data(), nulls.data())));
+  const ObjectAddress address{TriggerRelationId, trigger, 0};
+  for (const ObjectAddress& owner : {relation_address(table), ObjectAddress{ProcedureRelationId, function, 0}})
+    PG(recordDependencyOn(&address, &owner, DEPENDENCY_AUTO));
+  note_that_table_has_triggers(table);
+  PG(CommandCounterIncrement());
+}
+
+void remove_trigger(Oid trigger) {
+  const OpenRelation catalog(TriggerRelationId, RowExclusiveLock);
+  Scan scan(catalog, TriggerOidIndexId, {{Anum_pg_trigger_oid, F_OIDEQ, ObjectIdGetDatum(trigger)}}, nullptr);
+  HeapTuple row = scan.next();
+  if (row == nullptr) return;
+  guarded([&] {
+    CatalogTupleDelete(catalog.get(), &row->t_self);
+    deleteDependencyRecordsFor(TriggerRelationId, trigger, false);
     CacheInvalidateRelcacheByRelid(form<Form_pg_trigger>(row)->tgrelid);
     CommandCounterIncrement();
   });

@@ -10,4 +10,11 @@ FormData_pg_trigger* trigger_row(Oid trigger);  // a copy, or null
 // Changes this one trigger, if it exists, and not those of partitions. It takes no lock and calls no hook.
 void set_trigger_enabled(Oid trigger, char enabled);
 
+// Adds an internal trigger to this one table, which goes with the table and with the function. Unlike CREATE TRIGGER,
+// it does not wait for the table's writers, and calls no hook.
+void add_replica_trigger(Oid table, const char* name, int16 type, Oid function);
+
+// For such a trigger. It takes no lock.
+void remove_trigger(Oid trigger);
+
 }  // namespace ddlrepl::pg

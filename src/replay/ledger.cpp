@@ -2,6 +2,7 @@
 
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
+#include "store/bridge.hpp"
 #include "store/extension.hpp"
 #include "subscription/following.hpp"
 #include "subscription/peers.hpp"
@@ -26,8 +27,6 @@ core::Decision::Kind kind_of(const pg::OpenRelation& decisions, HeapTuple row) {
   return decisions.field(row, kSql) ? core::Decision::Kind::override : core::Decision::Kind::skip;
 }
 
-}  // namespace
-
 core::History history_of(const core::Event& event) {
   const pg::OpenRelation log(store::own_relation("replay_log"), AccessShareLock);
   for (;;) {
@@ -47,6 +46,19 @@ core::History history_of(const core::Event& event) {
     if (!TransactionIdIsValid(writer)) return history;
     PG(XactLockTableWait(writer, nullptr, nullptr, XLTW_None));
   }
+}
+
+}  // namespace
+
+core::History identify(core::Event& event) {
+  const std::string mark = '@' + std::to_string(event.happened_at);
+  // A node on the way may have had to tell it from another event.
+  if (event.origin.ends_with(mark)) event.origin.resize(event.origin.size() - mark.size());
+  core::History history = history_of(event);
+  if (!history.other_time && store::stored_time_of(event).value_or(event.happened_at) == event.happened_at)
+    return history;
+  event.origin += mark;
+  return history_of(event);
 }
 
 std::optional<core::Decision> decision_for(const core::Event& event) {

@@ -7,7 +7,9 @@
 namespace ddlrepl::replay {
 
 // Waits for any other subscription that has replayed the event and not committed yet.
-core::History history_of(const core::Event& event);
+// A file-level copy of a node has its origin, and hands out the same IDs. So if the ID and the origin belong to an
+// event of another time here, the time is added to this event's origin first.
+core::History identify(core::Event& event);
 
 std::optional<core::Decision> decision_for(const core::Event& event);
 

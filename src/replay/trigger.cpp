@@ -1,6 +1,8 @@
 #include "replay/trigger.hpp"
 
+#include "pg/applied_rows.hpp"
 #include "pg/background.hpp"
+#include "replay/generated_values.hpp"
 #include "replay/index_queue.hpp"
 #include "replay/ledger.hpp"
 #include "replay/restoring.hpp"
@@ -9,10 +11,13 @@
 #include "replay/translated.hpp"
 #include "store/bridge.hpp"
 #include "store/extension.hpp"
+#include "store/untranslated.hpp"
 #include "subscription/addressing.hpp"
 #include "subscription/cures.hpp"
 #include "subscription/failures.hpp"
 #include "subscription/heartbeat.hpp"
+#include "subscription/loaders.hpp"
+#include "subscription/streaming.hpp"
 
 extern "C" {
 #include "commands/trigger.h"
@@ -60,9 +65,10 @@ class ApplyWorker : public core::Target {
 
   core::Arrival receive(core::Event& event) override {
     const Subscription& mine = subscription::my_subscription();
+    const core::History history = identify(event);
     core::Arrival arrival{.subscription = mine.name,
                           .publications = subscription::publications_of(mine),
-                          .history = history_of(event),
+                          .history = history,
                           .decision = decision_for(event)};
     arrival.readable = read_context(event, trigger_, arrival.decision && arrival.decision->replaces_event());
     if (event.context.translation) arrival.owner = pg::role_name(mine.owner);
@@ -83,17 +89,20 @@ class ApplyWorker : public core::Target {
         std::ranges::any_of(arrival.rules, &core::Rule::skips) && reshapes_followed_table(event);
     arrival.may_queue_index = may_queue_index(event);
     arrival.has_queued_indexes = has_queued_indexes();
+    if (!arrival.decision || arrival.decision->rule != 0) checked_event_ = &event;
   }
 
   void run(const core::ReplayPlan& plan) override {
     if (!plan.steps.empty() && std::holds_alternative<core::step::StopForRule>(plan.steps.front()))
       stopping_rule_ = plan.rule;
     settings_.emplace().force("lock_timeout", std::to_string(lock_timeout));
+    const GeneratedValues generated;
     runner_->run(plan);
+    if (checked_event_ != nullptr) generated.check(*checked_event_);
   }
 
   void record(const core::Event& event, const core::Arrival& arrival, const core::ReplayPlan& plan) override {
-    if (event.context.translation && !plan.parts.empty()) after_translation(*event.context.translation);
+    if (event.context.translation && !plan.parts.empty()) store::record_untranslated(*event.context.translation);
     subscription::note_event(plan.outcome != "ignored");
     log_event(event, plan, began_, arrival.decision, runner_->route());
   }
@@ -103,6 +112,7 @@ class ApplyWorker : public core::Target {
   int64& stopping_rule_;
   TimestampTz began_ = GetCurrentTimestamp();
   store::BriefLock claim_;  // It lasts until the event is in the log, so that two subscriptions cannot both miss it.
+  const core::Event* checked_event_ = nullptr;  // null if the DBA has accepted whatever comes of it
   std::optional<Runner> runner_;
   std::optional<pg::Settings> settings_;
 };
@@ -163,7 +173,6 @@ void initialize() {
                           nullptr, nullptr, nullptr);
   subscription::record_worker_failures();
   initialize_index_queue();
-  watch_translated_workers();
   initialize_restoring();
 }
 
@@ -183,12 +192,15 @@ SQL_FUNCTION(ddlrepl_replay) {
   if (OidIsValid(MyLogicalRepWorker->relid)) return PointerGetDatum(nullptr);  // an initial copy: history again
 
   wait_for_update(event);
+  subscription::restart_if_streaming_is_unsafe();
   int64 stopping_rule = 0;
   try {
     const subscription::Heartbeat heartbeat;
     const Activity activity(event);
     XactReadOnly = false;  // The server applies rows whatever default_transaction_read_only says.
     pg::lift_transaction_timeout();
+    pg::notice_row(store::bridge_table());
+    subscription::add_loaders_at_commit();
     trim_caches();
     {
       ApplyWorker worker(*trigger, event.id, stopping_rule);

@@ -124,14 +124,15 @@ void write_event(core::Event& event) {
                  optional_text(event.physical_schema), context});
 }
 
-bool has_event(const core::Event& event) {
+std::optional<TimestampTz> stored_time_of(const core::Event& event) {
   const pg::OpenRelation bridge(bridge_table(), AccessShareLock);
   SnapshotData uncommitted_too;
   InitDirtySnapshot(uncommitted_too);
-  return pg::Scan(bridge, pg::replica_identity_index(bridge),
-                  {{kId, F_INT8EQ, Int64GetDatum(event.id)}, {kOrigin, F_TEXTEQ, pg::to_text(event.origin)}},
-                  &uncommitted_too)
-             .next() != nullptr;
+  pg::Scan scan(bridge, pg::replica_identity_index(bridge),
+                {{kId, F_INT8EQ, Int64GetDatum(event.id)}, {kOrigin, F_TEXTEQ, pg::to_text(event.origin)}},
+                &uncommitted_too);
+  HeapTuple row = scan.next();
+  return row == nullptr ? std::nullopt : std::optional(DatumGetTimestampTz(bridge.field(row, kTime).value_or(0)));
 }
 
 void keep_event(const core::Event& event, HeapTuple row, const core::Context* context) {
@@ -139,6 +140,7 @@ void keep_event(const core::Event& event, HeapTuple row, const core::Context* co
   const pg::OpenRelation bridge(bridge_table(), RowExclusiveLock);
   std::vector<pg::Field> fields;
   for (int column = kId; column <= kContext; column++) fields.push_back(bridge.field(row, column));
+  fields.at(kOrigin - 1) = pg::to_text(event.origin);
   if (context != nullptr) fields.back() = pg::to_jsonb(core::encode(*context));
   bridge.insert(fields);
 }

@@ -18,6 +18,8 @@ void write_event(core::Event& event);
 // Stores a row that arrived, unless it is there already; with another context if one is given.
 void keep_event(const core::Event& event, HeapTuple row, const core::Context* context);
 
-bool has_event(const core::Event& event);
+// When the stored event with this ID and origin happened, if there is one.
+std::optional<TimestampTz> stored_time_of(const core::Event& event);
+inline bool has_event(const core::Event& event) { return stored_time_of(event).has_value(); }
 
 }  // namespace ddlrepl::store

@@ -9,11 +9,14 @@
 #include "subscription/addressing.hpp"
 #include "subscription/copies.hpp"
 #include "subscription/gaps.hpp"
+#include "subscription/loaders.hpp"
+#include "subscription/locales.hpp"
 #include "subscription/peers.hpp"
 #include "subscription/publisher.hpp"
 #include "subscription/records.hpp"
 #include "subscription/streaming.hpp"
 #include "subscription/suspension.hpp"
+#include "subscription/value_styles.hpp"
 
 extern "C" {
 #include "commands/event_trigger.h"
@@ -151,11 +154,19 @@ void after_refresh(const char* name, bool made_slot) {
   std::vector<Oid> added;
   for (const auto& [table, state] : now)
     if (before_refresh.count(table) == 0 && !is_own(table)) added.push_back(table);
-  if (const auto overlap = find_overlap(subscription.oid, added, publisher)) {
+  auto fault = find_overlap(subscription.oid, added, publisher);
+  if (!fault) fault = find_other_locale(added, [&]() -> const Publisher& { return publisher; });
+  if (fault) {
     if (made_slot) publisher.drop_slot(subscription.slotname);  // the rollback would not
-    pg::fail(*overlap);
+    pg::fail(*fault);
   }
   for (Oid table : added) take_over(subscription.oid, table, remote);
+}
+
+// Gives a subscription what its workers need in order to store rows faithfully.
+void equip(Oid subscription) {
+  ask_for_exact_values(subscription);
+  add_loaders(subscription);
 }
 
 // Takes the statement's own lock early, so that no event is replayed between this look and the statement.
@@ -180,14 +191,18 @@ SQL_FUNCTION(ddlrepl_on_subscription) {
   const bool start = strcmp(trigger->event, "ddl_command_start") == 0;
   if (const auto* alter = AS(AlterSubscriptionStmt, trigger->parsetree)) {
     if (PG(pg::compat::refreshes(alter))) start ? before_alter(alter) : after_refresh(alter->subname, false);
-    if (!start) settle_streaming(alter);
+    if (!start) end_unsafe_streaming(alter);
+    if (!start && alter->kind != ALTER_SUBSCRIPTION_ENABLED) equip(PG(get_subscription_oid(alter->subname, false)));
   }
   if (const auto* create = AS(CreateSubscriptionStmt, trigger->parsetree)) {
     before_refresh.clear();
     forget_slot(create->subname);
     after_refresh(create->subname, option(create->options, "connect") && option(create->options, "create_slot"));
-    settle_streaming(create);
+    stream_only_on_request(create);
+    equip(PG(get_subscription_oid(create->subname, false)));
   }
+  if (const auto* alter = AS(AlterOwnerStmt, trigger->parsetree); alter != nullptr && !start)
+    equip(PG(get_subscription_oid(strVal(alter->object), false)));
   if (const auto* rename = AS(RenameStmt, trigger->parsetree); rename != nullptr && !start) {
     store::require_current();
     const store::OwnTablesAccess access;
@@ -195,6 +210,8 @@ SQL_FUNCTION(ddlrepl_on_subscription) {
               {strVal(rename->object), rename->newname});
     follow_rename_with_slot(strVal(rename->object), rename->newname);
   }
+  if (const auto* drop = AS(DropSubscriptionStmt, trigger->parsetree))
+    remove_loaders(PG(get_subscription_oid(drop->subname, true)));
   if (const auto* drop = AS(DropSubscriptionStmt, trigger->parsetree); drop != nullptr && PG(superuser())) {
     const Oid subscription = PG(get_subscription_oid(drop->subname, true));
     remove_records(subscription);
@@ -209,6 +226,12 @@ SQL_FUNCTION(ddlrepl_await_events) {
   PG_RETURN_VOID();
 }
 
+SQL_FUNCTION(ddlrepl_equip_subscriptions) {
+  if (!IsBinaryUpgrade)
+    for (Oid subscription : subscriptions_here()) equip(subscription);
+  PG_RETURN_VOID();
+}
+
 SQL_FUNCTION(ddlrepl_follow_tables) {
   store::require_superuser("follow_tables");
   if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
@@ -217,6 +240,7 @@ SQL_FUNCTION(ddlrepl_follow_tables) {
               .hint = "Name a subscription and its tables."});
   const Oid subscription = PG(get_subscription_oid(NameStr(*PG_GETARG_NAME(0)), false));
   set_following(subscription, store::bridge_table(), kReady);
+  std::vector<Oid> tables;
   for (const pg::Field& item : pg::read_array(PG_GETARG_DATUM(1)).elements) {
     const Oid table = DatumGetObjectId(item.value_or(InvalidOid));
     if (!pg::is_table(table))
@@ -230,7 +254,14 @@ SQL_FUNCTION(ddlrepl_follow_tables) {
     }
     set_following(subscription, table, kReady);
     for (Oid member : pg::with_descendants(table)) catalog::assume_identity_managed(member);
+    tables.push_back(table);
   }
+  std::optional<Publisher> publisher;
+  if (const auto fault = find_other_locale(tables, [&]() -> const Publisher& {
+        return publisher ? *publisher : publisher.emplace(*PG(GetSubscription(subscription, false)));
+      }))
+    pg::fail(*fault);
+  add_loaders(subscription);
   PG_RETURN_VOID();
 }
 

@@ -11,6 +11,7 @@
 #include "store/extension.hpp"
 #include "subscription/following.hpp"
 #include "subscription/heartbeat.hpp"
+#include "subscription/loaders.hpp"
 #include "subscription/publisher.hpp"
 
 extern "C" {
@@ -66,10 +67,11 @@ bool has_not_written(Publisher& publisher, const std::string& transaction, Oid t
 // they commit after it has ended.
 void check_finished_copy(Oid table) {
   core::Strings missed = prepared_here();
-  if (missed.empty()) return;
-  Publisher publisher(my_subscription());
-  std::erase_if(missed, [&](const std::string& transaction) { return has_not_written(publisher, transaction, table); });
-  if (missed.empty()) return;
+  if (!missed.empty()) {
+    Publisher publisher(my_subscription());
+    std::erase_if(missed, [&](const std::string& id) { return has_not_written(publisher, id, table); });
+  }
+  if (missed.empty()) return note_copy_checked(table);
   pg::report(WARNING, {.sqlstate = ERRCODE_WARNING,
                        .text = "table " + pg::quoted(pg::name_of(table).text()) +
                                " will be copied again, because a transaction was prepared during its copy",
@@ -108,9 +110,20 @@ bool start_copy(Oid table) {
   return true;
 }
 
+// Such a copy has ended under a worker that had not loaded the library, and so may have missed anything.
+void repeat_unchecked_copies() {
+  static bool has_looked = false;
+  if (std::exchange(has_looked, true)) return;
+  for (Oid table : tables_with_unchecked_copies())
+    if (const Following state = following(my_subscription().oid, table);
+        state.state == SUBREL_STATE_READY && state.position > kCopyWanted)
+      set_following(my_subscription().oid, table, {SUBREL_STATE_READY, kCopyWanted});
+}
+
 void settle_copies() {
   std::vector<Oid> finished;
   std::vector<Oid> wanted;
+  if (pg::compat::applies_two_phase()) repeat_unchecked_copies();
   {
     const pg::OpenRelation catalog(SubscriptionRelRelationId, AccessShareLock);
     pg::Scan scan(catalog, InvalidOid,

@@ -1,11 +1,13 @@
 #include "subscription/health.hpp"
 
+#include "pg/compat_replication.hpp"
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
 #include "store/extension.hpp"
 #include "subscription/failures.hpp"
 #include "subscription/following.hpp"
 #include "subscription/gaps.hpp"
+#include "subscription/loaders.hpp"
 #include "subscription/records.hpp"
 #include "subscription/slot_watch.hpp"
 
@@ -143,6 +145,18 @@ std::optional<Trouble> trouble_of_workers(Oid subscription, bool enabled) {
        .hint = all_failures_are_recorded() ? "If this lasts, the server's log has the reason." : kSeeTheLog}};
 }
 
+std::optional<Failure> unchecked_copy(Oid subscription) {
+  if (!PG(pg::compat::has_two_phase(subscription))) return std::nullopt;
+  for (Oid table : tables_with_unchecked_copies())
+    if (const Following state = following(subscription, table); state.state == SUBREL_STATE_READY && state.active())
+      return Failure{.error = "table " + pg::quoted(pg::name_of(table).text()) +
+                              " may lack the rows of a transaction that was prepared during its copy",
+                     .hint =
+                         "The worker copies it again once it has loaded ddlrepl, which the next event makes it "
+                         "do.  To send one, run SELECT ddlrepl.send_probe() on the publisher."};
+  return std::nullopt;
+}
+
 // A lost slot explains whatever else is wrong, and a gap may. The slot is looked at after the workers, so that no
 // worker counts as receiving whose slot has not been seen.
 std::optional<Trouble> trouble_of(Oid subscription) {
@@ -162,6 +176,7 @@ std::optional<Trouble> trouble_of(Oid subscription) {
   if (trouble && gap) trouble->failure.hint += "  Besides, " + gap->error + ".  " + gap->hint;
   if (trouble) return trouble;
   if (gap) return Trouble{"gap", *gap};
+  if (const auto copy = unchecked_copy(subscription)) return Trouble{"gap", *copy};
   if (look.answered) return std::nullopt;
   return Trouble{"",
                  {.error = "the publisher could not be asked whether the slot is still the same",

@@ -26,6 +26,18 @@ std::vector<Oid> subscriptions_here() {
   return result;
 }
 
+void set_subscription_column(Oid subscription, int column, Datum value) {
+  const pg::OpenRelation catalog(SubscriptionRelationId, RowExclusiveLock);
+  pg::guarded([&] {
+    HeapTuple row = SearchSysCacheCopy1(SUBSCRIPTIONOID, ObjectIdGetDatum(subscription));
+    if (row == nullptr) return;
+    bool null = false;
+    row = heap_modify_tuple_by_cols(row, RelationGetDescr(catalog.get()), 1, &column, &value, &null);
+    CatalogTupleUpdate(catalog.get(), &row->t_self, row);
+    CommandCounterIncrement();
+  });
+}
+
 void follow_from_peers(Oid table) {
   if (pg::compat::kMajor < 16) return;
   for (Oid subscription : subscriptions_here()) {

@@ -1,16 +1,17 @@
-// A fault of the server makes streaming unsafe beside DDL. When the walsender streams a transaction and meets a
-// savepoint that has been rolled back, it throws away what it had queued, and with that the news of any DDL that other
-// sessions have committed meanwhile. It then decodes the transaction's later rows by the old definitions of their
-// tables. A subscriber cannot tell such rows from right ones.
+// What a subscription with the option `streaming` needs.
 #pragma once
 
 #include "pg/error.hpp"
 
 namespace ddlrepl::subscription {
 
-// Call these after CREATE SUBSCRIPTION and ALTER SUBSCRIPTION have run. Streaming stays off unless the user asks for
-// it, and a user who asks gets a warning.
-void settle_streaming(const CreateSubscriptionStmt* statement);
-void settle_streaming(const AlterSubscriptionStmt* statement);
+// Call this after the statement has run. From 18 on the server's default is to stream, which can crash a subscriber.
+void stream_only_on_request(const CreateSubscriptionStmt* statement);
+
+// Streaming is safe beside DDL only if the publisher preloads ddlrepl, whose WAL senders then repair their streams. A
+// transaction that would be damaged ends after the DDL, and so arrives after its event. So these turn streaming off
+// in time: the first when the statement has turned it on again after an event, and the second when an event arrives.
+void end_unsafe_streaming(const AlterSubscriptionStmt* statement);
+void restart_if_streaming_is_unsafe();  // It then rolls back and ends the worker, and the transaction comes again.
 
 }  // namespace ddlrepl::subscription

@@ -20,8 +20,7 @@ def two_phase_pair(lab, **arguments):
 
 
 def parallel_pair(lab, **arguments):
-    pub = lab.database()
-    pub.sql(f"ALTER DATABASE {pub.name} SET logical_decoding_work_mem = '64kB'")
+    pub = lab.database(lab.node(logical_decoding_work_mem="64kB", shared_preload_libraries="ddlrepl"))
     return lab.pair(options="streaming = parallel", pub=pub, **arguments)
 
 
@@ -187,7 +186,8 @@ def test_first_commit_passes_an_early_transaction(lab, early, statement):
 
 
 @pytest.mark.since(15)
-def test_transaction_is_prepared_while_a_table_is_copied(lab):
+@pytest.mark.parametrize("restarts", [False, True])
+def test_transaction_is_prepared_while_a_table_is_copied(lab, restarts):
     pair = two_phase_pair(lab, scope="")
     # The index makes the subscriber's copy wait, after it has taken its snapshot.
     pair.both(
@@ -198,12 +198,19 @@ def test_transaction_is_prepared_while_a_table_is_copied(lab):
     gate = begin(pair.sub, "SELECT pg_advisory_xact_lock(1)")
     pair.pub.sql("INSERT INTO t VALUES (1, 1); ALTER PUBLICATION app ADD TABLE t")
     pair.sub.wait_for("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted")
+    if restarts:
+        pair.sub.query("SELECT pg_terminate_backend(%s)", pair.worker_pid())
     transaction = Prepared(pair, "t")
     pair.sub.wait_for("SELECT count(*) FROM pg_prepared_xacts")
     gate.execute("COMMIT")
     pair.catch_up()
     transaction.commit()
+    if restarts and not lab.preload:
+        pair.in_state("gap", 'table "public.t" may lack the rows')
+        pair.pub.sql("SELECT ddlrepl.send_probe()")
+        pair.catch_up()
     pair.converge("t")
+    pair.in_state("streaming")
 
 
 @pytest.mark.since(16)

@@ -93,14 +93,16 @@ def test_generated_values_from_a_replaced_function(pair, resend):
     pair.pub.sql(f"INSERT INTO t VALUES (1); {resend}")
     pair.converge()
     assert 'table "public.t" may hold generated values' in pair.pub.notices(function.format(3))
+    pair.sub.sql(f"SELECT ddlrepl.approve({pair.blocked('no longer gives').event_id})")
     pair.pub.sql(resend.replace("luck", "more"))
-    pair.blocked('"g"')
+    pair.blocked('has computed other values than the publisher for column "g"')
 
 
-def test_generated_column_that_agrees_passes_in_another_encoding(lab):
+def test_generated_column_that_agrees_passes_once_approved_in_another_encoding(lab):
     pair = unlike_pair(lab, "ENCODING 'LATIN1' LOCALE 'C'")
     pair.pub.connect().execute(f"{FILLED} {HONEST} ALTER TABLE t ADD g text GENERATED ALWAYS AS (here(v)) STORED")
-    pair.catch_up()
+    pair.sub.sql(f"SELECT ddlrepl.approve({pair.blocked('would compute other values').event_id})")
+    pair.catch_up(patient=True)
     assert rows(pair.sub) == rows(pair.pub)
     assert "could be compared" not in lab.logs()["subscriber"]
 

@@ -95,22 +95,3 @@ def test_new_column_list_replaces_full_by_an_index(lab):
     pair = lab.pair("CREATE TABLE t (a int NOT NULL UNIQUE, b int, j text)", "FOR TABLE t")
     pair.pub.sql("INSERT INTO t VALUES (1), (2); ALTER PUBLICATION app SET TABLE t (a, j);" + CHANGE)
     assert identity(pair) == "i t_a_key"
-
-
-@pytest.mark.once
-def test_warns_where_equal_values_may_not_be_identical(pair):
-    def warns(columns):
-        return "another row" in pair.pub.notices(f"CREATE TABLE t ({columns}); DROP TABLE t")
-
-    pair.pub.sql("CREATE DOMAIN amount AS numeric; CREATE TYPE mood AS ENUM ()")
-    assert all(map(warns, ["c numeric", "c amount[]", "c interval", "c jsonb", "c float8"]))
-    assert not any(map(warns, ["c numeric(9, 2), d text[], e mood, f char(3)", "c numeric, k int NOT NULL UNIQUE"]))
-
-
-@pytest.mark.extension("citext")
-def test_publish_warns_of_citext(lab):
-    said = lab.database().notices(
-        """CREATE EXTENSION citext; CREATE TABLE t (c citext); CREATE EXTENSION ddlrepl;
-           CREATE PUBLICATION app FOR ALL TABLES; SELECT ddlrepl.publish('app')"""
-    )
-    assert "another row" in said and '"c"' in said

@@ -1,13 +1,14 @@
-"""The server can decode a streamed transaction by old definitions, so a subscription streams only on request."""
+"""By itself, the server can decode a streamed transaction by old definitions."""
 
 import pytest
 
-from command import check, clone, skip_unless_clonable, switchover
+from command import clone, skip_unless_clonable, switchover
 
-pytestmark = [pytest.mark.once, pytest.mark.versions]
+pytestmark = pytest.mark.versions
 
 STREAMING = "SELECT subname FROM pg_subscription WHERE substream::text NOT IN ('f', 'false')"
-WARNING = "streams open transactions"
+TURNED_OFF = "ddlrepl has turned streaming off"
+TABLES = "CREATE TABLE t (n int); CREATE TABLE kept (n int); CREATE TABLE undone (n int)"
 
 
 @pytest.mark.parametrize(
@@ -18,9 +19,9 @@ WARNING = "streams open transactions"
         ("CREATE TABLE u (n int)", "INSERT INTO u VALUES (1)"),
     ],
 )
-def test_migration_during_a_large_savepoint_that_is_rolled_back(lab, migration, write):
-    tables = "CREATE TABLE t (n int); CREATE TABLE kept (n int); CREATE TABLE undone (n int)"
-    pair = lab.pair(tables, pub=lab.database(lab.node(logical_decoding_work_mem="64kB")))
+@pytest.mark.parametrize("mode", ["on", pytest.param("parallel", marks=pytest.mark.since(16))])
+def test_migration_during_a_large_savepoint_that_is_rolled_back(lab, mode, migration, write):
+    pair = lab.pair(TABLES, pub=lab.database(lab.node(logical_decoding_work_mem="64kB")), options=f"streaming = {mode}")
     pair.disable()
     application = pair.pub.connect()
     application.execute("BEGIN; INSERT INTO kept VALUES (1); SAVEPOINT s; INSERT INTO undone VALUES (1)")
@@ -28,37 +29,36 @@ def test_migration_during_a_large_savepoint_that_is_rolled_back(lab, migration, 
     application.execute(f"INSERT INTO undone SELECT generate_series(1, 5000); ROLLBACK TO s; {write}; COMMIT")
     pair.enable()
     pair.converge()
+    assert pair.sub.column(STREAMING) == [pair.subscription] * lab.preload
 
 
-def test_streaming_on_request_gets_a_warning(lab):
-    pair = lab.link()
-    pair.publish()
-    alter = f"ALTER SUBSCRIPTION {pair.subscription}"
-    assert WARNING in pair.sub.notices(
-        f"""CREATE EXTENSION ddlrepl;
-            CREATE SUBSCRIPTION {pair.subscription} CONNECTION '{pair.pub.dsn}' PUBLICATION app WITH (STREAMING)"""
+def test_subscription_streams_only_on_request_and_needs_preload_after_an_event(pair, lab):
+    assert pair.sub.column(STREAMING) == []
+    turn_on = f"ALTER SUBSCRIPTION {pair.subscription} SET (streaming = on)"
+    assert pair.sub.notices(turn_on) == ""
+    pair.pub.sql("CREATE TABLE t ()")
+    pair.converge()
+    assert (TURNED_OFF in lab.logs()["subscriber"]) != lab.preload
+    assert (TURNED_OFF in pair.sub.notices(turn_on)) != lab.preload
+    assert pair.sub.column(STREAMING) == [pair.subscription] * lab.preload
+
+
+@pytest.mark.since(16)
+def test_first_event_is_in_a_parallel_transaction_with_or_without_preload(lab):
+    publisher = lab.database(lab.node(logical_decoding_work_mem="64kB"))
+    pair = lab.pair(
+        "CREATE TABLE t (n int PRIMARY KEY)", pub=publisher, options="streaming = parallel, disable_on_error"
     )
-    pair.catch_up()
-    assert pair.sub.column(STREAMING) == [pair.subscription]
-    assert WARNING in check(pair, status=1).stdout
-    assert pair.sub.notices(f"{alter} SET (binary = true); {alter} SET (streaming = off)") == ""
-    assert WARNING not in check(pair).stdout
-    assert f"HINT:  Run {alter} SET (streaming = off)." in pair.sub.notices(f"{alter} SET (streaming = on)")
+    pair.pub.sql("BEGIN; INSERT INTO t SELECT generate_series(1, 5000); ALTER TABLE t ADD c int; COMMIT")
+    pair.converge()
 
 
-def test_subscription_that_is_older_than_the_extension_gets_a_warning(lab):
-    database = lab.database(lab.subscriber)
-    database.sql("CREATE SUBSCRIPTION old CONNECTION '' PUBLICATION app WITH (connect = false, streaming = on)")
-    assert database.notices("CREATE EXTENSION ddlrepl").count(WARNING) == 1
-    database.sql("DROP EXTENSION ddlrepl; CREATE EXTENSION ddlrepl VERSION '1.0'")
-    assert WARNING in database.notices("ALTER EXTENSION ddlrepl UPDATE")
-
-
+@pytest.mark.once
 def test_subscriptions_of_the_command_do_not_stream(lab):
     skip_unless_clonable(lab)
     pair = lab.link()
     pair.publish()
-    assert "turned streaming off" not in clone(pair).stderr
+    clone(pair)
     assert pair.sub.column(STREAMING) == []
     switchover(pair, "--reverse")
     assert pair.pub.value("SELECT count(*) FROM pg_subscription") == 1 and pair.pub.column(STREAMING) == []

@@ -137,8 +137,12 @@ def test_two_way(lab):
     assert applied_twice(forth.pub) == applied_twice(forth.sub) == []
 
 
+def streaming_publisher(lab):
+    return lab.database(lab.node(logical_decoding_work_mem="64kB", shared_preload_libraries="ddlrepl"))
+
+
 def test_truncating_a_table_without_partitions_leaves_streaming_intact(lab):
-    pair = lab.pair(pub=lab.database(lab.node(logical_decoding_work_mem="64kB")), options="streaming = on")
+    pair = lab.pair(pub=streaming_publisher(lab), options="streaming = on")
     pair.pub.sql(
         """CREATE TABLE p (n int) PARTITION BY LIST (n); BEGIN; LOCK p; SAVEPOINT s; TRUNCATE p; COMMIT;
            DO $$ BEGIN FOR i IN 1..400 LOOP EXECUTE format('CREATE TYPE t%s AS ENUM ()', i); COMMIT; END LOOP; END $$"""
@@ -150,8 +154,7 @@ def test_truncating_a_table_without_partitions_leaves_streaming_intact(lab):
 @pytest.mark.parametrize("streaming", ["on", pytest.param("parallel", marks=pytest.mark.since(16))])
 @pytest.mark.parametrize("end", ["COMMIT", "ROLLBACK"])
 def test_streamed_transaction(lab, streaming, end):
-    publisher = lab.database()
-    publisher.sql(f"ALTER DATABASE {publisher.name} SET logical_decoding_work_mem = '64kB'")
+    publisher = streaming_publisher(lab)
     pair = lab.pair(pub=publisher, options=f"streaming = {streaming}")
     session = publisher.connect()
     session.execute("BEGIN;" + LARGE)

@@ -27,6 +27,19 @@ void _PG_init(void) {
 }
 """
 
+# Stands for a server whose worker allocates in another way.
+OTHER_ALLOCATOR = """
+#include "catalog/objectaccess.h"
+#include "utils/memutils.h"
+static object_access_hook_type next;
+static void keep_allocator(ObjectAccessType access, Oid catalog, Oid object, int part, void *argument) {
+  const MemoryContextMethods *methods = CurrentMemoryContext->methods;
+  if (next) next(access, catalog, object, part, argument);
+  CurrentMemoryContext->methods = methods;
+}
+void _PG_init(void) { next = object_access_hook; object_access_hook = keep_allocator; }
+"""
+
 # Each of these takes one of the things away that storing rows under T-SQL's rules depends on.
 SABOTAGE = {
     "opens tables unnoticed": """
@@ -37,10 +50,8 @@ SABOTAGE = {
         #include "replication/worker_internal.h"
         static relname_lookup_hook_type next;
         static Oid keep_allocator(const char *name, Oid schema) {
-          const MemoryContextMethods *methods = ApplyMessageContext ? ApplyMessageContext->methods : NULL;
-          Oid table = next(name, schema);
-          if (methods) ApplyMessageContext->methods = methods;
-          return table;
+          if (ApplyMessageContext) ApplyMessageContext->methods = TopMemoryContext->methods;
+          return next(name, schema);
         }
         void _PG_init(void) { next = relname_lookup_hook; relname_lookup_hook = keep_allocator; }""",
 }
@@ -105,6 +116,14 @@ def test_replay_stops_if_the_heartbeat_cannot_find_the_connection(lab):
     pair.sub.node.configure(shared_preload_libraries=libraries)
     pair.sub.node.restart()
     pair.converge()
+
+
+@pytest.mark.versions
+def test_replay_stops_if_rows_begin_unnoticed(lab):
+    pair = lab.pair(sub=lab.database(lab.node(lab.subscriber.installation, shared_preload_libraries="ddlrepl")))
+    restart_with_library(lab, pair.sub.node, OTHER_ALLOCATOR)
+    pair.pub.sql("CREATE TABLE t ()")
+    assert_refused(pair, "has begun to store a row unnoticed")
 
 
 def pair_with_a_table(lab, installation):

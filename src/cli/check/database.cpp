@@ -60,6 +60,25 @@ std::string obstacle_to_full_identity(Connection& publisher, const PublishedTabl
   return "";
 }
 
+// A subscriber searches by the index of the replica identity, or else by the primary key. ddlrepl.publish replaces the
+// default identity with another unique index if there is one.
+constexpr const char* kTablesWithGeneratedKey = R"(
+  WITH indexes AS (
+    SELECT i.*, bool_or(attgenerated <> '') AS is_generated, bool_and(attnotnull) AS is_not_null
+    FROM (SELECT indexrelid, indrelid, indisprimary, indisreplident, indkey[0:indnkeyatts - 1] AS columns FROM pg_index
+          WHERE indrelid = ANY ($1) AND indisunique AND indisvalid AND indimmediate AND indpred IS NULL
+            AND indexprs IS NULL) i
+    JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (columns) GROUP BY 1, 2, 3, 4, 5)
+  SELECT c.oid FROM pg_class c JOIN indexes ON indrelid = c.oid
+  WHERE is_generated AND CASE relreplident WHEN 'i' THEN indisreplident WHEN 'n' THEN false ELSE indisprimary END
+    AND NOT (relreplident = 'd' AND c.oid IN (SELECT indrelid FROM indexes WHERE is_not_null AND NOT is_generated))
+  ORDER BY 1)";
+
+// If all the publications leave out updates and deletes, no key is needed.
+bool sends_only_inserts(Connection& publisher) {
+  return publisher.holds("coalesce(NOT bool_or(pubupdate OR pubdelete), false) FROM pg_publication");
+}
+
 }  // namespace
 
 void keyless_tables(Findings& findings, Connection& publisher, const PublicationScope& scope, Severity unchangeable) {
@@ -69,6 +88,14 @@ void keyless_tables(Findings& findings, Connection& publisher, const Publication
     for (const PublishedTable& table : scope.tables) by_oid[oids.emplace_back(table.oid)] = &table;
     ComparableTypes types(publisher);
     const std::string cure = "Give it a primary key, or a unique index as its REPLICA IDENTITY.";
+    if (!is_babelfish(publisher) && (unchangeable == Severity::error || !sends_only_inserts(publisher)))
+      for (const std::string& oid : publisher.column(kTablesWithGeneratedKey, {array_of(oids)}))
+        findings.add(Severity::error,
+                     {.text = "the key of table " + by_oid.at(oid)->name +
+                              " has a generated column, so UPDATE and DELETE of it cannot be replicated",
+                      .hint = "Make a unique index on other NOT NULL columns its REPLICA IDENTITY, or fill the column "
+                              "from a trigger after ALTER COLUMN ... DROP EXPRESSION.",
+                      .detail = "The values of generated columns are not sent."});
     for (const ResultRow& row : publisher.query(kKeylessTables, {array_of(oids)})) {
       const PublishedTable& table = *by_oid.at(row[0]);
       const std::string obstacle = row[1] == "n"   ? "Its REPLICA IDENTITY is NOTHING."

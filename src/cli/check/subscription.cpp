@@ -47,16 +47,6 @@ void link_holds(Findings& findings, Connection& publisher, Connection& subscribe
                                    .detail = "It has not caught up within " + counted(seconds, "second") + '.'});
 }
 
-void does_not_stream(Findings& findings, Connection& subscriber, const SubscriptionLink& link) {
-  findings.advise(
-      subscriber.holds(R"(substream::text IN ('f', 'false') FROM pg_subscription JOIN pg_database d ON d.oid = subdbid
-                          WHERE subname = $1 AND datname = current_database())",
-                       {link.name}),
-      "subscription " + in_quotes(link.name) +
-          " streams open transactions, so it can lose values unnoticed during a migration",
-      "Run ALTER SUBSCRIPTION " + subscriber.identifier(link.name) + " SET (streaming = off).");
-}
-
 }  // namespace
 
 void links_hold(Findings& findings, Connection& publisher, Connection& subscriber,
@@ -113,10 +103,7 @@ void subscriptions_follow(Findings& findings, Connection& publisher, Connection&
     if (!findings.require(has_extension(subscriber, "ddlrepl"), "extension \"ddlrepl\" is missing on the subscriber",
                           "Run CREATE EXTENSION ddlrepl there."))
       return;
-    for (const SubscriptionLink& link : links) {
-      has_good_status(findings, subscriber, link);
-      does_not_stream(findings, subscriber, link);
-    }
+    for (const SubscriptionLink& link : links) has_good_status(findings, subscriber, link);
   });
   same_locale(findings, publisher, subscriber);
   // A subscriber in stock PostgreSQL has neither Babelfish's roles nor its extensions, by design.

@@ -7,7 +7,7 @@
 namespace ddlrepl::cli::clone {
 namespace {
 
-// Streaming is not safe beside DDL, so it is off unless `options` speak of it; docs/topologies.md says why.
+// Streaming is off unless `options` speak of it; docs/topologies.md says why.
 void create_subscription(Connection& subscriber, const std::string& name, const std::string& connection,
                          const Strings& publications, const std::string& options) {
   subscriber.run_secretly("CREATE SUBSCRIPTION " + subscriber.identifier(name) + " CONNECTION " +

@@ -43,7 +43,6 @@ class Kind(Enum):
     REFUSED = "refused on the publisher"
     MIGRATION_DEADLOCKED = "a migration was a deadlock's victim"
     STOPPED = "stopped"
-    WARNED = "differed as the publisher had warned"
     DIFFERED = "differed silently"
     HARMED = "the publisher behaved differently"
     HUNG = "hung"
@@ -51,7 +50,7 @@ class Kind(Enum):
 
     @property
     def keeps_the_promise(self) -> bool:
-        return self in (Kind.CONVERGED, Kind.REFUSED, Kind.MIGRATION_DEADLOCKED, Kind.STOPPED, Kind.WARNED)
+        return self in (Kind.CONVERGED, Kind.REFUSED, Kind.MIGRATION_DEADLOCKED, Kind.STOPPED)
 
 
 @dataclass(frozen=True)
@@ -75,12 +74,6 @@ def _state(database: Database) -> list[str]:
 
 def _changed(lines: list[str]) -> str:
     return ", ".join(sorted({line[1:].split()[0] for line in lines[2:] if line[0] in "+-"}))
-
-
-def _was_warned_of(differences: list[str], log: str) -> bool:
-    """Whether only rows differ, of tables whose generated columns call a function that has been replaced."""
-    warned = {f"row {table}" for table in re.findall(r'table "(\S+)" may hold generated values', log)}
-    return all(" ".join(line[1:].split()[:2]) in warned for line in differences[2:] if line[0] in "+-")
 
 
 def _without_identities(state: list[str]) -> list[str]:
@@ -199,8 +192,7 @@ class Trial:
         lines = diff(state, _state(self._pair.sub))
         if not lines:
             return Verdict(Kind.CONVERGED)
-        warned = _was_warned_of(lines, self._publisher.log(log_positions[self._publisher]))
-        return Verdict(Kind.WARNED if warned else Kind.DIFFERED, _changed(lines), "\n".join(lines))
+        return Verdict(Kind.DIFFERED, _changed(lines), "\n".join(lines))
 
     def _check_publisher(self, schedule: Schedule, history: History, state: list[str]) -> Verdict:
         """Look for a run on the plain server that has the same results.

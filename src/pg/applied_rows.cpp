@@ -1,0 +1,163 @@
+#include "pg/applied_rows.hpp"
+
+#include "pg/compat.hpp"
+#include "pg/hooks.hpp"
+#include "pg/internals.hpp"
+
+extern "C" {
+#include "catalog/pg_subscription_rel.h"
+#include "replication/logicalworker.h"
+#include "replication/worker_internal.h"
+}
+
+// The worker has no hook for a row. But for each row it makes an executor's state, and then a range table entry that
+// names the table, both in the memory of the current message. So a wrapper around that memory's allocator learns that a
+// row begins, and the end of the executor's memory that it has ended. This holds for streamed transactions and parallel
+// workers too. No interface promises any of it, so notice_row tests it.
+
+namespace ddlrepl::pg {
+namespace {
+
+constexpr std::size_t kKindOfMessageAt = 25;  // after a letter, two positions and the time
+
+// The first members of the server's private WalReceiverConn.
+struct ReceiverConnection {
+  void* libpq_connection;
+  bool is_logical;
+  char* last_message;
+};
+
+std::vector<RowListener>& row_listeners() {
+  static auto* all = new std::vector<RowListener>;  // never destroyed: a worker may exit in the middle of a row
+  return *all;
+}
+
+MemoryContext message_memory = nullptr;
+const MemoryContextMethods* plain_methods = nullptr;
+MemoryContextMethods watching_methods;
+const RangeTblEntry* possible_entry = nullptr;  // the last allocation, if it has that size
+
+bool is_in_row = false;
+bool was_loaded_late = false;
+bool copy_has_begun = false;
+
+walrcv_receive_fn next_receive = nullptr;
+char* message_to_repeat = nullptr;
+
+MemoryContext child_named(MemoryContext parent, std::string_view name) {
+  MemoryContext child = parent == nullptr ? nullptr : parent->firstchild;
+  while (child != nullptr && name != child->name) child = child->nextchild;
+  return child;
+}
+
+MemoryContext executors_memory() { return child_named(message_memory, "ExecutorState"); }
+
+void end_row() {
+  if (!std::exchange(is_in_row, false)) return;
+  for (auto listener = row_listeners().rbegin(); listener != row_listeners().rend(); ++listener) listener->end();
+}
+
+void announce_row(Oid table) {
+  is_in_row = true;
+  was_loaded_late = false;
+  for (const RowListener& listener : row_listeners()) listener.begin(table);
+}
+
+void begin_row(Oid table) {
+  static MemoryContextCallback at_end{[](void*) { end_row(); }, nullptr, nullptr};
+  MemoryContextRegisterResetCallback(executors_memory(), &at_end);
+  announce_row(table);
+}
+
+// From 17 on, the allocator takes flags too.
+template <class... Flags>
+void* on_allocation(MemoryContext memory, Size size, Flags... flags) {
+  const RangeTblEntry* table = std::exchange(possible_entry, nullptr);
+  if (table != nullptr && IsA(table, RangeTblEntry) && table->rtekind == RTE_RELATION && executors_memory() != nullptr)
+    entry([&] { begin_row(table->relid); });
+  void* chunk = plain_methods->alloc(memory, size, flags...);
+  if (size == sizeof(RangeTblEntry) && !is_in_row) possible_entry = static_cast<RangeTblEntry*>(chunk);
+  return chunk;
+}
+
+void on_reset(MemoryContext memory) {
+  possible_entry = nullptr;
+  plain_methods->reset(memory);
+}
+
+void watch_allocator() {
+  if (message_memory != nullptr) return;
+  message_memory = child_named(ApplyContext, "ApplyMessageContext");
+  if (message_memory == nullptr) return;
+  plain_methods = message_memory->methods;
+  watching_methods = *plain_methods;
+  watching_methods.alloc = on_allocation;
+  watching_methods.reset = on_reset;
+  message_memory->methods = &watching_methods;
+}
+
+// The worker keeps its table locked from just before the copy until that commits.
+bool is_copy_beginning() {
+  if (copy_has_begun || !OidIsValid(MyLogicalRepWorker->relid) || MyLogicalRepWorker->relstate != SUBREL_STATE_DATASYNC)
+    return false;
+  LOCKTAG table;
+  SET_LOCKTAG_RELATION(table, MyDatabaseId, MyLogicalRepWorker->relid);
+  return copy_has_begun = compat::holds_lock(table, RowExclusiveLock);
+}
+
+// A worker looks a table up by its name before the table's first row, and before it copies it.
+void on_schema_search(ObjectAccessType access, const ObjectAddress&) {
+  if (access != OAT_NAMESPACE_SEARCH || !IsLogicalWorker()) return;
+  watch_allocator();
+  if (is_copy_beginning()) entry([] { announce_row(MyLogicalRepWorker->relid); });
+}
+
+void end_row_with_transaction(XactEvent) { end_row(); }
+
+// The message has been read once already, and its reader does not look for its end.
+int receive_again(WalReceiverConn* connection, char** message, pgsocket* socket) {
+  if (message_to_repeat == nullptr) return next_receive(connection, message, socket);
+  *message = std::exchange(message_to_repeat, nullptr);
+  return MaxAllocSize;
+}
+
+}  // namespace
+
+void watch_applied_rows() {
+  listen(Phase::applied_rows, {.object_access = on_schema_search, .transaction = end_row_with_transaction});
+  was_loaded_late = IsLogicalWorker();
+  if (IsLogicalWorker()) watch_allocator();
+}
+
+void listen_to_rows(const RowListener& listener) { row_listeners().push_back(listener); }
+
+bool may_have_missed_row() { return was_loaded_late; }
+
+bool notice_row(Oid table) {
+  if (is_in_row) return true;
+  if (is_copy_beginning()) {
+    announce_row(MyLogicalRepWorker->relid);
+  } else {
+    require_internals(was_loaded_late && executors_memory() != nullptr,
+                      "the apply worker has begun to store a row unnoticed");
+    begin_row(table);
+  }
+  return false;
+}
+
+bool is_in_workers_own_code() { return CurrentMemoryContext == message_memory; }
+
+bool repeat_message(LogicalRepMsgType kind) {
+  if (LogRepWorkerWalRcvConn == nullptr) return false;
+  char* message = reinterpret_cast<ReceiverConnection*>(LogRepWorkerWalRcvConn)->last_message;
+  if (message == nullptr || message[0] != 'w' || message[kKindOfMessageAt] != kind) return false;
+  if (next_receive == nullptr) {
+    static WalReceiverFunctionsType functions = *WalReceiverFunctions;
+    next_receive = std::exchange(functions.walrcv_receive, receive_again);
+    WalReceiverFunctions = &functions;
+  }
+  message_to_repeat = message;
+  return true;
+}
+
+}  // namespace ddlrepl::pg

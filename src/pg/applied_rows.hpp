@@ -1,0 +1,36 @@
+// Tells when a logical replication worker begins and ends storing a row. The copy of a table counts as one row.
+#pragma once
+
+#include "pg/error.hpp"
+
+extern "C" {
+#include "replication/logicalproto.h"
+}
+
+namespace ddlrepl::pg {
+
+struct RowListener {
+  void (*begin)(Oid table);  // before any of the row's values is read; the table is the one that the publisher names
+  void (*end)();             // It must not fail, and may come without a beginning.
+};
+
+void watch_applied_rows();  // when the library is loaded
+
+// Rows end in the opposite order.
+void listen_to_rows(const RowListener& listener);
+
+// Whether the worker has loaded the library on its way, and no row has begun since.
+bool may_have_missed_row();
+
+// For a trigger that the worker itself fires for a row or a copy. Returns false if that has begun before the library
+// was loaded, and the listeners have heard of it only now.
+bool notice_row(Oid table);
+
+// Whether the worker's own code is running, and not an expression or a function.
+bool is_in_workers_own_code();
+
+// Makes the worker read its current message once more. Returns false if the message is of another kind, or has not come
+// straight from the publisher.
+bool repeat_message(LogicalRepMsgType kind);
+
+}  // namespace ddlrepl::pg

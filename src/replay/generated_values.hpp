@@ -1,0 +1,26 @@
+// Stops replay at an event after which this subscriber would compute a generated column otherwise than the publisher.
+#pragma once
+
+#include "core/event.hpp"
+#include "pg/hooks.hpp"
+
+namespace ddlrepl::replay {
+
+// Notes the generated columns that are made, and the functions that are changed, while it lives.
+class GeneratedValues {
+ public:
+  GeneratedValues();
+  ~GeneratedValues();
+  GeneratedValues(const GeneratedValues&) = delete;
+
+  // Compares locales at once. Stored values are looked at before the commit, since the transaction may yet renew them.
+  void check(const core::Event& event) const;
+
+ private:
+  static void on_object(ObjectAccessType access, const ObjectAddress& object);
+
+  std::set<Oid> tables_;
+  std::set<Oid> functions_;
+};
+
+}  // namespace ddlrepl::replay

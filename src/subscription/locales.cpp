@@ -1,0 +1,122 @@
+#include "subscription/locales.hpp"
+
+#include "dialect/dialect.hpp"
+#include "pg/nodes.hpp"
+#include "pg/relations.hpp"
+#include "rows/sameness.hpp"
+#include "subscription/generated_columns.hpp"
+
+extern "C" {
+#include "catalog/pg_collation.h"
+#include "nodes/nodeFuncs.h"
+}
+
+namespace ddlrepl::subscription {
+namespace {
+
+// What an expression takes from a collation. The last two include the first.
+enum class Aspect { encoding, characters, order };
+
+using Reliances = std::set<std::pair<Oid, Aspect>>;
+
+// Parts of the names of built-in functions.
+constexpr std::string_view kOnCharacters[] = {"upper",   "lower", "initcap",   "casefold", "iclike",
+                                              "icnlike", "regex", "substring", "tsvector", "tsquery"};
+constexpr std::string_view kOrderingEnds[] = {"lt", "le", "gt", "ge", "cmp", "larger", "smaller"};
+
+// These two are plain server code.
+bool collect_function(Oid function, void* functions) {
+  *static_cast<List**>(functions) = lappend_oid(*static_cast<List**>(functions), function);
+  return false;
+}
+
+bool collect_node(Node* node, void* nodes) {
+  if (node == nullptr) return false;
+  if (!IsA(node, List)) *static_cast<List**>(nodes) = lappend(*static_cast<List**>(nodes), node);
+  return pg::compat::walk(node, collect_node, nodes);
+}
+
+void add_call(Oid function, Oid collation, Reliances& reliances) {
+  const Oid result = PG(get_func_rettype(function));
+  const std::string name = pg::str(PG(get_func_name(function)));
+  if (result == TSVECTOROID || result == TSQUERYOID) reliances.emplace(DEFAULT_COLLATION_OID, Aspect::characters);
+  if (function >= FirstNormalObjectId) {
+    if (!OidIsValid(collation) && !PG(type_is_collatable(result))) return;
+    for (Aspect aspect : {Aspect::characters, Aspect::order})
+      reliances.emplace(OidIsValid(collation) ? collation : DEFAULT_COLLATION_OID, aspect);
+  } else if (OidIsValid(collation)) {
+    const auto is_part = [&](std::string_view part) { return name.find(part) != std::string::npos; };
+    const auto is_end = [&](std::string_view end) { return name.ends_with(end); };
+    const bool orders = std::ranges::any_of(kOrderingEnds, is_end) || !PG(get_collation_isdeterministic(collation));
+    reliances.emplace(collation, std::ranges::any_of(kOnCharacters, is_part) ? Aspect::characters
+                                 : orders                                    ? Aspect::order
+                                                                             : Aspect::encoding);
+  }
+}
+
+Reliances reliances_of(Node* expression) {
+  Reliances reliances;
+  if (rows::sameness_of(expression) == rows::Sameness::same) return reliances;
+  List* nodes = NIL;
+  PG(collect_node(expression, &nodes));
+  for (Node* node : pg::items<Node>(nodes)) {
+    if (const auto* rows = AS(RowCompareExpr, node))
+      for (Oid collation : pg::oids(rows->inputcollids))
+        if (OidIsValid(collation)) reliances.emplace(collation, Aspect::order);
+    const Oid collation = PG(exprInputCollation(node));
+    if (IsA(node, MinMaxExpr) && OidIsValid(collation)) reliances.emplace(collation, Aspect::order);
+    List* functions = NIL;
+    PG(check_functions_in_node(node, collect_function, &functions));
+    for (Oid function : pg::oids(functions)) add_call(function, collation, reliances);
+  }
+  return reliances;
+}
+
+// The sample has the alphabets that have capital letters, and some pairs that languages sort in their own ways.
+std::string sample_query(const std::string& collation, Aspect aspect, bool is_deterministic) {
+  if (aspect == Aspect::encoding) return "SELECT getdatabaseencoding()::text";
+  const std::string classes = is_deterministic ? ", s ~ '[[:alpha:]]', s ~ '[[:digit:]]', s ~ '[[:space:]]'" : "";
+  const std::string result = aspect == Aspect::order
+                                 ? "string_agg(s || place, '' ORDER BY s, s COLLATE \"C\")"
+                                 : "string_agg(concat(upper(s), lower(s)" + classes + "), '' ORDER BY s COLLATE \"C\")";
+  return "SELECT md5(getdatabaseencoding() || " + result + ") FROM (SELECT s, " +
+         (aspect == Aspect::order ? "rank() OVER (ORDER BY s)" : "0") + " AS place FROM (SELECT s COLLATE " +
+         collation +
+         R"( AS s FROM (
+           SELECT chr(n) FROM generate_series(1, CASE WHEN getdatabaseencoding() = 'UTF8' THEN 9471
+             WHEN pg_encoding_max_length(pg_char_to_encoding(getdatabaseencoding())) = 1 THEN 255 ELSE 127 END) n
+           UNION ALL SELECT unnest('{aa,ab,Ab,a b,a-b,a c,a2,a10,ch,cz,ll,lz}'::text[])) plain (s)) collated) sample)";
+}
+
+// A collation that the publisher no longer has is about to go here too.
+bool works_alike(Oid oid, Aspect aspect, const Publisher& publisher) {
+  const auto* collation = pg::cached<Form_pg_collation>(COLLOID, oid);
+  const std::string name = pg::qualified({pg::schema_name(collation->collnamespace), NameStr(collation->collname)});
+  if (publisher.query("SELECT to_regcollation(" + pg::literal(name) + ")::text", 1).at(0).at(0).empty()) return true;
+  const std::string sql = sample_query(name, aspect, collation->collisdeterministic);
+  return publisher.query(sql, 1) == pg::query(sql);
+}
+
+}  // namespace
+
+std::optional<pg::Message> find_other_locale(const std::vector<Oid>& tables,
+                                             const std::function<const Publisher&()>& publisher) {
+  if (dialect::current().computes_columns_alike()) return std::nullopt;
+  Reliances compared;
+  for (Oid table : tables)
+    for (Oid member : pg::with_descendants(table))
+      for (const GeneratedColumn& column : generated_columns_of(member))
+        for (const auto& [collation, aspect] : reliances_of(column.expression))
+          if (compared.emplace(collation, aspect).second && !works_alike(collation, aspect, publisher()))
+            return pg::Message{
+                .sqlstate = ERRCODE_COLLATION_MISMATCH,
+                .text = "this subscriber would compute other values than the publisher for " + column.description,
+                .hint =
+                    "Give this database the publisher's locale and encoding, or have the column name a collation "
+                    "that both nodes have.",
+                .detail = "The column is generated, and collation " +
+                          pg::quoted(pg::str(PG(get_collation_name(collation)))) + " works differently here."};
+  return std::nullopt;
+}
+
+}  // namespace ddlrepl::subscription

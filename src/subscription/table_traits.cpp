@@ -1,0 +1,178 @@
+#include "subscription/table_traits.hpp"
+
+#include "catalog/keys.hpp"
+#include "pg/catalog_rows.hpp"
+#include "pg/columns.hpp"
+#include "pg/nodes.hpp"
+#include "pg/sql.hpp"
+#include "store/extension.hpp"
+#include "subscription/following.hpp"
+
+extern "C" {
+#include "catalog/pg_partitioned_table.h"
+#include "commands/trigger.h"
+#include "nodes/nodeFuncs.h"
+}
+
+namespace ddlrepl::subscription {
+namespace {
+
+struct Calls {
+  bool users_function = false;
+  bool sql_function = false;
+  bool on_constants = false;  // The planner makes such a call of a user's function itself.
+  bool knows_role = false;    // It is compiled code that is not immutable, or a keyword such as CURRENT_USER.
+  std::vector<Oid>* domains = nullptr;
+};
+
+// These two are plain server code.
+bool note_function(Oid function, void* context) {
+  Calls& calls = *static_cast<Calls*>(context);
+  HeapTuple found = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
+  if (found == nullptr) return false;
+  const auto* row = pg::form<Form_pg_proc>(found);
+  const bool is_compiled = row->prolang == ClanguageId || row->prolang == INTERNALlanguageId;
+  if (is_compiled || function < FirstNormalObjectId) {
+    calls.knows_role |= row->provolatile != PROVOLATILE_IMMUTABLE && function != F_NOW;
+    return false;
+  }
+  calls.sql_function |= row->prolang == SQLlanguageId;
+  return calls.users_function = true;
+}
+
+bool note_calls(Node* node, void* context) {
+  if (node == nullptr) return false;
+  Calls& calls = *static_cast<Calls*>(context);
+  if (const auto* keyword = AS(SQLValueFunction, node)) calls.knows_role |= keyword->type == NAMEOID;
+  if (const auto* cast = AS(CoerceToDomain, node)) calls.domains->push_back(cast->resulttype);
+  if (check_functions_in_node(node, note_function, context) && !contain_var_clause(node)) calls.on_constants = true;
+  return pg::compat::walk(node, note_calls, context);
+}
+
+enum class Place { check, generated_column, plain_default, index, partition_key, domain };
+
+class CodeFinder {
+ public:
+  CodeFinder(Oid table, TableTraits& traits) : table_(table), traits_(traits) {}
+
+  void look() {
+    for (const pg::CatalogRow& row : pg::column_rows(table_)) types_.push_back(row.form<Form_pg_attribute>()->atttypid);
+    for (const pg::CatalogRow& row : pg::catalog_rows(ConstraintRelationId, {{Anum_pg_constraint_conrelid, table_}}))
+      add(row.field(Anum_pg_constraint_conbin), Place::check);
+    for (const pg::CatalogRow& row : pg::catalog_rows(AttrDefaultRelationId, {{Anum_pg_attrdef_adrelid, table_}})) {
+      const bool generates = PG(get_attgenerated(table_, row.form<Form_pg_attrdef>()->adnum)) != '\0';
+      add(row.field(Anum_pg_attrdef_adbin), generates ? Place::generated_column : Place::plain_default);
+    }
+    for (const pg::CatalogRow& row : pg::catalog_rows(IndexRelationId, {{Anum_pg_index_indrelid, table_}}))
+      for (AttrNumber column : {Anum_pg_index_indexprs, Anum_pg_index_indpred}) add(row.field(column), Place::index);
+    for (Oid parent : pg::with_ancestors(table_))
+      for (const pg::CatalogRow& row :
+           pg::catalog_rows(PartitionedRelationId, {{Anum_pg_partitioned_table_partrelid, parent}}))
+        add(row.field(Anum_pg_partitioned_table_partexprs), parent == table_ ? Place::partition_key : Place::check);
+    look_at_triggers();
+    look_at_domains();
+  }
+
+ private:
+  void look_at_triggers() {
+    for (const pg::CatalogRow& row : pg::catalog_rows(TriggerRelationId, {{Anum_pg_trigger_tgrelid, table_}})) {
+      const auto* trigger = row.form<Form_pg_trigger>();
+      if (trigger->tgisinternal && trigger->tgparentid == InvalidOid) continue;
+      if (trigger->tgenabled != TRIGGER_FIRES_ALWAYS && trigger->tgenabled != TRIGGER_FIRES_ON_REPLICA) continue;
+      traits_.has_triggers = true;
+      note_owner();
+      add(row.field(Anum_pg_trigger_tgqual), Place::check);
+    }
+  }
+
+  // A domain's check may cast to other domains, which `add` appends.
+  void look_at_domains() {
+    std::set<Oid> seen;
+    while (!types_.empty()) {
+      const Oid type = types_.back();
+      types_.pop_back();
+      if (type < FirstNormalObjectId) continue;
+      for (const pg::TypeUse& use : pg::types_within({type}))
+        if (seen.insert(use.type).second && PG(get_typtype(use.type)) == TYPTYPE_DOMAIN)
+          for (const pg::CatalogRow& row :
+               pg::catalog_rows(ConstraintRelationId,
+                                {{Anum_pg_constraint_conrelid, InvalidOid}, {Anum_pg_constraint_contypid, use.type}}))
+            add(row.field(Anum_pg_constraint_conbin), Place::domain);
+    }
+  }
+
+  void add(const pg::Field& stored, Place place) {
+    if (!stored) return;
+    const std::string text = pg::text_of(*stored);
+    Calls calls{.domains = &types_};
+    PG(note_calls(static_cast<Node*>(stringToNode(text.c_str())), &calls));
+    // A default is evaluated only for a column that the DBA has added or left out, and most call nextval.
+    if (place == Place::plain_default) calls.knows_role = false;
+    if (!calls.users_function && !calls.knows_role) return;
+    note_owner();
+    traits_.has_generating_calls |= place == Place::generated_column;
+    // The server keeps a domain's checks with their functions inlined.
+    traits_.has_unhooked_calls |= calls.knows_role || (place == Place::domain && calls.sql_function);
+    const bool is_planned_early = place == Place::index || place == Place::generated_column;
+    traits_.has_early_calls |= calls.users_function && (place == Place::domain || place == Place::partition_key ||
+                                                        (is_planned_early && calls.on_constants));
+  }
+
+  void note_owner() {
+    if (const auto* table = pg::cached<Form_pg_class>(RELOID, table_)) traits_.owners_of_code.insert(table->relowner);
+  }
+
+  Oid table_;
+  TableTraits& traits_;
+  std::vector<Oid> types_;
+};
+
+bool has_key_to_search_by(Oid table) {
+  return std::ranges::any_of(pg::catalog_rows(IndexRelationId, {{Anum_pg_index_indrelid, table}}), [&](auto& row) {
+    const auto* index = row.template form<Form_pg_index>();
+    return (index->indisprimary || index->indisreplident) && index->indimmediate && index->indisvalid &&
+           !catalog::has_generated_column(*index);
+  });
+}
+
+void add_searched_types(Oid table, TableTraits& traits) {
+  if (PG(get_rel_relkind(table)) != RELKIND_RELATION || has_key_to_search_by(table)) return;
+  for (const pg::CatalogRow& row : pg::column_rows(table)) {
+    const auto* column = row.form<Form_pg_attribute>();
+    if (column->attgenerated != '\0') continue;
+    traits.searched_types.insert(column->atttypid);
+    traits.has_loose_equality |= catalog::has_loose_equality(*column);
+  }
+}
+
+bool known_traits_are_stale = false;
+
+}  // namespace
+
+TableTraits read_traits(Oid table) {
+  const pg::Scratch scratch;
+  TableTraits traits;
+  const bool is_partitioned = PG(get_rel_relkind(table)) == RELKIND_PARTITIONED_TABLE;
+  for (Oid member : is_partitioned ? pg::with_descendants(table) : std::vector{table}) {
+    add_searched_types(member, traits);
+    CodeFinder(member, traits).look();
+  }
+  return traits;
+}
+
+std::shared_ptr<const TableTraits> traits_for_rows(Oid table) {
+  static auto& known = *new std::map<Oid, std::shared_ptr<const TableTraits>>;  // The process may exit at any point.
+  pg::on_catalog_change([](Oid) { known_traits_are_stale = true; }, {CONSTROID, PROCOID});
+  if (std::exchange(known_traits_are_stale, false)) known.clear();
+  if (const auto found = known.find(table); found != known.end()) return found->second;
+  if (!subscription_takes_events()) return nullptr;
+  const bool is_own = store::is_own_schema(PG(get_rel_namespace(table)));
+  return known[table] = is_own ? nullptr : std::make_shared<const TableTraits>(read_traits(table));
+}
+
+bool subscription_takes_events() {
+  static bool takes = false;
+  return takes = takes || (store::installed() && following(my_subscription().oid, store::bridge_table()).registered());
+}
+
+}  // namespace ddlrepl::subscription

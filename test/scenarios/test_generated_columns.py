@@ -1,0 +1,91 @@
+"""A subscriber computes generated columns itself, and stops where it would come to other values."""
+
+import pytest
+
+from command import check, clone, skip_unless_clonable
+
+pytestmark = [pytest.mark.once, pytest.mark.versions]
+
+TOWN = "CREATE TABLE t (name text PRIMARY KEY, g text GENERATED ALWAYS AS ({}) STORED)"
+OTHER_VALUES = 'other values than the publisher for column "g" of table "public.t"'
+TAX = "CREATE OR REPLACE FUNCTION tax(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT $1 * {}'"
+BILL = f"""{TAX.format(2)}; CREATE FUNCTION due(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT public.tax($1)';
+           CREATE TABLE t (id int PRIMARY KEY, net int, paid bool, g int GENERATED ALWAYS AS (due(net)) STORED);
+           INSERT INTO t VALUES (1, 10, false)"""
+DOCUMENT = """CREATE TABLE doc (body jsonb, code int NOT NULL,
+                                id int GENERATED ALWAYS AS ((body ->> 'id')::int) STORED PRIMARY KEY)"""
+EDITS = """INSERT INTO doc VALUES ('{"id": 1}', 1), ('{"id": 2}', 2);
+           UPDATE doc SET body = '{"id": 3}' WHERE id = 1; DELETE FROM doc WHERE id = 2"""
+
+
+def unlike_databases(lab):
+    return {
+        side: lab.database(node, f"TEMPLATE template0 ENCODING 'UTF8' LOCALE '{locale}'")
+        for side, node, locale in (("pub", lab.publisher, "C.utf8"), ("sub", lab.subscriber, "C"))
+    }
+
+
+@pytest.mark.parametrize("expression", ["upper(name)", "(name ~ '^[[:alpha:]]')::text", "shout(name)"])
+def test_column_that_depends_on_another_locale_stops_replay(lab, expression):
+    shout = "CREATE FUNCTION shout(text) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT upper($1)'"
+    pair = lab.pair(shout, **unlike_databases(lab))
+    pair.pub.sql(f"{TOWN.format(expression)}; INSERT INTO t VALUES ('x')")
+    pair.sub.sql(f"SELECT ddlrepl.approve({pair.blocked(OTHER_VALUES).event_id})")
+    pair.converge(patient=True)
+
+
+def test_columns_that_do_not_depend_on_it_go_on(lab):
+    pair = lab.pair(**unlike_databases(lab))
+    expression = """md5(name) || upper(name COLLATE "C") || greatest(name, 'm')"""
+    pair.pub.sql(f"{TOWN.format(expression)}; INSERT INTO t VALUES ('évry')")
+    pair.converge()
+
+
+def test_table_that_is_there_already_is_refused(lab):
+    pair = lab.link(**unlike_databases(lab))
+    pair.both(TOWN.format("upper(name)"))
+    pair.publish()
+    with pytest.raises(Exception, match=OTHER_VALUES):
+        pair.subscribe()
+    assert pair.pub.value("SELECT count(*) FROM pg_replication_slots WHERE database = current_database()") == 0
+
+
+def test_clone_into_another_locale_stops(lab):
+    skip_unless_clonable(lab)
+    pair = lab.link(**unlike_databases(lab))
+    pair.pub.sql(TOWN.format("upper(name)"))
+    pair.publish()
+    assert OTHER_VALUES in clone(pair, status=2).stderr
+
+
+def test_function_that_gives_other_values_stops_replay(pair):
+    pair.pub.sql(f"{BILL}; {TAX.format(3)}; UPDATE t SET net = net")
+    status = pair.blocked("holds values that its function no longer gives")
+    assert f"ddlrepl.approve({status.event_id})" in status.hint
+    pair.sub.sql(f"SELECT ddlrepl.approve({status.event_id})")
+    pair.converge(patient=True)
+
+
+def test_function_that_gives_the_same_values_or_has_them_renewed_goes_on(pair):
+    pair.pub.sql(f"{BILL}; {TAX.format('(1 + 1)')}; BEGIN; {TAX.format(3)}; UPDATE t SET net = net; COMMIT")
+    pair.pub.sql("UPDATE t SET paid = true")
+    pair.converge()
+
+
+def test_another_index_stands_in_for_a_generated_key(pair):
+    assert "primary key has a generated column" in pair.pub.notices(DOCUMENT)
+    pair.pub.sql(f"CREATE UNIQUE INDEX ON doc (code); {EDITS}")
+    pair.converge()
+
+
+def test_generated_key_is_foreseen(lab):
+    skip_unless_clonable(lab)
+    pair = lab.link()
+    pair.pub.sql(DOCUMENT)
+    finding = "the key of table public.doc has a generated column"
+    assert finding in check(pair, "--create", status=1).stdout
+    assert finding in clone(pair, "--create", status=2).stderr
+    pair.pub.sql("CREATE UNIQUE INDEX ON doc (code)")
+    clone(pair, "--create", "--writable")
+    pair.pub.sql(EDITS)
+    pair.converge("doc")
