@@ -40,6 +40,12 @@ RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_clear_gap';
 CREATE TABLE ddlrepl.sent_access (entries text[] NOT NULL);
 COMMENT ON TABLE ddlrepl.sent_access IS 'the database''s owner and privileges, as subscribers have last been told';
 
+-- Roles
+
+-- The same holds for this table. Of a password it has only a digest of the verifier.
+CREATE TABLE ddlrepl.sent_roles (entries text[] NOT NULL);
+COMMENT ON TABLE ddlrepl.sent_roles IS 'the cluster''s roles, as subscribers have last been told';
+
 -- Switchover
 
 CREATE FUNCTION ddlrepl.sequence_position(sequence oid, OUT last_value bigint, OUT is_called boolean)
@@ -211,8 +217,8 @@ DECLARE
     relation regclass;
     grantee text;
 BEGIN
-    FOREACH relation IN ARRAY '{ddlrepl.slots, ddlrepl.sent_access, ddlrepl.copied_roles,
-                               ddlrepl.older_followers}'::regclass[] LOOP
+    FOREACH relation IN ARRAY '{ddlrepl.slots, ddlrepl.sent_access, ddlrepl.sent_roles,
+                               ddlrepl.copied_roles, ddlrepl.older_followers}'::regclass[] LOOP
         -- Default privileges must not open them to anyone.
         FOR grantee IN
             SELECT DISTINCT CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END

@@ -4,9 +4,9 @@
 #include "capture/preload.hpp"
 #include "capture/table_changes.hpp"
 #include "capture/translation.hpp"
-#include "catalog/database_access.hpp"
 #include "catalog/identity.hpp"
 #include "catalog/outbox.hpp"
+#include "catalog/role_changes.hpp"
 #include "dialect/dialect.hpp"
 #include "pg/compat.hpp"
 #include "pg/hooks.hpp"
@@ -184,12 +184,13 @@ SQL_FUNCTION(ddlrepl_publish) {
   if (translates) check_translatable(publication, roles);
   // Decoding reads this table, and so it does not allow ON CONFLICT. The lock makes two calls take turns.
   PG(LockDatabaseObject(PublicationRelationId, publication.oid, 1, ExclusiveLock));
+  catalog::forget_roles_unless_carried(*catalog::publications());
   change_configuration("DELETE FROM ddlrepl.publications WHERE publication = $1::name", {name});
   change_configuration("INSERT INTO ddlrepl.publications VALUES ($1::name, $2::name[], $3::boolean, $4::boolean)",
                        {name, array, roles ? "true" : "false", translates ? "true" : "false"});
   if (PG(pg::compat::is_filtered(publication.oid, store::bridge_table()))) publication.release(store::bridge_table());
   add_bridge(publication);
-  catalog::send_database_changes(*catalog::publications());  // The first call notes the state to start from.
+  catalog::send_cluster_changes(*catalog::publications());  // The first call notes the state to start from.
   start_preloading();
   bool told = false;
   pg::retry_until_locks_are_free(

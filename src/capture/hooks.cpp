@@ -126,7 +126,10 @@ void run(const pg::Utility& utility, core::StatementClass kind, bool in_dialect)
                   in_dialect, utility.parameters};
   });
   Capture* capture = frames().back().capture.get();
+  std::optional<catalog::OwnRoleChanges> unsent_roles;
+  if (capture == nullptr && kind == core::StatementClass::role) unsent_roles.emplace();
   PG(utility.run());
+  if (unsent_roles) unsent_roles->take_as_sent();
   if (capture != nullptr) capture->finish();  // if no event trigger has fired
   send_truncated_partitions(tree);            // Rows are replicated even where capture is switched off.
   if (capture == nullptr && kind == core::StatementClass::database) {

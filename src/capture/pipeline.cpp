@@ -104,12 +104,14 @@ void send(const MaintenanceStatement& statement) { statement.maintenance.send_ef
 void send(const DatabaseStatement& statement) { catalog::send_database_changes(*statement.publications, true); }
 
 void send(RoleStatement& statement) {
-  core::Context& context = statement.event.context;
-  for (const catalog::Publication& publication : *statement.publications)
-    if (publication.captures && publication.roles) context.publications.push_back(publication.name);
-  context.body = core::RoleChange{
-      .steps = commands_for(statement), .cluster = store::system_identifier(), .server_major = pg::compat::kMajor};
-  if (catalog::send(statement.event, *statement.publications)) warn_of_older_followers(statement);
+  core::RoleChange change{.steps = commands_for(statement)};
+  const std::optional<core::Strings> plain_grants = statement.changes.value().take_as_sent();
+  if (pg::compat::kMajor >= core::kFirstMajorWithGrantors && statement.operations.only_grants_roles(statement.tree))
+    change.steps_without_grantors = plain_grants;
+  const bool suits_every_version = change.steps_without_grantors.has_value();
+  catalog::address_role_change(statement.event, std::move(change), *statement.publications);
+  if (catalog::send(statement.event, *statement.publications) && !suits_every_version)
+    warn_of_older_followers(statement);
 }
 
 void send(const PublicationStatement& statement) {
@@ -146,13 +148,16 @@ Capture::Capture(const Source& source, StatementClass statement_class,
     statement_.emplace<MaintenanceStatement>(tree, std::move(publications));
   } else if (statement_class == StatementClass::database) {
     wait_while_held();
-    catalog::send_database_changes(*publications);  // Earlier changes have another author.
+    catalog::send_cluster_changes(*publications);  // Earlier changes have another author.
   } else if (statement_class == StatementClass::publication) {
     auto& statement = statement_.emplace<PublicationStatement>(tree, std::move(publications));
     start(statement, source);
     statement.membership.emplace(statement.operations.moves(tree), *statement.publications);
   } else if (statement_class == StatementClass::role) {
-    start_sent(statement_.emplace<RoleStatement>(tree, std::move(publications)), source);
+    auto& statement = statement_.emplace<RoleStatement>(tree, std::move(publications));
+    start_sent(statement, source);
+    catalog::send_cluster_changes(*statement.publications);
+    statement.changes.emplace();
   } else {
     auto& statement = statement_.emplace<SchemaStatement>(tree, std::move(publications));
     start_sent(statement, source);

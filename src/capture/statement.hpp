@@ -6,6 +6,7 @@
 #include "capture/membership.hpp"
 #include "capture/script.hpp"
 #include "catalog/changes.hpp"
+#include "catalog/role_changes.hpp"
 #include "dialect/dialect.hpp"
 #include "rows/new_values.hpp"
 #include "rows/views.hpp"
@@ -68,6 +69,7 @@ struct PublicationStatement : OrderedStatement {
 
 struct RoleStatement : SentStatement {
   using SentStatement::SentStatement;
+  std::optional<catalog::OwnRoleChanges> changes{};
 };
 
 struct SchemaStatement : SentStatement {

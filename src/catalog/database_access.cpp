@@ -9,9 +9,9 @@
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
 #include "store/extension.hpp"
+#include "store/sent_state.hpp"
 
 extern "C" {
-#include "access/heapam.h"
 #include "commands/dbcommands.h"
 #include "utils/array.h"
 }
@@ -156,18 +156,12 @@ void bring_up_to_date(const std::function<void(const DatabaseAccess&, const Data
     if (is_committed) version_known_as_sent = version;
     return;
   }
-  for (auto& row : rows) {
-    on_difference(DatabaseAccess(row.second), DatabaseAccess(lines));
-    TM_FailureData another_has_deleted_it;
-    PG(heap_delete(sent.get(), &row.first, GetCurrentCommandId(true), InvalidSnapshot, false, &another_has_deleted_it,
-                   false));
-  }
-  // The row is kept out of the stream, where it would stop each subscriber of FOR ALL TABLES that lacks the table.
-  Datum entries = pg::to_text_array(lines);
-  bool is_null = false;
   const pg::FreshSnapshot for_toast;
-  PG(heap_insert(sent.get(), heap_form_tuple(RelationGetDescr(sent.get()), &entries, &is_null),
-                 GetCurrentCommandId(true), HEAP_INSERT_NO_LOGICAL, nullptr));
+  for (const auto& row : rows) {
+    on_difference(DatabaseAccess(row.second), DatabaseAccess(lines));
+    store::remove_sent_row(sent, row.first);
+  }
+  store::add_sent_row(sent, lines);
   PG(CommandCounterIncrement());
 }
 

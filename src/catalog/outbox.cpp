@@ -1,6 +1,7 @@
 #include "catalog/outbox.hpp"
 
 #include "catalog/database_access.hpp"
+#include "catalog/role_changes.hpp"
 #include "core/projection.hpp"
 #include "core/settings.hpp"
 #include "pg/compat.hpp"
@@ -38,8 +39,12 @@ core::Event start_bookkeeping(const std::string& text, core::Body body) {
 bool send(core::Event& event, const Publications& publications) {
   const core::Strings audience = core::audience_of(event);
   if (audience.empty()) return false;
-  if (!event.is_bookkeeping() && event.context.as<core::DatabaseChange>() == nullptr)
-    send_database_changes(publications);
+  // For a statement about roles, their other changes have been sent before it ran.
+  if (const auto* change = event.context.as<core::RoleChange>()) {
+    if (!change->reconciles) send_database_changes(publications);
+  } else if (!event.is_bookkeeping() && event.context.as<core::DatabaseChange>() == nullptr) {
+    send_cluster_changes(publications);
+  }
   for (const Publication& publication : publications)
     if (core::contains(audience, publication.name) && !(publication.inserts && publication.has_bridge()))
       pg::report(WARNING,

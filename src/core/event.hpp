@@ -103,11 +103,14 @@ struct SchemaChange {
   std::optional<ViewDigest> view_digest{};     // for a subscriber that has to run the query all the same
 };
 
-// A user's statement about roles, which belong to the whole cluster.
+// A statement about roles, which belong to the whole cluster.
 struct RoleChange {
   std::vector<Command> steps{};
   std::string cluster{};  // the publisher's system identifier
   int server_major = 0;   // the publisher's version of PostgreSQL; format 1 does not say it
+  bool reconciles =
+      false;  // No user wrote it. It stands for a change that was not captured, whose author is not known.
+  std::optional<Strings> steps_without_grantors{};  // what a subscriber before PostgreSQL 16 runs for GRANT or REVOKE
 };
 
 // An extension's script is about to write rows. The subscriber runs ddl_text here, and drops those rows.

@@ -98,6 +98,8 @@ void fields(V& v, RoleChange& change) {
   v("steps", change.steps);
   v.required("cluster", change.cluster);
   v("server_major", change.server_major);
+  v("reconciles", change.reconciles);
+  v("steps_without_grantors", change.steps_without_grantors);
 }
 
 template <class V>

@@ -1,9 +1,12 @@
 #include "replay/runner.hpp"
 
+#include "catalog/outbox.hpp"
+#include "catalog/role_changes.hpp"
 #include "dialect/dialect.hpp"
 #include "replay/database.hpp"
 #include "replay/default_path.hpp"
 #include "replay/index_queue.hpp"
+#include "replay/present_roles.hpp"
 #include "replay/rules.hpp"
 #include "replay/verify.hpp"
 #include "rows/checksum.hpp"
@@ -18,8 +21,24 @@ namespace ddlrepl::replay {
 
 namespace step = core::step;
 
+namespace {
+
+std::vector<core::Command> commands_for_this_version(const core::Event& event, const step::Run& step) {
+  const auto* change = step.trust == Trust::original ? event.context.as<core::RoleChange>() : nullptr;
+  if (change == nullptr || !change->steps_without_grantors || pg::compat::kMajor >= core::kFirstMajorWithGrantors)
+    return step.commands;
+  return catalog::qualified_steps(*change->steps_without_grantors);
+}
+
+}  // namespace
+
 Runner::Runner(const core::Event& event, HeapTuple row, core::Strings also_delivered_by)
     : event_(event), row_(row), tables_(event.context, copies_, std::move(also_delivered_by)), forward_(event) {
+  const auto* roles = event.context.as<core::RoleChange>();
+  if (roles != nullptr && roles->reconciles) {
+    adapted_.emplace(event).role_name = pg::role_name(subscription::my_subscription().owner);
+    return;
+  }
   if (mappings_.empty() && skipped_.empty()) return;
   mappings_.apply(adapted_.emplace(event));
   skipped_.remove_from(*adapted_);
@@ -38,6 +57,8 @@ Execution& Runner::execution() {
 bool Runner::edit(Node* tree) {
   if (event_.dialect == core::Dialect::postgres) name_current_role(tree, event_.role_name);
   if (!mappings_.apply(tree) || !skipped_.remove_from(tree, event_)) return false;
+  if (event_.context.as<core::RoleChange>() != nullptr && event_.dialect == core::Dialect::postgres)
+    return fit_to_present_roles(tree, event_, is_approved_);
   const auto* index = may_queue_index_ ? AS(IndexStmt, tree) : nullptr;
   if (index == nullptr) return true;
   has_queued_index_ = queue_index(event_, index, mappings_);
@@ -78,7 +99,10 @@ void Runner::run(const step::Run& step) {
   may_queue_index_ = step.may_queue_index;
   const bool needs_worker = adapted_ || may_queue_index_ || step.may_lose_own_objects || forward_.observer() != nullptr;
   ran_apart_ = dialect::current().run_apart(as_meant_here(), step, needs_worker, [this] { copies_.stop_all(); });
-  if (!ran_apart_) execution().run(step.commands, step.trust);
+  is_approved_ = step.may_lose_own_objects;
+  const catalog::OwnRoleChanges role_changes;  // In a cascade the event itself is passed on.
+  if (!ran_apart_) execution().run(commands_for_this_version(event_, step), step.trust);
+  role_changes.take_as_sent();
   execution().set_observer(nullptr);
   if (forward_.wanted()) commands_run_ = step.trust == Trust::dba ? execution().ddl_run() : step.commands;
 }

@@ -59,6 +59,7 @@ class Runner {
   SkippedObjects skipped_;
   std::optional<core::Event> adapted_;  // the event with this node's names, and without the objects that it lacks
   bool may_queue_index_ = false;
+  bool is_approved_ = false;
   bool has_queued_index_ = false;       // It has been checked then, too.
   bool ran_apart_ = false;              // The dialect's connection has run the statement, and has checked what it did.
   std::optional<Execution> execution_;  // It is made when it is first needed, because a skipped event needs no author.

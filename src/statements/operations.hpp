@@ -95,6 +95,7 @@ struct Operations {
 
   // The roles that it names.
   Operation<RoleSpecs> roles{};
+  Operation<bool> only_grants_roles{};  // It changes memberships, and nothing else.
 
   // For GRANT and REVOKE, whose changes the server does not report: the objects, and the roles that gain or lose.
   Operation<Objects> granted_objects{};

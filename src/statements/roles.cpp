@@ -79,6 +79,10 @@ void add_roles(OperationTable& table) {
           [](const AlterRoleStmt* s) {
             return roles_in({s->options, s->role});
           },
+      .only_grants_roles =
+          [](const AlterRoleStmt* s) {
+            return pg::has_option(s->options, "rolemembers") && list_length(s->options) == 1;
+          },
       .resolve_text = resolve_alter,
       .locks = lock_for_alter,
   };
@@ -98,6 +102,7 @@ void add_roles(OperationTable& table) {
           [](const GrantRoleStmt* s) {
             return roles_in({s->grantee_roles, s->grantor});
           },
+      .only_grants_roles = always<true>,
       .locks = lock_for_revoke,
   };
 }

@@ -163,8 +163,7 @@ void uncaptured_sessions(Findings& findings, Connection& publisher) {
                     "End them with COMMIT PREPARED or ROLLBACK PREPARED.");
     if (publisher.setting("is_superuser") != "on" || preloads_ddlrepl(publisher)) return;
 
-    const char* effect =
-        "Statements that fire no event trigger, such as REASSIGN OWNED and those about roles, are not captured there.";
+    const char* effect = "Statements that fire no event trigger, such as REASSIGN OWNED, are not captured there.";
     for (const std::string& who : roles_without_library(publisher)) {
       findings.add(Severity::warning, {.text = "sessions of " + who + " do not load ddlrepl, so they cannot be fenced",
                                        .hint = "Add ddlrepl to that role's session_preload_libraries.",

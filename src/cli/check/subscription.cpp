@@ -68,7 +68,7 @@ void lost_slots(Findings& findings, Connection& publisher, const std::vector<Sub
   });
 }
 
-// A statement about a role is captured only if it runs in the published database.
+// A change to a role that is made from another database arrives only with the next statement.
 void logins_are_the_same(Findings& findings, Connection& publisher, Connection& subscriber,
                          const std::vector<SubscriptionLink>& links) {
   if (publisher.setting("is_superuser") != "on" || subscriber.setting("is_superuser") != "on" ||
