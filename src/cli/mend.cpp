@@ -131,7 +131,7 @@ class Mend {
       ON CONFLICT (subscription) DO UPDATE SET gap = coalesce(s.gap, excluded.gap), gap_since = coalesce(s.gap_since, now()))",
                       {link_.name});
     ProgressLine progress;
-    const long long rows = readers.copy_to(nodes_.new_endpoint, progress);
+    const long long rows = readers.copy_to(nodes_.new_endpoint, progress).rows;
     progress.clear();
     print_step("copied " + counted(rows, "row") + " of " + counted(tables.size(), "table") + " that differed");
     mirror_what_events_carry(snapshot, scope);

@@ -117,15 +117,15 @@ def test_a_long_migration_is_waited_out(link):
 @pytest.mark.parametrize("free_slots", [1, 2])
 def test_ctrl_c_leaves_no_slot_and_says_how_to_start_again(lab, link, free_slots):
     pair = lab.link(lab.database(lab.node(max_replication_slots=free_slots)), link.sub)
-    process, _ = clone_up_to_the_gate(pair)
+    process, open_gate = clone_up_to_the_gate(pair)
     assert len(slots(pair)) == 1
     process.send_signal(signal.SIGINT)
     error = finish(process, 2).stderr
-    assert "interrupted" in error and f'Drop its database "{pair.sub.name}"' in error
+    assert "interrupted" in error and "run the same command" in error
     assert slots(pair) == [] and not list(pair.sub.node.folder.glob("ddlrepl-clone-*"))
-    again = lab.link(pair.pub)
-    clone(again)
-    again.converge()
+    open_gate()
+    clone(pair)
+    pair.converge()
 
 
 def test_ctrl_c_while_the_slot_is_being_made(link):

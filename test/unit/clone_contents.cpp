@@ -38,3 +38,20 @@ TEST_CASE("version stamps leave the archive, which keeps its length") {
                                {"pg_attver=1", "pg_attver=12, n_distinct=3"}) ==
         "a RESET (pg_attver); b SET (n_distinct=3              ); c SET (pg_attver=5); SET (");
 }
+
+TEST_CASE("an entry's SQL does not depend on its place in the script") {
+  const auto entry = [](const std::string& id, const std::string& name, const std::string& sql) {
+    return "--\n-- TOC entry " + id + " (class 1259 OID 7)\n-- Dependencies: " + id + "\n-- Name: " + name +
+           "; Type: TABLE; Schema: s\n--\n\n" + sql + "\n\n\n";
+  };
+  const std::string heap = "SET default_table_access_method = heap;\n\n";
+  const std::string other = "SET default_table_access_method = other;\n\n";
+  const std::string b = "CREATE TABLE b (\n\n);";
+  const auto first =
+      split_script(heap + entry("1", "a", "CREATE TABLE a ();") + entry("2", "b", b) + "-- Completed on 1\n");
+  const auto second =
+      split_script(heap + entry("5", "b", b) + other + entry("6", "a", "CREATE TABLE a ();") + "-- Completed on 2\n");
+  CHECK(first.at(2) == second.at(5));
+  CHECK(first.at(2).find(b) != std::string::npos);
+  CHECK(first.at(1) != second.at(6));
+}

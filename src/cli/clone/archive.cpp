@@ -83,6 +83,15 @@ void SchemaArchive::remove_version_stamps(const Strings& stamped_options) {
   write("schema", without_version_stamps(archive.str(), {stamped_options.begin(), stamped_options.end()}));
 }
 
+std::map<int, std::string> SchemaArchive::statements(const ArchiveContents& contents) {
+  if (contents.empty()) return {};
+  run_program({find_program(bindir_, "pg_restore"), "--verbose", "--use-list=" + write("list", as_list(contents)),
+               "--file=" + path("script"), path("schema")});
+  std::ostringstream script;
+  script << std::ifstream(path("script")).rdbuf();
+  return split_script(script.str());
+}
+
 void SchemaArchive::restore(const Endpoint& subscriber, const ArchiveContents& contents, const Strings& arguments) {
   if (contents.empty()) return;
   Strings all = arguments;

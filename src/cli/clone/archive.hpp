@@ -24,6 +24,9 @@ class SchemaArchive {
   // version writes it down, and no server accepts it. `stamped_options` are the columns' lists of options that have it.
   void remove_version_stamps(const Strings& stamped_options);
 
+  // The SQL of each entry, by its id.
+  std::map<int, std::string> statements(const ArchiveContents& contents);
+
   void restore(const Endpoint& subscriber, const ArchiveContents& contents, const Strings& arguments);
 
   // Restores a section without owners, privileges and tablespaces, and goes on after errors. Returns them by entry.

@@ -14,6 +14,7 @@
 #include "cli/clone/slot.hpp"
 #include "cli/clone/subscription.hpp"
 #include "cli/clone/translation.hpp"
+#include "cli/clone/unfinished.hpp"
 #include "cli/unreplicated/role_managers.hpp"
 
 namespace ddlrepl::cli::clone {
@@ -116,6 +117,7 @@ class SubscriberChecks {
   }
 
   void emptiness() {
+    if (holds_unfinished_clone(subscriber_)) return;
     // Babelfish makes views, routines and schemas that belong to no extension.
     const std::string query = is_babelfish(subscriber_) ? R"(
       SELECT 'T-SQL database ' || name::text COLLATE "C" FROM sys.babelfish_sysdatabases WHERE dbid > 4

@@ -9,6 +9,7 @@
 #include "cli/clone/create.hpp"
 #include "cli/clone/restore.hpp"
 #include "cli/clone/subscription.hpp"
+#include "cli/clone/unfinished.hpp"
 #include "cli/databases.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/link.hpp"
@@ -64,6 +65,8 @@ bool is_done(const DatabaseClone& clone) {
 
 void check_database(const DatabaseClone& clone) {
   Connection source = clone.publisher.connect();
+  if (clone.subscriber.database_exists())
+    clear_away_remains(source, clone.subscriber.connect(), clone.options.lock_timeout);
   Findings findings;
   check_publisher(findings, clone.options, source);
   check_subscriber(findings, clone.options, clone.publisher, clone.subscriber);
@@ -116,13 +119,16 @@ void clone_database(DatabaseClone& clone, std::string& restart_hint) {
     publish_everything(source, options.publications, true, options.lock_timeout);
   }
   Connection connection = subscriber.connect();
+  lock_out_other_clones(connection, options.lock_timeout);
+  if (is_done(clone)) return;
   const std::unique_ptr<CloneSource> source = take_source(publisher, connection, options, progress);
-  restart_hint = source->babelfish
-                     ? "The subscriber holds a partial copy.  Initialize a new Babelfish server, then run "
-                       "this command again."
-                     : "The subscriber holds a partial copy.  Drop its database " + in_quotes(subscriber.database()) +
-                           (options.create ? "" : " and create it again") + ", then run this command again.";
-  const long long rows = restore(*source, publisher, subscriber, options.jobs, progress);
+  restart_hint = "The subscriber holds a partial copy.  ";
+  restart_hint += source->can_be_resumed() ? "To finish it, run the same command."
+                  : source->babelfish
+                      ? "Initialize a new Babelfish server, then run this command again."
+                      : "Drop its database " + in_quotes(subscriber.database()) +
+                            (options.create ? "" : " and create it again") + ", then run this command again.";
+  const CopiedRows copied = restore(*source, publisher, subscriber, options.jobs, progress);
   progress.stage("analyzing");
   analyze(subscriber, options.jobs);
   progress.stage("subscribing");
@@ -136,8 +142,11 @@ void clone_database(DatabaseClone& clone, std::string& restart_hint) {
     print_message("warning", Problem{.text = subscription + " has not begun to stream",
                                      .hint = "See ddlrepl.status and the subscriber's log."});
   }
-  print_result("copied " + counted(rows, "row") + " of " + counted(source->scope.tables.size(), "table") + "; " +
-               subscription + " is " + (streaming ? "streaming" : "enabled"));
+  if (copied.kept_tables > 0)
+    print_result("kept the rows of " + counted(copied.kept_tables, "table") + " from an earlier run");
+  print_result("copied " + counted(copied.rows, "row") + " of " +
+               counted(source->scope.tables.size() - copied.kept_tables, "table") + "; " + subscription + " is " +
+               (streaming ? "streaming" : "enabled"));
 }
 
 }  // namespace

@@ -70,6 +70,32 @@ std::string without_version_stamps(std::string archive, const std::set<std::stri
   return archive;
 }
 
+// An entry's heading names its tablespace. A table's access method is set before the heading, if it is another than the
+// last one's.
+std::map<int, std::string> split_script(const std::string& script) {
+  const std::string heading = "-- TOC entry ";
+  std::map<int, std::string> statements;
+  int id = 0;
+  std::string access_method;
+  std::string between;  // lines that belong to the entry only if more of it follows
+  std::istringstream lines(script.substr(0, script.rfind("\n-- Completed on ")));
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with(heading)) {
+      std::istringstream(line.substr(heading.size())) >> id;
+      between.clear();
+    } else if (line.starts_with("SET default_table_access_method = ")) {
+      between += (access_method = line + '\n');
+    } else if (line.empty() || line == "--" || line.starts_with("SET default_tablespace = ")) {
+      between += line + '\n';
+    } else if (id != 0 && !line.starts_with("-- Dependencies: ")) {
+      statements[id] += std::exchange(between, "") + line + '\n';
+      if (line.starts_with("-- Name: ") && line.find("; Type: TABLE; ") != std::string::npos)
+        statements[id] += access_method;
+    }
+  }
+  return statements;
+}
+
 std::string as_list(const ArchiveContents& contents) {
   std::string list;
   for (const ArchiveEntry& entry : contents) list += std::to_string(entry.id) + ";\n";
@@ -82,7 +108,8 @@ ArchiveContents without_local(const ArchiveContents& contents, const std::set<Ob
   for (const ArchiveEntry& entry : contents) {
     const bool orphan = entry.object.first == 0 && std::any_of(entry.dependencies.begin(), entry.dependencies.end(),
                                                                [&](int id) { return left_out.count(id) != 0; });
-    if (orphan || unwanted.count(entry.object) != 0 || entry.is("USER MAPPING")) {
+    if (orphan || unwanted.count(entry.object) != 0 || entry.is("USER MAPPING") || entry.is("ACL ddlrepl") ||
+        entry.is("ACL - SCHEMA ddlrepl")) {
       left_out.insert(entry.id);
     } else {
       kept.push_back(entry);

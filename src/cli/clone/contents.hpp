@@ -41,10 +41,13 @@ void add_dependents(const ArchiveContents& contents, std::set<int>& ids);
 // The archive holds each statement as plain text after its length, so every clause keeps its length.
 std::string without_version_stamps(std::string archive, const std::set<std::string>& stamped_options);
 
+// The SQL of each entry, by its id, from the script that pg_restore --verbose writes.
+std::map<int, std::string> split_script(const std::string& script);
+
 // For pg_restore --use-list.
 std::string as_list(const ArchiveContents& contents);
 
-// Leaves out user mappings, and `unwanted` with what belongs to it.
+// Leaves out user mappings, privileges on ddlrepl's own objects, and `unwanted` with what belongs to it.
 ArchiveContents without_local(const ArchiveContents& contents, const std::set<ObjectId>& unwanted);
 
 // Keeps `wanted`, all that it needs, and what belongs to those.

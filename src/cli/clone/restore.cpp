@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "cli/clone/unfinished.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/parallel.hpp"
 
@@ -61,24 +62,26 @@ void begin_detaches(const CloneSource& source, Connection& subscriber) {
 
 }  // namespace
 
-long long restore(CloneSource& source, const Endpoint& publisher, const Endpoint& subscriber, int jobs,
-                  ProgressLine& progress) {
+CopiedRows restore(CloneSource& source, const Endpoint& publisher, const Endpoint& subscriber, int jobs,
+                   ProgressLine& progress) {
   progress.stage("creating the schema");
   Connection connection = subscriber.connect();
   if (source.translation) {
     create_translated_tables(connection, *source.translation);
-    const long long rows = source.readers.value().copy_to(subscriber, progress);
+    const CopiedRows rows = source.readers.value().copy_to(subscriber, progress);
     progress.stage("creating indexes, constraints and views");
     finish_translated_schema(connection, *source.translation);
     set_sequences(source, connection);
     return rows;
   }
+  std::optional<CloneRecord> record;
+  if (source.can_be_resumed()) record.emplace(connection, source);
   if (!source.mappings.empty()) connection.query("CREATE EXTENSION IF NOT EXISTS ddlrepl");
   source.mappings.store(connection);
   const Endpoint mapped = source.mappings.empty()
                               ? subscriber
                               : subscriber.with_options("-c session_preload_libraries=ddlrepl -c ddlrepl.map_names=on");
-  ArchiveContents contents = source.contents;
+  ArchiveContents contents = record ? record->remaining() : source.contents;
   // Babelfish's settings open every run, and would not reach pg_restore's workers.
   const ArchiveContents opening = take(contents, [](const ArchiveEntry& entry) { return entry.is("BABELFISHGUCS"); });
   const auto run = [&](const ArchiveContents& part, const Strings& arguments) {
@@ -145,9 +148,11 @@ long long restore(CloneSource& source, const Endpoint& publisher, const Endpoint
     if (connection.holds("to_regtype($1) IS NOT NULL", {grants[0]})) connection.query(source.with_mappings(grants[1]));
   }
 
-  long long rows = 0;
+  if (record) record->note_schema_created();
+
+  CopiedRows rows;
   try {
-    rows = source.readers.value().copy_to(subscriber, progress);
+    rows = source.readers.value().copy_to(subscriber, progress, record && record->keeps_any());
   } catch (const CommandFailure&) {
     const CleaningUp cleaning_up;
     require_same_types(publisher, source);  // A changed type explains the failure better than the failed COPY does.

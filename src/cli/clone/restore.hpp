@@ -5,9 +5,9 @@
 
 namespace ddlrepl::cli::clone {
 
-// Schema, rows and the positions of sequences. Returns the number of rows.
-long long restore(CloneSource& source, const Endpoint& publisher, const Endpoint& subscriber, int jobs,
-                  ProgressLine& progress);
+// Schema, rows and the positions of sequences. It goes on from an earlier run that was cut short.
+CopiedRows restore(CloneSource& source, const Endpoint& publisher, const Endpoint& subscriber, int jobs,
+                   ProgressLine& progress);
 
 // Gathers statistics for all tables, partitioned ones included, and for the expressions of their indexes.
 void analyze(const Endpoint& subscriber, int jobs);

@@ -1,10 +1,10 @@
 #include "cli/clone/rows.hpp"
 
 #include <algorithm>
-#include <atomic>
 
 #include "cli/clone/babelfish.hpp"
 #include "cli/clone/views.hpp"
+#include "cli/diff/table_sql.hpp"
 #include "cli/index_expressions.hpp"
 #include "cli/parallel.hpp"
 #include "cli/unvalidated.hpp"
@@ -30,17 +30,39 @@ bool can_freeze(Connection& target, const PublishedTable& table) {
              {table.name});
 }
 
-long long copy_table(Connection& source, Connection& target, const PublishedTable& table, ProgressLine& progress) {
+// An extension's script, or an earlier run, may have put rows into the subscriber's table.
+std::string statement_to_empty(const PublishedTable& table, bool truncates) {
+  return (truncates ? "TRUNCATE ONLY " : "DELETE FROM ONLY ") + table.name;
+}
+
+bool has_same_rows(Connection& source, Connection& target, const PublishedTable& table) {
+  if (table.is_materialized_view || !target.holds("EXISTS (SELECT FROM ONLY " + table.name + ')')) return false;
+  const std::optional<diff::ComparedTable> compared =
+      diff::prepare_table(source, target, table, diff::IgnorePatterns({}));
+  if (!compared) return false;
+  source.send(compared->publisher.checksum_query());
+  const std::vector<ResultRow> present = target.query(compared->subscriber.checksum_query());
+  return source.receive() == present;
+}
+
+// A table is worth splitting if one reader would otherwise be busy with it long after the others have finished.
+std::size_t parts_for(const PublishedTable& table, long long all_bytes, int jobs) {
+  constexpr long long kSmallestPart = 8 << 20;
+  if (table.is_materialized_view || table.bytes * jobs * 2 < all_bytes) return 1;
+  return std::clamp<long long>(table.bytes / kSmallestPart, 1, jobs);
+}
+
+// A part of a table goes into one that has been emptied before.
+long long copy_table(Connection& source, Connection& target, const PublishedTable& table, bool is_whole,
+                     ProgressLine& progress) {
   // The lock does not keep the table's schema from being renamed.
   const std::string name = source.value("SELECT oid::regclass FROM pg_class WHERE oid = $1", {table.oid});
   const std::string columns = source.identifiers(table.columns);
   const std::string format =
       table.has_variant ? "FORMAT binary" : "ENCODING " + source.literal(source.setting("server_encoding"));
   if (table.is_translated) source.query(kPrintBinaryAsBytea);
-  const bool freezes = can_freeze(target, table);
-  // An extension's script may have put rows into the subscriber's table.
-  if (!table.is_materialized_view)
-    target.query((freezes ? "BEGIN; TRUNCATE ONLY " : "BEGIN; DELETE FROM ONLY ") + table.name);
+  const bool freezes = is_whole && can_freeze(target, table);
+  if (!table.is_materialized_view) target.query(is_whole ? "BEGIN;" + statement_to_empty(table, freezes) : "BEGIN");
   load_index_expressions(source, name);
   long long rows = 0;
   without_unvalidated_constraints(target, table.name, [&] {
@@ -65,24 +87,35 @@ Connection join_snapshot(const Endpoint& publisher, const std::string& snapshot,
 }
 
 TableReaders::TableReaders(const Endpoint& publisher, const std::string& snapshot, std::vector<PublishedTable> tables,
-                           const CommandOptions& options)
-    : count_(tables.size()) {
-  while (readers_.size() < std::min<std::size_t>(options.jobs, tables.size())) {
-    readers_.push_back({.connection = join_snapshot(publisher, snapshot, options.lock_timeout)});
-  }
-  // The largest table goes to the reader with the least to do. Each then starts with its smallest.
-  constexpr long long kCostOfATable = 1 << 17;
+                           const CommandOptions& options) {
   std::stable_sort(tables.begin(), tables.end(),
                    [](const PublishedTable& a, const PublishedTable& b) { return a.bytes > b.bytes; });
-  std::vector<long long> loads(readers_.size());
+  long long all_bytes = 0;
+  for (const PublishedTable& table : tables) all_bytes += table.bytes;
+  std::size_t all_parts = 0;
   for (PublishedTable& table : tables) {
-    const auto least = std::min_element(loads.begin(), loads.end());
-    *least += table.bytes + kCostOfATable;
-    readers_[least - loads.begin()].tables.push_back(std::move(table));
+    TableJob& job = jobs_.emplace_back();
+    if (options.command == CommandOptions::Command::clone) job.parts = parts_for(table, all_bytes, options.jobs);
+    job.table = std::move(table);
+    all_parts += job.parts;
+  }
+  while (readers_.size() < std::min<std::size_t>(options.jobs, all_parts)) {
+    readers_.push_back({.connection = join_snapshot(publisher, snapshot, options.lock_timeout)});
+  }
+  // The largest table goes to the readers with the least to do. Each then starts with its smallest.
+  constexpr long long kCostOfATable = 1 << 17;
+  std::vector<long long> loads(readers_.size());
+  for (TableJob& job : jobs_) {
+    for (std::size_t part = 0; part < job.parts; part++) {
+      const auto least = std::min_element(loads.begin(), loads.end());
+      *least += job.table.bytes / static_cast<long long>(job.parts) + kCostOfATable;
+      readers_[least - loads.begin()].jobs.push_back(&job);
+    }
   }
   for (TableReader& reader : readers_) {
     std::string locks;
-    for (const PublishedTable& table : reader.tables) {
+    for (const TableJob* job : reader.jobs) {
+      const PublishedTable& table = job->table;
       // LOCK refuses a materialized view, but a query takes the same lock.
       locks += table.is_materialized_view ? "SAVEPOINT s; SELECT FROM " + table.name + " LIMIT 0;"
                                           : "SAVEPOINT s; LOCK ONLY " + table.name + " IN ACCESS SHARE MODE;";
@@ -91,40 +124,66 @@ TableReaders::TableReaders(const Endpoint& publisher, const std::string& snapsho
   }
 }
 
-long long TableReaders::copy_share(TableReader& reader, const Endpoint& subscriber, ProgressLine& progress) {
+CopiedRows TableReaders::copy_part(Connection& source, Connection& target, TableJob& job, ProgressLine& progress,
+                                   bool may_keep) {
+  PublishedTable table = job.table;
+  std::unique_lock lock(job.mutex);
+  const auto part = static_cast<long long>(job.begun_parts++);
+  const auto parts = static_cast<long long>(job.parts);
+  if (part == 0) job.is_kept = may_keep && has_same_rows(source, target, table);
+  if (job.is_kept) return {.kept_tables = part == 0 ? 1U : 0U};
+  if (part == 0 && parts > 1) {
+    target.query(statement_to_empty(table, can_freeze(target, table)));
+    job.pages = std::stoll(
+        source.value("SELECT pg_relation_size($1::oid) / current_setting('block_size')::integer", {table.oid}));
+  }
+  lock.unlock();
+
+  const auto bound = [&](long long number) { return "'(" + std::to_string(job.pages * number / parts) + ",0)'"; };
+  Strings conditions;
+  if (!table.filter.empty()) conditions.push_back('(' + table.filter + ')');
+  if (part > 0) conditions.push_back("ctid >= " + bound(part));
+  if (part + 1 < parts) conditions.push_back("ctid < " + bound(part + 1));
+  table.filter = core::join(conditions, " AND ");
+  const auto copy = [&] { return copy_table(source, target, table, parts == 1, progress); };
+  if (!table.is_materialized_view) return {.rows = copy()};
+  // pg_dump puts off a view that relies on a primary key until the key exists. Such a view is filled later.
+  if (target.holds("to_regclass($1) IS NOT NULL", {table.name})) fill_view(target, table.name, copy);
+  return {};
+}
+
+CopiedRows TableReaders::copy_share(TableReader& reader, const Endpoint& subscriber, ProgressLine& progress,
+                                    bool may_keep) {
   Connection target = subscriber.connect();
   target.query("SET session_replication_role = replica; SET synchronous_commit = off");
   if (has_ddlrepl_table(target, "fence_state"))
     target.query("SELECT ddlrepl.bypass_fence(); SET ddlrepl.capture = off");
   copy_under_tsql_rules(target);
-  long long rows = 0;
-  for (auto table = reader.tables.rbegin(); table != reader.tables.rend(); ++table) {
+  CopiedRows copied;
+  for (auto job = reader.jobs.rbegin(); job != reader.jobs.rend(); ++job) {
     try {
-      const auto copy = [&] { return copy_table(reader.connection, target, *table, progress); };
-      // pg_dump puts off a view that relies on a primary key until the key exists. Such a view is refreshed later.
-      if (!table->is_materialized_view) {
-        rows += copy();
-      } else if (target.holds("to_regclass($1) IS NOT NULL", {table->name})) {
-        fill_view(target, table->name, copy);
-      }
+      copied += copy_part(reader.connection, target, **job, progress, may_keep);
     } catch (const CommandFailure& failure) {
-      fail({.text = "could not copy " + table->name + ": " + failure.what(),
+      fail({.text = "could not copy " + (*job)->table.name + ": " + failure.what(),
             .hint = failure.first().hint,
             .detail = failure.first().detail});
     }
     reader.connection.query("ROLLBACK TO s; RELEASE s");
-    progress.add(0, 1);
+    progress.add(0, ++(*job)->ended_parts == (*job)->parts ? 1 : 0);
   }
   reader.connection.query("ROLLBACK");
-  return rows;
+  return copied;
 }
 
-long long TableReaders::copy_to(const Endpoint& subscriber, ProgressLine& progress) {
-  progress.start_counting("copying rows", count_, ProgressLine::Unit::bytes);
-  std::atomic<long long> rows{0};
-  run_in_parallel(readers_.size(), [&](std::size_t i) { rows += copy_share(readers_[i], subscriber, progress); });
+CopiedRows TableReaders::copy_to(const Endpoint& subscriber, ProgressLine& progress, bool may_keep) {
+  progress.start_counting("copying rows", jobs_.size(), ProgressLine::Unit::bytes);
+  std::vector<CopiedRows> shares(readers_.size());
+  run_in_parallel(readers_.size(),
+                  [&](std::size_t i) { shares[i] = copy_share(readers_[i], subscriber, progress, may_keep); });
   readers_.clear();
-  return rows;
+  CopiedRows copied;
+  for (const CopiedRows& share : shares) copied += share;
+  return copied;
 }
 
 }  // namespace ddlrepl::cli::clone

@@ -1,6 +1,10 @@
 // Copies tables from one snapshot, several at a time.
 #pragma once
 
+#include <atomic>
+#include <list>
+#include <mutex>
+
 #include "cli/progress.hpp"
 #include "cli/endpoint.hpp"
 #include "cli/scope.hpp"
@@ -10,25 +14,49 @@ namespace ddlrepl::cli::clone {
 // A read-only transaction in an exported snapshot.
 Connection join_snapshot(const Endpoint& publisher, const std::string& snapshot, int lock_timeout);
 
+struct CopiedRows {
+  long long rows = 0;
+  std::size_t kept_tables = 0;
+
+  void operator+=(const CopiedRows& more) {
+    rows += more.rows;
+    kept_tables += more.kept_tables;
+  }
+};
+
 // Each reader locks its own tables at the start: a later request would queue behind an ALTER TABLE that is itself
 // waiting for another reader. It lets go of each table once that is copied.
+//
+// A clone splits a large table among the readers, by ranges of pages. mend does not, since others read its tables.
 class TableReaders {
  public:
   TableReaders(const Endpoint& publisher, const std::string& snapshot, std::vector<PublishedTable> tables,
                const CommandOptions& options);
 
-  // Returns the number of rows.
-  long long copy_to(const Endpoint& subscriber, ProgressLine& progress);
+  // With `may_keep`, a table that already has the right rows is left alone.
+  CopiedRows copy_to(const Endpoint& subscriber, ProgressLine& progress, bool may_keep = false);
 
  private:
+  // The first reader that comes to the table decides for all of its parts.
+  struct TableJob {
+    PublishedTable table;
+    std::size_t parts = 1;
+    std::mutex mutex{};
+    std::size_t begun_parts = 0;
+    std::atomic<std::size_t> ended_parts = 0;
+    bool is_kept = false;
+    long long pages = 0;
+  };
   struct TableReader {
     Connection connection;
-    std::vector<PublishedTable> tables{};  // locked in this order, and copied in reverse
+    std::vector<TableJob*> jobs{};  // locked in this order, and copied in reverse
   };
-  static long long copy_share(TableReader& reader, const Endpoint& subscriber, ProgressLine& progress);
+  static CopiedRows copy_part(Connection& source, Connection& target, TableJob& job, ProgressLine& progress,
+                              bool may_keep);
+  static CopiedRows copy_share(TableReader& reader, const Endpoint& subscriber, ProgressLine& progress, bool may_keep);
 
+  std::list<TableJob> jobs_;
   std::vector<TableReader> readers_;
-  std::size_t count_;
 };
 
 }  // namespace ddlrepl::cli::clone

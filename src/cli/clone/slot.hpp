@@ -26,6 +26,7 @@ class CloneSlot {
 
   // Waits for running transactions, and returns the name of a snapshot taken where the slot's stream begins.
   std::string create(int lock_timeout);
+  const std::string& name() const { return name_; }
   const std::string& position() const { return position_; }  // where its stream begins
   bool fails_over() const { return fails_over_; }
   void ask_for_failover() { fails_over_ = true; }  // even if the publisher has no standby now

@@ -1,6 +1,7 @@
 #include "cli/clone/source.hpp"
 
 #include "cli/clone/needs.hpp"
+#include "cli/clone/unfinished.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/unreplicated/database.hpp"
 #include "cli/unreplicated/roles.hpp"
@@ -171,6 +172,7 @@ void fill(CloneSource& source, const Endpoint& publisher, Connection& subscriber
   warn_of_outward_keys(snapshot, source);
   source.newer_server = NewerServer(snapshot, subscriber.major());
   read_what_the_dump_omits(snapshot, source);
+  if (source.can_be_resumed()) source.entry_names = name_entries(snapshot, source.contents);
   source.pending_detaches = snapshot.column("SELECT inhrelid::regclass FROM pg_inherits WHERE inhdetachpending");
   // Their rows come under their own names by now, although a publication by the root does not list them.
   if (source.scope.everything) core::add_all(source.scope.published, source.pending_detaches);

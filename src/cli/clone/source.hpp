@@ -20,6 +20,9 @@ struct CloneSource {
   CloneSource(const Endpoint& publisher, const CommandOptions& options)
       : slot(publisher, slot_name_for(options.subscription)), archive(options.bindir) {}
 
+  // Babelfish keeps catalogs of its own, which dropping an object would not clear.
+  bool can_be_resumed() const { return !babelfish && !translation; }
+
   CloneSlot slot;
   SchemaArchive archive;
   std::optional<TableReaders> readers;
@@ -34,6 +37,7 @@ struct CloneSource {
   PublicationScope scope;
   NameMappings mappings;
   ArchiveContents contents;
+  std::map<int, std::string> entry_names;
   std::vector<Problem> warnings;
 
   // For --create. Read from the snapshot, because later changes to roles arrive through the subscription.

@@ -1,5 +1,6 @@
 #include "cli/clone/subscription.hpp"
 
+#include "cli/clone/unfinished.hpp"
 #include "cli/clone/views.hpp"
 #include "cli/link.hpp"
 #include "cli/unreplicated/roles.hpp"
@@ -78,6 +79,7 @@ void start_subscription(Connection& subscriber, const std::string& name, const S
 void subscribe(CloneSource& source, const Endpoint& publisher, Connection& subscriber, const CommandOptions& options) {
   subscriber.query("BEGIN");
   const std::string unmute = mute_event_triggers(subscriber);
+  CloneRecord::remove(subscriber);
   Connection origin = publisher.connect();
   for (Problem& warning :
        fill_remaining_views(origin, subscriber, source.scope, source.contents, source.filled_views)) {

@@ -75,6 +75,7 @@ void Handover::prove() {
 
   begin("copying large objects and unlogged tables");
   cargo_.copy_ahead();
+  analyze_unlogged_tables(nodes_.new_primary);
   try_mirroring();
   prepare_reverse();
 }

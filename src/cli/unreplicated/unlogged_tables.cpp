@@ -66,4 +66,14 @@ std::size_t UnloggedTableCopier::copy_changes(Connection& source, Connection& ta
   return count;
 }
 
+void analyze_unlogged_tables(Connection& database) {
+  for (const std::string& table : unlogged_tables(database)) {
+    try {
+      database.query("ANALYZE (SKIP_LOCKED) " + table);
+    } catch (const CommandFailure& failure) {
+      if (!core::contains({"42P01", "3F000"}, failure.first().sqlstate)) throw;
+    }
+  }
+}
+
 }  // namespace ddlrepl::cli

@@ -21,4 +21,7 @@ class UnloggedTableCopier {
   std::map<std::string, ResultRow> copied_versions_;
 };
 
+// Gathers statistics for those that no session has locked. Autovacuum would come to them only later.
+void analyze_unlogged_tables(Connection& database);
+
 }  // namespace ddlrepl::cli
