@@ -56,7 +56,10 @@ for purpose; do
       [ -z "${BABELFISH_PG_CONFIG:-}" ] || wanted+=(freetds-bin)
       ;;
     extensions) [ -z "$major" ] || wanted+=("postgresql-$major-"{cron,partman,postgis-3,repack}) ;;
-    bench) [ -z "$major" ] || wanted+=(pgcopydb "postgresql-$major-"{wal2json,pgl-ddl-deploy}) ;;
+    bench)
+      wanted+=(pgbouncer)
+      [ -z "$major" ] || wanted+=(pgcopydb "postgresql-$major-"{wal2json,pgl-ddl-deploy})
+      ;;
     lint) wanted+=(black clang-format clang-tidy flake8 mypy shellcheck) ;;
     deb) wanted+=(build-essential debhelper git help2man postgresql-server-dev-all) ;;
     bare) wanted+=(debootstrap git) ;;

@@ -4,7 +4,7 @@ import argparse
 
 from harness import Workspace
 
-from . import cutover, decoding, footprint, growth, rows, statements, translate, tsql
+from . import cutover, decoding, footprint, growth, rows, statements, translate, tsql, whole_server
 from .bench import Bench
 
 BENCHMARKS = {
@@ -24,10 +24,12 @@ BENCHMARKS = {
         rows.apply,
         rows.resend,
         rows.clone,
+        rows.clone_one_table,
         tsql.tsql_ddl,
         tsql.tsql_rows,
         translate.translated_ddl,
         cutover.switchover,
+        whole_server.whole_server,
         cutover.key_sequences,
         decoding.decoding,
         decoding.plugin,

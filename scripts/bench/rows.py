@@ -11,6 +11,7 @@ from .bench import DDLREPL, PATIENCE, PLAIN, Bench, connect, replay_seconds, sec
 
 ROOMY = {"shared_buffers": "256MB", "max_wal_size": "8GB"}
 SCALE_OF_ONE_GB = 68
+ACCOUNTS = "SELECT count(*) FROM pgbench_accounts"
 
 
 def apply(bench: Bench) -> None:
@@ -66,9 +67,9 @@ def _with_ddlrepl(pair: Pair, _: Lab) -> None:
     pair.sub.node.installation.run("ddlrepl", "clone", "--jobs=2", *ends)
 
 
-def _with_pgcopydb(pair: Pair, lab: Lab) -> None:
+def _with_pgcopydb(pair: Pair, lab: Lab, *options: str) -> None:
     ends = ["--source", pair.pub.dsn, "--target", pair.sub.dsn, "--dir", lab.workspace.folder() / "pgcopydb"]
-    run(["pgcopydb", "clone", "--table-jobs=2", "--index-jobs=2", *ends])
+    run(["pgcopydb", "clone", "--table-jobs=2", "--index-jobs=2", *options, *ends])
 
 
 def _with_pg_dump(pair: Pair, lab: Lab) -> None:
@@ -79,18 +80,34 @@ def _with_pg_dump(pair: Pair, lab: Lab) -> None:
     shutil.rmtree(folder)
 
 
+def _with_pgcopydb_splitting(pair: Pair, lab: Lab) -> None:
+    """Into two parts, one for each job."""
+    size = pair.pub.value("SELECT pg_table_size('pgbench_accounts')")
+    _with_pgcopydb(pair, lab, f"--split-tables-larger-than={size // 2 // 1024 + 1024}kB")
+
+
 def clone(bench: Bench) -> None:
     """ddlrepl clone --jobs 2 of pgbench's tables at 1 GB, beside other tools that copy and analyze them"""
-    tools: dict[str, Callable[[Pair, Lab], None]] = {DDLREPL: _with_ddlrepl, "pg_dump and pg_restore": _with_pg_dump}
-    if shutil.which("pgcopydb"):
-        tools["pgcopydb"] = _with_pgcopydb
-    else:
+    _compare_clones(bench, {"pg_dump and pg_restore": _with_pg_dump, "pgcopydb": _with_pgcopydb})
+
+
+def clone_one_table(bench: Bench) -> None:
+    """ddlrepl clone --jobs 2 of one table of 1 GB, beside pgcopydb with its splitting"""
+    only_accounts = "DROP TABLE pgbench_branches, pgbench_history, pgbench_tellers"
+    _compare_clones(bench, {"pgcopydb": _with_pgcopydb_splitting}, only_accounts)
+
+
+def _compare_clones(bench: Bench, others: dict[str, Callable[[Pair, Lab], None]], preparation: str = "") -> None:
+    tools = {DDLREPL: _with_ddlrepl, **others}
+    if not shutil.which("pgcopydb"):
+        del tools["pgcopydb"]
         show("pgcopydb", "skipped: not installed")
     times = defaultdict(list)
     with bench.lab() as lab:
         publisher = lab.node(None, True, **ROOMY)
         plain = lab.database(publisher)
         publisher.installation.run("pgbench", "-i", "-q", "-s", bench.size(SCALE_OF_ONE_GB), plain.dsn)
+        plain.sql(preparation)
         plain.close()
         published = lab.database(publisher, f"TEMPLATE {plain.name}")
         lab.link(published).publish()
@@ -98,6 +115,7 @@ def clone(bench: Bench) -> None:
             subscriber = lab.node(None, True, **ROOMY)
             pair = lab.link(published if tool == DDLREPL else plain, subscriber.admin)
             times[tool].append(seconds(tools[tool], pair, lab))
+            assert pair.sub.value(ACCOUNTS) == pair.pub.value(ACCOUNTS)
             if tool == DDLREPL:
                 pair.catch_up(seconds=PATIENCE)
                 pair.sub.sql(f"DROP SUBSCRIPTION {pair.subscription}")
