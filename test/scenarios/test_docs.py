@@ -58,7 +58,13 @@ def test_events_rows_and_tools(lab):
     pair = started_from_the_readme(lab)
     pair.pub.sql("ALTER TABLE orders ADD luck float8 DEFAULT random()")
     assert pair.pub.sql(blocks("docs/events.md")[0]).count("ADD luck") == 3
-    resync, explain = blocks("docs/rows.md")
+    resync, explain, renew = blocks("docs/rows.md")
+    pair.pub.sql(
+        f"""CREATE FUNCTION tax(net int) RETURNS int IMMUTABLE RETURN net / 10;
+            CREATE TABLE bills (net int PRIMARY KEY, due int GENERATED ALWAYS AS (tax(net)) STORED);
+            INSERT INTO bills VALUES (100); {renew}"""
+    )
+    pair.converge("bills")
     pair.pub.sql(resync)
     assert pair.pub.sql(explain).startswith("sent|{public.orders}|")
     pair.converge()
