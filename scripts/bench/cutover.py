@@ -52,10 +52,10 @@ def switchover(bench: Bench) -> None:
     """The pause of writes under pgbench, on default settings, as a ratio to that of a cut-over by hand."""
     for scale, sequences in ((1, 1000), (bench.size(20), 1000), (1, bench.size(15000))):
         with bench.lab() as lab:
-            nodes = (
+            old, new = (
                 lab.node(node.installation, max_locks_per_transaction=64) for node in (lab.publisher, lab.subscriber)
             )
-            pair = lab.link(*map(lab.database, nodes))
+            pair = lab.link(lab.database(old), lab.database(new))
             pair.pub.node.installation.run("pgbench", "--initialize", "--quiet", "--scale", scale, pair.pub.dsn)
             pair.pub.sql("".join(f"CREATE SEQUENCE s{n}; SELECT nextval('s{n}');" for n in range(sequences)))
             command(pair, "clone", "--create", "--publication", "app")

@@ -64,7 +64,8 @@ def test_sessions_that_overlap_wait_for_nothing_and_end_up_right(pair):
 def test_what_the_subscriber_has_chosen_stays(lab):
     pair = lab.pair()
     pair.sub.sql(
-        f"CREATE ROLE stand_in; SELECT ddlrepl.map_role('alice', 'stand_in'); GRANT CREATE ON DATABASE {pair.sub.name} TO bob"
+        f"CREATE ROLE stand_in; SELECT ddlrepl.map_role('alice', 'stand_in');"
+        f"GRANT CREATE ON DATABASE {pair.sub.name} TO bob"
     )
     pair.pub.sql(
         f"""CREATE ROLE unknown; GRANT TEMP ON DATABASE {pair.pub.name} TO unknown, alice;

@@ -12,7 +12,8 @@ SELECT rolname, rolsuper, rolinherit, rolcreatedb, rolcanlogin, rolconnlimit, ro
   FROM pg_authid WHERE oid >= 16384 AND rolname <> 'own' ORDER BY 1;
 SELECT a.rolname, b.rolname, pg_has_role(a.oid, b.oid, 'USAGE'), pg_has_role(a.oid, b.oid, 'MEMBER WITH ADMIN OPTION')
   FROM pg_roles a, pg_roles b
-  WHERE a.oid >= 16384 AND a.oid <> b.oid AND pg_has_role(a.oid, b.oid, 'MEMBER') AND 'own' NOT IN (a.rolname, b.rolname)
+  WHERE a.oid >= 16384 AND a.oid <> b.oid AND pg_has_role(a.oid, b.oid, 'MEMBER')
+    AND 'own' NOT IN (a.rolname, b.rolname)
   ORDER BY 1, 2;
 SELECT rolname, ARRAY(SELECT unnest(rolconfig) ORDER BY 1) FROM pg_roles WHERE rolconfig IS NOT NULL ORDER BY 1;
 SELECT datdba::regrole, datconnlimit, grantee::regrole::text, privilege_type, is_grantable
@@ -79,7 +80,8 @@ def test_memberships_keep_their_grantors_and_options(pair):
     pair.pub.sql("CREATE ROLE team; CREATE ROLE lead; GRANT team TO lead WITH ADMIN TRUE; GRANT team TO alice")
     clone(pair, "--create")
     pair.pub.node.admin.sql(
-        "GRANT team TO alice WITH INHERIT FALSE; GRANT team TO bob WITH SET FALSE GRANTED BY lead; GRANT SET ON PARAMETER jit TO bob"
+        "GRANT team TO alice WITH INHERIT FALSE; GRANT team TO bob WITH SET FALSE GRANTED BY lead;"
+        "GRANT SET ON PARAMETER jit TO bob"
     )
     switchover(pair)
     members = """SELECT member::regrole::text, grantor::regrole, admin_option, inherit_option, set_option,
@@ -93,9 +95,11 @@ def test_mappings_hold_for_all_that_is_carried_and_for_the_way_back(pair):
     old, new = pair.pub, pair.sub
     old.sql(
         f"""CREATE ROLE app LOGIN PASSWORD 'theirs'; GRANT CREATE ON DATABASE {old.name} TO app;
-            GRANT CREATE ON SCHEMA public TO app; CREATE FOREIGN DATA WRAPPER w; CREATE SERVER far FOREIGN DATA WRAPPER w;
+            GRANT CREATE ON SCHEMA public TO app; CREATE FOREIGN DATA WRAPPER w;
+            CREATE SERVER far FOREIGN DATA WRAPPER w;
             CREATE USER MAPPING FOR app SERVER far OPTIONS (password 'hush'); ALTER ROLE app SET work_mem = '5MB';
-            SET ROLE app; CREATE TABLE t (id int PRIMARY KEY); SELECT lo_create(1); GRANT SELECT ON LARGE OBJECT 1 TO bob;
+            SET ROLE app; CREATE TABLE t (id int PRIMARY KEY); SELECT lo_create(1);
+            GRANT SELECT ON LARGE OBJECT 1 TO bob;
             RESET ROLE; SELECT lo_create(2); GRANT ALL ON LARGE OBJECT 2 TO app"""
     )
     new.sql("CREATE ROLE stand_in LOGIN")
@@ -129,7 +133,8 @@ def test_jobs_connect_to_the_new_primary(lab):
 
     pair = lab.link(database("old", 5433), database("new", 5434))
     pair.pub.sql(
-        """CREATE EXTENSION pg_cron; SELECT cron.schedule('0 3 1 1 *', 'SELECT 1'), cron.schedule('0 3 1 1 *', 'SELECT 2');
+        """CREATE EXTENSION pg_cron;
+           SELECT cron.schedule('0 3 1 1 *', 'SELECT 1'), cron.schedule('0 3 1 1 *', 'SELECT 2');
            UPDATE cron.job SET nodename = 'far.invalid' WHERE jobid = 2"""
     )
     clone(pair, "--create")

@@ -65,7 +65,8 @@ def test_the_options_are_kept(lab):
     pair = lab.pair(before=KEYED, options=", ".join(text for major, text in options.items() if major <= oldest))
     stored = """SELECT key, value FROM pg_subscription s, jsonb_each_text(to_jsonb(s)) WHERE subname = %s AND
                 subdbid = (SELECT oid FROM pg_database WHERE datname = current_database()) AND
-                key IN ('subbinary', 'subsynccommit', 'subdisableonerr', 'subtwophasestate', 'suborigin', 'subrunasowner')"""
+                key IN ('subbinary', 'subsynccommit', 'subdisableonerr', 'subtwophasestate',
+                        'suborigin', 'subrunasowner')"""
     before = dict(pair.sub.query(stored, pair.subscription))
     switchover(pair, "--reverse")
     pair.sub.sql("INSERT INTO t DEFAULT VALUES")
@@ -98,7 +99,8 @@ def test_what_is_left_on_the_old_primary_stops_no_statement(lab):
 
 
 def hosts(database, *nodes):
-    return f"host={','.join(str(node.folder) for node in nodes)} port={database.node.port} user=postgres dbname={database.name}"
+    hosts = ",".join(str(node.folder) for node in nodes)
+    return f"host={hosts} port={database.node.port} user=postgres dbname={database.name}"
 
 
 @pytest.mark.versions

@@ -160,7 +160,7 @@ class Faults:
             if self.random.random() < 0.7:
                 pair.pub.query("SELECT pg_create_logical_replication_slot(%s, 'pgoutput')", slot)
             pair.enable()
-            options = self.random.choice([[], ["--no-compare-rows"]])
+            options = ["--no-compare-rows"] * self.random.randrange(2)
             assert "ddlrepl mend" in run(pair, "switchover", "--reverse", "--timeout=5", *options, status=2)
             run(pair, "mend")
 

@@ -1,6 +1,7 @@
 """What a configuration promises, checked with pg_dump and the rows, and never with ddlrepl's own comparer."""
 
 import re
+from collections.abc import Callable
 
 from harness import Pair
 from harness.snapshot import differences
@@ -15,7 +16,7 @@ WHERE relkind IN ('r', 'p', 'v', 'm') AND relnamespace::regnamespace::text = ANY
 """
 
 # The stops that the manual asks for, each with the condition under which it may happen.
-JUSTIFIED_STOPS = [
+JUSTIFIED_STOPS: list[tuple[str, Callable[[Configuration], bool]]] = [
     (r"another definition|missed|already exists|has rows", lambda c: c.is_partial),
     (r"rule|already exists|would drop|depend|overlap|conflicts with", lambda c: c.skips("DROP TABLE")),
     (r"binary", lambda c: "binary" in c.options),
