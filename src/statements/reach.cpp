@@ -8,8 +8,6 @@
 namespace ddlrepl::statements {
 namespace {
 
-using catalog::Place;
-
 // This is plain server code.
 bool reads_temporary_relation(Node* node, void*) {
   if (node == nullptr) return false;
@@ -27,60 +25,29 @@ bool creates_temporary(Node* tree, const RangeVar* name) {
          (view != nullptr && pg::has_temporary_schema() && PG(reads_temporary_relation(view->query, nullptr)));
 }
 
-Oid schema_for(const RangeVar* name) {
-  if (name->schemaname != nullptr) return pg::find_schema(name->schemaname);
-  const List* path = PG(pg::compat::explicit_search_path());
-  return path == NIL ? InvalidOid : linitial_oid(path);
-}
-
-// The places of the existing objects that the statement is about. It is empty if one of them is not known.
-std::vector<Place> places_of(Node* tree) {
-  const Operations& operations = operations_for(tree);
-  const RangeVar* table = operations.table(tree);
-  std::vector<Place> places;
-  for (const ObjectAddress& object :
-       table == nullptr ? named_objects(tree) : Objects{pg::relation_address(pg::find_relation(table))}) {
-    const std::optional<Place> place = OidIsValid(object.objectId) ? catalog::place_of(object) : std::nullopt;
-    if (!place) return {};
-    places.push_back(*place);
-  }
-  return places;
-}
-
-// A statement on an object outside the scope may still reach a partition, a child or a dependent object inside it.
-bool may_spread(Node* tree, const std::vector<Place>& places) {
-  const Operations& operations = operations_for(tree);
-  const Moves moves = operations.moves(tree);
-  const auto* create = AS(CreateStmt, tree);
-  return operations.cascades(tree) || !moves.tables.empty() || (create != nullptr && create->inhRelations != NIL) ||
-         std::ranges::any_of(places, [](const Place& place) {
-           return !OidIsValid(place.schema) || (OidIsValid(place.table) && PG(has_subclass(place.table)));
-         });
+// Whether all the existing objects that the statement is about are temporary.
+bool changes_only_temporary(Node* tree) {
+  const RangeVar* table = operations_for(tree).table(tree);
+  const Objects objects =
+      table == nullptr ? named_objects(tree) : Objects{pg::relation_address(pg::find_relation(table))};
+  return !objects.empty() && std::ranges::all_of(objects, [](const ObjectAddress& object) {
+    const auto place = OidIsValid(object.objectId) ? catalog::place_of(object) : std::nullopt;
+    return place && isTempNamespace(place->schema);
+  });
 }
 
 }  // namespace
 
+// A statement outside every scope still counts as sent, because ALTER PUBLICATION may widen a scope before it commits.
 Reach reach_of(Node* tree, const catalog::Publications& publications) {
-  const auto any_captures = [&](const auto& condition) {
-    return std::ranges::any_of(publications, [&](const auto& each) { return each.captures && condition(each); });
-  };
   const core::StatementClass kind = class_of(tree);
-  if (kind == core::StatementClass::role)
-    return any_captures([](const auto& each) { return each.roles; }) ? Reach::subscribers : Reach::node;
+  const auto sends_roles = [](const catalog::Publication& each) { return each.captures && each.roles; };
+  if (kind == core::StatementClass::role && std::ranges::none_of(publications, sends_roles)) return Reach::node;
   if (kind != core::StatementClass::schema) return Reach::subscribers;
-
   const RangeVar* new_name = operations_for(tree).new_name(tree);
-  if (new_name != nullptr && creates_temporary(tree, new_name)) return Reach::session;
-  const bool sends_all = any_captures([](const auto& each) { return each.all_tables; });
-  if (sends_all && (new_name != nullptr || !pg::has_temporary_schema())) return Reach::subscribers;
-
-  const std::vector<Place> places = new_name == nullptr ? places_of(tree) : std::vector{Place{schema_for(new_name)}};
-  if (places.empty()) return Reach::subscribers;
-  if (std::ranges::all_of(places, [](const Place& place) { return isTempNamespace(place.schema); }))
-    return Reach::session;
-  const bool in_scope = std::ranges::any_of(
-      places, [&](const Place& place) { return any_captures([&](const auto& each) { return each.in_scope(place); }); });
-  return in_scope || may_spread(tree, places) ? Reach::subscribers : Reach::node;
+  const bool is_temporary = new_name != nullptr ? creates_temporary(tree, new_name)
+                                                : pg::has_temporary_schema() && changes_only_temporary(tree);
+  return is_temporary ? Reach::session : Reach::subscribers;
 }
 
 }  // namespace ddlrepl::statements

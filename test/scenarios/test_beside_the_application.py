@@ -63,14 +63,10 @@ def test_statements_on_temporary_objects_take_no_lock(pair):
     pair.converge()
 
 
-def test_a_statement_that_nobody_gets_locks_nothing_that_it_relies_on(lab):
-    pair = lab.link()
-    pair.pub.sql("CREATE SCHEMA private; CREATE TABLE t (n int)")
-    pair.publish("FOR TABLE t")
+def test_a_role_statement_that_nobody_gets_locks_nothing_that_it_relies_on(pair):
     relied_on = f"{OWN_LOCKS} AND mode = 'RowExclusiveLock' AND classid <> 'ddlrepl.ddl_events'::regclass"
-    session = begin(pair.pub, "CREATE TABLE private.u (n int); CREATE INDEX ON private.u (n); CREATE ROLE only_here")
-    session.execute(relied_on)
+    session = begin(pair.pub, f"CREATE ROLE only_here; GRANT only_here TO bob; {relied_on}")
     assert session.fetchone() == (0,)
-    session.execute(f"CREATE INDEX ON t (n); {relied_on}")
+    session.execute(f"CREATE TABLE t (n int); {relied_on}")
     assert session.fetchone() > (0,)
     session.execute("ROLLBACK")
