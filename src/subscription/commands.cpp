@@ -17,6 +17,7 @@
 #include "subscription/streaming.hpp"
 #include "subscription/suspension.hpp"
 #include "subscription/value_styles.hpp"
+#include "subscription/whose_rows.hpp"
 
 extern "C" {
 #include "commands/event_trigger.h"
@@ -249,7 +250,7 @@ SQL_FUNCTION(ddlrepl_follow_tables) {
                 .hint = "List tables only."});
     if (is_own(table)) continue;
     if (PG(get_rel_persistence(table)) == RELPERSISTENCE_UNLOGGED && PG(get_rel_relkind(table)) == RELKIND_RELATION) {
-      set_following(subscription, table, {SUBREL_STATE_READY, kReleased});  // Its rows go stale.
+      mark_stale(subscription, table, false);
       continue;
     }
     set_following(subscription, table, kReady);

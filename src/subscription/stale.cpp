@@ -89,7 +89,8 @@ void run_past_stale_rows(Node* statement, const std::function<void(Node*)>& run)
   attempt_past(stale,
                [&](bool is_last) { run(is_last ? statement : static_cast<Node*>(PG(copyObjectImpl(statement)))); });
   for (Oid table : stale)
-    mark_stale(table, false);  // Rows that the statement has rewritten must not look like new ones.
+    mark_stale(my_subscription().oid, table,
+               false);  // Rows that the statement has rewritten must not look like new ones.
 }
 
 }  // namespace ddlrepl::subscription

@@ -247,7 +247,7 @@ void Tables::check_overlap(const core::TableChange& table, Oid oid) const {
 
 void Tables::leave(const core::TableChange& table, Oid oid) const {
   if (whose_before(table) == Rows::own || following(my_subscription().oid, oid).released()) return;
-  mark_stale(oid, !table.rows_left || rows::count_rows(oid) > *table.rows_left);
+  mark_stale(my_subscription().oid, oid, !table.rows_left || rows::count_rows(oid) > *table.rows_left);
 }
 
 // The table's rows come under another name from now on. A copy of its root brings all of them, and no other copy can.

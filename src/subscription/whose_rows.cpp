@@ -41,9 +41,9 @@ Rows whose_rows(Oid table) {
 }
 
 // A subtransaction has a higher ID than all that has written the rows so far.
-void mark_stale(Oid table, bool may_be_mixed) {
+void mark_stale(Oid subscription, Oid table, bool may_be_mixed) {
   const Following mark{SUBREL_STATE_READY, may_be_mixed ? kMixed : kReleased};
-  pg::in_subtransaction([&] { set_following(my_subscription().oid, table, mark); });
+  pg::in_subtransaction([&] { set_following(subscription, table, mark); });
 }
 
 bool may_have_own_rows(Oid table) {

@@ -15,7 +15,7 @@ enum class Rows {
 Rows whose_rows(Oid table);
 
 // Notes that the rows which the table has now are stale, and whether this node's own may be among them.
-void mark_stale(Oid table, bool may_be_mixed);
+void mark_stale(Oid subscription, Oid table, bool may_be_mixed);
 
 // For a table with stale rows. Those that were inserted or updated after that note count as this node's own too.
 bool may_have_own_rows(Oid table);
