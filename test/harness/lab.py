@@ -145,3 +145,6 @@ def _drop_the_rest(node: Node) -> None:
     )
     if roles:
         admin.query(f"DROP OWNED BY {roles}; DROP ROLE {roles}")
+    memberships = "SELECT roleid::regrole, member::regrole FROM pg_auth_members WHERE member::regrole::text = ANY (%s)"
+    for role, member in admin.query(memberships, list(ROLES)):
+        admin.query(f"REVOKE {role} FROM {member}")

@@ -137,7 +137,7 @@ def test_createrole_does_not_cover_a_superuser_of_the_subscriber(lab):
     pair = lab.pair("CREATE ROLE keeper CREATEROLE; CREATE ROLE clerk", arguments="roles => true")
     pair.sub.sql("ALTER ROLE clerk SUPERUSER")
     pair.pub.sql("SET ROLE keeper; ALTER ROLE clerk PASSWORD 'mine'")
-    pair.blocked("permission denied")
+    pair.blocked("must be superuser" if lab.subscriber.major < 16 else "permission denied")
     assert pair.sub.value("SELECT rolpassword FROM pg_authid WHERE rolname = 'clerk'") is None
 
 

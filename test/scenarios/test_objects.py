@@ -214,7 +214,10 @@ def test_materialized_view_can_be_filled_from_the_subscribers_rows(pair):
     pair.sub.sql("INSERT INTO t VALUES (100)")
     for refresh, expected in (("", 103), ("CONCURRENTLY", 107)):
         pair.pub.sql(f"REFRESH MATERIALIZED VIEW {refresh} total; INSERT INTO t SELECT max(n) + 2 FROM t")
-        pair.catch_up()
+        last = pair.events()[-1].id
+        pair.sub.wait_for("SELECT event_id = %s AND error ~ 'other rows here' FROM ddlrepl.status", last)
+        pair.sub.sql(f"SELECT ddlrepl.approve({last})")
+        pair.catch_up(patient=True)
         assert pair.sub.value("SELECT sum FROM total") == expected
 
 

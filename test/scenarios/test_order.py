@@ -164,6 +164,9 @@ def test_overlapping_statements_converge(pair, name):
     assert other.waits() == (name in WAITING)
     session.execute("COMMIT")
     other.finish()
+    if name.startswith("function behind a") and name.endswith("generated column"):
+        pair.sub.sql(f"SELECT ddlrepl.approve({pair.blocked('no longer gives').event_id})")
+        pair.catch_up(patient=True)
     pair.converge()
 
 
