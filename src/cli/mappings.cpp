@@ -50,7 +50,7 @@ void NameMappings::add_given(Connection& subscriber, const CommandOptions& optio
 }
 
 std::string NameMappings::role_expression(const Connection& publisher, const std::string& oid) const {
-  const std::string name = "pg_get_userbyid(" + oid + ")::text";
+  std::string name = "pg_get_userbyid(" + oid + ")::text";
   const auto [there, here] = names(Kind::role);
   if (there.empty()) return name;
   return "coalesce((" + publisher.literal(array_of(here)) + "::text[])[array_position(" +

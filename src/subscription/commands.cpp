@@ -78,7 +78,8 @@ void keep_tables_in_flight(const Subscription& subscription, const Followed& now
     if (now.count(table) > 0 || !pg::is_table(table) || is_own(table)) continue;
     // No publication lists an unlogged table, and its rows are still stale.
     const RemoteTable* there = find(remote, table);
-    if (state.released() && PG(get_rel_persistence(table)) == RELPERSISTENCE_UNLOGGED)
+    const Oid oid = table;  // clang 14 cannot capture a structured binding.
+    if (state.released() && PG(get_rel_persistence(oid)) == RELPERSISTENCE_UNLOGGED)
       set_following(subscription.oid, table, state);
     if (state.released()) continue;
     if (there != nullptr && now.count(pg::find_relation(there->root)) == 0) continue;

@@ -106,8 +106,8 @@ std::optional<pg::Message> find_other_locale(const std::vector<Oid>& tables,
   for (Oid table : tables)
     for (Oid member : pg::with_descendants(table))
       for (const GeneratedColumn& column : generated_columns_of(member))
-        for (const auto& [collation, aspect] : reliances_of(column.expression))
-          if (compared.emplace(collation, aspect).second && !works_alike(collation, aspect, publisher()))
+        for (const auto& reliance : reliances_of(column.expression))
+          if (compared.insert(reliance).second && !works_alike(reliance.first, reliance.second, publisher()))
             return pg::Message{
                 .sqlstate = ERRCODE_COLLATION_MISMATCH,
                 .text = "this subscriber would compute other values than the publisher for " + column.description,
@@ -115,7 +115,7 @@ std::optional<pg::Message> find_other_locale(const std::vector<Oid>& tables,
                     "Give this database the publisher's locale and encoding, or have the column name a collation "
                     "that both nodes have.",
                 .detail = "The column is generated, and collation " +
-                          pg::quoted(pg::str(PG(get_collation_name(collation)))) + " works differently here."};
+                          pg::quoted(pg::str(PG(get_collation_name(reliance.first)))) + " works differently here."};
   return std::nullopt;
 }
 
