@@ -117,7 +117,7 @@ def test_failure_goes_even_if_nothing_is_left_to_write(lab):
     pair = preloaded_pair(lab, KEYED)
     pair.sub.sql("INSERT INTO t VALUES (1)")
     pair.pub.sql("INSERT INTO t VALUES (1)")
-    pair.blocked("duplicate key")
+    pair.blocked("t_pkey")
     pair.sub.sql(
         """CREATE FUNCTION drop_row() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
            CREATE TRIGGER drop_row BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION drop_row();

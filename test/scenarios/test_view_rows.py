@@ -87,7 +87,7 @@ def test_subscriber_that_fills_the_view_itself_stops_if_it_gets_other_rows(pair)
         ("s.t WHERE s.peek('s.over_hidden') >= 0", False),
         ("s.t WHERE s.peek('pg_authid') > 0", False),
         ("s.t WHERE s.peek('pg_ls_dir(''.'')') > 0", False),
-        ("s.t WHERE query_to_xml('TABLE hidden', true, true, '') IS NOT NULL", False),
+        ("s.t WHERE query_to_xml('TABLE public.hidden', true, true, '') IS NOT NULL", False),
     ],
 )
 @pytest.mark.once

@@ -4,6 +4,7 @@ import pytest
 
 from command import clone, diff, skip_unless_clonable, switchover, turned_round
 from harness import Database, Pair
+from harness.waiting import wait_until
 
 pytestmark = pytest.mark.once
 
@@ -135,14 +136,22 @@ def test_slots_outlast_a_failover(lab):
     standby = with_standby(lab, pair.pub.node)
     with_standby(lab, pair.sub.node)
     clone(pair, "--create", "--from", hosts(pair.pub, pair.pub.node, standby))
-    pair.pub.sql("INSERT INTO t DEFAULT VALUES")
-    pair.catch_up()
+
+    def synchronize():
+        position = pair.pub.value("SELECT pg_current_wal_lsn()")
+        standby.admin.wait_for("SELECT pg_last_wal_replay_lsn() >= %s", position)
+        standby.admin.query("SELECT pg_sync_replication_slots()")
+        return standby.admin.value("SELECT true FROM pg_replication_slots WHERE synced AND NOT temporary")
+
+    def move_on():
+        """A standby keeps its copy of a slot only once the original has passed the moment of the first attempt."""
+        pair.pub.sql("INSERT INTO t DEFAULT VALUES; SELECT pg_log_standby_snapshot(); INSERT INTO t DEFAULT VALUES")
+        pair.catch_up()
+        return synchronize()
+
+    wait_until(move_on, "the standby to have the slot")
     pair.disable()
-    synchronized = (
-        "SELECT pg_sync_replication_slots(); SELECT true FROM pg_replication_slots WHERE synced AND NOT temporary"
-    )
-    standby.admin.wait_for("SELECT pg_last_wal_replay_lsn() >= %s", pair.pub.value("SELECT pg_current_wal_lsn()"))
-    standby.admin.wait_for(synchronized)
+    synchronize()
     pair.pub.node.stop()
     standby.pg_ctl("promote")
     pair = Pair(Database(standby, pair.pub.name), pair.sub, pair.subscription)
