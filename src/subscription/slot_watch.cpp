@@ -104,7 +104,7 @@ void look_once(Oid oid) {
 void watch_slots() { pg::listen(pg::Phase::slot_watch, {.transaction = on_transaction_event}); }
 
 core::SlotLook recent_look_at_slot(Oid subscription, const core::WorkerState& worker) {
-  const core::SlotLook last = last_look_at_slot(subscription);
+  core::SlotLook last = last_look_at_slot(subscription);
   const TimestampTz now = GetCurrentTimestamp();
   const bool is_old = TimestampDifferenceExceeds(last.at, now, kBetweenLooksWhileDownMs);
   if (worker.received != InvalidXLogRecPtr) {
