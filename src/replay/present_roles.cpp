@@ -1,6 +1,7 @@
 #include "replay/present_roles.hpp"
 
 #include "pg/nodes.hpp"
+#include "pg/relations.hpp"
 #include "pg/sql.hpp"
 #include "store/extension.hpp"
 
