@@ -71,7 +71,8 @@ $(if $(findstring s,$(firstword -$(MAKEFLAGS))),,$(info $(COMPILE.cc) $(1) -o $@
 endef
 
 # GCC is faster if it collects no garbage below 512 MB, which most files never reach.
-LAZY_COLLECTOR = $(if $(findstring g++,$(subst clang++,,$(CXX))),--param=ggc-min-heapsize=524288)
+IS_GCC = $(findstring g++,$(subst clang++,,$(CXX)))
+LAZY_COLLECTOR = $(if $(IS_GCC),--param=ggc-min-heapsize=524288)
 %.o: %.cpp
 	$(call compile,$(if $(filter %.gch,$^),-include $(PRECOMPILED) $(LAZY_COLLECTOR)))
 
