@@ -76,6 +76,7 @@ def servers(lab):
 @pytest.mark.versions
 def test_odd_names_move_there_and_back(lab):
     servers = Servers(lab, ODD_NAMES)
+    servers.pub.close()  # Without preloading, check would name this session.
     servers.pub.sql("CREATE DATABASE model IS_TEMPLATE true; CREATE DATABASE closed ALLOW_CONNECTIONS false")
     assert "to follow 8 databases takes 8 slots" in check(servers, ALL).stdout
     clone(servers, "--create", ALL, "--connection", servers.pub.dsn)
