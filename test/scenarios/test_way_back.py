@@ -136,22 +136,18 @@ def test_slots_outlast_a_failover(lab):
     standby = with_standby(lab, pair.pub.node)
     with_standby(lab, pair.sub.node)
     clone(pair, "--create", "--from", hosts(pair.pub, pair.pub.node, standby))
-
-    def synchronize():
-        position = pair.pub.value("SELECT pg_current_wal_lsn()")
-        standby.admin.wait_for("SELECT pg_last_wal_replay_lsn() >= %s", position)
-        standby.admin.query("SELECT pg_sync_replication_slots()")
-        return standby.admin.value("SELECT true FROM pg_replication_slots WHERE synced AND NOT temporary")
+    standby.configure(sync_replication_slots="on")
+    standby.reload()
 
     def move_on():
         """A standby keeps its copy of a slot only once the original has passed the moment of the first attempt."""
         pair.pub.sql("INSERT INTO t DEFAULT VALUES; SELECT pg_log_standby_snapshot(); INSERT INTO t DEFAULT VALUES")
         pair.catch_up()
-        return synchronize()
+        return standby.admin.value("SELECT true FROM pg_replication_slots WHERE synced AND NOT temporary")
 
     wait_until(move_on, "the standby to have the slot")
     pair.disable()
-    synchronize()
+    standby.admin.wait_for("SELECT pg_last_wal_replay_lsn() >= %s", pair.pub.value("SELECT pg_current_wal_lsn()"))
     pair.pub.node.stop()
     standby.pg_ctl("promote")
     pair = Pair(Database(standby, pair.pub.name), pair.sub, pair.subscription)
