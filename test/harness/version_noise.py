@@ -13,7 +13,14 @@ from .database import Database
 CHANGES: dict[int, list[tuple[str, Any]]] = {
     # The schema public got another owner, and lost a grant.
     15: [(r"^(ALTER|GRANT .* ON|REVOKE .* ON) SCHEMA public (OWNER TO|TO|FROM) (PUBLIC|postgres);$", "")],
-    17: [(r",MAINTAIN", "")],
+    # An owner who gives up all privileges keeps MAINTAIN, which earlier versions could not take away.
+    17: [
+        (r",MAINTAIN", ""),
+        (
+            r"^REVOKE ALL( ON TABLE .*) FROM (.*);\nGRANT MAINTAIN\1 TO \2;$",
+            r"REVOKE SELECT,INSERT,REFERENCES,DELETE,TRIGGER,TRUNCATE,UPDATE\1 FROM \2;",
+        ),
+    ],
     # NOT NULL constraints got names, and a child tells whether it has one by itself as well as from its parent.
     18: [
         (r"CONSTRAINT (\w+|\"[^\"]+\") NOT NULL", "NOT NULL"),
