@@ -36,6 +36,8 @@ struct ServerSetting {
 };
 
 std::string meaning_of(Connection& server, const std::string& name, const std::string& value) {
+  // Babelfish refuses set_config for this one.
+  if (name == "default_transaction_isolation") return server.value("SELECT lower($1)", {value});
   server.query("BEGIN");
   std::string meaning = server.value("SELECT lower(set_config($1, $2, true))", {name, value});
   if (name == "TimeZone") meaning = server.value(kOffsets);
