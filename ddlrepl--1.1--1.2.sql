@@ -74,6 +74,24 @@ LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_equip_subscriptions';
 SELECT ddlrepl.equip_subscriptions();
 DROP FUNCTION ddlrepl.equip_subscriptions;
 
+-- What a publication's subscribers may see
+
+ALTER TABLE ddlrepl.publications ADD COLUMN passwords boolean NOT NULL DEFAULT true,
+                                 ADD COLUMN share_events boolean NOT NULL DEFAULT false;
+
+-- Two functions of this name would make calls ambiguous. A user's view or function that calls the old one keeps it.
+DO $$
+BEGIN
+    DROP FUNCTION ddlrepl.publish(text, text[], boolean, boolean);
+EXCEPTION WHEN dependent_objects_still_exist THEN
+    ALTER FUNCTION ddlrepl.publish(text, text[], boolean, boolean) RENAME TO publish_1_1;
+END $$;
+
+CREATE FUNCTION ddlrepl.publish(publication text, schemas text[] DEFAULT NULL, roles boolean DEFAULT false,
+                                translate boolean DEFAULT NULL, passwords boolean DEFAULT NULL,
+                                share_events boolean DEFAULT NULL)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_publish';
+
 -- Status
 
 CREATE OR REPLACE VIEW ddlrepl.status AS
@@ -236,7 +254,7 @@ BEGIN
     END LOOP;
 END $$;
 
--- The update to 1.1 has kept the old ddlrepl.publish under this name if a user's view or function calls it.
+-- An old ddlrepl.publish that was kept for a user's view or function passes its arguments on.
 
 DO $$
 BEGIN
@@ -244,5 +262,10 @@ BEGIN
         CREATE OR REPLACE FUNCTION ddlrepl.publish_1_0(publication text, schemas text[] DEFAULT NULL,
                                                        roles boolean DEFAULT false)
         RETURNS void LANGUAGE sql RETURN ddlrepl.publish($1, $2, $3);
+    END IF;
+    IF to_regprocedure('ddlrepl.publish_1_1(text, text[], boolean, boolean)') IS NOT NULL THEN
+        CREATE OR REPLACE FUNCTION ddlrepl.publish_1_1(publication text, schemas text[] DEFAULT NULL,
+                                                       roles boolean DEFAULT false, translate boolean DEFAULT NULL)
+        RETURNS void LANGUAGE sql RETURN ddlrepl.publish($1, $2, $3, $4);
     END IF;
 END $$;

@@ -181,13 +181,18 @@ SQL_FUNCTION(ddlrepl_publish) {
   const catalog::Publication publication = check_publishable(name, schemas);
   const pg::Value array = schemas.empty() ? pg::Value() : PG(OidOutputFunctionCall(F_ARRAY_OUT, PG_GETARG_DATUM(1)));
   const bool translates = PG_ARGISNULL(3) ? publication.translates : PG_GETARG_BOOL(3);
+  const bool passwords = PG_ARGISNULL(4) ? publication.passwords : PG_GETARG_BOOL(4);
+  const bool share_events = PG_ARGISNULL(5) ? publication.share_events : PG_GETARG_BOOL(5);
   if (translates) check_translatable(publication, roles);
   // Decoding reads this table, and so it does not allow ON CONFLICT. The lock makes two calls take turns.
   PG(LockDatabaseObject(PublicationRelationId, publication.oid, 1, ExclusiveLock));
   catalog::forget_roles_unless_carried(*catalog::publications());
   change_configuration("DELETE FROM ddlrepl.publications WHERE publication = $1::name", {name});
-  change_configuration("INSERT INTO ddlrepl.publications VALUES ($1::name, $2::name[], $3::boolean, $4::boolean)",
-                       {name, array, roles ? "true" : "false", translates ? "true" : "false"});
+  const auto text = [](bool flag) { return flag ? "true" : "false"; };
+  change_configuration(
+      "INSERT INTO ddlrepl.publications "
+      "VALUES ($1::name, $2::name[], $3::boolean, $4::boolean, $5::boolean, $6::boolean)",
+      {name, array, text(roles), text(translates), text(passwords), text(share_events)});
   if (PG(pg::compat::is_filtered(publication.oid, store::bridge_table()))) publication.release(store::bridge_table());
   add_bridge(publication);
   catalog::send_cluster_changes(*catalog::publications());  // The first call notes the state to start from.

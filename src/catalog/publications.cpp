@@ -28,16 +28,21 @@ Publications load() {
     publication.deletes = stored->pubdelete;
   }
   const pg::OpenRelation arguments(configuration, AccessShareLock);
-  // Decoding reads the table as it was at that point of the stream, which may lie before version 1.1.
-  const bool can_translate = RelationGetNumberOfAttributes(arguments.get()) >= 4;
+  // The table may be that of an earlier version: decoding reads it as it was at that point of the stream.
+  const auto flag = [&](HeapTuple row, int column, bool otherwise) {
+    if (column > RelationGetNumberOfAttributes(arguments.get())) return otherwise;
+    return DatumGetBool(arguments.field(row, column).value());
+  };
   pg::Scan calls(arguments, InvalidOid, {}, HistoricSnapshotActive() ? nullptr : SnapshotSelf);
   while (HeapTuple row = calls.next()) {
     for (Publication& publication : result) {
       if (publication.name != NameStr(*DatumGetName(arguments.field(row, 1).value()))) continue;
       publication.captures = true;
       if (const pg::Field schemas = arguments.field(row, 2)) publication.schemas = pg::names_in_array(*schemas);
-      publication.roles = DatumGetBool(arguments.field(row, 3).value());
-      publication.translates = can_translate && DatumGetBool(arguments.field(row, 4).value());
+      publication.roles = flag(row, 3, false);
+      publication.translates = flag(row, 4, false);
+      publication.passwords = flag(row, 5, true);
+      publication.share_events = flag(row, 6, false);
     }
   }
   return result;

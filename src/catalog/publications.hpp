@@ -17,6 +17,8 @@ struct Publication {
   bool captures = false;  // ddlrepl.publish was called; the rest are its arguments
   bool roles = false;
   bool translates = false;
+  bool passwords = true;
+  bool share_events = false;
   core::Strings schemas{};
 
   bool in_scope(const Place& place) const;

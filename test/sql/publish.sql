@@ -38,6 +38,6 @@ SELECT ddlrepl.unpublish('some');
 SELECT tablename FROM pg_publication_tables WHERE pubname = 'some';
 
 DROP PUBLICATION everything, no_inserts, "some";
-TABLE ddlrepl.publications;
+SELECT publication, schemas, roles, translate FROM ddlrepl.publications;
 DROP EXTENSION ddlrepl;
 DROP ROLE regress_ddlrepl_author;
