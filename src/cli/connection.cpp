@@ -76,8 +76,17 @@ void Connection::send(const std::string& sql, const Strings& parameters) {
   flush();
 }
 
-// The last result, or the one that starts a COPY. Errors are built from their fields, because libpq's own text
-// quotes the statement, which may hold a password.
+// The error is built from its fields, because libpq's own text quotes the statement, which may hold a password.
+void Connection::fail_with(const PGresult* error) const {
+  const auto field = [&](int code) { return text_or_empty(PQresultErrorField(error, code)); };
+  if (field(PG_DIAG_MESSAGE_PRIMARY).empty()) fail_with_libpq_error();
+  fail({.text = side_ + ": " + field(PG_DIAG_MESSAGE_PRIMARY),
+        .hint = field(PG_DIAG_MESSAGE_HINT),
+        .detail = field(PG_DIAG_MESSAGE_DETAIL),
+        .sqlstate = field(PG_DIAG_SQLSTATE)});
+}
+
+// The last result, or the one that starts a COPY.
 Connection::Result Connection::finish() {
   Result last(nullptr, PQclear);
   for (;;) {
@@ -89,17 +98,10 @@ Connection::Result Connection::finish() {
     Result next(PQgetResult(get()), PQclear);
     if (!next) break;
     const ExecStatusType status = PQresultStatus(next.get());
-    if (status == PGRES_COPY_IN || status == PGRES_COPY_OUT) return next;
+    if (status == PGRES_COPY_IN || status == PGRES_COPY_OUT || status == PGRES_COPY_BOTH) return next;
     if (!failed) last = std::move(next);
   }
-  if (PQresultStatus(last.get()) == PGRES_FATAL_ERROR) {
-    const auto field = [&](int code) { return text_or_empty(PQresultErrorField(last.get(), code)); };
-    if (field(PG_DIAG_MESSAGE_PRIMARY).empty()) fail_with_libpq_error();
-    fail({.text = side_ + ": " + field(PG_DIAG_MESSAGE_PRIMARY),
-          .hint = field(PG_DIAG_MESSAGE_HINT),
-          .detail = field(PG_DIAG_MESSAGE_DETAIL),
-          .sqlstate = field(PG_DIAG_SQLSTATE)});
-  }
+  if (PQresultStatus(last.get()) == PGRES_FATAL_ERROR) fail_with(last.get());
   return last;
 }
 

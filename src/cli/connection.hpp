@@ -50,13 +50,15 @@ class Connection {
   long long copy(const std::string& out, Connection& target, const std::string& in,
                  const std::function<void(std::size_t)>& on_bytes);
 
- private:
+  // For the modes of libpq that this class does not cover: pipelines, and streams of replication.
   using Result = std::unique_ptr<PGresult, decltype(&PQclear)>;
-
   PGconn* get() const { return connection_.get(); }
   [[noreturn]] void fail_with_libpq_error() const;
+  [[noreturn]] void fail_with(const PGresult* error) const;
   void flush();
   void read_more();
+
+ private:
   Result finish();
   void put(const std::string& data);
 

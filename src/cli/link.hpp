@@ -14,6 +14,7 @@ struct SubscriptionLink {
   std::string slot;
   Strings publications{};
   bool reaches_publisher = false;  // Its connection string has been seen to lead there.
+  bool is_follower = false;        // It is no subscription of the server's: ddlrepl follow does the work.
 };
 
 // The subscriptions whose slot and publications the publisher has by name. If `publications` are given, only those that

@@ -36,6 +36,8 @@ int run(const CommandOptions& options) {
       return clean_up::run(options) ? 0 : kTrouble;
     case CommandOptions::Command::diff:
       return diff::run(options) ? 0 : 1;
+    default:
+      break;
   }
   return kTrouble;
 }

@@ -11,7 +11,7 @@ namespace ddlrepl::cli {
 using core::Strings;
 
 struct CommandOptions {
-  enum class Command { help, version, check, clone, switchover, diff, mend, clean_up };
+  enum class Command { help, version, check, clone, switchover, diff, mend, clean_up, follow };
   Command command = Command::help;
   std::string from;
   std::string to;
@@ -30,6 +30,8 @@ struct CommandOptions {
   std::string bindir;
   Strings map_roles;  // each is FROM=TO
   Strings map_tablespaces;
+  Strings map_schemas;
+  bool follow = false;  // The subscriber gets no extension, and is fed by this command.
   int jobs = 1;
   int lock_timeout = 10;
 

@@ -30,7 +30,7 @@ struct QualifiedName {
 // The names that a target has for the publisher's. Every name that may differ between the two goes through it.
 class NameMap {
  public:
-  enum class Kind { role, tablespace };
+  enum class Kind { role, tablespace, schema };  // Only ddlrepl follow maps schemas.
 
   void add(Kind kind, const std::string& there, const std::string& here) { names_[{kind, there}] = here; }
   bool empty() const { return names_.empty(); }
