@@ -25,6 +25,18 @@ std::unique_ptr<Base> start(Arguments... arguments) {
   return std::make_unique<Derived>(arguments...);
 }
 
+bool is_variant(Oid type) {
+  const auto* base = pg::cached<Form_pg_type>(TYPEOID, PG(getBaseType(type)));
+  return strcmp(NameStr(base->typname), "sql_variant") == 0 && pg::schema_name(base->typnamespace) == "sys";
+}
+
+std::shared_ptr<void> start_storing_rows(Oid table) {
+  if (!loaded()) return nullptr;
+  auto rules = std::make_shared<RowRules>(table);
+  rules->use_first_day(first_day_of_arriving_rows());
+  return rules;
+}
+
 std::shared_ptr<void> note_for_translation(Node* tree) {
   return loaded() ? std::make_shared<translate::Listener>(tree) : nullptr;
 }
@@ -45,6 +57,7 @@ void initialize() {
                         .has_no_replica_identity = speaks_tsql,
                         .survives_as_text = survives_as_text,
                         .is_made_by_each_node = is_rowversion,
+                        .is_sent_as_bytes = is_variant,
                         .own_schema = [] { return installed() ? "sys" : ""; },
                         .identifying_text = identifying_text,
                         .check_publisher = check_publisher,
@@ -63,6 +76,7 @@ void initialize() {
                         .note_event = note_first_day,
                         .check_event = check_event,
                         .start_session = start<dialect::Session, Session>,
+                        .start_storing_rows = start_storing_rows,
                         .run_apart = run_over_tds};
 }
 

@@ -31,11 +31,11 @@ void check_relation(Oid table) {
 
 void check_publications(Oid table, const catalog::Publications& publications) {
   for (const catalog::Publication& publication : publications) {
-    if (!publication.covers(table)) continue;
+    if (!publication.captures || !publication.covers(table)) continue;
     const std::string name = "Publication " + pg::quoted(publication.name);
-    if (!publication.captures || !publication.has_bridge())
-      refuse(table, name + " carries no events, so its subscribers would get each row a second time.",
-             "Call ddlrepl.publish for that publication, or take the table out of it.");
+    if (!publication.has_bridge())
+      refuse(table, name + " lacks ddlrepl.ddl_events, in which the rows travel.",
+             "Call ddlrepl.publish for it again.");
     if (!publication.inserts || !publication.deletes)
       refuse(table, name + " leaves out inserts or deletes, so its subscribers may hold rows that would be lost.",
              "Make the publication publish both.");
@@ -68,11 +68,12 @@ SQL_FUNCTION(ddlrepl_resync) {
   core::PublicationNames audience;
   for (Oid member : family) {
     check_publications(member, *publications);
-    core::add_all(audience, tables.entry(member).covered_by);
+    for (const catalog::Publication& publication : *publications)
+      if (publication.captures && publication.covers(member)) core::add_all(audience, {publication.name});
     tables.resend(member, "ddlrepl.resync was called");
   }
   if (audience.empty())
-    refuse(table, "No publication carries its rows.",
+    refuse(table, "No publication that was passed to ddlrepl.publish carries its rows.",
            "Call this on the publisher, for a logged table that is in a publication.");
   core::Event event = catalog::start_bookkeeping("all rows of table " + pg::name_of(table).text(),
                                                  core::TableUpdate{.tables = tables.take()});

@@ -141,6 +141,17 @@ struct ViewRows {
   std::string text{};  // as core/row_text.hpp writes it; a row may go on in the next event
 };
 
+// Some of the rows of a table that the previous event has announced, as core/table_rows.hpp explains. They stand for
+// inserts, which every other consumer of the publisher would receive too. No node keeps this event.
+struct TableRows {
+  QualifiedName table{};  // the name under which the event's publications send these rows
+  Strings columns{};
+  std::string text{};
+  std::int64_t batch = 0;  // Events of one transaction that have the same number hold the same rows.
+  int piece = 0;           // A very long row makes a batch take several events. They count from zero.
+  bool goes_on = false;    // This is not the last of those.
+};
+
 struct SequencePositions {
   std::vector<Sequence> sequences{};
 };
@@ -161,7 +172,7 @@ struct DatabaseChange {
 };
 
 using Body = std::variant<SchemaChange, RoleChange, ScriptStart, ScriptEnd, TableUpdate, RowsEnd, SequencePositions,
-                          ViewRows, Probe, DatabaseChange>;
+                          ViewRows, Probe, DatabaseChange, TableRows>;
 
 // The column `context` of an event.
 struct Context {

@@ -12,8 +12,8 @@ constexpr int kFormat = 3;
 enum class Kind : std::size_t {};
 
 auto labels(As<Kind>) {
-  constexpr std::array kNames{"statement", "role",      "script_start", "script_end", "tables",
-                              "rows_end",  "sequences", "view_rows",    "probe",      "database"};
+  constexpr std::array kNames{"statement", "role",      "script_start", "script_end", "tables",    "rows_end",
+                              "sequences", "view_rows", "probe",        "database",   "table_rows"};
   static_assert(kNames.size() == std::variant_size_v<Body>);
   return kNames;
 }
@@ -128,6 +128,16 @@ template <class V>
 void fields(V& v, ViewRows& rows) {
   v.required("columns", rows.columns);
   v.required("text", rows.text);
+}
+
+template <class V>
+void fields(V& v, TableRows& rows) {
+  fields(v, rows.table);
+  v("columns", rows.columns);
+  v.required("text", rows.text);
+  v.required("batch", rows.batch);
+  v("piece", rows.piece);
+  v("goes_on", rows.goes_on);
 }
 
 template <class V>

@@ -138,6 +138,8 @@ ReplayPlan plan_replay(const Event& event, const Arrival& arrival) {
   if (!arrival.readable) return logged ? ReplayPlan{} : plan_unreadable(arrival);
   // These events are not logged: the worker that has run the statement takes the rows, and any other drops them.
   if (event.context.as<ViewRows>() != nullptr) return {.steps = {step::StoreViewRows{}}};
+  if (event.context.as<TableRows>() != nullptr)
+    return parts_for(event.context, arrival).empty() ? ReplayPlan{} : ReplayPlan{.steps = {step::StoreTableRows{}}};
   // A probe never stops a subscription.
   if (event.context.as<Probe>() != nullptr)
     return {.outcome = logged ? "" : parts_for(event.context, arrival).empty() ? "ignored" : "applied"};

@@ -136,6 +136,9 @@ struct AwaitViewRows {};
 // Stores some of those rows, and passes them on in a cascade.
 struct StoreViewRows {};
 
+// Stores the event's rows as if they had come as inserts, but fires no user's trigger. core/table_rows.hpp reads them.
+struct StoreTableRows {};
+
 // Stops if the values that this node has computed are not the publisher's.
 struct CheckValues {};
 
@@ -151,7 +154,7 @@ using Step = std::variant<step::RefuseSharedOrigin, step::CloseWindow, step::Ign
                           step::FollowSkippedObjects, step::SettleIndexes, step::SetSequences, step::CheckCreated,
                           step::CheckOutcome, step::CheckExtensions, step::SettleTables, step::SettleTools,
                           step::RestartCopies, step::Keep, step::AwaitViewRows, step::StoreViewRows, step::CheckValues,
-                          step::CheckForeignKeys, step::ChangeDatabase>;
+                          step::CheckForeignKeys, step::ChangeDatabase, step::StoreTableRows>;
 
 struct ReplayPlan {
   std::vector<Step> steps{};

@@ -59,7 +59,8 @@ struct Dialect {
   bool (*has_no_replica_identity)() = never;  // The session's user does not know that term.
   bool (*survives_as_text)(Oid type) = [](Oid) { return true; };  // Its text reads back as the same value everywhere.
   bool (*is_made_by_each_node)(Oid type) = [](Oid) { return false; };  // An arriving row gets another value.
-  const char* (*own_schema)() = [] { return ""; };                     // Its sequences are each node's own.
+  bool (*is_sent_as_bytes)(Oid type) = [](Oid) { return false; };  // A subscriber in the dialect reads it as a bytea.
+  const char* (*own_schema)() = [] { return ""; };                 // Its sequences are each node's own.
   // Of values that are equal, those with the same text are identical. There is none if the text does not tell.
   std::optional<std::string> (*identifying_text)(Datum, Oid type) = plain_text;
 
@@ -90,6 +91,8 @@ struct Dialect {
   void (*check_event)(const core::Event&, Oid subscription_owner) = refuse_other_dialects;
   std::unique_ptr<Session> (*start_session)(const core::Event&, const core::Command&, Oid subscription_owner) =
       [](auto&, auto&, Oid) { return std::make_unique<Session>(); };
+  // While the result lives, rows that have come in an event are read and stored as the table's other rows are.
+  std::shared_ptr<void> (*start_storing_rows)(Oid table) = [](Oid) { return std::shared_ptr<void>(); };
   // Returns true if the step has run over a connection of the dialect's own, which has checked what it did.
   bool (*run_apart)(const core::Event&, const core::step::Run&, bool needs_worker,
                     const std::function<void()>& stop_copies) = [](auto&, auto&, bool, auto&) { return false; };

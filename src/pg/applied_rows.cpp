@@ -145,6 +145,16 @@ bool notice_row(Oid table) {
   return false;
 }
 
+NestedRow::NestedRow(Oid table) {
+  end_row();
+  announce_row(table);
+}
+
+NestedRow::~NestedRow() {
+  end_row();
+  is_in_row = true;
+}
+
 bool is_in_workers_own_code() { return CurrentMemoryContext == message_memory; }
 
 bool repeat_message(LogicalRepMsgType kind) {

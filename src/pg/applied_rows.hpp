@@ -26,6 +26,14 @@ bool may_have_missed_row();
 // was loaded, and the listeners have heard of it only now.
 bool notice_row(Oid table);
 
+// While this lives, the listeners take the worker to be storing a row in `table`, and not the one that it is at.
+class NestedRow {
+ public:
+  explicit NestedRow(Oid table);
+  ~NestedRow();
+  NestedRow(const NestedRow&) = delete;
+};
+
 // Whether the worker's own code is running, and not an expression or a function.
 bool is_in_workers_own_code();
 

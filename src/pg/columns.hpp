@@ -23,4 +23,9 @@ std::vector<TypeUse> types_within(const TypeUse& outermost);
 // Whether a value of this type is the OID of an object, and shows as its name: regclass and its like, or aclitem.
 bool names_an_object(Oid type);
 
+// Whether the type is one of the server's own, whose text it refuses to read.
+inline bool is_inner_type(Oid type) {
+  return type == PG_NODE_TREEOID || type == PG_NDISTINCTOID || type == PG_DEPENDENCIESOID || type == PG_MCV_LISTOID;
+}
+
 }  // namespace ddlrepl::pg

@@ -10,35 +10,10 @@ extern "C" {
 
 namespace ddlrepl::pg::compat {
 
-void point_at_file(Relation relation, Oid file) {
-  RelationCloseSmgr(relation);
-  relation->rd_rel->relfilenode = file;
-#if PG_VERSION_NUM >= 160000
-  relation->rd_locator.relNumber = file;
-#else
-  relation->rd_node.relNode = file;
-#endif
-}
-
-void stop_counting(Relation relation) {
-  relation->pgstat_info = nullptr;
-#if PG_VERSION_NUM >= 150000
-  relation->pgstat_enabled = false;
-#endif
-}
-
 #if PG_VERSION_NUM >= 160000
 Oid counted_table(const PgStat_TableStatus* counts) { return counts->id; }
 #else
 Oid counted_table(const PgStat_TableStatus* counts) { return counts->t_id; }
-#endif
-
-#ifdef InplaceUpdateTupleLock
-void lock_class_row(Relation classes, ItemPointer row) { PG(LockTuple(classes, row, InplaceUpdateTupleLock)); }
-void unlock_class_row(Relation classes, ItemPointer row) { PG(UnlockTuple(classes, row, InplaceUpdateTupleLock)); }
-#else
-void lock_class_row(Relation, ItemPointer) {}
-void unlock_class_row(Relation, ItemPointer) {}
 #endif
 
 #if PG_VERSION_NUM >= 180000

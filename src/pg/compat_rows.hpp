@@ -8,15 +8,7 @@ struct PgStat_TableStatus;
 
 namespace ddlrepl::pg::compat {
 
-// These two change only the given struct, and cannot fail.
-void point_at_file(Relation relation, Oid file);
-void stop_counting(Relation relation);  // for the cumulative statistics
-
 Oid counted_table(const PgStat_TableStatus* counts);
-
-// The lock that GRANT and in-place updates take on a row of pg_class. Servers from before November 2024 have none.
-void lock_class_row(Relation classes, ItemPointer row);
-void unlock_class_row(Relation classes, ItemPointer row);
 
 // From 18 on, NOT NULL is a constraint with a name, which may be NOT VALID.
 std::optional<AttrNumber> column_of_not_null_constraint(Oid table, const char* constraint);

@@ -1,7 +1,10 @@
 // The output plugin's callbacks: one JSON object for each change.
 #include <span>
 
+#include "core/json.hpp"
+#include "core/table_rows.hpp"
 #include "pg/compat_decoding.hpp"
+#include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "plugin/statements.hpp"
 #include "plugin/tables.hpp"
@@ -38,6 +41,7 @@ class Decoder {
       append_member(stamp_, "timestamp", PG(timestamptz_to_str(pg::compat::commit_time(transaction))));
     transaction_ = transaction;
     begun_ = false;
+    batches_ = {};
     if (!options_.skip_empty_xacts) send_begin();
   }
 
@@ -66,6 +70,7 @@ class Decoder {
       const DecodedStatement statement = read_statement(new_row, RelationGetDescr(relation), options_);
       if (!statement.members.empty()) send_change("DDL", statement.members);
       send_emptied(statement.emptied);
+      if (statement.rows) send_rows(*statement.rows);
     }
   }
 
@@ -121,6 +126,25 @@ class Decoder {
         send_change("T", members);
   }
 
+  // Failing would stop the slot for good.
+  void send_rows(const core::TableRows& rows) {
+    try {
+      std::optional<std::string> batch = batches_.take(rows);
+      const Oid oid = pg::find_relation(rows.table);
+      if (!batch || !OidIsValid(oid)) return;
+      // Decoding takes no lock on a user's table.
+      const std::shared_ptr<RelationData> relation(PG(RelationIdGetRelation(oid)), RelationClose);
+      const std::shared_ptr<DecodedTable> table = tables_.get(relation.get());
+      if (table->kind != DecodedTable::Kind::shown) return;
+      for_each_sent_row(*table, RelationGetDescr(relation.get()), rows.columns, *batch, options_,
+                        [&](const std::string& members) { send_change("I", members); });
+    } catch (const core::Malformed& error) {
+      std::string members;
+      append_member(members, "error", std::string(error.what()));
+      send_change("DDL", members);
+    }
+  }
+
   LogicalDecodingContext* context_;
   Options options_;
   DecodedTables tables_;
@@ -128,6 +152,7 @@ class Decoder {
   const ReorderBufferTXN* transaction_ = nullptr;
   XLogRecPtr position_ = InvalidXLogRecPtr;  // of the change that is being decoded
   std::string members_;
+  core::RowBatches batches_;
   bool begun_ = false;
   unsigned changes_ = 0;
 };

@@ -1,9 +1,12 @@
 // The members of a row's record.
 #include <charconv>
 
+#include "core/table_rows.hpp"
+#include "pg/columns.hpp"
 #include "pg/session.hpp"
 #include "plugin/tables.hpp"
 #include "plugin/text.hpp"
+#include "rows/text_form.hpp"
 
 extern "C" {
 #include "utils/bytea.h"
@@ -106,14 +109,81 @@ void append_columns(std::string& out, DecodedTable& table, const Values& values,
   out += ']';
 }
 
+// These also reach into domains, arrays and rows. With fewer digits, a float would lose its value.
+struct ExactValues {
+  pg::Swap<int> floats{extra_float_digits, 1};
+  pg::Swap<int> hexadecimal{bytea_output, BYTEA_OUTPUT_HEX};
+  pg::Swap<bool> plain_names{quote_all_identifiers, false};
+};
+
+// Reads a value that has come as text, so that it is shown like any other. The input function of a user's type may run
+// checks, which decoding must not, so such a value is shown as it has come.
+class SentColumn {
+ public:
+  SentColumn(Column& column, std::size_t position) : column_(&column), position_(position) {
+    const Oid base = PG(getBaseType(column.type));
+    const Oid element = PG(get_element_type(base));
+    const Oid innermost = OidIsValid(element) ? element : base;
+    is_read_ = base < FirstNormalObjectId && innermost != XMLOID && !pg::names_an_object(innermost) &&
+               PG(get_typtype(innermost)) != TYPTYPE_COMPOSITE && !pg::is_inner_type(innermost);
+    has_money_ = innermost == MONEYOID;
+    Oid function = InvalidOid;
+    PG(getTypeInputInfo(base, &function, &parameter_));
+    PG(fmgr_info(function, &input_));
+  }
+
+  void append(std::string& out, char* const* row, const Options& options) {
+    char* text = row[position_];
+    if (out.back() != '[') out += ',';
+    out += column_->opening;
+    if (text == nullptr)
+      out += "null";
+    else if (is_read_)
+      append_value(out, *column_, read(text), options);
+    else
+      append_string(out, text);
+    out += '}';
+  }
+
+ private:
+  Datum read(char* text) {
+    const pg::Swap<bool> nulls(Array_nulls, true);
+    std::optional<rows::ReadingSettings> settings;
+    if (has_money_) settings.emplace();
+    return PG(InputFunctionCall(&input_, text, parameter_, -1));
+  }
+
+  Column* column_;
+  std::size_t position_;
+  bool is_read_ = false;
+  bool has_money_ = false;
+  FmgrInfo input_{};
+  Oid parameter_ = InvalidOid;
+};
+
 }  // namespace
+
+void for_each_sent_row(DecodedTable& table, TupleDesc shape, const core::Strings& columns, std::string& batch,
+                       const Options& options, const std::function<void(const std::string&)>& send) {
+  const ExactValues exact;
+  std::vector<SentColumn> sent;
+  for (Column& column : table.columns)
+    if (const auto found = std::ranges::find(columns, NameStr(TupleDescAttr(shape, column.index)->attname));
+        found != columns.end())
+      sent.emplace_back(column, found - columns.begin());
+  const core::CopyValues texts = core::split_copy_text(batch, columns.size());
+  std::string members;
+  for (std::size_t row = 0; row < texts.rows; row++) {
+    const pg::Scratch memory;
+    members = table.name + ",\"columns\":[";
+    for (SentColumn& column : sent) column.append(members, texts.values.data() + row * columns.size(), options);
+    send(members += ']');
+  }
+}
 
 void append_row(std::string& out, DecodedTable& table, TupleDesc shape, HeapTuple old_row, HeapTuple new_row,
                 const Options& options) {
-  // These also reach into domains, arrays and rows. With fewer digits, a float would lose its value.
-  const pg::Swap<int> exact_floats(extra_float_digits, 1);
-  const pg::Swap<int> hexadecimal(bytea_output, BYTEA_OUTPUT_HEX);
-  const pg::Swap<bool> plain_names(quote_all_identifiers, false);
+  const ExactValues exact;
   out += table.name;
   if (new_row != nullptr) append_columns(out, table, Values(new_row, shape), false, options);
   if (old_row != nullptr && table.has_identity) append_columns(out, table, Values(old_row, shape), true, options);

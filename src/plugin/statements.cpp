@@ -1,6 +1,7 @@
 #include "plugin/statements.hpp"
 
 #include "core/rules.hpp"
+#include "core/table_rows.hpp"
 #include "pg/nodes.hpp"
 #include "pg/relations.hpp"
 #include "plugin/tables.hpp"
@@ -107,6 +108,9 @@ DecodedStatement read_statement(HeapTuple row, TupleDesc shape, const Options& o
     for (const core::TableChange& table : event->context.tables()) {
       if (const Oid oid = table.resent ? pg::find_relation(table.name) : InvalidOid) statement.emptied.push_back(oid);
     }
+    if (auto* rows = std::get_if<core::TableRows>(&event->context.body);
+        rows != nullptr && core::contains(event->context.publications, core::kPluginAudience))
+      statement.rows = std::move(*rows);
   }
   return statement;
 }

@@ -3,6 +3,7 @@
 
 #include <unordered_map>
 
+#include "core/names.hpp"
 #include "plugin/options.hpp"
 
 namespace ddlrepl::plugin {
@@ -39,6 +40,10 @@ std::string emptied_members(Oid table, const std::vector<Oid>& others, const Opt
 // and "columns" and "identity" as far as they are known. Either row may be null.
 void append_row(std::string& out, DecodedTable& table, TupleDesc shape, HeapTuple old_row, HeapTuple new_row,
                 const Options& options);
+
+// Likewise, for each row of a batch that has come in events, as if it had been inserted.
+void for_each_sent_row(DecodedTable& table, TupleDesc shape, const core::Strings& columns, std::string& batch,
+                       const Options& options, const std::function<void(const std::string& members)>& send);
 
 class DecodedTables {
  public:

@@ -30,6 +30,12 @@ Forward::Forward(const core::Event& event)
   widen_audience();
 }
 
+core::PublicationNames Forward::outlet_names() const {
+  core::PublicationNames names;
+  for (const catalog::Publication* outlet : outlets_) names.push_back(outlet->name);
+  return names;
+}
+
 Observer* Forward::observer() {
   return parts_.wanted() && event_.context.as<core::SchemaChange>() != nullptr ? &parts_ : nullptr;
 }

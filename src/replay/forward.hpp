@@ -14,6 +14,8 @@ class Forward {
 
   bool wanted() const { return !outlets_.empty(); }
 
+  core::PublicationNames outlet_names() const;
+
   // What has to follow the event's statements as they run, or null.
   Observer* observer();
 

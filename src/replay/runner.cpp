@@ -10,10 +10,12 @@
 #include "replay/rules.hpp"
 #include "replay/verify.hpp"
 #include "rows/checksum.hpp"
+#include "rows/chunks.hpp"
 #include "rows/views.hpp"
 #include "statements/repack.hpp"
 #include "store/bridge.hpp"
 #include "subscription/resent.hpp"
+#include "subscription/table_rows.hpp"
 #include "subscription/view_rows.hpp"
 #include "subscription/window.hpp"
 
@@ -166,6 +168,14 @@ void Runner::run(const step::StoreViewRows&) {
   if (!OidIsValid(view) || !forward_.wanted() || !subscription::passes_view_rows_on()) return;
   run(step::Keep{.as_whole = true});
   rows::discard_event(event_);
+}
+
+// This node's own publications have other filters and columns, so it sends the rows anew once they are all here.
+void Runner::run(const step::StoreTableRows&) {
+  for (Oid table : subscription::store_table_rows(std::get<core::TableRows>(event_.context.body)))
+    subscription::when_window_closes([table, outlets = forward_.outlet_names()] {
+      rows::send_table_rows(table, outlets, *catalog::publications());
+    });
 }
 
 void Runner::run(const step::CheckValues&) {

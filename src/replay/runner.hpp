@@ -42,6 +42,7 @@ class Runner {
   void run(const core::step::Keep& step);
   void run(const core::step::AwaitViewRows& step);
   void run(const core::step::StoreViewRows& step);
+  void run(const core::step::StoreTableRows& step);
   void run(const core::step::CheckValues& step);
   void run(const core::step::CheckForeignKeys& step);
   void run(const core::step::ChangeDatabase& step);

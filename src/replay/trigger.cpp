@@ -131,8 +131,9 @@ void explain(pg::Error& error, const core::Event& event) {
     if (hint.empty())
       hint = subscription::is_about_missing_object(error.data()) ? "Create or install it on this subscriber."
                                                                  : "Fix the cause on this subscriber.";
-    hint += "  The subscription then retries by itself.  To get past the event instead, call ddlrepl.skip(" + id +
-            ") or ddlrepl.override(" + id + ", sql).";
+    hint += "  The subscription then retries by itself.";
+    if (event.context.as<core::TableRows>() == nullptr)
+      hint += "  To get past the event instead, call ddlrepl.skip(" + id + ") or ddlrepl.override(" + id + ", sql).";
   }
   if (!hint.empty()) error.set_hint(hint);
   error.add_context("replaying " + event.summary());

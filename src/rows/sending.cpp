@@ -6,7 +6,7 @@
 #include "pg/compat.hpp"
 #include "pg/locks.hpp"
 #include "pg/nodes.hpp"
-#include "rows/scratch_files.hpp"
+#include "rows/chunks.hpp"
 #include "rows/settings.hpp"
 #include "rows/storage.hpp"
 #include "rows/views.hpp"
@@ -31,32 +31,26 @@ bool is_written_by_subscription(Oid table) {
 }  // namespace
 
 bool may_resend(Oid table, const core::TableChange& entry, const catalog::Publications& publications) {
+  bool is_needed = false;
   for (const catalog::Publication& publication : publications) {
-    if (!core::contains(entry.covered_by, publication.name)) continue;
-    if (publication.captures && publication.deletes) continue;
+    if (!publication.captures || !core::contains(entry.covered_by, publication.name)) continue;
+    is_needed = true;
     // A table that is only now joining has no rows on the subscriber to lose.
-    if (publication.captures && entry.join != core::Join::unchanged) continue;
-    const bool empty = std::ranges::none_of(pg::with_descendants(table), has_rows);
-    const std::string subject = "the rows of table " + pg::quoted(entry.name.text());
-    if (publication.captures && empty) return false;
-    if (publication.captures)
-      pg::fail(
-          {.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-           .text = "cannot send " + subject + " again through publication " + pg::quoted(publication.name),
-           .hint = "Add the column without a default and fill it with UPDATE, or make the publication publish deletes.",
-           .detail = "The publication leaves out deletes, so its subscribers may hold rows that would be lost."});
-    if (!empty)
-      pg::report(WARNING, {.sqlstate = ERRCODE_WARNING,
-                           .text = "publication " + pg::quoted(publication.name) + " will carry " + subject +
-                                   " again, as inserts",
-                           .hint = "Empty the table on its subscribers first, or call ddlrepl.publish for it."});
+    if (publication.deletes || entry.join != core::Join::unchanged) continue;
+    if (std::ranges::none_of(pg::with_descendants(table), has_rows)) return false;
+    pg::fail(
+        {.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+         .text = "cannot send the rows of table " + pg::quoted(entry.name.text()) + " again through publication " +
+                 pg::quoted(publication.name),
+         .hint = "Add the column without a default and fill it with UPDATE, or make the publication publish deletes.",
+         .detail = "The publication leaves out deletes, so its subscribers may hold rows that would be lost."});
   }
-  return !entry.covered_by.empty();
+  return is_needed;
 }
 
 bool is_safe_to_resend(Oid table, const catalog::Publications& publications) {
   const auto is_safe = [&](const catalog::Publication& publication) {
-    return !publication.covers(table) || (publication.captures && publication.inserts && publication.deletes);
+    return !publication.captures || !publication.covers(table) || (publication.inserts && publication.deletes);
   };
   return std::ranges::all_of(publications, is_safe) && !is_written_by_subscription(table);
 }
@@ -107,16 +101,18 @@ void Shipment::check_size() const {
 
 void Shipment::send(const core::Event& announcement, const catalog::Publications& publications) const {
   if (tables.empty() && checksums.empty() && !OidIsValid(view)) return;
-  ScratchFiles files;
+  // Only those who have been told to empty a table may get its rows.
+  const core::PublicationNames audience = core::audience_of(announcement);
+  core::PublicationNames receivers;
+  for (const catalog::Publication& publication : publications)
+    if (publication.captures && core::contains(audience, publication.name)) receivers.push_back(publication.name);
   for (const auto& [table, reason] : tables) {
-    const uint64 count = files.log_rows_of(table);
+    const uint64 count = send_table_rows(table, receivers, publications);
     if (count > 0)
       pg::report(NOTICE, {.sqlstate = ERRCODE_SUCCESSFUL_COMPLETION,
                           .text = "sending " + std::to_string(count) + (count == 1 ? " row" : " rows") + " of table " +
                                   pg::quoted(pg::name_of(table).text()) + " to subscribers, because " + reason});
   }
-  files.drop();
-  const core::PublicationNames audience = core::audience_of(announcement);
   if (OidIsValid(view)) send_view_rows(view, audience);
   core::Event end = catalog::start_bookkeeping("end of the rows of event " + std::to_string(announcement.id),
                                                core::RowsEnd{checksums});

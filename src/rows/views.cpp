@@ -7,9 +7,9 @@
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
 #include "pg/sql.hpp"
+#include "rows/chunks.hpp"
 #include "rows/settings.hpp"
 #include "rows/text_form.hpp"
-#include "store/bridge.hpp"
 #include "store/extension.hpp"
 
 extern "C" {
@@ -86,15 +86,12 @@ std::optional<std::set<Oid>> tables_seen(Oid view, const Reads& reads) {
   return tables;
 }
 
-bool is_inner_type(Oid type) {
-  return type == PG_NODE_TREEOID || type == PG_NDISTINCTOID || type == PG_DEPENDENCIESOID || type == PG_MCV_LISTOID;
-}
-
 // A subscriber cannot read back the name of an object that it lacks, nor the text of one of the server's inner types.
 bool travels_as_text(Oid view) {
   for (const auto& column : pg::columns_of(pg::OpenRelation(view, AccessShareLock)))
     for (const pg::TypeUse& use : pg::types_within({column.atttypid}))
-      if (pg::names_an_object(use.type) || !dialect::current().survives_as_text(use.type) || is_inner_type(use.type))
+      if (pg::names_an_object(use.type) || !dialect::current().survives_as_text(use.type) ||
+          pg::is_inner_type(use.type))
         return false;
   return true;
 }
@@ -148,8 +145,7 @@ void send_view_rows(Oid view, const core::PublicationNames& audience) {
       const auto available = static_cast<int>(std::min(text.size() - sent, kBytesPerEvent + MAX_MULTIBYTE_CHAR_LEN));
       const int length = PG(pg_mbcliplen(text.c_str() + sent, available, kBytesPerEvent));
       std::get<core::ViewRows>(event.context.body).text = text.substr(sent, length);
-      store::write_event(event);
-      discard_event(event);
+      send_chunk(event);
       sent += length;
     }
     text.erase(0, sent);

@@ -4,6 +4,7 @@
 #include "rows/storage.hpp"
 #include "subscription/arriving.hpp"
 #include "subscription/following.hpp"
+#include "subscription/table_rows.hpp"
 #include "subscription/window.hpp"
 
 namespace ddlrepl::subscription {
@@ -37,7 +38,10 @@ bool computes_values_itself(const std::vector<core::TableChange>& changes) {
 
 void await_resent_rows(Oid table) {
   silence_triggers(table);
-  for (Oid member : rows::storing_tables(table)) suspend_checks(member);
+  for (Oid member : rows::storing_tables(table)) {
+    suspend_checks(member);
+    expect_table_rows(member);
+  }
 }
 
 void refuse_resent_rows(Oid partition) {
@@ -51,6 +55,8 @@ void refuse_resent_rows(Oid partition) {
 }
 
 void drop_resent_rows(Oid table) {
+  ignore_table_rows();
+  // Before version 1.2, a publisher sends the rows as inserts.
   silence_triggers(table);
   for (Oid member : rows::storing_tables(table)) {
     suspend_checks(member);  // Those of domains are made before any trigger fires.

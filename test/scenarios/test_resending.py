@@ -1,7 +1,5 @@
 """Sending rows again leaves the publisher's table alone, and the subscriber takes them whatever it has added."""
 
-import threading
-
 import psycopg2
 import pytest
 
@@ -11,29 +9,7 @@ FILLED = "CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t SELECT g, g 
 LUCK = "ALTER TABLE t ADD luck float8 DEFAULT random();"
 LONG_TEXT = "(SELECT string_agg(md5(g::text), '') FROM generate_series(1, 500) g)"
 STORAGE = "SELECT pg_relation_filenode('t'), array_agg((ctid, xmin)::text ORDER BY id) FROM t"
-LEFTOVERS = "SELECT relname FROM pg_class WHERE relnamespace = 'ddlrepl'::regnamespace AND relname ~ '^(scratch|kept)_'"
-WAITING = "SELECT count(*) = 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
-
-
-def in_background(cursor, statement):
-    """Start a statement, and return a function that waits for it and raises its error."""
-    errors = []
-
-    def run():
-        try:
-            cursor.execute(statement)
-        except psycopg2.Error as error:
-            errors.append(error)
-
-    thread = threading.Thread(target=run, daemon=True)
-    thread.start()
-
-    def finish():
-        thread.join()
-        if errors:
-            raise errors[0]
-
-    return finish
+LEFTOVERS = "SELECT relname FROM pg_class WHERE relnamespace = 'ddlrepl'::regnamespace AND relname ~ '^kept_'"
 
 
 @pytest.fixture
@@ -56,7 +32,6 @@ def test_table_that_enters_keeps_its_rows_for_an_older_snapshot(scoped, statemen
     assert reader.fetchall() == before
     reader.execute("COMMIT")
     scoped.converge("s.t" if "SCHEMA" in statement else "t")
-    assert scoped.pub.column(LEFTOVERS) == []
 
 
 def test_pending_foreign_key_check_still_fails(scoped):
@@ -83,7 +58,7 @@ def test_cursor_reads_on_after_a_resend_that_is_cancelled_half_way(pair):
     pair.pub.sql(f"CREATE TABLE t AS SELECT id, {LONG_TEXT} AS v FROM generate_series(1, 300) id")
     session = pair.pub.connect()
     session.execute("BEGIN; DECLARE c CURSOR FOR SELECT id, length(v || '') FROM t; FETCH 1 c; SAVEPOINT s")
-    # Wherever the cancel strikes, the result must be the same. Most of the time goes into writing the scratch file.
+    # Wherever the cancel strikes, the result must be the same.
     for milliseconds in (5, 10, 15, 20, 30, 40, 60):
         with pytest.raises(psycopg2.errors.QueryCanceled):
             session.execute(
@@ -113,18 +88,12 @@ def test_serializable_sessions_do_not_conflict_with_a_resend(pair):
     pair.converge()
 
 
-@pytest.mark.versions
-@pytest.mark.parametrize("grant_first", [True, False])
-def test_grant_and_resend_wait_for_each_other(pair, grant_first):
+def test_grant_and_resend_do_not_wait_for_each_other(pair):
     pair.pub.sql(FILLED)
-    statements = ["GRANT SELECT ON t TO bob", "SELECT ddlrepl.resync('t')"][:: 1 if grant_first else -1]
     first = pair.pub.connect()
-    first.execute("BEGIN; " + statements[0])
-    finish = in_background(pair.pub.connect(), statements[1])
-    pair.pub.wait_for(WAITING)
+    first.execute("BEGIN; SELECT ddlrepl.resync('t')")
+    pair.pub.sql("SET lock_timeout = '5s'; GRANT SELECT ON t TO bob")
     first.execute("COMMIT")
-    finish()
-    assert pair.pub.value("SELECT has_table_privilege('bob', 't', 'SELECT')")
     pair.converge()
 
 
@@ -142,30 +111,12 @@ def test_long_values_arrive_in_a_streamed_transaction_with_a_rollback(lab):
     pair.converge()
 
 
-def test_many_partitions_use_several_scratch_files_and_leave_none(pair):
+def test_many_partitions_are_sent(pair):
     pair.pub.sql(
         "CREATE TABLE t (id int) PARTITION BY LIST (id);"
         + "".join(f"CREATE TABLE t{n} PARTITION OF t FOR VALUES IN ({n});" for n in range(130))
     )
     pair.pub.sql(f"INSERT INTO t SELECT generate_series(0, 129); {LUCK}")
-    pair.converge()
-    assert pair.pub.column(LEFTOVERS) == []
-
-
-def test_partitions_share_one_scratch_file(pair):
-    pair.pub.sql(
-        "CREATE TABLE t (id int PRIMARY KEY) PARTITION BY HASH (id);"
-        + "".join(f"CREATE TABLE t{n} PARTITION OF t FOR VALUES WITH (MODULUS 9, REMAINDER {n});" for n in range(9))
-        + "INSERT INTO t SELECT generate_series(1, 200)"
-    )
-    session = pair.pub.connect()
-    session.execute(
-        """BEGIN; SELECT ddlrepl.resync('t');
-           SELECT count(DISTINCT relation) FROM pg_locks
-           WHERE pid = pg_backend_pid() AND relation NOT IN (SELECT oid FROM pg_class)"""
-    )
-    assert session.fetchone() == (3,)  # the scratch table, its TOAST table, and that one's index
-    session.execute("COMMIT")
     pair.converge()
 
 
@@ -281,7 +232,7 @@ def test_resync_mends_a_table_through_foreign_keys_without_blocking_readers(pair
         ("SELECT ddlrepl.resync('pg_class')", "55000"),
         ("SELECT ddlrepl.resync('ddlrepl.ddl_events')", "55000"),
         ("CREATE UNLOGGED TABLE u (); SELECT ddlrepl.resync('u')", "55000"),
-        ("CREATE PUBLICATION plain FOR TABLE t; SELECT ddlrepl.resync('t')", "55000"),
+        ("SELECT ddlrepl.unpublish('app'); SELECT ddlrepl.resync('t')", "55000"),
         ("ALTER PUBLICATION app SET (publish = 'insert'); SELECT ddlrepl.resync('t')", "55000"),
         ("SET ddlrepl.max_resend_size = 0; SELECT ddlrepl.resync('t')", "53400"),
         ("SET ROLE alice; SELECT ddlrepl.resync('t')", "42501"),
