@@ -46,6 +46,19 @@ COMMENT ON TABLE ddlrepl.sent_access IS 'the database''s owner and privileges, a
 CREATE TABLE ddlrepl.sent_roles (entries text[] NOT NULL);
 COMMENT ON TABLE ddlrepl.sent_roles IS 'the cluster''s roles, as subscribers have last been told';
 
+-- Statements that fire no event trigger
+
+-- The library reads and writes this table by column position. It holds OIDs, and so is not dumped.
+CREATE TABLE ddlrepl.sent_owners (entries text[] NOT NULL);
+COMMENT ON TABLE ddlrepl.sent_owners IS 'one object of each owner, by which an unseen REASSIGN OWNED is noticed';
+
+CREATE FUNCTION ddlrepl.on_truncate() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_on_truncate';
+
+CREATE FUNCTION ddlrepl.equip_publications() RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_equip_publications';
+SELECT ddlrepl.equip_publications();
+DROP FUNCTION ddlrepl.equip_publications;
+
 -- Switchover
 
 CREATE FUNCTION ddlrepl.sequence_position(sequence oid, OUT last_value bigint, OUT is_called boolean)
@@ -152,6 +165,12 @@ LEFT JOIN LATERAL (
         WHERE r.prpubid = p.oid AND r.prrelid = 'ddlrepl.ddl_events'::regclass
           AND to_jsonb(r) ->> 'prqual' IS NULL AND to_jsonb(r) ->> 'prattrs' IS NULL)
     UNION ALL
+    -- pg_upgrade leaves those triggers behind.
+    SELECT format('a TRUNCATE of partition %s might not be sent', t.oid::regclass), 'Call ddlrepl.publish again.'
+    FROM pg_class t
+    WHERE p.pubviaroot AND p.pubtruncate AND t.relispartition AND t.relkind = 'r' AND t.relpersistence = 'p'
+      AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = t.oid AND tgfoid = 'ddlrepl.on_truncate'::regproc)
+    UNION ALL
     SELECT 'wal_level is not logical', 'Set wal_level = logical and restart the server.'
     WHERE current_setting('wal_level') <> 'logical'
     UNION ALL
@@ -235,7 +254,7 @@ DECLARE
     relation regclass;
     grantee text;
 BEGIN
-    FOREACH relation IN ARRAY '{ddlrepl.slots, ddlrepl.sent_access, ddlrepl.sent_roles,
+    FOREACH relation IN ARRAY '{ddlrepl.slots, ddlrepl.sent_access, ddlrepl.sent_roles, ddlrepl.sent_owners,
                                ddlrepl.copied_roles, ddlrepl.older_followers}'::regclass[] LOOP
         -- Default privileges must not open them to anyone.
         FOR grantee IN

@@ -2,6 +2,7 @@
 
 #include "capture/statement.hpp"
 #include "catalog/outbox.hpp"
+#include "catalog/resolution_key.hpp"
 #include "pg/compat.hpp"
 #include "pg/hooks.hpp"
 #include "pg/relations.hpp"
@@ -54,7 +55,7 @@ CommitOrder::~CommitOrder() {
 }
 
 void CommitOrder::note_found(const ObjectAddress& object) {
-  found_objects_.value()[{object.classId, object.objectId}] = statements::resolution_key(object);
+  found_objects_.value()[{object.classId, object.objectId}] = catalog::resolution_key(object);
 }
 
 // The server holds this lock at the moment, so there is no wait. Without it, a statement that has waited for the table

@@ -4,8 +4,10 @@
 #include "capture/preload.hpp"
 #include "capture/table_changes.hpp"
 #include "capture/translation.hpp"
+#include "capture/truncation.hpp"
 #include "catalog/identity.hpp"
 #include "catalog/outbox.hpp"
+#include "catalog/owner_changes.hpp"
 #include "catalog/role_changes.hpp"
 #include "dialect/dialect.hpp"
 #include "pg/compat.hpp"
@@ -32,6 +34,7 @@ void change_configuration(const std::string& sql, const std::vector<pg::Value>& 
   const pg::Role owner(store::extension_owner());
   pg::query(sql, parameters);
   catalog::publications_changed();
+  note_all_for_truncation();
   PG(CommandCounterIncrement());
 }
 
@@ -208,6 +211,14 @@ SQL_FUNCTION(ddlrepl_publish) {
                                     "Set lock_timeout to limit the wait."});
       });
   dialect::current().follow_translating_publications();
+  PG_RETURN_VOID();
+}
+
+// For the script that updates the extension. Its objects can be used only once it has ended, so this waits for the
+// commit.
+SQL_FUNCTION(ddlrepl_equip_publications) {
+  note_all_for_truncation();
+  catalog::look_at_owners_at_commit();
   PG_RETURN_VOID();
 }
 

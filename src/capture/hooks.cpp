@@ -6,8 +6,10 @@
 #include "capture/truncation.hpp"
 #include "catalog/database_access.hpp"
 #include "catalog/outbox.hpp"
+#include "catalog/owner_changes.hpp"
 #include "pg/session.hpp"
 #include "store/extension.hpp"
+#include "store/own_triggers.hpp"
 
 extern "C" {
 #include "commands/event_trigger.h"
@@ -28,6 +30,7 @@ struct Frame {
   bool started = false;                 // by the event triggers
   bool ended = false;
   int adopted_at = 0;  // the transaction's nesting level, if no hook is there to remove the frame
+  std::optional<store::TriggersSetAside> triggers{};  // likewise
 };
 
 std::vector<Frame>& frames() {
@@ -128,10 +131,11 @@ void run(const pg::Utility& utility, core::StatementClass kind, bool in_dialect)
   Capture* capture = frames().back().capture.get();
   std::optional<catalog::OwnRoleChanges> unsent_roles;
   if (capture == nullptr && kind == core::StatementClass::role) unsent_roles.emplace();
+  note_for_truncation(tree);
+  if (IsA(tree, TruncateStmt)) settle_truncation_triggers();
   PG(utility.run());
   if (unsent_roles) unsent_roles->take_as_sent();
   if (capture != nullptr) capture->finish();  // if no event trigger has fired
-  send_truncated_partitions(tree);            // Rows are replicated even where capture is switched off.
   if (capture == nullptr && kind == core::StatementClass::database) {
     PG(CommandCounterIncrement());
     catalog::forget_database_changes(*catalog::publications());
@@ -153,6 +157,7 @@ void on_start(Node* tree) {
     // The library was loaded by this trigger, after the hook's turn.
     push_frame(tree, statements::class_of(tree), [&] { return find_source(tree); });
     frames().back().adopted_at = GetCurrentTransactionNestLevel();
+    frames().back().triggers.emplace(tree);
   }
   frames().back().started = true;
 }
@@ -170,6 +175,7 @@ void on_end(Node* tree, Oid function) {
     if (!capture->is_in_dialect()) capture->finish();  // The dialect has yet to write its own catalogs.
   }
   frames().back().ended = true;
+  if (const auto& triggers = frames().back().triggers) triggers->put_back();
   if (frames().back().adopted_at != 0) frames().pop_back();
 }
 
@@ -200,8 +206,34 @@ void on_utility(const pg::Utility& utility) {
   kind == core::StatementClass::other ? utility.run() : pg::entry([&] { run(utility, kind, found.in_dialect); });
 }
 
+// This hears of all statements: also of those that stay local, and of those that are replayed.
+void on_object(ObjectAccessType access, const ObjectAddress& object) {
+  if (access != OAT_POST_CREATE && access != OAT_POST_ALTER && access != OAT_DROP) return;
+  pg::entry([&] {
+    note_for_truncation(access, object);
+    catalog::note_for_owners(access, object);
+  });
+}
+
+void before_commit() {
+  settle_truncation_triggers();
+  if (!XactReadOnly && !restoring) catalog::settle_owners_at_commit();
+}
+
+void forget_since(SubTransactionId first) {
+  forget_truncations(first);
+  catalog::forget_noted_owners(first);
+}
+
 void on_transaction(XactEvent event) {
+  if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) pg::entry(before_commit);
   if (event == XACT_EVENT_ABORT) drop_adopted_frames();
+  forget_since(TopSubTransactionId);
+}
+
+void on_subtransaction_abort(SubTransactionId ending) {
+  drop_adopted_frames();
+  forget_since(ending);
 }
 
 }  // namespace
@@ -214,8 +246,9 @@ void initialize() {
   DefineCustomBoolVariable("ddlrepl.capture", "Sends this session's DDL to subscribers.", nullptr, &capture_setting,
                            true, PGC_SUSET, 0, nullptr, nullptr, nullptr);
   pg::listen(pg::Phase::capture, {.utility = on_utility,
+                                  .object_access = on_object,
                                   .transaction = on_transaction,
-                                  .subtransaction_abort = [](SubTransactionId) { drop_adopted_frames(); }});
+                                  .subtransaction_abort = on_subtransaction_abort});
 }
 
 SQL_FUNCTION(ddlrepl_on_ddl) {

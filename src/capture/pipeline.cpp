@@ -12,6 +12,7 @@
 #include "catalog/database_access.hpp"
 #include "catalog/identity.hpp"
 #include "catalog/outbox.hpp"
+#include "catalog/owner_changes.hpp"
 #include "core/projection.hpp"
 #include "pg/compat.hpp"
 #include "pg/session.hpp"
@@ -174,6 +175,8 @@ void Capture::start(OrderedStatement& statement, const Source& source) {
       in_dialect_ ? statements::Reach::subscribers : statements::reach_of(statement.tree, *statement.publications);
   if (reach != statements::Reach::session) wait_while_held();
   if (!in_dialect_) statement.order = std::make_unique<CommitOrder>(statement, source, reach, at_first_commit);
+  // An unseen REASSIGN OWNED has to list the objects by the names that they have before this statement.
+  if (reach != statements::Reach::session) catalog::send_owner_changes(*statement.publications);
   const core::Span span = core::statement_span(source.text, source.location, source.length);
   statement.event = catalog::start_event(GetCommandTagName(PG(CreateCommandTag(statement.tree))),
                                          {source.text + span.begin, span.end - span.begin});

@@ -2,46 +2,76 @@
 
 #include "catalog/outbox.hpp"
 #include "catalog/publications.hpp"
+#include "pg/catalog_rows.hpp"
+#include "pg/locks.hpp"
 #include "pg/nodes.hpp"
+#include "pg/triggers.hpp"
 #include "rows/sending.hpp"
 #include "rows/storage.hpp"
+#include "store/extension.hpp"
+#include "store/own_triggers.hpp"
 
 extern "C" {
-#include "catalog/heap.h"
+#include "catalog/pg_inherits.h"
+#include "commands/trigger.h"
 }
 
 namespace ddlrepl::capture {
 namespace {
+
+// A TRUNCATE whose BEFORE triggers have fired, and whose AFTER triggers have not.
+struct Truncation {
+  SubTransactionId since;
+  std::set<Oid> tables{};
+};
+
+struct Pending {
+  std::map<int, Truncation> truncations;  // by the depth of their triggers, since a user's trigger may run another
+  std::set<Oid> tables;                   // that may lack the triggers
+  bool all_tables = false;
+};
+
+Pending& pending() {
+  static auto* all = new Pending;  // never destroyed: the process may exit in a transaction
+  return *all;
+}
 
 bool misses_partitions(const catalog::Publication& publication) {
   return publication.captures && publication.via_root &&
          pg::cached<Form_pg_publication>(PUBLICATIONOID, publication.oid)->pubtruncate;
 }
 
-// The server finds them in the same way. They are all locked by now.
-std::set<Oid> truncated_by(const TruncateStmt* statement) {
-  std::set<Oid> tables;
-  for (const RangeVar* name : pg::items<RangeVar>(statement->relations))
-    if (const Oid top = pg::find_relation(name))
-      for (Oid member : name->inh ? pg::with_descendants(top) : std::vector{top}) tables.insert(member);
-  for (std::size_t known = 0; statement->behavior == DROP_CASCADE && known < tables.size();) {
-    known = tables.size();
-    List* list = NIL;
-    for (Oid table : tables) list = PG(lappend_oid(list, table));
-    for (Oid table : pg::oids(PG(heap_truncate_find_FKs(list)))) tables.insert(table);
-  }
-  return tables;
+bool needs_triggers(Oid table) {
+  const auto* row = pg::cached<Form_pg_class>(RELOID, table);
+  return row != nullptr && row->relpersistence != RELPERSISTENCE_TEMP &&
+         (row->relkind == RELKIND_PARTITIONED_TABLE || (row->relkind == RELKIND_RELATION && row->relispartition));
 }
 
-}  // namespace
+void add_triggers(std::set<Oid> tables, Oid function) {
+  const auto is_settled = [&](Oid table) {
+    return !needs_triggers(table) || !store::triggers_calling(function, table).empty();
+  };
+  std::erase_if(tables, is_settled);
+  if (tables.empty()) return;
+  pg::acquire_together([&] {
+    std::vector<pg::Lock> locks;
+    for (Oid table : tables) locks.push_back(pg::relation_lock(table, ShareUpdateExclusiveLock));
+    return locks;
+  });
+  std::erase_if(tables, is_settled);
+  for (Oid table : tables) {
+    // Triggers fire in the order of their names, and these come before any user's.
+    pg::add_internal_trigger(table, "\1before", TRIGGER_TYPE_BEFORE | TRIGGER_TYPE_TRUNCATE, function,
+                             TRIGGER_FIRES_ALWAYS);
+    pg::add_internal_trigger(table, "\1after", TRIGGER_TYPE_AFTER | TRIGGER_TYPE_TRUNCATE, function,
+                             TRIGGER_FIRES_ALWAYS);
+  }
+}
 
-void send_truncated_partitions(const Node* tree) {
-  const auto* statement = AS(TruncateStmt, tree);
-  if (statement == nullptr || creating_extension) return;  // Subscribers run an extension's script themselves.
+void send_truncated_partitions(const std::set<Oid>& truncated) {
   const auto publications = catalog::publications();
   if (std::ranges::none_of(*publications, misses_partitions)) return;
   PG(CommandCounterIncrement());
-  const std::set<Oid> truncated = truncated_by(statement);
   core::TableUpdate update;
   core::PublicationNames audience;
   rows::Shipment shipment;
@@ -72,6 +102,70 @@ void send_truncated_partitions(const Node* tree) {
   event.context.publications = audience;
   catalog::send(event, *publications);
   shipment.send(event, *publications);
+}
+
+}  // namespace
+
+void note_for_truncation(ObjectAccessType access, const ObjectAddress& object) {
+  if (access == OAT_POST_ALTER && object.classId == InheritsRelationId) pending().tables.insert(object.objectId);
+  if (object.classId == PublicationRelationId) note_all_for_truncation();
+}
+
+void note_all_for_truncation() { pending().all_tables = true; }
+
+void note_for_truncation(const Node* tree) {
+  const auto* statement = AS(TruncateStmt, tree);
+  if (statement == nullptr || std::ranges::none_of(*catalog::publications(), misses_partitions)) return;
+  for (const RangeVar* name : pg::items<RangeVar>(statement->relations))
+    if (const Oid top = pg::find_relation(name);
+        needs_triggers(top) && PG(pg_class_aclcheck(top, GetUserId(), ACL_TRUNCATE)) == ACLCHECK_OK)
+      for (Oid member : pg::with_descendants(top)) pending().tables.insert(member);
+}
+
+void settle_truncation_triggers() {
+  if (!pending().all_tables && pending().tables.empty()) return;
+  const bool all = std::exchange(pending().all_tables, false);
+  std::set<Oid> tables = std::exchange(pending().tables, {});
+  const pg::Scratch scratch;
+  PG(CommandCounterIncrement());
+  const Oid function = store::installed() ? store::trigger_function("on_truncate") : InvalidOid;
+  if (!OidIsValid(function)) return;
+  if (std::ranges::none_of(*catalog::publications(), misses_partitions)) {
+    if (all)
+      for (const FormData_pg_trigger* trigger : store::triggers_calling(function, std::nullopt))
+        pg::remove_trigger(trigger->oid);
+    return;
+  }
+  if (all)
+    for (const pg::CatalogRow& row : pg::catalog_rows(InheritsRelationId, {}))
+      tables.insert(row.form<Form_pg_inherits>()->inhrelid);
+  for (Oid table : std::set(tables))
+    if (needs_triggers(table))
+      for (Oid ancestor : pg::ancestors_of(table)) tables.insert(ancestor);
+  add_triggers(std::move(tables), function);
+}
+
+void forget_truncations(SubTransactionId since) {
+  std::erase_if(pending().truncations, [&](const auto& truncation) { return truncation.second.since >= since; });
+  if (since <= TopSubTransactionId) pending() = {};
+}
+
+// The server fires the BEFORE triggers of all the statement's tables, then truncates them, and then fires the others.
+SQL_FUNCTION(ddlrepl_on_truncate) {
+  const auto* trigger = CALLED_AS_TRIGGER(fcinfo) ? reinterpret_cast<TriggerData*>(fcinfo->context) : nullptr;
+  if (trigger == nullptr || !trigger->tg_trigger->tgisinternal)
+    pg::fail({.sqlstate = ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED,
+              .text = "ddlrepl.on_truncate is only for triggers that ddlrepl creates"});
+  if (creating_extension) return PointerGetDatum(nullptr);  // Subscribers run an extension's script themselves.
+  const int depth = DatumGetInt32(PG(OidFunctionCall0(F_PG_TRIGGER_DEPTH)));
+  auto& truncations = pending().truncations;
+  if (TRIGGER_FIRED_BEFORE(trigger->tg_event)) {
+    Truncation& truncation = truncations.try_emplace(depth, Truncation{GetCurrentSubTransactionId()}).first->second;
+    truncation.tables.insert(RelationGetRelid(trigger->tg_relation));
+  } else if (const auto truncation = truncations.extract(depth)) {
+    send_truncated_partitions(truncation.mapped().tables);
+  }
+  return PointerGetDatum(nullptr);
 }
 
 }  // namespace ddlrepl::capture

@@ -5,6 +5,7 @@
 
 #include "catalog/database_access.hpp"
 #include "catalog/outbox.hpp"
+#include "catalog/owner_changes.hpp"
 #include "catalog/role_reader.hpp"
 #include "dialect/dialect.hpp"
 #include "pg/compat.hpp"
@@ -132,6 +133,7 @@ void send_cluster_changes(const Publications& publications) {
   for (const core::RoleUpdate& update : updates)
     if (!update.comes_last) send_update(update, publications);
   send_database_changes(publications);
+  for (core::Event& event : take_owner_changes(publications)) send(event, publications);
   for (const core::RoleUpdate& update : updates)
     if (update.comes_last) send_update(update, publications);
 }

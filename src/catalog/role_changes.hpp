@@ -6,7 +6,7 @@
 
 namespace ddlrepl::catalog {
 
-// Sends what has changed of the roles, and of the database's owner and privileges, which name roles.
+// Sends what has changed of the roles, and of what names them: the database's privileges, and the owners of objects.
 void send_cluster_changes(const Publications& publications);
 
 // If no publication carries roles, makes the next one that does start from the state that it finds.

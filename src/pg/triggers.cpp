@@ -41,7 +41,7 @@ void set_trigger_enabled(Oid trigger, char enabled) {
   });
 }
 
-void add_replica_trigger(Oid table, const char* name, int16 type, Oid function) {
+void add_internal_trigger(Oid table, const char* name, int16 type, Oid function, char enabled) {
   PG(LockRelationOid(table, ShareUpdateExclusiveLock));
   if (!is_table(table)) return;
   const OpenRelation catalog(TriggerRelationId, RowExclusiveLock);
@@ -55,7 +55,7 @@ void add_replica_trigger(Oid table, const char* name, int16 type, Oid function) 
   values[Anum_pg_trigger_tgname - 1] = NameGetDatum(&full_name);
   values[Anum_pg_trigger_tgfoid - 1] = ObjectIdGetDatum(function);
   values[Anum_pg_trigger_tgtype - 1] = Int16GetDatum(type);
-  values[Anum_pg_trigger_tgenabled - 1] = CharGetDatum(TRIGGER_FIRES_ON_REPLICA);
+  values[Anum_pg_trigger_tgenabled - 1] = CharGetDatum(enabled);
   values[Anum_pg_trigger_tgisinternal - 1] = BoolGetDatum(true);
   values[Anum_pg_trigger_tgattr - 1] = PointerGetDatum(PG(buildint2vector(nullptr, 0)));
   values[Anum_pg_trigger_tgargs - 1] = PointerGetDatum(PG(cstring_to_text("")));

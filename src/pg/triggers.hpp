@@ -12,7 +12,7 @@ void set_trigger_enabled(Oid trigger, char enabled);
 
 // Adds an internal trigger to this one table, which goes with the table and with the function. Unlike CREATE TRIGGER,
 // it does not wait for the table's writers, and calls no hook.
-void add_replica_trigger(Oid table, const char* name, int16 type, Oid function);
+void add_internal_trigger(Oid table, const char* name, int16 type, Oid function, char enabled);
 
 // For such a trigger. It takes no lock.
 void remove_trigger(Oid trigger);

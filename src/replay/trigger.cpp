@@ -1,5 +1,6 @@
 #include "replay/trigger.hpp"
 
+#include "capture/truncation.hpp"
 #include "pg/applied_rows.hpp"
 #include "pg/background.hpp"
 #include "replay/generated_values.hpp"
@@ -208,6 +209,7 @@ SQL_FUNCTION(ddlrepl_replay) {
       core::replay(event, worker);
     }
     PG(CommandCounterIncrement());
+    capture::settle_truncation_triggers();  // This transaction may go on to truncate a new partition.
   } catch (pg::Error& error) {
     explain(error, event);
     subscription::record_failure(event, error.data(), stopping_rule);

@@ -1,5 +1,6 @@
 // GRANT, REVOKE and ALTER DEFAULT PRIVILEGES.
 
+#include "catalog/resolution_key.hpp"
 #include "pg/sql.hpp"
 #include "statements/families.hpp"
 #include "statements/locks.hpp"
@@ -167,7 +168,7 @@ void replay_grant(GrantStmt* grant, const Replay& replay) {
   listed->targtype = ACL_TARGET_OBJECT;
   listed->objects = NIL;
   for (const ObjectAddress& member : members_of_schemas(grant)) {
-    if (!keys.contains(resolution_key(member))) continue;
+    if (!keys.contains(catalog::resolution_key(member))) continue;
     void* name = name_node(member);
     listed->objects = PG(lappend(listed->objects, name));
   }

@@ -1,5 +1,6 @@
 // REASSIGN OWNED and DROP OWNED, which work on all that a role owns.
 
+#include "catalog/resolution_key.hpp"
 #include "pg/sql.hpp"
 #include "statements/families.hpp"
 #include "statements/leftovers.hpp"
@@ -155,7 +156,8 @@ void replay_on_found(Statement* statement, const Replay& replay) {
     const auto* edge = pg::form<Form_pg_shdepend>(row);
     if (always_goes_along(object_in(row)))
       return edge->classid == DatabaseRelationId || !own_roles.contains(edge->refobjid);
-    const bool is_found = is_in_this_database(row) && (!found || keys.contains(resolution_key(object_in(row))));
+    const bool is_found =
+        is_in_this_database(row) && (!found || keys.contains(catalog::resolution_key(object_in(row))));
     if (is_found && IsA(statement, DropOwnedStmt) && edge->classid == ForeignServerRelationId &&
         edge->deptype == SHARED_DEPENDENCY_OWNER)
       dropped_servers.push_back(edge->objid);
@@ -168,6 +170,15 @@ void replay_on_found(Statement* statement, const Replay& replay) {
   replay.run(reinterpret_cast<Node*>(statement));
   for (HeapTuple row : spared)
     if (is_still_true(catalog, row)) PG(CatalogTupleInsert(catalog.get(), row));
+}
+
+// A role that is not here owns nothing here. The statement may have been sent twice, or for objects of another scope.
+void replay_reassign(ReassignOwnedStmt* statement, const Replay& replay) {
+  if (replay.resolution.objects)
+    for (RoleSpec* role : pg::items<RoleSpec>(statement->roles))
+      if (role->roletype == ROLESPEC_CSTRING && !OidIsValid(PG(get_rolespec_oid(role, true))))
+        statement->roles = PG(list_delete_ptr(statement->roles, role));
+  if (statement->roles != NIL) replay_on_found(statement, replay);
 }
 
 // The event lists the objects by their qualified names.
@@ -204,7 +215,7 @@ void add_ownership(OperationTable& table) {
       .part = reassign_part,
       .locks = lock_roles<ReassignOwnedStmt>,
       .finds_beforehand = found_by<ReassignOwnedStmt>,
-      .replay = replay_on_found<ReassignOwnedStmt>,
+      .replay = replay_reassign,
   };
   table[T_DropOwnedStmt] = {
       .cascades = always<true>,  // A subscriber's role may stand in for the owner of what it only has privileges on.

@@ -8,14 +8,6 @@
 namespace ddlrepl::statements {
 
 // An extension stands for its members, which differ from one version to the next.
-std::string resolution_key(const ObjectAddress& object) {
-  const Oid extension = PG(getExtensionOfObject(object.classId, object.objectId));
-  const ObjectAddress whole{OidIsValid(extension) ? Oid{ExtensionRelationId} : object.classId,
-                            OidIsValid(extension) ? extension : object.objectId, 0};
-  const core::Object described = catalog::describe(whole, {}, core::Action::changed);
-  return described.type + ' ' + described.identity;
-}
-
 void replay(Node* tree, const Replay& replay) {
   if (may_have_unbuilt_indexes()) build_unbuilt_indexes();  // The statement may need one of them.
   const Operations& operations = operations_for(tree);

@@ -5,9 +5,6 @@
 
 namespace ddlrepl::statements {
 
-// The name under which an object is listed in Resolution::objects.
-std::string resolution_key(const ObjectAddress& object);
-
 // Runs the statement through its operation `replay`, or as it is.
 void replay(Node* tree, const Replay& replay);
 

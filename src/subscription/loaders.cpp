@@ -5,16 +5,15 @@
 #include "pg/catalog_rows.hpp"
 #include "pg/compat_replication.hpp"
 #include "pg/hooks.hpp"
-#include "pg/nodes.hpp"
 #include "pg/triggers.hpp"
 #include "store/extension.hpp"
+#include "store/own_triggers.hpp"
 #include "subscription/following.hpp"
 #include "subscription/identical_rows.hpp"
 #include "subscription/owners_code.hpp"
 #include "subscription/table_traits.hpp"
 
 extern "C" {
-#include "commands/tablecmds.h"
 #include "commands/trigger.h"
 #include "replication/logicalworker.h"
 }
@@ -48,20 +47,11 @@ std::set<Oid>& changed_tables() {
 }
 
 // Invalid until the extension has been updated.
-Oid loader_function() {
-  return PG(GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("load_library"),
-                            PointerGetDatum(buildoidvector(nullptr, 0)),
-                            ObjectIdGetDatum(get_namespace_oid(store::kSchema, true))));
-}
+Oid loader_function() { return store::trigger_function("load_library"); }
 
 // Of one table, or of all.
 std::vector<FormData_pg_trigger*> loaders_of(std::optional<Oid> table) {
-  pg::ColumnValues keys{{Anum_pg_trigger_tgfoid, loader_function()}, {Anum_pg_trigger_tgisinternal, true}};
-  if (table) keys.emplace_back(Anum_pg_trigger_tgrelid, *table);
-  std::vector<FormData_pg_trigger*> loaders;
-  for (const pg::CatalogRow& row : pg::catalog_rows(TriggerRelationId, keys))
-    loaders.push_back(row.form<Form_pg_trigger>());
-  return loaders;
+  return store::triggers_calling(loader_function(), table);
 }
 
 bool is_named(const FormData_pg_trigger* trigger, const char* name) {
@@ -71,7 +61,7 @@ bool is_named(const FormData_pg_trigger* trigger, const char* name) {
 void add_loader(Oid table, const Loader& loader) {
   if (pg::is_table(table) &&
       std::ranges::none_of(loaders_of(table), [&](auto* trigger) { return is_named(trigger, loader.name); }))
-    pg::add_replica_trigger(table, loader.name, loader.type, loader_function());
+    pg::add_internal_trigger(table, loader.name, loader.type, loader_function(), TRIGGER_FIRES_ON_REPLICA);
 }
 
 std::vector<Oid> with_partitions(Oid table) {
@@ -137,24 +127,12 @@ void note_domain_check(ObjectAccessType access, const ObjectAddress& object) {
   });
 }
 
-// ENABLE and DISABLE TRIGGER ALL would switch the loaders too, and refuse that to anyone but a superuser.
-void keep_loaders_out_of_statement(const pg::Utility& utility) {
-  Node* tree = utility.planned->utilityStmt;
-  if (!pg::has_subcommand(tree, {AT_EnableTrigAll, AT_DisableTrigAll}) || !OidIsValid(pg::entry(loader_function)))
-    return utility.run();
+void keep_triggers_out_of_statement(const pg::Utility& utility) {
+  if (!store::TriggersSetAside::is_needed_for(utility.planned->utilityStmt)) return utility.run();
   pg::entry([&] {
-    std::vector<const FormData_pg_trigger*> loaders;
-    // This is the statement's own first step: the same lock, after the same check of privileges.
-    auto* statement = AS(AlterTableStmt, tree);
-    if (const Oid table = PG(AlterTableLookupRelation(statement, AlterTableGetLockLevel(statement->cmds))))
-      for (Oid member : with_partitions(table))
-        for (const FormData_pg_trigger* loader : loaders_of(member)) {
-          loaders.push_back(loader);
-          pg::remove_trigger(loader->oid);
-        }
+    const store::TriggersSetAside triggers(utility.planned->utilityStmt);
     PG(utility.run());
-    PG(CommandCounterIncrement());
-    for (const auto* loader : loaders) add_loader(loader->tgrelid, {NameStr(loader->tgname), loader->tgtype});
+    triggers.put_back();
   });
 }
 
@@ -210,7 +188,7 @@ bool catch_up_with_row(const TriggerData& trigger) {
 
 void watch_for_loaders() {
   workers_have_library = process_shared_preload_libraries_in_progress;
-  pg::listen(pg::Phase::loaders, {.utility = keep_loaders_out_of_statement,
+  pg::listen(pg::Phase::loaders, {.utility = keep_triggers_out_of_statement,
                                   .object_access = note_domain_check,
                                   .transaction = add_loaders_before_commit});
 }
