@@ -24,7 +24,8 @@ CREATE TABLE ddlrepl.slots (
     subscription name PRIMARY KEY,
     token        text NOT NULL,
     gap          text,
-    gap_since    timestamptz
+    gap_since    timestamptz,
+    gap_hint     text  -- only for a gap that the slot has not caused
 );
 COMMENT ON TABLE ddlrepl.slots IS 'the slot that each subscription reads, and why it may have missed changes';
 
@@ -81,6 +82,15 @@ COMMENT ON TABLE ddlrepl.older_followers IS 'subscribers of an older major versi
 -- Storing rows faithfully
 
 CREATE FUNCTION ddlrepl.load_library() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_load_library';
+
+-- The library reads and writes this table by column position. It holds OIDs, and so is not dumped.
+CREATE TABLE ddlrepl.notes (entries text[] NOT NULL);
+COMMENT ON TABLE ddlrepl.notes IS 'what subscriptions remember of their copies, of unchecked keys and of locales';
+
+CREATE FUNCTION ddlrepl.note_own_write() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_note_own_write';
+
+CREATE FUNCTION ddlrepl.outdated_column(schema name, "table" name)
+RETURNS text LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'ddlrepl_outdated_column';
 
 CREATE FUNCTION ddlrepl.equip_subscriptions() RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_equip_subscriptions';
@@ -254,7 +264,8 @@ DECLARE
     relation regclass;
     grantee text;
 BEGIN
-    FOREACH relation IN ARRAY '{ddlrepl.slots, ddlrepl.sent_access, ddlrepl.sent_roles, ddlrepl.sent_owners,
+    FOREACH relation IN ARRAY '{ddlrepl.slots, ddlrepl.notes,
+                               ddlrepl.sent_access, ddlrepl.sent_roles, ddlrepl.sent_owners,
                                ddlrepl.copied_roles, ddlrepl.older_followers}'::regclass[] LOOP
         -- Default privileges must not open them to anyone.
         FOR grantee IN

@@ -48,7 +48,9 @@ std::vector<Oid> members_of(const catalog::Publication& publication, const state
 std::optional<int64_t> count_rows_left(Oid table, const core::TableChange& before, const core::TableChange& after,
                                        int64& bytes_to_count) {
   const auto is_left = [&](const std::string& name) { return !core::contains(after.covered_by, name); };
-  if (PG(get_rel_relkind(table)) != RELKIND_RELATION || std::ranges::none_of(before.covered_by, is_left))
+  const auto goes_by_root = [&](const std::string& name) { return !core::contains(after.published_by, name); };
+  if (PG(get_rel_relkind(table)) != RELKIND_RELATION ||
+      (std::ranges::none_of(before.covered_by, is_left) && std::ranges::none_of(before.published_by, goes_by_root)))
     return std::nullopt;
   const int64 bytes = PG(get_rel_persistence(table)) == RELPERSISTENCE_UNLOGGED ? 0 : rows::stored_bytes(table);
   if (bytes > bytes_to_count) return std::nullopt;

@@ -102,11 +102,8 @@ core::Context Forward::context(const subscription::Tables& tables, const subscri
     }
     changes.push_back(std::move(entry));
   }
-  for (Oid oid : copies.emptied()) {
-    if (!pg::is_table(oid)) continue;
-    changes.push_back(catalog::table_entry(oid, *publications_));
-    changes.back().resent = true;
-  }
+  for (const auto& [oid, rows] : copies.emptied())
+    if (pg::is_table(oid)) changes.push_back(subscription::entry_of_emptied(oid, rows, *publications_));
   context.set_tables(std::move(changes));
   if (auto* change = std::get_if<core::SchemaChange>(&context.body); change && !subscription::passes_view_rows_on())
     change->filled_view.reset();

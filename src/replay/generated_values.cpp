@@ -7,13 +7,14 @@
 #include "subscription/generated_columns.hpp"
 #include "subscription/heartbeat.hpp"
 #include "subscription/locales.hpp"
+#include "subscription/whose_rows.hpp"
 
 namespace ddlrepl::replay {
 namespace {
 
 GeneratedValues* noting = nullptr;
 
-// The tables whose functions this transaction has changed, each with the first event that did.
+// The tables whose functions this transaction has changed or whose copy it has begun, each with the first such event.
 std::map<Oid, core::Event>& doubted_tables() {
   static auto* tables = new std::map<Oid, core::Event>;  // never destroyed: the process may exit in a transaction
   return *tables;
@@ -34,9 +35,13 @@ void check_doubted_tables() {
   const subscription::Heartbeat heartbeat;
   const pg::OwnWork own_work;
   const pg::Scratch scratch;
+  const subscription::LazyPublisher publisher = subscription::connect_when_asked(subscription::my_subscription().oid);
   for (const auto& [table, event] : std::exchange(doubted_tables(), {})) {
     try {
-      if (auto fault = gets_rows_here(table) ? subscription::find_outdated_value(table) : std::nullopt)
+      if (!gets_rows_here(table)) continue;
+      if (auto fault = subscription::whose_rows(table) == subscription::Rows::uncopied
+                           ? subscription::find_outdated_value_on(publisher, {table})
+                           : subscription::find_outdated_value(table))
         pg::fail(*fault);
     } catch (pg::Error& error) {
       error.set_hint(pg::str(error.data().hint) + (error.data().hint == nullptr ? "" : "  ") +
@@ -75,17 +80,19 @@ void GeneratedValues::check(const core::Event& event) const {
   if (event.context.translation || dialect::current().computes_columns_alike()) return;
   PG(CommandCounterIncrement());
   std::vector<Oid> tables(tables_.begin(), tables_.end());
-  for (const core::TableChange& table : event.context.tables())
-    if (table.join != core::Join::unchanged) tables.push_back(pg::find_relation(table.name));
+  for (const core::TableChange& table : event.context.tables()) {
+    const Oid oid = table.join == core::Join::unchanged ? InvalidOid : pg::find_relation(table.name);
+    if (!gets_rows_here(oid)) continue;
+    tables.push_back(oid);
+    if (subscription::whose_rows(oid) == subscription::Rows::uncopied) doubted_tables().emplace(oid, event);
+  }
   for (Oid function : functions_)
     if (has_been_changed(function))
       for (Oid table : catalog::evaluators_of_function(function).generating_tables)
         doubted_tables().emplace(table, event);
   std::erase_if(tables, [](Oid table) { return !gets_rows_here(table); });
-  std::optional<subscription::Publisher> publisher;
-  auto fault = subscription::find_other_locale(tables, [&]() -> const subscription::Publisher& {
-    return publisher ? *publisher : publisher.emplace(subscription::my_subscription());
-  });
+  const Oid mine = subscription::my_subscription().oid;
+  auto fault = subscription::find_other_locale(mine, tables, subscription::connect_when_asked(mine));
   if (!fault) return;
   fault->hint += "  To accept the difference, call ddlrepl.approve(" + std::to_string(event.id) + ").";
   pg::fail(*fault);

@@ -7,10 +7,13 @@
 #include "pg/sql.hpp"
 #include "store/extension.hpp"
 #include "subscription/addressing.hpp"
+#include "subscription/copied_rows.hpp"
 #include "subscription/copies.hpp"
 #include "subscription/gaps.hpp"
+#include "subscription/generated_columns.hpp"
 #include "subscription/loaders.hpp"
 #include "subscription/locales.hpp"
+#include "subscription/notes.hpp"
 #include "subscription/peers.hpp"
 #include "subscription/publisher.hpp"
 #include "subscription/records.hpp"
@@ -137,6 +140,11 @@ bool option(const List* options, const char* name) {
   return given == nullptr || PG(defGetBoolean(given));
 }
 
+std::vector<Oid> awaiting_copy(Oid subscription, std::vector<Oid> tables) {
+  std::erase_if(tables, [&](Oid table) { return !following(subscription, table).awaits_copy(); });
+  return tables;
+}
+
 void after_refresh(const char* name, bool made_slot) {
   const Subscription& subscription = *PG(GetSubscription(get_subscription_oid(name, false), false));
   const Followed now = followed_tables(subscription.oid);
@@ -157,18 +165,28 @@ void after_refresh(const char* name, bool made_slot) {
   for (const auto& [table, state] : now)
     if (before_refresh.count(table) == 0 && !is_own(table)) added.push_back(table);
   auto fault = find_overlap(subscription.oid, added, publisher);
-  if (!fault) fault = find_other_locale(added, [&]() -> const Publisher& { return publisher; });
+  const auto ask = [&]() -> const Publisher& { return publisher; };
+  if (!fault) fault = find_other_locale(subscription.oid, added, ask);
+  if (!fault) fault = find_outdated_value_on(ask, awaiting_copy(subscription.oid, added));
   if (fault) {
     if (made_slot) publisher.drop_slot(subscription.slotname);  // the rollback would not
     pg::fail(*fault);
   }
   for (Oid table : added) take_over(subscription.oid, table, remote);
+  for (Oid table : awaiting_copy(subscription.oid, added)) note_start_of_copy(subscription.oid, table);
 }
 
 // Gives a subscription what its workers need in order to store rows faithfully.
 void equip(Oid subscription) {
   ask_for_exact_values(subscription);
   add_loaders(subscription);
+}
+
+void unequip(Oid subscription) {
+  if (!OidIsValid(subscription)) return;
+  remove_loaders(subscription);
+  end_notes_of_copies(subscription);
+  remove_notes(subscription);
 }
 
 // Takes the statement's own lock early, so that no event is replayed between this look and the statement.
@@ -213,7 +231,7 @@ SQL_FUNCTION(ddlrepl_on_subscription) {
     follow_rename_with_slot(strVal(rename->object), rename->newname);
   }
   if (const auto* drop = AS(DropSubscriptionStmt, trigger->parsetree))
-    remove_loaders(PG(get_subscription_oid(drop->subname, true)));
+    unequip(PG(get_subscription_oid(drop->subname, true)));
   if (const auto* drop = AS(DropSubscriptionStmt, trigger->parsetree); drop != nullptr && PG(superuser())) {
     const Oid subscription = PG(get_subscription_oid(drop->subname, true));
     remove_records(subscription);
@@ -258,11 +276,9 @@ SQL_FUNCTION(ddlrepl_follow_tables) {
     for (Oid member : pg::with_descendants(table)) catalog::assume_identity_managed(member);
     tables.push_back(table);
   }
-  std::optional<Publisher> publisher;
-  if (const auto fault = find_other_locale(tables, [&]() -> const Publisher& {
-        return publisher ? *publisher : publisher.emplace(*PG(GetSubscription(subscription, false)));
-      }))
-    pg::fail(*fault);
+  const LazyPublisher publisher = connect_when_asked(subscription);
+  if (const auto fault = find_other_locale(subscription, tables, publisher)) pg::fail(*fault);
+  if (const auto fault = find_outdated_value_on(publisher, tables)) pg::fail(*fault);
   add_loaders(subscription);
   PG_RETURN_VOID();
 }

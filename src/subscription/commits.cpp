@@ -9,9 +9,13 @@
 #include "statements/replay.hpp"
 #include "statements/unbuilt_indexes.hpp"
 #include "store/extension.hpp"
+#include "subscription/copied_rows.hpp"
+#include "subscription/copies.hpp"
 #include "subscription/following.hpp"
+#include "subscription/foreign_keys.hpp"
 #include "subscription/heartbeat.hpp"
 #include "subscription/loaders.hpp"
+#include "subscription/notes.hpp"
 #include "subscription/publisher.hpp"
 
 extern "C" {
@@ -27,6 +31,7 @@ constexpr long kPollMilliseconds = 10;
 constexpr int kMostPolls = 3000;
 
 bool states_may_have_changed = true;
+bool copies_may_have_ended = true;
 bool copy_wanted = false;
 
 // For each table that is to be copied again, the prepared transactions that its last copy has missed. After a restart
@@ -81,13 +86,17 @@ void check_finished_copy(Oid table) {
 }
 
 // The subscribers of this node get the new copy through the stream.
-void tell_subscribers_to_empty(Oid table) {
+void tell_subscribers_to_empty(Oid table, const std::map<Oid, int64>& emptied) {
   const auto publications = catalog::publications();
-  core::TableChange entry = catalog::table_entry(table, *publications);
-  entry.resent = true;
-  core::Event event = catalog::start_bookkeeping("table " + entry.name.text() + " is copied again",
-                                                 core::TableUpdate{.tables = {entry}});
-  event.context.publications = entry.covered_by;
+  core::TableUpdate update;
+  core::PublicationNames audience;
+  for (const auto& [member, rows] : emptied) {
+    update.tables.push_back(entry_of_emptied(member, rows, *publications));
+    core::add_all(audience, update.tables.back().covered_by);
+  }
+  core::Event event =
+      catalog::start_bookkeeping("table " + pg::name_of(table).text() + " is copied again", std::move(update));
+  event.context.publications = audience;
   catalog::send(event, *publications);
 }
 
@@ -102,8 +111,7 @@ bool start_copy(Oid table) {
   }
   const auto is_held = [](Oid member) { return statements::is_held_by_later_commit(member, AccessExclusiveLock); };
   if (std::ranges::any_of(pg::with_descendants(table), is_held)) return false;
-  empty_for(my_subscription(), table);
-  tell_subscribers_to_empty(table);
+  tell_subscribers_to_empty(table, remove_copied_rows(my_subscription(), table));
   set_following(my_subscription().oid, table, {SUBREL_STATE_INIT});
   missed_transactions().erase(table);
   if (is_repeated) awaited_copies().insert(table);
@@ -161,6 +169,20 @@ void await_copies() {
   }
 }
 
+// When the last copy has ended, the tables agree with each other for the first time.
+void follow_up_copies() {
+  const Oid subscription = my_subscription().oid;
+  const auto is_wanted = [](const auto& table) { return table.second.awaits_copy(); };
+  if ((!has_notes(subscription, NoteKind::copy_start) && !has_notes(subscription, NoteKind::unchecked_key)) ||
+      std::ranges::any_of(followed_tables(subscription), is_wanted))
+    return;
+  const Heartbeat heartbeat;
+  const pg::OwnWork own_work;
+  const pg::FreshSnapshot snapshot;
+  check_postponed_keys();
+  end_notes_of_copies(subscription);
+}
+
 bool is_apply_worker() {
   return IsLogicalWorker() && !OidIsValid(MyLogicalRepWorker->relid) && MySubscription != nullptr &&
          !proc_exit_inprogress;
@@ -190,8 +212,13 @@ void on_transaction(XactEvent event) {
   static bool listening = false;
   if (!std::exchange(listening, true))
     CacheRegisterSyscacheCallback(
-        SUBSCRIPTIONRELMAP, [](Datum, int, uint32) { states_may_have_changed = true; }, 0);
-  pg::entry([&] { before_commit(event == XACT_EVENT_PRE_PREPARE); });
+        SUBSCRIPTIONRELMAP, [](Datum, int, uint32) { states_may_have_changed = copies_may_have_ended = true; }, 0);
+  pg::entry([&] {
+    before_commit(event == XACT_EVENT_PRE_PREPARE);
+    if (event != XACT_EVENT_PRE_COMMIT || !TransactionIdIsValid(GetTopTransactionIdIfAny())) return;
+    PG(CommandCounterIncrement());
+    if (std::exchange(copies_may_have_ended, false)) follow_up_copies();
+  });
 }
 
 }  // namespace

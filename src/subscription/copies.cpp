@@ -4,11 +4,10 @@
 #include "rows/storage.hpp"
 #include "statements/operations.hpp"
 #include "subscription/commits.hpp"
+#include "subscription/copied_rows.hpp"
 #include "subscription/publisher.hpp"
-#include "subscription/whose_rows.hpp"
 
 extern "C" {
-#include "access/heapam.h"
 #include "replication/origin.h"
 #include "replication/worker_internal.h"
 }
@@ -22,47 +21,27 @@ void drop_origin(Oid subscription, Oid table) {
   PG(replorigin_drop_by_name(origin, true, false));
 }
 
-// A copy makes its replication origin before it stores any row. The result is invalid if the origin is gone.
-TransactionId start_of_copy(Oid subscription, Oid table) {
-  char origin[NAMEDATALEN];
-  PG(pg::compat::copy_origin_name(subscription, table, origin));
-  HeapTuple row = PG(SearchSysCacheCopy1(REPLORIGNAME, CStringGetTextDatum(origin)));
-  return row == nullptr ? InvalidTransactionId : HeapTupleHeaderGetRawXmin(row->t_data);
-}
-
-// Rows that are older than the copy are this node's own. If there are any, this deletes the others and returns true.
-bool delete_copied_rows(Oid subscription, Oid table, TransactionId start) {
-  const auto is_shared = [&](Oid member) { return !other_followers(subscription, member).empty(); };
-  if (!TransactionIdIsNormal(start) || std::ranges::any_of(rows::with_partitions(table), is_shared)) return false;
-  bool has_own = false;
-  for (Oid member : rows::storing_tables(table)) {
-    const pg::OpenRelation open(member, AccessExclusiveLock);
-    if (!knows_writers(open)) return false;
-    rows::for_each_row(open, [&](TupleTableSlot* row) { return !(has_own |= !is_written_since(row, start)); });
-  }
-  if (!has_own) return false;
-  for (Oid member : rows::storing_tables(table)) {
-    const pg::OpenRelation open(member, AccessExclusiveLock);
-    rows::for_each_row(open, [&](TupleTableSlot* row) {
-      if (is_written_since(row, start)) PG(simple_heap_delete(open.get(), &row->tts_tid));
-      return true;
-    });
-  }
-  PG(CommandCounterIncrement());
-  return true;
-}
-
 }  // namespace
 
-Following abandon_copy(const Subscription& subscription, Oid table, const Following& before, bool* emptied) {
-  const TransactionId start = start_of_copy(subscription.oid, table);
+Following abandon_copy(const Subscription& subscription, Oid table, const Following& before,
+                       std::map<Oid, int64>* emptied) {
   drop_origin(subscription.oid, table);
   if (before.state == SUBREL_STATE_INIT) return before;
-  if (before.state != SUBREL_STATE_DATASYNC && !delete_copied_rows(subscription.oid, table, start)) {
-    empty_for(subscription, table);
-    if (emptied != nullptr) *emptied = true;
+  if (before.state != SUBREL_STATE_DATASYNC) {
+    std::map<Oid, int64> counts = remove_copied_rows(subscription, table);
+    if (emptied != nullptr) emptied->merge(counts);
   }
   return {SUBREL_STATE_DATASYNC};  // from which the worker first drops its old slot
+}
+
+core::TableChange entry_of_emptied(Oid table, int64 rows, const catalog::Publications& publications) {
+  core::TableChange entry = catalog::table_entry(table, publications);
+  entry.resent = true;
+  const bool is_filtered = std::ranges::any_of(publications, [&](const catalog::Publication& publication) {
+    return publication.covers(table) && !catalog::listing_for(publication, table).filtered_columns.empty();
+  });
+  entry.rows_left = is_filtered ? 0 : rows;  // Behind a row filter, any row may be a subscriber's own.
+  return entry;
 }
 
 const std::map<Oid, Following>& Copies::pending() {
@@ -82,9 +61,7 @@ void Copies::stop(Oid table) {
   if (state.state == SUBREL_STATE_SYNCDONE && state.position <= PG(replorigin_session_get_progress(false))) {
     drop_origin(subscription.oid, table);  // it is done, and the stream has passed it
   } else {
-    bool emptied = false;
-    stopped_[table] = abandon_copy(subscription, table, state, &emptied);
-    if (emptied) emptied_.push_back(table);
+    stopped_[table] = abandon_copy(subscription, table, state, &emptied_);
   }
   set_following(subscription.oid, table, kReady);  // for now: the server drops no table that is not ready
 }
@@ -95,7 +72,7 @@ void Copies::interrupt(Oid table) {
 }
 
 void Copies::empty(Oid table) {
-  if (rows::has_rows(table)) emptied_.push_back(table);
+  if (rows::has_rows(table)) emptied_[table] = rows::count_rows(table);
   empty_only(my_subscription(), table);
 }
 
@@ -121,6 +98,7 @@ void Copies::restart() {
   for (const auto& [table, state] : stopped_) {
     if (following(subscription.oid, table).active()) {
       set_following(subscription.oid, table, state);
+      note_start_of_copy(subscription.oid, table);  // The statement may have rewritten this node's own rows.
       pg::report(LOG, {.sqlstate = ERRCODE_SUCCESSFUL_COMPLETION,
                        .text = "the copy of table " + pg::quoted(pg::name_of(table).text()) +
                                " starts again after a schema change"});

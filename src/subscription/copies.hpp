@@ -2,12 +2,17 @@
 // stream, so it cannot be combined with a change to its table, and it cannot wait for one: it starts again.
 #pragma once
 
+#include "catalog/publications.hpp"
 #include "subscription/following.hpp"
 
 namespace ddlrepl::subscription {
 
 // Stops a table's copy and throws away what it has brought. Returns the state in which it starts again.
-Following abandon_copy(const Subscription& subscription, Oid table, const Following& before, bool* emptied = nullptr);
+Following abandon_copy(const Subscription& subscription, Oid table, const Following& before,
+                       std::map<Oid, int64>* emptied = nullptr);
+
+// Has this node's subscribers empty a table that has had so many rows, and whose copy will reach them by the stream.
+core::TableChange entry_of_emptied(Oid table, int64 rows, const catalog::Publications& publications);
 
 class Copies {
  public:
@@ -21,7 +26,8 @@ class Copies {
   // Empties the table alone, for a copy to fill it again.
   void empty(Oid table);
 
-  const std::vector<Oid>& emptied() const { return emptied_; }
+  // The tables that have been emptied, each with the number of rows that it had.
+  const std::map<Oid, int64>& emptied() const { return emptied_; }
 
  private:
   const std::map<Oid, Following>& pending();
@@ -29,7 +35,7 @@ class Copies {
 
   std::optional<std::map<Oid, Following>> pending_;
   std::map<Oid, Following> stopped_;
-  std::vector<Oid> emptied_;
+  std::map<Oid, int64> emptied_;
 };
 
 }  // namespace ddlrepl::subscription

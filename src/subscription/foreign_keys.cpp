@@ -5,6 +5,7 @@
 #include "pg/sql.hpp"
 #include "rows/storage.hpp"
 #include "subscription/following.hpp"
+#include "subscription/notes.hpp"
 #include "subscription/stale.hpp"
 #include "subscription/whose_rows.hpp"
 #include "subscription/window.hpp"
@@ -109,9 +110,10 @@ void give_up(Oid oid) {
 void check_key(Oid oid, bool approved) {
   if (!is_valid_key_on_rows(oid)) return;
   const auto* key = constraint(oid);
-  // The rows that a copy is yet to bring are no more checked than any others that arrive later.
   const auto is_uncopied = [](Oid table) { return whose_rows(table) == Rows::uncopied; };
-  if (!rows::has_rows(key->conrelid) || std::ranges::any_of(rows::storing_tables(key->confrelid), is_uncopied)) return;
+  if (is_uncopied(key->conrelid) || std::ranges::any_of(rows::storing_tables(key->confrelid), is_uncopied))
+    return add_note(my_subscription().oid, NoteKind::unchecked_key, {oid});
+  if (!rows::has_rows(key->conrelid)) return;
   const auto check = [&] { run_past_stale_rows({key->conrelid}, [&] { check_rows(*key); }); };
   try {
     approved ? pg::in_subtransaction(check) : check();
@@ -148,6 +150,22 @@ bool skip_checks_of_keys(const AlterTableStmt* statement) {
 }
 
 }  // namespace
+
+void check_postponed_keys() {
+  for (const Note& note : notes_of(my_subscription().oid, NoteKind::unchecked_key)) {
+    remove_note(note);
+    try {
+      check_key(note.object, false);
+    } catch (pg::Error& error) {
+      if (error.data().sqlerrcode == ERRCODE_FOREIGN_KEY_VIOLATION)
+        error.set_hint(
+            "Add the missing rows on this subscriber or delete those that need them, or drop the key here and add it "
+            "NOT VALID.");
+      error.add_context("checking a foreign key that was added while its tables were being copied");
+      throw;
+    }
+  }
+}
 
 ForeignKeys::ForeignKeys(const core::Context& context)
     : context_(context), rows_follow_(std::ranges::any_of(context.tables(), gets_rows_again)) {}

@@ -8,6 +8,9 @@
 
 namespace ddlrepl::subscription {
 
+// Checks the keys that were added while one of their tables was being copied. Call it when all copies have ended.
+void check_postponed_keys();
+
 class ForeignKeys {
  public:
   explicit ForeignKeys(const core::Context& context);

@@ -125,9 +125,18 @@ void note_attempt_to_look(Oid subscription) {
   file_of_look(subscription).write(core::pack(look));
 }
 
+void record_gap(const Subscription& subscription, const std::string& error, const std::string& hint) {
+  const store::OwnTablesAccess access;
+  pg::query(
+      "INSERT INTO ddlrepl.slots AS s VALUES ($1::name, '', $2, now(), $3) ON CONFLICT (subscription) "
+      "DO UPDATE SET gap = $2, gap_since = now(), gap_hint = $3 WHERE s.gap IS NULL",
+      {subscription.name, error, hint});
+  ForceSyncCommit();
+}
+
 // The scan sees what a look is about to commit. The look's file, which is written before that, would be trusted too.
 std::optional<core::Failure> gap_on_record(const std::string& subscription) {
-  enum Column { kSubscription = 1, kGap = 3, kSince };
+  enum Column { kSubscription = 1, kGap = 3, kSince, kHint };
   if (!store::is_current()) return std::nullopt;
   const pg::OpenRelation slots(store::own_relation("slots"), AccessShareLock);
   SnapshotData uncommitted_too;
@@ -136,13 +145,17 @@ std::optional<core::Failure> gap_on_record(const std::string& subscription) {
   while (HeapTuple row = scan.next()) {
     const pg::Field gap = slots.field(row, kGap);
     if (!gap || subscription != NameStr(*DatumGetName(slots.field(row, kSubscription).value()))) continue;
+    const TimestampTz since = DatumGetTimestampTz(slots.field(row, kSince).value_or(0));
+    const std::string clear = "SELECT ddlrepl.clear_gap(" + pg::literal(subscription) + ").";
+    if (const pg::Field hint = slots.field(row, kHint))
+      return core::Failure{.since = since,
+                           .error = pg::text_of(*gap),
+                           .hint = pg::text_of(*hint) + "  To accept the difference, run " + clear};
     return core::Failure{
-        .since = DatumGetTimestampTz(slots.field(row, kSince).value_or(0)),
+        .since = since,
         .error = "rows and DDL may be missing, because " + pg::text_of(*gap),
         .hint =
-            "Run ddlrepl mend --from PUBLISHER --to SUBSCRIBER.  If you know that nothing is missing, run SELECT "
-            "ddlrepl.clear_gap(" +
-            pg::literal(subscription) + ")."};
+            "Run ddlrepl mend --from PUBLISHER --to SUBSCRIBER.  If you know that nothing is missing, run " + clear};
   }
   return std::nullopt;
 }
@@ -168,7 +181,7 @@ SQL_FUNCTION(ddlrepl_clear_gap) {
   const char* name = NameStr(*PG_GETARG_NAME(0));
   PG(get_subscription_oid(name, false));
   const store::OwnTablesAccess access;
-  PG_RETURN_BOOL(!pg::query("UPDATE ddlrepl.slots SET gap = NULL, gap_since = NULL "
+  PG_RETURN_BOOL(!pg::query("UPDATE ddlrepl.slots SET gap = NULL, gap_since = NULL, gap_hint = NULL "
                             "WHERE subscription = $1::name AND gap IS NOT NULL RETURNING true",
                             {name})
                       .empty());

@@ -19,6 +19,9 @@ core::SlotLook last_look_at_slot(Oid subscription);
 // Records that a look has begun, and keeps what the last one has found.
 void note_attempt_to_look(Oid subscription);
 
+// For a difference that has another cause than the slot.
+void record_gap(const Subscription& subscription, const std::string& error, const std::string& hint);
+
 std::optional<core::Failure> gap_on_record(const std::string& subscription);
 
 // These follow CREATE, DROP and ALTER SUBSCRIPTION ... RENAME.

@@ -8,6 +8,7 @@
 #include "subscription/following.hpp"
 #include "subscription/gaps.hpp"
 #include "subscription/loaders.hpp"
+#include "subscription/notes.hpp"
 #include "subscription/records.hpp"
 #include "subscription/slot_watch.hpp"
 
@@ -27,6 +28,10 @@ using core::WorkerState;
 
 constexpr const char* kSeeTheLog =
     "The server's log has the reason.  With ddlrepl in shared_preload_libraries, it is shown here.";
+
+constexpr const char* kOnceLoaded =
+    " once it has loaded ddlrepl, which the next event makes it do.  To send one, run SELECT ddlrepl.send_probe() on "
+    "the publisher.";
 
 struct Trouble {
   const char* state;  // "blocked", "down" or "gap"; empty if the subscription is at work all the same
@@ -151,9 +156,18 @@ std::optional<Failure> unchecked_copy(Oid subscription) {
     if (const Following state = following(subscription, table); state.state == SUBREL_STATE_READY && state.active())
       return Failure{.error = "table " + pg::quoted(pg::name_of(table).text()) +
                               " may lack the rows of a transaction that was prepared during its copy",
-                     .hint =
-                         "The worker copies it again once it has loaded ddlrepl, which the next event makes it "
-                         "do.  To send one, run SELECT ddlrepl.send_probe() on the publisher."};
+                     .hint = std::string("The worker copies it again") + kOnceLoaded};
+  return std::nullopt;
+}
+
+// Without preloading, the worker may not have had the library when the last copy ended.
+std::optional<Failure> unchecked_key(Oid subscription) {
+  const std::vector<Note> notes = notes_of(subscription, NoteKind::unchecked_key);
+  if (notes.empty() || !followed_tables(subscription, true).empty()) return std::nullopt;
+  for (const Note& note : notes)
+    if (const char* name = PG(get_constraint_name(note.object)))
+      return Failure{.error = "foreign key " + pg::quoted(name) + " was added during a copy, and has not been checked",
+                     .hint = std::string("The worker checks it") + kOnceLoaded};
   return std::nullopt;
 }
 
@@ -177,6 +191,7 @@ std::optional<Trouble> trouble_of(Oid subscription) {
   if (trouble) return trouble;
   if (gap) return Trouble{"gap", *gap};
   if (const auto copy = unchecked_copy(subscription)) return Trouble{"gap", *copy};
+  if (const auto key = unchecked_key(subscription)) return Trouble{"gap", *key};
   if (look.answered) return std::nullopt;
   return Trouble{"",
                  {.error = "the publisher could not be asked whether the slot is still the same",

@@ -79,8 +79,7 @@ void add_loaders_for(const Subscription& subscription, Oid table) {
   const TableTraits traits = read_traits(table);
   const bool for_code =
       has_foreign_code(traits, subscription) && (traits.has_triggers || pg::compat::stores_rows_as_owner(subscription));
-  const bool for_copy = IsLogicalWorker() && pg::compat::applies_two_phase() &&
-                        (state.state != SUBREL_STATE_READY || state.position == kCopyWanted);
+  const bool for_copy = state.awaits_copy() && PG(pg::compat::has_two_phase(subscription.oid));
   for (Oid member : with_partitions(table)) {
     if (for_code || traits.has_loose_equality) add_loader(member, kOfChanges);
     if (for_code) add_loader(member, kOfInserts);
@@ -222,6 +221,10 @@ std::set<Oid> tables_with_unchecked_copies() {
   for (const FormData_pg_trigger* loader : loaders_of(std::nullopt))
     if (is_named(loader, kOfUncheckedCopy.name)) tables.insert(loader->tgrelid);
   return tables;
+}
+
+bool has_unchecked_copy(Oid table) {
+  return std::ranges::any_of(loaders_of(table), [](auto* loader) { return is_named(loader, kOfUncheckedCopy.name); });
 }
 
 void note_copy_checked(Oid table) {

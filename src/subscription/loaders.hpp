@@ -20,6 +20,7 @@ void remove_loaders(Oid subscription);
 // Under two_phase, only a worker that has the library when a copy ends can tell whether that has missed rows. These
 // tables have a loader which says that none has looked yet.
 std::set<Oid> tables_with_unchecked_copies();
+bool has_unchecked_copy(Oid table);
 void note_copy_checked(Oid table);
 
 }  // namespace ddlrepl::subscription

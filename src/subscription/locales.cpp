@@ -1,10 +1,14 @@
 #include "subscription/locales.hpp"
 
 #include "dialect/dialect.hpp"
+#include "pg/catalog_rows.hpp"
 #include "pg/nodes.hpp"
 #include "pg/relations.hpp"
 #include "rows/sameness.hpp"
+#include "store/extension.hpp"
+#include "subscription/gaps.hpp"
 #include "subscription/generated_columns.hpp"
+#include "subscription/notes.hpp"
 
 extern "C" {
 #include "catalog/pg_collation.h"
@@ -97,26 +101,75 @@ bool works_alike(Oid oid, Aspect aspect, const Publisher& publisher) {
   return publisher.query(sql, 1) == pg::query(sql);
 }
 
+// Compares each collation once, in each aspect that these tables rely on, and notes those that work alike.
+// `on_difference` is told whether that one has worked alike before.
+void compare_locales(Oid subscription, const std::vector<Oid>& tables, const LazyPublisher& publisher,
+                     const std::function<void(const GeneratedColumn&, Oid collation, bool was_alike)>& on_difference) {
+  if (dialect::current().computes_columns_alike()) return;
+  Reliances compared;
+  for (Oid table : tables) {
+    for (const GeneratedColumn& column : generated_columns_of(table)) {
+      for (const auto& reliance : reliances_of(column.expression)) {
+        if (!compared.insert(reliance).second) continue;
+        const Note wanted{reliance.first, static_cast<uint32>(reliance.second)};
+        std::vector<Note> known = notes_of(subscription, NoteKind::alike_locale);
+        std::erase_if(known,
+                      [&](const Note& note) { return note.object != wanted.object || note.number != wanted.number; });
+        if (works_alike(reliance.first, reliance.second, publisher())) {
+          if (known.empty()) add_note(subscription, NoteKind::alike_locale, wanted);
+          continue;
+        }
+        for (const Note& note : known) remove_note(note);
+        on_difference(column, reliance.first, !known.empty());
+      }
+    }
+  }
+}
+
+std::string name_of_collation(Oid collation) {
+  return "collation " + pg::quoted(pg::str(PG(get_collation_name(collation))));
+}
+
 }  // namespace
 
-std::optional<pg::Message> find_other_locale(const std::vector<Oid>& tables,
-                                             const std::function<const Publisher&()>& publisher) {
-  if (dialect::current().computes_columns_alike()) return std::nullopt;
-  Reliances compared;
-  for (Oid table : tables)
-    for (Oid member : pg::with_descendants(table))
-      for (const GeneratedColumn& column : generated_columns_of(member))
-        for (const auto& reliance : reliances_of(column.expression))
-          if (compared.insert(reliance).second && !works_alike(reliance.first, reliance.second, publisher()))
-            return pg::Message{
-                .sqlstate = ERRCODE_COLLATION_MISMATCH,
-                .text = "this subscriber would compute other values than the publisher for " + column.description,
-                .hint =
-                    "Give this database the publisher's locale and encoding, or have the column name a collation "
-                    "that both nodes have.",
-                .detail = "The column is generated, and collation " +
-                          pg::quoted(pg::str(PG(get_collation_name(reliance.first)))) + " works differently here."};
-  return std::nullopt;
+std::optional<pg::Message> find_other_locale(Oid subscription, const std::vector<Oid>& tables,
+                                             const LazyPublisher& publisher) {
+  std::vector<Oid> members;
+  for (Oid table : tables) std::ranges::copy(pg::with_descendants(table), std::back_inserter(members));
+  std::optional<pg::Message> fault;
+  compare_locales(subscription, members, publisher, [&](const GeneratedColumn& column, Oid collation, bool) {
+    if (fault) return;
+    fault = {.sqlstate = ERRCODE_COLLATION_MISMATCH,
+             .text = "this subscriber would compute other values than the publisher for " + column.description,
+             .hint =
+                 "Give this database the publisher's locale and encoding, or have the column name a collation "
+                 "that both nodes have.",
+             .detail = "The column is generated, and " + name_of_collation(collation) + " works differently here."};
+  });
+  return fault;
+}
+
+void look_at_locales(const Subscription& subscription, const Publisher& publisher) {
+  if (!store::is_current()) return;
+  std::set<Oid> tables;
+  for (const pg::CatalogRow& row : pg::catalog_rows(AttrDefaultRelationId, {}))
+    if (const auto* column = row.form<Form_pg_attrdef>(); PG(get_attgenerated(column->adrelid, column->adnum)) != '\0')
+      tables.insert(column->adrelid);
+  std::erase_if(tables, [&](Oid table) {
+    return std::ranges::none_of(pg::with_ancestors(table),
+                                [&](Oid member) { return following(subscription.oid, member).active(); });
+  });
+  const auto ask = [&]() -> const Publisher& { return publisher; };
+  compare_locales(
+      subscription.oid, {tables.begin(), tables.end()}, ask,
+      [&](const GeneratedColumn& column, Oid collation, bool was_alike) {
+        if (was_alike)
+          record_gap(
+              subscription,
+              column.description + " may have other values than on the publisher, because " +
+                  name_of_collation(collation) + " no longer works alike on both nodes",
+              "Give both nodes the same version of the locale, and run ddlrepl mend --from PUBLISHER --to SUBSCRIBER.");
+      });
 }
 
 }  // namespace ddlrepl::subscription

@@ -7,8 +7,11 @@
 namespace ddlrepl::subscription {
 
 // Says why, if a generated column of these tables or their partitions could get other values than on the publisher.
-// `publisher` is called only if there is something to ask.
-std::optional<pg::Message> find_other_locale(const std::vector<Oid>& tables,
-                                             const std::function<const Publisher&()>& publisher);
+std::optional<pg::Message> find_other_locale(Oid subscription, const std::vector<Oid>& tables,
+                                             const LazyPublisher& publisher);
+
+// Records a gap if a locale has worked alike, and no longer does. An operating system's new locales take effect when a
+// server restarts, and so does the subscription's worker then.
+void look_at_locales(const Subscription& subscription, const Publisher& publisher);
 
 }  // namespace ddlrepl::subscription

@@ -51,6 +51,12 @@ void Publisher::drop_slot(const std::string& name) const {
 
 std::string Publisher::fingerprint() const { return query(core::kFingerprintQuery, 1).at(0).at(0); }
 
+LazyPublisher connect_when_asked(Oid subscription) {
+  return [subscription, publisher = std::make_shared<std::optional<Publisher>>()]() -> const Publisher& {
+    return publisher->has_value() ? publisher->value() : publisher->emplace(*PG(GetSubscription(subscription, false)));
+  };
+}
+
 std::string copy_slot_name(Oid subscription, Oid table) {
   char name[NAMEDATALEN];
   PG(ReplicationSlotNameForTablesync(subscription, table, name, sizeof name));

@@ -27,6 +27,10 @@ class Publisher {
   std::string error_;
 };
 
+// It is called only if there is something to ask.
+using LazyPublisher = std::function<const Publisher&()>;
+LazyPublisher connect_when_asked(Oid subscription);
+
 std::string copy_slot_name(Oid subscription, Oid table);
 
 }  // namespace ddlrepl::subscription

@@ -8,6 +8,7 @@
 #include "pg/hooks.hpp"
 #include "subscription/failures.hpp"
 #include "subscription/gaps.hpp"
+#include "subscription/locales.hpp"
 #include "subscription/records.hpp"
 
 extern "C" {
@@ -52,6 +53,7 @@ void look_before_streaming(WalReceiverConn* connection) {
   try {
     pg::in_transaction(
         [&] { confirmed_at_start = look_at_slot(my_subscription(), Publisher(connection), saved_position()); });
+    pg::in_transaction([&] { look_at_locales(my_subscription(), Publisher(connection)); });
   } catch (const pg::Error& error) {
     if (error.data().sqlerrcode != ERRCODE_CONNECTION_FAILURE) throw;
     PG(AbortOutOfAnyTransaction());
@@ -95,7 +97,10 @@ void look_once(Oid oid) {
   pg::in_transaction([&] {
     const Subscription* subscription = PG(GetSubscription(oid, true));
     if (subscription == nullptr) return;
-    if (const Publisher publisher(*subscription); publisher.connected()) look_at_slot(*subscription, publisher);
+    const Publisher publisher(*subscription);
+    if (!publisher.connected()) return;
+    look_at_slot(*subscription, publisher);
+    look_at_locales(*subscription, publisher);
   });
 }
 

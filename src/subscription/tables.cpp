@@ -9,6 +9,7 @@
 #include "rows/storage.hpp"
 #include "store/extension.hpp"
 #include "subscription/commits.hpp"
+#include "subscription/copied_rows.hpp"
 #include "subscription/own_columns.hpp"
 #include "subscription/own_rows.hpp"
 #include "subscription/peers.hpp"
@@ -31,6 +32,7 @@ Oid find_before(const core::TableChange& table) {
 
 // A parallel worker fails on a row for a table that is not ready, and its transaction may bring some.
 void start_copy_of(Oid table) {
+  note_start_of_copy(my_subscription().oid, table);
   if (pg::compat::is_parallel_apply_worker())
     copy_at_commit(table);
   else
@@ -163,13 +165,27 @@ std::vector<Oid> Tables::publishers_part(Oid table) const {
   return {part.begin(), part.end()};
 }
 
+// For a table that is about to be emptied, and whose rows will come back by a copy.
+void Tables::require_no_more_rows(const core::TableChange& table, Oid oid) const {
+  if (!approved_ && rows::count_rows(oid) > table.rows_left.value_or(0))
+    refuse_loss_of_rows(oid, "The table is to be copied again, and not all its rows are known to be the publisher's.");
+}
+
 // Empties a table whose rows are sent again.
 void Tables::make_room(const core::TableChange& table, Oid oid, std::set<Oid>& emptied) const {
   const bool after_script = context_.as<core::ScriptEnd>() != nullptr;
   const Rows whose_now = whose_before(table);
+  if (table.columns.empty() && table.rows_left) {  // A node before this one copies the table again.
+    if (whose_now == Rows::uncopied) {             // What is left of an interrupted copy is this node's own.
+      for (Oid member : rows::storing_tables(oid)) emptied.insert(member);
+      return;
+    }
+    if (whose_now == Rows::publishers) require_no_more_rows(table, oid);
+  }
   const auto may_replace = [&](Oid member) {
     // ddlrepl.resync is there to replace rows, and so is the end of a script that has just filled a new table.
-    if (context_.as<core::TableUpdate>() != nullptr || table.columns.empty() ||
+    // A partition that the publisher does not have may be this node's own, though.
+    if ((context_.as<core::TableUpdate>() != nullptr && member == oid) || table.columns.empty() ||
         (after_script && whose_now == Rows::own))
       return true;
     return whose_now == Rows::stale ? !may_have_own_rows(member) : is_entering(table);
@@ -260,6 +276,7 @@ void Tables::join_through_root(const core::TableChange& table, Oid oid) {
     if (following(subscription.oid, ancestor).active()) root = ancestor;
   if (!OidIsValid(root)) return;
   if (whose(root) == Rows::uncopied) {
+    if (whose_before(table) == Rows::publishers && rows::has_rows(oid)) require_no_more_rows(table, oid);
     if (whose_before(table) == Rows::publishers || whose_before(table) == Rows::stale)
       for (Oid member : publishers_part(oid)) copies_.empty(member);
   } else if (whose_before(table) == Rows::uncopied && !table.resent) {

@@ -29,6 +29,7 @@ class Tables {
   void check_overlap(const core::TableChange& table, Oid oid) const;
   void require_no_strange_rows(const core::TableChange& table, Oid oid) const;
   void require_no_old_rows(const core::TableChange& table, Oid oid) const;
+  void require_no_more_rows(const core::TableChange& table, Oid oid) const;
   void require_resent_tables() const;
 
   Rows whose(Oid table) const;  // It knows of the copies that have been interrupted.

@@ -58,10 +58,14 @@ bool may_have_own_rows(Oid table) {
 
 bool knows_writers(const pg::OpenRelation& table) { return table->rd_rel->relam == HEAP_TABLE_AM_OID; }
 
+TransactionId writer_of(TupleTableSlot* row) {
+  bool null = false;
+  return DatumGetTransactionId(PG(slot_getsysattr(row, MinTransactionIdAttributeNumber, &null)));
+}
+
 // A frozen row keeps its writer's ID, which may be so old that it seems to lie in the future.
 bool is_written_since(TupleTableSlot* row, TransactionId transaction) {
-  bool null = false;
-  const TransactionId writer = DatumGetTransactionId(PG(slot_getsysattr(row, MinTransactionIdAttributeNumber, &null)));
+  const TransactionId writer = writer_of(row);
   return TransactionIdFollowsOrEquals(writer, transaction) &&
          TransactionIdPrecedes(writer, PG(ReadNextTransactionId()));
 }

@@ -22,6 +22,7 @@ bool may_have_own_rows(Oid table);
 
 // Whether this transaction or a later one has written the row. Only a heap table can tell.
 bool knows_writers(const pg::OpenRelation& table);
+TransactionId writer_of(TupleTableSlot* row);
 bool is_written_since(TupleTableSlot* row, TransactionId transaction);
 
 }  // namespace ddlrepl::subscription

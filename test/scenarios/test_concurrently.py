@@ -204,11 +204,14 @@ def test_transaction_is_prepared_while_a_table_is_copied(lab, restarts):
     pair.sub.wait_for("SELECT count(*) FROM pg_prepared_xacts")
     gate.execute("COMMIT")
     pair.catch_up()
+    pair.sub.sql("INSERT INTO t VALUES (-1, 0)")
     transaction.commit()
     if restarts and not lab.preload:
         pair.in_state("gap", 'table "public.t" may lack the rows')
         pair.pub.sql("SELECT ddlrepl.send_probe()")
         pair.catch_up()
+    pair.catch_up()
+    assert pair.sub.sql("DELETE FROM t WHERE id = -1 RETURNING id") == "-1"
     pair.converge("t")
     pair.in_state("streaming")
 

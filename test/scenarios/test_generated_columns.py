@@ -89,3 +89,18 @@ def test_generated_key_is_foreseen(lab):
     clone(pair, "--create", "--writable")
     pair.pub.sql(EDITS)
     pair.converge("doc")
+
+
+def test_locale_that_changes_under_a_subscription_is_a_gap(lab):
+    pair = lab.pair("CREATE COLLATION local (locale = 'C.utf8')")
+    pair.pub.sql(TOWN.format("upper(name COLLATE local)"))
+    pair.converge()
+    pair.disable()
+    # This stands for an upgrade of the operating system.
+    pair.sub.sql("UPDATE pg_collation SET collcollate = 'C', collctype = 'C' WHERE collname = 'local'")
+    pair.enable()
+    pair.in_state("gap", 'collation "local" no longer works alike')
+    pair.sub.query("SELECT ddlrepl.clear_gap(%s)", pair.subscription)
+    pair.disable()
+    pair.enable()
+    pair.in_state("streaming")

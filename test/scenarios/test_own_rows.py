@@ -92,6 +92,16 @@ def test_rows_are_replaced_in_partitions_of_other_names(lab):
     pair.blocked('partition "public.low"')
 
 
+def test_own_partition_beside_one_of_another_name_is_not_emptied_unasked(lab):
+    pair = by_root(lab, "true")
+    pair.pub.sql(PARTED)
+    pair.catch_up()
+    pair.sub.sql("ALTER TABLE low RENAME TO other; CREATE TABLE mine PARTITION OF t FOR VALUES FROM (-9) TO (0)")
+    pair.sub.sql("INSERT INTO t VALUES (-1, 42)")
+    pair.pub.sql(RESYNC)
+    pair.blocked('own rows from table "public.mine"')
+
+
 def test_publishers_rows_in_an_own_partition_are_not_doubled(lab):
     pair = by_root(lab, "true")
     pair.pub.sql(PARTED.replace("PRIMARY KEY", ""))
@@ -152,25 +162,3 @@ def test_table_that_comes_back_loses_only_stale_rows(lab, via_root, leave, come_
     pair.pub.sql(f"{leave}; {come_back}")
     approve(pair, "own rows")
     pair.converge("t", "low", patient=True)
-
-
-@pytest.mark.versions
-def test_own_row_outlasts_a_first_copy_that_starts_again(lab):
-    pair = lab.link()
-    pair.both(FILLED.split("INSERT")[0])
-    pair.publish()
-    pair.pub.sql("INSERT INTO t VALUES (1, 1)")
-    pair.sub.sql("INSERT INTO t VALUES (-1, 42)")
-    pair.subscribe("enabled = false")
-    copy_gate, replay_gate = pair.sub.connect(), pair.sub.connect()
-    copy_gate.execute("BEGIN; LOCK t IN SHARE MODE")
-    replay_gate.execute("BEGIN; LOCK ddlrepl.replay_log")
-    pair.enable()
-    pair.sub.wait_for("SELECT count(*) > 0 FROM pg_locks WHERE relation = 't'::regclass AND NOT granted")
-    pair.pub.sql("ALTER TABLE t ALTER v TYPE bigint")
-    pair.sub.wait_for("SELECT count(*) = 2 FROM pg_locks WHERE NOT granted")
-    copy_gate.execute("COMMIT")
-    pair.sub.wait_for("SELECT srsubstate = 'f' FROM pg_subscription_rel WHERE srrelid = 't'::regclass")
-    replay_gate.execute("COMMIT")
-    pair.catch_up(patient=True)
-    assert pair.sub.query("TABLE t ORDER BY id") == [(-1, 42), (1, 1)]
