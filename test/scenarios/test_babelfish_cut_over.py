@@ -35,7 +35,7 @@ def test_switchover_advances_the_counter(versioned):
     use_up_ids(versioned.pub)
     first = int(versioned.pub_tds.sql(WRITE))
     assert "ROWVERSION values would go backwards" in check(versioned, status=1).stdout
-    switchover(versioned, "--reverse")
+    assert "ROWVERSION" not in switchover(versioned, "--reverse").stderr
     second = int(versioned.sub_tds.sql(WRITE))
     use_up_ids(versioned.sub)
     third = int(versioned.sub_tds.sql(WRITE))

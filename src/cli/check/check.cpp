@@ -12,6 +12,7 @@
 #include "cli/databases.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/json.hpp"
+#include "cli/unreplicated/rowversions.hpp"
 
 namespace ddlrepl::cli::check {
 namespace {
@@ -53,6 +54,7 @@ Examination examine(CommandOptions options) {
     if (!links.empty()) {
       links_hold(findings, publisher, subscriber, links, options.timeout);
       subscriptions_follow(findings, publisher, subscriber, links);
+      rowversions_go_forward(findings, publisher, subscriber, CutOver::by_any_way);
       same_server_settings(findings, source, *target);
       logins_are_the_same(findings, publisher, subscriber, links);
     }

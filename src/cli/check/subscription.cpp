@@ -4,7 +4,6 @@
 
 #include "cli/check/servers.hpp"
 #include "cli/clone/needs.hpp"
-#include "cli/unreplicated/rowversions.hpp"
 
 namespace ddlrepl::cli::check {
 namespace {
@@ -108,7 +107,6 @@ void subscriptions_follow(Findings& findings, Connection& publisher, Connection&
   same_locale(findings, publisher, subscriber);
   // A subscriber in stock PostgreSQL has neither Babelfish's roles nor its extensions, by design.
   if (is_babelfish(publisher) != is_babelfish(subscriber)) return;
-  rowversions_go_forward(findings, publisher, subscriber);
   findings.examine("roles, extensions and tablespaces", [&] {
     const PublicationScope scope = read_scope(publisher, publications);
     const auto objects = scope.everything ? std::nullopt : std::optional(clone::objects_in(publisher, scope));

@@ -7,6 +7,7 @@
 #include "cli/switchover/carried_slots.hpp"
 #include "cli/switchover/reverse.hpp"
 #include "cli/switchover/reverse_checks.hpp"
+#include "cli/unreplicated/rowversions.hpp"
 
 namespace ddlrepl::cli::switchover {
 namespace {
@@ -63,6 +64,7 @@ SwitchoverLink find_complete_link(SwitchoverNodes& nodes, const CommandOptions& 
 void check_nodes(SwitchoverNodes& nodes, const SwitchoverLink& link, const CommandOptions& options) {
   Findings findings;
   check::subscriptions_follow(findings, nodes.old_primary, nodes.new_primary, {link.subscription});
+  rowversions_go_forward(findings, nodes.old_primary, nodes.new_primary, CutOver::by_switchover);
   check::same_server_settings(findings, nodes.old_endpoint, nodes.new_endpoint);
   findings.examine("subscriptions", [&] { require_no_subscription(nodes.old_primary); });
   check::uncaptured_sessions(findings, nodes.old_primary);

@@ -22,13 +22,14 @@ bool has_rowversions(Connection& connection) {
     WHERE atttypid IN ('sys.rowversion'::regtype, 'sys.timestamp'::regtype) AND relkind = 'r' AND relpersistence <> 't'))");
 }
 
-void rowversions_go_forward(Findings& findings, Connection& publisher, Connection& subscriber) {
+void rowversions_go_forward(Findings& findings, Connection& publisher, Connection& subscriber, CutOver cut_over) {
   findings.examine("rowversions", [&] {
-    if (!has_rowversions(publisher)) return;
+    if (!has_rowversions(publisher) || !is_babelfish(subscriber)) return;
     const long long counter = counter_of(publisher);
     const long long gap = counter - counter_of(subscriber);
     if (gap <= 0) return;
     const bool small = gap <= kMostIdsToUseUp;
+    if (small && cut_over == CutOver::by_switchover) return;
     const std::string new_epoch = "shut the subscriber down cleanly, run \"pg_resetwal --epoch " +
                                   std::to_string((counter >> kBitsBelowEpoch) + 2) +
                                   "\" on its data directory, and start it again.";

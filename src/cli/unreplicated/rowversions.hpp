@@ -9,8 +9,11 @@ namespace ddlrepl::cli {
 
 bool has_rowversions(Connection& connection);  // in any table
 
-// Adds a finding if the subscriber's counter is behind. It is an error if advance_rowversions would take too long.
-void rowversions_go_forward(Findings& findings, Connection& publisher, Connection& subscriber);
+enum class CutOver { by_switchover, by_any_way };
+
+// Adds a finding if the subscriber's counter is behind. It is an error if advance_rowversions would take too long, and
+// otherwise matters only to a cut-over by hand.
+void rowversions_go_forward(Findings& findings, Connection& publisher, Connection& subscriber, CutOver cut_over);
 
 // Uses up transaction ids on the subscriber until its next one is above all that the publisher has committed.
 void advance_rowversions(Connection& publisher, Connection& subscriber);
