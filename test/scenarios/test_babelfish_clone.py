@@ -15,6 +15,15 @@ CREATE TABLE Things (A INT, Bits VARBINARY(4) DEFAULT 0x0A0B, Pair BINARY(2) DEF
                      Short NVARCHAR(5) DEFAULT N'a', Long NVARCHAR(50) CHECK (Long LIKE '99[0-9]%'))
 INSERT Things (A, Seen) VALUES (1, CAST(2.001 AS SMALLDATETIME))
 GO
+CREATE TYPE Note FROM NVARCHAR(MAX)
+CREATE TABLE Nulls (A NVARCHAR(MAX) DEFAULT NULL, B NVARCHAR(9) DEFAULT NULL, C VARCHAR(MAX) DEFAULT NULL,
+                    D VARBINARY(MAX) DEFAULT NULL, E NCHAR(2) DEFAULT NULL, F BINARY(2) DEFAULT NULL,
+                    G Note DEFAULT NULL,
+                    H MONEY DEFAULT NULL, I TINYINT DEFAULT NULL, J NTEXT DEFAULT NULL, K SYSNAME NULL DEFAULT NULL,
+                    L IMAGE DEFAULT NULL, M SMALLMONEY DEFAULT NULL, N DECIMAL(5, 2) DEFAULT NULL, O BIT DEFAULT NULL,
+                    P NVARCHAR(MAX) DEFAULT 'a', Q Note DEFAULT N'a', R SYSNAME DEFAULT 'a', S MONEY DEFAULT '1',
+                    CHECK (ISNULL(A, NULL) <> CAST(NULL AS NVARCHAR(MAX))))
+GO
 CREATE VIEW V AS SELECT ISNULL(Short, Long) AS Either FROM Things
 GO
 CREATE LOGIN boss WITH PASSWORD = 'a-test'
@@ -91,3 +100,26 @@ def test_clone_then_streams(lab, babelfish_installation, mode):
     assert pair.sub_tds.sql("SELECT Name FROM Sales.Names ORDER BY 1", "Shop").split() == ["Ann", "Zoë"]
     pair.sub_tds.sql("EXEC sp_updateextendedproperty 'Note', 'lost', 'schema', 'Sales'", "Shop")
     assert [found[:2] for found in differences(pair)] == [("changed", "T-SQL property")]
+
+
+def test_clone_with_mappings(lab, babelfish_installation):
+    pair = BabelfishPair(lab, babelfish_installation)
+    for database, name in ((pair.pub, "fast"), (pair.sub, "slow")):
+        database.sql(f"CREATE TABLESPACE {name} LOCATION '{lab.workspace.folder()}'")
+    pair.pub_tds.sql("CREATE TABLE T (Id INT) INSERT T VALUES (1) CREATE ROLE Readers GRANT SELECT ON T TO Readers")
+    pair.pub.sql(
+        """ALTER TABLE master_dbo.t SET TABLESPACE fast; CREATE ROLE reports; CREATE TABLE plain (id int);
+           ALTER TABLE plain OWNER TO reports"""
+    )
+    pair.sub_tds.sql("CREATE ROLE Analysts")
+    pair.publish(arguments="roles => true")
+    clone(pair, "--map-tablespace=fast=slow", "--map-role=reports=bob", "--map-role=master_readers=master_analysts")
+
+    assert pair.sub.value("SELECT tablespace FROM pg_tables WHERE tablename = 't'") == "slow"
+    assert pair.sub.value("SELECT tableowner FROM pg_tables WHERE tablename = 'plain'") == "bob"
+    may_read = "SELECT has_table_privilege('master_analysts', 'master_dbo.t', 'SELECT')"
+    noted = "SELECT grantee::text FROM sys.babelfish_schema_permissions"
+    assert pair.sub.value(may_read) and pair.sub.column(noted) == ["master_analysts"]
+    pair.pub_tds.sql("REVOKE SELECT ON T FROM Readers")
+    pair.catch_up()
+    assert not pair.sub.value(may_read) and pair.sub.column(noted) == []

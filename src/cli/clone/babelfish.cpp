@@ -30,6 +30,22 @@ void restore_grantors(Connection& subscriber, const BabelfishNeeds& needs) {
   }
 }
 
+void map_grantees(Connection& subscriber, const NameMappings& mappings) {
+  const auto [there, here] = mappings.names(NameMappings::Kind::role);
+  if (there.empty()) return;
+  // Several roles may be mapped to one, which then has the permissions of them all.
+  subscriber.query(R"(
+    WITH old AS (DELETE FROM sys.babelfish_schema_permissions WHERE grantee::text COLLATE "C" = ANY ($1::text[] || $2::text[])
+                 RETURNING *)
+    INSERT INTO sys.babelfish_schema_permissions
+      (dbid, schema_name, object_name, permission, grantee, object_type, function_args, grantor)
+    SELECT dbid, schema_name, object_name, bit_or(permission),
+           coalesce(($2::text[])[array_position($1::text[], grantee::text COLLATE "C")], grantee::text COLLATE "C"),
+           object_type, min(function_args), min(grantor::text COLLATE "C")
+    FROM old GROUP BY 1, 2, 3, 5, 6)",
+                   {array_of(there), array_of(here)});
+}
+
 void copy_under_tsql_rules(Connection& subscriber) {
   if (is_babelfish(subscriber)) subscriber.query("LOAD 'ddlrepl'; SET ddlrepl.copy_as_tsql = on");
 }

@@ -3,6 +3,7 @@
 
 #include "cli/clone/contents.hpp"
 #include "cli/connection.hpp"
+#include "cli/mappings.hpp"
 
 namespace ddlrepl::cli::clone {
 
@@ -18,6 +19,9 @@ BabelfishNeeds read_babelfish_needs(Connection& snapshot);
 
 // Babelfish's pg_dumpall leaves grantors out, and DROP MEMBER revokes only what bbf_role_admin has granted.
 void restore_grantors(Connection& subscriber, const BabelfishNeeds& needs);
+
+// Babelfish notes each grant in a catalog of its own, which is restored with the publisher's names.
+void map_grantees(Connection& subscriber, const NameMappings& mappings);
 
 // On Babelfish, makes this session's COPY store rows as a T-SQL client's were stored. Elsewhere it does nothing.
 void copy_under_tsql_rules(Connection& subscriber);

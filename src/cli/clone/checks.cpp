@@ -198,9 +198,6 @@ class SubscriberChecks {
   void read_mappings() {
     if (database_exists_) mappings_.add_stored(subscriber_);
     mappings_.add_given(subscriber_, options_);
-    findings_.require(mappings_.empty() || !is_babelfish(publisher_),
-                      "a Babelfish database cannot be cloned with mappings",
-                      "Its logins and users are copied under their own names.  Leave the mappings out.");
   }
 
   void missing_database() {

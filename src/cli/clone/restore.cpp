@@ -129,6 +129,7 @@ CopiedRows restore(CloneSource& source, const Endpoint& publisher, const Endpoin
   if (source.babelfish) {
     run(take(contents, [](const ArchiveEntry& entry) { return entry.is("TABLE DATA") || entry.is("SEQUENCE SET"); }),
         {});
+    map_grantees(connection, source.mappings);
     run(take(contents,
              [&](const ArchiveEntry& entry) { return source.babelfish_needs.early_indexes.contains(entry.object); }),
         {});
