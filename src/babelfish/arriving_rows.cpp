@@ -2,6 +2,7 @@
 
 #include "babelfish/engine.hpp"
 #include "babelfish/first_day.hpp"
+#include "babelfish/initial_copy.hpp"
 #include "babelfish/row_rules.hpp"
 #include "babelfish/server.hpp"
 #include "pg/applied_rows.hpp"
@@ -72,6 +73,8 @@ void on_modify_row(Relation table, EState* state, TupleTableSlot* row) {
   pg::entry([&] {
     if (rules == nullptr) return;
     rules->end_search();
+    for (const std::string& column : columns_kept_by_update())
+      if (rules->traits().first_day_columns.contains(column)) rules->keep_values_of({column});
     if (rules->traits().rowversion != InvalidAttrNumber) engine::mark_updated(state, rules->traits().rowversion);
   });
   if (next_modify_row != nullptr) next_modify_row(table, state, row);
@@ -110,12 +113,15 @@ void after_look_up(Oid table) {
   hook_into_worker();
   if (!subscription::subscription_takes_events()) return;
   const LogicalRepMsgType command = engine::applied_change->command;
-  if (table == MyLogicalRepWorker->relid && MyLogicalRepWorker->relstate == SUBREL_STATE_DATASYNC)
+  if (table == MyLogicalRepWorker->relid && MyLogicalRepWorker->relstate == SUBREL_STATE_DATASYNC) {
     rules = new RowRules(table);  // The initial copy follows, and ends with the transaction.
-  else if (!has_seen_a_row && !OidIsValid(MyLogicalRepWorker->relid) &&
-           (command == LOGICAL_REP_MSG_INSERT || command == LOGICAL_REP_MSG_UPDATE ||
-            command == LOGICAL_REP_MSG_DELETE))
+    rules->forget_first_day();
+    if (!rules->traits().first_day_columns.empty()) copy_with_computed_columns(table, *rules);
+  } else if (!has_seen_a_row && !OidIsValid(MyLogicalRepWorker->relid) &&
+             (command == LOGICAL_REP_MSG_INSERT || command == LOGICAL_REP_MSG_UPDATE ||
+              command == LOGICAL_REP_MSG_DELETE)) {
     expects_a_row |= state_of(table) == SUBREL_STATE_READY;
+  }
   looked_up = table;
 }
 
@@ -130,6 +136,7 @@ Oid on_look_up(const char* name, Oid schema) {
 void test_hooks() {
   if (!(loaded() || installed()) || !subscription::subscription_takes_events()) return;
   engine::require_exports();
+  pg::require_internals(!awaits_copy(), "a worker has copied a table unnoticed");
   const engine::AppliedChange& change = *engine::applied_change;
   pg::require_internals(
       change.table == nullptr && (!in_remote_transaction || (change.command >= 'A' && change.command <= 'z')),
@@ -157,8 +164,10 @@ bool is_copy_as_tsql(const Node* statement) {
 
 void copy_under_rules(const pg::Utility& utility) {
   engine::require_exports();
-  const RangeVar* table = AS(CopyStmt, utility.planned->utilityStmt)->relation;
-  const RowRules table_rules(PG(RangeVarGetRelid(table, RowExclusiveLock, false)));
+  const auto* copy = AS(CopyStmt, utility.planned->utilityStmt);
+  RowRules table_rules(PG(RangeVarGetRelid(copy->relation, RowExclusiveLock, false)));
+  table_rules.forget_first_day();
+  for (Node* column : pg::items<Node>(copy->attlist)) table_rules.keep_values_of({strVal(column)});
   PG(utility.run());
 }
 

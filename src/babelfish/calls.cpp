@@ -124,6 +124,15 @@ bool renames_table_or_column(const core::Command& step) {
          (step.arguments[3] == "CO" || step.arguments[3].value_or("").starts_with('U'));
 }
 
+std::optional<core::QualifiedName> target_of_property(const core::Command& step) {
+  // The arguments end in three pairs of a type and a name: of a schema, of an object in it, and of a part of that.
+  constexpr std::size_t kLevels = 6;
+  if (!step.sql.ends_with("extendedproperty") || step.arguments.size() < kLevels) return std::nullopt;
+  const auto levels = step.arguments.end() - kLevels;
+  if (!levels[1]) return std::nullopt;
+  return core::QualifiedName{levels[1].value_or(""), levels[3].value_or("")};
+}
+
 void run_call(const core::Command& step) {
   const int count = static_cast<int>(step.arguments.size());
   List* name = PG(lappend(lappend(NIL, makeString(pstrdup("sys"))), makeString(pstrdup(step.sql.c_str()))));

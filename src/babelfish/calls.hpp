@@ -27,6 +27,9 @@ void refuse_unseen_call(const PlannedStmt* plan);
 
 bool renames_table_or_column(const core::Command& step);
 
+// The logical schema, and the object if there is one, whose extended property the call changes.
+std::optional<core::QualifiedName> target_of_property(const core::Command& step);
+
 void run_call(const core::Command& step);
 
 }  // namespace ddlrepl::babelfish

@@ -39,6 +39,7 @@ IsRowversion* const is_rowversion_hook = find_needed<IsRowversion>("is_tsql_rowv
 ModifyRow* const modify_row_hook = find_needed<ModifyRow>("logicalrep_modify_slot_hook");
 const AppliedChange* const applied_change = find_needed<AppliedChange>("apply_error_callback_arg");
 CountCall* const count_call_hook = static_cast<CountCall*>(dlsym(RTLD_DEFAULT, "non_tsql_proc_entry_hook"));
+SetSequence* const set_sequence_hook = static_cast<SetSequence*>(dlsym(RTLD_DEFAULT, "pltsql_setval_hook"));
 
 const char* missing_export() { return first_missing; }
 

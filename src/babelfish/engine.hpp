@@ -14,6 +14,7 @@ namespace ddlrepl::babelfish::engine {
 using LookUpRelation = Oid (*)(const char* name, Oid schema);
 using IsRowversion = bool (*)(Oid type);
 using CountCall = void (*)(int procedures, int system_functions);
+using SetSequence = int64 (*)(Oid sequence, int64 wanted, int64 present);
 using ModifyRow = void (*)(Relation table, EState* state, TupleTableSlot* row);
 
 // The first fields of the apply worker's ApplyErrorCallbackArg.
@@ -30,6 +31,7 @@ void require_exports();  // It fails if there is such a thing.
 extern LookUpRelation* const look_up_relation_hook;
 extern IsRowversion* const is_rowversion_hook;
 extern ModifyRow* const modify_row_hook;
+extern SetSequence* const set_sequence_hook;
 extern CountCall* const count_call_hook;
 extern const AppliedChange* const applied_change;
 

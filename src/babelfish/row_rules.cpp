@@ -1,10 +1,14 @@
+#include <span>
+
 #include "babelfish/row_rules.hpp"
 
 #include "babelfish/engine.hpp"
+#include "babelfish/first_day.hpp"
 #include "babelfish/replay.hpp"
 #include "babelfish/settings.hpp"
 #include "pg/columns.hpp"
 #include "pg/sql.hpp"
+#include "subscription/generated_columns.hpp"
 
 extern "C" {
 #include "utils/typcache.h"
@@ -24,6 +28,13 @@ void on_invalidation(Oid table) {
   else
     known_traits.clear();
   if (in_force != nullptr) pg::entry([] { in_force->adapt_descriptors(); });
+}
+
+core::Strings columns_in(Node* expression, Oid table) {
+  core::Strings names;
+  for (const Var* column : pg::items<Var>(PG(pull_var_clause(expression, 0))))
+    core::add_all(names, {PG(get_attname(table, column->varattno, false))});
+  return names;
 }
 
 TableTraits read_traits(Oid table) {
@@ -59,9 +70,14 @@ TableTraits read_traits(Oid table) {
   traits.needs_database = runs_tsql;
   for (const core::Strings& check :
        pg::query("SELECT conname, conbin FROM pg_constraint WHERE conrelid = $1::oid AND contype = 'c'",
-                 {std::to_string(table)}))
-    if (PG(contain_mutable_functions(static_cast<Node*>(stringToNode(check[1].c_str())))))
-      traits.unsteady_checks.push_back(check[0]);
+                 {std::to_string(table)})) {
+    auto* expression = static_cast<Node*>(PG(stringToNode(check[1].c_str())));
+    if (PG(contain_mutable_functions(expression))) traits.unsteady_checks.push_back(check[0]);
+    if (may_depend_on_first_day(expression)) traits.first_day_checks.push_back(check[0]);
+  }
+  for (const subscription::GeneratedColumn& column : subscription::generated_columns_of(table))
+    if (may_depend_on_first_day(column.expression))
+      traits.first_day_columns[PG(get_attname(table, column.number, false))] = columns_in(column.expression, table);
   for (const FormData_pg_attribute& column : pg::columns_of(pg::OpenRelation(table, AccessShareLock))) {
     if (is_rowversion(column.atttypid)) traits.rowversion = column.attnum;
     if (const Oid type = small_datetime_under(column.atttypid)) traits.small_datetime = type;
@@ -141,6 +157,10 @@ RowRules::~RowRules() {
     for (int i = 0; i < adapted.descriptor->natts; i++)
       TupleDescAttr(adapted.descriptor, i)->atttypmod = adapted.typmods[i];
     for (char* check : adapted.blanked_checks) *check = '{';
+    for (FormData_pg_attribute* column : adapted.kept_columns) {
+      column->attgenerated = ATTRIBUTE_GENERATED_STORED;
+      adapted.descriptor->constr->has_generated_stored = true;
+    }
     if (--adapted.descriptor->tdrefcount == 0) FreeTupleDesc(adapted.descriptor);
   }
   if (spoke_tsql_) engine::set_tsql_dialect(*spoke_tsql_);
@@ -153,6 +173,38 @@ RowRules::~RowRules() {
 
 void RowRules::use_first_day(int day) {
   if (traits_->may_read_first_day) first_day_.emplace(first_day_of_week(), day);
+}
+
+void RowRules::keep_values_of(const core::Strings& columns) {
+  if (columns.empty()) return;
+  core::add_all(kept_columns_, columns);
+  adapt_descriptors();
+}
+
+void RowRules::forget_first_day() {
+  knows_first_day_ = false;
+  adapt_descriptors();
+}
+
+void RowRules::leave_out_expressions(Adapted& adapted) {
+  TupleConstr* constraints = adapted.descriptor->constr;
+  if (constraints == nullptr) return;
+  for (const ConstrCheck& check : std::span(constraints->check, constraints->num_check)) {
+    const bool cannot_be_judged = core::contains(traits_->unsteady_checks, check.ccname) ||
+                                  (!knows_first_day_ && core::contains(traits_->first_day_checks, check.ccname));
+    // The server reads an empty expression as one that always holds.
+    if (cannot_be_judged && *check.ccbin != '\0') *adapted.blanked_checks.emplace_back(check.ccbin) = '\0';
+  }
+  if (kept_columns_.empty()) return;
+  constraints->has_generated_stored = false;
+  for (int i = 0; i < adapted.descriptor->natts; i++) {
+    auto* column = TupleDescAttr(adapted.descriptor, i);
+    if (column->attgenerated != 0 && core::contains(kept_columns_, NameStr(column->attname))) {
+      adapted.kept_columns.emplace_back(column)->attgenerated = 0;
+      column->atttypmod = -1;
+    }
+    constraints->has_generated_stored |= column->attgenerated != 0;
+  }
 }
 
 void RowRules::adapt_descriptors() {
@@ -170,12 +222,8 @@ void RowRules::adapt(TupleDesc descriptor) {
       adapted->typmods[i] = column->atttypmod;
       if (column->attgenerated == 0) column->atttypmod = -1;
     }
-    // The server reads an empty expression as one that always holds.
-    for (int i = 0; descriptor->constr != nullptr && i < descriptor->constr->num_check; i++)
-      if (const ConstrCheck& check = descriptor->constr->check[i];
-          core::contains(traits_->unsteady_checks, check.ccname))
-        *adapted->blanked_checks.emplace_back(check.ccbin) = '\0';
   }
+  leave_out_expressions(*adapted);
   // The server leaves generated columns out when it compares rows.
   if (searching_ && traits_->rowversion != InvalidAttrNumber) {
     const auto* wanted = TupleDescAttr(RelationGetDescr(tables_.front().get()), traits_->rowversion - 1);

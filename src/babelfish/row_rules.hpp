@@ -17,6 +17,9 @@ struct TableTraits {
   bool calls_tsql = false;          // An expression of the table calls a function that is written in T-SQL.
   bool needs_database = false;      // Such a function runs when a row is stored, and may name the database's objects.
   bool may_read_first_day = false;  // An expression of the table may depend on SET DATEFIRST.
+  // The computed columns that may, each with the columns that it is computed from, and the checks that may.
+  std::map<std::string, core::Strings> first_day_columns{};
+  core::Strings first_day_checks{};
   core::Strings unsteady_checks{};  // They read tables, the clock or the session, so only the publisher can judge.
   AttrNumber rowversion = InvalidAttrNumber;
   Oid small_datetime = InvalidOid;  // that type, if a column has it
@@ -43,6 +46,12 @@ class RowRules {
 
   void use_first_day(int day);
 
+  // From now on, these computed columns are stored as they come.
+  void keep_values_of(const core::Strings& columns);
+
+  // The rows are copies, and nobody knows any more under which first day of the week they were written.
+  void forget_first_day();
+
   const TableTraits& traits() const { return *traits_; }
 
   // The server has built the relation cache's entry anew, or may have.
@@ -54,10 +63,12 @@ class RowRules {
     TupleDesc descriptor;
     std::vector<int32> typmods;
     std::vector<char*> blanked_checks{};
+    std::vector<FormData_pg_attribute*> kept_columns{};
     FormData_pg_attribute* hidden_rowversion = nullptr;
   };
 
   void adapt(TupleDesc descriptor);
+  void leave_out_expressions(Adapted& adapted);
   void enter_session();
 
   std::shared_ptr<const TableTraits> traits_;  // An invalidation may remove them from the cache meanwhile.
@@ -65,6 +76,8 @@ class RowRules {
   std::vector<Adapted> adapted_;
   std::optional<UnroundedInput> unrounded_;
   std::list<pg::Swap<int32>> alias_lengths_;
+  core::Strings kept_columns_;
+  bool knows_first_day_ = true;
   bool searching_ = false;
 
   // These hold the session's state from before.

@@ -9,6 +9,7 @@
 #include "babelfish/translate/changes.hpp"
 #include "capture/hooks.hpp"
 #include "catalog/publications.hpp"
+#include "fence/fence.hpp"
 #include "pg/compat.hpp"
 #include "pg/hooks.hpp"
 #include "pg/nodes.hpp"
@@ -53,6 +54,15 @@ void on_log(ErrorData* message) {
     });
 }
 
+engine::SetSequence next_set_sequence = nullptr;
+
+// DBCC CHECKIDENT sets a sequence without any statement or query. The server holds the sequence's page meanwhile.
+int64 on_set_sequence(Oid sequence, int64 wanted, int64 present) {
+  if (speaks_tsql() && get_rel_persistence(sequence) != RELPERSISTENCE_TEMP)
+    pg::entry([] { fence::require_open_at_once("DBCC CHECKIDENT"); });
+  return next_set_sequence == nullptr ? wanted : next_set_sequence(sequence, wanted, present);
+}
+
 std::optional<std::tuple<Port*, MemoryContext, LogicalRepWorker*, int>> worker;  // what StandInClient has replaced
 
 void become_worker_again() {
@@ -88,8 +98,18 @@ void send_unseen_changes() {
   translate::finish_translation(true);
 }
 
+// The fence cannot tell these from the removal of temporary tables, if they follow that at once.
+void refuse_unseen_changes_behind_fence() {
+  if (is_tds() && TransactionIdIsValid(GetTopTransactionIdIfAny()) && fence::fence_holds_for_session() &&
+      !unseen_changes().empty())
+    fence::require_open_at_once("COMMIT of a write");
+}
+
 void on_transaction(XactEvent event) {
-  if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) pg::entry(send_unseen_changes);
+  if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) {
+    pg::entry(refuse_unseen_changes_behind_fence);
+    pg::entry(send_unseen_changes);
+  }
   client_has_begun = false;
 }
 
@@ -122,8 +142,11 @@ bool loaded() {
   if (std::exchange(last_seen, ProcessUtility_hook) == ProcessUtility_hook) return false;
   seen_loaded = pg::setting(kQuotedIdentifier) &&
                 (PG(GetConfigOptionFlags(kQuotedIdentifier, true)) & GUC_CUSTOM_PLACEHOLDER) == 0;
-  if (seen_loaded) pg::become_outermost_hook();
-  return seen_loaded;
+  if (!seen_loaded) return false;
+  pg::become_outermost_hook();
+  if (engine::set_sequence_hook != nullptr)
+    next_set_sequence = std::exchange(*engine::set_sequence_hook, on_set_sequence);
+  return true;
 }
 
 bool speaks_tsql() { return loaded() && pg::setting(kDialect) == "tsql"; }

@@ -76,14 +76,24 @@ bool creates_view_with_schema(Node* tree) {
   return std::any_of(elements.begin(), elements.end(), [](Node* element) { return IsA(element, ViewStmt); });
 }
 
+// The name of the one table or view that the statement makes from a query, or drops.
+std::string name_made_or_dropped(Node* tree) {
+  if (const auto* view = AS(ViewStmt, tree)) return view->view->relname;
+  if (const auto* table = AS(CreateTableAsStmt, tree)) return table->into->rel->relname;
+  const auto* drop = AS(DropStmt, tree);
+  if (drop == nullptr || (drop->removeType != OBJECT_VIEW && drop->removeType != OBJECT_TABLE) ||
+      list_length(drop->objects) != 1)
+    return "";
+  return strVal(llast(static_cast<List*>(linitial(drop->objects))));
+}
+
 // sp_describe_first_result_set makes a view of its query, reads its columns, and drops it.
 bool is_about_scratch_view(Node* tree) {
-  const char* name = nullptr;
-  if (const auto* view = AS(ViewStmt, tree)) name = view->view->relname;
-  if (const auto* drop = AS(DropStmt, tree); drop != nullptr && drop->removeType == OBJECT_VIEW)
-    name = strVal(llast(static_cast<List*>(linitial(drop->objects))));
-  return pg::str(name).starts_with("sp_describe_first_result_set_view_");
+  return name_made_or_dropped(tree).starts_with("sp_describe_first_result_set_view_");
 }
+
+// sp_who and others format their result in a permanent table, which they drop again.
+bool is_about_work_table(Node* tree) { return name_made_or_dropped(tree).starts_with("sp_babelfish_autoformat"); }
 
 // A table variable outlives a rollback, which its temporary schema may not. So its schema does not show what it is.
 bool drops_table_variable(const Node* tree) {
@@ -150,9 +160,14 @@ dialect::Classification classify(const pg::Utility& utility, bool nested) {
   if (is_about_scratch_view(tree) || drops_table_variable(tree)) return as(StatementClass::local);
   // These follow from a new name for a database, which is sent when it commits.
   if (subcommand && (utility.source == kRenameSchema || utility.source == kRenameRole))
-    return as(StatementClass::other);
+    return {.in_dialect = true, .special = StatementClass::other, .locks_for_whole = true};
   if (!speaks_tsql()) return {};
   if (const std::string_view source = utility.source; is_label(source)) {
+    // sp_rename and ALTER USER give the new name in such a step.
+    if (nested && IsA(tree, RenameStmt))
+      return {.in_dialect = true,
+              .special = subcommand ? StatementClass::other : StatementClass::local,
+              .locks_for_whole = true};
     if (nested || source == kRestoredGrant || (source == kSchemaGrant && !opens_schema_grant(tree)))
       return as(subcommand ? StatementClass::other : StatementClass::local);
     return as(StatementClass::schema);
@@ -164,6 +179,13 @@ dialect::Classification classify(const pg::Utility& utility, bool nested) {
   if (is_about_logins(tree)) return as(StatementClass::role);
   if (is_about_principals(tree) || renames_database(tree)) return as(StatementClass::schema);
   return {.in_dialect = true};
+}
+
+dialect::Writes writes(Node* tree) {
+  if (!loaded()) return dialect::Writes::as_in_sql;
+  if (changes_schema(AS(CallStmt, tree))) return dialect::Writes::data;
+  return is_about_scratch_view(tree) || is_about_work_table(tree) ? dialect::Writes::scratch
+                                                                  : dialect::Writes::as_in_sql;
 }
 
 std::optional<std::vector<ObjectAddress>> named_objects(Node* tree) {

@@ -8,6 +8,8 @@ namespace ddlrepl::babelfish {
 
 dialect::Classification classify(const pg::Utility& utility, bool nested);
 
+dialect::Writes writes(Node* tree);
+
 // Whether it is about logins, users, roles or databases. Babelfish changes the current role to run those.
 bool is_about_principals(const Node* tree);
 

@@ -111,10 +111,9 @@ void wait_for_answer(int socket, int backend) {
 
 void define_tds_settings() {
   DefineCustomIntVariable("ddlrepl.tds_idle_timeout", "How long replay keeps an idle TDS connection open.", nullptr,
-                          &idle_timeout, idle_timeout, 100, INT_MAX, PGC_SIGHUP, GUC_UNIT_MS, nullptr, nullptr,
-                          nullptr);
+                          &idle_timeout, idle_timeout, 100, INT_MAX, PGC_SUSET, GUC_UNIT_MS, nullptr, nullptr, nullptr);
   DefineCustomStringVariable("ddlrepl.tds_password_file", "The file with the passwords for replay over TDS.",
-                             "Each line is a login, a colon and a password.", &password_file, "", PGC_SIGHUP,
+                             "Each line is a login, a colon and a password.", &password_file, "", PGC_SUSET,
                              GUC_SUPERUSER_ONLY, nullptr, nullptr, nullptr);
 }
 

@@ -21,6 +21,8 @@ class PooledConnection {
   // Raises an error if the connection is lost, since nobody then knows whether the batch has committed.
   std::optional<std::string> run(const std::string& batch);
 
+  int backend_pid() const { return connection_->backend_pid(); }
+
   // Leaves the logical database first, so that it can be dropped or renamed.
   void give_back();
 

@@ -1,5 +1,6 @@
 #include "babelfish/tds_route.hpp"
 
+#include "babelfish/closed_sessions.hpp"
 #include "babelfish/replay.hpp"
 #include "babelfish/tds_pool.hpp"
 #include "babelfish/tds_session.hpp"
@@ -43,6 +44,7 @@ std::optional<std::string> send(const core::Event& event, const core::Strings& b
   // The worker's own place in a logical database would keep that one from being dropped or renamed.
   if (current_database()) enter_database("master");
   PooledConnection connection(subscription::my_subscription().owner, PG(get_role_oid(event.role_name.c_str(), false)));
+  if (core::tsql::renames_database(batches.front())) forget_closed_sessions(connection.backend_pid());
   core::Strings script{"USE " + core::tsql::identifier(event.logical_database.value_or("master"))};
   if (in_transaction) script.emplace_back("BEGIN TRANSACTION");
   script.push_back(announce_to_tds_session(event));

@@ -17,6 +17,7 @@
 #include "pg/sql.hpp"
 #include "replay/outcome.hpp"
 #include "replay/verify.hpp"
+#include "statements/names.hpp"
 #include "store/extension.hpp"
 #include "subscription/following.hpp"
 
@@ -86,6 +87,7 @@ class AnnouncedEvent : public pg::OwnWork {
       dropped_tables_.push_back(object.objectId);
   }
 
+  void hide_rivals();
   bool is_running() const { return running_; }
   void run(const pg::Utility& utility);
   void before_commit();
@@ -93,12 +95,18 @@ class AnnouncedEvent : public pg::OwnWork {
  private:
   core::Event event_;
   bool running_ = false;
+  std::optional<statements::HiddenObjects> hidden_;
   replay::OutcomeCheck outcome_;
   std::vector<ObjectAddress> created_;
   std::vector<Oid> dropped_tables_;
 };
 
 AnnouncedEvent* announced = nullptr;  // not a smart pointer: the process may exit at any point
+
+void AnnouncedEvent::hide_rivals() {
+  const pg::FreshSnapshot snapshot;
+  if (const auto* change = event_.context.as<core::SchemaChange>()) hidden_.emplace(change->resolution.names);
+}
 
 void AnnouncedEvent::run(const pg::Utility& utility) {
   const pg::Swap<bool> running(running_, true);
@@ -121,6 +129,7 @@ void AnnouncedEvent::run(const pg::Utility& utility) {
 
 void AnnouncedEvent::before_commit() {
   const pg::FreshSnapshot snapshot;
+  if (hidden_) hidden_->restore();
   if (event_.context.as<core::SchemaChange>() != nullptr) {
     pg::Settings settings;
     settings.force(kDialect, "postgres");
@@ -196,6 +205,7 @@ void accept(const std::string& text) {
   }
   delete std::exchange(announced, nullptr);
   announced = new AnnouncedEvent(std::move(event));
+  if (in_explicit_transaction()) announced->hide_rivals();
 }
 
 void on_executor_end() {

@@ -2,6 +2,7 @@
 
 #include "babelfish/arriving_rows.hpp"
 #include "babelfish/first_day.hpp"
+#include "babelfish/locks.hpp"
 #include "babelfish/replay.hpp"
 #include "babelfish/row_rules.hpp"
 #include "babelfish/statement.hpp"
@@ -9,6 +10,7 @@
 #include "babelfish/translate/changes.hpp"
 #include "babelfish/translate/sender.hpp"
 #include "capture/preload.hpp"
+#include "core/tsql_names.hpp"
 
 namespace ddlrepl::babelfish {
 namespace {
@@ -53,16 +55,20 @@ void initialize() {
   translate::watch_senders();
   dialect::current() = {.has_computed_keys = [] { return loaded() || installed(); },
                         .computes_columns_alike = loaded,
+                        .columns_of_session = columns_of_first_day,
                         .grants_on_database = installed,
                         .has_no_replica_identity = speaks_tsql,
                         .survives_as_text = survives_as_text,
                         .is_made_by_each_node = is_rowversion,
                         .is_sent_as_bytes = is_variant,
-                        .own_schema = [] { return installed() ? "sys" : ""; },
+                        .own_schema = [] { return is_tds() || installed() ? "sys" : ""; },
                         .identifying_text = identifying_text,
                         .check_publisher = check_publisher,
                         .classify = classify,
                         .start_statement = start<dialect::Statement, TsqlStatement>,
+                        .mentions = mentions,
+                        .add_locks = add_locks,
+                        .find_call = core::tsql::find_call,
                         .named_objects = named_objects,
                         .part_of_drop = part_of_drop,
                         .is_about_principals = is_about_principals,
@@ -71,6 +77,8 @@ void initialize() {
                         .note_for_translation = note_for_translation,
                         .take_translation = [] { return translate::take_changes(true); },
                         .finish_translation = translate::finish_translation,
+                        .reads_use_temporary_tables = [] { return is_tds() || speaks_tsql(); },
+                        .writes = writes,
                         .own_command_tags = own_command_tags,
                         .may_rename_tables = may_rename_tables,
                         .note_event = note_first_day,

@@ -18,9 +18,10 @@ namespace {
 // The statement that is about to commit by itself. It cannot run inside another, so there is at most one.
 CommitOrder* committing_early = nullptr;
 
-std::string text_of(const Source& source) {
-  const core::Span span = core::statement_span(source.text, source.location, source.length);
-  return {source.text + span.begin, span.end - span.begin};
+statements::MentionedNames names_in(const Source& source) {
+  const std::string text(core::statement_span(source.text, source.location, source.length).in(source.text));
+  if (!source.in_dialect) return {source.tree, text};
+  return statements::MentionedNames(dialect::current().mentions(source.tree, text, source.parameters));
 }
 
 }  // namespace
@@ -30,7 +31,7 @@ CommitOrder::CommitOrder(Statement& statement, const Source& source, statements:
     : statement_(statement),
       may_be_sent_(reach == statements::Reach::subscribers),
       at_first_commit_(std::move(at_first_commit)),
-      names_(source.tree, text_of(source)) {
+      names_(names_in(source)) {
   const statements::Operations& operations = statement.operations;
   statements::take_locks(statement.tree, names_, reach);
   statement.publications = catalog::publications();  // They may have changed during a wait.
@@ -131,7 +132,7 @@ void CommitOrder::complete(core::SchemaChange& change) {
     change.resolution.objects.emplace(keys.begin(), keys.end());
   }
   // The statement may have made an object of the same name, or used one that came while it waited for a lock.
-  if (found_names_.empty() || (!change.steps.empty() && change.steps.front().language != core::Language::postgres))
+  if (found_names_.empty() || (!change.steps.empty() && change.steps.front().language == core::Language::qualified))
     return;
   names_.look_up();
   names_.add_to(found_names_);

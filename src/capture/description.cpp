@@ -89,10 +89,7 @@ std::vector<core::Command> commands_for(SentStatement& statement, const statemen
 }
 
 core::Outcome outcome_of(const SchemaStatement& statement, const Subjects& created) {
-  core::Outcome outcome = statement.changes.to_send(created, *statement.publications);
-  // Replay reaches the same state by other statements than the dialect runs for a client.
-  outcome.partial |= statement.in_dialect() != nullptr;
-  return outcome;
+  return statement.changes.to_send(created, *statement.publications);
 }
 
 core::SchemaChange describe_change(SchemaStatement& statement, const Touched& touched, TableChanges& tables) {
@@ -118,7 +115,7 @@ core::SchemaChange describe_change(SchemaStatement& statement, const Touched& to
   statement.custom_settings.add_to(statement.event.context.settings);
   if (!statement.script && (statement.in_dialect() == nullptr || statement.in_dialect()->has_comparable_outcome()))
     change.outcome = outcome_of(statement, touched.created);
-  if (statement.order) statement.order->complete(change);
+  statement.order->complete(change);
   return change;
 }
 

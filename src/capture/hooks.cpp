@@ -198,10 +198,17 @@ core::StatementClass class_of(const pg::Utility& utility, const dialect::Classif
   return statements::class_of(tree);
 }
 
+void lock_for_whole(Node* step) {
+  if (!capture_setting || restoring || !catalog::any_captures(*catalog::publications())) return;
+  statements::MentionedNames none{std::vector<core::Mention>()};
+  statements::take_locks(step, none, statements::reach_of(step, *catalog::publications()));
+}
+
 void on_utility(const pg::Utility& utility) {
   if (pg::OwnWork::active()) return utility.run();
   const auto found = pg::entry([&] { return dialect::current().classify(utility, !frames().empty()); });
   const core::StatementClass kind = pg::entry([&] { return class_of(utility, found); });
+  if (found.locks_for_whole) pg::entry([&] { lock_for_whole(utility.planned->utilityStmt); });
   // Other statements may end transactions, and are left out of any guard.
   kind == core::StatementClass::other ? utility.run() : pg::entry([&] { run(utility, kind, found.in_dialect); });
 }

@@ -171,10 +171,11 @@ void Capture::start(OrderedStatement& statement, const Source& source) {
     if (!statements::ConcurrentDetach::is_one(statement.tree)) return finish();
     statement.order->send_first_step_of_detach(std::get<SchemaStatement>(statement_));
   };
-  const auto reach =
-      in_dialect_ ? statements::Reach::subscribers : statements::reach_of(statement.tree, *statement.publications);
+  statements::Reach reach = statements::reach_of(statement.tree, *statement.publications);
+  // A database's users and roles travel with its schemas.
+  if (in_dialect_ && reach == statements::Reach::node) reach = statements::Reach::subscribers;
   if (reach != statements::Reach::session) wait_while_held();
-  if (!in_dialect_) statement.order = std::make_unique<CommitOrder>(statement, source, reach, at_first_commit);
+  statement.order = std::make_unique<CommitOrder>(statement, source, reach, at_first_commit);
   // An unseen REASSIGN OWNED has to list the objects by the names that they have before this statement.
   if (reach != statements::Reach::session) catalog::send_owner_changes(*statement.publications);
   const core::Span span = core::statement_span(source.text, source.location, source.length);
@@ -211,7 +212,7 @@ void Capture::on_object(ObjectAccessType access, const ObjectAddress& object) {
   SchemaStatement& statement = *unfinished();
   statement.effects.note(access, object);
   if (!statement.script) statement.changes.note(access, object);
-  if (statement.order) statement.order->on_object(access, object);
+  statement.order->on_object(access, object);
   // ALTER TABLE rebuilds indexes only after it has dropped them, or has begun a rewrite.
   if (statement.new_values && !statement.rebuilt &&
       (access == OAT_DROP || (access == OAT_POST_CREATE && catalog::starts_rewrite(object))))
@@ -247,8 +248,7 @@ void Capture::finish() {
     return;
   PG(CommandCounterIncrement());
   if (!store::installed()) return refuse_hidden_extension();
-  if (auto* ordered = as<OrderedStatement>(statement_); ordered != nullptr && ordered->order)
-    ordered->order->statement_has_run();
+  if (auto* ordered = as<OrderedStatement>(statement_); ordered != nullptr) ordered->order->statement_has_run();
   std::visit([](auto& statement) { send(statement); }, statement_);
 }
 

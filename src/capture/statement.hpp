@@ -40,7 +40,7 @@ struct Statement {
 struct OrderedStatement : Statement {
   using Statement::Statement;
   core::Event event{};                   // It has the session's state, and gets its body at the end.
-  std::unique_ptr<CommitOrder> order{};  // null if the dialect runs the statement
+  std::unique_ptr<CommitOrder> order{};  // It is set before the statement runs.
 };
 
 // A statement that subscribers run.

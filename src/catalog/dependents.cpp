@@ -1,7 +1,7 @@
 #include "catalog/dependents.hpp"
 
 #include "catalog/objects.hpp"
-#include "core/sql_names.hpp"
+#include "dialect/dialect.hpp"
 #include "pg/sql.hpp"
 
 extern "C" {
@@ -63,7 +63,7 @@ class Bodies {
     const core::QualifiedName name = pg::function_name(function);
     std::vector<Oid> callers;
     for (const Body& body : bodies_) {
-      const core::Call call = core::find_call(body.text, name);
+      const core::Call call = dialect::current().find_call(body.text, name);
       // Where each tenant's schema has a function of this name, a bare name means the tenant's own.
       if (call == core::Call::qualified ||
           (call == core::Call::bare && (body.schema == schema || !has_function_named(body.schema, name.name))))

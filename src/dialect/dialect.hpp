@@ -2,8 +2,13 @@
 #pragma once
 
 #include "core/replay_plan.hpp"
+#include "core/sql_names.hpp"
 #include "pg/hooks.hpp"
 #include "pg/session.hpp"
+
+namespace ddlrepl::statements {
+class Locks;
+}
 
 namespace ddlrepl::dialect {
 
@@ -13,6 +18,14 @@ using Objects = std::vector<ObjectAddress>;
 struct Classification {
   bool in_dialect = false;                        // The dialect runs the statement, and says what to send for it.
   std::optional<core::StatementClass> special{};  // It is set where the dialect's rules differ from PostgreSQL's.
+  bool locks_for_whole = false;  // It is a step of something else that is sent, and takes the locks for that.
+};
+
+// What the fence has to know about a statement, beyond PostgreSQL's rules.
+enum class Writes {
+  as_in_sql,
+  scratch,  // It makes or drops an object that serves a read, and that the same call drops again.
+  data,     // It writes in a way that no hook would see.
 };
 
 // A statement that the dialect runs on the publisher. These are asked when it has run.
@@ -53,14 +66,16 @@ inline bool never() { return false; }
 
 struct Dialect {
   // Tables and types.
-  bool (*has_computed_keys)() = never;        // A primary key may have a generated column, which is not sent.
-  bool (*computes_columns_alike)() = never;   // Its generated columns need no checksum.
-  bool (*grants_on_database)() = never;       // Each node makes its own grants on the database.
-  bool (*has_no_replica_identity)() = never;  // The session's user does not know that term.
+  bool (*has_computed_keys)() = never;       // A primary key may have a generated column, which is not sent.
+  bool (*computes_columns_alike)() = never;  // Its generated columns need no checksum.
+  // These generated columns of a table do need one, because their values depend on the session that wrote the row.
+  core::Strings (*columns_of_session)(Oid table) = [](Oid) { return core::Strings(); };
+  bool (*grants_on_database)() = never;                           // Each node makes its own grants on the database.
+  bool (*has_no_replica_identity)() = never;                      // The session's user does not know that term.
   bool (*survives_as_text)(Oid type) = [](Oid) { return true; };  // Its text reads back as the same value everywhere.
   bool (*is_made_by_each_node)(Oid type) = [](Oid) { return false; };  // An arriving row gets another value.
   bool (*is_sent_as_bytes)(Oid type) = [](Oid) { return false; };  // A subscriber in the dialect reads it as a bytea.
-  const char* (*own_schema)() = [] { return ""; };                 // Its sequences are each node's own.
+  const char* (*own_schema)() = [] { return ""; };                 // Its objects are built in, and each node's own.
   // Of values that are equal, those with the same text are identical. There is none if the text does not tell.
   std::optional<std::string> (*identifying_text)(Datum, Oid type) = plain_text;
 
@@ -69,6 +84,11 @@ struct Dialect {
   Classification (*classify)(const pg::Utility&, bool nested) = [](auto&, bool) { return Classification(); };
   // For a statement in the dialect, before it runs: fills in the event, and refuses what cannot be sent.
   std::unique_ptr<Statement> (*start_statement)(Node*, const char* source, ParamListInfo, core::Event&) = nullptr;
+  // The names that it may use, with the physical names of their schemas.
+  std::vector<core::Mention> (*mentions)(Node*, const std::string& text, ParamListInfo) = nullptr;
+  // The locks that a statement needs because the dialect gives it another meaning.
+  void (*add_locks)(Node*, statements::Locks&) = [](Node*, statements::Locks&) {};
+  core::Call (*find_call)(std::string_view body, const core::QualifiedName& function) = core::find_call;
   // These two give nothing where PostgreSQL's way holds. The second writes a DROP for some of its objects.
   std::optional<Objects> (*named_objects)(Node*) = [](Node*) { return std::optional<Objects>(); };
   std::optional<Commands> (*part_of_drop)(const core::Event&, const Node*, const std::vector<core::Object>&) =
@@ -83,6 +103,10 @@ struct Dialect {
   std::shared_ptr<void> (*note_for_translation)(Node*) = [](Node*) { return std::shared_ptr<void>(); };
   Translated (*take_translation)() = [] { return Translated(); };
   void (*finish_translation)(bool send) = [](bool) {};  // for the changes that no statement's event has carried
+
+  // The fence.
+  bool (*reads_use_temporary_tables)() = never;  // in this session, which may therefore have them behind the fence
+  Writes (*writes)(Node*) = [](Node*) { return Writes::as_in_sql; };
 
   // Replay.
   core::Strings (*own_command_tags)() = [] { return core::Strings(); };

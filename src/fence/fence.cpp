@@ -1,6 +1,9 @@
 // Enforcing the fence. Raising and lifting it is in functions.cpp.
 #include "fence/fence.hpp"
 
+#include "dialect/dialect.hpp"
+#include "fence/excuses.hpp"
+#include "fence/temporary.hpp"
 #include "pg/hooks.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
@@ -25,10 +28,7 @@ bool bypassed = false;
 bool updating_ddlrepl = false;
 bool admitted = false;  // This transaction holds the writers' lock, and found the database open.
 
-// Upkeep may change catalogs and ddlrepl's tables behind the fence. That excuses nothing before it or after it.
-int upkeep_depth = 0;
-bool wrote_before_upkeep = false;
-CommandId first_unexcused_command = FirstCommandId;
+bool in_temporary_statement = false;  // Its subcommands are about the same temporary table.
 
 bool fence_applies_from_start() {
   const bool runs_user_sql =
@@ -63,29 +63,16 @@ bool admit() {
   return false;
 }
 
-void begin_write(Node* statement) {
-  pg::entry([&] {
-    if (!admit()) refuse(PG(CreateCommandName(statement)));
+// Returns true if the database is fenced, and the statement may run because it touches only temporary tables.
+bool begin_write(auto* statement) {
+  return pg::entry([&] {
+    if (admit()) return false;
+    if (!is_temporary_work(statement)) refuse(PG(CreateCommandName(reinterpret_cast<Node*>(statement))));
+    return true;
   });
 }
 
-// Having a transaction id is no sign of a write, but having used a command id is. These are plain server calls.
-bool has_unexcused_write() {
-  CommandCounterIncrement();
-  return GetCurrentCommandId(false) != first_unexcused_command;
-}
-
-void begin_upkeep() {
-  if (upkeep_depth == 0) wrote_before_upkeep = has_unexcused_write();
-  upkeep_depth++;
-}
-
-void end_upkeep(bool succeeded) {
-  if (--upkeep_depth == 0 && succeeded && !wrote_before_upkeep && has_unexcused_write())
-    first_unexcused_command = GetCurrentCommandId(false);
-}
-
-enum class Effect { none, upkeep, update_of_ddlrepl, write };
+enum class Effect { none, upkeep, update_of_ddlrepl, temporary, write };
 
 Effect write_if(bool condition) { return condition ? Effect::write : Effect::none; }
 
@@ -96,6 +83,7 @@ bool creates_table(Node* explain) { return statements::unwrap_explain(explain) !
 Effect effect_of(Node* statement) {
   switch (nodeTag(statement)) {
     case T_CallStmt:
+      return write_if(pg::entry([&] { return dialect::current().writes(statement) == dialect::Writes::data; }));
     case T_CheckPointStmt:
     case T_ClosePortalStmt:
     case T_ConstraintsSetStmt:
@@ -134,26 +122,33 @@ Effect effect_of(Node* statement) {
 }
 
 // The update script's own statements would be refused one by one.
-void run_upkeep(const pg::Utility& utility, Effect effect) {
-  begin_upkeep();
+void run_excused(const pg::Utility& utility, Effect effect) {
+  begin_excuse();
   updating_ddlrepl = effect == Effect::update_of_ddlrepl;
+  const bool was_in_temporary = std::exchange(in_temporary_statement, effect == Effect::temporary);
   PG_TRY();
   { utility.run(); }
   PG_CATCH();
   {
     updating_ddlrepl = false;
-    end_upkeep(false);
+    in_temporary_statement = was_in_temporary;
+    // T-SQL goes on after most errors.
+    end_excuse(effect == Effect::temporary ? Ending::failed_but_excused : Ending::failed);
     PG_RE_THROW();
   }
   PG_END_TRY();
   updating_ddlrepl = false;
-  end_upkeep(true);
+  in_temporary_statement = was_in_temporary;
+  end_excuse(Ending::succeeded);
 }
 
 void on_utility(const pg::Utility& utility) {
+  end_open_excuse();
   const Effect effect = fence_applies() ? effect_of(utility.planned->utilityStmt) : Effect::none;
-  if (effect == Effect::upkeep || effect == Effect::update_of_ddlrepl) return run_upkeep(utility, effect);
-  if (effect == Effect::write) begin_write(utility.planned->utilityStmt);
+  if (effect == Effect::upkeep || effect == Effect::update_of_ddlrepl) return run_excused(utility, effect);
+  if (in_temporary_statement && utility.context == PROCESS_UTILITY_SUBCOMMAND) return utility.run();
+  if (effect == Effect::write && begin_write(utility.planned->utilityStmt))
+    return run_excused(utility, Effect::temporary);
 
   // A statement such as CREATE INDEX CONCURRENTLY runs in several transactions, so the session holds the lock for it.
   // An error there aborts the whole transaction, which releases the session's locks too.
@@ -162,6 +157,7 @@ void on_utility(const pg::Utility& utility) {
   const LOCKTAG tag = fence_lock();
   if (may_commit) LockAcquire(&tag, RowExclusiveLock, true, false);
   utility.run();
+  end_open_excuse();
   if (may_commit) {
     pg::entry(admit);
     LockRelease(&tag, RowExclusiveLock, true);
@@ -170,7 +166,8 @@ void on_utility(const pg::Utility& utility) {
 
 void on_executor_start(PlannedStmt* plan) {
   const bool writes = plan->commandType != CMD_SELECT || plan->hasModifyingCTE || plan->rowMarks != NIL;
-  if (writes && fence_applies()) begin_write(reinterpret_cast<Node*>(plan));
+  end_open_excuse();
+  note_query_start(writes && fence_applies() && begin_write(plan));
 }
 
 bool is_writing_function(Oid function) {
@@ -202,6 +199,11 @@ bool is_writing_function(Oid function) {
 
 // The server announces each function that a query is about to use, and each that a client calls by the fast path.
 void on_object_access(ObjectAccessType access, const ObjectAddress& object) {
+  // Every statement that drops something else has been refused. T-SQL drops temporary tables when their batch ends.
+  if (access != OAT_DROP)
+    end_open_excuse();
+  else if (!admitted && fence_applies() && pg::entry(dialect::current().reads_use_temporary_tables))
+    begin_open_excuse();
   if (access == OAT_FUNCTION_EXECUTE && is_writing_function(object.objectId) && fence_applies()) {
     pg::entry([&] {
       if (!admit()) refuse(pg::str(PG(get_func_name(object.objectId))) + "()");
@@ -223,11 +225,11 @@ bool is_upkeep_function(Oid function) {
 void on_call(FmgrHookEventType event, FmgrInfo* function) {
   static const FmgrInfo* running = nullptr;
   if (event == FHET_START && running == nullptr && is_upkeep_function(function->fn_oid)) {
-    begin_upkeep();
+    begin_excuse();
     running = function;
   } else if (event != FHET_START && running == function) {
     running = nullptr;
-    end_upkeep(event == FHET_END);
+    end_excuse(event == FHET_END ? Ending::succeeded : Ending::failed);
   }
 }
 
@@ -235,9 +237,9 @@ void on_call(FmgrHookEventType event, FmgrInfo* function) {
 // the library was loaded.
 void on_transaction_event(XactEvent event) {
   if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE) {
-    admitted = wrote_before_upkeep = false;
-    first_unexcused_command = FirstCommandId;
-  } else if (!admitted && upkeep_depth == 0 && TransactionIdIsValid(GetTopTransactionIdIfAny()) && fence_applies() &&
+    admitted = false;
+    forget_excuses();
+  } else if (!admitted && TransactionIdIsValid(GetTopTransactionIdIfAny()) && fence_applies() &&
              has_unexcused_write()) {
     pg::entry([] {
       if (!admit()) refuse("COMMIT of a write");
@@ -250,13 +252,24 @@ void on_transaction_event(XactEvent event) {
 void install_fence() {
   pg::listen(pg::Phase::fence, {.utility = on_utility,
                                 .executor_start = on_executor_start,
+                                .executor_end = note_query_end,
                                 .object_access = on_object_access,
                                 .wants_call = is_upkeep_function,
                                 .call = on_call,
-                                .transaction = on_transaction_event});
+                                .transaction = on_transaction_event,
+                                .subtransaction_abort = note_subtransaction_abort});
 }
 
 bool fence_holds_for_session() { return fence_applies_from_start() && store::is_seen_fenced(); }
+
+void require_open_at_once(const std::string& command) {
+  if (!fence_applies()) return;
+  const LOCKTAG tag = fence_lock();
+  const bool is_free = PG(LockAcquire(&tag, RowExclusiveLock, false, true)) != LOCKACQUIRE_NOT_AVAIL;
+  const bool is_open = is_free && admit();
+  if (is_free) PG(LockRelease(&tag, RowExclusiveLock, false));
+  if (!is_open && store::can_be_fenced()) refuse(command);
+}
 
 void admit_transaction() {
   const LOCKTAG tag = fence_lock();

@@ -24,6 +24,10 @@ void bypass_fence();
 // starts.
 bool fence_holds_for_session();
 
+// Fails if the session may not write. It is for a caller that cannot wait, and so fails too while the fence is being
+// raised.
+void require_open_at_once(const std::string& command);
+
 // Takes the writers' lock, and lets the transaction commit even if it raises the fence itself.
 void admit_transaction();
 

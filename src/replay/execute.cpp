@@ -151,7 +151,9 @@ void Execution::run_step(const core::Command& step) {
     if (step.language == Language::tsql_call || trust_ == Trust::dba) copies_.stop_all();
     const pg::Role author(author_, trust_ == Trust::dba ? 0 : SECURITY_LOCAL_USERID_CHANGE);
     const pg::FreshSnapshot snapshot;
+    statements::HiddenObjects hidden(resolution_of(event_, trust_).names);
     session->run(step);
+    hidden.restore();
     if (trust_ == Trust::dba) ddl_run_.push_back(step);
     return;
   }

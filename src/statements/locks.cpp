@@ -1,5 +1,6 @@
 #include "statements/locks.hpp"
 
+#include "dialect/dialect.hpp"
 #include "pg/hooks.hpp"
 #include "pg/sql.hpp"
 #include "statements/operations.hpp"
@@ -58,6 +59,9 @@ bool is_row_type(Oid type) {
 // The type that is locked for a column of this type, or none if it is built in.
 Oid users_type_in(Oid type) {
   if (type < FirstNormalObjectId) return InvalidOid;
+  if (const std::string_view own = dialect::current().own_schema();
+      !own.empty() && pg::schema_name(pg::cached<Form_pg_type>(TYPEOID, type)->typnamespace) == own)
+    return InvalidOid;
   const Oid element = PG(get_element_type(type));
   return OidIsValid(element) ? element : type;
 }
@@ -215,6 +219,7 @@ void take_locks(Node* tree, MentionedNames& names, Reach reach) {
     Locks locks(names, reach);
     use_names(tree, names, locks);
     operations_for(tree).locks(tree, locks);
+    dialect::current().add_locks(tree, locks);
     return locks.take();
   });
 }
@@ -226,7 +231,8 @@ void lock_column_types(Oid relation) {
   const bool takes_rows = open->rd_rel->relkind == RELKIND_RELATION || open->rd_rel->relkind == RELKIND_MATVIEW;
   for (int i = 0; takes_rows && !OidIsValid(open->rd_rel->relrewrite) && i < RelationGetNumberOfAttributes(open); i++)
     if (const Oid type = users_type_in(TupleDescAttr(RelationGetDescr(open), i)->atttypid))
-      locks.push_back(pg::object_lock({TypeRelationId, type, static_cast<int>(Aspect::definition)}, kUse));
+      for (Aspect aspect : {Aspect::name, Aspect::definition})
+        locks.push_back(pg::object_lock({TypeRelationId, type, static_cast<int>(aspect)}, kUse));
   PG(RelationClose(open));
   if (!locks.empty() && has_room_for(locks.size())) locks_taken() += pg::acquire_together([&] { return locks; });
 }

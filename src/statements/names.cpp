@@ -1,6 +1,7 @@
 #include "statements/names.hpp"
 
 #include "catalog/objects.hpp"
+#include "dialect/dialect.hpp"
 #include "pg/compat.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
@@ -114,7 +115,9 @@ std::vector<ObjectAddress> objects_named(NameKind kind, const std::string& name,
 std::vector<Oid> schemas_to_search(const std::string& schema) {
   std::vector<Oid> schemas =
       schema.empty() ? pg::oids(PG(pg::compat::explicit_search_path())) : std::vector<Oid>{pg::find_schema(schema)};
-  std::erase_if(schemas, [](Oid oid) { return !OidIsValid(oid) || isTempNamespace(oid); });
+  const std::string_view own = dialect::current().own_schema();
+  const Oid built_in = own.empty() ? InvalidOid : pg::find_schema(std::string(own));
+  std::erase_if(schemas, [&](Oid oid) { return !OidIsValid(oid) || isTempNamespace(oid) || oid == built_in; });
   return schemas;
 }
 

@@ -11,13 +11,14 @@ namespace ddlrepl::statements {
 // left out, since nobody changes them.
 std::vector<ObjectAddress> objects_named(core::NameKind kind, const std::string& name, const std::vector<Oid>& schemas);
 
-// The schemas of the search path, or only the given one if that is not empty.
+// The schemas of the search path, or only the given one if that is not empty. The dialect's own is left out.
 std::vector<Oid> schemas_to_search(const std::string& schema);
 
 // On the publisher: the names in the text of one statement.
 class MentionedNames {
  public:
   MentionedNames(Node* tree, const std::string& text);
+  explicit MentionedNames(std::vector<core::Mention> found_by_dialect) : mentions_(std::move(found_by_dialect)) {}
 
   struct Found {
     core::NameKind kind;

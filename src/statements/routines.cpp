@@ -99,8 +99,7 @@ void add_routines(OperationTable& table) {
   table[T_AlterFunctionStmt] = {
       .named_objects = [](const AlterFunctionStmt* s) { return Objects{pg::find_object(s->objtype, s->func)}; },
       .resolve_text = [](const AlterFunctionStmt* s, Rewrite& rewrite) { note_settings(s->actions, rewrite); },
-      .locks = [](const AlterFunctionStmt* s,
-                  Locks& locks) { locks.change_function(pg::find_object(s->objtype, s->func).objectId); },
+      .locks = [](Node* s, Locks& locks) { locks.change_function(named_objects(s).front().objectId); },
   };
   table[T_AlterOperatorStmt] = {
       .named_objects =

@@ -47,7 +47,8 @@ bool may_create_sequence(const AlterTableCmd* command) {
   if (column == nullptr) return command->subtype == AT_AddIdentity;
   const auto is_identity = [](const Constraint* constraint) { return constraint->contype == CONSTR_IDENTITY; };
   return std::ranges::any_of(pg::items<Constraint>(column->constraints), is_identity) ||
-         (column->typeName->names != NIL && strstr(strVal(llast(column->typeName->names)), "serial") != nullptr);
+         (column->typeName != nullptr && column->typeName->names != NIL &&
+          strstr(strVal(llast(column->typeName->names)), "serial") != nullptr);
 }
 
 // The index that a subcommand names, or null.

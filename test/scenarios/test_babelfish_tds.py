@@ -1,6 +1,7 @@
 """Replay over a TDS connection."""
 
 import json
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -37,6 +38,19 @@ def test_database_is_renamed(babelfish, rename):
     babelfish.converge()
     assert babelfish.routes() == ["worker", "worker", "worker", "tds", "worker"]
     assert babelfish.sub_tds.sql("SELECT count(*) FROM T", "store") == "2"
+
+
+def test_closed_sessions_do_not_keep_a_database_from_being_renamed(unlinked):
+    pair = unlinked.start()
+    pair.pub_tds.sql("CREATE DATABASE shop")
+    pair.catch_up()
+    with ExitStack() as sessions:
+        for _ in range(4):
+            sessions.enter_context(pair.sub_tds.session("shop"))
+    with pair.sub_tds.session("shop"):
+        pair.pub_tds.sql("ALTER DATABASE shop MODIFY NAME = store")
+        pair.blocked("could not rename the database")
+    pair.converge(patient=True)
 
 
 def test_rename_is_refused_under_a_partial_publication(unlinked):
@@ -91,8 +105,7 @@ def test_pool_is_used_again_and_closed_when_idle(over_tds):
     assert over_tds.sub.column(POOL) == [first]
 
     over_tds.sub.query("SELECT pg_terminate_backend(%s, 10000)", first)
-    over_tds.sub.node.configure(**{"ddlrepl.tds_idle_timeout": "1s"})
-    over_tds.sub.node.reload()
+    over_tds.sub.sql("ALTER DATABASE babelfish_db SET ddlrepl.tds_idle_timeout = '1s'")
     over_tds.pub_tds.sql("ALTER TABLE T ADD B INT")
     over_tds.converge()
     over_tds.sub.wait_for(f"SELECT NOT EXISTS ({POOL})")

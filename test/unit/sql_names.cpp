@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <catch2/catch.hpp>
 
+#include "core/tsql_names.hpp"
+
 using namespace ddlrepl::core;
 
 namespace {
@@ -51,4 +53,18 @@ TEST_CASE("a call is found in a body") {
   CHECK(find_call("RETURN F (1)", {"s", "f"}) == Call::bare);
   CHECK(find_call("f(1) + \"s\" . f(2)", {"s", "f"}) == Call::qualified);
   CHECK(find_call("others.f(1) + if(2) + f", {"s", "f"}) == Call::none);
+}
+
+TEST_CASE("T-SQL's names have up to three parts, in any kind of quotes") {
+  using Names = std::vector<tsql::WrittenName>;
+  CHECK(tsql::names_in("Shop . [a]]b].\"F\" (@x, 1) -- no", true) == Names{{"shop", "a]b", "F", Use::call}});
+  CHECK(tsql::names_in("shop..t, #t, \"text\", t.*", false) == Names{{"shop", "", "t"}});
+  CHECK(tsql::names_in("(N'[s].q') ('two words') 'x' ('') [", true) == Names{{"", "s", "q", Use::literal}});
+  CHECK(tsql::names_in("TABLE t (", true) == Names{{"", "", "t"}, {"", "", "table"}});
+}
+
+TEST_CASE("a T-SQL body calls a function by its logical name") {
+  CHECK(tsql::find_call("RETURN [My_Dbo].[F] (1)", {"my_shop_my_dbo", "f"}) == Call::qualified);
+  CHECK(tsql::find_call("RETURN dbo.f(1)", {"dbo", "f"}) == Call::qualified);
+  CHECK(tsql::find_call("RETURN other.f(1)", {"shop_dbo", "f"}) == Call::none);
 }

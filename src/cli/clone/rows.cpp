@@ -53,8 +53,10 @@ std::size_t parts_for(const PublishedTable& table, long long all_bytes, int jobs
 }
 
 // A part of a table goes into one that has been emptied before.
-long long copy_table(Connection& source, Connection& target, const PublishedTable& table, bool is_whole,
+long long copy_table(Connection& source, Connection& target, PublishedTable table, bool is_whole,
                      ProgressLine& progress) {
+  // A computed column of Babelfish's may depend on the session that wrote the row, so its values are copied too.
+  if (!table.generated.empty() && is_babelfish(target)) core::add_all(table.columns, table.generated);
   // The lock does not keep the table's schema from being renamed.
   const std::string name = source.value("SELECT oid::regclass FROM pg_class WHERE oid = $1", {table.oid});
   const std::string columns = source.identifiers(table.columns);
