@@ -86,13 +86,17 @@ class Tds:
         """Run batches, and return what the server has printed."""
         return self._run(script, "master", LOGIN, PASSWORD).stderr
 
-    @contextmanager
-    def session(self, database: str = "master") -> Iterator[TdsSession]:
+    def start_client(self, database: str = "master") -> "subprocess.Popen[str]":
+        """A client that reads batches from a pipe, and prints rows and messages to another, line by line."""
         command = ["stdbuf", "-oL", *self._command(database, LOGIN, PASSWORD)]
         pipe = subprocess.PIPE
-        with subprocess.Popen(
+        return subprocess.Popen(
             command, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, encoding="utf-8", env=self._environment()
-        ) as client:
+        )
+
+    @contextmanager
+    def session(self, database: str = "master") -> Iterator[TdsSession]:
+        with self.start_client(database) as client:
             session = TdsSession(client)
             session.run([])  # It returns when the client has logged in.
             yield session

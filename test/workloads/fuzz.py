@@ -2,15 +2,17 @@
 
 import argparse
 import sys
+from contextlib import closing
 from random import randrange
 
 from harness import Pair, Workspace
-from harness.programs import SOURCE
+from harness.programs import NEEDS_BABELFISH, SOURCE
 from harness.lab import temporary_lab
 
 from .configurations.campaign import campaign as configurations
 from .overlap.campaign import campaign
 from .overlap.trial import Trial
+from .overlap.tsql_trial import TsqlTrial
 from .workload import SET_UP, Workload
 
 STEPS_BETWEEN_CHECKS = 25
@@ -52,6 +54,13 @@ def three_sessions(seeds: range, arguments: argparse.Namespace) -> bool:
         return campaign(trial, seeds, folder, arguments.reduce)
 
 
+def three_tsql_sessions(seeds: range, arguments: argparse.Namespace) -> bool:
+    with Workspace() as workspace:
+        babelfish = workspace.babelfish_installation or sys.exit(f"--tsql {NEEDS_BABELFISH}")
+        with closing(TsqlTrial(workspace, babelfish, arguments.tsql, not arguments.subscriber_only)) as trial:
+            return campaign(trial, seeds, SOURCE / "build" / f"overlap-tsql-{arguments.tsql}", arguments.reduce)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=randrange(10**6), help="of the first run; default: random")
@@ -63,8 +72,12 @@ def main() -> int:
     overlap.add_argument("--streaming", choices=["off", "on", "parallel"], default="off", help="of the subscription")
     overlap.add_argument("--two-phase", action="store_true", help="subscribe with two_phase = true")
     overlap.add_argument("--no-preload", action="store_true", help="leave shared_preload_libraries empty")
+    overlap.add_argument("--tsql", choices=["worker", "tds"], help="use T-SQL clients, and this route of replay")
+    overlap.add_argument("--subscriber-only", action="store_true", help="with --tsql: compare with no plain server")
     overlap.add_argument("--reduce", action="store_true", help="shorten each schedule that does not converge")
     arguments = parser.parse_args()
+    if (arguments.tsql and not arguments.overlap) or (arguments.subscriber_only and not arguments.tsql):
+        parser.error("--tsql needs --overlap, and --subscriber-only needs --tsql")
     seeds = range(
         arguments.seed,
         arguments.seed + (arguments.runs or (500 if arguments.overlap or arguments.configurations else 20)),
@@ -73,7 +86,8 @@ def main() -> int:
     if arguments.configurations:
         with Workspace() as workspace:
             return 0 if configurations(workspace, seeds, SOURCE / "build" / "configurations") else 1
-    passed = three_sessions(seeds, arguments) if arguments.overlap else one_session(seeds, arguments.steps)
+    overlapping = three_tsql_sessions if arguments.tsql else three_sessions
+    passed = overlapping(seeds, arguments) if arguments.overlap else one_session(seeds, arguments.steps)
     return 0 if passed else 1
 
 

@@ -25,7 +25,7 @@ def campaign(trial: Trial, seeds: Iterable[int], folder: Path, reduce: bool) -> 
     outcomes: dict[tuple[Kind, str], list[int]] = defaultdict(list)
     try:
         for count, seed in enumerate(seeds, start=1):
-            schedule = schedule_from(seed)
+            schedule = schedule_from(seed, trial.language)
             verdict = trial.judge(schedule)
             outcomes[verdict.kind, verdict.reason].append(seed)
             if verdict.kind != Kind.CONVERGED:

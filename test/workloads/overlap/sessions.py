@@ -2,20 +2,15 @@
 
 import select
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, product
-from typing import Any
-
-import psycopg2
-import psycopg2.extensions
 
 from harness import Database
 
-from .schedule import SESSIONS, TRANSACTION_CONTROL, Step
+from .clients import Client, Result
+from .schedule import Step
 
-# A step counts as waiting only after its check for a deadlock, so that the victim is the one that closes a cycle.
-DEADLOCK_TIMEOUT = "5ms"
 QUIET_SECONDS = 0.02
 PATIENCE_SECONDS = 60
 
@@ -23,25 +18,9 @@ PATIENCE_SECONDS = 60
 WAITS = """SELECT pid, pg_blocking_pids(pid), (pg_stat_get_activity(pid)).wait_event_type IN ('Extension', 'Timeout')
            FROM unnest(%s) pid"""
 
-# Taking a lock makes a session notice what others have changed in the catalogs. This takes one, and no snapshot.
-NOTICE_CHANGES = "SAVEPOINT notice; LOCK lib.progress IN ACCESS SHARE MODE; ROLLBACK TO notice; RELEASE notice;"
-
 
 class Hung(Exception):
     """No session can go on."""
-
-
-@dataclass(frozen=True)
-class Result:
-    """What the client saw. Messages may hold OIDs, so only the SQLSTATE of an error is compared."""
-
-    status: str
-    rows: list[str] = field(default_factory=list)
-    message: str = field(default="", compare=False)
-    raised_by_ddlrepl: bool = field(default=False, compare=False)
-
-    def __str__(self) -> str:
-        return " ".join(filter(None, [self.status, *self.rows, self.message]))
 
 
 @dataclass
@@ -81,28 +60,21 @@ class History:
 
 
 class Sessions:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, clients: Sequence[Client]) -> None:
         self._database = database
-        options = f"-c search_path=a,b -c deadlock_timeout={DEADLOCK_TIMEOUT} -c client_min_messages=error"
-        self._cursors = []
-        for _ in range(SESSIONS):
-            connection = psycopg2.connect(database.dsn, options=options, async_=True)
-            while (state := connection.poll()) != psycopg2.extensions.POLL_OK:
-                reading = state == psycopg2.extensions.POLL_READ
-                select.select([connection] * reading, [connection] * (not reading), [])
-            self._cursors.append(connection.cursor())
-        self._running: dict[Any, Step] = {}
+        self._clients = clients
+        self._running: dict[Client, Step] = {}
         self.history = History()
 
     def close(self) -> None:
-        for cursor in self._cursors:
-            cursor.connection.close()
+        for client in self._clients:
+            client.close()
 
     def run(self, steps: list[Step], fresh_caches: bool = False) -> History:
         """Start the steps in their order, passing over those of a session that is waiting."""
         self.history, remaining = History(), list(steps)
         while remaining or self._running:
-            step = next((step for step in remaining if self._connection(step) not in self._running), None)
+            step = next((step for step in remaining if self._clients[step.session] not in self._running), None)
             if step:
                 remaining.remove(step)
                 self._start(step, fresh_caches)
@@ -112,16 +84,9 @@ class Sessions:
             self.history.waited += [step for step in self._running.values() if step not in self.history.waited]
         return self.history
 
-    def _connection(self, step: Step) -> Any:
-        return self._cursors[step.session].connection
-
     def _start(self, step: Step, fresh_caches: bool) -> None:
-        in_transaction = (
-            self._connection(step).info.transaction_status == psycopg2.extensions.TRANSACTION_STATUS_INTRANS
-        )
-        notice = fresh_caches and in_transaction and not TRANSACTION_CONTROL.match(step.sql)
-        self._cursors[step.session].execute(NOTICE_CHANGES * notice + step.sql)
-        self._running[self._connection(step)] = step
+        self._clients[step.session].start(step.sql, fresh_caches)
+        self._running[self._clients[step.session]] = step
         self.history.events.append(step)
 
     def _settle(self) -> None:
@@ -136,7 +101,7 @@ class Sessions:
 
     def _all_wait(self) -> bool:
         """Whether all running steps wait, and not in a cycle that the server is about to break."""
-        waits = self._database.query(WAITS, [connection.info.backend_pid for connection in self._running])
+        waits = self._database.query(WAITS, [client.pid for client in self._running])
         if not all(blockers or pausing for _, blockers, pausing in waits):
             return False
         unresolved = {pid: set(blockers) for pid, blockers, _ in waits}
@@ -148,19 +113,10 @@ class Sessions:
     def _collect(self, seconds: float) -> bool:
         """Take in the results that arrive within that time, and tell whether anything arrived."""
         readable, _, _ = select.select(list(self._running), [], [], seconds)
-        for connection in readable:
-            step = self._running[connection]
-            cursor = self._cursors[step.session]
-            try:
-                if connection.poll() != psycopg2.extensions.POLL_OK:
-                    continue
-                result = Result(cursor.statusmessage, sorted(map(str, cursor)) if cursor.description else [])
-            except psycopg2.Error as error:
-                if connection.closed or not error.pgcode:
-                    raise
-                ours = not (error.diag.source_file or "").endswith((".c", ".y", ".l"))
-                result = Result(f"ERROR {error.pgcode}", message=error.diag.message_primary, raised_by_ddlrepl=ours)
-            del self._running[connection]
+        for client in readable:
+            if not (result := client.poll()):
+                continue
+            step = self._running.pop(client)
             self.history.results[step] = result
             if step in self.history.waited:
                 self.history.events.append(step)

@@ -4,9 +4,9 @@
 CREATE FUNCTION lib.sorted(aclitem[]) RETURNS text[] LANGUAGE sql STRICT
 AS 'SELECT array_agg(item::text ORDER BY item::text) FROM unnest($1) item';
 
-CREATE FUNCTION lib.state() RETURNS SETOF text LANGUAGE plpgsql SET search_path = '' AS $$
+CREATE FUNCTION lib.state(schema_names name[]) RETURNS SETOF text LANGUAGE plpgsql SET search_path = '' AS $$
 DECLARE
-    schemas oid[] := ARRAY(SELECT oid FROM pg_namespace WHERE nspname IN ('a', 'b', 'c'));
+    schemas oid[] := ARRAY(SELECT oid FROM pg_namespace WHERE nspname = ANY (schema_names));
     first_user_oid CONSTANT oid := 16384;
     c record;
 BEGIN
@@ -16,9 +16,10 @@ BEGIN
         UNION ALL
         SELECT concat_ws(' ', 'default privileges', defaclrole::regrole, defaclnamespace::regnamespace, defaclobjtype,
                          lib.sorted(defaclacl))
-        FROM pg_default_acl
+        FROM pg_default_acl WHERE defaclnamespace = ANY (schemas || 0::oid)
         UNION ALL
-        SELECT concat_ws(' ', 'type', oid::regtype, typowner::regrole, typnotnull, pg_get_expr(typdefaultbin, 0),
+        SELECT concat_ws(' ', 'type', oid::regtype, typowner::regrole, format_type(typbasetype, typtypmod), typnotnull,
+                         pg_get_expr(typdefaultbin, 0),
                          ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder))
         FROM pg_type t WHERE oid >= first_user_oid AND typnamespace = ANY (schemas) AND typtype IN ('d', 'e')
         UNION ALL

@@ -16,7 +16,8 @@ from harness.node import TROUBLE
 from harness.pair import PASSING_ERROR, WORKER_ERROR
 from harness.snapshot import diff
 
-from .schedule import Schedule, Step
+from .clients import DEADLOCK, SqlClient
+from .schedule import SESSIONS, SQL, Schedule, Step
 from .sessions import PATIENCE_SECONDS, History, Hung, Sessions
 
 LIBRARY = """
@@ -68,10 +69,6 @@ def _general(message: str) -> str:
     return re.sub(r'"[^"]*"|\b[abc]\.\w+|\b\w*\d+\b', "_", message)
 
 
-def _state(database: Database) -> list[str]:
-    return sorted(database.column("SELECT lib.state()"))
-
-
 def _changed(lines: list[str]) -> str:
     return ", ".join(sorted({line[1:].split()[0] for line in lines[2:] if line[0] in "+-"}))
 
@@ -84,7 +81,7 @@ def _without_identities(state: list[str]) -> list[str]:
 def _begins_with_deadlocked_migration(differing: list[Step], history: History) -> bool:
     """The steps that were waiting for the victim may report their results before it does."""
     for step in differing:
-        if step.in_migration and history.results[step].status == "ERROR 40P01":
+        if step.in_migration and history.results[step].status == DEADLOCK:
             return True
         if step not in history.waited:
             break
@@ -93,6 +90,10 @@ def _begins_with_deadlocked_migration(differing: list[Step], history: History) -
 
 class Trial:
     """Keeps its clusters, and its databases for as long as they stay healthy."""
+
+    language = SQL
+    # Whether a client can make an open transaction notice changes to the catalogs.
+    _ways_of_caching: tuple[bool, ...] = (False, True)
 
     def __init__(self, workspace: Workspace, preload: bool, streaming: str, two_phase: bool = False) -> None:
         self._workspace, self._preload = workspace, preload
@@ -130,7 +131,10 @@ class Trial:
         pub, sub, self._reference = (self._database(node, 1 + (node is self._subscriber)) for node in self._nodes)
         self._pair = self._lab.pair(pub=pub, sub=sub, options=self._options)
         pub.close()  # A session loads the library when it connects.
-        self._sessions = {database: Sessions(database) for database in (pub, self._reference)}
+        self._sessions = {
+            database: Sessions(database, [SqlClient(database) for _ in range(SESSIONS)])
+            for database in (pub, self._reference)
+        }
         self._schedules = 0
 
     @staticmethod
@@ -153,7 +157,7 @@ class Trial:
         log_positions = {node: node.log_position() for node in self._nodes}
         try:
             history = self._run(self._pair.pub, schedule, schedule.steps)
-            state = _state(self._pair.pub)
+            state = self._state(self._pair.pub)
             subscriber = self._check_subscriber(state, log_positions)
             verdict = max(subscriber, self._check_publisher(schedule, history, state), key=Verdict.gravity)
             worn_out = subscriber.kind == Kind.STOPPED or self._schedules >= SCHEDULES_PER_DATABASE
@@ -177,6 +181,9 @@ class Trial:
         database.query(";".join(clear + schedule.set_up))
         return self._sessions[database].run(steps, fresh_caches)
 
+    def _state(self, database: Database) -> list[str]:
+        return sorted(database.column("SELECT lib.state('{a, b, c}')"))
+
     def _check_subscriber(self, state: list[str], log_positions: dict[Node, int]) -> Verdict:
         self._pair.pub.query("INSERT INTO lib.progress VALUES (%s)", self._schedules)
         start = time.monotonic()
@@ -189,7 +196,7 @@ class Trial:
             if waited > PATIENCE_SECONDS:
                 return Verdict(Kind.HUNG, "the subscriber does not catch up", log[-2000:])
             time.sleep(max(0.005, waited / 2))
-        lines = diff(state, _state(self._pair.sub))
+        lines = diff(state, self._state(self._pair.sub))
         if not lines:
             return Verdict(Kind.CONVERGED)
         return Verdict(Kind.DIFFERED, _changed(lines), "\n".join(lines))
@@ -204,10 +211,10 @@ class Trial:
             order for early in (False, True) for order in itertools.islice(history.orders(early), MOST_ORDERS_TRIED)
         ]
         attempts = []
-        for fresh_caches, order in itertools.product((False, True), orders):
+        for fresh_caches, order in itertools.product(self._ways_of_caching, orders):
             plain = self._run(self._reference, schedule, order, fresh_caches)
             differing = [step for step, result in history.results.items() if result != plain.results[step]]
-            lines = [] if differing else diff(*map(_without_identities, (state, _state(self._reference))))
+            lines = [] if differing else diff(*map(_without_identities, (state, self._state(self._reference))))
             if not differing and not lines:
                 return Verdict(Kind.CONVERGED)
             if _begins_with_deadlocked_migration(differing, history):
