@@ -119,10 +119,13 @@ void initialize_first_day() { pg::listen(pg::Phase::first_day, {.transaction = o
 
 bool may_depend_on_first_day(Node* expression) { return PG(finds_first_day(expression, nullptr)); }
 
-core::Strings columns_of_first_day(Oid table) {
+core::Strings columns_of_first_day(Oid table, const core::Strings& sources) {
+  if (!loaded() || !installed()) return {};
+  const auto is_source = [&](const std::string& column) { return sources.empty() || core::contains(sources, column); };
   core::Strings names;
   const auto traits = traits_of(table);
-  for (const auto& column : traits->first_day_columns) names.push_back(column.first);
+  for (const auto& [column, its_sources] : traits->first_day_columns)
+    if (std::ranges::all_of(its_sources, is_source)) names.push_back(column);
   return names;
 }
 

@@ -11,7 +11,9 @@ namespace ddlrepl::babelfish {
 void initialize_first_day();
 
 bool may_depend_on_first_day(Node* expression);
-core::Strings columns_of_first_day(Oid table);  // the computed columns that may
+
+// The computed columns that may. Unless `sources` is empty, only those that are computed from these columns.
+core::Strings columns_of_first_day(Oid table, const core::Strings& sources);
 
 // On the publisher, before a statement that writes to tables. It sends that event if one is needed.
 void announce_first_day(const PlannedStmt* plan);

@@ -1,5 +1,6 @@
 #include "babelfish/initial_copy.hpp"
 
+#include "babelfish/first_day.hpp"
 #include "pg/compat.hpp"
 #include "pg/internals.hpp"
 #include "pg/nodes.hpp"
@@ -83,11 +84,10 @@ core::Strings columns_to_add(WalReceiverConn* connection, Oid table, const core:
               "SELECT attname::pg_catalog.text FROM pg_catalog.pg_attribute WHERE attgenerated <> '' AND attrelid = " +
                   name + "::pg_catalog.regclass",
               1);
-  const auto is_published = [&](const std::string& column) { return core::contains(published, column); };
-  core::Strings columns;
-  for (const auto& [column, sources] : table_rules->traits().first_day_columns)
-    if (std::ranges::count(computed_there, core::Strings{column}) > 0 && std::ranges::all_of(sources, is_published))
-      columns.push_back(column);
+  core::Strings columns = columns_of_first_day(table, published);
+  std::erase_if(columns, [&](const std::string& column) {
+    return std::ranges::count(computed_there, core::Strings{column}) == 0;
+  });
   return columns;
 }
 

@@ -32,10 +32,11 @@ bool is_variant(Oid type) {
   return strcmp(NameStr(base->typname), "sql_variant") == 0 && pg::schema_name(base->typnamespace) == "sys";
 }
 
-std::shared_ptr<void> start_storing_rows(Oid table) {
+std::shared_ptr<void> start_storing_rows(Oid table, const core::Strings& columns) {
   if (!loaded()) return nullptr;
   auto rules = std::make_shared<RowRules>(table);
-  rules->use_first_day(first_day_of_arriving_rows());
+  rules->forget_first_day();
+  rules->keep_values_of(columns);
   return rules;
 }
 

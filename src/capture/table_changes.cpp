@@ -112,7 +112,7 @@ void TableChanges::meet_needs() {
   // A subscriber computes generated columns again for rows that are sent, perhaps with a function that has changed.
   for (const auto& [table, reason] : shipment_.tables)
     if (const core::Strings doubtful = dialect::current().computes_columns_alike()
-                                           ? dialect::current().columns_of_session(table)
+                                           ? dialect::current().columns_of_session(table, {})
                                            : rows::doubtful_generated_columns(table);
         !doubtful.empty())
       core::add_all(needs_[table].generated, doubtful);

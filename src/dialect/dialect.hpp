@@ -68,8 +68,11 @@ struct Dialect {
   // Tables and types.
   bool (*has_computed_keys)() = never;       // A primary key may have a generated column, which is not sent.
   bool (*computes_columns_alike)() = never;  // Its generated columns need no checksum.
-  // These generated columns of a table do need one, because their values depend on the session that wrote the row.
-  core::Strings (*columns_of_session)(Oid table) = [](Oid) { return core::Strings(); };
+  // The generated columns whose values depend on the session that wrote the row, so that nobody can compute them again.
+  // Unless `sources` is empty, only those that are computed from these columns.
+  core::Strings (*columns_of_session)(Oid table, const core::Strings& sources) = [](Oid, auto&) {
+    return core::Strings();
+  };
   bool (*grants_on_database)() = never;                           // Each node makes its own grants on the database.
   bool (*has_no_replica_identity)() = never;                      // The session's user does not know that term.
   bool (*survives_as_text)(Oid type) = [](Oid) { return true; };  // Its text reads back as the same value everywhere.
@@ -116,7 +119,9 @@ struct Dialect {
   std::unique_ptr<Session> (*start_session)(const core::Event&, const core::Command&, Oid subscription_owner) =
       [](auto&, auto&, Oid) { return std::make_unique<Session>(); };
   // While the result lives, rows that have come in an event are read and stored as the table's other rows are.
-  std::shared_ptr<void> (*start_storing_rows)(Oid table) = [](Oid) { return std::shared_ptr<void>(); };
+  std::shared_ptr<void> (*start_storing_rows)(Oid table, const core::Strings& columns) = [](Oid, auto&) {
+    return std::shared_ptr<void>();
+  };
   // Returns true if the step has run over a connection of the dialect's own, which has checked what it did.
   bool (*run_apart)(const core::Event&, const core::step::Run&, bool needs_worker,
                     const std::function<void()>& stop_copies) = [](auto&, auto&, bool, auto&) { return false; };

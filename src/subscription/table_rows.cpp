@@ -86,7 +86,7 @@ std::set<Oid> store(Oid oid, const core::Strings& columns, const core::CopyValue
   const pg::OpenRelation table(oid, RowExclusiveLock);
   const StoringRole role(table);
   const pg::NestedRow for_listeners(oid);
-  const std::shared_ptr<void> rules = dialect::current().start_storing_rows(oid);
+  const std::shared_ptr<void> rules = dialect::current().start_storing_rows(oid, columns);
   RowInserter inserter(table, columns, unseen);
   std::vector<pg::Field> values(texts.values.size());
   {
