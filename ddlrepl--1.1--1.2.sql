@@ -115,6 +115,51 @@ CREATE FUNCTION ddlrepl.publish(publication text, schemas text[] DEFAULT NULL, r
                                 share_events boolean DEFAULT NULL)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_publish';
 
+CREATE FUNCTION ddlrepl.hide_columns(publication text, "table" regclass, columns text[])
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_hide_columns';
+
+-- The library reads and writes these two tables by column position.
+CREATE TABLE ddlrepl.listings (
+    publication    name,
+    relation       regclass,
+    columns        text[] NOT NULL,
+    unsent_columns text[] NOT NULL,
+    row_filter     text NOT NULL,
+    adds_columns   boolean NOT NULL,
+    taken_out      boolean NOT NULL,
+    PRIMARY KEY (publication, relation)
+);
+COMMENT ON TABLE ddlrepl.listings IS 'hidden columns, and the terms of tables that a publication does not carry now';
+SELECT pg_extension_config_dump('ddlrepl.listings',
+                                'WHERE relation::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_class)');
+
+-- It holds OIDs, and so is not dumped. Two transactions may add the same row.
+CREATE TABLE ddlrepl.brought (publication oid NOT NULL, catalog oid NOT NULL, object oid NOT NULL);
+CREATE INDEX brought_objects ON ddlrepl.brought (publication, catalog, object);
+COMMENT ON TABLE ddlrepl.brought IS 'objects that are in a publication''s scope because something there has needed them';
+
+CREATE FUNCTION ddlrepl.tables_without_rows(publication name) RETURNS TABLE (relation oid, name text)
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'ddlrepl_tables_without_rows';
+
+CREATE FUNCTION ddlrepl.needed_objects(publication name) RETURNS TABLE (classid oid, objid oid)
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'ddlrepl_needed_objects';
+
+CREATE FUNCTION ddlrepl.withheld_objects(publication name)
+RETURNS TABLE (classid oid, objid oid, objsubid integer, removal text)
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'ddlrepl_withheld_objects';
+
+CREATE FUNCTION ddlrepl.published_schema(publication name)
+RETURNS TABLE (statement text, after_rows boolean, object text)
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'ddlrepl_published_schema';
+
+-- With this a clone learns whether an event has come, and needs no right to read events.
+CREATE FUNCTION ddlrepl.event_summary() RETURNS text LANGUAGE sql STABLE SECURITY DEFINER
+RETURN (SELECT pg_catalog.md5(pg_catalog.concat_ws(' ', pg_catalog.count(*), pg_catalog.sum(id))) FROM ddlrepl.ddl_events);
+
+CREATE FUNCTION ddlrepl.filter_events() RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_filter_events';
+SELECT ddlrepl.filter_events();
+DROP FUNCTION ddlrepl.filter_events;
+
 -- Status
 
 CREATE OR REPLACE VIEW ddlrepl.status AS
@@ -169,11 +214,19 @@ LEFT JOIN LATERAL (
     SELECT 'the publication does not publish inserts', 'Add insert to its publish parameter.'
     WHERE NOT p.pubinsert
     UNION ALL
-    SELECT 'the publication lacks ddlrepl.ddl_events, or filters it', 'Call ddlrepl.publish again.'
+    SELECT 'the publication lacks ddlrepl.ddl_events', 'Call ddlrepl.publish again, with the same arguments.'
     WHERE NOT p.puballtables AND NOT EXISTS (
-        SELECT FROM pg_publication_rel r
-        WHERE r.prpubid = p.oid AND r.prrelid = 'ddlrepl.ddl_events'::regclass
-          AND to_jsonb(r) ->> 'prqual' IS NULL AND to_jsonb(r) ->> 'prattrs' IS NULL)
+        SELECT FROM pg_publication_rel r WHERE r.prpubid = p.oid AND r.prrelid = 'ddlrepl.ddl_events'::regclass)
+    UNION ALL
+    -- A restored dump of an earlier version has no filter, and neither has a server that was upgraded from 14.
+    SELECT 'the publication carries the events of other publications', 'Call ddlrepl.publish again, with the same arguments.'
+    FROM pg_publication_rel r
+    WHERE r.prpubid = p.oid AND r.prrelid = 'ddlrepl.ddl_events'::regclass AND to_jsonb(r) @> '{"prqual": null}'
+      AND EXISTS (SELECT FROM ddlrepl.publications WHERE publication <> c.publication)
+    UNION ALL
+    SELECT format('table %s is in scope, but the publication does not carry its rows', t.name),
+           'Add it with ALTER PUBLICATION, or move it to another schema.  To send none of its rows, add it WHERE (false).'
+    FROM ddlrepl.tables_without_rows(c.publication) t
     UNION ALL
     -- pg_upgrade leaves those triggers behind.
     SELECT format('a TRUNCATE of partition %s might not be sent', t.oid::regclass), 'Call ddlrepl.publish again.'
@@ -264,7 +317,7 @@ DECLARE
     relation regclass;
     grantee text;
 BEGIN
-    FOREACH relation IN ARRAY '{ddlrepl.slots, ddlrepl.notes,
+    FOREACH relation IN ARRAY '{ddlrepl.slots, ddlrepl.notes, ddlrepl.listings, ddlrepl.brought,
                                ddlrepl.sent_access, ddlrepl.sent_roles, ddlrepl.sent_owners,
                                ddlrepl.copied_roles, ddlrepl.older_followers}'::regclass[] LOOP
         -- Default privileges must not open them to anyone.

@@ -119,7 +119,18 @@ void CommitOrder::statement_has_run() {
   PG(CommandCounterIncrement());
 }
 
-void CommitOrder::complete(core::SchemaChange& change) {
+void CommitOrder::complete(core::SchemaChange& change, catalog::HiddenByPublication& hidden) {
+  const catalog::Publications& publications = *statement_.publications;
+  const auto hide = [&](const ObjectAddress& object, const std::string& key) {
+    if (!catalog::has_partial_scope(publications)) return;
+    const Oid extension = PG(getExtensionOfObject(object.classId, object.objectId));
+    const catalog::Subject subject =
+        catalog::subject_for(OidIsValid(extension) ? ObjectAddress{ExtensionRelationId, extension, 0} : object,
+                             core::Action::changed, publications);
+    for (const catalog::Publication& publication : publications)
+      if (publication.is_partial() && !core::contains(subject.audience, publication.name))
+        hidden[publication.name].objects.insert(key);
+  };
   if (detach_) change.steps = catalog::qualified_steps(detach_->second_step());
   change.resolution.still_attached = still_attached_;
   if (const auto objects = statement_.operations.finds_afterwards(statement_.tree)) {
@@ -128,7 +139,10 @@ void CommitOrder::complete(core::SchemaChange& change) {
   }
   if (found_objects_) {
     std::set<std::string> keys;
-    for (const auto& entry : *found_objects_) keys.insert(entry.second);
+    for (const auto& [object, key] : *found_objects_) {
+      keys.insert(key);
+      hide({object.first, object.second, 0}, key);
+    }
     change.resolution.objects.emplace(keys.begin(), keys.end());
   }
   // The statement may have made an object of the same name, or used one that came while it waited for a lock.
@@ -137,6 +151,10 @@ void CommitOrder::complete(core::SchemaChange& change) {
   names_.look_up();
   names_.add_to(found_names_);
   change.resolution.names = found_names_;
+  if (!catalog::has_partial_scope(publications)) return;
+  for (const statements::MentionedNames::Found& found : names_.found())
+    for (const ObjectAddress& object : found.objects)
+      hide(object, catalog::describe(object, {}, core::Action::changed).identity);
 }
 
 }  // namespace ddlrepl::capture

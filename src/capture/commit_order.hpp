@@ -26,7 +26,7 @@ class CommitOrder {
 
   // Call these two when the statement has run: the first at once, and the second when it has been described.
   void statement_has_run();
-  void complete(core::SchemaChange& change);
+  void complete(core::SchemaChange& change, catalog::HiddenByPublication& hidden);
 
  private:
   void note_found(const ObjectAddress& object);

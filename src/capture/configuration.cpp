@@ -1,6 +1,8 @@
 #include "capture/configuration.hpp"
 
+#include "capture/bringing.hpp"
 #include "capture/hooks.hpp"
+#include "capture/membership.hpp"
 #include "capture/preload.hpp"
 #include "capture/table_changes.hpp"
 #include "capture/translation.hpp"
@@ -19,6 +21,7 @@
 #include "pg/sql.hpp"
 #include "rows/refusals.hpp"
 #include "statements/operations.hpp"
+#include "store/brought.hpp"
 #include "store/extension.hpp"
 
 extern "C" {
@@ -44,13 +47,8 @@ std::optional<catalog::Publication> find_publication(const std::string& name) {
   return std::nullopt;
 }
 
-void add_bridge(const catalog::Publication& publication) {
-  const pg::Role owner(store::extension_owner());
-  if (!publication.has_bridge())
-    pg::query("ALTER PUBLICATION " + pg::identifier(publication.name) + " ADD TABLE ddlrepl.ddl_events");
-}
-
 void forget(const std::string& name) {
+  if (store::is_current()) change_configuration("DELETE FROM ddlrepl.listings WHERE publication = $1::name", {name});
   change_configuration("DELETE FROM ddlrepl.publications WHERE publication = $1::name", {name});
   if (!catalog::any_captures(*catalog::publications())) stop_preloading();
   if (catalog::translating(*catalog::publications()).empty()) dialect::current().follow_translating_publications();
@@ -97,6 +95,35 @@ catalog::Publication check_publishable(const std::string& name, const core::Stri
   return *publication;
 }
 
+// What the first publication's subscribers would learn, if they were sent the events of the second.
+std::string leak_between(const catalog::Publication& reader, const catalog::Publication& other) {
+  if (!reader.all_tables) return "statements on objects outside its scope";
+  if (other.roles && !reader.roles) return "statements about roles";
+  return other.roles && other.passwords && !reader.passwords ? "the verifiers of passwords" : "";
+}
+
+// A publication without a row filter on the bridge table carries all events.
+void refuse_leaks(const catalog::Publication& published) {
+  const auto publications = catalog::publications();
+  for (const catalog::Publication& other : *publications) {
+    if (!other.captures || other.oid == published.oid) continue;
+    for (const auto& [reader, source] : {std::pair(&published, &other), std::pair(&other, &published)}) {
+      const bool has_filter = !reader->all_tables && pg::compat::kMajor >= 15;
+      const std::string leak = has_filter || reader->share_events ? "" : leak_between(*reader, *source);
+      if (leak.empty()) continue;
+      if (published.share_events)
+        change_configuration("UPDATE ddlrepl.publications SET share_events = true WHERE publication = $1::name",
+                             {reader->name});
+      else
+        pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                  .text = "subscribers of publication " + pg::quoted(reader->name) + " would receive " + leak +
+                          " from publication " + pg::quoted(source->name),
+                  .hint = "If they may see those, pass share_events => true.",
+                  .detail = "Events cannot be kept from a publication FOR ALL TABLES, nor from any on PostgreSQL 14."});
+    }
+  }
+}
+
 // Brings the tables that are there already into line, as if they had just been created.
 void take_over_tables(const std::string& name) {
   const auto publications = catalog::publications();
@@ -110,7 +137,7 @@ void take_over_tables(const std::string& name) {
                  "AND relpersistence = 'p' AND oid >= 16384 "
                  "AND relnamespace <> 'ddlrepl'::regnamespace ORDER BY relispartition, oid")) {
     const Oid table = pg::to_oid(row[0]);
-    publication.adopt(table);
+    catalog::adopt(publication, table);
     if (row[1] == "t" && publication.covers(table)) tables.reconcile_identity(table);
   }
   core::Event event = catalog::start_bookkeeping("replica identity of tables without a key",
@@ -125,16 +152,31 @@ void take_over_tables(const std::string& name) {
 
 }  // namespace
 
+catalog::Publication capturing_publication(const std::string& name) {
+  const auto publication = find_publication(name);
+  if (!publication || !publication->captures)
+    pg::fail({.sqlstate = ERRCODE_UNDEFINED_OBJECT,
+              .text = "ddlrepl does not publish " + pg::quoted(name),
+              .hint = "Call ddlrepl.publish first.  ddlrepl.status lists the publications that it does."});
+  return *publication;
+}
+
 void follow_publication_change(Node* tree) {
-  if (const auto* rename = AS(RenameStmt, tree))
-    change_configuration("UPDATE ddlrepl.publications SET publication = $2::name WHERE publication = $1::name",
-                         {strVal(rename->object), rename->newname});
+  if (const auto* rename = AS(RenameStmt, tree)) {
+    for (const std::string table : {"publications", "listings"})
+      if (table == "publications" || store::is_current())
+        change_configuration("UPDATE ddlrepl." + table + " SET publication = $2::name WHERE publication = $1::name",
+                             {strVal(rename->object), rename->newname});
+    if (const auto publication = find_publication(rename->newname);
+        publication && publication->captures && publication->has_bridge())
+      catalog::list_bridge(*publication);
+  }
   if (const auto* drop = AS(DropStmt, tree))
     for (Node* name : pg::items<Node>(drop->objects)) forget(strVal(name));
   if (const auto* alter = AS(AlterPublicationStmt, tree)) {
     const auto publication = find_publication(alter->pubname);
     if (!publication || !publication->captures) return;
-    if (pg::compat::replaces_tables(alter)) add_bridge(*publication);
+    if (pg::compat::replaces_tables(alter) || publication->has_bridge()) catalog::list_bridge(*publication);
     const statements::TableNames named = statements::operations_for(tree).moves(tree).tables;
     if (named.empty()) rows::warn_of_unfit_tables(*publication);
     for (const RangeVar* name : named)
@@ -190,14 +232,28 @@ SQL_FUNCTION(ddlrepl_publish) {
   // Decoding reads this table, and so it does not allow ON CONFLICT. The lock makes two calls take turns.
   PG(LockDatabaseObject(PublicationRelationId, publication.oid, 1, ExclusiveLock));
   catalog::forget_roles_unless_carried(*catalog::publications());
+  // A publication that is new to ddlrepl has no subscribers yet that would have to be told of its tables.
+  std::optional<Membership> membership;
+  if (publication.is_partial() &&
+      !std::ranges::all_of(schemas, [&](auto& one) { return core::contains(publication.schemas, one); })) {
+    survey_unknown_needs(*catalog::publications());
+    membership.emplace(statements::Moves{.publication = name.c_str()}, *catalog::publications());
+  }
   change_configuration("DELETE FROM ddlrepl.publications WHERE publication = $1::name", {name});
   const auto text = [](bool flag) { return flag ? "true" : "false"; };
   change_configuration(
       "INSERT INTO ddlrepl.publications "
       "VALUES ($1::name, $2::name[], $3::boolean, $4::boolean, $5::boolean, $6::boolean)",
       {name, array, text(roles), text(translates), text(passwords), text(share_events)});
-  if (PG(pg::compat::is_filtered(publication.oid, store::bridge_table()))) publication.release(store::bridge_table());
-  add_bridge(publication);
+  const auto publications = catalog::publications();
+  const catalog::Publication published = capturing_publication(name);
+  refuse_leaks(published);
+  for (const catalog::Publication& one : *publications)
+    if (one.oid == published.oid || (one.captures && one.has_bridge())) catalog::list_bridge(one);
+  if (membership) {
+    for (Oid table : catalog::tables_in_schemas_of(published)) catalog::adopt(published, table);
+    membership->send();
+  }
   catalog::send_cluster_changes(*catalog::publications());  // The first call notes the state to start from.
   start_preloading();
   bool told = false;
@@ -210,6 +266,7 @@ SQL_FUNCTION(ddlrepl_publish) {
                             .hint = "Tables without a key get REPLICA IDENTITY FULL.  Other sessions go on meanwhile.  "
                                     "Set lock_timeout to limit the wait."});
       });
+  if (!publication.captures || !store::knows_brought(published.oid)) survey_needs(published);
   dialect::current().follow_translating_publications();
   PG_RETURN_VOID();
 }
@@ -229,8 +286,16 @@ SQL_FUNCTION(ddlrepl_unpublish) {
     pg::fail({.sqlstate = ERRCODE_UNDEFINED_OBJECT,
               .text = "ddlrepl does not publish " + pg::quoted(name),
               .hint = "ddlrepl.status lists the publications that it does."});
-  if (const auto publication = find_publication(name)) publication->release(store::bridge_table());
+  if (const auto publication = find_publication(name)) catalog::unlist_bridge(*publication);
   forget(name);
+  PG_RETURN_VOID();
+}
+
+// The update to version 1.2 calls this.
+SQL_FUNCTION(ddlrepl_filter_events) {
+  const auto publications = catalog::publications();
+  for (const catalog::Publication& publication : *publications)
+    if (publication.captures && publication.has_bridge()) catalog::list_bridge(publication, true);
   PG_RETURN_VOID();
 }
 

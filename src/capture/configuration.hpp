@@ -5,6 +5,9 @@
 
 namespace ddlrepl::capture {
 
+// Fails unless ddlrepl.publish has been called for it.
+catalog::Publication capturing_publication(const std::string& name);
+
 // After ALTER or DROP PUBLICATION.
 void follow_publication_change(Node* tree);
 

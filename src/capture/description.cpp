@@ -1,5 +1,6 @@
 #include "capture/description.hpp"
 
+#include "catalog/bare_columns.hpp"
 #include "catalog/definition.hpp"
 #include "catalog/outbox.hpp"
 #include "pg/compat.hpp"
@@ -20,7 +21,7 @@ void add_version(Oid extension, core::ExtensionVersions& versions) {
 }
 
 // Of an extension's script, only the extensions are listed, since their members differ between versions.
-void list_objects(const SchemaStatement& statement, const Touched& touched, std::vector<core::Object>& objects,
+void list_objects(SchemaStatement& statement, const Touched& touched, std::vector<core::Object>& objects,
                   core::ExtensionVersions& versions) {
   const statements::Operations& operations = statement.operations;
   const bool with_shapes = operations.if_not_exists(statement.tree) || operations.adds_if_not_exists(statement.tree);
@@ -29,6 +30,7 @@ void list_objects(const SchemaStatement& statement, const Touched& touched, std:
       if (subject.audience.empty() || (statement.script && subject.address.classId != ExtensionRelationId)) continue;
       if (statement.rebuilt && statement.rebuilt->was_invalid({subject.object.schema, subject.object.name})) continue;
       objects.push_back(subject.object);
+      catalog::hide_from_others(subject, *statement.publications, statement.event.hidden);
       if (with_shapes && pg::is_relation(subject.address))
         objects.back().shape = catalog::shape_of(subject.address.objectId);
       if (statement.script) add_version(subject.address.objectId, versions);
@@ -47,13 +49,18 @@ void describe_move(const SchemaStatement& statement, const Subject& before, core
   if (before.audience.empty()) change.objects.push_back(before.object);
 }
 
-// Subscribers have no temporary table, table outside the scope or invalid index for LIKE to copy from.
+// Subscribers have no temporary table, table outside the scope, invalid index or withheld constraint for LIKE to copy
+// from.
 bool copies_what_subscribers_lack(const SchemaStatement& statement, const statements::Rewrite& rewrite) {
   return std::ranges::any_of(rewrite.like_sources(), [&](Oid source) {
     const Subject subject =
         catalog::subject_for(pg::relation_address(source), Action::changed, *statement.publications);
     const auto has_source = [&](const std::string& name) { return core::contains(subject.audience, name); };
-    return catalog::has_invalid_index(source) || !std::ranges::all_of(statement.event.context.publications, has_source);
+    const auto has_bare_columns = [&](const catalog::Publication& one) {
+      return !catalog::bare_columns(one, source).empty();
+    };
+    return catalog::has_invalid_index(source) || std::ranges::any_of(*statement.publications, has_bare_columns) ||
+           !std::ranges::all_of(statement.event.context.publications, has_source);
   });
 }
 
@@ -88,8 +95,8 @@ std::vector<core::Command> commands_for(SentStatement& statement, const statemen
   return commands;
 }
 
-core::Outcome outcome_of(const SchemaStatement& statement, const Subjects& created) {
-  return statement.changes.to_send(created, *statement.publications);
+core::Outcome outcome_of(SchemaStatement& statement, const Subjects& created) {
+  return statement.changes.to_send(created, *statement.publications, statement.event.hidden);
 }
 
 core::SchemaChange describe_change(SchemaStatement& statement, const Touched& touched, TableChanges& tables) {
@@ -106,6 +113,10 @@ core::SchemaChange describe_change(SchemaStatement& statement, const Touched& to
       tables.resend(table, need);
   if (statement.operations.fills_view)
     tables.send_view(touched.named.empty() ? touched.created : touched.named, statement.reads, change);
+  for (const catalog::Publication& publication : *statement.publications)
+    if (publication.is_partial() && change.view_digest && !change.filled_view)
+      statement.event.hidden[publication.name].view_rows =
+          rows::reads_unsent_values(pg::find_relation(change.view_digest->view), publication, statement.reads);
   change.tables = tables.take();
 
   if (statement.moves.new_schema != nullptr) describe_move(statement, touched.named.front(), change);
@@ -115,11 +126,11 @@ core::SchemaChange describe_change(SchemaStatement& statement, const Touched& to
   statement.custom_settings.add_to(statement.event.context.settings);
   if (!statement.script && (statement.in_dialect() == nullptr || statement.in_dialect()->has_comparable_outcome()))
     change.outcome = outcome_of(statement, touched.created);
-  statement.order->complete(change);
+  statement.order->complete(change, statement.event.hidden);
   return change;
 }
 
-core::Event describe_script_end(const SchemaStatement& statement, const Touched& touched, TableChanges& tables) {
+core::Event describe_script_end(SchemaStatement& statement, const Touched& touched, TableChanges& tables) {
   core::ScriptEnd end;
   tables.add_affected(statement.tree, touched.named, touched.created, statement.effects);
   statement.script.value().close(tables);
@@ -128,6 +139,7 @@ core::Event describe_script_end(const SchemaStatement& statement, const Touched&
   core::Event event =
       catalog::start_bookkeeping("end of the script of event " + std::to_string(statement.event.id), std::move(end));
   event.context.publications = statement.event.context.publications;
+  event.hidden = statement.event.hidden;
   return event;
 }
 

@@ -1,6 +1,9 @@
 #include "capture/membership.hpp"
 
+#include "capture/bringing.hpp"
+#include "catalog/bare_columns.hpp"
 #include "catalog/definition.hpp"
+#include "catalog/outbox.hpp"
 #include "catalog/identity.hpp"
 #include "pg/nodes.hpp"
 #include "pg/relations.hpp"
@@ -25,18 +28,12 @@ std::vector<Oid> with_descendants(const statements::TableNames& names) {
   return tables;
 }
 
-std::vector<Oid> all_tables() {
-  std::vector<Oid> tables;
-  for (const std::string& oid : pg::query_column("SELECT oid FROM pg_class WHERE relkind IN ('r', 'p')"))
-    tables.push_back(pg::to_oid(oid));
-  return tables;
-}
-
 // The publication's tables among the named ones, or all of its tables if none is named. Parents come before their
 // partitions.
 std::vector<Oid> members_of(const catalog::Publication& publication, const statements::TableNames& named) {
+  if (named.empty()) return tables_of(publication);
   std::set<std::pair<int, Oid>> by_depth;
-  for (Oid table : named.empty() ? all_tables() : with_descendants(named))
+  for (Oid table : with_descendants(named))
     if (publication.covers(table) && !store::is_own_schema(PG(get_rel_namespace(table))))
       by_depth.emplace(pg::ancestors_of(table).size(), table);
   std::vector<Oid> members;
@@ -60,44 +57,110 @@ std::optional<int64_t> count_rows_left(Oid table, const core::TableChange& befor
 
 }  // namespace
 
+// A foreign key that leads out of the scope is left out, since the rows that it refers to are not there.
+core::TableChange definition_for(Oid table, const std::vector<const catalog::Publication*>& publications,
+                                 bool with_parents) {
+  const auto is_in_scope = [&](Oid other) {
+    return std::ranges::any_of(publications, [&](const catalog::Publication* publication) {
+      return publication->in_own_scope({PG(get_rel_namespace(other)), other});
+    });
+  };
+  const catalog::TableDefinition definition = catalog::define_table(table, [&](const ObjectAddress& part) {
+    const auto* key =
+        part.classId == ConstraintRelationId ? pg::cached<Form_pg_constraint>(CONSTROID, part.objectId) : nullptr;
+    return (key != nullptr && OidIsValid(key->confrelid) && !is_in_scope(key->confrelid)) ||
+           std::ranges::any_of(publications,
+                               [&](auto* publication) { return catalog::is_withheld(*publication, part); });
+  });
+  core::TableChange entry{.name = pg::name_of(table), .definition = definition.table};
+  if (with_parents && std::ranges::all_of(catalog::parents_of(table), is_in_scope)) entry.ties = definition.parents;
+  for (const core::Strings& ties : {definition.foreign_keys, definition.surroundings})
+    entry.ties.insert(entry.ties.end(), ties.begin(), ties.end());
+  return entry;
+}
+
 Membership::Membership(const statements::Moves& moves, const catalog::Publications& publications)
     : named_(moves.tables), attached_(pg::find_relation(moves.attached)) {
   if (moves.publication == nullptr)
     for (Oid table : with_descendants(named_)) remember(table, publications);
   const Oid unlogged = pg::find_relation(moves.unlogged);
   for (const catalog::Publication& publication : publications) {
+    if (OidIsValid(attached_))
+      for (Oid table : pg::with_descendants(attached_)) columns_.remember(publication, table);
     // The server refuses SET UNLOGGED for a table that a publication lists, and it was ddlrepl that listed this one.
     if (pg::is_table(unlogged) && core::contains(publication.schemas, pg::name_of(unlogged).schema))
-      publication.release(unlogged);
+      catalog::release(publication, unlogged);
     if (!publication.captures || publication.name != pg::str(moves.publication)) continue;
     publication_ = publication.oid;
-    for (Oid table : members_of(publication, named_)) remember(table, publications);
+    schemas_before_ = schemas_of(publication);
+    std::vector<Oid> tables = members_of(publication, named_);
+    for (Oid table : tables) remember(table, publications);
+    for (Oid table : store::tables_with_terms(publication.name))
+      if (!publication.covers(table) && publication.in_own_scope({PG(get_rel_namespace(table)), table})) {
+        had_terms_.insert(table);
+        tables.push_back(table);
+      }
+    std::set<Oid> seen;
+    for (Oid table : tables)
+      for (Oid member : seen.contains(table) ? std::vector<Oid>() : catalog::family_of(table)) {
+        seen.insert(member);
+        columns_.remember(publication, member);
+      }
   }
 }
 
 void Membership::remember(Oid table, const catalog::Publications& publications) {
-  const auto filters_it = [&](const catalog::Publication& publication) {
-    return publication.covers(table) && !catalog::listing_for(publication, table).filtered_columns.empty();
-  };
-  if (pg::is_table(table))
-    before_.push_back({table, catalog::table_entry(table, publications), in_scope(table, publications),
-                       std::ranges::any_of(publications, filters_it)});
+  if (!pg::is_table(table)) return;
+  Before before{table, catalog::table_entry(table, publications), in_scope(table, publications)};
+  for (const catalog::Publication& publication : publications)
+    if (publication.covers(table))
+      if (catalog::Terms terms = catalog::terms_of(publication, table); !terms.is_whole())
+        before.terms[publication.oid] = std::move(terms);
+  before_.push_back(std::move(before));
+}
+
+// ALTER PUBLICATION says what the DBA wants, but for hidden columns. Other statements only move the table about.
+void Membership::settle_listings(const Before& before, const catalog::Publications& publications) const {
+  const Oid table = before.table;
+  const std::string schema = pg::name_of(table).schema;
+  for (const catalog::Publication& publication : publications) {
+    if (!publication.is_partial() || (OidIsValid(publication_) && publication.oid != publication_)) continue;
+    const bool was_covered = core::contains(before.entry.covered_by, publication.name);
+    catalog::Terms earlier = before.terms.contains(publication.oid)
+                                 ? before.terms.at(publication.oid)
+                                 : store::stored_terms(publication.name, table).value_or(catalog::Terms{});
+    if (was_covered && !publication.covers(table)) {
+      earlier.is_taken_out = OidIsValid(publication_) && core::contains(publication.schemas, schema);
+      store::store_terms(publication.name, table, earlier);
+    } else if (OidIsValid(publication_) && publication.covers(table)) {
+      catalog::Terms terms = catalog::terms_of(publication, table);
+      if (earlier.adds_columns) core::add_all(terms.unsent, earlier.unsent);
+      terms.adds_columns = earlier.adds_columns;
+      if (terms.adds_columns) catalog::set_terms(publication, table, terms);
+      if (!terms.adds_columns) store::store_terms(publication.name, table, {});
+      catalog::require_hidden(publication, table, terms.unsent);
+    }
+    if (OidIsValid(publication_)) continue;
+    if (core::contains(publication.schemas, before.entry.name.schema) && !core::contains(publication.schemas, schema))
+      catalog::release(publication, table);
+    OidIsValid(attached_) ? catalog::adopt_among_relatives(publication, table) : catalog::adopt(publication, table);
+  }
 }
 
 void Membership::describe_entering(const Before& before, const core::Strings& gained, TableChanges& tables,
                                    core::Strings& new_schemas) const {
   core::TableChange& entry = tables.entry(before.table);
-  for (const std::string& name : gained)
-    if (!core::contains(before.in_scope, name)) entry.entering.push_back(name);
-  if (entry.entering.empty()) return;
-  const catalog::TableDefinition definition = catalog::define_table(before.table);
-  entry.definition = definition.table;
-  if (before.table != attached_ && std::ranges::all_of(catalog::parents_of(before.table), [&](Oid parent) {
-        return core::overlap(in_scope(parent, tables.publications()), entry.entering);
-      }))
-    entry.ties = definition.parents;
-  for (const core::Strings& ties : {definition.foreign_keys, definition.surroundings})
-    entry.ties.insert(entry.ties.end(), ties.begin(), ties.end());
+  std::vector<const catalog::Publication*> entered;
+  for (const catalog::Publication& publication : tables.publications()) {
+    if (!core::contains(gained, publication.name) || core::contains(before.in_scope, publication.name)) continue;
+    entry.entering.push_back(publication.name);
+    entered.push_back(&publication);
+    bring_needs_of_table(before.table, publication);
+  }
+  if (entered.empty() || had_terms_.contains(before.table)) return;
+  core::TableChange defined = definition_for(before.table, entered, before.table != attached_);
+  entry.definition = std::move(defined.definition);
+  entry.ties = std::move(defined.ties);
   core::add_all(new_schemas, {entry.name.schema});
 }
 
@@ -122,12 +185,7 @@ core::Strings Membership::compare(TableChanges& tables, core::Strings& new_schem
   for (const Before& before : all) {
     if (!pg::is_table(before.table)) continue;
     const core::QualifiedName name = pg::name_of(before.table);
-    for (const catalog::Publication& publication : publications) {
-      if (core::contains(publication.schemas, before.entry.name.schema) &&
-          !core::contains(publication.schemas, name.schema))
-        publication.release(before.table);
-      publication.adopt(before.table);
-    }
+    settle_listings(before, publications);
     core::TableChange& entry = tables.entry(before.table);
     if (name.schema != before.entry.name.schema) entry.was = before.entry.name;
     core::Strings gained;
@@ -141,7 +199,13 @@ core::Strings Membership::compare(TableChanges& tables, core::Strings& new_schem
       if (!core::contains(changed, publication.name)) changed.push_back(publication.name);
       if (!core::contains(before.entry.covered_by, publication.name)) gained.push_back(publication.name);
     }
-    if (!before.is_filtered) entry.rows_left = count_rows_left(before.table, before.entry, entry, bytes_to_count);
+    entry.leaving = before.in_scope;
+    std::erase_if(entry.leaving, [now = in_scope(before.table, publications)](const std::string& publication) {
+      return core::contains(now, publication);
+    });
+    // A row filter hides how many rows there are.
+    if (std::ranges::all_of(before.terms, [](const auto& terms) { return terms.second.row_filter.empty(); }))
+      entry.rows_left = count_rows_left(before.table, before.entry, entry, bytes_to_count);
     if (entry.was && !entry.covered_by.empty()) entry.join = core::Join::follow;  // a cascade's scope may differ
     // ALTER PUBLICATION may have given the table another column list or row filter.
     if (entry.join != core::Join::unchanged || (OidIsValid(publication_) && catalog::may_be_marked(before.table)))
@@ -157,6 +221,26 @@ core::Strings Membership::compare(TableChanges& tables, core::Strings& new_schem
       tables.resend(before.table, entry.entering.empty() ? "it has become logged" : "it has entered a publication");
   }
   return changed;
+}
+
+void Membership::send() const {
+  const auto publications = catalog::publications();
+  const auto publication = std::ranges::find(*publications, publication_, &catalog::Publication::oid);
+  if (publication == publications->end()) return;
+  std::vector<Oid> schemas = schemas_of(*publication);
+  std::erase_if(schemas, [&](Oid schema) { return std::ranges::count(schemas_before_, schema) > 0; });
+  NewSchemas added(*publication, store::is_current() ? schemas : std::vector<Oid>());
+  added.send_what_tables_need();
+
+  TableChanges tables(*publications);
+  core::TableUpdate update;
+  const core::PublicationNames audience = compare(tables, update.new_schemas);
+  update.tables = tables.take();
+  core::Event event = catalog::start_bookkeeping("tables that join or leave a publication", std::move(update));
+  event.context.publications = audience;
+  catalog::send(event, *publications);
+  send_column_changes();
+  added.send_the_rest();
 }
 
 }  // namespace ddlrepl::capture

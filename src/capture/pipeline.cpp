@@ -1,6 +1,7 @@
 #include "capture/pipeline.hpp"
 
 #include "capture/audience.hpp"
+#include "capture/bringing.hpp"
 #include "capture/checks.hpp"
 #include "capture/configuration.hpp"
 #include "capture/description.hpp"
@@ -16,6 +17,7 @@
 #include "core/projection.hpp"
 #include "pg/compat.hpp"
 #include "pg/session.hpp"
+#include "statements/parts.hpp"
 #include "statements/watch.hpp"
 #include "store/extension.hpp"
 
@@ -53,15 +55,25 @@ void read_text(SentStatement& statement, const Source& source) {
 // Remembers what the statement is about to take away or change.
 void look_before(SchemaStatement& statement) {
   const statements::Operations& operations = statement.operations;
+  const catalog::Publications& publications = *statement.publications;
+  survey_unknown_needs(publications);
+  statement.moves = operations.moves(statement.tree);
+  if (statement.moves.new_schema != nullptr && catalog::has_partial_scope(publications))
+    prepare_move(statements::named_objects(statement.tree).front(), statement.moves.new_schema, publications);
   if (statement.in_dialect() != nullptr || operations.names_are_gone_afterwards)
     statement.named = named_subjects(statement);
   operations.prepare_parts(statement.tree, statement.named.value_or(Subjects()), *statement.publications,
                            statement.effects);
+  if (operations.cascades(statement.tree) && catalog::has_partial_scope(publications)) {
+    if (!statement.effects.scope) statements::watch_drops(publications, true, statement.effects);
+    statement.changes.set_scopes(&statement.effects.scope.value());
+  }
+  statement.listings.make_way_for(statement.tree, publications);
+  statement.bare.look_before(statement.tree, publications);
   if (auto* alter = AS(AlterTableStmt, statement.tree)) {
     catalog::release_identities_for(alter);
     statement.new_values.emplace(alter);
   }
-  statement.moves = operations.moves(statement.tree);
   if (statement.moves.new_schema != nullptr)
     rows::lock_entering_partitions(statement.moves.tables.front(), statement.moves.new_schema, *statement.publications);
   if (!statement.moves.tables.empty()) statement.membership.emplace(statement.moves, *statement.publications);
@@ -71,6 +83,7 @@ void look_before(SchemaStatement& statement) {
 }
 
 void send_schema_change(SchemaStatement& statement) {
+  statement.listings.restore();
   for (Oid table : statement.effects.unmarked) catalog::forget_identity(table);
   const Touched touched{
       .named = statement.named ? *statement.named : named_subjects(statement),
@@ -84,14 +97,21 @@ void send_schema_change(SchemaStatement& statement) {
 
   warn_of_older_followers(statement);
   const auto publications = catalog::publications();  // Renaming a schema may have changed them.
+  if (!statement.script && catalog::has_partial_scope(*publications)) {
+    bring_needs_of(statement.effects.created, *publications);
+    bring_needs_of(statement.effects.altered, *publications);
+  }
   TableChanges tables(*publications);
   Translation translation(tables, statement.effects.created);
   if (ends_script)
     statement.event = describe_script_end(statement, touched, tables);
   else
     statement.event.context.body = describe_change(statement, touched, tables);
+  statement.listings.check_identities();
+  if (!ends_script) statement.bare.adapt(statement.event, statement.tree, statement.effects, *publications);
 
   translation.send(statement.event, tables);
+  if (statement.membership) statement.membership->send_column_changes();
 }
 
 void send(SchemaStatement& statement) {
@@ -117,15 +137,7 @@ void send(RoleStatement& statement) {
 
 void send(const PublicationStatement& statement) {
   follow_publication_change(statement.tree);
-  if (!statement.membership) return;
-  const auto publications = catalog::publications();
-  TableChanges tables(*publications);
-  core::TableUpdate update;
-  const core::PublicationNames audience = statement.membership->compare(tables, update.new_schemas);
-  update.tables = tables.take();
-  core::Event event = catalog::start_bookkeeping(statement.event.ddl_text, std::move(update));
-  event.context.publications = audience;
-  catalog::send(event, *publications);
+  if (statement.membership) statement.membership->send();
 }
 
 // The base of this type that a statement has, or null.
@@ -153,6 +165,7 @@ Capture::Capture(const Source& source, StatementClass statement_class,
   } else if (statement_class == StatementClass::publication) {
     auto& statement = statement_.emplace<PublicationStatement>(tree, std::move(publications));
     start(statement, source);
+    survey_unknown_needs(*statement.publications);
     statement.membership.emplace(statement.operations.moves(tree), *statement.publications);
   } else if (statement_class == StatementClass::role) {
     auto& statement = statement_.emplace<RoleStatement>(tree, std::move(publications));
@@ -210,6 +223,7 @@ void Capture::on_query(const PlannedStmt* plan) {
 void Capture::on_object(ObjectAccessType access, const ObjectAddress& object) {
   if (unfinished() == nullptr) return;
   SchemaStatement& statement = *unfinished();
+  statement.listings.note(access, object, *statement.publications);
   statement.effects.note(access, object);
   if (!statement.script) statement.changes.note(access, object);
   statement.order->on_object(access, object);

@@ -1,5 +1,6 @@
 #include "capture/sent_ahead.hpp"
 
+#include "capture/bringing.hpp"
 #include "capture/description.hpp"
 #include "capture/table_changes.hpp"
 #include "capture/translation.hpp"
@@ -17,6 +18,16 @@ void send_table_ahead(SchemaStatement& statement, Oid table) {
       catalog::subject_for(pg::relation_address(table), core::Action::created, publications);
   if (subject.audience.empty()) return;
   rows::refuse_temporary_types(table);
+  for (const catalog::Publication& publication : publications) {
+    if (!core::contains(subject.audience, publication.name)) continue;
+    if (const std::string column = statement.reads.unsent_column(publication); !column.empty())
+      pg::fail(
+          {.sqlstate = ERRCODE_INSUFFICIENT_PRIVILEGE,
+           .text = "cannot fill a table of publication " + pg::quoted(publication.name) + " from " + column +
+                   ", which it does not send",
+           .hint = "Leave the column out.  Or create the table WITH NO DATA, hide its columns, and then fill it."});
+    bring_needs_of_table(table, publication);
+  }
   TableChanges tables(publications);
   Translation translation(tables, {});
   tables.add_new(table);

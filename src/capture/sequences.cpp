@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "capture/bringing.hpp"
 #include "catalog/outbox.hpp"
 #include "catalog/subjects.hpp"
 #include "dialect/dialect.hpp"
@@ -17,22 +18,6 @@ namespace {
 
 constexpr std::size_t kSequencesPerEvent = 1000;
 
-// A sequence that feeds a default of a table in scope counts too.
-core::Strings audience_for(Oid sequence, const catalog::Publications& publications) {
-  core::Strings audience =
-      catalog::subject_for(pg::relation_address(sequence), core::Action::changed, publications).audience;
-  for (const catalog::Publication& publication : publications) {
-    if (!publication.captures || core::contains(audience, publication.name)) continue;
-    const core::Strings users = pg::query_column(
-        "SELECT adrelid FROM pg_depend JOIN pg_attrdef a ON classid = 'pg_attrdef'::regclass AND objid = a.oid "
-        "WHERE refclassid = 'pg_class'::regclass AND refobjid = $1::oid",
-        {std::to_string(sequence)});
-    if (std::any_of(users.begin(), users.end(), [&](auto& table) { return publication.covers(pg::to_oid(table)); }))
-      audience.push_back(publication.name);
-  }
-  return audience;
-}
-
 }  // namespace
 
 SQL_FUNCTION(ddlrepl_sync_sequences) {
@@ -43,6 +28,7 @@ SQL_FUNCTION(ddlrepl_sync_sequences) {
     pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
               .text = "nothing is published from this database",
               .hint = "Call ddlrepl.sync_sequences on the publisher, after ddlrepl.publish."});
+  survey_unknown_needs(*publications);
   std::vector<core::Sequence> sequences;
   for (const std::string& oid : pg::query_column(
            "SELECT oid FROM pg_class WHERE relkind = 'S' AND relpersistence <> 't' "
@@ -50,7 +36,8 @@ SQL_FUNCTION(ddlrepl_sync_sequences) {
            {dialect::current().own_schema()})) {
     const pg::Scratch scratch;
     const auto position = pg::sequence_position(pg::to_oid(oid));
-    core::Strings audience = position ? audience_for(pg::to_oid(oid), *publications) : core::Strings();
+    core::Strings audience =
+        catalog::subject_for(pg::relation_address(pg::to_oid(oid)), core::Action::changed, *publications).audience;
     if (position && !audience.empty())
       sequences.push_back(
           {pg::name_of(pg::to_oid(oid)), std::move(audience), position->last_value, position->is_called});

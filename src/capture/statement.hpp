@@ -1,8 +1,10 @@
 // The record of one DDL statement on the publisher, from just before it runs until its event is written.
 #pragma once
 
+#include "capture/bare_statement.hpp"
 #include "capture/commit_order.hpp"
 #include "capture/custom_settings.hpp"
+#include "capture/kept_listings.hpp"
 #include "capture/membership.hpp"
 #include "capture/script.hpp"
 #include "catalog/changes.hpp"
@@ -81,10 +83,12 @@ struct SchemaStatement : SentStatement {
   std::optional<Membership> membership{};            // if it moves tables
   std::optional<rows::NewValues> new_values{};       // of ALTER TABLE
   std::optional<statements::Maintenance> rebuilt{};  // of an ALTER TABLE that rebuilds indexes
+  BareStatement bare{};
 
   // These hold what has happened while it runs.
   catalog::Effects effects{};
   catalog::Changes changes{};
+  KeptListings listings{};
   CustomSettings custom_settings{};
   rows::Reads reads{};             // if it fills a materialized view
   std::optional<Script> script{};  // of an extension

@@ -2,7 +2,7 @@
 
 #include "catalog/identity.hpp"
 #include "catalog/keys.hpp"
-#include "catalog/publications.hpp"
+#include "catalog/listings.hpp"
 #include "dialect/dialect.hpp"
 #include "pg/nodes.hpp"
 #include "rows/checksum.hpp"
@@ -38,7 +38,7 @@ core::TableChange& TableChanges::entry(Oid table) {
 }
 
 void TableChanges::add_new(Oid table, bool known_to_have_key) {
-  for (const catalog::Publication& publication : publications_) publication.adopt(table);
+  for (const catalog::Publication& publication : publications_) catalog::adopt_among_relatives(publication, table);
   if (!entry(table).covered_by.empty()) {
     rows::refuse_hashed_oids(table);
     entry(table).join = core::Join::follow;
@@ -91,15 +91,13 @@ bool TableChanges::is_summed_with_parent(Oid table) {
 
 void TableChanges::add_checksum(Oid table, const rows::Need& need, bool is_resent_for_certain) {
   core::Strings computed = is_resent_for_certain ? core::Strings() : need.doubted;
-  // A subscriber never had the publisher's values in a column that a column list leaves out.
-  for (const catalog::Publication& publication : publications_)
-    if (!computed.empty() && publication.covers(table))
-      if (const core::Strings listed = catalog::listing_for(publication, table).columns; !listed.empty())
-        std::erase_if(computed, [&](const std::string& column) { return !core::contains(listed, column); });
   core::add_all(computed, need.generated);
   if (computed.empty() || entry(table).covered_by.empty() || is_summed_with_parent(table)) return;
-  core::Checksum checksum = rows::checksum_of(table, computed, need.changed);
-  if (!checksum.groups.empty()) shipment_.checksums.push_back(std::move(checksum));
+  std::vector<const catalog::Publication*> capturing;
+  for (const catalog::Publication& publication : publications_)
+    if (publication.captures) capturing.push_back(&publication);
+  std::ranges::move(rows::checksums_of(table, computed, need.changed, capturing),
+                    std::back_inserter(shipment_.checksums));
 }
 
 void TableChanges::meet_needs() {
@@ -134,7 +132,8 @@ std::vector<core::TableChange> TableChanges::take() {
   for (Oid table : order_) {
     core::TableChange& entry = entries_[table];
     if (entry.join == core::Join::follow && !entry.published_by.empty()) subscription::follow_from_peers(table);
-    if (entry.join != core::Join::unchanged || entry.resent || entry.identity != core::Identity::unchanged)
+    if (entry.join != core::Join::unchanged || entry.resent || entry.identity != core::Identity::unchanged ||
+        !entry.leaving.empty() || !entry.cleared_columns.empty())
       changes.push_back(std::move(entry));
   }
   return changes;

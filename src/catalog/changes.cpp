@@ -96,10 +96,13 @@ core::State state_before(const ObjectAddress& object) {
   return state_of(reader, object, false, nullptr);
 }
 
+std::optional<Place> place_of_dropped(const ObjectAddress& object) {
+  return place_of(object.classId == AttrDefaultRelationId ? column_of_default(object.objectId) : object);
+}
+
 // Empty for an object that is not worth naming. Call this just before the object goes.
 std::string label_of_dropped(const ObjectAddress& object) {
-  const std::optional<Place> place =
-      place_of(object.classId == AttrDefaultRelationId ? column_of_default(object.objectId) : object);
+  const std::optional<Place> place = place_of_dropped(object);
   if (!place || is_local(*place) || is_implied_constraint(object)) return "";
   const pg::PlainSql settings;
   // A type and its output function depend on each other, so the type of an argument may be gone already.
@@ -118,28 +121,6 @@ void add_address(const ObjectAddress& object, core::ObjectOutcome& account) {
   PG(getObjectIdentityParts(&object, &names, &arguments, true));
   for (const char* name : pg::items<char>(names)) account.names.emplace_back(name);
   for (const char* argument : pg::items<char>(arguments)) account.arguments.emplace_back(argument);
-}
-
-// pg_get_object_address raises an error for an object that is not there.
-std::optional<ObjectAddress> find_by_address(const core::ObjectOutcome& wanted) {
-  if (wanted.type == "composite type" && wanted.names.size() == 2)
-    return pg::relation_address(pg::find_relation({wanted.names[0], wanted.names[1]}));
-  std::optional<ObjectAddress> found;
-  try {
-    pg::in_subtransaction([&] {
-      const pg::Role reader(BOOTSTRAP_SUPERUSERID);
-      const core::Strings row =
-          pg::query("SELECT classid, objid FROM pg_get_object_address($1, $2::text[], $3::text[])",
-                    {wanted.type, pg::text_of(pg::to_text_array(wanted.names), TEXTARRAYOID),
-                     pg::text_of(pg::to_text_array(wanted.arguments), TEXTARRAYOID)})
-              .at(0);
-      found = {pg::to_oid(row[0]), pg::to_oid(row[1]), 0};
-    });
-  } catch (const pg::Error& error) {
-    const int category = ERRCODE_TO_CATEGORY(error.data().sqlerrcode);
-    if (category != ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION && category != ERRCODE_INVALID_SCHEMA_NAME) throw;
-  }
-  return found;
 }
 
 }  // namespace
@@ -191,6 +172,10 @@ void Changes::note_dropped(const ObjectAddress& object) {
   dropped_anything_ = true;
   if (!watches_drops_) return;
   dropped_.push_back({.address = object, .label = label_of_dropped(object)});
+  if (scopes_ != nullptr && !dropped_.back().label.empty())
+    for (const Publication& publication : *scopes_)
+      if (publication.is_partial() && !publication.in_scope(place_of_dropped(object).value_or(Place{})))
+        dropped_.back().hidden_from.push_back(publication.name);
   for (const FormData_pg_depend& edge : edges_from(object))
     if (edge.objsubid == object.objectSubId && edge.deptype != DEPENDENCY_NORMAL)
       dropped_.back().part_of.push_back({edge.refclassid, edge.refobjid, edge.refobjsubid});
@@ -270,7 +255,8 @@ void Changes::each_account(const std::vector<Subject>& created, const Publicatio
   }
 }
 
-core::Outcome Changes::to_send(const std::vector<Subject>& created, const Publications& publications) const {
+core::Outcome Changes::to_send(const std::vector<Subject>& created, const Publications& publications,
+                               HiddenByPublication& hidden) const {
   core::Outcome outcome{.server_major = pg::compat::kMajor};
   std::size_t values = 0;
   each_account(created, publications, [&](const Subject& subject, core::ObjectOutcome account) {
@@ -280,11 +266,14 @@ core::Outcome Changes::to_send(const std::vector<Subject>& created, const Public
       outcome.partial = true;
       return;
     }
+    hide_from_others(subject, publications, hidden);
     add_address(subject.address, account);
     outcome.objects.push_back(std::move(account));
   });
-  for (const Dropped& dropped : dropped_)
+  for (const Dropped& dropped : dropped_) {
     if (!dropped.label.empty()) outcome.dropped.push_back(dropped.label);
+    for (const std::string& publication : dropped.hidden_from) hidden[publication].objects.insert(dropped.label);
+  }
   return outcome;
 }
 
@@ -314,8 +303,40 @@ core::Outcome Changes::to_compare(const std::vector<Subject>& created,
   return outcome;
 }
 
+// pg_get_object_address raises an error for an object that is not there.
+std::optional<ObjectAddress> find_object(const core::ObjectOutcome& wanted) {
+  if (wanted.type == "composite type" && wanted.names.size() == 2)
+    return pg::relation_address(pg::find_relation({wanted.names[0], wanted.names[1]}));
+  std::optional<ObjectAddress> found;
+  try {
+    pg::in_subtransaction([&] {
+      const pg::Role reader(BOOTSTRAP_SUPERUSERID);
+      const core::Strings row =
+          pg::query("SELECT classid, objid FROM pg_get_object_address($1, $2::text[], $3::text[])",
+                    {wanted.type, pg::text_of(pg::to_text_array(wanted.names), TEXTARRAYOID),
+                     pg::text_of(pg::to_text_array(wanted.arguments), TEXTARRAYOID)})
+              .at(0);
+      found = {pg::to_oid(row[0]), pg::to_oid(row[1]), 0};
+    });
+  } catch (const pg::Error& error) {
+    const int category = ERRCODE_TO_CATEGORY(error.data().sqlerrcode);
+    if (category != ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION && category != ERRCODE_INVALID_SCHEMA_NAME) throw;
+  }
+  return found;
+}
+
+core::ObjectOutcome account_of_existing(const ObjectAddress& object) {
+  const core::Object described = describe(object, {}, core::Action::changed);
+  core::ObjectOutcome account{.type = described.type, .identity = described.identity, .created = true};
+  add_address(object, account);
+  Reader reader(core::kForOutcome);
+  account.state = state_of(reader, object, true, nullptr);
+  account.state.changed.erase(core::property::kOwner);
+  return account;
+}
+
 std::optional<core::ObjectOutcome> present_state(const core::ObjectOutcome& wanted) {
-  const std::optional<ObjectAddress> object = find_by_address(wanted);
+  const std::optional<ObjectAddress> object = find_object(wanted);
   if (!object || !OidIsValid(object->objectId) || !is_compared(object->classId)) return std::nullopt;
   Reader reader(core::kForOutcome);
   const auto kept = [&](AttrNumber number, bool with_sql) {

@@ -15,11 +15,15 @@ class Changes {
   // Says beforehand that the statement may drop objects that it does not name.
   void watch_drops() { watches_drops_ = true; }
 
+  // Says beforehand in which scopes those objects are looked for. The list has to outlive the statement.
+  void set_scopes(const Publications* scopes) { scopes_ = scopes; }
+
   // Call this from the object access hook.
   void note(ObjectAccessType access, const ObjectAddress& object);
 
   // The publisher's account, which leaves out what no publication has in scope. `created` are the new objects.
-  core::Outcome to_send(const std::vector<Subject>& created, const Publications& publications) const;
+  core::Outcome to_send(const std::vector<Subject>& created, const Publications& publications,
+                        HiddenByPublication& hidden) const;
 
   // The subscriber's account. `is_published` tells whether a table is known to be one of the publisher's.
   core::Outcome to_compare(const std::vector<Subject>& created, const std::function<bool(Oid)>& is_published) const;
@@ -42,6 +46,7 @@ class Changes {
     ObjectAddress address;
     std::string label;
     std::vector<ObjectAddress> part_of{};  // the objects that take it along even without CASCADE
+    core::PublicationNames hidden_from{};
   };
 
   Altered& touch(const ObjectAddress& object);
@@ -60,9 +65,15 @@ class Changes {
   std::map<ObjectKey, Altered> altered_;
   Grantees grantees_;  // It is set only for a GRANT or REVOKE.
   bool watches_drops_ = false;
+  const Publications* scopes_ = nullptr;
   bool dropped_anything_ = false;
   std::vector<Dropped> dropped_;
 };
+
+// An object's address and its properties, without its owner and its privileges.
+core::ObjectOutcome account_of_existing(const ObjectAddress& object);
+
+std::optional<ObjectAddress> find_object(const core::ObjectOutcome& wanted);
 
 // The present state of the object that `wanted` names, and of the same columns, with nothing marked as changed.
 std::optional<core::ObjectOutcome> present_state(const core::ObjectOutcome& wanted);

@@ -20,6 +20,7 @@ namespace {
 enum Rank {
   kSequences,
   kTable,
+  kIdentities,
   kSettings,
   kConstraints,
   kIndexes,
@@ -61,6 +62,11 @@ std::string sequence_options(const NamedObject& sequence) {
          (sequence["cycle"].empty() ? "" : " CYCLE");
 }
 
+std::string creation_of(const NamedObject& sequence) {
+  return "CREATE " + persistence_of(sequence) + "SEQUENCE " + sequence.name.identity + " AS " + sequence["type"] +
+         sequence_options(sequence);
+}
+
 bool has_bounds_within(const NamedObject& sequence, const std::string& type) {
   const int64 most = type == "smallint" ? PG_INT16_MAX : type == "integer" ? PG_INT32_MAX : PG_INT64_MAX;
   return std::stoll(sequence["minimum"]) >= -most - 1 && std::stoll(sequence["maximum"]) <= most;
@@ -68,8 +74,11 @@ bool has_bounds_within(const NamedObject& sequence, const std::string& type) {
 
 class TableWriter {
  public:
-  explicit TableWriter(Oid table) : oid_(table), table_(reader_.object(pg::relation_address(table))) {}
+  TableWriter(Oid table, Selection is_left_out)
+      : oid_(table), table_(reader_.object(pg::relation_address(table))), is_left_out_(std::move(is_left_out)) {}
   TableDefinition write();
+  core::Strings write_additions();
+  std::string define_column(AttrNumber number);
 
  private:
   std::vector<NamedObject> parts(Oid catalog, AttrNumber table_column);
@@ -80,9 +89,10 @@ class TableWriter {
   void write_constraints();
   void write_indexes();
   void write_sequences();
-  std::string define_column(const NamedObject& column);
+  bool is_left_out(const ObjectAddress& object) const { return is_left_out_ != nullptr && is_left_out_(object); }
   std::string identity_clause(const NamedObject& column);
   void write_table();
+  void write_view();
   void write_surroundings();
 
   Reader reader_{core::kForDefinition};
@@ -90,6 +100,7 @@ class TableWriter {
   pg::Scratch scratch_;
   Oid oid_;
   NamedObject table_;
+  Selection is_left_out_;
   std::map<std::string, NamedObject> identities_;  // their sequences, by the identity of the column
   core::Properties not_null_names_;                // by the name of the column
   std::set<std::string> indexes_of_constraints_;
@@ -99,9 +110,11 @@ class TableWriter {
 // The first column of each of these catalogs holds the object's OID.
 std::vector<NamedObject> TableWriter::parts(Oid catalog, AttrNumber table_column) {
   std::vector<NamedObject> found;
-  for (const pg::CatalogRow& row : pg::catalog_rows(catalog, {{table_column, oid_}}))
-    found.push_back(reader_.object(
-        {catalog == IndexRelationId ? RelationRelationId : catalog, DatumGetObjectId(*row.field(1)), 0}));
+  for (const pg::CatalogRow& row : pg::catalog_rows(catalog, {{table_column, oid_}})) {
+    const ObjectAddress part{catalog == IndexRelationId ? RelationRelationId : catalog, DatumGetObjectId(*row.field(1)),
+                             0};
+    if (!is_left_out(part)) found.push_back(reader_.object(part));
+  }
   return found;
 }
 
@@ -168,7 +181,9 @@ void TableWriter::write_indexes() {
 
 void TableWriter::write_sequences() {
   for (const FormData_pg_depend& edge : edges_to(RelationRelationId, oid_)) {
-    if (edge.classid != RelationRelationId || PG(get_rel_relkind(edge.objid)) != RELKIND_SEQUENCE) continue;
+    if (edge.classid != RelationRelationId || PG(get_rel_relkind(edge.objid)) != RELKIND_SEQUENCE ||
+        is_left_out(pg::relation_address(edge.objid)))
+      continue;
     const NamedObject sequence = reader_.object(pg::relation_address(edge.objid));
     const std::string name = "SEQUENCE " + sequence.name.identity;
     add_grants(sequence, " ON " + name);
@@ -177,8 +192,7 @@ void TableWriter::write_sequences() {
       identities_[sequence["owned by"]] = sequence;
       continue;
     }
-    add(kSequences,
-        "CREATE " + persistence_of(sequence) + name + " AS " + sequence["type"] + sequence_options(sequence));
+    add(kSequences, creation_of(sequence));
     add(kSettings, "ALTER " + name + " OWNED BY " + sequence["owned by"]);
   }
 }
@@ -196,7 +210,9 @@ std::string TableWriter::identity_clause(const NamedObject& column) {
          (has_bounds_within(sequence, column["type"]) ? sequence_options(sequence) : "") + ')';
 }
 
-std::string TableWriter::define_column(const NamedObject& column) {
+std::string TableWriter::define_column(AttrNumber number) {
+  NamedObject column = reader_.object({RelationRelationId, oid_, number});
+  if (is_left_out({RelationRelationId, oid_, number})) core::leave_bare(column.properties);
   const std::string name = name_in_sql(column);
   alter(kSettings, clause(" ALTER COLUMN " + name + " SET STORAGE ", column["storage"]));
   alter(kSettings, clause(" ALTER COLUMN " + name + " SET STATISTICS ", column["statistics"]));
@@ -214,7 +230,7 @@ std::string TableWriter::define_column(const NamedObject& column) {
 void TableWriter::write_table() {
   core::Strings columns;
   for (const pg::CatalogRow& row : pg::column_rows(oid_))
-    columns.push_back(define_column(reader_.object({RelationRelationId, oid_, row.form<Form_pg_attribute>()->attnum})));
+    columns.push_back(define_column(row.form<Form_pg_attribute>()->attnum));
   add(kTable, "CREATE " + persistence_of(table_) + in_capitals(table_.name.type) + ' ' + table_.name.identity + " (" +
                   core::join(columns, ", ") + ')' + clause(" PARTITION BY ", table_["partition key"]) +
                   clause(" USING ", table_["access method"]) + options_clause("WITH", table_["options"]) +
@@ -224,11 +240,27 @@ void TableWriter::write_table() {
   add_comment(table_);
 }
 
+void TableWriter::write_view() {
+  const bool is_stored = table_.name.type != "view";
+  std::string query = pg::text_of(PG(OidFunctionCall1(F_PG_GET_VIEWDEF_OID, ObjectIdGetDatum(oid_))));
+  query.pop_back();  // the semicolon
+  add(kTable, "CREATE " + in_capitals(table_.name.type) + ' ' + table_.name.identity +
+                  clause(" USING ", table_["access method"]) + options_clause("WITH", table_["options"]) +
+                  tablespace_clause(table_) + " AS" + query + (is_stored ? " WITH NO DATA" : ""));
+  for (const pg::CatalogRow& row : pg::column_rows(oid_)) {
+    const AttrNumber number = row.form<Form_pg_attribute>()->attnum;
+    define_column(number);
+    const NamedObject column = reader_.object({RelationRelationId, oid_, number});
+    alter(kSettings, clause(" ALTER COLUMN " + name_in_sql(column) + " SET DEFAULT ", column["default"]));
+  }
+  add_comment(table_);
+}
+
 void TableWriter::write_surroundings() {
   for (const auto& both :
        {parts(TriggerRelationId, Anum_pg_trigger_tgrelid), parts(RewriteRelationId, Anum_pg_rewrite_ev_class)})
     for (const NamedObject& part : both) {
-      if (part["implied"] == "true") continue;
+      if (part["implied"] == "true" || part["name"] == "_RETURN") continue;
       add(kTies, part["definition"]);
       add_comment(part, kGrants);
       const std::string state = part["enabled"];
@@ -244,7 +276,8 @@ void TableWriter::write_surroundings() {
   }
   if (!table_["row security"].empty()) alter(kSwitches, " ENABLE ROW LEVEL SECURITY");
   if (table_["forced row security"] == "true") alter(kSwitches, " FORCE ROW LEVEL SECURITY");
-  if (const std::string identity = table_["replica identity"]; identity == "nothing" || identity == "full")
+  if (const std::string identity = table_["replica identity"];
+      pg::is_table(oid_) && (identity == "nothing" || identity == "full"))
     alter(kSwitches, " REPLICA IDENTITY " + in_capitals(identity));
   alter(kOwners, " OWNER TO " + pg::identifier(table_["owner"]));
   add_grants(table_, " ON " + table_.name.identity);
@@ -256,7 +289,7 @@ TableDefinition TableWriter::write() {
   write_constraints();
   write_indexes();
   write_sequences();
-  write_table();
+  table_.name.type.ends_with("view") ? write_view() : write_table();
   write_surroundings();
   for (const auto& [rank, sql] : statements_)
     if (!sql.empty())
@@ -274,9 +307,61 @@ TableDefinition TableWriter::write() {
   return definition;
 }
 
+core::Strings TableWriter::write_additions() {
+  write_constraints();
+  write_indexes();
+  write_sequences();
+  for (const pg::CatalogRow& row : pg::column_rows(oid_)) {
+    const ObjectAddress address{RelationRelationId, oid_, row.form<Form_pg_attribute>()->attnum};
+    if (is_left_out(address)) continue;
+    const NamedObject column = reader_.object(address);
+    const std::string head = " ALTER COLUMN " + name_in_sql(column);
+    if (column["generated"].empty()) alter(kTable, clause(head + " SET DEFAULT ", column["default"]));
+    alter(kTable, clause(head + " SET ", column["not null"]));
+    const std::string identity = clause(head + " ADD", identity_clause(column));
+    add(kIdentities, clause("ALTER TABLE " + table_.name.identity, identity));
+  }
+  core::Strings additions;
+  for (auto [rank, sql] : statements_) {
+    const std::string only = " ON ONLY " + table_.name.identity;
+    if (const auto at = sql.find(only); rank == kIndexes && at != std::string::npos) sql.erase(at + 3, strlen(" ONLY"));
+    if (!sql.empty()) additions.push_back(sql);
+  }
+  return additions;
+}
+
+bool comes_from_parent(const ObjectAddress& object) {
+  if (object.classId != ConstraintRelationId)
+    return pg::is_relation(object) && PG(get_rel_relispartition(object.objectId));
+  const auto* constraint = pg::cached<Form_pg_constraint>(CONSTROID, object.objectId);
+  return !constraint->conislocal || OidIsValid(constraint->conparentid);
+}
+
 }  // namespace
 
-TableDefinition define_table(Oid table) { return TableWriter(table).write(); }
+TableDefinition define_table(Oid table, const Selection& is_left_out) {
+  return TableWriter(table, is_left_out).write();
+}
+
+core::Strings define_additions(Oid table, const Selection& is_added) {
+  return TableWriter(table, [&](const ObjectAddress& part) { return !is_added(part) || comes_from_parent(part); })
+      .write_additions();
+}
+
+std::string define_bare_column(Oid table, AttrNumber column) {
+  return TableWriter(table, [](const ObjectAddress&) { return true; }).define_column(column);
+}
+
+std::string define_sequence(Oid sequence) {
+  return creation_of(Reader(core::kForDefinition).object(pg::relation_address(sequence)));
+}
+
+std::string expression_as_sql(const std::string& tree, Oid table) {
+  const pg::OwnSettings settings;
+  const pg::Swap<bool> plain_names(quote_all_identifiers, false);
+  const Datum text = pg::to_text(tree);
+  return pg::text_of(PG(OidFunctionCall2(F_PG_GET_EXPR_PG_NODE_TREE_OID, text, ObjectIdGetDatum(table))));
+}
 
 std::vector<Oid> parents_of(Oid table) {
   std::vector<Oid> parents;

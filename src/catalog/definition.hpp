@@ -1,4 +1,4 @@
-// Tables as SQL, written from the model with every name qualified.
+// Tables and views as SQL, written from the model with every name qualified.
 #pragma once
 
 #include "core/names.hpp"
@@ -13,8 +13,22 @@ struct TableDefinition {
   core::Strings surroundings;  // what else ties it to other objects: triggers, rules, policies, grants and owner
 };
 
-// A table that does not exist has no statements.
-TableDefinition define_table(Oid table);
+// It picks among a table's constraints, indexes and sequences. For a column, it stands for what a bare one lacks.
+using Selection = std::function<bool(const ObjectAddress&)>;
+
+// A table that does not exist has no statements. A materialized view is left empty.
+TableDefinition define_table(Oid table, const Selection& is_left_out = nullptr);
+
+// The statements that add what was left out to the table, and so to its descendants.
+core::Strings define_additions(Oid table, const Selection& is_added);
+
+// A bare column, as it stands after ADD COLUMN.
+std::string define_bare_column(Oid table, AttrNumber column);
+
+// A sequence that no column owns.
+std::string define_sequence(Oid sequence);
+
+std::string expression_as_sql(const std::string& tree, Oid table);
 
 std::vector<Oid> parents_of(Oid table);
 

@@ -43,7 +43,9 @@ std::optional<Place> place_of_relation(Oid oid) {
   int32 column = 0;
   if (relation->relkind == RELKIND_SEQUENCE && !PG(sequenceIsOwned(oid, DEPENDENCY_AUTO, &owner, &column)))
     PG(sequenceIsOwned(oid, DEPENDENCY_INTERNAL, &owner, &column));
-  return Place{relation->relnamespace, OidIsValid(owner) ? owner : oid};
+  return Place{relation->relnamespace, OidIsValid(owner) ? owner : oid,
+               relation->relkind == RELKIND_COMPOSITE_TYPE ? ObjectAddress{TypeRelationId, relation->reltype, 0}
+                                                           : pg::relation_address(oid)};
 }
 
 std::optional<Place> place_in_catalog(const ObjectAddress& object) {
@@ -51,7 +53,9 @@ std::optional<Place> place_in_catalog(const ObjectAddress& object) {
   const std::optional<pg::CatalogRow> row = pg::row_of({object.classId, object.objectId, 0});
   if (!row) return std::nullopt;
   const AttrNumber column = PG(get_object_attnum_namespace(object.classId));
-  return Place{column == InvalidAttrNumber ? InvalidOid : DatumGetObjectId(row->field(column).value_or(0))};
+  return Place{column == InvalidAttrNumber ? InvalidOid : DatumGetObjectId(row->field(column).value_or(0)),
+               InvalidOid,
+               {object.classId, object.objectId, 0}};
 }
 
 std::vector<FormData_pg_depend> edges(const pg::ColumnValues& keys) {
@@ -86,12 +90,12 @@ std::optional<Place> place_of(const ObjectAddress& object) {
       if (type == nullptr || IsTrueArrayType(type)) return std::nullopt;
       if (OidIsValid(type->typrelid) && PG(get_rel_relkind(type->typrelid)) != RELKIND_COMPOSITE_TYPE)
         return std::nullopt;
-      return Place{type->typnamespace};
+      return Place{type->typnamespace, InvalidOid, object};
     }
     case ConstraintRelationId: {
       const auto* constraint = pg::cached<Form_pg_constraint>(CONSTROID, object.objectId);
       if (constraint == nullptr) return std::nullopt;
-      return Place{constraint->connamespace, constraint->conrelid};
+      return Place{constraint->connamespace, constraint->conrelid, {TypeRelationId, constraint->contypid, 0}};
     }
     case StatisticExtRelationId: {
       const auto* statistics = pg::cached<Form_pg_statistic_ext>(STATEXTOID, object.objectId);
@@ -108,9 +112,9 @@ std::optional<Place> place_of(const ObjectAddress& object) {
       return place_of_relation(DatumGetObjectId(row->field(kind_of(*row)->table).value()));
     }
     case NamespaceRelationId:
-      return Place{object.objectId};
+      return Place{object.objectId, InvalidOid, object};
     case ExtensionRelationId:
-      return Place{PG(pg::compat::extension_schema(object.objectId))};
+      return Place{PG(pg::compat::extension_schema(object.objectId)), InvalidOid, object};
     case AttrDefaultRelationId:
     case AccessMethodOperatorRelationId:
     case AccessMethodProcedureRelationId:

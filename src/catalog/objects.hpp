@@ -13,6 +13,7 @@ namespace ddlrepl::catalog {
 struct Place {
   Oid schema = InvalidOid;  // none for an object of the whole database
   Oid table = InvalidOid;   // the relation that the object is or belongs to
+  ObjectAddress whole{};    // the object itself, or the type that it is a part of
 };
 
 // Nothing for an object that is gone, or that the server keeps for itself (TOAST tables, row and array types,

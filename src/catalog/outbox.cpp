@@ -36,6 +36,24 @@ core::Event start_bookkeeping(const std::string& text, core::Body body) {
   return event;
 }
 
+void hide_tables_from_others(core::Event& event, const Publications& publications) {
+  for (const Publication& publication : publications) {
+    if (!publication.is_partial() || event.context.tables().empty()) continue;
+    std::set<std::string>& hidden = event.hidden[publication.name].objects;
+    core::Strings schemas_in_use;
+    for (const core::TableChange& table : event.context.tables()) {
+      const bool in_scope =
+          core::contains(table.covered_by, publication.name) ||
+          publication.in_own_scope({pg::find_schema(table.name.schema), pg::find_relation(table.name)});
+      if (!in_scope) hidden.insert(table.name.text());
+      if (in_scope || core::contains(table.leaving, publication.name))
+        core::add_all(schemas_in_use, {table.name.schema});
+    }
+    for (const std::string& schema : event.context.new_schemas())
+      if (!core::contains(schemas_in_use, schema)) hidden.insert(schema);
+  }
+}
+
 bool send(core::Event& event, const Publications& publications) {
   const core::Strings audience = core::audience_of(event);
   if (audience.empty()) return false;
@@ -59,6 +77,7 @@ bool send(core::Event& event, const Publications& publications) {
   if (const core::PublicationNames names = translating(publications);
       !event.context.translation && core::overlap(names, audience))
     event.context.translation = {.publications = names};
+  hide_tables_from_others(event, publications);
   store::write_event(event);
   return true;
 }

@@ -4,6 +4,7 @@
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
+#include "store/brought.hpp"
 #include "store/extension.hpp"
 
 namespace ddlrepl::catalog {
@@ -48,12 +49,6 @@ Publications load() {
   return result;
 }
 
-void alter(const Publication& publication, const char* verb, Oid table) {
-  const pg::Role owner(store::extension_owner());
-  pg::query("ALTER PUBLICATION " + pg::identifier(publication.name) + verb + "TABLE ONLY " +
-            pg::qualified(pg::name_of(table)));
-}
-
 }  // namespace
 
 bool Publication::lists_schema(Oid schema) const {
@@ -74,6 +69,10 @@ Oid Publication::topmost_listed(Oid table) const {
 }
 
 bool Publication::in_scope(const Place& place) const {
+  return in_own_scope(place) || (place.whole.objectId >= FirstNormalObjectId && store::is_brought(oid, place.whole));
+}
+
+bool Publication::in_own_scope(const Place& place) const {
   if (all_tables) return true;
   if (OidIsValid(place.schema) &&
       (lists_schema(place.schema) || core::contains(schemas, pg::schema_name(place.schema))))
@@ -97,16 +96,6 @@ void Publication::freeze() {
   const auto members = pg::oids(
       PG(list_concat(GetPublicationRelations(oid, PUBLICATION_PART_ROOT), pg::compat::published_schemas(oid))));
   frozen_.emplace(members.begin(), members.end());
-}
-
-void Publication::adopt(Oid table) const {
-  if (!schemas.empty() && core::contains(schemas, pg::name_of(table).schema) && pg::is_table(table) &&
-      PG(get_rel_persistence(table)) == RELPERSISTENCE_PERMANENT && !covers(table))
-    alter(*this, " ADD ", table);
-}
-
-void Publication::release(Oid table) const {
-  if (lists(table)) alter(*this, " DROP ", table);
 }
 
 std::shared_ptr<const Publications> publications() {
@@ -135,7 +124,7 @@ core::PublicationNames translating(const Publications& publications) {
 }
 
 bool has_partial_scope(const Publications& publications) {
-  return std::ranges::any_of(publications, [](const Publication& p) { return p.captures && !p.all_tables; });
+  return std::ranges::any_of(publications, &Publication::is_partial);
 }
 
 void publications_changed() {

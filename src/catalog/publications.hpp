@@ -21,7 +21,11 @@ struct Publication {
   bool share_events = false;
   core::Strings schemas{};
 
+  bool is_partial() const { return captures && !all_tables; }
   bool in_scope(const Place& place) const;
+  bool in_own_scope(const Place& place) const;  // and not only because something there has needed it
+  bool lists(Oid table) const;                  // by its name
+  bool lists_schema(Oid schema) const;
   bool covers(Oid table) const;     // it carries the table's rows
   bool publishes(Oid table) const;  // under the table's own name
   bool has_bridge() const;
@@ -30,13 +34,7 @@ struct Publication {
   // Keeps today's scope for questions about objects that are about to be dropped.
   void freeze();
 
-  // Adds a table of one of `schemas` to the publication, or takes one out that has left them.
-  void adopt(Oid table) const;
-  void release(Oid table) const;
-
  private:
-  bool lists_schema(Oid schema) const;
-  bool lists(Oid table) const;
   Oid topmost_listed(Oid table) const;
   std::optional<std::set<Oid>> frozen_{};
 };

@@ -1,5 +1,6 @@
 #include "catalog/subjects.hpp"
 
+#include "catalog/bare_columns.hpp"
 #include "catalog/identity.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
@@ -30,7 +31,9 @@ Subject subject_for(const ObjectAddress& address, core::Action action, const Pub
   if (subject.local) return subject;
   subject.object = describe(address, *place, action);
   for (const Publication& publication : publications)
-    if (publication.captures && publication.in_scope(*place)) subject.audience.push_back(publication.name);
+    if (publication.captures && publication.in_scope(*place) &&
+        (address.objectSubId != 0 || !is_withheld(publication, address)))
+      subject.audience.push_back(publication.name);
   return subject;
 }
 
@@ -44,6 +47,14 @@ std::vector<Subject> subjects_for(const std::vector<ObjectAddress>& addresses, c
     if (subject.exists) subjects.push_back(std::move(subject));
   }
   return subjects;
+}
+
+void hide_from_others(const Subject& subject, const Publications& publications, HiddenByPublication& hidden) {
+  if (!subject.exists || subject.local) return;
+  for (const Publication& publication : publications)
+    if (publication.is_partial() && !core::contains(subject.audience, publication.name))
+      hidden[publication.name].objects.insert(
+          {subject.object.identity, subject.object.type + ' ' + subject.object.identity});
 }
 
 bool has_invalid_index(Oid table) {

@@ -22,6 +22,11 @@ Subject subject_for(const ObjectAddress& address, core::Action action, const Pub
 std::vector<Subject> subjects_for(const std::vector<ObjectAddress>& addresses, core::Action action,
                                   const Publications& publications);
 
+using HiddenByPublication = std::map<std::string, core::Hidden>;
+
+// Keeps the object's name and description out of the event, for the publications that do not have it in scope.
+void hide_from_others(const Subject& subject, const Publications& publications, HiddenByPublication& hidden);
+
 bool has_invalid_index(Oid table);
 
 // What the server reports while the statement runs.

@@ -119,6 +119,7 @@ bool PublicationScope::has_partial_tables() const {
 
 PublicationScope read_scope(Connection& publisher, const Strings& publications) {
   PublicationScope scope;
+  scope.publications = publications;
   scope.everything = publisher.holds("EXISTS (SELECT FROM pg_publication WHERE puballtables AND pubname = ANY ($1))",
                                      {array_of(publications)});
   scope.is_translated = translates(publisher, publications);

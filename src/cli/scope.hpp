@@ -27,6 +27,7 @@ struct PublishedTable {
 };
 
 struct PublicationScope {
+  Strings publications;
   bool everything = false;
   bool is_translated = false;
   std::set<std::string> schemas;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -128,6 +129,8 @@ struct TableUpdate {
   std::vector<Command> steps{};
   std::vector<TableChange> tables{};
   Strings new_schemas{};
+  // The steps create this object, which a scope has come to need. They do not run where it exists already.
+  std::optional<ObjectOutcome> defines{};
 };
 
 // The rows that the previous event announced end here.
@@ -183,6 +186,7 @@ struct Context {
   std::string login{};           // T-SQL: the session's login
   std::string migration_mode{};  // T-SQL: how Babelfish names schemas
   bool autocommit = false;       // T-SQL: the statement is all that its transaction does
+  Strings later_copies{};        // in a copy: the tokens of the copies that follow it
   Body body{};
   std::optional<Translation> translation{};  // It is set if a publication that translates takes the event.
 
@@ -202,6 +206,14 @@ struct Context {
   void set_tables(std::vector<TableChange> tables);  // does nothing for a kind that has no tables
 };
 
+// What the subscribers of one publication must not learn from an event that they are sent.
+struct Hidden {
+  std::set<std::string> objects{};              // each by its identity, and also with its type before that
+  Strings columns{};                            // of the statement's table; subscribers have them bare
+  std::optional<std::vector<Command>> steps{};  // what runs in the place of the statement
+  bool view_rows = false;                       // The materialized view reads what the publication leaves out.
+};
+
 struct Event {
   std::int64_t id = 0;
   std::string origin{};
@@ -214,6 +226,8 @@ struct Event {
   std::optional<std::string> logical_database{};
   std::optional<std::string> physical_schema{};
   Context context{};
+  std::string copy_for{};                  // a publication's token, if it has arrived as a copy; see core/copies.hpp
+  std::map<std::string, Hidden> hidden{};  // by publication; it is not sent
 
   bool is_bookkeeping() const;  // and not a statement that a user ran
   std::string summary() const;  // event 42 (ALTER TABLE on public.orders)

@@ -117,6 +117,7 @@ void fields(V& v, TableUpdate& update) {
   v("steps", update.steps);
   v("tables", update.tables);
   v("new_schemas", update.new_schemas);
+  v("defines", update.defines);
 }
 
 template <class V>
@@ -189,6 +190,7 @@ void fields(V& v, Context& context) {
   common_fields(v, context, kFormat);
   v("autocommit", context.autocommit);
   v("translation", context.translation);
+  v("later_copies", context.later_copies);
   auto kind = static_cast<Kind>(context.body.index());
   v.required("kind", kind);
   if constexpr (V::kReads) context.body = empty_body(kind, std::make_index_sequence<std::variant_size_v<Body>>());

@@ -8,7 +8,7 @@ namespace ddlrepl::core {
 // All the publications that the event is addressed to.
 PublicationNames audience_of(const Event& event);
 
-// The event without the parts, the translation and the sequences that are addressed only to other publications. The
+// The event without what is addressed only to other publications, and without what is hidden from all of these. The
 // parts keep their places, because replay_log knows them by number.
 Event project(Event event, const PublicationNames& audience);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/copies.hpp"
 #include "core/projection.hpp"
 
 namespace ddlrepl::core {
@@ -76,6 +77,8 @@ void add_statement(const Event& event, const Arrival& arrival, const std::vector
                    std::vector<Step>& steps) {
   const Context& context = event.context;
   const bool whole = parts == std::vector<int>{kWhole};
+  if (const auto* update = context.as<TableUpdate>(); whole && update != nullptr && update->defines)
+    return void(steps.emplace_back(step::DefineObject{}));
   const bool checked = whole && context.as<SchemaChange>() != nullptr;
   if (checked) steps.emplace_back(step::CheckSchemas{});
   steps.emplace_back(step::Run{.commands = commands_of(event, parts),
@@ -164,7 +167,13 @@ ReplayPlan plan_replay(const Event& event, const Arrival& arrival) {
 }
 
 void replay(Event& event, Target& target) {
+  static auto* const copies = new CopyCollector;  // A process reads one stream.
+  recognize_copy(event);
   Arrival arrival = target.receive(event);
+  Strings tokens;
+  if (!event.copy_for.empty())
+    for (const std::string& publication : arrival.publications) tokens.push_back(token_of(target.in_utf8(publication)));
+  if (!copies->completes(event, tokens)) return;
   event = project(std::move(event), arrival.publications);
   if (event.context.translation) adopt_translation(event, arrival.owner);
   target.survey(event, arrival);

@@ -81,6 +81,9 @@ struct CreateEnteringTables {};
 
 struct CheckSchemas {};
 
+// Runs the event's steps unless the object that they define is here. If it is, stops unless it is the same.
+struct DefineObject {};
+
 struct Run {
   std::vector<Command> commands;
   Trust trust;
@@ -150,11 +153,11 @@ struct Keep {
 }  // namespace step
 
 using Step = std::variant<step::RefuseSharedOrigin, step::CloseWindow, step::IgnoreExtensionRows, step::PrepareTables,
-                          step::CreateEnteringTables, step::CheckSchemas, step::Run, step::StopForRule,
-                          step::FollowSkippedObjects, step::SettleIndexes, step::SetSequences, step::CheckCreated,
-                          step::CheckOutcome, step::CheckExtensions, step::SettleTables, step::SettleTools,
-                          step::RestartCopies, step::Keep, step::AwaitViewRows, step::StoreViewRows, step::CheckValues,
-                          step::CheckForeignKeys, step::ChangeDatabase, step::StoreTableRows>;
+                          step::CreateEnteringTables, step::DefineObject, step::CheckSchemas, step::Run,
+                          step::StopForRule, step::FollowSkippedObjects, step::SettleIndexes, step::SetSequences,
+                          step::CheckCreated, step::CheckOutcome, step::CheckExtensions, step::SettleTables,
+                          step::SettleTools, step::RestartCopies, step::Keep, step::AwaitViewRows, step::StoreViewRows,
+                          step::CheckValues, step::CheckForeignKeys, step::ChangeDatabase, step::StoreTableRows>;
 
 struct ReplayPlan {
   std::vector<Step> steps{};
@@ -172,6 +175,8 @@ class Target {
 
   // Reads the event's context, and says who takes the event, what its history is, and what the DBA has decided.
   virtual Arrival receive(Event& event) = 0;
+
+  virtual std::string in_utf8(const std::string& name) const { return name; }
 
   // Adds what the event, as this target sees it, finds here, and what the target is able to do for it.
   virtual void survey(const Event& event, Arrival& arrival) = 0;

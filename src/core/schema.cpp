@@ -25,6 +25,12 @@ void SchemaObject::set_grants(std::vector<Grant> all) {
   }
 }
 
+void leave_bare(Properties& column) {
+  const bool is_generated = column.contains("generated") || column.contains("generation");
+  for (const char* name : {"not null", property::kNullability, property::kIdentity}) column.erase(name);
+  if (!is_generated) column.erase(property::kDefault);
+}
+
 Strings elements_of(const std::string& array) {
   Strings elements(array.size() > 2 ? 1 : 0);
   bool is_quoted = false;

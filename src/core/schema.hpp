@@ -27,6 +27,9 @@ constexpr const char* kUntouched = "untouched";  // The object is as initdb made
 constexpr int kFirstMajorWithGrantors = 16;  // of memberships in roles, and with options for each
 constexpr int kFirstMajorWithMaintain = 17;
 
+// Takes out of a column's properties those that it lacks on a subscriber which is not sent its values.
+void leave_bare(Properties& column);
+
 // The roles' names are quoted for SQL.
 struct Grant {
   std::string grantee;

@@ -52,6 +52,7 @@ void fields(V& v, TableChange& table) {
   v("covered_by", table.covered_by);
   v("published_by", table.published_by);
   v("entering", table.entering);
+  v("leaving", table.leaving);
   v("definition", table.definition);
   v("ties", table.ties);
   v("was", table.was);
@@ -60,6 +61,7 @@ void fields(V& v, TableChange& table) {
   v("identity_index", table.identity_index);
   v("identity_released", table.identity_released);
   v("rows_left", table.rows_left);
+  v("cleared_columns", table.cleared_columns);
   v("columns", table.columns);
   v("column_lists", table.column_lists);
   v("changed_columns", table.changed_columns);
@@ -81,6 +83,7 @@ void fields(V& v, Checksum& checksum) {
   v("inputs", checksum.inputs);
   v.required("computed", checksum.computed);
   v("groups", checksum.groups);
+  v("publications", checksum.publications);
 }
 
 template <class V>

@@ -31,6 +31,7 @@ struct TableChange {
   PublicationNames covered_by{};       // publications that carry its rows, after the statement
   PublicationNames published_by{};     // those of them that send the rows under this table's name
   PublicationNames entering{};         // those of them that did not carry them before
+  PublicationNames leaving{};          // publications in whose scope it was until now
   Strings definition{};                // qualified SQL that creates it, when it is entering
   Strings ties{};                      // likewise: what needs the other entering tables to exist
   std::optional<QualifiedName> was{};  // before SET SCHEMA
@@ -40,6 +41,7 @@ struct TableChange {
   bool identity_released = false;  // The index that ddlrepl had chosen was given up before the statement ran.
   // The rows with which it leaves a publication, if they were counted. A subscriber with more has rows of its own.
   std::optional<std::int64_t> rows_left{};
+  Strings cleared_columns{};  // Their values are no longer sent, so the subscriber sets them to null.
 
   // The rest is set only where the rows are sent again.
   Strings columns{};                              // all that the table has on the publisher
@@ -63,6 +65,7 @@ struct Checksum {
   Strings inputs{};
   Strings computed{};
   std::vector<RowGroup> groups{};
+  PublicationNames publications{};  // It is of the rows and columns that these send. Older formats name none.
 };
 
 // The same for all rows of a materialized view.

@@ -33,6 +33,14 @@ std::optional<AttrNumber> column_of_not_null_constraint(Oid, const char*) { retu
 bool is_never_null(const FormData_pg_attribute& column) { return column.attnotnull; }
 #endif
 
+#if PG_VERSION_NUM >= 180000
+const char* altered_constraint(const AlterTableCmd* command) {
+  return castNode(ATAlterConstraint, command->def)->conname;
+}
+#else
+const char* altered_constraint(const AlterTableCmd* command) { return castNode(Constraint, command->def)->conname; }
+#endif
+
 #if PG_VERSION_NUM >= 170000
 bool sets_expression(const AlterTableCmd* command) { return command->subtype == AT_SetExpression; }
 #else
@@ -55,7 +63,7 @@ Listing listing_of([[maybe_unused]] Oid publication, [[maybe_unused]] Oid table)
   const Bitmapset* listed = list ? PG(pub_collist_to_bitmapset(nullptr, *list, CurrentMemoryContext)) : nullptr;
   for (int column = -1; (column = bms_next_member(listed, column)) >= 0;) listing.columns.push_back(name_of(column));
 
-  const std::string filter = row->text(Anum_pg_publication_rel_prqual);
+  const std::string& filter = listing.filter = row->text(Anum_pg_publication_rel_prqual);
   Bitmapset* read = nullptr;
   if (!filter.empty()) PG(pull_varattnos(static_cast<Node*>(stringToNode(filter.c_str())), 1, &read));
   for (int column = -1; (column = bms_next_member(read, column)) >= 0;)
@@ -63,6 +71,24 @@ Listing listing_of([[maybe_unused]] Oid publication, [[maybe_unused]] Oid table)
       listing.filtered_columns.push_back(name_of(column + FirstLowInvalidHeapAttributeNumber));
 #endif
   return listing;
+}
+
+std::vector<std::pair<Oid, AttrNumber>> columns_read_by(const PlannedStmt* plan) {
+#if PG_VERSION_NUM >= 160000
+  const auto entries = items<RTEPermissionInfo>(plan->permInfos);
+#else
+  const auto entries = items<RangeTblEntry>(plan->rtable);
+#endif
+  std::vector<std::pair<Oid, AttrNumber>> columns;
+  for (const auto* entry : entries)
+    for (int column = -1; (column = bms_next_member(entry->selectedCols, column)) >= 0;)
+      columns.emplace_back(entry->relid, column + FirstLowInvalidHeapAttributeNumber);
+  return columns;
+}
+
+std::pair<Oid, Oid> listed_by(Oid listing) {
+  const auto* row = cached<Form_pg_publication_rel>(PUBLICATIONREL, listing);
+  return row == nullptr ? std::pair<Oid, Oid>() : std::pair(row->prpubid, row->prrelid);
 }
 
 bool publishes_generated_columns([[maybe_unused]] Oid publication) {

@@ -11,6 +11,7 @@ extern "C" {
 #include "parser/parser.h"
 #include "parser/scanner.h"
 #include "utils/snapmgr.h"
+#include "utils/tuplestore.h"
 #include "utils/varlena.h"
 }
 
@@ -172,6 +173,33 @@ core::Strings query_column(const std::string& sql, const std::vector<Value>& par
   core::Strings column;
   for (core::Strings& row : query(sql, parameters)) column.push_back(std::move(row.at(0)));
   return column;
+}
+
+Datum result_rows(FunctionCallInfo fcinfo, const Rows& rows) {
+  auto* result = reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo);
+  if (result == nullptr || (result->allowedModes & SFRM_Materialize) == 0)
+    fail(
+        {.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED, .text = "this function returns a set", .hint = "Call it in FROM."});
+  AttInMetadata* columns = guarded([&] {
+    MemoryContext before = MemoryContextSwitchTo(result->econtext->ecxt_per_query_memory);
+    get_call_result_type(fcinfo, nullptr, &result->setDesc);
+    result->returnMode = SFRM_Materialize;
+    result->setResult = tuplestore_begin_heap(true, false, work_mem);
+    MemoryContextSwitchTo(before);
+    return TupleDescGetAttInMetadata(result->setDesc);
+  });
+  for (const core::Strings& row : rows) {
+    std::vector<char*> values;
+    for (const std::string& value : row) values.push_back(const_cast<char*>(value.c_str()));
+    PG(tuplestore_puttuple(result->setResult, BuildTupleFromCStrings(columns, values.data())));
+  }
+  return 0;
+}
+
+std::string in_utf8(const std::string& text) {
+  const int encoding = GetDatabaseEncoding();
+  if (encoding == PG_UTF8 || encoding == PG_SQL_ASCII || encoding == PG_MULE_INTERNAL) return text;
+  return PG(pg_server_to_any(text.c_str(), static_cast<int>(text.size()), PG_UTF8));
 }
 
 }  // namespace ddlrepl::pg

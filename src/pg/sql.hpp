@@ -42,6 +42,11 @@ using Rows = std::vector<core::Strings>;  // a null is an empty string
 Rows query(const std::string& sql, const std::vector<Value>& parameters = {});
 core::Strings query_column(const std::string& sql, const std::vector<Value>& parameters = {});
 
+// The result of a function that returns a table.
+Datum result_rows(FunctionCallInfo fcinfo, const Rows& rows);
+
+std::string in_utf8(const std::string& text);  // In a database without a known encoding, it stays as it is.
+
 inline Oid to_oid(const std::string& digits) { return static_cast<Oid>(std::stoul(digits)); }
 
 }  // namespace ddlrepl::pg

@@ -88,6 +88,7 @@ DecodedStatement read_statement(HeapTuple row, TupleDesc shape, const Options& o
   std::optional<std::string> problem;
   try {
     event = store::read_event(row, shape);
+    if (!event->copy_for.empty()) return {};  // The event itself has come just before.
     event->context = store::read_context(row, shape);
   } catch (const pg::Error& error) {
     if (!is_malformed(error)) throw;

@@ -1,6 +1,10 @@
 #include "replay/forward.hpp"
 
-#include "pg/relations.hpp"
+#include "catalog/changes.hpp"
+#include "catalog/listings.hpp"
+#include "catalog/outbox.hpp"
+#include "pg/columns.hpp"
+#include "rows/checksum.hpp"
 #include "rows/sending.hpp"
 #include "rows/storage.hpp"
 #include "subscription/view_rows.hpp"
@@ -60,24 +64,64 @@ void Forward::address(core::Context& context, const std::optional<std::vector<co
 void Forward::widen_audience() {
   const core::Context& context = event_.context;
   for (const catalog::Publication* outlet : outlets_) {
-    const auto has_object = [&](const core::Object& object) { return in_scope(*outlet, object.schema, object.table); };
-    const auto has_table = [&](const core::TableChange& table) {
-      return in_scope(*outlet, table.name.schema, table.name.name);
-    };
-    const bool wanted = context.as<core::RoleChange>() != nullptr ? outlet->roles || !outlet->captures
-                        : context.as<core::DatabaseChange>() != nullptr
-                            ? outlet->carries_database()
-                            : outlet->all_tables || event_.is_bookkeeping() || context.objects().empty() ||
-                                  std::any_of(context.objects().begin(), context.objects().end(), has_object) ||
-                                  std::any_of(context.tables().begin(), context.tables().end(), has_table);
+    std::set<std::string>& seen = seen_by_[outlet->name];
+    for (const core::Object& object : context.objects())
+      if (in_scope(*outlet, object.schema, object.table)) seen.insert(object.identity);
+    for (const core::TableChange& table : context.tables())
+      for (const core::QualifiedName& name : {table.name, table.was.value_or(table.name)})
+        if (in_scope(*outlet, name.schema, name.name)) seen.insert(name.text());
+    const auto* update = context.as<core::TableUpdate>();
+    const auto defined = update != nullptr && update->defines ? catalog::find_object(*update->defines) : std::nullopt;
+    const bool has_it = !seen.empty() || parts_.has_named_object_of(*outlet) ||
+                        (defined && outlet->in_scope(catalog::place_of(*defined).value_or(catalog::Place{})));
+    const bool names_nothing =
+        context.objects().empty() && context.tables().empty() && (update == nullptr || !update->defines);
+    const bool wanted = context.as<core::RoleChange>() != nullptr       ? outlet->roles || !outlet->captures
+                        : context.as<core::DatabaseChange>() != nullptr ? outlet->carries_database()
+                                                                        : outlet->all_tables || has_it || names_nothing;
     if (wanted) core::add_all(audience_, {outlet->name});
   }
 }
 
-core::Context Forward::context(const subscription::Tables& tables, const subscription::Copies& copies,
-                               const std::optional<std::vector<core::Command>>& steps) {
+// The upstream node's account speaks of objects that an outlet may not have in scope.
+void Forward::hide_from_outlets(core::Event& onward) const {
+  const auto* change = onward.context.as<core::SchemaChange>();
+  for (const catalog::Publication* outlet : outlets_) {
+    if (outlet->all_tables) continue;
+    const std::set<std::string>& seen = seen_by_.at(outlet->name);
+    const bool has_named = parts_.has_named_object_of(*outlet);
+    std::set<std::string>& hidden = onward.hidden[outlet->name].objects;
+    for (const core::Object& object : onward.context.objects())
+      if (!seen.contains(object.identity) && !(has_named && &object == onward.context.objects().data()))
+        hidden.insert(object.identity);
+    if (change == nullptr || !change->outcome) continue;
+    for (const core::ObjectOutcome& object : change->outcome->objects)
+      if (const auto here = catalog::find_object(object);
+          !here || !outlet->in_scope(catalog::place_of(*here).value_or(catalog::Place{})))
+        hidden.insert(object.identity);
+  }
+  catalog::hide_tables_from_others(onward, *publications_);
+}
+
+std::vector<core::Checksum> Forward::checksums_for_outlets(const core::RowsEnd& end) const {
+  std::vector<core::Checksum> checksums;
+  for (const core::Checksum& checksum : end.checksums) {
+    const Oid table = pg::find_relation(checksum.table);
+    if (!pg::is_table(table)) continue;
+    core::Strings unreliable = pg::column_names(table);
+    if (!std::ranges::all_of(checksum.computed, [&](auto& name) { return core::contains(unreliable, name); })) continue;
+    std::erase_if(unreliable, [&](const std::string& name) { return core::contains(checksum.inputs, name); });
+    std::ranges::move(rows::checksums_of(table, checksum.computed, unreliable, outlets_),
+                      std::back_inserter(checksums));
+  }
+  return checksums;
+}
+
+core::Event Forward::event(const subscription::Tables& tables, const subscription::Copies& copies,
+                           const std::optional<std::vector<core::Command>>& steps) {
   widen_audience();
-  core::Context context = event_.context;
+  core::Event onward = event_;
+  core::Context& context = onward.context;
   address(context, steps);
 
   std::vector<core::TableChange> changes;
@@ -85,9 +129,11 @@ core::Context Forward::context(const subscription::Tables& tables, const subscri
     const Oid oid = pg::find_relation(table.name);
     if (!pg::is_table(oid)) continue;
     if (table.join != core::Join::unchanged)
-      for (const catalog::Publication* outlet : outlets_) outlet->adopt(oid);
+      for (const catalog::Publication* outlet : outlets_) catalog::adopt_among_relatives(*outlet, oid);
     core::TableChange entry = catalog::table_entry(oid, *publications_);
     entry.was = table.was;
+    for (const catalog::Publication* outlet : outlets_)
+      if (table.was && seen_by_[outlet->name].contains(table.was->text())) entry.leaving.push_back(outlet->name);
     entry.rows_left = table.rows_left;
     entry.identity = table.identity;
     entry.identity_index = table.identity_index;
@@ -108,15 +154,18 @@ core::Context Forward::context(const subscription::Tables& tables, const subscri
   if (auto* change = std::get_if<core::SchemaChange>(&context.body); change && !subscription::passes_view_rows_on())
     change->filled_view.reset();
 
+  if (auto* end = std::get_if<core::RowsEnd>(&context.body)) end->checksums = checksums_for_outlets(*end);
+  hide_from_outlets(onward);
+
   auto* positions = std::get_if<core::SequencePositions>(&context.body);
-  if (positions == nullptr) return context;
+  if (positions == nullptr) return onward;
   for (core::Sequence& sequence : positions->sequences) {
     const auto place = catalog::place_of(pg::relation_address(pg::find_relation(sequence.name)));
     sequence.publications.clear();
     for (const catalog::Publication* outlet : outlets_)
       if (place && outlet->in_scope(*place)) sequence.publications.push_back(outlet->name);
   }
-  return context;
+  return onward;
 }
 
 }  // namespace ddlrepl::replay

@@ -20,11 +20,13 @@ class Forward {
   Observer* observer();
 
   // `steps`: what ran here, if that was not the whole statement.
-  core::Context context(const subscription::Tables& tables, const subscription::Copies& copies,
-                        const std::optional<std::vector<core::Command>>& steps);
+  core::Event event(const subscription::Tables& tables, const subscription::Copies& copies,
+                    const std::optional<std::vector<core::Command>>& steps);
 
  private:
   void widen_audience();
+  void hide_from_outlets(core::Event& onward) const;
+  std::vector<core::Checksum> checksums_for_outlets(const core::RowsEnd& end) const;
   void address(core::Context& context, const std::optional<std::vector<core::Command>>& steps) const;
 
   const core::Event& event_;
@@ -32,6 +34,7 @@ class Forward {
   std::vector<const catalog::Publication*> outlets_;
   OnwardParts parts_;
   core::Strings audience_;
+  std::map<std::string, std::set<std::string>> seen_by_;  // for each outlet, the objects and tables in its scope
 };
 
 }  // namespace ddlrepl::replay

@@ -18,6 +18,11 @@ std::map<std::string, std::vector<core::Command>> OnwardParts::parts() const {
   return parts;
 }
 
+bool OnwardParts::has_named_object_of(const catalog::Publication& publication) const {
+  const auto share = shares_.find(publication.name);
+  return share != shares_.end() && share->second.has_named;
+}
+
 void OnwardParts::before_statement(Node* tree, const core::Command& command) {
   const statements::Operations& operations = statements::operations_for(tree);
   command_ = command;
@@ -49,6 +54,7 @@ void OnwardParts::after_statement(Node* tree) {
   for (const catalog::Publication& publication : scopes_) {
     Share& share = shares_[publication.name];
     const auto inside = [&](const catalog::Subject& subject) { return statements::is_for(subject, publication); };
+    share.has_named |= std::ranges::any_of(named_, inside);
     if (operations.part.is_set() && (named_.empty() || !std::ranges::all_of(named_, inside))) {
       share.is_split = true;
       const auto steps = catalog::qualified_steps(

@@ -17,6 +17,8 @@ class OnwardParts : public Observer {
   // By the name of each publication that cannot take all that has run: what it takes instead, which may be nothing.
   std::map<std::string, std::vector<core::Command>> parts() const;
 
+  bool has_named_object_of(const catalog::Publication& publication) const;
+
   void before_statement(Node* tree, const core::Command& command) override;
   void on_object(ObjectAccessType access, const ObjectAddress& object) override;
   void after_statement(Node* tree) override;
@@ -26,6 +28,7 @@ class OnwardParts : public Observer {
     std::vector<core::Command> commands{};
     bool is_split = false;    // It has only part of some statement.
     bool lacks_some = false;  // It has nothing of some statement.
+    bool has_named = false;   // Some statement names an object in its scope.
   };
 
   bool reaches(const catalog::Publication& publication, Node* tree) const;

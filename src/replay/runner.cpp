@@ -1,5 +1,6 @@
 #include "replay/runner.hpp"
 
+#include "capture/bringing.hpp"
 #include "catalog/outbox.hpp"
 #include "catalog/role_changes.hpp"
 #include "dialect/dialect.hpp"
@@ -89,6 +90,11 @@ void Runner::run(const step::CreateEnteringTables&) {
   execution().run(tables_.definitions(), Trust::derived);
 }
 
+void Runner::run(const step::DefineObject&) {
+  if (is_already_defined(std::get<core::TableUpdate>(event_.context.body))) return;
+  execution().run(event_.context.steps(), Trust::derived);
+}
+
 void Runner::run(const step::CheckSchemas&) { check_schemas(event_); }
 
 void Runner::run(const step::Run& step) {
@@ -154,8 +160,9 @@ void Runner::run(const step::CheckForeignKeys& step) {
 
 void Runner::run(const step::Keep& step) {
   if (!forward_.wanted()) return store::keep_event(event_, row_, nullptr);
-  const core::Context onward =
-      forward_.context(tables_, copies_, step.as_whole ? std::nullopt : std::optional(commands_run_));
+  if (execution_) capture::bring_needs_of(execution_->created(), *catalog::publications());
+  const core::Event onward =
+      forward_.event(tables_, copies_, step.as_whole ? std::nullopt : std::optional(commands_run_));
   store::keep_event(event_, row_, &onward);
 }
 

@@ -27,6 +27,7 @@ class Runner {
   void run(const core::step::IgnoreExtensionRows& step);
   void run(const core::step::PrepareTables& step);
   void run(const core::step::CreateEnteringTables& step);
+  void run(const core::step::DefineObject&);
   void run(const core::step::CheckSchemas& step);
   void run(const core::step::Run& step);
   void run(const core::step::StopForRule& step);

@@ -3,6 +3,7 @@
 #include "capture/truncation.hpp"
 #include "pg/applied_rows.hpp"
 #include "pg/background.hpp"
+#include "pg/sql.hpp"
 #include "replay/generated_values.hpp"
 #include "replay/index_queue.hpp"
 #include "replay/ledger.hpp"
@@ -75,6 +76,8 @@ class ApplyWorker : public core::Target {
     if (event.context.translation) arrival.owner = pg::role_name(mine.owner);
     return arrival;
   }
+
+  std::string in_utf8(const std::string& name) const override { return pg::in_utf8(name); }
 
   void survey(const core::Event& event, core::Arrival& arrival) override {
     if (event.context.translation) check_takes_translation();

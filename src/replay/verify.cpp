@@ -1,9 +1,12 @@
 #include "replay/verify.hpp"
 
+#include "catalog/changes.hpp"
 #include "catalog/definition.hpp"
+#include "catalog/object_definition.hpp"
 #include "catalog/objects.hpp"
 #include "core/comparer.hpp"
 #include "core/matching.hpp"
+#include "core/printed_sql.hpp"
 #include "pg/compat.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
@@ -143,6 +146,23 @@ void check_created(const core::Context& context, const std::vector<ObjectAddress
   for (const core::Object& object : context.objects())
     if (!object.shape.empty() && seen.count({RelationRelationId, relation_of(object)}) == 0 && actual.empty())
       check_shape(object);
+}
+
+bool is_already_defined(const core::TableUpdate& update) {
+  const core::ObjectOutcome& wanted = update.defines.value();
+  const std::optional<ObjectAddress> object = catalog::find_object(wanted);
+  if (!object || !OidIsValid(object->objectId)) {
+    if (!update.steps.empty()) return false;
+    pg::fail({.sqlstate = ERRCODE_UNDEFINED_OBJECT,
+              .text = wanted.label() + " is entering the subscription, and does not exist on this subscriber",
+              .hint = "Create it as the publisher has it.  ddlrepl cannot write the definition of such an object."});
+  }
+  const core::Strings here = catalog::define_object(*object);
+  if (update.steps.empty() || (!here.empty() && core::same_sql(update.steps.front().sql, here.front()))) return true;
+  pg::fail({.sqlstate = ERRCODE_DUPLICATE_OBJECT,
+            .text = wanted.label() + " is entering the subscription, and differs from the publisher's",
+            .hint = "Drop it here, and it will be created.  To keep it as it is, skip the event.",
+            .detail = "The publisher has: " + update.steps.front().sql});
 }
 
 // Another major version of the server comes with other versions of its extensions.

@@ -17,4 +17,7 @@ void check_created(const core::Context& context, const std::vector<ObjectAddress
 
 void check_extensions(const core::Context& context);
 
+// Whether the object that the event defines is here. Fails if it is another, or is missing and has no definition.
+bool is_already_defined(const core::TableUpdate& update);
+
 }  // namespace ddlrepl::replay

@@ -2,7 +2,10 @@
 
 #include <bit>
 
+#include "catalog/bare_columns.hpp"
 #include "pg/columns.hpp"
+#include "pg/sql.hpp"
+#include "rows/row_filter.hpp"
 #include "rows/text_form.hpp"
 
 extern "C" {
@@ -16,10 +19,7 @@ constexpr int kGroupsPerLevel = 16;
 
 // Of the text in UTF-8, so that it is the same in a database of another encoding.
 uint64 hash_of(const std::string& text, uint64 seed) {
-  const int encoding = GetDatabaseEncoding();
-  std::string_view bytes = text;
-  if (encoding != PG_UTF8 && encoding != PG_SQL_ASCII && encoding != PG_MULE_INTERNAL)
-    bytes = PG(pg_server_to_any(text.c_str(), static_cast<int>(text.size()), PG_UTF8));
+  const std::string bytes = pg::in_utf8(text);
   return hash_bytes_extended(reinterpret_cast<const unsigned char*>(bytes.data()), static_cast<int>(bytes.size()),
                              seed);
 }
@@ -27,7 +27,8 @@ uint64 hash_of(const std::string& text, uint64 seed) {
 // A sum does not depend on the order of the rows. Keeping only 32 bits says less about them.
 void add_to_digest(int64_t& digest, uint64 hash) { digest = static_cast<uint32>(digest + (hash >> 8)); }
 
-std::map<int, core::RowGroup> groups_of(Oid table, const core::Checksum& columns) {
+std::map<int, core::RowGroup> groups_of(Oid table, const core::Checksum& columns,
+                                        const catalog::Publication* filtering = nullptr) {
   const PortableText settings;
   std::map<int, core::RowGroup> groups;
   std::string text;
@@ -35,7 +36,11 @@ std::map<int, core::RowGroup> groups_of(Oid table, const core::Checksum& columns
     const pg::OpenRelation open(member, AccessShareLock);
     ColumnWriter inputs(open, columns.inputs);
     ColumnWriter computed(open, columns.computed);
+    ExprState* filter = filtering == nullptr ? nullptr : row_filter_of(*filtering, open);
+    ExprContext* context = PG(CreateStandaloneExprContext());
     for_each_row(open, [&](TupleTableSlot* row) {
+      context->ecxt_scantuple = row;
+      if (filter != nullptr && !PG(ExecQualAndReset(filter, context))) return true;
       const auto hash = [&](ColumnWriter& writer, uint64 seed) {
         text.clear();
         writer.append(text, row);
@@ -62,17 +67,43 @@ std::string subject_of(const core::Checksum& checksum) {
          pg::quoted(checksum.table.text());
 }
 
-}  // namespace
-
-core::Checksum checksum_of(Oid table, const core::Strings& computed, const core::Strings& unreliable) {
+core::Checksum checksum_of(Oid table, core::Strings computed, const core::Strings& unreliable,
+                           const catalog::Publication& publication) {
+  const core::Strings bare = catalog::bare_columns(publication, table);
+  std::erase_if(computed, [&](const std::string& name) { return core::contains(bare, name); });
   core::Checksum checksum{.table = pg::name_of(table), .computed = computed};
   for (const auto& column : pg::columns_of(pg::OpenRelation(table, AccessShareLock))) {
     const std::string name = NameStr(column.attname);
-    if (column.attgenerated == '\0' && !core::contains(computed, name) && !core::contains(unreliable, name))
+    if (column.attgenerated == '\0' && !core::contains(computed, name) && !core::contains(unreliable, name) &&
+        !core::contains(bare, name))
       checksum.inputs.push_back(name);
   }
-  for (const auto& [number, group] : groups_of(table, checksum)) checksum.groups.push_back(group);
+  if (computed.empty()) return checksum;
+  for (const auto& [number, group] : groups_of(table, checksum, &publication)) checksum.groups.push_back(group);
   return checksum;
+}
+
+bool sends_all_of(const catalog::Publication& publication, Oid table) {
+  return catalog::bare_columns(publication, table).empty() &&
+         std::ranges::all_of(storing_tables(table),
+                             [&](Oid member) { return catalog::listing_for(publication, member).filter.empty(); });
+}
+
+}  // namespace
+
+std::vector<core::Checksum> checksums_of(Oid table, const core::Strings& computed, const core::Strings& unreliable,
+                                         const std::vector<const catalog::Publication*>& publications) {
+  std::vector<core::Checksum> checksums;
+  std::optional<std::size_t> of_all;
+  for (const catalog::Publication* publication : publications) {
+    if (!publication->covers(table)) continue;
+    const bool sends_all = sends_all_of(*publication, table);
+    if (!sends_all || !of_all) checksums.push_back(checksum_of(table, computed, unreliable, *publication));
+    if (sends_all && !of_all) of_all = checksums.size() - 1;
+    (sends_all ? checksums.at(of_all.value_or(0)) : checksums.back()).publications.push_back(publication->name);
+  }
+  std::erase_if(checksums, [](const core::Checksum& checksum) { return checksum.groups.empty(); });
+  return checksums;
 }
 
 void verify(const core::Checksum& expected, Oid table) {

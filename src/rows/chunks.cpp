@@ -5,7 +5,7 @@
 #include "dialect/dialect.hpp"
 #include "pg/columns.hpp"
 #include "pg/compat.hpp"
-#include "pg/compat_executor.hpp"
+#include "rows/row_filter.hpp"
 #include "rows/text_form.hpp"
 #include "rows/views.hpp"
 #include "store/bridge.hpp"
@@ -13,7 +13,6 @@
 
 extern "C" {
 #include "access/toast_compression.h"
-#include "catalog/partition.h"
 #include "replication/slot.h"
 #include "utils/bytea.h"
 }
@@ -74,7 +73,7 @@ class Sender {
       if (column.attgenerated == '\0' && (listed.empty() || core::contains(listed, NameStr(column.attname))) &&
           (publication.translates || !dialect::current().is_made_by_each_node(column.atttypid)))
         shape.columns.emplace_back(NameStr(column.attname));
-    ExprState* filter = filter_of(publication, shape.published_as);
+    ExprState* filter = row_filter_of(publication, table_);
     // A subscription of several publications takes the first chunk of a batch, and follows the topmost table.
     const auto depth = [](const Shape& one) { return pg::ancestors_of(one.published_as).size(); };
     const auto deeper =
@@ -110,17 +109,6 @@ class Sender {
 
  private:
   Oid oid() const { return RelationGetRelid(table_.get()); }
-
-  ExprState* filter_of(const catalog::Publication& publication, Oid published_as) const {
-    const pg::OpenRelation top(published_as, AccessShareLock);
-    return pg::guarded([&]() -> ExprState* {
-      Expr* filter = pg::compat::row_filter(publication.oid, top.get());
-      if (filter == nullptr) return nullptr;
-      List* conditions = lappend(NIL, expression_planner(filter));
-      if (published_as != oid()) conditions = map_partition_varattnos(conditions, 1, table_.get(), top.get());
-      return ExecInitQual(conditions, nullptr);
-    });
-  }
 
   // `passes` has a letter for each reader.
   std::vector<Chunk>& batch_for(const std::string& passes) {

@@ -1,5 +1,6 @@
 #include "rows/new_values.hpp"
 
+#include "catalog/listings.hpp"
 #include "dialect/dialect.hpp"
 #include "pg/columns.hpp"
 #include "pg/compat.hpp"
@@ -61,13 +62,14 @@ void check_limit_early(const AlterTableStmt* statement, const pg::OpenRelation& 
 
 void warn_of_column_lists(Oid table, AttrNumber column, const catalog::Publications& publications) {
   for (const catalog::Publication& publication : publications)
-    if (publication.captures && !publication.all_tables && PG(pg::compat::has_column_list(publication.oid, table)))
+    if (publication.is_partial() && publication.publishes(table) &&
+        core::contains(catalog::unsent_columns(publication, table), PG(get_attname(table, column, false))))
       pg::report(WARNING,
                  {.sqlstate = ERRCODE_WARNING,
                   .text = "publication " + pg::quoted(publication.name) + " leaves out the values of new column " +
                           pg::quoted(PG(get_attname(table, column, false))),
-                  .hint = "Add it to the column list before you write to it.",
-                  .detail = "Subscribers get the column, and fill it with its default."});
+                  .hint = "Add it to the column list, or replace the list with ddlrepl.hide_columns.",
+                  .detail = "Subscribers get the column, with nulls in it."});
 }
 
 // Subscribers compute a generated column themselves, even for rows that are sent.

@@ -1,5 +1,6 @@
 #include "rows/views.hpp"
 
+#include "catalog/bare_columns.hpp"
 #include "catalog/outbox.hpp"
 #include "core/harmless_functions.hpp"
 #include "dialect/dialect.hpp"
@@ -42,10 +43,19 @@ bool find_sources(Node* node, void* context) {
          pg::compat::walk(node, find_sources, context);
 }
 
-bool carries_whole(const catalog::Publication& publication, Oid table) {
-  if (publication.all_tables) return true;
-  return publication.covers(table) && publication.inserts && publication.updates &&
-         !PG(pg::compat::is_filtered(publication.oid, catalog::published_as(publication, table)));
+bool carries_rows(const catalog::Publication& publication, Oid table) {
+  return publication.covers(table) && publication.inserts && publication.updates;
+}
+
+// What has been read of a table is known only if the statement's own queries have read it.
+bool leaves_out_values(const catalog::Publication& publication, Oid view, Oid table, const Reads* reads) {
+  if (!catalog::listing_for(publication, table).filter.empty()) return true;
+  if (catalog::bare_columns(publication, table).empty()) return false;
+  const auto relations = reads == nullptr ? std::nullopt : reads->relations();
+  return !relations || !reads->unsent_column(publication).empty() ||
+         std::ranges::none_of(catalog::family_of(table), [&](Oid member) { return relations->contains(member); }) ||
+         std::ranges::any_of(*relations,
+                             [&](Oid one) { return one != view && PG(get_rel_relkind(one)) == RELKIND_MATVIEW; });
 }
 
 // The tables that the view reads, directly or through other views. Nothing if they cannot all be told.
@@ -86,6 +96,11 @@ std::optional<std::set<Oid>> tables_seen(Oid view, const Reads& reads) {
   return tables;
 }
 
+std::optional<std::set<Oid>> sources_of(Oid view, const Reads* reads) {
+  auto tables = tables_read_by(view);
+  return tables || reads == nullptr ? tables : tables_seen(view, *reads);
+}
+
 // A subscriber cannot read back the name of an object that it lacks, nor the text of one of the server's inner types.
 bool travels_as_text(Oid view) {
   for (const auto& column : pg::columns_of(pg::OpenRelation(view, AccessShareLock)))
@@ -102,6 +117,7 @@ void Reads::note_query(const PlannedStmt* plan) {
   has_workers_ |= plan->parallelModeNeeded;
   for (const RangeTblEntry* entry : pg::items<RangeTblEntry>(plan->rtable))
     if (entry->rtekind == RTE_RELATION) relations_.insert(entry->relid);
+  for (const auto& [table, column] : pg::compat::columns_read_by(plan)) columns_[table].insert(column);
 }
 
 // A function in SQL or PL/pgSQL reads only through queries and other functions, but a parallel worker's are not seen.
@@ -118,17 +134,39 @@ std::optional<std::set<Oid>> Reads::relations() const {
   return std::ranges::any_of(functions_, may_read_unseen) ? std::nullopt : std::optional(relations_);
 }
 
+std::string Reads::unsent_column(const catalog::Publication& publication) const {
+  for (const auto& [table, numbers] : columns_) {
+    const Oid oid = table;  // clang 14 cannot capture a structured binding.
+    if (!pg::is_table(oid)) continue;
+    for (const std::string& column : catalog::bare_columns(publication, oid))
+      if (numbers.contains(0) || numbers.contains(PG(get_attnum(oid, column.c_str()))))
+        return "column " + pg::quoted(column) + " of table " + pg::quoted(pg::name_of(oid).text());
+  }
+  return "";
+}
+
 bool may_send_view_rows(Oid view, const catalog::Publications& publications, const Reads* reads) {
   if (!sends_view_rows() || PG(get_rel_relkind(view)) != RELKIND_MATVIEW || !travels_as_text(view)) return false;
+  // One that has no filter on the bridge receives the events of the others too.
   std::vector<const catalog::Publication*> partial;
   for (const catalog::Publication& publication : publications)
-    if (!publication.all_tables && publication.has_bridge()) partial.push_back(&publication);
+    if (!publication.all_tables && publication.has_bridge() &&
+        (publication.in_scope({PG(get_rel_namespace(view)), view}) ||
+         !PG(pg::compat::is_filtered(publication.oid, store::bridge_table()))))
+      partial.push_back(&publication);
   if (partial.empty()) return true;
-  auto tables = tables_read_by(view);
-  if (!tables && reads != nullptr) tables = tables_seen(view, *reads);
+  const auto tables = sources_of(view, reads);
   return tables && std::ranges::all_of(partial, [&](const catalog::Publication* publication) {
-           return std::ranges::all_of(*tables, [&](Oid table) { return carries_whole(*publication, table); });
+           return std::ranges::all_of(*tables, [&](Oid table) {
+             return carries_rows(*publication, table) && !leaves_out_values(*publication, view, table, reads);
+           });
          });
+}
+
+bool reads_unsent_values(Oid view, const catalog::Publication& publication, const Reads& reads) {
+  const auto tables = sources_of(view, &reads);
+  return tables && std::ranges::all_of(*tables, [&](Oid table) { return carries_rows(publication, table); }) &&
+         std::ranges::any_of(*tables, [&](Oid table) { return leaves_out_values(publication, view, table, &reads); });
 }
 
 void send_view_rows(Oid view, const core::PublicationNames& audience) {

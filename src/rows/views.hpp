@@ -1,4 +1,4 @@
-// The rows of materialized views. pgoutput never sends them, so they travel in events, which every subscriber receives.
+// The rows of materialized views. pgoutput never sends them, so they travel in events.
 #pragma once
 
 #include "catalog/publications.hpp"
@@ -18,7 +18,11 @@ class Reads {
   // Nothing if something may have been read unseen.
   std::optional<std::set<Oid>> relations() const;
 
+  // A column that they have read and that is bare on the publication's subscribers, in words. Empty if there is none.
+  std::string unsent_column(const catalog::Publication& publication) const;
+
  private:
+  std::map<Oid, std::set<AttrNumber>> columns_;  // Zero stands for a whole row.
   std::set<Oid> relations_;
   std::set<Oid> functions_;
   bool has_workers_ = false;
@@ -27,6 +31,10 @@ class Reads {
 // Whether the view's rows can be sent, and would show no subscriber what its publication hides. Without `reads`, only
 // the view's definition can tell.
 bool may_send_view_rows(Oid view, const catalog::Publications& publications, const Reads* reads = nullptr);
+
+// Whether the view reads only the publication's tables, and values in them that it does not send. A subscriber then
+// rightly has other rows in the view.
+bool reads_unsent_values(Oid view, const catalog::Publication& publication, const Reads& reads);
 
 void send_view_rows(Oid view, const core::PublicationNames& audience);
 

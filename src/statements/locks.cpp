@@ -237,6 +237,17 @@ void lock_column_types(Oid relation) {
   if (!locks.empty() && has_room_for(locks.size())) locks_taken() += pg::acquire_together([&] { return locks; });
 }
 
+void lock_definitions(const std::function<std::vector<ObjectAddress>()>& objects) {
+  locks_taken() += pg::acquire_together([&] {
+    std::vector<pg::Lock> locks;
+    for (const ObjectAddress& object : objects())
+      for (const Aspect aspect : {Aspect::name, Aspect::definition, Aspect::privileges})
+        if (has_room_for(locks.size()))
+          locks.push_back(pg::object_lock({object.classId, object.objectId, static_cast<int>(aspect)}, kUse));
+    return locks;
+  });
+}
+
 EvaluationLocks::EvaluationLocks() {
   pg::listen(pg::Phase::function_locks, {.wants_call = on_function});
   evaluating++;

@@ -67,6 +67,9 @@ void take_locks(Node* tree, MentionedNames& names, Reach reach);
 // need not be named in the statement.
 void lock_column_types(Oid relation);
 
+// Keeps the objects as they are while their definitions are sent. It asks for them again after each wait.
+void lock_definitions(const std::function<std::vector<ObjectAddress>()>& objects);
+
 // While this lives, each function that is evaluated is locked against being replaced.
 class EvaluationLocks {
  public:

@@ -2,8 +2,10 @@
 
 #include <array>
 
+#include "core/copies.hpp"
 #include "core/formats.hpp"
 #include "core/projection.hpp"
+#include "pg/compat.hpp"
 #include "pg/jsonb.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
@@ -12,6 +14,7 @@
 
 extern "C" {
 #include "access/detoast.h"
+#include "commands/publicationcmds.h"
 }
 
 namespace ddlrepl::store {
@@ -63,6 +66,60 @@ int64 next_id() {
 
 pg::Field optional_text(const std::optional<std::string>& text) { return text ? pg::to_text(*text) : pg::Field(); }
 
+std::vector<pg::Field> fields_of(const core::Event& event) {
+  const Datum text = pg::to_text(event.ddl_text);
+  const Datum context = pg::to_jsonb(core::encode(event.context));
+  for (Datum value : {text, context}) check_size(value, "Split the statement into smaller ones.");
+  return {Int64GetDatum(event.id),
+          pg::to_text(event.origin),
+          TimestampTzGetDatum(event.happened_at),
+          pg::to_text(event.command_tag),
+          text,
+          pg::to_text(event.search_path),
+          pg::to_text(event.role_name),
+          pg::to_text(core::to_string(event.dialect)),
+          optional_text(event.logical_database),
+          optional_text(event.physical_schema),
+          context};
+}
+
+std::string token_of(const std::string& publication) { return core::token_of(pg::in_utf8(publication)); }
+
+// No other session ever sees the row, so it needs no entry in the index.
+void send_without_keeping(const pg::OpenRelation& bridge, const std::vector<pg::Field>& fields) {
+  const pg::FreshSnapshot snapshot;
+  std::vector<Datum> values(RelationGetNumberOfAttributes(bridge.get()));
+  std::array<bool, MaxTupleAttributeNumber> nulls{};
+  for (std::size_t i = 0; i < values.size(); i++) {
+    nulls.at(i) = i >= fields.size() || !fields[i];
+    if (i < fields.size()) values[i] = fields[i].value_or(0);
+  }
+  HeapTuple row = PG(heap_form_tuple(RelationGetDescr(bridge.get()), values.data(), nulls.data()));
+  PG(simple_heap_insert(bridge.get(), row));
+  PG(CommandCounterIncrement());
+  // pgoutput drops a delete that was logged without its key.
+  const pg::Swap<char> no_key(bridge->rd_rel->relreplident, REPLICA_IDENTITY_NOTHING);
+  PG(simple_heap_delete(bridge.get(), &row->t_self));
+}
+
+// The lock on the bridge keeps the filters as they are until this transaction ends.
+void send_copies(const pg::OpenRelation& bridge, const core::Event& event) {
+  core::PublicationNames filtered = core::audience_of(event);
+  std::erase_if(filtered, [&](const std::string& name) {
+    return !PG(pg::compat::is_filtered(get_publication_oid(name.c_str(), true), RelationGetRelid(bridge.get()))) ||
+           !PG(GetPublicationByName(name.c_str(), false))->pubactions.pubinsert;
+  });
+  core::Strings tokens;
+  for (const std::string& name : filtered) tokens.push_back(token_of(name));
+  for (std::size_t i = 0; i < filtered.size(); i++) {
+    const pg::Scratch scratch;
+    core::Event copy = core::project(event, {filtered[i]});
+    copy.origin = core::origin_of_copy(tokens[i], event.origin);
+    copy.context.later_copies.assign(tokens.begin() + static_cast<std::ptrdiff_t>(i) + 1, tokens.end());
+    send_without_keeping(bridge, fields_of(copy));
+  }
+}
+
 }  // namespace
 
 core::Event read_event(HeapTuple row, TupleDesc columns) {
@@ -84,6 +141,7 @@ core::Event read_event(HeapTuple row, TupleDesc columns) {
   }
   if (pg::field_of(row, columns, kDatabase)) event.logical_database = text(kDatabase);
   if (pg::field_of(row, columns, kSchemaName)) event.physical_schema = text(kSchemaName);
+  core::recognize_copy(event);
   return event;
 }
 
@@ -113,15 +171,10 @@ void write_event(core::Event& event) {
   event = core::project(std::move(event), audience);
   const pg::OpenRelation bridge(bridge_table(), RowExclusiveLock);
   check_columns(RelationGetDescr(bridge.get()));
-  const Datum text = pg::to_text(event.ddl_text);
-  const Datum context = pg::to_jsonb(core::encode(event.context));
-  for (Datum value : {text, context}) check_size(value, "Split the statement into smaller ones.");
   event.origin = origin();
   event.id = next_id();
-  bridge.insert({Int64GetDatum(event.id), pg::to_text(event.origin), TimestampTzGetDatum(event.happened_at),
-                 pg::to_text(event.command_tag), text, pg::to_text(event.search_path), pg::to_text(event.role_name),
-                 pg::to_text(core::to_string(event.dialect)), optional_text(event.logical_database),
-                 optional_text(event.physical_schema), context});
+  bridge.insert(fields_of(event));
+  send_copies(bridge, event);
 }
 
 std::optional<TimestampTz> stored_time_of(const core::Event& event) {
@@ -135,14 +188,22 @@ std::optional<TimestampTz> stored_time_of(const core::Event& event) {
   return row == nullptr ? std::nullopt : std::optional(DatumGetTimestampTz(bridge.field(row, kTime).value_or(0)));
 }
 
-void keep_event(const core::Event& event, HeapTuple row, const core::Context* context) {
+void keep_event(const core::Event& event, HeapTuple row, const core::Event* onward) {
   if (has_event(event)) return;
   const pg::OpenRelation bridge(bridge_table(), RowExclusiveLock);
   std::vector<pg::Field> fields;
   for (int column = kId; column <= kContext; column++) fields.push_back(bridge.field(row, column));
   fields.at(kOrigin - 1) = pg::to_text(event.origin);
-  if (context != nullptr) fields.back() = pg::to_jsonb(core::encode(*context));
-  bridge.insert(fields);
+  if (onward == nullptr) return bridge.insert(event.copy_for.empty() ? fields : fields_of(event));
+  const core::Event sent = core::project(*onward, core::audience_of(*onward));
+  fields.at(kText - 1) = pg::to_text(sent.ddl_text);
+  fields.back() = pg::to_jsonb(core::encode(sent.context));
+  bridge.insert(event.copy_for.empty() ? fields : fields_of(sent));
+  send_copies(bridge, sent);
+}
+
+std::string filter_for_copies(const std::string& publication) {
+  return "starts_with(origin, " + pg::literal(core::origin_of_copy(token_of(publication), "")) + ')';
 }
 
 }  // namespace ddlrepl::store

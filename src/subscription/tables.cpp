@@ -6,6 +6,7 @@
 #include "core/printed_sql.hpp"
 #include "pg/compat_replication.hpp"
 #include "pg/relations.hpp"
+#include "pg/sql.hpp"
 #include "rows/storage.hpp"
 #include "store/extension.hpp"
 #include "subscription/commits.hpp"
@@ -45,6 +46,19 @@ bool is_table_object(const core::Object& object, core::Action action) {
 
 bool may_change_identity(Oid table) {
   return PG(pg::compat::can_become(my_subscription().owner, pg::cached<Form_pg_class>(RELOID, table)->relowner));
+}
+
+// A field of a null row is a null that no domain objects to.
+void clear_columns(Oid table, const core::Strings& columns) {
+  const std::string name = pg::qualified(pg::name_of(table));
+  core::Strings assignments;
+  for (const std::string& column : columns)
+    assignments.push_back(pg::identifier(column) + " = (NULL::" + name + ")." + pg::identifier(column));
+  if (assignments.empty()) return;
+  const pg::Role owner(pg::cached<Form_pg_class>(RELOID, table)->relowner,
+                       SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
+  const pg::FreshSnapshot snapshot;
+  pg::query("UPDATE ONLY " + name + " SET " + core::join(assignments, ", "));
 }
 
 }  // namespace
@@ -338,6 +352,7 @@ void Tables::after_statement(bool check_definitions) {
     if (check_definitions) require_no_old_rows(table, oid);
     if (table.join != core::Join::unchanged || gets_rows(table)) join(table, oid);
     if (may_change_identity(oid)) catalog::apply_identity(oid, table.identity, table.identity_index);
+    if (concerns_me(table)) clear_columns(oid, table.cleared_columns);
     if (gets_rows(table)) await_resent_rows(oid);
     if (computes_values_ && table.resent && concerns_me(table)) drop_resent_rows(oid);
   }

@@ -45,11 +45,16 @@ class Pair:
 
     def publish(self, scope: str = "FOR ALL TABLES", arguments: str = "") -> None:
         """Create the publication and start capture; `arguments` is for instance "roles => true"."""
+        if self.pub.node.major < 15:  # It has no row filters, so a second publication would be refused.
+            arguments = ", ".join(filter(None, [arguments, "share_events => true" if self._has_publication() else ""]))
         self.pub.sql(
             f"""CREATE EXTENSION IF NOT EXISTS ddlrepl;
                 CREATE PUBLICATION {self.publication} {scope};
                 SELECT ddlrepl.publish('{self.publication}'{', ' + arguments if arguments else ''})"""
         )
+
+    def _has_publication(self) -> bool:
+        return self.pub.has("ddlrepl.listings") and bool(self.pub.value("SELECT count(*) FROM ddlrepl.publications"))
 
     def subscribe(self, options: str = "", owner: str = "postgres") -> None:
         """Create the subscription; `options` is the inside of its WITH clause."""

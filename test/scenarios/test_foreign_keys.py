@@ -42,8 +42,11 @@ def test_key_to_a_table_behind_a_row_filter(lab):
     stops_until_approved(pair)
 
 
+@pytest.mark.since(15)
 def test_key_of_a_table_that_enters_with_its_rows(lab):
-    pair = lab.pair("CREATE SCHEMA s; CREATE TABLE parent (id int PRIMARY KEY)", "", "schemas => '{s}'")
+    pair = lab.pair(
+        "CREATE SCHEMA s; CREATE TABLE parent (id int PRIMARY KEY)", "FOR TABLE parent WHERE (id < 10)", "'{s}'"
+    )
     pair.pub.sql(f"CREATE TABLE child (id int PRIMARY KEY, p int); {ROWS} {KEY}; ALTER TABLE child SET SCHEMA s")
     stops_until_approved(pair)
 

@@ -196,7 +196,7 @@ def test_subscriber_replays_only_its_publications(lab):
     first.converge("inside")
     second.converge("outside")
     assert columns(first.sub, "outside") == columns(second.sub, "inside") == ["id", "v"]
-    assert first.outcomes() == ["applied", "ignored", "applied"]
+    assert first.outcomes() == (["applied"] * 2 if lab.publisher.major >= 15 else ["applied", "ignored", "applied"])
 
 
 def test_capture_off_keeps_ddl_local(pair):

@@ -112,8 +112,7 @@ def test_rows_are_sent_only_if_they_come_from_published_tables(lab, source, is_s
 def test_rows_behind_a_row_filter_are_not_sent(lab):
     pair = lab.pair("CREATE SCHEMA s; CREATE TABLE t (id int PRIMARY KEY)", "FOR TABLE t WHERE (id > 1)", "'{s}'")
     pair.pub.sql("INSERT INTO t VALUES (1), (2); CREATE MATERIALIZED VIEW s.m AS TABLE t")
-    pair.sub.query("SELECT ddlrepl.approve(%s)", pair.blocked("would have other rows").event_id)
-    pair.catch_up(patient=True)
+    pair.catch_up()
     assert pair.sub.column("TABLE s.m") == [2]
 
 

@@ -9,11 +9,6 @@
 #include "pg/sql.hpp"
 #include "store/extension.hpp"
 
-extern "C" {
-#include "funcapi.h"
-#include "utils/tuplestore.h"
-}
-
 namespace ddlrepl::translate {
 namespace {
 
@@ -31,27 +26,6 @@ core::Pieces all_pieces(const char* function) {
   return all;
 }
 
-Datum return_rows(FunctionCallInfo fcinfo, const pg::Rows& rows) {
-  auto* result = reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo);
-  if (result == nullptr || (result->allowedModes & SFRM_Materialize) == 0)
-    pg::fail(
-        {.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED, .text = "this function returns a set", .hint = "Call it in FROM."});
-  AttInMetadata* columns = pg::guarded([&] {
-    MemoryContext before = MemoryContextSwitchTo(result->econtext->ecxt_per_query_memory);
-    get_call_result_type(fcinfo, nullptr, &result->setDesc);
-    result->returnMode = SFRM_Materialize;
-    result->setResult = tuplestore_begin_heap(true, false, work_mem);
-    MemoryContextSwitchTo(before);
-    return TupleDescGetAttInMetadata(result->setDesc);
-  });
-  for (const core::Strings& row : rows) {
-    std::vector<char*> values;
-    for (const std::string& value : row) values.push_back(const_cast<char*>(value.c_str()));
-    PG(tuplestore_puttuple(result->setResult, BuildTupleFromCStrings(columns, values.data())));
-  }
-  return 0;
-}
-
 }  // namespace
 
 SQL_FUNCTION(ddlrepl_translated_schema) {
@@ -63,7 +37,7 @@ SQL_FUNCTION(ddlrepl_translated_schema) {
   for (const core::MigrationStep& step : core::plan_migration({}, pieces).steps)
     rows.push_back({step.sql, step.kind > PieceKind::column ? "t" : "f"});
   for (const std::string& comment : all_descriptions()) rows.push_back({comment, "t"});
-  return return_rows(fcinfo, rows);
+  return pg::result_rows(fcinfo, rows);
 }
 
 SQL_FUNCTION(ddlrepl_translated_pieces) {
@@ -78,7 +52,7 @@ SQL_FUNCTION(ddlrepl_translated_pieces) {
     rows.push_back({core::to_string(piece.kind), piece.schema, piece.table, piece.name, column.type, column.collation,
                     piece.not_null ? "t" : "f", filled_by, piece.is_unique ? "t" : "f", piece.implicit ? "t" : "f"});
   }
-  return return_rows(fcinfo, rows);
+  return pg::result_rows(fcinfo, rows);
 }
 
 }  // namespace ddlrepl::translate

@@ -63,11 +63,14 @@ void SchemaArchive::run(const char* program, const Endpoint& endpoint, const Str
   run_program(command, environment);
 }
 
-ArchiveContents SchemaArchive::dump(const Endpoint& publisher, const std::string& snapshot, int lock_timeout) {
-  run("pg_dump", publisher,
-      {"--snapshot=" + snapshot, "--schema-only", "--no-publications", "--no-subscriptions", "--exclude-schema=ddlrepl",
-       "--lock-wait-timeout=" + std::to_string(lock_timeout * 1000), "--format=custom", "--no-sync",
-       "--file=" + path("schema")});
+ArchiveContents SchemaArchive::dump(const Endpoint& publisher, const std::string& snapshot, int lock_timeout,
+                                    const Strings& excluded_tables) {
+  Strings arguments = {"--snapshot=" + snapshot, "--lock-wait-timeout=" + std::to_string(lock_timeout * 1000),
+                       "--file=" + path("schema")};
+  core::add_all(arguments, {"--schema-only", "--no-publications", "--no-subscriptions", "--exclude-schema=ddlrepl",
+                            "--format=custom", "--no-sync"});
+  for (const std::string& table : excluded_tables) arguments.push_back("--exclude-table=" + table);
+  run("pg_dump", publisher, arguments);
   run_program({find_program(bindir_, "pg_restore"), "--list", "--verbose", "--file=" + path("list"), path("schema")});
   std::ostringstream listing;
   listing << std::ifstream(path("list")).rdbuf();

@@ -18,7 +18,8 @@ class SchemaArchive {
   SchemaArchive& operator=(const SchemaArchive&) = delete;
   ~SchemaArchive();
 
-  ArchiveContents dump(const Endpoint& publisher, const std::string& snapshot, int lock_timeout);
+  ArchiveContents dump(const Endpoint& publisher, const std::string& snapshot, int lock_timeout,
+                       const Strings& excluded_tables);
 
   // Some servers stamp each column with the option pg_attver. Their own pg_dump leaves it out, but that of another
   // version writes it down, and no server accepts it. `stamped_options` are the columns' lists of options that have it.

@@ -9,12 +9,14 @@
 #include "cli/clone/archive.hpp"
 #include "cli/clone/create.hpp"
 #include "cli/clone/needs.hpp"
+#include "cli/clone/partial.hpp"
 #include "cli/clone/process.hpp"
 #include "cli/clone/rehearsal.hpp"
 #include "cli/clone/slot.hpp"
 #include "cli/clone/subscription.hpp"
 #include "cli/clone/translation.hpp"
 #include "cli/clone/unfinished.hpp"
+#include "cli/partial_scope.hpp"
 #include "cli/unreplicated/role_managers.hpp"
 
 namespace ddlrepl::cli::clone {
@@ -30,6 +32,11 @@ void check_access(Findings& findings, const CommandOptions& options, Connection&
   const std::string role = "role " + in_quotes(publisher.value("SELECT current_user"));
   findings.require(publisher.holds("rolsuper OR rolreplication FROM pg_roles WHERE rolname = current_user"),
                    role + " may not replicate from the publisher", "Give it the REPLICATION attribute.");
+  findings.require(!options.create || publisher.setting("is_superuser") == "on",
+                   role + " is not a superuser on the publisher",
+                   "Name one in --from.  --create reads the roles' passwords, and may have to publish.");
+  if (const PublicationScope scope = intended_scope(publisher, options); !scope.everything)
+    return check_reading_of_part(findings, publisher, scope);
   const Strings unreadable = publisher.column(R"(
       SELECT c.oid::regclass FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
       WHERE c.oid >= 16384 AND relkind IN ('r', 'p', 'S') AND relpersistence <> 't'
@@ -37,26 +44,11 @@ void check_access(Findings& findings, const CommandOptions& options, Connection&
         AND NOT (has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE')) ORDER BY 1)");
   findings.require(unreadable.empty(), role + " may not read " + some_of(unreadable) + " on the publisher",
                    "Grant it pg_read_all_data.");
-
-  findings.require(!options.create || publisher.setting("is_superuser") == "on",
-                   role + " is not a superuser on the publisher",
-                   "Name one in --from.  --create reads the roles' passwords, and may have to publish.");
 }
 
 void check_tables(Findings& findings, Connection& publisher, const PublicationScope& scope) {
   Strings oids;
-  for (const PublishedTable& table : scope.tables) {
-    oids.push_back(table.oid);
-    if (table.left_out.empty()) continue;
-    const Strings required = publisher.column(R"(
-        SELECT quote_ident(attname) FROM pg_attribute
-        WHERE attrelid = $1 AND attname = ANY ($2) AND attnotnull AND NOT atthasdef AND attidentity = '')",
-                                              {table.oid, array_of(table.left_out)});
-    findings.require(
-        required.empty(),
-        "the column list of " + table.name + " leaves out " + some_of(required) + ", which may not be null",
-        "Publish the column, or give it a default.");
-  }
+  for (const PublishedTable& table : scope.tables) oids.push_back(table.oid);
   const Strings guarded = publisher.column(
       "SELECT oid::regclass FROM unnest($1::oid[]) oid WHERE row_security_active(oid)", {array_of(oids)});
   findings.require(guarded.empty(), "row-level security would hide rows of " + some_of(guarded),
@@ -118,6 +110,13 @@ class SubscriberChecks {
 
   void emptiness() {
     if (holds_unfinished_clone(subscriber_)) return;
+    findings_.require(subscriber_.holds("count(*) = 0 FROM pg_subscription JOIN pg_database d ON d.oid = subdbid "
+                                        "WHERE datname = current_database() AND subname = $1",
+                                        {options_.subscription}),
+                      "subscription " + in_quotes(options_.subscription) + " already exists on the subscriber",
+                      "Drop it, or choose another name with --subscription.");
+    if (const PublicationScope scope = intended_scope(publisher_, options_); !scope.everything)
+      return check_room_for_part(findings_, publisher_, subscriber_, scope);
     // Babelfish makes views, routines and schemas that belong to no extension.
     const std::string query = is_babelfish(subscriber_) ? R"(
       SELECT 'T-SQL database ' || name::text COLLATE "C" FROM sys.babelfish_sysdatabases WHERE dbid > 4
@@ -138,11 +137,6 @@ class SubscriberChecks {
     const Strings found = subscriber_.column(query);
     findings_.require(found.empty(), "the subscriber's database is not empty: it has " + some_of(found),
                       "Clone into a new database.");
-    findings_.require(subscriber_.holds("count(*) = 0 FROM pg_subscription JOIN pg_database d ON d.oid = subdbid "
-                                        "WHERE datname = current_database() AND subname = $1",
-                                        {options_.subscription}),
-                      "subscription " + in_quotes(options_.subscription) + " already exists on the subscriber",
-                      "Drop it, or choose another name with --subscription.");
   }
 
   void babelfish() {
@@ -176,6 +170,7 @@ class SubscriberChecks {
   }
 
   void connection_to_publisher() {
+    if (!intended_scope(publisher_, options_).everything) check_stored_login(findings_, options_, endpoint_);
     if (!is_superuser() || subscriber_.holds("pg_is_in_recovery()") ||
         publisher_.holds("current_setting('max_wal_senders') = '0'"))
       return;
@@ -207,21 +202,22 @@ class SubscriberChecks {
       findings_.add(Severity::error, std::move(problem));
   }
 
-  void places_of_extensions() {
-    const std::string places = "SELECT extname, extnamespace::regnamespace FROM pg_extension";
+  void places_of_extensions(const std::optional<std::set<ObjectId>>& objects) {
+    const std::string places = "SELECT extname, extnamespace::regnamespace, oid FROM pg_extension";
     const std::vector<ResultRow> present = subscriber_.query(places);
     for (const ResultRow& there : publisher_.query(places))
       for (const ResultRow& here : present)
-        findings_.require(here[0] != there[0] || here[1] == there[1],
+        findings_.require(here[0] != there[0] || here[1] == there[1] ||
+                              (objects && !objects->contains({kExtensionCatalog, std::stoul(there[2])})),
                           "extension " + in_quotes(here[0]) + " is in schema " + here[1] +
                               " on the subscriber, but in " + there[1] + " on the publisher",
                           "Drop it on the subscriber.  The clone creates it.");
   }
 
   void needs() {
-    if (database_exists_) places_of_extensions();
     const PublicationScope scope = intended_scope(publisher_, options_);
     const auto objects = scope.everything ? std::nullopt : std::optional(objects_in(publisher_, scope));
+    if (database_exists_) places_of_extensions(objects);
     for (Problem& problem : unmet_needs(publisher_, subscriber_, objects,
                                         options_.create ? Roles::are_created : Roles::must_exist, mappings_))
       findings_.add(Severity::error, std::move(problem));
@@ -282,7 +278,12 @@ void check_subscriber(Findings& findings, const CommandOptions& options, const E
 
 void check_what_will_not_follow(Findings& findings, const CommandOptions& options, Connection& publisher) {
   PublicationScope scope;
-  findings.examine("tables", [&] { scope = intended_scope(publisher, options); });
+  findings.examine("tables", [&] {
+    scope = intended_scope(publisher, options);
+    const Strings left_behind = tables_without_rows(publisher, scope);
+    findings.advise(left_behind.empty(), "no rows are sent of " + some_of(left_behind) + ", although in scope",
+                    "Add each to the publication, or move it to another schema.");
+  });
   // clone --create must not be what makes the application's statements fail.
   const bool would_publish = options.create && (options.publications.empty() ||
                                                 !missing_publications(publisher, options.publications).empty());

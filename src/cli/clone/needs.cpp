@@ -1,5 +1,7 @@
 #include "cli/clone/needs.hpp"
 
+#include "cli/partial_scope.hpp"
+
 namespace ddlrepl::cli::clone {
 namespace {
 
@@ -45,6 +47,7 @@ std::set<ObjectId> objects_in(Connection& publisher, const PublicationScope& sco
        publisher.query(query, {array_of(Strings(scope.schemas.begin(), scope.schemas.end())), relation_oids(scope)})) {
     objects.emplace(std::stoul(row[0]), std::stoul(row[1]));
   }
+  for (const CatalogObject& object : needed_objects(publisher, scope)) objects.emplace(object.catalog, object.oid);
   for (const ResultRow& row : outward_keys(publisher, scope)) objects.erase({kConstraintCatalog, std::stoul(row[0])});
   return objects;
 }

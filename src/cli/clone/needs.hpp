@@ -7,7 +7,7 @@
 
 namespace ddlrepl::cli::clone {
 
-// The objects of a partial scope, without what they merely depend on.
+// The objects of a partial scope, without the tables and schemas that they merely depend on.
 std::set<ObjectId> objects_in(Connection& publisher, const PublicationScope& scope);
 
 // The foreign keys that lead out of a partial scope. The rows that they refer to are not copied.

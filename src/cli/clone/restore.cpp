@@ -66,7 +66,11 @@ CopiedRows restore(CloneSource& source, const Endpoint& publisher, const Endpoin
                    ProgressLine& progress) {
   progress.stage("creating the schema");
   Connection connection = subscriber.connect();
+  if (!source.mappings.empty()) connection.query("CREATE EXTENSION IF NOT EXISTS ddlrepl");
+  source.mappings.store(connection);
   if (source.translation) {
+    if (!source.mappings.empty() && !source.scope.is_translated)
+      connection.query("LOAD 'ddlrepl'; SET ddlrepl.map_names = on");
     create_translated_tables(connection, *source.translation);
     const CopiedRows rows = source.readers.value().copy_to(subscriber, progress);
     progress.stage("creating indexes, constraints and views");
@@ -76,8 +80,6 @@ CopiedRows restore(CloneSource& source, const Endpoint& publisher, const Endpoin
   }
   std::optional<CloneRecord> record;
   if (source.can_be_resumed()) record.emplace(connection, source);
-  if (!source.mappings.empty()) connection.query("CREATE EXTENSION IF NOT EXISTS ddlrepl");
-  source.mappings.store(connection);
   const Endpoint mapped = source.mappings.empty()
                               ? subscriber
                               : subscriber.with_options("-c session_preload_libraries=ddlrepl -c ddlrepl.map_names=on");
@@ -123,6 +125,7 @@ CopiedRows restore(CloneSource& source, const Endpoint& publisher, const Endpoin
     }));
   }
   run(rest, {"--section=pre-data"});
+  connection.query("SET client_min_messages = warning;" + source.bare_columns_script);
   source.newer_server.free_constraint_names(connection);
   // The archive's only data is Babelfish's catalogs.
   // With --section, pg_restore would leave out the settings under which Babelfish reads its own dump.

@@ -118,9 +118,10 @@ TableReaders::TableReaders(const Endpoint& publisher, const std::string& snapsho
     std::string locks;
     for (const TableJob* job : reader.jobs) {
       const PublishedTable& table = job->table;
-      // LOCK refuses a materialized view, but a query takes the same lock.
-      locks += table.is_materialized_view ? "SAVEPOINT s; SELECT FROM " + table.name + " LIMIT 0;"
-                                          : "SAVEPOINT s; LOCK ONLY " + table.name + " IN ACCESS SHARE MODE;";
+      // LOCK refuses a materialized view, and a role that may read only some columns. A query takes the same lock.
+      locks += table.is_materialized_view || !table.left_out.empty()
+                   ? "SAVEPOINT s; SELECT FROM ONLY " + table.name + " LIMIT 0;"
+                   : "SAVEPOINT s; LOCK ONLY " + table.name + " IN ACCESS SHARE MODE;";
     }
     reader.connection.query(locks);
   }

@@ -1,6 +1,7 @@
 #include "cli/clone/source.hpp"
 
 #include "cli/clone/needs.hpp"
+#include "cli/clone/partial.hpp"
 #include "cli/clone/unfinished.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/unreplicated/database.hpp"
@@ -11,7 +12,6 @@ namespace ddlrepl::cli::clone {
 namespace {
 
 constexpr int kAttempts = 10;
-constexpr const char* kEventSummary = "SELECT count(*), sum(id) FROM ddlrepl.ddl_events";
 
 constexpr const char* kUsedTypes = R"(
   WITH RECURSIVE used (oid) AS (
@@ -74,10 +74,15 @@ void warn_of_outward_keys(Connection& snapshot, CloneSource& source) {
 
 // Each lock is released at once, since there may be more sequences than the lock table holds.
 void read_sequences(Connection& snapshot, CloneSource& source) {
+  const std::set<ObjectId> in_scope =
+      source.scope.everything ? std::set<ObjectId>() : objects_in(snapshot, source.scope);
   snapshot.query("SAVEPOINT unlocked");
-  for (const std::string& name : snapshot.column(R"(
-         SELECT oid::regclass FROM pg_class
-         WHERE relkind = 'S' AND relpersistence <> 't' AND relnamespace <> 'ddlrepl'::regnamespace)")) {
+  for (const ResultRow& row : snapshot.query(R"(
+         SELECT oid::regclass, oid FROM pg_class
+         WHERE relkind = 'S' AND relpersistence <> 't' AND relnamespace <> 'ddlrepl'::regnamespace
+           AND has_table_privilege(oid, 'SELECT') AND has_schema_privilege(relnamespace, 'USAGE'))")) {
+    if (!source.scope.everything && !in_scope.contains({kRelationCatalog, std::stoul(row[1])})) continue;
+    const std::string& name = row[0];
     source.sequences.push_back(
         snapshot
             .query("ROLLBACK TO unlocked; SELECT " + snapshot.literal(name) + ", last_value, is_called FROM " + name)
@@ -137,9 +142,12 @@ void fill(CloneSource& source, const Endpoint& publisher, Connection& subscriber
              "; SELECT ddlrepl.hold_ddl()");
   const std::string name = source.slot.create(options.lock_timeout);
   Connection snapshot = join_snapshot(publisher, name, options.lock_timeout);
-  const std::vector<ResultRow> events = snapshot.query(kEventSummary);
+  const std::string summary = has_ddlrepl_table(snapshot, "listings")
+                                  ? "SELECT ddlrepl.event_summary()"
+                                  : "SELECT count(*), sum(id) FROM ddlrepl.ddl_events";
+  const std::vector<ResultRow> events = snapshot.query(summary);
   const auto require_no_new_events = [&] {
-    if (hold.query(kEventSummary) != events) throw SchemaChanged();
+    if (hold.query(summary) != events) throw SchemaChanged();
   };
   require_no_new_events();
 
@@ -152,8 +160,10 @@ void fill(CloneSource& source, const Endpoint& publisher, Connection& subscriber
   if (!source.scope.is_translated) source.filled_views = read_filled_views(snapshot);
   source.readers.emplace(publisher, name, relations_to_copy(source), options);
   if (!tables_are_intact(snapshot, relations_to_copy(source))) throw SchemaChanged();
-  if (source.scope.is_translated) {
-    source.translation = read_translated_schema(snapshot);
+  if (source.scope.is_translated || !can_be_dumped(snapshot, source.scope)) {
+    source.translation = source.scope.is_translated ? read_translated_schema(snapshot)
+                                                    : read_published_schema(snapshot, subscriber, source.scope);
+    warn_of_outward_keys(snapshot, source);
     read_sequences(snapshot, source);
     require_no_new_events();
     return source.slot.end_snapshot();
@@ -170,6 +180,7 @@ void fill(CloneSource& source, const Endpoint& publisher, Connection& subscriber
     source.babelfish_needs = read_babelfish_needs(snapshot);
   }
   warn_of_outward_keys(snapshot, source);
+  source.bare_columns_script = withhold(snapshot, source.scope, source.contents);
   source.newer_server = NewerServer(snapshot, subscriber.major());
   read_what_the_dump_omits(snapshot, source);
   if (source.can_be_resumed()) source.entry_names = name_entries(snapshot, source.contents);
@@ -211,7 +222,8 @@ bool is_transient(const CommandFailure& failure) {
 
 ArchiveContents dump_scope(SchemaArchive& archive, const Endpoint& publisher, Connection& snapshot,
                            const std::string& snapshot_name, const PublicationScope& scope, int lock_timeout) {
-  ArchiveContents contents = archive.dump(publisher, snapshot_name, lock_timeout);
+  ArchiveContents contents = archive.dump(publisher, snapshot_name, lock_timeout,
+                                          scope.everything ? Strings() : tables_closed_to_dump(snapshot));
   archive.remove_version_stamps(snapshot.column(R"(
     SELECT DISTINCT array_to_string(attoptions, ', ') FROM pg_attribute WHERE attoptions::text ~ '[{,]pg_attver=')"));
   std::set<ObjectId> own;

@@ -37,6 +37,7 @@ struct CloneSource {
   PublicationScope scope;
   NameMappings mappings;
   ArchiveContents contents;
+  std::string bare_columns_script;
   std::map<int, std::string> entry_names;
   std::vector<Problem> warnings;
 

@@ -128,6 +128,13 @@ std::map<int, std::string> name_entries(Connection& snapshot, const ArchiveConte
   return names;
 }
 
+std::set<std::string> names_of_objects(Connection& connection, const std::optional<std::set<ObjectId>>& some) {
+  std::set<std::string> names;
+  for (const ResultRow& row : list_objects(connection))
+    if (!some || some->contains({std::stoul(row[0]), std::stoul(row[1])})) names.insert(row[2]);
+  return names;
+}
+
 CloneRecord::CloneRecord(Connection& subscriber, CloneSource& source) : subscriber_(subscriber), source_(source) {
   compute_digests(source.archive.statements(source.contents));
   if (holds_unfinished_clone(subscriber)) {
@@ -227,7 +234,14 @@ void CloneRecord::drop_the_rest() {
 
 // Comments, grants and the like can be run again. An earlier run may not have come to them.
 ArchiveContents CloneRecord::remaining() const {
-  ArchiveContents contents = source_.contents;
+  // A database that takes a part of the publisher may already have some of what that part needs.
+  std::set<ObjectId> shared;
+  for (const ArchiveEntry& entry : source_.contents)
+    if (const auto name = source_.entry_names.find(entry.id);
+        !source_.scope.everything && name != source_.entry_names.end() && found_.contains(name->second) &&
+        entry.object.first != kSchemaCatalog)
+      shared.insert(entry.object);
+  ArchiveContents contents = without_local(source_.contents, shared);
   std::erase_if(contents, [&](const ArchiveEntry& entry) {
     if (entry.is("SHELL TYPE")) return keeps_any();  // The type's first function makes one if need be.
     if (!entry.is("TABLE ATTACH") || entry.object.first != 0) return kept_.contains(entry.id);

@@ -24,6 +24,9 @@ void clear_away_remains(Connection& publisher, Connection subscriber, int second
 // What the entries' objects are called on any server, by the entries' ids. Comments, grants and the like have no name.
 std::map<int, std::string> name_entries(Connection& snapshot, const ArchiveContents& contents);
 
+// Those of all the database's objects, or of some.
+std::set<std::string> names_of_objects(Connection& connection, const std::optional<std::set<ObjectId>>& some = {});
+
 class CloneRecord {
  public:
   // Writes the record, and drops what cannot be kept of an earlier run.

@@ -8,6 +8,7 @@
 #include "cli/diff/unreplicated.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/locale.hpp"
+#include "cli/partial_scope.hpp"
 
 namespace ddlrepl::cli::diff {
 namespace {
@@ -21,6 +22,22 @@ void release_locks(Connection& publisher, Connection& subscriber) {
   for (Connection* side : {&publisher, &subscriber}) side->query("ROLLBACK TO unlocked; RELEASE unlocked");
 }
 
+// Such a table may happen to have the same rows now, but gets none of the next.
+std::vector<Difference> tables_left_behind(Connection& publisher, const PublicationScope& scope,
+                                           const IgnorePatterns& ignored) {
+  std::vector<Difference> differences;
+  for (const std::string& table : tables_without_rows(publisher, scope)) {
+    if (ignored.matches("table", table, publisher.value("SELECT quote_ident((parse_ident($1))[1])", {table}), ""))
+      continue;
+    differences.push_back({.kind = Difference::Kind::rows,
+                           .key = {.identity = table, .type = "table"},
+                           .changes = {{.property = "replication",
+                                        .publisher = "in scope, but not in the publication",
+                                        .subscriber = "gets no rows"}}});
+  }
+  return differences;
+}
+
 std::vector<Difference> find_differences(const RowComparison& comparison, Connection& publisher,
                                          Connection& subscriber) {
   const CommandOptions& options = comparison.options;
@@ -29,6 +46,7 @@ std::vector<Difference> find_differences(const RowComparison& comparison, Connec
   if (options.live) {
     differences = compare_schemas_live(comparison, scope);
     std::vector<PublishedTable> unsettled;
+    if (options.data) append(differences, tables_left_behind(publisher, scope, comparison.ignored));
     if (options.data) append(differences, compare_rows_live(comparison, scope.tables, unsettled));
     for (const PublishedTable& table : unsettled) print_message("warning", could_not_compare(table));
     if (!options.unreplicated) return differences;
@@ -39,6 +57,7 @@ std::vector<Difference> find_differences(const RowComparison& comparison, Connec
   if (!options.live) {
     scope = comparison.read_published(publisher);
     differences = compare_schemas(publisher, subscriber, scope, comparison.ignored);
+    if (options.data) append(differences, tables_left_behind(publisher, scope, comparison.ignored));
     if (!options.data) scope.tables.clear();
   }
   if (options.unreplicated) {

@@ -7,6 +7,7 @@
 #include "cli/diff/reader.hpp"
 #include "cli/diff/translation.hpp"
 #include "cli/mappings.hpp"
+#include "cli/partial_scope.hpp"
 
 namespace ddlrepl::cli::diff {
 namespace {
@@ -48,6 +49,16 @@ IntendedDifferences read_intentions(Connection& publisher, Connection& subscribe
   return intended;
 }
 
+// A column that is withheld is still there, though bare.
+void leave_out(const core::ObjectName& withheld, core::Schema& schema) {
+  const auto object = schema.objects.find(withheld);
+  if (object == schema.objects.end()) return;
+  if (withheld.type == "column")
+    core::leave_bare(object->second.properties);
+  else
+    schema.objects.erase(object);
+}
+
 // One property of an object may differ for good while others are on their way.
 std::vector<Difference> in_both(const std::vector<Difference>& earlier, const std::vector<Difference>& later) {
   std::map<core::ObjectName, const Difference*> by_name;
@@ -85,16 +96,27 @@ std::vector<Difference> compare_schemas(Connection& publisher, Connection& subsc
   scope.everything = published_scope.everything;
   for (const std::string& name : published_scope.schemas) scope.schemas.insert(reading.respelled(name));
   for (const auto& [name, oid] : published_scope.relations) scope.relations.emplace(reading.respelled(name), oid);
+  std::set<std::string> from_outside;
+  for (const CatalogObject& object : needed_objects(publisher, published_scope))
+    if (object.name.type != "schema" && object.name.type != "extension")
+      from_outside.insert(reading.respelled(object.name.identity));
+  const std::vector<CatalogObject> withheld = withheld_objects(publisher, published_scope);
   reading.wants = [&](const core::ObjectName& name, const core::SchemaObject& object, const std::string& needed) {
-    return scope.covers(object.schema, object.relation) && (needed.empty() || scope.covers("", needed)) &&
+    const bool is_from_outside = from_outside.contains(name.identity) || from_outside.contains(object.relation);
+    return (is_from_outside || scope.covers(object.schema, object.relation)) &&
+           (needed.empty() || scope.covers("", needed)) &&
            !ignored.matches(name.type, name.identity, object.schema, object.relation);
   };
   tell_mappings(publisher, subscriber);
   auto published = std::async(std::launch::async, read_schema, std::ref(publisher), reading);
   reading.other_major = publisher_major;
   reading.tracks_suspended = tracks_suspended(subscriber);
-  const core::Schema subscribed = read_schema(subscriber, reading);
-  return compare_as_intended(published.get(), subscribed);
+  core::Schema subscribed = read_schema(subscriber, reading);
+  core::Schema wanted = published.get();
+  for (const CatalogObject& object : withheld)
+    for (core::Schema* schema : {&wanted, &subscribed})
+      leave_out({.identity = reading.respelled(object.name.identity), .type = object.name.type}, *schema);
+  return compare_as_intended(wanted, subscribed);
 }
 
 void take_snapshots(Connection& publisher, Connection& subscriber) {
