@@ -68,7 +68,8 @@ void store(const Subscription& subscription, const std::string& token, const std
   const pg::Value gap =
       reason.empty() ? pg::Value() : "replication slot " + pg::quoted(subscription.slotname) + ' ' + reason;
   pg::query(
-      "INSERT INTO ddlrepl.slots AS s VALUES ($1::name, $2, $3, CASE WHEN $3 IS NOT NULL THEN now() END) "
+      "INSERT INTO ddlrepl.slots AS s (subscription, token, gap, gap_since) "
+      "VALUES ($1::name, $2, $3, CASE WHEN $3 IS NOT NULL THEN now() END) "
       "ON CONFLICT (subscription) DO UPDATE SET token = $2, gap = coalesce(s.gap, $3), "
       "gap_since = coalesce(s.gap_since, excluded.gap_since)",
       {subscription.name, token, gap});
