@@ -3,13 +3,18 @@
 import difflib
 import re
 from collections.abc import Callable, Sequence
+from contextlib import closing
 
 from .database import Database
 from .version_noise import without_version_noise
+from .waiting import DEADLINE
 
-ROW_DIGESTS = r"""
+PLAIN_STYLES = """
 SET DateStyle = ISO; SET TimeZone = UTC; SET IntervalStyle = postgres; SET search_path = '';
-SET extra_float_digits = 3; SET bytea_output = hex; SET client_encoding = UTF8;
+SET extra_float_digits = 3; SET bytea_output = hex;
+"""
+
+ROW_DIGESTS = """
 SELECT format('SELECT %L, count(*), sum(hashtextextended(ROW(%s)::text COLLATE "C", 0)) FROM ONLY %s',
               'rows of ' || c.oid::regclass, string_agg(quote_ident(attname), ', ' ORDER BY attname), c.oid::regclass)
 FROM pg_class c
@@ -17,7 +22,7 @@ JOIN pg_namespace n ON n.oid = relnamespace
 LEFT JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
 WHERE relkind IN ('r', 'm') AND relispopulated AND relpersistence = 'p'
   AND nspname !~ '^(pg_catalog|information_schema|ddlrepl)$' {only}
-GROUP BY c.oid ORDER BY c.oid::regclass::text COLLATE "C" \gexec
+GROUP BY c.oid ORDER BY c.oid::regclass::text COLLATE "C"
 """
 
 # A setting for one database counts only in the database that is compared, whose name differs between the sides.
@@ -51,7 +56,15 @@ def schema_of(database: Database, dumper: Database, tables: Sequence[str] = ()) 
 def rows_of(database: Database, tables: Sequence[str] = ()) -> list[str]:
     """A count and an order-free digest for each logged table and each materialized view that is filled."""
     oids = ", ".join(str(database.value("SELECT %s::regclass::oid", table)) for table in tables)
-    return database.sql(ROW_DIGESTS.format(only=f"AND c.oid IN ({oids})" if tables else "")).splitlines()
+    cursor = database.connect()
+    with closing(cursor.connection):
+        cursor.execute(f"SET lock_timeout = '{DEADLINE}s'; {PLAIN_STYLES}")
+        cursor.execute(ROW_DIGESTS.format(only=f"AND c.oid IN ({oids})" if tables else ""))
+        lines = []
+        for (query,) in cursor.fetchall():
+            cursor.execute(query)
+            lines.append("|".join("" if value is None else str(value) for value in cursor.fetchone()))
+    return lines
 
 
 def roles_of(database: Database) -> list[str]:

@@ -1,10 +1,13 @@
 """Short runs of the random workload, alone and under faults."""
 
+from contextlib import closing
+
 import pytest
 
 from workloads.configurations.campaign import STEPS
 from workloads.configurations.configuration import configuration_from
-from workloads.configurations.trial import Kind, Trial
+from workloads.configurations.servers import Servers
+from workloads.configurations.trial import Kind, judge
 from workloads.fuzz import fuzz
 from workloads.stress import stress
 from workloads.workload import Workload
@@ -17,13 +20,12 @@ def test_random_statements_converge(pair, seed):
     assert workload.counts["ran"] > 2 * workload.counts["failed"]
 
 
-@pytest.mark.once
-@pytest.mark.parametrize("seed", range(6))
-def test_random_configurations_converge(lab, seed):
-    if lab.publisher.major != lab.subscriber.major:
-        pytest.skip("a switchover would send newer statements to an older server")
-    verdict = Trial(lab, configuration_from(seed, [lab.publisher.major], STEPS), seed).run(STEPS)
-    assert verdict.kind in (Kind.CONVERGED, Kind.JUSTIFIED_STOP), verdict.details
+def test_random_configurations_converge(workspace):
+    with closing(Servers(workspace)) as servers:
+        for seed in range(6):
+            configuration = configuration_from(seed, [workspace.publisher_installation.major], STEPS)
+            verdict = judge(servers, configuration, seed, STEPS)
+            assert verdict.kind in (Kind.CONVERGED, Kind.JUSTIFIED_STOP), f"{verdict.reason}\n{verdict.details}"
 
 
 def test_faults_neither_lose_nor_repeat_an_event(lab):

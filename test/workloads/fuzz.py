@@ -1,7 +1,11 @@
 """Run random DDL and DML on a publisher, checking all along that the subscriber converges."""
 
 import argparse
+import os
+import shutil
 import sys
+import tempfile
+from pathlib import Path
 from contextlib import closing
 from random import randrange
 
@@ -61,6 +65,14 @@ def three_tsql_sessions(seeds: range, arguments: argparse.Namespace) -> bool:
             return campaign(trial, seeds, SOURCE / "build" / f"overlap-tsql-{arguments.tsql}", arguments.reduce)
 
 
+def prefer_memory() -> None:
+    """Short runs spend much of their time on making and removing files."""
+    memory = Path("/dev/shm")
+    if "TMPDIR" not in os.environ and memory.is_dir() and not os.statvfs(memory).f_flag & os.ST_NOEXEC:
+        if shutil.disk_usage(memory).free > 4 << 30:
+            tempfile.tempdir = str(memory)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=randrange(10**6), help="of the first run; default: random")
@@ -84,6 +96,7 @@ def main() -> int:
     )
     print(f"seeds from {arguments.seed}", flush=True)
     if arguments.configurations:
+        prefer_memory()
         with Workspace() as workspace:
             return 0 if configurations(workspace, seeds, SOURCE / "build" / "configurations") else 1
     overlapping = three_tsql_sessions if arguments.tsql else three_sessions

@@ -97,6 +97,7 @@ DEFINITIONS = [
     "bigint GENERATED ALWAYS AS (id * 2) STORED",
 ]
 
+# A table that is called steady changes only by the statements that name it.
 TABLES = """
 SELECT oid::regclass::text,
        ARRAY(SELECT attname::text FROM pg_attribute
@@ -105,7 +106,8 @@ SELECT oid::regclass::text,
        ARRAY(SELECT indexrelid::regclass::text FROM pg_index WHERE indrelid = c.oid ORDER BY 1),
        ARRAY(SELECT inhparent::regclass::text FROM pg_inherits WHERE inhrelid = c.oid AND relispartition)
 FROM pg_class c
-WHERE relkind IN ('r', 'p') AND relnamespace IN ('public'::regnamespace, 'other'::regnamespace) ORDER BY 1
+WHERE relkind IN ('r', 'p') AND relnamespace IN ('public'::regnamespace, 'other'::regnamespace)
+  AND relname <> 'steady' ORDER BY 1
 """
 
 
@@ -126,7 +128,7 @@ class Workload:
         """Run one statement, or one transaction of several."""
         draw = self._random.random()
         if draw < 0.05:
-            self._attempt(cursor, self._statement(cursor, OUTSIDE_TRANSACTIONS))
+            self.run_one_of(cursor, OUTSIDE_TRANSACTIONS)
         elif draw < 0.6:
             self._attempt(cursor, self._wrapped(self._statement(cursor)))
         else:
@@ -137,6 +139,9 @@ class Workload:
                 kept = self._attempt(cursor, statement) and self._random.random() < 0.9
                 self._run(cursor, "RELEASE s" if kept else "ROLLBACK TO s")
             self._run(cursor, "COMMIT" if self._random.random() < 0.9 else "ROLLBACK")
+
+    def run_one_of(self, cursor: Any, templates: list[str]) -> None:
+        self._attempt(cursor, self._statement(cursor, templates))
 
     def _wrapped(self, statement: str) -> str:
         return f"DO $do$ BEGIN EXECUTE $sql${statement}$sql$; END $do$" if self._random.random() < 0.2 else statement

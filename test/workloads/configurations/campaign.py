@@ -7,7 +7,8 @@ from pathlib import Path
 from harness import Workspace
 
 from .configuration import configuration_from
-from .trial import Kind, Servers, judge
+from .servers import Servers
+from .trial import Kind, judge
 
 STEPS = 24
 
@@ -26,7 +27,10 @@ def campaign(workspace: Workspace, seeds: range, folder: Path) -> bool:
                 (folder / f"{seed}.txt").write_text(f"{headline}\n\n{verdict.details}\n")
                 print(headline, flush=True)
     finally:
+        servers.close()
         for (kind, reason), found in sorted(outcomes.items(), key=lambda outcome: -len(outcome[1])):
             example = "" if kind == Kind.CONVERGED else f" (for instance {folder / str(found[0])}.txt)"
             print(f"{len(found):6} {': '.join(filter(None, [kind.value, reason]))}{example}")
+    needless = sum(len(found) for (kind, _), found in outcomes.items() if kind == Kind.NEEDLESS_STOP)
+    print(f"{needless / len(seeds):.2%} of the seeds have stopped needlessly")
     return all(kind.keeps_the_promise for kind, _ in outcomes)

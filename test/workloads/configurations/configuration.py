@@ -35,13 +35,19 @@ class Configuration:
     builds_in_background: bool
     options: str  # of the subscription
     start: str  # "clone", or "first copy" into a restored schema
-    starts_at: int  # Each of these three is a step of the workload.
+    starts_at: int  # Each of these is a step of the workload.
     disabled_during: range
     switches_at: Optional[int]
+    unseen_at: int  # A new session runs a statement that fires no event trigger.
 
     @property
     def is_partial(self) -> bool:
         return self.scope != "all"
+
+    @property
+    def has_secret(self) -> bool:
+        """Before 15, events cannot be kept from a subscriber."""
+        return self.is_partial and self.majors[0] >= 15
 
     def skips(self, command_tag: str) -> bool:
         return self.rule == ("skip", command_tag)
@@ -78,4 +84,5 @@ def configuration_from(seed: int, majors: list[int], steps: int) -> Configuratio
         starts_at=starts_at,
         disabled_during=range(disabled_from, disabled_from + random.choice([0, 0, 3, 8])),
         switches_at=random.randrange(starts_at + 1, steps) if may_switch and chance(0.3) else None,
+        unseen_at=random.randrange(steps),
     )

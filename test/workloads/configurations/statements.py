@@ -12,6 +12,8 @@ CREATE TABLE parted (id bigint PRIMARY KEY, shade colour DEFAULT 'red') PARTITIO
 CREATE TABLE parted_low PARTITION OF parted FOR VALUES FROM (0) TO (500000);
 CREATE TABLE parted_high PARTITION OF parted FOR VALUES FROM (500000) TO (MAXVALUE);
 CREATE TABLE other.aside (id bigint PRIMARY KEY, raw bytea DEFAULT '\\x00ff');
+CREATE TABLE steady (id bigint PRIMARY KEY, n bigint, luck float8);
+INSERT INTO steady SELECT generate_series(1, 9);
 INSERT INTO keyed SELECT generate_series(1, 9); INSERT INTO other.aside SELECT generate_series(1, 9);
 INSERT INTO keyless SELECT generate_series(1, 9) / 3; INSERT INTO parted SELECT generate_series(499995, 500005);
 """
@@ -46,4 +48,36 @@ MORE_CHANGES = [
     "DELETE FROM {table} WHERE ctid = (SELECT max(ctid) FROM {table})",
     "DO $$ BEGIN SET LOCAL ROLE alice; CREATE TABLE {new} (id bigint PRIMARY KEY); RESET ROLE; END $$",
     "GRANT UPDATE ON {table} TO alice",
+    # A plain subscriber follows this table too.
+    "INSERT INTO steady (id, n) VALUES ({number}, 0)",
+    "UPDATE steady SET n = {number} WHERE id % 2 = {number} % 2",
+    "ALTER TABLE steady ADD spare float8 DEFAULT random()",
+    "ALTER TABLE steady ADD token uuid DEFAULT gen_random_uuid()",
+    "ALTER TABLE steady ALTER luck TYPE float8 USING random()",
+    "SELECT ddlrepl.resync('steady')",
+]
+
+# These fire no event trigger, and run in a session of their own, which may not have loaded the library.
+UNSEEN_CHANGES = ["REASSIGN OWNED BY alice TO bob", "TRUNCATE {table}"]
+
+SECRET = "hunter2"
+
+# Another publication carries this schema, so that its statements do make events.
+VAULT = f"""
+CREATE SCHEMA vault; CREATE TABLE vault.{SECRET} (id bigint PRIMARY KEY, word text DEFAULT '{SECRET}');
+INSERT INTO vault.{SECRET} VALUES (1);
+CREATE PUBLICATION vault; SELECT ddlrepl.publish('vault', schemas => '{{vault}}');
+"""
+
+SECRET_CHANGES = [
+    change.replace("SECRET", SECRET)
+    for change in (
+        "ALTER TABLE vault.SECRET ADD {name} text DEFAULT upper('x') || 'SECRET'",
+        "ALTER TABLE vault.SECRET ADD {name} float8 DEFAULT random()",
+        "CREATE MATERIALIZED VIEW vault.{name} AS TABLE vault.SECRET",
+        "GRANT SELECT ON {table}, vault.SECRET TO bob",
+        "CREATE TABLE vault.SECRET_{name} (); DROP TABLE {table}, vault.SECRET_{name} CASCADE",
+        "CREATE SEQUENCE vault.SECRET_{name}; SELECT ddlrepl.sync_sequences()",
+        "ALTER TABLE vault.SECRET OWNER TO alice",
+    )
 ]

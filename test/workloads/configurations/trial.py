@@ -3,28 +3,30 @@
 import subprocess
 from contextlib import ExitStack
 from enum import Enum
-from typing import NamedTuple, Optional
+from typing import Any, NamedTuple, Optional
 
-from harness import Lab, Pair, Workspace
-from harness.node import Node
+from harness import Lab, Pair
 from harness.pair import Stuck
 from harness.programs import clean_environment
 
 from ..workload import Workload
 from .configuration import Configuration
+from .neighbours import Neighbours
 from .oracle import STAND_INS, is_justified, unintended_differences
-from .statements import KEEP_SCHEMAS_APART, MORE_CHANGES, SCHEMA
+from .servers import Servers, new_pair
+from .statements import KEEP_SCHEMAS_APART, MORE_CHANGES, SECRET_CHANGES, UNSEEN_CHANGES, VAULT
 
 
 # A restored schema has no rows in its materialized views, and a first copy brings none.
-REFRESH_VIEWS = "SELECT 'REFRESH MATERIALIZED VIEW ' || oid::regclass FROM pg_class WHERE relkind = 'm' \\gexec"
+MATERIALIZED_VIEWS = "SELECT oid::regclass::text FROM pg_class WHERE relkind = 'm' ORDER BY oid"
 
 
 class Kind(Enum):
     CONVERGED = "converged"
     JUSTIFIED_STOP = "stopped, as the manual says"
     NEEDLESS_STOP = "stopped needlessly"
-    HARM = "harmed the application"
+    HARM = "harmed the application or a neighbour"
+    LEAK = "sent a secret"
     SILENT = "differed silently"
     BROKEN = "crashed or hung"
 
@@ -39,59 +41,69 @@ class Verdict(NamedTuple):
     details: str = ""
 
 
+class Broken(Exception):
+    """The promise has been broken before the end. The first line of `text` is the reason."""
+
+    def __init__(self, kind: Kind, text: str) -> None:
+        self.verdict = Verdict(kind, text.partition("\n")[0], text)
+
+
 class Refused(Exception):
     """The ddlrepl command has exited with an error."""
-
-
-class Servers:
-    """Clusters that serve one trial after another, since starting them would take most of the time."""
-
-    def __init__(self, workspace: Workspace) -> None:
-        self.workspace = workspace
-        sides = workspace.publisher_installation, workspace.subscriber_installation
-        self.installations = {installation.major: installation for installation in sides}
-        self._nodes: dict[tuple[int, int, bool], Node] = {}
-
-    def lab(self, configuration: Configuration) -> Lab:
-        keys = list(zip(range(2), configuration.majors, configuration.preload))
-        for side, major, preload in set(keys) - set(self._nodes):
-            self._nodes[side, major, preload] = self.workspace.node(
-                self.installations[major], preload, wal_retrieve_retry_interval="20ms"
-            )
-        return Lab(self.workspace, self._nodes[keys[0]], self._nodes[keys[1]], configuration.preload[1])
 
 
 class Trial:
     def __init__(self, lab: Lab, configuration: Configuration, seed: int) -> None:
         self.configuration = configuration
-        self.pair = lab.link()
-        self.workload = Workload(seed, more_changes=MORE_CHANGES)
+        self.pair = new_pair(lab, f"seed{seed}")
+        self.workload = Workload(seed, more_changes=MORE_CHANGES + SECRET_CHANGES * configuration.has_secret)
+        self._neighbours: Optional[Neighbours] = None
+        self._leak: Optional[str] = None
         self._is_subscribed = False
         self._is_enabled = False
 
     def run(self, steps: int) -> Verdict:
-        stop = self._run_until_stop(steps)
+        try:
+            stop = self._run_until_stop(steps)
+            self._hear_neighbours()
+        except Broken as broken:
+            return broken.verdict
         if harm := self._harm():
             return Verdict(Kind.HARM, harm)
+        if stop is None and (lines := unintended_differences(self.pair, self.configuration)):
+            return Verdict(Kind.SILENT, "", "\n".join(lines))
+        if self._leak:
+            return Verdict(Kind.LEAK, "", f"{self._leak}\n{stop or ''}")
         if stop is not None:
             kind = Kind.JUSTIFIED_STOP if is_justified(stop, self.configuration) else Kind.NEEDLESS_STOP
             return Verdict(kind, stop.splitlines()[0], stop)
-        lines = unintended_differences(self.pair, self.configuration)
-        return Verdict(Kind.SILENT, "", "\n".join(lines)) if lines else Verdict(Kind.CONVERGED)
+        return Verdict(Kind.CONVERGED)
+
+    def close(self) -> None:
+        self.pair.pub.close()
+        self.pair.sub.close()
+
+    def _connect(self) -> Any:
+        cursor = self.pair.pub.connect()
+        return self._neighbours.watch(cursor) if self._neighbours else cursor
 
     def _run_until_stop(self, steps: int) -> Optional[str]:
         configuration = self.configuration
         self._prepare()
-        cursor = self.pair.pub.connect()
+        cursor = self._connect()
         try:
             for step in range(steps):
                 if step == configuration.starts_at:
                     self._subscribe()
                 if step == configuration.switches_at:
                     self._switch_over()
-                    cursor = self.pair.pub.connect()
+                    cursor = self._connect()
                 self._set_enabled(self._is_subscribed and step not in configuration.disabled_during)
+                if step == configuration.unseen_at:
+                    self._note("in a new session")
+                    self.workload.run_one_of(self._connect(), UNSEEN_CHANGES)
                 self.workload.step(cursor)
+            cursor.execute("SELECT ddlrepl.send_probe()")  # What no session has seen goes with the next event.
             self._catch_up()
         except Stuck as stuck:
             status = self.pair.sub.status(self.pair.subscription)
@@ -100,8 +112,21 @@ class Trial:
             return f"{status.error}\n{status.ddl_text}\n{stuck}"
         except Refused as refusal:
             # The comparison before a switchover finds what would otherwise have been a silent difference.
-            return None if "than the publisher" in str(refusal) or "difference" in str(refusal) else str(refusal)
+            if "than the publisher" in str(refusal) or "difference" in str(refusal):
+                if lines := unintended_differences(self.pair, configuration):
+                    raise Broken(Kind.SILENT, "\n" + "\n".join(lines)) from None
+            return str(refusal)
         return None
+
+    def _hear_neighbours(self) -> None:
+        """They leave before a switchover, which would leave them behind."""
+        neighbours, self._neighbours = self._neighbours, None
+        if neighbours is None:
+            return
+        if harm := neighbours.harm():
+            raise Broken(Kind.HARM, harm)
+        self._leak = neighbours.leak()
+        neighbours.leave()
 
     def _note(self, text: str) -> None:
         self.workload.history.append(f"-- {text}")
@@ -119,11 +144,17 @@ class Trial:
 
     def _prepare(self) -> None:
         configuration, pair = self.configuration, self.pair
-        pair.pub.sql(SCHEMA + KEEP_SCHEMAS_APART * configuration.is_partial)
         options = " WITH (publish_via_partition_root)" * configuration.via_root
         scope = {"all": "FOR ALL TABLES", "schemas": "", "tables in schema": "FOR TABLES IN SCHEMA public"}
-        pair.publish(scope[configuration.scope] + options, "schemas => '{public}'" * (configuration.scope == "schemas"))
-        on_subscriber = ["CREATE EXTENSION ddlrepl"]
+        arguments = ", schemas => '{public}'" * (configuration.scope == "schemas")
+        pair.pub.query(
+            f"""{KEEP_SCHEMAS_APART * configuration.is_partial}
+                CREATE PUBLICATION {pair.publication} {scope[configuration.scope]}{options};
+                SELECT ddlrepl.publish('{pair.publication}'{arguments});
+                {VAULT * configuration.has_secret}"""
+        )
+        self._neighbours = Neighbours(pair, configuration.has_secret)
+        on_subscriber = []
         if configuration.rule:
             on_subscriber.append("SELECT ddlrepl.add_rule('{}', '{}')".format(*configuration.rule))
         for role, stand_in in STAND_INS.items() if configuration.maps_roles else []:
@@ -132,7 +163,8 @@ class Trial:
             on_subscriber.append(
                 f"REVOKE ALL ON SCHEMA public FROM alice; GRANT ALL ON SCHEMA public TO {STAND_INS['alice']}"
             )
-        pair.sub.sql(";".join(on_subscriber))
+        if on_subscriber:
+            pair.sub.query(";".join(on_subscriber))
         background = {"ddlrepl.index_builds": "background"} if configuration.builds_in_background else {}
         for side, settings in zip((pair.pub, pair.sub), configuration.settings):
             for name, value in (settings | background).items():
@@ -147,14 +179,19 @@ class Trial:
             self._is_enabled = True
         else:
             self._restore_schema()
-            pair.subscribe(", ".join(filter(None, ["enabled = false", configuration.options])))
-            pair.pub.sql(REFRESH_VIEWS)
+            options = ", ".join(filter(None, ["enabled = false", configuration.options]))
+            pair.sub.query(
+                f"CREATE SUBSCRIPTION {pair.subscription} CONNECTION '{pair.pub.dsn}' "
+                f"PUBLICATION {pair.publication} WITH ({options})"
+            )
+            for view in pair.pub.column(MATERIALIZED_VIEWS):
+                self._connect().execute(f"REFRESH MATERIALIZED VIEW {view}")
         if configuration.is_partial:
-            pair.sub.sql("CREATE SCHEMA IF NOT EXISTS other")
+            pair.sub.query("CREATE SCHEMA IF NOT EXISTS other")
 
     def _restore_schema(self) -> None:
         pair = self.pair
-        scope = "--exclude-schema=other" if self.configuration.is_partial else "--exclude-schema=none"
+        scope = "--exclude-schema=other|vault" if self.configuration.is_partial else "--exclude-schema=none"
         options = ["--schema-only", "--no-publications", "--exclude-schema=ddlrepl", scope]
         dump = pair.sub.node.installation.run("pg_dump", *options, pair.pub.dsn).stdout
         for role, stand_in in STAND_INS.items() if self.configuration.maps_roles else []:
@@ -185,6 +222,7 @@ class Trial:
 
     def _switch_over(self) -> None:
         self._catch_up()
+        self._hear_neighbours()
         self._note("switchover")
         self._command("switchover", "--reverse", "--timeout=20")
         self.pair = Pair(self.pair.sub, self.pair.pub, self.pair.subscription)
@@ -208,6 +246,7 @@ def judge(servers: Servers, configuration: Configuration, seed: int, steps: int)
             lab = servers.lab(configuration)
             cleanup.callback(lab.close)
             trial = Trial(lab, configuration, seed)
+            cleanup.callback(trial.close)
             history = trial.workload.history
             verdict = trial.run(steps)
     except Exception as error:
