@@ -47,6 +47,8 @@ COMMENT ON TABLE ddlrepl.sent_access IS 'the database''s owner and privileges, a
 CREATE TABLE ddlrepl.sent_roles (entries text[] NOT NULL);
 COMMENT ON TABLE ddlrepl.sent_roles IS 'the cluster''s roles, as subscribers have last been told';
 
+CREATE FUNCTION ddlrepl.send_role_changes() RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_send_role_changes';
+
 -- Statements that fire no event trigger
 
 -- The library reads and writes this table by column position. It holds OIDs, and so is not dumped.

@@ -4,6 +4,7 @@
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
 #include "store/extension.hpp"
+#include "subscription/role_refresh.hpp"
 
 namespace ddlrepl::replay {
 namespace {
@@ -84,7 +85,9 @@ void fit_grantor(GrantRoleStmt* grant, Oid role) {
 bool fit_to_present_roles(Node* tree, const core::Event& event, bool is_approved) {
   const bool reconciles = std::get<core::RoleChange>(event.context.body).reconciles;
   const std::vector<Oid> subjects = subjects_of(tree);
-  if (subjects.empty() || (!reconciles && !other_databases_follow())) return true;
+  const bool is_shared = other_databases_follow();
+  if (is_shared) subscription::refresh_roles_at_commit();
+  if (subjects.empty() || (!reconciles && !is_shared)) return true;
   auto* grant = AS(GrantRoleStmt, tree);
   const auto* create = AS(CreateRoleStmt, tree);
   if (std::ranges::count(subjects, InvalidOid) == std::ssize(subjects) || lacks_all_members(grant))
@@ -96,7 +99,7 @@ bool fit_to_present_roles(Node* tree, const core::Event& event, bool is_approved
   if (grant == nullptr && is_spared(role)) return false;
   if (grant != nullptr) fit_grantor(grant, role);
   if (is_approved || has_been_copied(role)) return create == nullptr;
-  if (create != nullptr && !has_attributes(role, create->options) && !other_databases_follow())
+  if (create != nullptr && !has_attributes(role, create->options) && !is_shared)
     stop_for_own_role(role, event, "The publisher has a new role of that name, with other attributes.");
   if (PG(superuser_arg(role)) && role != BOOTSTRAP_SUPERUSERID)
     stop_for_own_role(role, event, "It is a superuser here, and it is not known who has changed it on the publisher.");

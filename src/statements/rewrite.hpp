@@ -30,6 +30,7 @@ class Rewrite {
   std::string text_in_place() const { return std::string(offset_, ' ') + text_; }  // as the tree's locations count
   std::size_t token_at(int location);                                              // `location` is that of a parse node
   void replace(const core::Span& span, const std::string& text);  // A second edit of the same span is ignored.
+  std::string text_of(const core::Span& span) const { return text_.substr(span.begin, span.end - span.begin); }
   void remove_word(const char* word);
 
   // A bound that is computed is replaced by its value, and a password by its verifier.

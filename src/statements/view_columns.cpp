@@ -77,6 +77,30 @@ void spell_out_stars(const Query* query, Rewrite& rewrite) {
   }
 }
 
+// The same for (f()).*, where the function is the server's or an extension's. The call is repeated for each field, as
+// the server does it.
+void spell_out_fields(const Query* query, Rewrite& rewrite) {
+  const core::Tokens& tokens = rewrite.tokens();
+  std::map<int, core::Strings> by_location;
+  for (const TargetEntry* entry : pg::items<TargetEntry>(query->targetList)) {
+    const auto* field = AS(FieldSelect, entry->expr);
+    const auto* call = field == nullptr || entry->resjunk ? nullptr : AS(FuncExpr, field->arg);
+    if (call != nullptr && call->location >= 0 &&
+        (call->funcid < FirstNormalObjectId || OidIsValid(PG(getExtensionOfObject(ProcedureRelationId, call->funcid)))))
+      by_location[call->location].push_back(pg::identifier(entry->resname));
+  }
+  for (const auto& [location, fields] : by_location) {
+    const std::size_t first = rewrite.token_at(location) - 1;
+    if (!is_any_of(tokens, first, {"("})) continue;
+    std::size_t last = first;
+    for (int depth = 1; depth > 0 && ++last < tokens.size();)
+      depth += static_cast<int>(tokens[last].word == "(") - static_cast<int>(tokens[last].word == ")");
+    if (!is_any_of(tokens, last + 1, {"."}) || !is_any_of(tokens, last + 2, {"*"})) continue;
+    const std::string call = rewrite.text_of({tokens[first].span.begin, tokens[last].span.end});
+    rewrite.replace(tokens[last + 2].span, core::join(fields, (", " + call + '.').c_str()) + ' ');
+  }
+}
+
 // A bare true or false is called "bool" before PostgreSQL 15, and "?column?" from then on.
 void name_boolean_constants(const Query* query, Rewrite& rewrite) {
   const core::Tokens& tokens = rewrite.tokens();
@@ -101,6 +125,7 @@ void spell_out_view_columns(Node* query, Rewrite& rewrite) {
     if (part->commandType != CMD_SELECT) continue;
     if (std::ranges::any_of(pg::items<RangeTblEntry>(part->rtable), has_columns_by_version))
       spell_out_stars(part, rewrite);
+    spell_out_fields(part, rewrite);
     name_boolean_constants(part, rewrite);
   }
 }

@@ -17,6 +17,7 @@
 #include "subscription/loaders.hpp"
 #include "subscription/notes.hpp"
 #include "subscription/publisher.hpp"
+#include "subscription/role_refresh.hpp"
 
 extern "C" {
 #include "replication/logicalworker.h"
@@ -214,6 +215,7 @@ void on_transaction(XactEvent event) {
     CacheRegisterSyscacheCallback(
         SUBSCRIPTIONRELMAP, [](Datum, int, uint32) { states_may_have_changed = copies_may_have_ended = true; }, 0);
   pg::entry([&] {
+    refresh_roles_if_wanted();
     before_commit(event == XACT_EVENT_PRE_PREPARE);
     if (event != XACT_EVENT_PRE_COMMIT || !TransactionIdIsValid(GetTopTransactionIdIfAny())) return;
     PG(CommandCounterIncrement());

@@ -72,16 +72,6 @@ bool lock_for_reading(Oid table) {
   return true;
 }
 
-// The publisher's version of ddlrepl may be older. Only a superuser can have made a function in C.
-bool can_be_asked(const Publisher& publisher) {
-  return !publisher
-              .query(
-                  "SELECT proname::text FROM pg_catalog.pg_proc WHERE proname = 'outdated_column' AND probin = "
-                  "'$libdir/ddlrepl'",
-                  1)
-              .empty();
-}
-
 }  // namespace
 
 std::vector<GeneratedColumn> generated_columns_of(Oid table) {
@@ -114,7 +104,7 @@ std::optional<pg::Message> find_outdated_value_on(const LazyPublisher& publisher
   for (Oid table : tables)
     for (Oid member : rows::with_partitions(table))
       if (std::ranges::any_of(generated_columns_of(member), is_doubtful)) doubtful.insert(member);
-  if (doubtful.empty() || !can_be_asked(publisher())) return std::nullopt;
+  if (doubtful.empty() || !publisher().has_function("outdated_column")) return std::nullopt;
   for (Oid table : doubtful) {
     const core::QualifiedName name = pg::name_of(table);
     const std::string sql = "SELECT ddlrepl.outdated_column(" + pg::literal(name.schema) + "::pg_catalog.name, " +

@@ -49,6 +49,14 @@ void Publisher::drop_slot(const std::string& name) const {
   PG(ReplicationSlotDropAtPubNode(open, pstrdup(name.c_str()), true));
 }
 
+// Only a superuser can have made a function in C.
+bool Publisher::has_function(const std::string& name) const {
+  return !query("SELECT proname::text FROM pg_catalog.pg_proc WHERE probin = '$libdir/ddlrepl' AND proname = " +
+                    pg::literal(name),
+                1)
+              .empty();
+}
+
 std::string Publisher::fingerprint() const { return query(core::kFingerprintQuery, 1).at(0).at(0); }
 
 LazyPublisher connect_when_asked(Oid subscription) {

@@ -17,7 +17,8 @@ class Publisher {
   pg::Rows query(const std::string& sql, int columns) const;  // each of type text
   void drop_slot(const std::string& name) const;              // if it exists
 
-  std::string fingerprint() const;  // see core/fingerprint.hpp
+  bool has_function(const std::string& name) const;  // of ddlrepl's, whose version may be older there
+  std::string fingerprint() const;                   // see core/fingerprint.hpp
 
  private:
   WalReceiverConn* connection() const;

@@ -152,6 +152,8 @@ CREATE VIEW v AS SELECT*FROM pg_stat_database;
 SELECT 'é'; CREATE VIEW v AS SELECT n, "S".*, 2 * n AS twice FROM pg_stat_database "S", generate_series(1, 2) n;
 == short form
 CREATE VIEW v AS TABLE pg_stat_database;
+== fields of a function's result
+CREATE VIEW v AS SELECT (pg_stat_get_activity((0))).*, (pg_get_keywords()).word AS one, (pg_get_keywords()) . *;
 == in a subquery, with a join
 CREATE MATERIALIZED VIEW v AS
 WITH s AS (SELECT * FROM pg_stat_database JOIN pg_stat_database_conflicts USING (datid, datname))

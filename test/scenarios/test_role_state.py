@@ -141,6 +141,20 @@ def test_two_databases_tell_one_server_of_the_same_roles(lab, pair):
 
 
 @pytest.mark.once
+def test_a_database_that_lags_leaves_no_older_value_behind(lab, pair):
+    other = lab.pair(arguments="roles => true")
+    pair.catch_up()
+    pair.disable()
+    pair.pub.sql("ALTER ROLE team CONNECTION LIMIT 1")
+    other.pub.sql("ALTER ROLE team CONNECTION LIMIT 2")
+    other.pub.sql("CREATE TABLE t ()")
+    other.converge()
+    pair.enable()
+    pair.catch_up()
+    pair.converge()
+
+
+@pytest.mark.once
 def test_a_cascade_gets_each_change_once(lab):
     pair = lab.pair(arguments="roles => true")
     onward = lab.pair(arguments="roles => true", pub=pair.sub, sub=lab.database(lab.node(lab.subscriber.installation)))
