@@ -21,6 +21,7 @@ BENCHMARKS = {
         growth.long_transaction,
         growth.publications,
         growth.rules,
+        growth.owners,
         rows.apply,
         rows.resend,
         rows.clone,

@@ -100,3 +100,13 @@ def rules(bench: Bench) -> None:
         return Work(migrations(bench.size(300)), on_subscriber=add)
 
     _measure(bench, "rules", 1000, work)
+
+
+def owners(bench: Bench) -> None:
+    """The same statements, in a database where many roles own something"""
+
+    def work(count: int) -> Work:
+        schemas = "".join(f"CREATE ROLE o{n}; CREATE SCHEMA AUTHORIZATION o{n};\n" for n in range(count))
+        return Work(migrations(bench.size(300)), before=schemas)
+
+    _measure(bench, "owners", 100, work)
