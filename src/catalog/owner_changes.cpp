@@ -6,6 +6,7 @@
 #include "catalog/outbox.hpp"
 #include "catalog/resolution_key.hpp"
 #include "catalog/role_changes.hpp"
+#include "catalog/unchanged_rows.hpp"
 #include "dialect/dialect.hpp"
 #include "pg/catalog_rows.hpp"
 #include "pg/sql.hpp"
@@ -135,11 +136,12 @@ class Witnesses {
 
   const std::vector<Witness>& all() const { return all_; }
 
-  void renew(std::set<Oid> owners) const {
-    for (const ItemPointerData& row : outdated_) store::remove_sent_row(table_, row);
+  // Returns the roles that have kept their witness.
+  std::set<Oid> renew(std::set<Oid> owners) const {
+    for (const ItemPointerData& row : outdated_) remove(row);
     if (!is_complete_) {
       owners = all_owners();
-      store::add_sent_row(table_, {store::system_identifier()});
+      add({store::system_identifier()});
     }
     std::set<Oid> witnessed;
     for (const Witness& witness : all_) {
@@ -147,18 +149,28 @@ class Witnesses {
       if (owner == witness.role && pg::role_name(owner) == witness.role_name) {
         witnessed.insert(owner);
       } else {
-        store::remove_sent_row(table_, witness.row);
+        remove(witness.row);
         owners.insert({witness.role, owner});
       }
     }
     for (Oid role : owners)
       if (const auto object = is_ordinary(role) && !witnessed.contains(role) ? find_witness(role) : std::nullopt)
-        store::add_sent_row(table_, {std::to_string(role), pg::role_name(role), std::to_string(object->first),
-                                     std::to_string(object->second)});
+        add({std::to_string(role), pg::role_name(role), std::to_string(object->first), std::to_string(object->second)});
     PG(CommandCounterIncrement());
+    return witnessed;
   }
 
  private:
+  void add(const core::Strings& entries) const {
+    store::add_sent_row(table_, entries);
+    PG(CacheInvalidateRelcache(table_.get()));
+  }
+
+  void remove(ItemPointerData row) const {
+    store::remove_sent_row(table_, row);
+    PG(CacheInvalidateRelcache(table_.get()));
+  }
+
   pg::OpenRelation table_{store::own_relation("sent_owners"), RowExclusiveLock};
   std::vector<Witness> all_;
   std::vector<ItemPointerData> outdated_;
@@ -233,7 +245,7 @@ void forget_noted_owners(SubTransactionId since) {
 void look_at_owners_at_commit() { looks_again_at_commit = true; }
 
 void send_owner_changes(const Publications& publications) {
-  if (!any_captures(publications) || !keeps_witnesses()) return;
+  if (!any_captures(publications) || !keeps_witnesses() || is_watched_unchanged()) return;
   const pg::Scratch scratch;
   if (std::ranges::any_of(Witnesses().all(), [](const Witness& witness) { return OidIsValid(witness.heir()); }))
     send_cluster_changes(publications);  // The heir may be a new role.
@@ -253,19 +265,28 @@ std::vector<core::Event> take_owner_changes(const Publications& publications) {
   std::vector<core::Event> events;
   if (!any_captures(publications) || !keeps_witnesses()) return events;
   const pg::Scratch scratch;
-  const Witnesses witnesses;
-  std::set<std::pair<Oid, Oid>> reassigned;
-  std::set<Oid> owners;
-  for (const Witness& witness : witnesses.all()) {
-    const Oid heir = witness.heir();
-    if (!OidIsValid(heir) || !reassigned.emplace(witness.role, heir).second) continue;
-    add_events(witness, heir, publications, events);
-    owners.insert(heir);
-  }
   // Another transaction may be choosing a witness that this one has dropped, so the commit looks once more.
   looks_again_at_commit = has_noted_owners();
-  for (const auto& [object, note] : std::exchange(notes(), {})) owners.insert(owner_of(object));
-  witnesses.renew(std::move(owners));
+  std::set<Oid> owners;
+  for (const auto& [object, note] : notes())
+    if (const Oid owner = owner_of(object); is_ordinary(owner)) owners.insert(owner);
+  static auto& witnessed = *new std::set<Oid>;  // never destroyed: the process may exit at any point
+  if (!is_watched_unchanged() || !std::ranges::includes(witnessed, owners)) {
+    begin_watch(store::own_relation("sent_owners"));
+    const Witnesses witnesses;
+    std::set<std::pair<Oid, Oid>> reassigned;
+    for (const Witness& witness : witnesses.all()) {
+      watch_object(witness.object.first, witness.object.second);
+      watch_object(AuthIdRelationId, witness.role);
+      const Oid heir = witness.heir();
+      if (!OidIsValid(heir) || !reassigned.emplace(witness.role, heir).second) continue;
+      add_events(witness, heir, publications, events);
+      owners.insert(heir);
+    }
+    witnessed = witnesses.renew(std::move(owners));
+    trust_watch();
+  }
+  notes().clear();
   return events;
 }
 

@@ -103,6 +103,18 @@ def test_reassign_owned(lab, statement, next_statement):
     pair.converge()
 
 
+def test_session_that_stays_open_hears_of_it(lab):
+    pair = lab.pair()
+    migration = pair.pub.connect()
+    migration.execute("CREATE TABLE first (); CREATE TABLE second ()")
+    for script in OWNED, "ALTER SCHEMA shop OWNER TO bob; DROP VIEW v":
+        pair.pub.sql(script)
+        migration.execute("COMMENT ON TABLE first IS 'a'; COMMENT ON TABLE first IS 'b'")
+    unseen(pair, "REASSIGN OWNED BY alice TO bob")
+    migration.execute("BEGIN; DROP TABLE second; ROLLBACK; DROP TABLE second")
+    pair.converge()
+
+
 def test_two_roles_swap_their_objects(lab):
     pair = lab.pair(OWNED.replace("GRANT SELECT ON v TO bob;", ""))
     unseen(
