@@ -4,7 +4,7 @@ import argparse
 
 from harness import Workspace
 
-from . import cutover, decoding, footprint, growth, rows, statements, translate, tsql, whole_server
+from . import cutover, decoding, follow, footprint, growth, rows, statements, translate, tsql, whole_server
 from .bench import Bench
 
 BENCHMARKS = {
@@ -26,6 +26,7 @@ BENCHMARKS = {
         rows.resend,
         rows.clone,
         rows.clone_one_table,
+        follow.follow,
         tsql.tsql_ddl,
         tsql.tsql_rows,
         translate.translated_ddl,
@@ -37,6 +38,7 @@ BENCHMARKS = {
         footprint.worker_memory,
         footprint.worker_memory_tsql,
         footprint.rows_memory,
+        follow.follow_memory,
     )
 }
 

@@ -1,6 +1,7 @@
 #include "catalog/objects.hpp"
 
 #include "catalog/reader.hpp"
+#include "core/object_words.hpp"
 #include "pg/compat.hpp"
 #include "store/extension.hpp"
 
@@ -66,17 +67,6 @@ std::vector<FormData_pg_depend> edges(const pg::ColumnValues& keys) {
                      edge->deptype});
   }
   return found;
-}
-
-// Major versions spell two things differently in an identity. This gives the newer spelling.
-std::string portable(std::string identity, Oid catalog) {
-  const std::string_view schema = "pg_catalog.";
-  const std::string_view type = "pg_catalog.json";
-  for (auto at = identity.find(type); at != std::string::npos; at = identity.find(type, at + 1))
-    if (strchr(",) [", identity[at + type.size()]) != nullptr) identity.erase(at, schema.size());
-  if (const auto at = identity.rfind(" on language "); catalog == TransformRelationId && at != std::string::npos)
-    identity.erase(at, strlen(" on"));
-  return identity;
 }
 
 }  // namespace
@@ -149,8 +139,8 @@ bool is_local(const Place& place) {
 
 core::Object describe(const ObjectAddress& object, const Place& place, core::Action action) {
   const pg::Swap<bool> plain_names(quote_all_identifiers, false);
-  core::Object result{action, pg::str(PG(getObjectTypeDescription(&object, true))),
-                      portable(pg::str(PG(getObjectIdentity(&object, true))), object.classId),
+  const std::string type = pg::str(PG(getObjectTypeDescription(&object, true)));
+  core::Object result{action, type, core::portable_identity(type, pg::str(PG(getObjectIdentity(&object, true)))),
                       pg::schema_name(place.schema)};
   if (OidIsValid(place.table)) result.table = pg::str(PG(get_rel_name(place.table)));
   if (action != core::Action::created) return result;

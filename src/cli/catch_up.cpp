@@ -8,17 +8,30 @@ namespace {
 constexpr const char* kCompareAnyway = "With --no-wait, diff compares the databases as they are.";
 
 bool can_read_status(Connection& subscriber) {
-  return has_extension(subscriber, "ddlrepl") && subscriber.holds("has_table_privilege('ddlrepl.status', 'SELECT')");
+  return has_ddlrepl_table(subscriber, "status") && subscriber.holds("has_table_privilege('ddlrepl.status', 'SELECT')");
 }
 
 std::optional<Problem> blockage(Connection& subscriber, const SubscriptionLink& subscription) {
   const std::optional<SubscriptionStatus> status =
       can_read_status(subscriber) ? read_status(subscriber, subscription.name) : std::nullopt;
   if (status && status->has_lost_slot()) return status->problem();
+  if (status && subscription.is_follower && core::contains({"down", "gap"}, status->state)) return status->problem();
   if (!status || status->state != "blocked") return std::nullopt;
   return Problem{.text = status->problem().text + (status->event.empty() ? "" : " at event " + status->event),
                  .hint = std::string("See ddlrepl.status on the subscriber.  ") + kCompareAnyway,
                  .detail = status->error};
+}
+
+// A follower stores its position with each change, but only once a second while there are none. Until then only the
+// publisher knows that it has come further.
+bool follower_has_reached(Connection& publisher, Connection& subscriber, const SubscriptionLink& follower,
+                          const std::string& position) {
+  const std::vector<ResultRow> state = subscriber.query(
+      "SELECT state = 'copying', position >= $2 FROM ddlrepl.status WHERE name = $1", {follower.name, position});
+  return !state.empty() && state[0][0] != "t" &&
+         (state[0][1] == "t" || publisher.holds("replay_lsn >= $2 FROM pg_stat_replication JOIN pg_replication_slots "
+                                                "ON pid = active_pid WHERE slot_name = $1",
+                                                {follower.slot, position}));
 }
 
 }  // namespace
@@ -36,6 +49,7 @@ std::string position_to_reach(Connection& publisher) {
 
 bool has_reached(Connection& publisher, Connection& subscriber, const SubscriptionLink& subscription,
                  const std::string& position) {
+  if (subscription.is_follower) return follower_has_reached(publisher, subscriber, subscription, position);
   // A keepalive is read after all that was sent before it; the slot moves once the subscriber has flushed.
   const std::vector<ResultRow> state = subscriber.query(std::string(R"(
     SELECT subenabled, EXISTS (SELECT FROM pg_subscription_rel WHERE srsubid = s.oid AND srsubstate <> 'r'),

@@ -4,6 +4,7 @@ CLI_OBJS = $(filter src/cli/%,$(ALL_OBJS))
 
 # The parts that need no server.
 UNIT_OBJS += $(addprefix src/cli/,options.o failure.o clone/contents.o diff/compare.o diff/ignore.o diff/intended.o)
+UNIT_OBJS += $(addprefix src/cli/follow/,sql_words.o renamer.o renamed_objects.o column_text.o messages.o)
 EXTRA_CLEAN += $(CLI) $(CLI_OBJS) $(CLI_OBJS:.o=.d)
 
 # A test compares what this program reads over libpq with what the server reads for itself.

@@ -151,6 +151,7 @@ void Connection::roll_back() {
 
 void Connection::run_secretly(const std::string& sql) {
   if (sql.empty()) return;
+  if (setting("is_superuser") != "on") return void(query(sql));  // Nobody else may change what the server logs.
   const bool own_transaction = !in_transaction();
   if (own_transaction) query("BEGIN");
   query(R"(SET LOCAL log_statement = none; SET LOCAL log_min_error_statement = panic;

@@ -1,5 +1,6 @@
 #include "cli/link.hpp"
 
+#include "cli/follow/state.hpp"
 #include "core/fingerprint.hpp"
 
 namespace ddlrepl::cli {
@@ -10,7 +11,8 @@ bool may_call(Connection& connection, const std::string& function) {
   return connection.holds(
       R"(bool_or(has_function_privilege(oid, 'EXECUTE') AND has_schema_privilege(pronamespace, 'USAGE'))
     FROM pg_proc WHERE proname = $1 AND pronamespace = to_regnamespace('ddlrepl')
-      AND EXISTS (SELECT FROM pg_extension WHERE extname = 'ddlrepl'))",
+      AND (EXISTS (SELECT FROM pg_extension WHERE extname = 'ddlrepl')
+              OR EXISTS (SELECT FROM pg_class WHERE relname = 'followers' AND relnamespace = pronamespace)))",
       {function});
 }
 
@@ -48,6 +50,22 @@ std::string fingerprint_reached_by(Connection& subscriber, const SubscriptionLin
   return fingerprint;
 }
 
+// A follower knows its publisher by that one's origin, so nothing more has to be tried.
+Links links_of_followers(Connection& publisher, Connection& subscriber, const Strings& publications) {
+  const std::optional<follow::Follower> follower = follow::find_follower(publisher, subscriber);
+  if (!follower && subscriber.holds("count(*) > 0 FROM ddlrepl.followers WHERE phase <> 'finished'"))
+    return {.mistaken = Problem{.text = "no follower feeds the database in --to from that in --from",
+                                .hint = "Name a follower's own publisher, or start one with ddlrepl follow."}};
+  if (!follower || follower->phase == "finished" ||
+      !(publications.empty() || core::overlap(publications, follower->publications)))
+    return {};
+  return {.subscriptions = {{.name = follower->name,
+                             .slot = follower->slot,
+                             .publications = follower->publications,
+                             .reaches_publisher = true,
+                             .is_follower = true}}};
+}
+
 Problem follows_another(const SubscriptionLink& link, const std::string& detail) {
   return {.text = "subscription " + in_quotes(link.name) + " in --to does not follow the database in --from",
           .hint = "Name the publisher that it reads from in --from, or this publisher's own subscriber in --to.",
@@ -65,6 +83,7 @@ std::vector<SubscriptionLink> find_subscriptions(Connection& publisher, Connecti
 }
 
 Links find_links(Connection& publisher, Connection& subscriber, const Strings& publications) {
+  if (follow::has_followers(subscriber)) return links_of_followers(publisher, subscriber, publications);
   const Strings slots = slots_of(publisher);
   const std::string fingerprint = publisher.value(core::kFingerprintQuery);
   Links links;
@@ -115,7 +134,8 @@ Problem SubscriptionStatus::problem() const {
 
 std::optional<SubscriptionStatus> read_status(Connection& subscriber, const std::string& subscription) {
   const std::vector<ResultRow> rows = subscriber.query(
-      "SELECT state, event_id, error, hint FROM ddlrepl.status WHERE kind = 'subscription' AND name = $1",
+      "SELECT state, event_id, error, hint FROM ddlrepl.status WHERE kind IN ('subscription', 'follower') AND name = "
+      "$1",
       {subscription});
   if (rows.empty()) return std::nullopt;
   const ResultRow& row = rows.front();

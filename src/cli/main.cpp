@@ -8,6 +8,7 @@
 #include "cli/clone/clone.hpp"
 #include "cli/diff/diff.hpp"
 #include "cli/failure.hpp"
+#include "cli/follow/follow.hpp"
 #include "cli/mend.hpp"
 #include "cli/switchover/switchover.hpp"
 
@@ -36,8 +37,9 @@ int run(const CommandOptions& options) {
       return clean_up::run(options) ? 0 : kTrouble;
     case CommandOptions::Command::diff:
       return diff::run(options) ? 0 : 1;
-    default:
-      break;
+    case CommandOptions::Command::follow:
+      follow::run(options);
+      return 0;
   }
   return kTrouble;
 }

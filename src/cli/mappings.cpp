@@ -1,5 +1,7 @@
 #include "cli/mappings.hpp"
 
+#include <algorithm>
+
 #include "cli/scope.hpp"
 
 namespace ddlrepl::cli {
@@ -7,7 +9,9 @@ namespace {
 
 using Kind = NameMappings::Kind;
 
-std::string word_for(Kind kind) { return kind == Kind::role ? "role" : "tablespace"; }
+const Strings kWords{"role", "tablespace", "schema"};  // in the order of Kind
+
+const std::string& word_for(Kind kind) { return kWords.at(static_cast<std::size_t>(kind)); }
 
 // Reads FROM=TO, where each name is written as in SQL.
 ResultRow read_pair(Connection& subscriber, Kind kind, const std::string& given) {
@@ -32,10 +36,19 @@ ResultRow read_pair(Connection& subscriber, Kind kind, const std::string& given)
 void NameMappings::add_stored(Connection& subscriber) {
   if (!has_ddlrepl_table(subscriber, "mappings")) return;
   for (const ResultRow& row : subscriber.query("SELECT kind, publisher_name, local_name FROM ddlrepl.mappings"))
-    add(row[0] == "role" ? Kind::role : Kind::tablespace, row[1], row[2]);
+    add(static_cast<Kind>(std::ranges::find(kWords, row[0]) - kWords.begin()), row[1], row[2]);
 }
 
 void NameMappings::add_given(Connection& subscriber, const CommandOptions& options) {
+  for (const std::string& given : options.map_schemas) {
+    const ResultRow pair = read_pair(subscriber, Kind::schema, given);
+    const auto is_reserved = [](const std::string& name) {
+      return name.starts_with("pg_") || name == "ddlrepl" || name == "information_schema";
+    };
+    if (std::ranges::any_of(pair, is_reserved))
+      fail({.text = "--map-schema cannot take " + in_quotes(given), .hint = "Name schemas of the application's."});
+    if (pair[0] != pair[1]) add(Kind::schema, pair[0], pair[1]);
+  }
   for (const Kind kind : {Kind::role, Kind::tablespace}) {
     const Strings present =
         subscriber.column(kind == Kind::role ? "SELECT rolname FROM pg_roles" : "SELECT spcname FROM pg_tablespace");
@@ -55,6 +68,14 @@ std::string NameMappings::role_expression(const Connection& publisher, const std
   if (there.empty()) return name;
   return "coalesce((" + publisher.literal(array_of(here)) + "::text[])[array_position(" +
          publisher.literal(array_of(there)) + "::text[], " + name + " COLLATE \"default\")], " + name + ")";
+}
+
+void NameMappings::store_for_follower(Connection& subscriber, const std::string& id) const {
+  for (const auto& [there, here] : names_)
+    subscriber.query(
+        "INSERT INTO ddlrepl.follower_mappings VALUES ($1, $2, $3, $4) "
+        "ON CONFLICT (follower, kind, publisher_name) DO UPDATE SET local_name = $4",
+        {id, word_for(there.first), there.second, here});
 }
 
 void NameMappings::store(Connection& subscriber) const {

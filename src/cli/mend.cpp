@@ -27,6 +27,9 @@ SubscriptionLink find_link(switchover::SwitchoverNodes& nodes, const CommandOpti
     fail({.text = "several subscriptions connect these databases", .hint = "Choose one with --subscription."});
   const SubscriptionLink& link = links.front();
   const std::string subscription = "subscription " + in_quotes(link.name);
+  if (link.is_follower)
+    fail({.text = "mend does not work with ddlrepl follow",
+          .hint = "Let a new follower make a copy in a new database."});
   if (!link.reaches_publisher)
     fail({.text = subscription + " cannot connect to the database in --from",
           .hint = "After a failover, give it the new primary's address with ALTER SUBSCRIPTION ... CONNECTION."});

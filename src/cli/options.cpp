@@ -16,6 +16,7 @@ const char* const kUsage = R"(ddlrepl starts a subscriber from a live publisher,
 Usage:
   ddlrepl check --from DSN [--to DSN] [OPTION]...
   ddlrepl clone --from DSN --to DSN --publication NAME [OPTION]...
+  ddlrepl follow --from DSN --to DSN --publication NAME [OPTION]...
   ddlrepl switchover --from DSN --to DSN [OPTION]...
   ddlrepl diff --from DSN --to DSN [OPTION]...
   ddlrepl mend --from DSN --to DSN [OPTION]...
@@ -37,6 +38,8 @@ Options of check:
       --carry-slots          check for a switchover with this option
       --create, --writable, --subscription, --connection, --bindir, --map-role, --map-tablespace
                              check for a clone with these options
+      --follow, --map-schema, --ignore
+                             check for a follower with these options
 
 Options of clone:
       --create               also create the roles, the database and, if missing, the publication,
@@ -50,6 +53,13 @@ Options of clone:
       --map-tablespace=FROM=TO
                              the same for a tablespace
       --lock-timeout=SECONDS wait so long for a lock on the publisher, then try again (default: 10)
+
+Options of follow, which feeds a subscriber that cannot install the extension:
+      --subscription=NAME    name of the follower and its slot (default: the publication's)
+      --map-schema=FROM=TO   give the publisher's schema another name here; may be repeated
+      --ignore=PATTERN       leave out the objects that match; may be repeated
+      --map-role, --map-tablespace, --jobs, --bindir, --lock-timeout
+                             as for clone
 
 Options of switchover:
       --reverse              make the old primary follow the new one, for a way back
@@ -123,24 +133,32 @@ std::vector<OptionDefinition> options_of_command(CommandOptions& options) {
       {.name = "writable", .target = &options.writable, .commands = {Command::check, Command::clone}},
       {.name = "subscription",
        .target = &options.subscription,
-       .commands = {Command::check, Command::clone, Command::switchover, Command::mend}},
+       .commands = {Command::check, Command::clone, Command::follow, Command::switchover, Command::mend}},
       {.name = "connection",
        .target = &options.connection,
        .commands = {Command::check, Command::clone, Command::switchover}},
-      {.name = "bindir", .target = &options.bindir, .commands = {Command::check, Command::clone}},
-      {.name = "map-role", .target = &options.map_roles, .commands = {Command::check, Command::clone}},
-      {.name = "map-tablespace", .target = &options.map_tablespaces, .commands = {Command::check, Command::clone}},
+      {.name = "bindir", .target = &options.bindir, .commands = {Command::check, Command::clone, Command::follow}},
+      {.name = "map-role", .target = &options.map_roles, .commands = {Command::check, Command::clone, Command::follow}},
+      {.name = "map-tablespace",
+       .target = &options.map_tablespaces,
+       .commands = {Command::check, Command::clone, Command::follow}},
+      {.name = "map-schema", .target = &options.map_schemas, .commands = {Command::check, Command::follow}},
+      {.name = "follow", .target = &options.follow, .commands = {Command::check}},
       {.name = "jobs",
        .letter = 'j',
        .target = &options.jobs,
        .maximum = 128,
-       .commands = {Command::clone, Command::diff, Command::switchover, Command::mend}},
-      {.name = "lock-timeout", .target = &options.lock_timeout, .commands = {Command::clone, Command::mend}},
+       .commands = {Command::clone, Command::follow, Command::diff, Command::switchover, Command::mend}},
+      {.name = "lock-timeout",
+       .target = &options.lock_timeout,
+       .commands = {Command::clone, Command::follow, Command::mend}},
       {.name = "data", .target = &options.data, .commands = {Command::diff}},
       {.name = "json", .target = &options.json, .commands = {Command::check, Command::diff, Command::switchover}},
       {.name = "live", .target = &options.live, .commands = {Command::diff}},
       {.name = "unreplicated", .target = &options.unreplicated, .commands = {Command::diff}},
-      {.name = "ignore", .target = &options.ignore, .commands = {Command::diff, Command::switchover, Command::mend}},
+      {.name = "ignore",
+       .target = &options.ignore,
+       .commands = {Command::check, Command::follow, Command::diff, Command::switchover, Command::mend}},
       {.name = "no-wait", .target = &options.no_wait, .commands = {Command::diff}},
       {.name = "timeout",
        .target = &options.timeout,
@@ -222,11 +240,14 @@ std::set<std::string> read_arguments(Strings arguments, const std::vector<Option
 Command command_named(const std::string& name) {
   if (name == "check") return Command::check;
   if (name == "clone") return Command::clone;
+  if (name == "follow") return Command::follow;
   if (name == "switchover") return Command::switchover;
   if (name == "diff") return Command::diff;
   if (name == "mend") return Command::mend;
   if (name == "clean-up") return Command::clean_up;
-  misuse("the first argument must be \"check\", \"switchover\", \"mend\", \"clean-up\", \"clone\" or \"diff\"");
+  misuse(
+      "the first argument must be \"check\", \"follow\", \"switchover\", \"mend\", \"clean-up\", \"clone\" or "
+      "\"diff\"");
 }
 
 }  // namespace
@@ -246,7 +267,13 @@ CommandOptions parse_options(const Strings& arguments) {
   if (options.command == Command::check && !given.contains("from")) misuse("check needs --from");
   if (options.command != Command::check && (!given.contains("from") || !options.has_to))
     misuse(arguments[0] + " needs --from and --to");
-  const bool is_about_clone = options.command == Command::check || options.command == Command::clone;
+  options.follow = options.follow || options.command == Command::follow || !options.map_schemas.empty();
+  if (options.follow && (options.create || options.all_databases))
+    misuse("a follower goes with neither --create nor --all-databases");
+  if (options.follow && !options.has_to) misuse("a check for a follower needs --to");
+  // A follower chooses a name that the subscriber's other followers do not have.
+  const bool is_about_clone =
+      !options.follow && (options.command == Command::check || options.command == Command::clone);
   if (is_about_clone && !given.contains("subscription") && !options.publications.empty())
     options.subscription = options.publications.front();
   if (options.all_databases && options.command == Command::check) options.create = true;
@@ -255,9 +282,10 @@ CommandOptions parse_options(const Strings& arguments) {
   if (options.writable && !options.create) misuse("--writable goes with --create, since no other clone is fenced");
   if (!options.pause.empty() && options.resume.empty()) misuse("--pause needs --resume, which lets the clients go on");
   if (options.live && options.no_wait) misuse("--live has to wait for the subscriber, so it excludes --no-wait");
-  if (options.command == Command::clone) {
-    if (options.publications.empty()) misuse("clone needs --publication");
-    if (options.subscription.empty() || options.subscription.size() > 63) {
+  if (options.command == Command::clone || options.command == Command::follow) {
+    if (options.publications.empty()) misuse(arguments[0] + " needs --publication");
+    if ((options.subscription.empty() && (is_about_clone || given.contains("subscription"))) ||
+        options.subscription.size() > 63) {
       misuse("the subscription's name must be 1 to 63 bytes long");
     }
   }

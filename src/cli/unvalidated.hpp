@@ -9,4 +9,7 @@ namespace ddlrepl::cli {
 // other session sees them hidden.
 void without_unvalidated_constraints(Connection& target, const std::string& table, const std::function<void()>& copy);
 
+// The way without a superuser, which locks the table's whole family. Returns the statements that add them again.
+Strings drop_unvalidated_constraints(Connection& target, const std::string& table);
+
 }  // namespace ddlrepl::cli

@@ -1,5 +1,6 @@
 #include "replay/outcome.hpp"
 
+#include "core/outcome_text.hpp"
 #include "pg/compat.hpp"
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
@@ -8,8 +9,6 @@
 
 namespace ddlrepl::replay {
 namespace {
-
-constexpr std::size_t kShownDifferences = 10;
 
 class ThisSubscriber : public core::Subscriber {
  public:
@@ -59,22 +58,6 @@ void allow_for_versions(const core::Outcome& there, const core::Outcome& here, D
   }
 }
 
-std::string shown(const std::string& property, std::string value) {
-  std::ranges::replace(value, '\n', property == core::property::kLabels ? ',' : ' ');
-  return value.empty() ? "none" : pg::quoted(value);
-}
-
-std::string sentence_for(const core::OutcomeDifference& difference) {
-  using Kind = core::OutcomeDifference::Kind;
-  if (difference.kind == Kind::surplus)
-    return "replay would create " + difference.object + ", which the publisher did not create";
-  if (difference.kind == Kind::destroyed)
-    return "replay would drop " + difference.object + ", which the publisher did not drop";
-  return difference.object + " would differ in its " + difference.property + ": " +
-         shown(difference.property, difference.there) + " on the publisher, but " +
-         shown(difference.property, difference.here) + " here";
-}
-
 }  // namespace
 
 bool is_like_new_relation(Oid model, const core::Event& event, const Mappings& mappings) {
@@ -102,18 +85,12 @@ void OutcomeCheck::check(const core::Event& event, const Mappings& mappings) con
   if (change->outcome->server_major != here.server_major) allow_for_versions(*change->outcome, here, differences);
   if (differences.empty()) return;
 
-  core::Strings more;
-  for (std::size_t i = 1; i < std::min(differences.size(), kShownDifferences); i++)
-    more.push_back("Also, " + sentence_for(differences[i]) + '.');
-  if (differences.size() > kShownDifferences)
-    more.push_back("There are " + std::to_string(differences.size() - kShownDifferences) + " more differences.");
+  const core::OutcomeReport report = core::report_on(differences, event.id);
   const bool destroys = differences.front().kind == core::OutcomeDifference::Kind::destroyed;
   pg::fail({.sqlstate = destroys ? ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST : ERRCODE_INVALID_OBJECT_DEFINITION,
-            .text = sentence_for(differences.front()),
-            .hint = std::string(destroys ? "Drop or change that object yourself"
-                                         : "Make what the statement uses here like the publisher's") +
-                    ", or accept the result with ddlrepl.approve(" + std::to_string(event.id) + ").",
-            .detail = core::join(more, "\n")});
+            .text = report.text,
+            .hint = report.hint,
+            .detail = report.detail});
 }
 
 }  // namespace ddlrepl::replay

@@ -1,5 +1,6 @@
 #include "statements/parts.hpp"
 
+#include "core/object_words.hpp"
 #include "pg/sql.hpp"
 
 namespace ddlrepl::statements {
@@ -18,15 +19,7 @@ std::string roles_sql(const List* roles) {
   return core::join(names, ", ");
 }
 
-std::string keywords(const core::Object& object) {
-  if (object.type == "statistics object") return "STATISTICS";
-  if (object.type == "composite type") return "TYPE";
-  if (object.type == "aggregate") return "ROUTINE";
-  if (object.type == "foreign-data wrapper") return "FOREIGN DATA WRAPPER";
-  std::string words = object.type;
-  std::transform(words.begin(), words.end(), words.begin(), pg_ascii_toupper);
-  return words;
-}
+std::string keywords(const core::Object& object) { return core::keywords_for(object.type); }
 
 // Parts of a dropped object go with it; dependents come first, as they were dropped.
 core::Strings cascade_part(const catalog::Publication& publication, const Subjects& dropped) {

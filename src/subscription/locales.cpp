@@ -1,5 +1,6 @@
 #include "subscription/locales.hpp"
 
+#include "core/locale_sample.hpp"
 #include "dialect/dialect.hpp"
 #include "pg/catalog_rows.hpp"
 #include "pg/nodes.hpp"
@@ -18,15 +19,8 @@ extern "C" {
 namespace ddlrepl::subscription {
 namespace {
 
-// What an expression takes from a collation. The last two include the first.
-enum class Aspect { encoding, characters, order };
-
+using Aspect = core::LocaleAspect;
 using Reliances = std::set<std::pair<Oid, Aspect>>;
-
-// Parts of the names of built-in functions.
-constexpr std::string_view kOnCharacters[] = {"upper",   "lower", "initcap",   "casefold", "iclike",
-                                              "icnlike", "regex", "substring", "tsvector", "tsquery"};
-constexpr std::string_view kOrderingEnds[] = {"lt", "le", "gt", "ge", "cmp", "larger", "smaller"};
 
 // These two are plain server code.
 bool collect_function(Oid function, void* functions) {
@@ -49,12 +43,7 @@ void add_call(Oid function, Oid collation, Reliances& reliances) {
     for (Aspect aspect : {Aspect::characters, Aspect::order})
       reliances.emplace(OidIsValid(collation) ? collation : DEFAULT_COLLATION_OID, aspect);
   } else if (OidIsValid(collation)) {
-    const auto is_part = [&](std::string_view part) { return name.find(part) != std::string::npos; };
-    const auto is_end = [&](std::string_view end) { return name.ends_with(end); };
-    const bool orders = std::ranges::any_of(kOrderingEnds, is_end) || !PG(get_collation_isdeterministic(collation));
-    reliances.emplace(collation, std::ranges::any_of(kOnCharacters, is_part) ? Aspect::characters
-                                 : orders                                    ? Aspect::order
-                                                                             : Aspect::encoding);
+    reliances.emplace(collation, core::aspect_of_built_in(name, PG(get_collation_isdeterministic(collation))));
   }
 }
 
@@ -76,28 +65,12 @@ Reliances reliances_of(Node* expression) {
   return reliances;
 }
 
-// The sample has the alphabets that have capital letters, and some pairs that languages sort in their own ways.
-std::string sample_query(const std::string& collation, Aspect aspect, bool is_deterministic) {
-  if (aspect == Aspect::encoding) return "SELECT getdatabaseencoding()::text";
-  const std::string classes = is_deterministic ? ", s ~ '[[:alpha:]]', s ~ '[[:digit:]]', s ~ '[[:space:]]'" : "";
-  const std::string result = aspect == Aspect::order
-                                 ? "string_agg(s || place, '' ORDER BY s, s COLLATE \"C\")"
-                                 : "string_agg(concat(upper(s), lower(s)" + classes + "), '' ORDER BY s COLLATE \"C\")";
-  return "SELECT md5(getdatabaseencoding() || " + result + ") FROM (SELECT s, " +
-         (aspect == Aspect::order ? "rank() OVER (ORDER BY s)" : "0") + " AS place FROM (SELECT s COLLATE " +
-         collation +
-         R"( AS s FROM (
-           SELECT chr(n) FROM generate_series(1, CASE WHEN getdatabaseencoding() = 'UTF8' THEN 9471
-             WHEN pg_encoding_max_length(pg_char_to_encoding(getdatabaseencoding())) = 1 THEN 255 ELSE 127 END) n
-           UNION ALL SELECT unnest('{aa,ab,Ab,a b,a-b,a c,a2,a10,ch,cz,ll,lz}'::text[])) plain (s)) collated) sample)";
-}
-
 // A collation that the publisher no longer has is about to go here too.
 bool works_alike(Oid oid, Aspect aspect, const Publisher& publisher) {
   const auto* collation = pg::cached<Form_pg_collation>(COLLOID, oid);
   const std::string name = pg::qualified({pg::schema_name(collation->collnamespace), NameStr(collation->collname)});
   if (publisher.query("SELECT to_regcollation(" + pg::literal(name) + ")::text", 1).at(0).at(0).empty()) return true;
-  const std::string sql = sample_query(name, aspect, collation->collisdeterministic);
+  const std::string sql = core::locale_sample_query(name, aspect, collation->collisdeterministic);
   return publisher.query(sql, 1) == pg::query(sql);
 }
 

@@ -10,6 +10,7 @@ from contextlib import closing
 from random import randrange
 
 from harness import Pair, Workspace
+from harness.follower import FollowedPair
 from harness.programs import NEEDS_BABELFISH, SOURCE
 from harness.lab import temporary_lab
 
@@ -31,14 +32,18 @@ def fuzz(pair: Pair, workload: Workload, steps: int) -> None:
             pair.converge()
 
 
-def one_session(seeds: range, steps: int) -> bool:
+def one_session(seeds: range, steps: int, follow: bool) -> bool:
     failures = 0
     with Workspace() as workspace:
         for seed in seeds:
             workload = Workload(seed)
             try:
                 with temporary_lab(workspace, preload=seed % 2 == 0) as lab:
-                    fuzz(lab.pair(), workload, steps)
+                    if follow:
+                        with closing(FollowedPair(lab)) as pair:
+                            fuzz(pair.start(), workload, steps)
+                    else:
+                        fuzz(lab.pair(), workload, steps)
                 print(f"seed {seed}: converged after {workload.counts['ran']} statements", flush=True)
             except Exception as error:
                 failures += 1
@@ -78,6 +83,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=randrange(10**6), help="of the first run; default: random")
     parser.add_argument("--runs", type=int, help="default: 20, or 500 of the short kinds")
     parser.add_argument("--steps", type=int, default=500, help="transactions in each run of one session")
+    parser.add_argument("--follow", action="store_true", help="in runs of one session, subscribe with ddlrepl follow")
     parser.add_argument("--configurations", action="store_true", help="each run is short, and draws its configuration")
     overlap = parser.add_argument_group("three sessions")
     overlap.add_argument("--overlap", action="store_true", help="each run is a schedule of overlapping transactions")
@@ -90,6 +96,8 @@ def main() -> int:
     arguments = parser.parse_args()
     if (arguments.tsql and not arguments.overlap) or (arguments.subscriber_only and not arguments.tsql):
         parser.error("--tsql needs --overlap, and --subscriber-only needs --tsql")
+    if arguments.follow and (arguments.overlap or arguments.configurations):
+        parser.error("--follow goes with neither --overlap nor --configurations")
     seeds = range(
         arguments.seed,
         arguments.seed + (arguments.runs or (500 if arguments.overlap or arguments.configurations else 20)),
@@ -100,7 +108,9 @@ def main() -> int:
         with Workspace() as workspace:
             return 0 if configurations(workspace, seeds, SOURCE / "build" / "configurations") else 1
     overlapping = three_tsql_sessions if arguments.tsql else three_sessions
-    passed = overlapping(seeds, arguments) if arguments.overlap else one_session(seeds, arguments.steps)
+    passed = (
+        overlapping(seeds, arguments) if arguments.overlap else one_session(seeds, arguments.steps, arguments.follow)
+    )
     return 0 if passed else 1
 
 

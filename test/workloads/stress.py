@@ -13,7 +13,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from random import Random, randrange
@@ -21,6 +21,7 @@ from random import Random, randrange
 import psycopg2
 
 from harness import Database, Lab, Node, Pair, Workspace, wait_until
+from harness.follower import FollowedPair
 from harness.lab import temporary_lab
 from harness.programs import SOURCE, ProgramFailed
 
@@ -28,6 +29,7 @@ from .workload import SET_UP, Workload
 
 WORKER = "SELECT min(pid) FROM pg_stat_subscription"
 SENDER = "SELECT min(pid) FROM pg_stat_replication"
+FOLLOWERS_SESSION = "SELECT pid FROM ddlrepl.follower_sessions WHERE applies"
 BUSY_CLIENT = """SELECT min(pid) FROM pg_stat_activity
                  WHERE application_name = 'stress client' AND state = 'active' AND query ~ '^(CREATE|ALTER|DROP|DO)'"""
 
@@ -80,13 +82,29 @@ def send(database: Database, query: str, number: signal.Signals) -> None:
         await_recovery(database.node, since)
 
 
+def start_again(pair: FollowedPair, number: signal.Signals) -> None:
+    assert pair.process and pair.process.poll() is None, pair.output()
+    pair.process.send_signal(number)
+    pair.exit_status()
+    pair.enable()
+    # A follower that cannot reach the servers at its start gives up, so the next fault waits for that.
+    printed = len(pair.output())
+    wait_until(lambda: "is streaming" in pair.output()[printed:], "the follower to stream", 600)
+
+
 def faults_of(pair: Pair) -> dict[str, Callable[[], None]]:
+    worker, own_faults = WORKER, {}
+    if isinstance(pair, FollowedPair):
+        worker = FOLLOWERS_SESSION
+        own_faults["follower terminated"] = partial(start_again, pair, signal.SIGTERM)
+        own_faults["follower killed"] = partial(start_again, pair, signal.SIGKILL)
     return {
+        **own_faults,
         "publisher stopped": partial(crash, pair.pub.node),
         "subscriber stopped": partial(crash, pair.sub.node),
-        "apply worker terminated": partial(send, pair.sub, WORKER, signal.SIGTERM),
-        "apply worker cancelled": partial(send, pair.sub, WORKER, signal.SIGINT),
-        "apply worker killed": partial(send, pair.sub, WORKER, signal.SIGKILL),
+        "apply worker terminated": partial(send, pair.sub, worker, signal.SIGTERM),
+        "apply worker cancelled": partial(send, pair.sub, worker, signal.SIGINT),
+        "apply worker killed": partial(send, pair.sub, worker, signal.SIGKILL),
         "walsender terminated": partial(send, pair.pub, SENDER, signal.SIGTERM),
         "walsender killed": partial(send, pair.pub, SENDER, signal.SIGKILL),
         "statement cancelled": partial(send, pair.pub, BUSY_CLIENT, signal.SIGINT),
@@ -113,10 +131,24 @@ def client(database: Database, workload: Workload, stop: threading.Event) -> Non
 
 def stress(lab: Lab, seed: int, faults: int, clients: int = 3, streaming: bool = False) -> Counter[str]:
     """Returns how often each fault was injected; raises unless the promise held."""
-    random = Random(seed)
     publisher = lab.node(deadlock_timeout="50ms", logical_decoding_work_mem="64kB")
     subscriber = lab.node(lab.subscriber.installation, True, **{"ddlrepl.index_builds": "background"})
     pair = lab.pair(pub=lab.database(publisher), sub=lab.database(subscriber), options=f"streaming = {streaming}")
+    return stress_pair(pair, seed, faults, clients)
+
+
+def stress_follower(lab: Lab, seed: int, faults: int, clients: int = 3) -> Counter[str]:
+    publisher = lab.node(deadlock_timeout="50ms", logical_decoding_work_mem="64kB")
+    subscriber = lab.node(lab.subscriber.installation, shared_preload_libraries="")
+    with closing(FollowedPair(lab, lab.database(publisher), lab.database(subscriber))) as pair:
+        return stress_pair(pair.start(), seed, faults, clients)
+
+
+def stress_pair(pair: Pair, seed: int, faults: int, clients: int) -> Counter[str]:
+    random = Random(seed)
+    before = (
+        pair.pub.value("SELECT coalesce(max(id), 0) FROM ddlrepl.ddl_events") if isinstance(pair, FollowedPair) else 0
+    )
     pair.pub.sql(SET_UP)
     workloads = [Workload(random.randrange(2**32), prefix=f"c{number}_") for number in range(clients)]
     available, injected, stop = faults_of(pair), Counter[str](), threading.Event()
@@ -125,7 +157,9 @@ def stress(lab: Lab, seed: int, faults: int, clients: int = 3, streaming: bool =
         return sum(workload.counts["ran"] for workload in workloads)
 
     with ThreadPoolExecutor(clients) as pool:
-        running = [pool.submit(client, Database(publisher, pair.pub.name), workload, stop) for workload in workloads]
+        running = [
+            pool.submit(client, Database(pair.pub.node, pair.pub.name), workload, stop) for workload in workloads
+        ]
         try:
             while injected.total() < faults and not any(future.done() for future in running):
                 goal = progress() + random.randint(5, 80)
@@ -155,7 +189,7 @@ def stress(lab: Lab, seed: int, faults: int, clients: int = 3, streaming: bool =
         )
         == []
     )
-    sent = pair.pub.query("SELECT id, 'applied' FROM ddlrepl.ddl_events ORDER BY id")
+    sent = pair.pub.query("SELECT id, 'applied' FROM ddlrepl.ddl_events WHERE id > %s ORDER BY id", before)
     assert sent and sent == pair.sub.query("SELECT event_id, outcome FROM ddlrepl.replay_log ORDER BY event_id")
     return injected + Counter({"events": len(sent)})
 
@@ -166,12 +200,14 @@ def main() -> int:
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--clients", type=int, default=3)
     parser.add_argument("--streaming", action="store_true", help="stream large transactions")
+    parser.add_argument("--follow", action="store_true", help="subscribe with ddlrepl follow, and kill that too")
     parser.add_argument("--no-preload", action="store_true", help="leave shared_preload_libraries empty")
     arguments = parser.parse_args()
     print(f"seed {arguments.seed}", flush=True)
     with Workspace() as workspace, temporary_lab(workspace, not arguments.no_preload) as lab:
         try:
-            counts = stress(lab, arguments.seed, arguments.faults, arguments.clients, arguments.streaming)
+            run = stress_follower if arguments.follow else partial(stress, streaming=arguments.streaming)
+            counts = run(lab, arguments.seed, arguments.faults, arguments.clients)
         except Exception:
             kept = SOURCE / f"build/stress-{arguments.seed}.log"
             kept.write_text("".join(f"== {name}\n{log}" for name, log in lab.logs().items()))

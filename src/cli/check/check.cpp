@@ -10,6 +10,8 @@
 #include "cli/clone/checks.hpp"
 #include "cli/clone/slot.hpp"
 #include "cli/databases.hpp"
+#include "cli/follow/checks.hpp"
+#include "cli/follow/state.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/json.hpp"
 #include "cli/unreplicated/rowversions.hpp"
@@ -37,7 +39,10 @@ struct Examination {
 Examination examine(CommandOptions options) {
   const Endpoint source("publisher", options.from, !options.no_password);
   std::optional<Endpoint> target;
-  if (options.has_to) target.emplace("subscriber", options.to, !options.no_password, MissingDatabase::allowed);
+  if (options.has_to)
+    target.emplace(
+        follow::for_follower_of(source, {"subscriber", options.to, !options.no_password,
+                                         options.follow ? MissingDatabase::refused : MissingDatabase::allowed}));
   catch_signals();
   Connection publisher = source.connect();
   Findings findings;
@@ -45,7 +50,9 @@ Examination examine(CommandOptions options) {
   if (target && target->database_exists()) {
     Connection subscriber = target->connect();
     const Links found = find_links(publisher, subscriber, options.publications);
-    if (found.mistaken) {
+    options.follow = options.follow || (!options.create && follow::needs_follower(subscriber));
+    // A warehouse can take one more publisher.
+    if (found.mistaken && !(options.follow && !options.publications.empty())) {
       findings.examine("subscriptions", [&] { fail(*found.mistaken); });
       return {.findings = findings};
     }
@@ -59,7 +66,9 @@ Examination examine(CommandOptions options) {
       logins_are_the_same(findings, publisher, subscriber, links);
     }
   }
-  if (links.empty()) {
+  if (links.empty() && target && options.follow) {
+    follow::check_before_following(findings, options, source, *target);
+  } else if (links.empty()) {
     clone::check_publisher(findings, options, publisher);
     if (target) clone::check_subscriber(findings, options, source, *target);
   }

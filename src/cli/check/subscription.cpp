@@ -4,6 +4,7 @@
 
 #include "cli/check/servers.hpp"
 #include "cli/clone/needs.hpp"
+#include "cli/follow/share.hpp"
 
 namespace ddlrepl::cli::check {
 namespace {
@@ -50,9 +51,9 @@ void link_holds(Findings& findings, Connection& publisher, Connection& subscribe
 
 void links_hold(Findings& findings, Connection& publisher, Connection& subscriber,
                 const std::vector<SubscriptionLink>& links, int seconds) {
-  if (!has_extension(subscriber, "ddlrepl")) return;
   for (const SubscriptionLink& link : links)
-    findings.examine("subscriptions", [&] { link_holds(findings, publisher, subscriber, link, seconds); });
+    if (link.is_follower || has_extension(subscriber, "ddlrepl"))
+      findings.examine("subscriptions", [&] { link_holds(findings, publisher, subscriber, link, seconds); });
 }
 
 void lost_slots(Findings& findings, Connection& publisher, const std::vector<SubscriptionLink>& links) {
@@ -99,8 +100,9 @@ void subscriptions_follow(Findings& findings, Connection& publisher, Connection&
   const Strings publications = publications_of(links);
   publications_carry_ddl(findings, publisher, publications);
   findings.examine("subscriptions", [&] {
-    if (!findings.require(has_extension(subscriber, "ddlrepl"), "extension \"ddlrepl\" is missing on the subscriber",
-                          "Run CREATE EXTENSION ddlrepl there."))
+    if (!findings.require(
+            std::ranges::all_of(links, &SubscriptionLink::is_follower) || has_extension(subscriber, "ddlrepl"),
+            "extension \"ddlrepl\" is missing on the subscriber", "Run CREATE EXTENSION ddlrepl there."))
       return;
     for (const SubscriptionLink& link : links) has_good_status(findings, subscriber, link);
   });
@@ -112,7 +114,9 @@ void subscriptions_follow(Findings& findings, Connection& publisher, Connection&
     const auto objects = scope.everything ? std::nullopt : std::optional(clone::objects_in(publisher, scope));
     NameMappings mappings;
     mappings.add_stored(subscriber);
-    for (Problem& problem : clone::unmet_needs(publisher, subscriber, objects, clone::Roles::must_exist, mappings))
+    const diff::IgnorePatterns ignored(follow::ignored_by_follower(subscriber));
+    for (Problem& problem :
+         clone::unmet_needs(publisher, subscriber, objects, clone::Roles::must_exist, mappings, &ignored))
       findings.add(Severity::warning, std::move(problem));
   });
 }

@@ -86,13 +86,24 @@ void SchemaArchive::remove_version_stamps(const Strings& stamped_options) {
   write("schema", without_version_stamps(archive.str(), {stamped_options.begin(), stamped_options.end()}));
 }
 
-std::map<int, std::string> SchemaArchive::statements(const ArchiveContents& contents) {
-  if (contents.empty()) return {};
-  run_program({find_program(bindir_, "pg_restore"), "--verbose", "--use-list=" + write("list", as_list(contents)),
-               "--file=" + path("script"), path("schema")});
+std::string SchemaArchive::print(const ArchiveContents& contents, const Strings& arguments) {
+  Strings command = {find_program(bindir_, "pg_restore"), "--use-list=" + write("list", as_list(contents)),
+                     "--file=" + path("script")};
+  core::add_all(command, arguments);
+  command.push_back(path("schema"));
+  run_program(command);
   std::ostringstream script;
   script << std::ifstream(path("script")).rdbuf();
-  return split_script(script.str());
+  return script.str();
+}
+
+std::map<int, std::string> SchemaArchive::statements(const ArchiveContents& contents) {
+  if (contents.empty()) return {};
+  return split_script(print(contents, {"--verbose"}));
+}
+
+std::string SchemaArchive::script(const ArchiveContents& contents, const std::string& section) {
+  return contents.empty() ? "" : print(contents, section.empty() ? Strings() : Strings{"--section=" + section});
 }
 
 void SchemaArchive::restore(const Endpoint& subscriber, const ArchiveContents& contents, const Strings& arguments) {

@@ -28,6 +28,9 @@ class SchemaArchive {
   // The SQL of each entry, by its id.
   std::map<int, std::string> statements(const ArchiveContents& contents);
 
+  // The SQL that restores these entries, or those of them that are in `section`.
+  std::string script(const ArchiveContents& contents, const std::string& section = "");
+
   void restore(const Endpoint& subscriber, const ArchiveContents& contents, const Strings& arguments);
 
   // Restores a section without owners, privileges and tablespaces, and goes on after errors. Returns them by entry.
@@ -41,6 +44,7 @@ class SchemaArchive {
  private:
   void run(const char* program, const Endpoint& endpoint, const Strings& arguments,
            std::map<std::string, std::string> environment = {});
+  std::string print(const ArchiveContents& contents, const Strings& arguments);
   std::string path(const char* name) const { return folder_ / name; }
   std::string write(const char* name, const std::string& text) const;
 

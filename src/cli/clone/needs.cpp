@@ -60,15 +60,19 @@ std::vector<ResultRow> outward_keys(Connection& publisher, const PublicationScop
                          {relation_oids(scope)});
 }
 
-std::vector<Problem> unmet_needs(Connection& publisher, Connection& subscriber,
-                                 const std::optional<std::set<ObjectId>>& objects, Roles roles,
-                                 const NameMappings& mappings) {
+std::vector<ResultRow> needed_global_objects(Connection& publisher, const std::optional<std::set<ObjectId>>& objects) {
   Strings catalogs;
   Strings oids;
   for (const auto& [catalog, oid] : objects.value_or(std::set<ObjectId>{})) {
     catalogs.push_back(std::to_string(catalog));
     oids.push_back(std::to_string(oid));
   }
+  return publisher.query(kNeededGlobalObjects, {objects ? "false" : "true", array_of(catalogs), array_of(oids)});
+}
+
+std::vector<Problem> unmet_needs(Connection& publisher, Connection& subscriber,
+                                 const std::optional<std::set<ObjectId>>& objects, Roles roles,
+                                 const NameMappings& mappings, const diff::IgnorePatterns* ignored) {
   std::map<std::string, Strings> present = {
       {"role", subscriber.column("SELECT rolname FROM pg_roles")},
       {"extension", subscriber.column("SELECT name FROM pg_available_extensions")},
@@ -85,8 +89,8 @@ std::vector<Problem> unmet_needs(Connection& publisher, Connection& subscriber,
       {"tablespace", "Create it there, or name another with --map-tablespace."},
   };
   std::vector<Problem> problems;
-  for (const ResultRow& row :
-       publisher.query(kNeededGlobalObjects, {objects ? "false" : "true", array_of(catalogs), array_of(oids)})) {
+  for (const ResultRow& row : needed_global_objects(publisher, objects)) {
+    if (row[0] == "extension" && ignored != nullptr && ignored->matches(row[0], row[1], "", "")) continue;
     if (core::contains(present[row[0]], row[1]) || (row[0] == "role" && roles == Roles::are_created)) continue;
     problems.push_back(
         {.text = row[0] + ' ' + in_quotes(row[1]) + " is missing on the subscriber", .hint = hints.at(row[0])});

@@ -32,6 +32,18 @@ void adopt_present_schemas(const CloneSource& source, Connection& subscriber, Ar
   });
 }
 
+// No statement stops half way through a detach. Touching pg_class makes other sessions read the partitions again.
+void begin_detaches(const CloneSource& source, Connection& subscriber) {
+  if (source.pending_detaches.empty()) return;
+  subscriber.query(R"(
+    WITH pending AS (UPDATE pg_inherits SET inhdetachpending = true
+                     WHERE inhrelid IN (SELECT to_regclass(unnest($1::text[]))) RETURNING inhrelid, inhparent)
+    UPDATE pg_class SET relname = relname FROM pending WHERE oid IN (inhrelid, inhparent))",
+                   {array_of(source.pending_detaches)});
+}
+
+}  // namespace
+
 // Each takes a lock, and the server's lock table is finite.
 void set_sequences(const CloneSource& source, Connection& subscriber) {
   constexpr std::size_t kSequencesPerTransaction = 50;
@@ -49,18 +61,6 @@ void set_sequences(const CloneSource& source, Connection& subscriber) {
         parameters);
   }
 }
-
-// No statement stops half way through a detach. Touching pg_class makes other sessions read the partitions again.
-void begin_detaches(const CloneSource& source, Connection& subscriber) {
-  if (source.pending_detaches.empty()) return;
-  subscriber.query(R"(
-    WITH pending AS (UPDATE pg_inherits SET inhdetachpending = true
-                     WHERE inhrelid IN (SELECT to_regclass(unnest($1::text[]))) RETURNING inhrelid, inhparent)
-    UPDATE pg_class SET relname = relname FROM pending WHERE oid IN (inhrelid, inhparent))",
-                   {array_of(source.pending_detaches)});
-}
-
-}  // namespace
 
 CopiedRows restore(CloneSource& source, const Endpoint& publisher, const Endpoint& subscriber, int jobs,
                    ProgressLine& progress) {

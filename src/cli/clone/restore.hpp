@@ -9,6 +9,9 @@ namespace ddlrepl::cli::clone {
 CopiedRows restore(CloneSource& source, const Endpoint& publisher, const Endpoint& subscriber, int jobs,
                    ProgressLine& progress);
 
+// Gives the subscriber's sequences the positions that the source has read.
+void set_sequences(const CloneSource& source, Connection& subscriber);
+
 // Gathers statistics for all tables, partitioned ones included, and for the expressions of their indexes.
 void analyze(const Endpoint& subscriber, int jobs);
 

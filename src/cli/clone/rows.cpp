@@ -35,8 +35,8 @@ std::string statement_to_empty(const PublishedTable& table, bool truncates) {
   return (truncates ? "TRUNCATE ONLY " : "DELETE FROM ONLY ") + table.name;
 }
 
-bool has_same_rows(Connection& source, Connection& target, const PublishedTable& table) {
-  if (table.is_materialized_view || !target.holds("EXISTS (SELECT FROM ONLY " + table.name + ')')) return false;
+bool has_same_rows(Connection& source, Connection& target, const PublishedTable& table, const std::string& name_here) {
+  if (table.is_materialized_view || !target.holds("EXISTS (SELECT FROM ONLY " + name_here + ')')) return false;
   const std::optional<diff::ComparedTable> compared =
       diff::prepare_table(source, target, table, diff::IgnorePatterns({}));
   if (!compared) return false;
@@ -97,7 +97,8 @@ TableReaders::TableReaders(const Endpoint& publisher, const std::string& snapsho
   std::size_t all_parts = 0;
   for (PublishedTable& table : tables) {
     TableJob& job = jobs_.emplace_back();
-    if (options.command == CommandOptions::Command::clone) job.parts = parts_for(table, all_bytes, options.jobs);
+    if (options.command != CommandOptions::Command::mend) job.parts = parts_for(table, all_bytes, options.jobs);
+    job.name_here = table.name;
     job.table = std::move(table);
     all_parts += job.parts;
   }
@@ -127,13 +128,19 @@ TableReaders::TableReaders(const Endpoint& publisher, const std::string& snapsho
   }
 }
 
+void TableReaders::redirect(const std::function<std::string(const PublishedTable&)>& name_here) {
+  for (TableJob& job : jobs_) job.name_here = name_here(job.table);
+}
+
 CopiedRows TableReaders::copy_part(Connection& source, Connection& target, TableJob& job, ProgressLine& progress,
                                    bool may_keep) {
+  if (job.name_here.empty()) return {};
   PublishedTable table = job.table;
+  table.name = job.name_here;
   std::unique_lock lock(job.mutex);
   const auto part = static_cast<long long>(job.begun_parts++);
   const auto parts = static_cast<long long>(job.parts);
-  if (part == 0) job.is_kept = may_keep && has_same_rows(source, target, table);
+  if (part == 0) job.is_kept = may_keep && has_same_rows(source, target, job.table, job.name_here);
   if (job.is_kept) return {.kept_tables = part == 0 ? 1U : 0U};
   if (part == 0 && parts > 1) {
     target.query(statement_to_empty(table, can_freeze(target, table)));

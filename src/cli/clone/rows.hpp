@@ -33,6 +33,9 @@ class TableReaders {
   TableReaders(const Endpoint& publisher, const std::string& snapshot, std::vector<PublishedTable> tables,
                const CommandOptions& options);
 
+  // Says what each table is called on the subscriber. One that gets an empty name is not copied.
+  void redirect(const std::function<std::string(const PublishedTable&)>& name_here);
+
   // With `may_keep`, a table that already has the right rows is left alone.
   CopiedRows copy_to(const Endpoint& subscriber, ProgressLine& progress, bool may_keep = false);
 
@@ -40,6 +43,7 @@ class TableReaders {
   // The first reader that comes to the table decides for all of its parts.
   struct TableJob {
     PublishedTable table;
+    std::string name_here{};
     std::size_t parts = 1;
     std::mutex mutex{};
     std::size_t begun_parts = 0;

@@ -60,7 +60,7 @@ std::string table_oids(const std::vector<PublishedTable>& tables) {
 // In a partial scope a materialized view may hold rows that the publication hides, so the subscriber fills it itself.
 std::vector<PublishedTable> relations_to_copy(const CloneSource& source) {
   std::vector<PublishedTable> relations = source.scope.tables;
-  if (source.scope.everything)
+  if (source.scope.everything && !source.is_for_follower)
     relations.insert(relations.end(), source.filled_views.begin(), source.filled_views.end());
   return relations;
 }
@@ -204,9 +204,10 @@ void fill(CloneSource& source, const Endpoint& publisher, Connection& subscriber
   // Only now is it known what a partial scope depends on.
   std::set<ObjectId> objects;
   for (const ArchiveEntry& entry : source.contents) objects.insert(entry.object);
+  const diff::IgnorePatterns ignored(options.ignore);
   std::vector<Problem> problems =
       unmet_needs(snapshot, subscriber, source.scope.everything ? std::nullopt : std::optional(objects),
-                  options.create ? Roles::are_created : Roles::must_exist, source.mappings);
+                  options.create ? Roles::are_created : Roles::must_exist, source.mappings, &ignored);
   require_no_new_events();
   if (!problems.empty()) throw CommandFailure(std::move(problems));
   source.slot.end_snapshot();

@@ -18,13 +18,16 @@ struct CloneSource {
   std::string with_mappings(const std::string& script) const;
 
   CloneSource(const Endpoint& publisher, const CommandOptions& options)
-      : slot(publisher, slot_name_for(options.subscription)), archive(options.bindir) {}
+      : slot(publisher, slot_name_for(options.subscription)),
+        archive(options.bindir),
+        is_for_follower(options.follow) {}
 
   // Babelfish keeps catalogs of its own, which dropping an object would not clear.
   bool can_be_resumed() const { return !babelfish && !translation; }
 
   CloneSlot slot;
   SchemaArchive archive;
+  bool is_for_follower;  // Its role cannot copy rows into a materialized view.
   std::optional<TableReaders> readers;
 
   std::optional<TranslatedSchema> translation;  // If it is set, it takes the place of the archive.

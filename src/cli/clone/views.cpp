@@ -95,6 +95,7 @@ std::vector<Problem> fill_remaining_views(Connection& publisher, Connection& sub
   for (const PublishedTable& view : views) by_id[{kRelationCatalog, std::stoul(view.oid)}] = &view;
   std::vector<Problem> warnings;
   Strings differing;
+  const bool may_copy = subscriber.setting("is_superuser") == "on";
   for (const ArchiveEntry& entry : contents) {
     if (!by_id.contains(entry.object)) continue;
     const PublishedTable& view = *by_id.at(entry.object);
@@ -103,7 +104,7 @@ std::vector<Problem> fill_remaining_views(Connection& publisher, Connection& sub
       continue;
     const Strings there =
         publisher.column("SELECT oid::regclass FROM pg_class WHERE oid = $1 AND relispopulated", {view.oid});
-    if (!there.empty() && reveals_nothing_hidden(publisher, scope, view)) {
+    if (!there.empty() && may_copy && reveals_nothing_hidden(publisher, scope, view)) {
       copy_view(publisher, there[0], subscriber, view.name);
     } else if (subscriber.value(kReadsForeignTable, {view.name}) == "t") {
       warnings.push_back(
@@ -117,10 +118,12 @@ std::vector<Problem> fill_remaining_views(Connection& publisher, Connection& sub
   }
   for (const std::string& view : differing) {
     subscriber.query("REFRESH MATERIALIZED VIEW " + view + " WITH NO DATA");
-    warnings.push_back({.text = "materialized view " + view +
-                                " is not populated, because it would have other rows than the publisher's",
-                        .hint = "Refresh it on the publisher, or on the subscriber to fill it from the rows there.",
-                        .detail = "Its rows are not copied, since they might show what the publication hides."});
+    warnings.push_back(
+        {.text =
+             "materialized view " + view + " is not populated, because it would have other rows than the publisher's",
+         .hint = "Refresh it on the publisher, or on the subscriber to fill it from the rows there.",
+         .detail = may_copy ? "Its rows are not copied, since they might show what the publication hides."
+                            : "Only a superuser can copy rows into a materialized view."});
   }
   return warnings;
 }

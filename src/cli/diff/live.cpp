@@ -122,8 +122,8 @@ class LiveComparison {
     if (!try_lock(holder, "LOCK ONLY " + table_.name + " IN SHARE MODE") ||
         !catches_up_within(publisher_, subscriber_, comparison_.subscriptions, kLongestLock))
       return false;
-    for (Connection* side : {&publisher_, &subscriber_})
-      side->query("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; LOCK ONLY " + table_.name +
+    for (const auto& [side, sql] : {std::pair(&publisher_, &table_.publisher), {&subscriber_, &table_.subscriber}})
+      side->query("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; LOCK ONLY " + sql->table +
                   " IN ACCESS SHARE MODE; SELECT");
     try {
       holder.query("COMMIT");

@@ -182,7 +182,7 @@ std::string query_for(const ObjectKind& kind, const Connection& connection, cons
   for (const std::string& oid : {listing.relation, listing.needs}) sql += ", nullif(" + oid + "::oid, 0)::regclass";
   for (const core::Property& property : kind.properties)
     if ((property.uses & reading.use) != 0 && (same_major || !property.needs_same_major))
-      sql += ", " + SourceSql{connection, reading}.text(property.source) + " AS " + in_quotes(property.name);
+      sql += ", " + sql_for(property.source, connection, reading) + " AS " + in_quotes(property.name);
   if (!kind.acl.empty())
     sql += ", " + grants_sql(kind, oldest >= core::kFirstMajorWithMaintain) + " AS " + core::property::kPrivileges;
   const bool is_schema = kind.catalog == "pg_namespace";
@@ -276,6 +276,10 @@ std::string Reading::respelled(std::string text) const {
     replace_all(text, schema + word, word);
   }
   return text;
+}
+
+std::string sql_for(const Source& source, const Connection& connection, const Reading& reading) {
+  return SourceSql{connection, reading}.text(source);
 }
 
 core::Schema read_schema(Connection& connection, const Reading& reading) {

@@ -26,6 +26,9 @@ struct Reading {
   std::string respelled(std::string text) const;
 };
 
+// The SQL for a property of the catalog's row that has the alias `o`.
+std::string sql_for(const core::Source& source, const Connection& connection, const Reading& reading);
+
 core::Schema read_schema(Connection& connection, const Reading& reading);
 
 }  // namespace ddlrepl::cli::diff

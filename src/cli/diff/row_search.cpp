@@ -17,7 +17,7 @@ struct KeyColumn {
 };
 
 // The replica identity's index or the primary key, if all its columns are being compared.
-std::vector<KeyColumn> read_key(Connection& connection, const ComparedTable& table) {
+std::vector<KeyColumn> read_key(Connection& connection, const TableSql& side, const Strings& columns) {
   std::vector<KeyColumn> key;
   for (const ResultRow& row : connection.query(R"(
          SELECT attname, format_type(atttypid, atttypmod), CASE WHEN opcmethod = 403 AND opcdefault THEN opcnamespace::regnamespace END
@@ -26,8 +26,8 @@ std::vector<KeyColumn> read_key(Connection& connection, const ComparedTable& tab
          CROSS JOIN generate_series(0, indnkeyatts - 1) place
          JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[place]
          JOIN pg_opclass c ON c.oid = indclass[place] ORDER BY place)",
-                                               {table.name})) {
-    if (!core::contains(table.columns, row[0])) return {};
+                                               {side.table})) {
+    if (!core::contains(columns, row[0])) return {};
     key.push_back({.name = row[0], .type = row[1], .operator_schema = row[2]});
   }
   return key;
@@ -249,12 +249,12 @@ class RowHashSearch : public SearchOfTwoSides {
 }  // namespace
 
 std::unique_ptr<RowSearch> choose_search(Connection& publisher, Connection& subscriber, const ComparedTable& table) {
-  const std::vector<KeyColumn> key = read_key(publisher, table);
+  const std::vector<KeyColumn> key = read_key(publisher, table.publisher, table.columns);
   // A comparison of rows takes one operator name for all columns.
-  const bool has_ranges = !key.empty() && !key[0].operator_schema.empty() && key == read_key(subscriber, table) &&
-                          std::all_of(key.begin(), key.end(), [&](const KeyColumn& column) {
-                            return column.operator_schema == key[0].operator_schema;
-                          });
+  const bool has_ranges =
+      !key.empty() && !key[0].operator_schema.empty() && key == read_key(subscriber, table.subscriber, table.columns) &&
+      std::all_of(key.begin(), key.end(),
+                  [&](const KeyColumn& column) { return column.operator_schema == key[0].operator_schema; });
   if (has_ranges) return std::make_unique<KeyRangeSearch>(publisher, subscriber, table, key);
   return std::make_unique<RowHashSearch>(publisher, subscriber, table, key);
 }

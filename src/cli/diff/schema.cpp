@@ -6,6 +6,7 @@
 #include "cli/diff/intended.hpp"
 #include "cli/diff/reader.hpp"
 #include "cli/diff/translation.hpp"
+#include "cli/follow/share.hpp"
 #include "cli/mappings.hpp"
 #include "cli/partial_scope.hpp"
 
@@ -80,7 +81,9 @@ std::vector<Difference> in_both(const std::vector<Difference>& earlier, const st
 
 std::vector<Difference> compare_schemas(Connection& publisher, Connection& subscriber,
                                         const PublicationScope& published_scope, const IgnorePatterns& ignored) {
-  const auto compare_as_intended = [&](const core::Schema& wanted, const core::Schema& present) {
+  const follow::Share share(publisher, subscriber);
+  const auto compare_as_intended = [&](core::Schema wanted, core::Schema present) {
+    share.align(wanted, present);
     std::vector<Difference> differences = compare(wanted, present);
     if (!differences.empty()) read_intentions(publisher, subscriber).remove_from(differences, wanted, present);
     return differences;
@@ -110,13 +113,14 @@ std::vector<Difference> compare_schemas(Connection& publisher, Connection& subsc
   tell_mappings(publisher, subscriber);
   auto published = std::async(std::launch::async, read_schema, std::ref(publisher), reading);
   reading.other_major = publisher_major;
+  reading.wants = share.on_subscriber(reading.wants);
   reading.tracks_suspended = tracks_suspended(subscriber);
   core::Schema subscribed = read_schema(subscriber, reading);
   core::Schema wanted = published.get();
   for (const CatalogObject& object : withheld)
     for (core::Schema* schema : {&wanted, &subscribed})
       leave_out({.identity = reading.respelled(object.name.identity), .type = object.name.type}, *schema);
-  return compare_as_intended(wanted, subscribed);
+  return compare_as_intended(std::move(wanted), std::move(subscribed));
 }
 
 void take_snapshots(Connection& publisher, Connection& subscriber) {

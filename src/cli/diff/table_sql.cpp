@@ -1,6 +1,7 @@
 #include "cli/diff/table_sql.hpp"
 
 #include "cli/diff/translation.hpp"
+#include "cli/follow/share.hpp"
 #include "cli/index_expressions.hpp"
 
 namespace ddlrepl::cli::diff {
@@ -20,7 +21,8 @@ TableSql table_sql(Connection& connection, const std::string& table, const Strin
   const std::string text = "ROW(" + core::join(values, ", ") + ")::text";
   const std::string encoding = connection.setting("server_encoding");
   const bool is_utf8 = encoding == "UTF8" || encoding == "SQL_ASCII";
-  return {.rows = "FROM ONLY " + table + " WHERE (" + (filter.empty() ? "true" : filter) + ")",
+  return {.table = table,
+          .rows = "FROM ONLY " + table + " WHERE (" + (filter.empty() ? "true" : filter) + ")",
           .text = text,
           .hash = is_utf8 ? "md5(" + text + ")" : "md5(convert_to(" + text + ", 'UTF8'))"};
 }
@@ -29,6 +31,7 @@ TableSql table_sql(Connection& connection, const std::string& table, const Strin
 
 std::optional<ComparedTable> prepare_table(Connection& publisher, Connection& subscriber, const PublishedTable& table,
                                            const IgnorePatterns& ignored) {
+  const std::string name_here = follow::name_on_subscriber(subscriber, table.name);
   const std::vector<ResultRow> present = subscriber.query(R"(
     SELECT attname, relnamespace::regnamespace,
            (SELECT CASE WHEN 'bpchar'::regtype IN (oid, typbasetype)
@@ -37,9 +40,9 @@ std::optional<ComparedTable> prepare_table(Connection& publisher, Connection& su
                         WHEN typbasetype BETWEEN 1 AND 9999 THEN format_type(typbasetype, -1) ELSE 'text' END
             FROM pg_type WHERE oid = atttypid)
     FROM pg_class c JOIN pg_attribute ON attrelid = c.oid WHERE c.oid = to_regclass($1) AND relispopulated AND NOT attisdropped)",
-                                                          {table.name});
+                                                          {name_here});
   if (present.empty()) return std::nullopt;
-  const std::string& schema = present[0][1];
+  const std::string schema = name_here == table.name ? present[0][1] : follow::SqlWords(table.name).name(0);
   const char* type = table.is_materialized_view ? "materialized view" : "table";
   if (ignored.matches(type, table.name, schema, "")) return std::nullopt;
   Strings names;
@@ -54,12 +57,13 @@ std::optional<ComparedTable> prepare_table(Connection& publisher, Connection& su
     for (const ResultRow& column : present) types[column[0]] = column[2];
     for (Connection* side : {&publisher, &subscriber}) side->query("SET bytea_output = escape");
   }
-  for (Connection* side : {&publisher, &subscriber}) load_index_expressions(*side, table.name);
+  load_index_expressions(publisher, table.name);
+  load_index_expressions(subscriber, name_here);
   return ComparedTable{.name = table.name,
                        .type = type,
                        .columns = columns,
                        .publisher = table_sql(publisher, table.name, columns, table.filter, types),
-                       .subscriber = table_sql(subscriber, table.name, columns, "", types)};
+                       .subscriber = table_sql(subscriber, name_here, columns, "", types)};
 }
 
 }  // namespace ddlrepl::cli::diff

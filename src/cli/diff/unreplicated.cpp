@@ -47,7 +47,8 @@ std::vector<Difference> compare_unreplicated(Connection& publisher, Connection& 
           found.objects[{.identity = identity, .type = type}].properties[property] = value;
       }
     };
-    add("large object", "digest", list_large_objects(connection, mappings));
+    add("large object", "digest",
+        list_large_objects(connection, &connection == &publisher ? subscriber : publisher, mappings));
     add("user mapping", "digest", list_user_mappings(connection, mappings));
     add("setting", "value", list_settings(connection, mappings));
     for (const auto& [name, sequence] : read_sequences(connection, can_ask_ddlrepl)) {

@@ -1,6 +1,8 @@
 #include "cli/switchover/cargo.hpp"
 
 #include "cli/findings.hpp"
+#include "cli/follow/roles.hpp"
+#include "cli/follow/state.hpp"
 #include "cli/scope.hpp"
 #include "cli/switchover/journal.hpp"
 #include "cli/unreplicated/database.hpp"
@@ -16,6 +18,7 @@ Cargo::Cargo(SwitchoverNodes& nodes, const CommandOptions& options, const std::s
     : nodes_(nodes),
       ignored_(options.ignore),
       is_translated_(is_babelfish(nodes.old_primary) && !is_babelfish(nodes.new_primary)),
+      has_follower_(follow::has_followers(nodes.new_primary)),
       large_objects_(is_fenced(nodes.new_primary), mappings_),
       unlogged_tables_(subscription) {
   mappings_.add_stored(nodes.new_primary);
@@ -52,25 +55,34 @@ MirrorScript Cargo::compare_state(Part part) {
   Connection& old_primary = nodes_.old_primary;
   Connection& new_primary = nodes_.new_primary;
   MirrorScript script;
-  if (part != Part::all_but_roles) {
+  if (part != Part::all_but_roles && !has_follower_) {
     script = mirror_roles(old_primary, new_primary, mappings_, spared_roles_);
     if (script.changed.empty()) script.append(keep_role_management(old_primary, new_primary, mappings_));
   }
   if (part == Part::roles) return script;
   script.append(mirror_database(old_primary, new_primary, mappings_));
   script.append(mirror_settings(old_primary, new_primary, mappings_));
+  if (has_follower_) return script;
   script.append(mirror_user_mappings(old_primary, new_primary, mappings_));
   script.append(mirror_job_addresses(old_primary, new_primary, mappings_, nodes_.old_endpoint.keywords().at("host")));
+  return script;
+}
+
+// A follower's role cannot read passwords, so what holds them is written without a comparison afterwards.
+MirrorScript Cargo::carry_unreadable_state() {
+  MirrorScript script = follow::carry_roles(nodes_.old_primary, nodes_.new_primary, mappings_);
+  script.append(mirror_user_mappings(nodes_.old_primary, nodes_.new_primary, mappings_));
+  nodes_.new_primary.run_secretly(script.sql);
   return script;
 }
 
 // One script can make way for another: a role is dropped only when it has lost its privileges, for example.
 MirrorScript Cargo::mirror_state(Part part) {
   constexpr int kMostScripts = 4;
-  MirrorScript done;
+  MirrorScript done = has_follower_ && !is_translated_ ? carry_unreadable_state() : MirrorScript();
   for (int round = 0; !is_translated_; round++) {
     const MirrorScript script = compare_state(part);
-    if (round == 0) done.warnings = script.warnings;
+    if (round == 0) done.warnings.insert(done.warnings.end(), script.warnings.begin(), script.warnings.end());
     if (script.changed.empty()) break;
     if (round == kMostScripts) {
       const auto& [type, name] = *script.changed.begin();

@@ -28,10 +28,12 @@ class Cargo {
 
  private:
   MirrorScript compare_state(Part part);
+  MirrorScript carry_unreadable_state();
 
   SwitchoverNodes& nodes_;
   const diff::IgnorePatterns ignored_;
   const bool is_translated_;  // from Babelfish to stock PostgreSQL
+  const bool has_follower_;
   Strings spared_roles_;
   NameMappings mappings_;
   LargeObjectCopier large_objects_;

@@ -1,5 +1,6 @@
 #include "cli/switchover/journal.hpp"
 
+#include "cli/follow/state.hpp"
 #include "cli/link.hpp"
 
 namespace ddlrepl::cli::switchover {
@@ -76,12 +77,16 @@ void write_journal(Connection& old_primary, const SwitchoverJournal& journal) {
 }
 
 bool is_past_return(Connection& new_primary, const SwitchoverJournal& journal) {
+  if (follow::has_followers(new_primary))
+    return new_primary.holds("phase = 'finished' FROM ddlrepl.followers WHERE name = $1", {journal.subscription});
   return new_primary.holds(
       std::string("count(*) = 0 FROM pg_subscription WHERE subname = $1 AND subslotname IS NOT NULL AND ") +
           kOfThisDatabase,
       {journal.subscription});
 }
 
-bool is_fenced(Connection& connection) { return connection.holds("EXISTS (TABLE ddlrepl.fence_state)"); }
+bool is_fenced(Connection& connection) {
+  return !follow::has_followers(connection) && connection.holds("EXISTS (TABLE ddlrepl.fence_state)");
+}
 
 }  // namespace ddlrepl::cli::switchover

@@ -2,6 +2,7 @@
 
 #include <cstdio>
 
+#include "cli/follow/state.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/scope.hpp"
 
@@ -15,12 +16,17 @@ bool steps_go_to_standard_error = false;
 Connection open_session(const Endpoint& endpoint) {
   Connection connection = endpoint.connect();
   const std::string& side = connection.side();
+  if (connection.holds("pg_is_in_recovery()"))
+    fail({.text = "the " + side + " is a standby", .hint = "Name its primary."});
+  connection.query("SET synchronous_commit = local");
+  if (side == "subscriber" && follow::has_followers(connection)) {
+    connection.query("SET session_replication_role = replica");
+    return connection;
+  }
   if (connection.setting("is_superuser") != "on") {
     fail({.text = "role " + in_quotes(connection.value("SELECT current_user")) + " is not a superuser on the " + side,
           .hint = "Name a superuser in --from and in --to."});
   }
-  if (connection.holds("pg_is_in_recovery()"))
-    fail({.text = "the " + side + " is a standby", .hint = "Name its primary."});
   if (!has_extension(connection, "ddlrepl")) {
     fail({.text = "extension \"ddlrepl\" is missing on the " + side,
           .hint = "Start the subscriber with ddlrepl clone."});
@@ -29,9 +35,7 @@ Connection open_session(const Endpoint& endpoint) {
     fail({.text = "extension \"ddlrepl\" on the " + side + " is too old for this command",
           .hint = "Run ALTER EXTENSION ddlrepl UPDATE there."});
   }
-  connection.query(
-      "SELECT ddlrepl.bypass_fence(); SET ddlrepl.capture = off; SET session_replication_role = replica; SET "
-      "synchronous_commit = local");
+  connection.query("SELECT ddlrepl.bypass_fence(); SET ddlrepl.capture = off; SET session_replication_role = replica");
   return connection;
 }
 
@@ -44,7 +48,8 @@ SwitchoverNodes open_nodes(const Endpoint& old_endpoint, const Endpoint& new_end
 
 // The table's OID is only a number that no application would choose for an advisory lock.
 void lock_node(Connection& node) {
-  node.query("SELECT pg_advisory_lock('pg_class'::regclass::integer, 'ddlrepl.fence_state'::regclass::integer)");
+  node.query("SELECT pg_advisory_lock('pg_class'::regclass::integer, $1::regclass::integer)",
+             {follow::has_followers(node) ? "ddlrepl.node" : "ddlrepl.fence_state"});
 }
 
 void lock_nodes(SwitchoverNodes& nodes) {

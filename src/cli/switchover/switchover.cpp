@@ -6,6 +6,7 @@
 #include "cli/check/servers.hpp"
 #include "cli/clone/subscription.hpp"
 #include "cli/databases.hpp"
+#include "cli/follow/state.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/switchover/pause.hpp"
 #include "cli/switchover/recovery.hpp"
@@ -170,13 +171,16 @@ class Switchover {
     }
     if (journal.finished) return;
     start_carried_slots(nodes, journal);
-    nodes.new_primary.query("DROP SUBSCRIPTION IF EXISTS " + nodes.new_primary.identifier(journal.subscription));
+    const bool is_follower = follow::has_followers(nodes.new_primary);
+    if (!is_follower)
+      nodes.new_primary.query("DROP SUBSCRIPTION IF EXISTS " + nodes.new_primary.identifier(journal.subscription));
     // A standby that is promoted must have the last writes, and must not look for the slot.
     if (has_synchronous_standby(nodes.new_primary, journal.subscription) &&
         !standbys_confirm_within(open_session(nodes.new_endpoint), std::chrono::seconds(options_.timeout)))
       throw TimedOut();
     drop_slot(nodes.old_primary, journal.slot);
-    print_step("dropped subscription " + in_quotes(journal.subscription) + " and its slot");
+    print_step(is_follower ? "ended follower " + in_quotes(journal.subscription) + " and dropped its slot"
+                           : "dropped subscription " + in_quotes(journal.subscription) + " and its slot");
     end_old_slots(nodes, journal, options_.timeout);
     if (reverse) subscribe_old_primary(nodes, journal, move.options);
     journal.finished = true;

@@ -80,7 +80,7 @@ Strings describe_obstacles(const Endpoint& old_endpoint, const Endpoint& new_end
   core::add_all(obstacles, blockers(new_primary));
   core::add_all(obstacles, new_primary.column(R"(
     SELECT format('Subscription "%s" is %s%s.', name, state, ': ' || error) FROM ddlrepl.status
-    WHERE kind = 'subscription' AND state <> 'streaming')"));
+    WHERE kind IN ('subscription', 'follower') AND state <> 'streaming')"));
   return obstacles;
 }
 

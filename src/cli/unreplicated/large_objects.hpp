@@ -6,8 +6,9 @@
 namespace ddlrepl::cli {
 
 // By OID, a digest of each large object's data, owner, privileges and comment. Reads all their data. The roles
-// have the names that `mappings` give them.
-std::map<std::string, std::string> list_large_objects(Connection& connection, const NameMappings& mappings);
+// have the names that `mappings` give them. The digests can be compared with those of `other`.
+std::map<std::string, std::string> list_large_objects(Connection& connection, const Connection& other,
+                                                      const NameMappings& mappings);
 
 // Makes the target's large objects like the source's. After the first pass it reads only the data of those that
 // changed.

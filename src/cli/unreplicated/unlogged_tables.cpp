@@ -34,7 +34,10 @@ bool UnloggedTableCopier::copy_if_changed(Connection& source, Connection& target
     names.push_back(column[0]);
     version.push_back(column[0] + column[1]);
   }
-  if (copied_versions_[table] == version) return false;
+  // Replay may have emptied the copy, for a statement that has left the rows as they were.
+  if (copied_versions_[table] == version &&
+      (version[1] == "0" || target.holds("EXISTS (SELECT FROM ONLY " + table + ')')))
+    return false;
 
   target.query("BEGIN; LOCK ONLY " + table + " IN ROW EXCLUSIVE MODE");
   if (!is_last_pass && stored_columns(target, table) != columns) return false;

@@ -1,0 +1,58 @@
+"""ddlrepl follow: its speed beside a subscription, and its memory."""
+
+from collections import defaultdict
+from contextlib import ExitStack, closing
+
+from harness import Pair
+from harness.follower import FollowedPair
+
+from .bench import PATIENCE, PLAIN, Bench, memory, replay_seconds, seconds, show, show_ratio, subscribe_plain
+
+
+def _follow_seconds(pair: Pair) -> float:
+    """Like `replay_seconds`, from the moment at which the follower has connected."""
+    pair.enable()
+    pair.worker_pid()
+    taken = seconds(lambda: pair.catch_up(seconds=PATIENCE))
+    pair.disable()
+    return taken
+
+
+def follow(bench: Bench) -> None:
+    """ddlrepl follow applying 20,000 and 200,000 pgbench transactions, beside a plain subscription"""
+    with bench.lab() as lab, ExitStack() as stack:
+        plain = lab.link(lab.database(lab.node()), lab.database(lab.node()))
+        followed = stack.enter_context(closing(FollowedPair(lab, lab.database(lab.node()), lab.database(lab.node()))))
+        for database in (plain.pub, plain.sub, followed.pub):
+            database.node.installation.run("pgbench", "-i", "-q", database.dsn)
+        plain.pub.sql("CREATE PUBLICATION app FOR ALL TABLES")
+        subscribe_plain(plain)
+        plain.catch_up()
+        pairs = {PLAIN: plain, "follow": followed.start()}
+        for pair in pairs.values():
+            pair.disable()
+        for transactions in map(bench.size, (20_000, 200_000)):
+            times = defaultdict(list)
+            for product in bench.in_turns(list(pairs)):
+                pair = pairs[product]
+                pair.pub.node.installation.run("pgbench", "-n", "-t", transactions, pair.pub.dsn)
+                times[product].append((replay_seconds if product == PLAIN else _follow_seconds)(pair))
+                pair.both("VACUUM; CHECKPOINT")
+            show_ratio(f"{transactions:,} transactions: follow / plain", times["follow"], times[PLAIN])
+        assert not followed.differences()
+
+
+def follow_memory(bench: Bench) -> None:
+    """Peak memory of ddlrepl follow, while one transaction writes 1 and 10 million rows and sends them again"""
+    for rows in map(bench.size, (1_000_000, 10_000_000)):
+        with bench.lab() as lab, closing(FollowedPair(lab)) as pair:
+            pair.start(before="CREATE TABLE t (id int PRIMARY KEY)")
+            assert pair.process
+            pids = {"command": pair.process.pid, "its session": pair.worker_pid()}
+            pair.pub.sql(
+                f"""BEGIN; INSERT INTO t SELECT generate_series(1, {rows});
+                    ALTER TABLE t ADD luck float8 DEFAULT random(); COMMIT"""
+            )
+            pair.catch_up(seconds=PATIENCE)
+            show(f"{rows:,} rows", ", ".join(f"{name} {memory(pid, 'VmHWM'):.0f} MB" for name, pid in pids.items()))
+            pair.converge()

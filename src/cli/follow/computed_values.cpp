@@ -1,0 +1,165 @@
+#include "cli/follow/computed_values.hpp"
+
+#include <algorithm>
+
+#include "cli/follow/relaxations.hpp"
+#include "core/locale_sample.hpp"
+
+namespace ddlrepl::cli::follow {
+namespace {
+
+// The hash of the text that core/row_text.hpp writes for these columns, in UTF-8.
+std::string hash_sql(Connection& target, const Strings& columns, const std::string& seed) {
+  std::string parts;
+  for (const std::string& column : columns) {
+    const std::string name = "t." + quoted_name(column);
+    parts += "CASE num_nulls(" + name + R"() WHEN 1 THEN E'\\N' ELSE replace(replace(replace(concat()" + name +
+             R"() COLLATE "C", E'\\', E'\\\\'), E'\t', E'\\t'), E'\n', E'\\n') END || E'\t' || )";
+  }
+  std::string text = parts + R"(E'\n')";
+  if (!core::contains({"UTF8", "SQL_ASCII"}, target.setting("server_encoding")))
+    text = "convert_from(convert_to(" + text + ", 'UTF8'), getdatabaseencoding())";
+  return "hashtextextended((" + text + ") COLLATE \"C\", " + seed + ')';
+}
+
+// It groups the rows as src/rows/checksum.cpp does on the publisher.
+std::map<int, core::RowGroup> groups_of(Connection& target, const std::string& from, const core::Checksum& columns) {
+  const auto digest = [](const char* hash) { return std::string("sum(") + hash + " >> 8 & 4294967295) % 4294967296"; };
+  std::map<int, core::RowGroup> groups;
+  for (const ResultRow& row : target.query(
+           "SELECT coalesce(nullif(position(B'1' IN inputs::bit(64)), 0) - 1, 64) * 16 + (inputs & 15), count(*), " +
+           digest("inputs") + ", " + digest("computed") + " FROM (SELECT h.inputs, " +
+           hash_sql(target, columns.computed, "h.inputs") + " AS computed FROM " + from + " t, LATERAL (SELECT " +
+           hash_sql(target, columns.inputs, "0") + " OFFSET 0) h (inputs)) hashes GROUP BY 1"))
+    groups[std::stoi(row[0])] = {std::stoi(row[0]), std::stoll(row[1]), std::stoll(row[2]), std::stoll(row[3])};
+  return groups;
+}
+
+Strings columns_of(Workplace& place, const std::string& relation) {
+  return place.target.column(
+      "SELECT attname FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY "
+      "attnum",
+      {relation});
+}
+
+// Each call in a stored expression, with its collation. GREATEST and LEAST have no function, and count as a comparison.
+constexpr const char* kCallsOfGeneratedColumns = R"sql(
+  SELECT DISTINCT format('column "%s" of table %s', attname, attrelid::regclass),
+         format('%s.%I', collnamespace::regnamespace, collname), collisdeterministic, coalesce(proname, 'cmp'), p.oid >= 16384
+  FROM pg_attrdef JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum) AND attgenerated = 's'
+  CROSS JOIN regexp_matches(adbin::text, ':(funcid|opfuncid|minmaxtype) (\d+) [^{}]*:inputcollid (\d+)', 'g') call
+  LEFT JOIN pg_proc p ON p.oid = call[2]::oid AND call[1] <> 'minmaxtype'
+  LEFT JOIN pg_type result ON result.oid = prorettype
+  JOIN pg_collation c ON c.oid = CASE WHEN call[3] <> '0' THEN call[3]::oid WHEN p.oid >= 16384 AND typcollation <> 0 THEN 100 END
+  WHERE adrelid = ANY ($1::oid[]))sql";
+
+}  // namespace
+
+void verify(Workplace& place, const core::Checksum& expected) {
+  const std::optional<LocalTable> table = find_table(place, expected.table);
+  if (!table || table->rows != Rows::publishers) return;
+  // A column is missing if the DBA has skipped the statement.
+  const Strings present = columns_of(place, table->name);
+  const auto is_present = [&](const std::string& name) { return core::contains(present, name); };
+  if (!std::ranges::all_of(expected.computed, is_present) || !std::ranges::all_of(expected.inputs, is_present)) return;
+  Relaxations access(place.target);
+  access.open(table->oid);
+  std::map<int, core::RowGroup> here = groups_of(place.target.direct(), table->alone(), expected);
+  access.restore();
+  const std::string subject = "column " + core::join(expected.computed, ", ") + " of table " + table->name;
+  for (const core::RowGroup& theirs : expected.groups) {
+    const auto ours = here.find(theirs.number);
+    if (ours == here.end() || ours->second.rows != theirs.rows || ours->second.inputs != theirs.inputs) continue;
+    if (ours->second.values != theirs.values)
+      stop({.text = "this subscriber has computed other values than the publisher for " + subject,
+            .hint = "Make the functions, their settings and the locale agree with the publisher's, or accept the "
+                    "values with ddlrepl.approve.",
+            .detail = "The statement's expression is marked immutable, but its checksum differs between the nodes."});
+    here.erase(ours);
+  }
+  if (!here.empty())
+    print_message("warning", Problem{.text = "only some rows could be compared with the publisher's for " + subject,
+                                     .detail = "This subscriber has computed the values itself, and has other rows."});
+}
+
+void verify(Workplace& place, const core::ViewDigest& expected) {
+  const std::string view = quoted_name(expected.view);
+  if (!place.target.ask("SELECT FROM ddlrepl.differing_relations WHERE relation = to_regclass($1)", {view}).empty())
+    return;
+  const core::Checksum columns{.table = expected.view, .computed = columns_of(place, view)};
+  std::int64_t digest = 0;
+  for (const auto& [number, group] : groups_of(place.target.direct(), view, columns)) digest += group.values;
+  if (digest != expected.digest)
+    stop({.text = "materialized view " + in_quotes(expected.view.text()) +
+                  " would have other rows here than on the publisher",
+          .hint = "Accept this subscriber's rows with ddlrepl.approve.  Once the view exists here, SELECT "
+                  "ddlrepl.let_differ(" +
+                  quoted_string(view) + ") accepts them for good.",
+          .detail = "Only a superuser could store the publisher's rows in it, so the follower has run its query."});
+}
+
+void require_same_locales(Workplace& place, const Strings& tables) {
+  if (tables.empty()) return;
+  std::set<std::string> compared;
+  for (const ResultRow& call : place.target.ask(kCallsOfGeneratedColumns, {array_of(tables)})) {
+    const std::string& collation = call[1];
+    const bool is_deterministic = call[2] == "t";
+    const std::vector<core::LocaleAspect> aspects =
+        call[4] == "t" ? std::vector{core::LocaleAspect::characters, core::LocaleAspect::order}
+                       : std::vector{core::aspect_of_built_in(call[3], is_deterministic)};
+    for (const core::LocaleAspect aspect : aspects) {
+      const std::string sql = core::locale_sample_query(collation, aspect, is_deterministic);
+      // A collation that the publisher no longer has is about to go here too.
+      if (!compared.insert(sql).second || !place.publisher.holds("to_regcollation($1) IS NOT NULL", {collation}) ||
+          place.publisher.query(sql) == place.target.direct().query(sql))
+        continue;
+      stop({.text = "this subscriber would compute other values than the publisher for " + call[0],
+            .hint = "Give this database the publisher's locale and encoding, or have the column name a collation that "
+                    "both nodes have.",
+            .detail = "The column is generated, and collation " + collation + " works differently here."});
+    }
+  }
+}
+
+// The catalogs do not say what a body in a string calls, so any function that mentions the name counts.
+Strings tables_generated_by(Workplace& place, const Strings& functions) {
+  if (functions.empty()) return {};
+  return place.target.column(R"(
+    WITH RECURSIVE callers (oid, name) AS (
+      SELECT oid, proname FROM pg_proc WHERE oid = ANY ($1::oid[])
+      UNION
+      SELECT p.oid, proname FROM callers JOIN pg_proc p
+        ON p.oid >= 16384 AND strpos(lower(coalesce(pg_get_function_sqlbody(p.oid), prosrc) COLLATE "C"), lower(name)) > 0
+      WHERE provolatile = 'i')
+    SELECT DISTINCT adrelid FROM pg_depend JOIN pg_attrdef d ON (classid, objid) = (d.tableoid, d.oid)
+    JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum) AND attgenerated = 's'
+    WHERE refclassid = 'pg_proc'::regclass AND refobjid IN (SELECT oid FROM callers))",
+                             {array_of(functions)});
+}
+
+void require_current_values(Workplace& place, const std::string& oid) {
+  const LocalTable table = table_with_oid(place, oid);
+  if (table.rows != Rows::publishers || table.is_partitioned) return;
+  Relaxations access(place.target);
+  access.open(oid);
+  for (const ResultRow& column : place.target.ask(R"(
+         SELECT quote_ident(attname), format('(%s)::%s', pg_get_expr(adbin, adrelid), format_type(atttypid, atttypmod))
+         FROM pg_attrdef JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum) AND attgenerated = 's'
+         WHERE adrelid = $1::oid)",
+                                                  {oid})) {
+    const long long outdated =
+        place.authors.run(table.owner, "SELECT FROM " + table.alone() + " WHERE ROW(" + column[0] + ")::text <> ROW(" +
+                                           column[1] + ")::text COLLATE \"C\" LIMIT 1");
+    place.target.queue("SET search_path = pg_catalog, pg_temp");
+    if (outdated > 0)
+      stop({.text =
+                "column " + column[0] + " of table " + table.name + " holds values that its function no longer gives",
+            .hint = "On the publisher, update all rows and set a column that the function reads.  To go on with the "
+                    "values that are there, call ddlrepl.approve.",
+            .detail = "This subscriber computes the column again at every UPDATE of a row, and the publisher does not, "
+                      "so the two would come to differ."});
+  }
+  access.restore();
+}
+
+}  // namespace ddlrepl::cli::follow

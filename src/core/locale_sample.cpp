@@ -1,0 +1,38 @@
+#include "core/locale_sample.hpp"
+
+#include <algorithm>
+
+namespace ddlrepl::core {
+namespace {
+
+// Parts of the names of built-in functions.
+constexpr std::string_view kOnCharacters[] = {"upper",   "lower", "initcap",   "casefold", "iclike",
+                                              "icnlike", "regex", "substring", "tsvector", "tsquery"};
+constexpr std::string_view kOrderingEnds[] = {"lt", "le", "gt", "ge", "cmp", "larger", "smaller"};
+
+}  // namespace
+
+LocaleAspect aspect_of_built_in(const std::string& function, bool is_deterministic) {
+  const auto is_part = [&](std::string_view part) { return function.find(part) != std::string::npos; };
+  const auto is_end = [&](std::string_view end) { return function.ends_with(end); };
+  if (std::ranges::any_of(kOnCharacters, is_part)) return LocaleAspect::characters;
+  return std::ranges::any_of(kOrderingEnds, is_end) || !is_deterministic ? LocaleAspect::order : LocaleAspect::encoding;
+}
+
+// The sample has the alphabets that have capital letters, and some pairs that languages sort in their own ways.
+std::string locale_sample_query(const std::string& collation, LocaleAspect aspect, bool is_deterministic) {
+  if (aspect == LocaleAspect::encoding) return "SELECT getdatabaseencoding()::text";
+  const std::string classes = is_deterministic ? ", s ~ '[[:alpha:]]', s ~ '[[:digit:]]', s ~ '[[:space:]]'" : "";
+  const std::string result = aspect == LocaleAspect::order
+                                 ? "string_agg(s || place, '' ORDER BY s, s COLLATE \"C\")"
+                                 : "string_agg(concat(upper(s), lower(s)" + classes + "), '' ORDER BY s COLLATE \"C\")";
+  return "SELECT md5(getdatabaseencoding() || " + result + ") FROM (SELECT s, " +
+         (aspect == LocaleAspect::order ? "rank() OVER (ORDER BY s)" : "0") + " AS place FROM (SELECT s COLLATE " +
+         collation +
+         R"( AS s FROM (
+           SELECT chr(n) FROM generate_series(1, CASE WHEN getdatabaseencoding() = 'UTF8' THEN 9471
+             WHEN pg_encoding_max_length(pg_char_to_encoding(getdatabaseencoding())) = 1 THEN 255 ELSE 127 END) n
+           UNION ALL SELECT unnest('{aa,ab,Ab,a b,a-b,a c,a2,a10,ch,cz,ll,lz}'::text[])) plain (s)) collated) sample)";
+}
+
+}  // namespace ddlrepl::core
