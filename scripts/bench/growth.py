@@ -41,6 +41,16 @@ def _measure(bench: Bench, what: str, full_size: int, work_for: Callable[[int], 
             show_ratio(f"{side}, {size:,} {what}: ddlrepl / plain", times[side], times[PLAIN])
 
 
+def wide_tables(bench: Bench) -> None:
+    """Creating and dropping 20 tables whose columns all have defaults"""
+
+    def work(count: int) -> Work:
+        columns = ", ".join(f"c{number} int DEFAULT {number} + 1" for number in range(count))
+        return Work(f"CREATE TABLE wide (id int PRIMARY KEY, {columns});\nDROP TABLE wide;\n" * 20)
+
+    _measure(bench, "columns", 1200, work)
+
+
 def add_tables(bench: Bench) -> None:
     """ALTER PUBLICATION ... ADD TABLE, for one table at a time"""
 
@@ -88,6 +98,29 @@ def publications(bench: Bench) -> None:
         return Work(migrations(bench.size(300)), before=before, with_ddlrepl=publish)
 
     _measure(bench, "publications", 100, work)
+
+
+def hidden_columns(bench: Bench) -> None:
+    """A new column and its removal, on each of many tables that have a hidden column"""
+
+    def work(count: int) -> Work:
+        hide = "SELECT count(ddlrepl.hide_columns('app', oid, '{v}')) FROM pg_class WHERE relname ~ '^t[0-9]+$'"
+        timed = "".join(f"ALTER TABLE t{n} ADD w int;\nALTER TABLE t{n} DROP w;\n" for n in range(count))
+        listed = ", ".join(f"t{number}" for number in range(count))
+        return Work(timed, before=tables(count), with_ddlrepl=hide, scope=f"FOR TABLE {listed}")
+
+    _measure(bench, "tables", 1000, work)
+
+
+def needs(bench: Bench) -> None:
+    """New tables in a published schema, each of which needs a type from outside it"""
+
+    def work(count: int) -> Work:
+        types = "".join(f"CREATE TYPE e{number} AS ENUM ('a');\n" for number in range(count))
+        timed = "".join(f"CREATE TABLE s.t{n} (id int PRIMARY KEY, v e{n});\n" for n in range(count))
+        return Work(timed, before=f"CREATE SCHEMA s; {types}", scope="FOR TABLES IN SCHEMA s")
+
+    _measure(bench, "types", 1000, work)
 
 
 def rules(bench: Bench) -> None:

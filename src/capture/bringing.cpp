@@ -105,6 +105,11 @@ void survey_needs(const catalog::Publication& publication) {
   if (publication.is_partial()) store::reset_brought(publication.oid, needed_by_scope(publication));
 }
 
+void keep_needs_in_scope(const catalog::Publication& publication) {
+  for (const ObjectAddress& object : needed_by_scope(publication))
+    if (!store::is_brought(publication.oid, object)) store::note_brought(publication.oid, object);
+}
+
 void survey_unknown_needs(const catalog::Publications& publications) {
   for (const catalog::Publication& publication : publications)
     if (publication.is_partial() && store::is_current() && !store::knows_brought(publication.oid))

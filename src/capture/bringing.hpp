@@ -9,7 +9,10 @@ namespace ddlrepl::capture {
 // otherwise.
 void survey_needs(const catalog::Publication& publication);
 
-// Does so where it is not known, as after a restore.
+// After a schema has left the scope: what the rest needs of it stays in.
+void keep_needs_in_scope(const catalog::Publication& publication);
+
+// Finds out the needs where they are not known, as after a restore.
 void survey_unknown_needs(const catalog::Publications& publications);
 
 // Sends what these new or altered objects have come to need, to each publication that has them in scope. Call this

@@ -68,14 +68,11 @@ void ColumnChanges::take_away(const catalog::Publication& publication, const std
 void ColumnChanges::give_back(const catalog::Publication& publication, const std::vector<Before>& tables) {
   const auto publications = catalog::publications();
   TableChanges resent(*publications);
-  std::set<Oid> locked;
   core::Strings steps;
   for (const Before& before : tables) {
     const core::Strings shown = without(before.unsent, catalog::unsent_columns(publication, before.table));
-    if (!shown.empty() && before.was_covered && publication.covers(before.table)) {
-      locked.insert(before.table);
+    if (!shown.empty() && before.was_covered && publication.covers(before.table))
       resent.resend(before.table, rows::Need{rows::Sameness::different, "more of its columns are published", shown});
-    }
     const auto is_back = [&](const ObjectAddress& object) {
       return has(before.withheld, object) && !catalog::is_withheld(publication, object);
     };
@@ -87,12 +84,6 @@ void ColumnChanges::give_back(const catalog::Publication& publication, const std
     if (std::ranges::any_of(before.withheld, is_back))
       for (Oid owner : owners) core::add_all(steps, catalog::define_additions(owner, is_back));
   }
-  pg::acquire_together([&] {
-    std::vector<pg::Lock> locks;
-    locks.reserve(locked.size());
-    for (Oid table : locked) locks.push_back(pg::relation_lock(table, ShareRowExclusiveLock));
-    return locks;
-  });
   send_update(publication, "values that are sent from now on", {}, &resent);
   send_update(publication, "constraints of columns that are sent from now on", steps);
 }
@@ -104,6 +95,14 @@ void ColumnChanges::send() const {
     if (found == before_.end()) continue;
     std::vector<Before> tables = found->second;
     std::erase_if(tables, [&](const Before& before) { return !is_in_scope(publication, before.table); });
+    // No transaction may commit later that has written rows with the old columns.
+    pg::acquire_together([&] {
+      std::vector<pg::Lock> locks;
+      for (const Before& before : tables)
+        if (before.was_covered && before.unsent != catalog::unsent_columns(publication, before.table))
+          locks.push_back(pg::relation_lock(before.table, ShareRowExclusiveLock));
+      return locks;
+    });
     take_away(publication, tables);
     give_back(publication, tables);
   }

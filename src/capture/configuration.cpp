@@ -1,6 +1,7 @@
 #include "capture/configuration.hpp"
 
 #include "capture/bringing.hpp"
+#include "capture/hold.hpp"
 #include "capture/hooks.hpp"
 #include "capture/membership.hpp"
 #include "capture/preload.hpp"
@@ -20,6 +21,7 @@
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "rows/refusals.hpp"
+#include "statements/locks.hpp"
 #include "statements/operations.hpp"
 #include "store/brought.hpp"
 #include "store/extension.hpp"
@@ -234,8 +236,12 @@ SQL_FUNCTION(ddlrepl_publish) {
   catalog::forget_roles_unless_carried(*catalog::publications());
   // A publication that is new to ddlrepl has no subscribers yet that would have to be told of its tables.
   std::optional<Membership> membership;
-  if (publication.is_partial() &&
-      !std::ranges::all_of(schemas, [&](auto& one) { return core::contains(publication.schemas, one); })) {
+  if (publication.is_partial() && !std::ranges::is_permutation(schemas, publication.schemas)) {
+    std::vector<Oid> entering;
+    for (const std::string& schema : schemas)
+      if (!core::contains(publication.schemas, schema)) entering.push_back(pg::find_schema(schema));
+    wait_while_held();
+    statements::lock_entering_schemas(entering);
     survey_unknown_needs(*catalog::publications());
     membership.emplace(statements::Moves{.publication = name.c_str()}, *catalog::publications());
   }

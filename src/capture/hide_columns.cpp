@@ -14,6 +14,8 @@
 #include "store/extension.hpp"
 
 extern "C" {
+#include "access/sysattr.h"
+#include "catalog/partition.h"
 #include "parser/scansup.h"
 }
 
@@ -47,6 +49,14 @@ void check_table(const catalog::Publication& publication, Oid table) {
           "Hide the columns in " + pg::qualified(pg::name_of(root)) + '.');
 }
 
+bool is_in_partition_key(Oid table, const std::string& column) {
+  const pg::OpenRelation open(table, AccessShareLock);
+  bool is_in_expression = false;
+  return PG(has_partition_attrs(
+      open.get(), bms_make_singleton(get_attnum(table, column.c_str()) - FirstLowInvalidHeapAttributeNumber),
+      &is_in_expression));
+}
+
 void check_columns(Oid table, const core::Strings& columns) {
   const std::string of_table = " of table " + pg::quoted(pg::name_of(table).text());
   for (const std::string& column : columns) {
@@ -56,6 +66,10 @@ void check_columns(Oid table, const core::Strings& columns) {
     require(PG(get_attgenerated(table, number)) == '\0', ERRCODE_INVALID_COLUMN_REFERENCE,
             "column " + pg::quoted(column) + of_table + " is generated, and subscribers compute it",
             "Hide the columns that it reads.");
+    for (Oid member : pg::with_descendants(table))
+      require(!is_in_partition_key(member, column), ERRCODE_INVALID_COLUMN_REFERENCE,
+              "column " + pg::quoted(column) + of_table + " is in a partition key",
+              "Leave it visible.  The partition that a row is in gives its value away.");
   }
 }
 

@@ -228,6 +228,8 @@ void Membership::send() const {
   const auto publication = std::ranges::find(*publications, publication_, &catalog::Publication::oid);
   if (publication == publications->end()) return;
   std::vector<Oid> schemas = schemas_of(*publication);
+  const auto has_left = [&](Oid schema) { return std::ranges::count(schemas, schema) == 0; };
+  const bool has_shrunk = std::ranges::any_of(schemas_before_, has_left);
   std::erase_if(schemas, [&](Oid schema) { return std::ranges::count(schemas_before_, schema) > 0; });
   NewSchemas added(*publication, store::is_current() ? schemas : std::vector<Oid>());
   added.send_what_tables_need();
@@ -241,6 +243,7 @@ void Membership::send() const {
   catalog::send(event, *publications);
   send_column_changes();
   added.send_the_rest();
+  if (has_shrunk && store::is_current()) keep_needs_in_scope(*publication);
 }
 
 }  // namespace ddlrepl::capture

@@ -10,6 +10,7 @@
 #include "capture/sent_ahead.hpp"
 #include "capture/table_changes.hpp"
 #include "capture/translation.hpp"
+#include "catalog/bare_columns.hpp"
 #include "catalog/database_access.hpp"
 #include "catalog/identity.hpp"
 #include "catalog/outbox.hpp"
@@ -82,8 +83,23 @@ void look_before(SchemaStatement& statement) {
   statement.fills_next_table = operations.fills_new_table(statement.tree);
 }
 
+// A migration that rebuilds a table begins with a table LIKE it, and then copies the rows.
+void hide_as_like_sources_do(const SchemaStatement& statement) {
+  const auto* rewrite = std::get_if<statements::Rewrite>(&statement.wording);
+  const auto* create = AS(CreateStmt, statement.tree);
+  if (rewrite == nullptr || create == nullptr || rewrite->like_sources().empty() || !statement.effects.any()) return;
+  const Oid table = pg::find_relation(create->relation);
+  for (const catalog::Publication& publication : *statement.publications) {
+    catalog::Terms terms{.adds_columns = true};
+    for (Oid source : rewrite->like_sources()) core::add_all(terms.unsent, catalog::bare_columns(publication, source));
+    if (!terms.unsent.empty() && publication.in_own_scope({PG(get_rel_namespace(table)), table}))
+      store::store_terms(publication.name, table, terms);
+  }
+}
+
 void send_schema_change(SchemaStatement& statement) {
   statement.listings.restore();
+  hide_as_like_sources_do(statement);
   for (Oid table : statement.effects.unmarked) catalog::forget_identity(table);
   const Touched touched{
       .named = statement.named ? *statement.named : named_subjects(statement),

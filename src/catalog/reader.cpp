@@ -35,6 +35,8 @@ std::string result_of(const std::string& name, const std::vector<Oid>& types, co
   return TypedField{pg::call(function, arguments), PG(get_func_rettype(function))}.text();
 }
 
+bool reads_columns(Datum tree) { return pg::text_of(tree).find("{VAR ") != std::string::npos; }
+
 // Several properties of one object often look at the same rows, which are then read once.
 using RelatedRows = std::map<std::pair<Oid, pg::ColumnValues>, std::vector<pg::CatalogRow>>;
 
@@ -121,8 +123,11 @@ std::string Cursor::text(const Source& source) const {
     case Form::expression:
       if (!at(source.column).field) return "";
       reader.prepare_to_print();
-      return result_of("pg_get_expr", {PG_NODE_TREEOID, OIDOID},
-                       {at(source.column).field, ObjectIdGetDatum(number(source.second))});
+      // The server prepares the names of all the table's columns for each expression, though most defaults use none.
+      return result_of(
+          "pg_get_expr", {PG_NODE_TREEOID, OIDOID},
+          {at(source.column).field,
+           ObjectIdGetDatum(reads_columns(*at(source.column).field) ? number(source.second) : InvalidOid)});
     case Form::function:
       return result_of(source.text, {at(source.column).type}, {at(source.column).field});
     case Form::quoted:

@@ -92,6 +92,16 @@ void use_names(Node* tree, const MentionedNames& names, Locks& locks) {
       locks.use({AuthIdRelationId, PG(get_rolespec_oid(role, true)), 0}, Aspect::name);
 }
 
+// A change to a type or a function that is outside a scope is not sent, so the object must not be brought into that
+// scope with its old definition meanwhile.
+void keep_out_of_scopes(Node* tree, Locks& locks) {
+  if (!catalog::has_partial_scope(*catalog::publications())) return;
+  for (const ObjectAddress& object : named_objects(tree))
+    if (const auto place = OidIsValid(object.objectId) ? catalog::place_of(object) : std::nullopt;
+        place && !pg::is_table(place->table))
+      locks.change(place->whole, Aspect::scope);
+}
+
 int evaluating = 0;
 
 // Returns whether the function has been replaced since the caller looked it up.
@@ -220,6 +230,7 @@ void take_locks(Node* tree, MentionedNames& names, Reach reach) {
     use_names(tree, names, locks);
     operations_for(tree).locks(tree, locks);
     dialect::current().add_locks(tree, locks);
+    if (reach == Reach::subscribers) keep_out_of_scopes(tree, locks);
     return locks.take();
   });
 }
@@ -241,11 +252,19 @@ void lock_definitions(const std::function<std::vector<ObjectAddress>()>& objects
   locks_taken() += pg::acquire_together([&] {
     std::vector<pg::Lock> locks;
     for (const ObjectAddress& object : objects())
-      for (const Aspect aspect : {Aspect::name, Aspect::definition, Aspect::privileges})
+      for (const Aspect aspect : {Aspect::name, Aspect::definition, Aspect::scope})
         if (has_room_for(locks.size()))
           locks.push_back(pg::object_lock({object.classId, object.objectId, static_cast<int>(aspect)}, kUse));
     return locks;
   });
+}
+
+void lock_entering_schemas(const std::vector<Oid>& schemas) {
+  std::vector<pg::Lock> locks;
+  locks.reserve(schemas.size());
+  for (Oid schema : schemas)
+    locks.push_back(pg::object_lock({NamespaceRelationId, schema, static_cast<int>(Aspect::name)}, kChange));
+  if (!locks.empty()) locks_taken() += pg::acquire_together([&] { return locks; });
 }
 
 EvaluationLocks::EvaluationLocks() {

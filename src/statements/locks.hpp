@@ -9,7 +9,7 @@
 namespace ddlrepl::statements {
 
 // What a statement may rely on about an object. The number is the lock's objsubid in pg_locks.
-enum class Aspect { name = 1, definition, privileges, default_privileges };
+enum class Aspect { name = 1, definition, privileges, default_privileges, scope = 6 };
 
 // The locks that one statement needs. Those that use an aspect of an object and those that change it wait for each
 // other. Two that use it do not, nor do two that change it.
@@ -69,6 +69,9 @@ void lock_column_types(Oid relation);
 
 // Keeps the objects as they are while their definitions are sent. It asks for them again after each wait.
 void lock_definitions(const std::function<std::vector<ObjectAddress>()>& objects);
+
+// Waits for the statements on their objects that have run while they were out of scope, and so were not sent.
+void lock_entering_schemas(const std::vector<Oid>& schemas);
 
 // While this lives, each function that is evaluated is locked against being replaced.
 class EvaluationLocks {

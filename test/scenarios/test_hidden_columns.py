@@ -82,7 +82,8 @@ def test_constraints_of_unsent_columns_stop_nothing(either):
            CREATE TABLE sales.alike (LIKE sales.customer INCLUDING ALL)"""
     )
     follows_without_secrets(either)
-    assert either.sub.value("SELECT count(*) FROM pg_constraint WHERE conname = 'customer_id_check'") == 1
+    kept = "SELECT conname FROM pg_constraint WHERE conrelid = 'sales.customer'::regclass AND contype <> 'n' ORDER BY 1"
+    assert either.sub.column(kept) == ["customer_id_check", "customer_pkey"]
 
 
 def test_new_column_outside_a_list_is_bare(lab):
@@ -214,11 +215,33 @@ def test_values_that_are_derived_from_hidden_ones_stay_hidden(hidden):
         assert hidden.pub.fails(statement).sqlstate == "42501", statement
 
 
+def test_a_table_that_is_rebuilt_from_its_like_hides_the_same(either):
+    either.pub.sql(
+        """CREATE TABLE sales.new (LIKE sales.customer INCLUDING ALL); INSERT INTO sales.new TABLE sales.customer;
+           DROP TABLE sales.customer; ALTER TABLE sales.new RENAME TO customer"""
+    )
+    follows_without_secrets(either)
+
+
+def test_rows_of_an_open_transaction_do_not_outlive_the_hiding(lab):
+    pair = replica(lab, then="")
+    writer = pair.pub.connect()
+    writer.execute("BEGIN; INSERT INTO sales.customer VALUES (3, 'c', 'z', 'c@secret')")
+    for statement in (HIDE, "ALTER PUBLICATION app SET TABLE sales.customer (id, name)"):
+        assert pair.pub.fails(f"SET lock_timeout = '50ms'; {statement}").sqlstate == "55P03"
+    writer.execute("COMMIT")
+    pair.pub.sql("ALTER PUBLICATION app SET TABLE sales.customer (id, name)")
+    pair.catch_up()
+    assert pair.sub.query("SELECT count(*), count(email) FROM sales.customer") == [(3, 0)]
+
+
 def test_what_would_break_the_publishers_updates_is_refused(hidden):
     hidden.pub.sql("CREATE TABLE sales.keyless (a int, b int); CREATE VIEW sales.v AS SELECT 1 AS a")
+    hidden.pub.sql("CREATE TABLE sales.parted (a int, b int) PARTITION BY LIST (b)")
     call = "SELECT ddlrepl.hide_columns({})".format
     for statement, sqlstate in (
         (call("'app', 'sales.customer', '{id}'"), "42P10"),
+        (call("'app', 'sales.parted', '{b}'"), "42P10"),
         (call("'app', 'sales.keyless', '{b}'"), "55000"),
         (call("'app', 'sales.customer', '{id, name, legacy, email}'"), "22023"),
         (call("'app', 'sales.customer', '{nope}'"), "42703"),

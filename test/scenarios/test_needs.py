@@ -134,3 +134,27 @@ def test_a_schema_that_is_added_later_arrives_whole(sales, how):
     sales.catch_up()
     assert diff(sales, "--data").stdout == "no differences\n"
     assert sales.sub.value("SELECT count(*) FROM ops.w") == 2
+
+
+def test_what_is_still_needed_of_a_schema_that_is_left_out_stays_current(lab):
+    before = "CREATE SCHEMA sales; CREATE SCHEMA common; CREATE TYPE common.mood AS ENUM ('ok')"
+    pair = lab.pair(f"{before}; CREATE TABLE sales.t (m common.mood)", "", "schemas => '{sales, common}'")
+    pair.pub.sql(
+        """SELECT ddlrepl.publish('app', schemas => '{sales}');
+           ALTER TYPE common.mood ADD VALUE 'sad'; INSERT INTO sales.t VALUES ('sad')"""
+    )
+    is_current(pair)
+
+
+def test_a_change_that_overlaps_the_bringing_is_not_lost(sales):
+    sales.pub.sql(COMMON + "CREATE SCHEMA ops; CREATE TABLE ops.t (a int)")
+    other = sales.pub.connect()
+    for change, bringing in (
+        ("ALTER TYPE common.mood ADD VALUE 'sad'", "CREATE TABLE sales.t (p common.pair)"),
+        ("CREATE VIEW ops.v AS SELECT 1", "SELECT ddlrepl.publish('app', schemas => '{sales, ops}')"),
+    ):
+        other.execute(f"BEGIN; {change}")
+        assert sales.pub.fails(f"SET lock_timeout = '200ms'; {bringing}").sqlstate == "55P03"
+        other.execute("COMMIT")
+        sales.pub.sql(bringing)
+    is_current(sales)
