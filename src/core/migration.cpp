@@ -30,16 +30,16 @@ std::string define_column(const Piece& piece, const std::string& default_value) 
 
 // The word for an object that has a name of its own in a schema, or else null.
 const char* word_for(Kind kind) {
-  static const std::map<Kind, const char*> words{{Kind::domain, "DOMAIN"},
-                                                 {Kind::sequence, "SEQUENCE"},
-                                                 {Kind::table, "TABLE"},
-                                                 {Kind::index, "INDEX"},
-                                                 {Kind::view, "VIEW"}};
+  static const std::map<Kind, const char*> words{{Kind::domain, "DOMAIN"}, {Kind::sequence, "SEQUENCE"},
+                                                 {Kind::table, "TABLE"},   {Kind::padded_index, "INDEX"},
+                                                 {Kind::index, "INDEX"},   {Kind::view, "VIEW"}};
   const auto found = words.find(kind);
   return found == words.end() ? nullptr : found->second;
 }
 
 bool is_converted(const Piece& before, const Piece& after) { return type_of(before) != type_of(after); }
+
+bool is_index(const Piece& piece) { return piece.kind == Kind::index || piece.kind == Kind::padded_index; }
 
 bool is_column(const Piece& piece) { return piece.kind == Kind::column || piece.kind == Kind::view_column; }
 
@@ -91,11 +91,12 @@ class Planner {
   const Piece* later(const Piece& piece) const { return find(later_, piece.key); }
   void add(std::string sql) { result_.steps.push_back({std::move(sql), kind_}); }
 
-  // The publisher makes a column's indexes anew when it converts the column. A subscriber does that by itself.
+  // The publisher makes a column's indexes anew when it converts the column. A subscriber does that by itself, but
+  // would not put a padded index before its key.
   void match() {
     const auto likeness = [](const Piece& piece) {
-      const bool is_index = piece.kind == Kind::key || piece.kind == Kind::index;
-      return is_index ? piece.parent + (piece.is_unique ? " unique " : " ") + piece.name + piece.definition : "";
+      const bool is_kept = (piece.kind == Kind::key || piece.kind == Kind::index) && !piece.has_padded_index;
+      return is_kept ? piece.parent + (piece.is_unique ? " unique " : " ") + piece.name + piece.definition : "";
     };
     std::map<std::string, const Piece*> by_key;
     std::map<std::string, const Piece*> by_likeness;
@@ -146,6 +147,8 @@ class Planner {
       add(std::string("DROP ") + word + ' ' + piece.qualified_name());
     else if (piece.kind == Kind::replica_identity)
       add(alter_table(piece) + "REPLICA IDENTITY DEFAULT");
+    else if (piece.kind == Kind::column_rule)
+      add("DROP TRIGGER " + piece.name + " ON " + piece.qualified_table());
     else
       add(alter_table(piece) + (piece.kind == Kind::column ? "DROP COLUMN " : "DROP CONSTRAINT ") + piece.name);
   }
@@ -173,7 +176,7 @@ class Planner {
       const auto renamed = new_schema_names_.find(old.schema);
       const std::string schema = renamed == new_schema_names_.end() ? old.schema : renamed->second;
       const std::string alter = std::string("ALTER ") + word + ' ';
-      const bool follows_table = piece.kind == Kind::index || piece.implicit;
+      const bool follows_table = is_index(piece) || piece.implicit;
       if (schema != piece.schema && !follows_table)
         add(alter + schema + '.' + old.name + " SET SCHEMA " + piece.schema);
       if (old.name != piece.name) add(alter + piece.schema + '.' + old.name + " RENAME TO " + piece.name);
@@ -221,6 +224,9 @@ class Planner {
       case Kind::view:
         return add(std::string("CREATE ") + word_for(piece.kind) + ' ' + piece.qualified_name() + ' ' +
                    piece.definition);
+      case Kind::column_rule:
+        return add("CREATE TRIGGER " + piece.name + ' ' + piece.definition);
+      case Kind::padded_index:
       case Kind::index:
         return add((piece.is_unique ? "CREATE UNIQUE INDEX " : "CREATE INDEX ") + piece.name + " ON " +
                    piece.qualified_table() + ' ' + piece.definition);
@@ -261,7 +267,7 @@ class Planner {
       add("ALTER DOMAIN " + piece.qualified_name() + (piece.not_null ? " SET" : " DROP") + " NOT NULL");
     } else if (piece.kind == Kind::view && old.version != piece.version) {
       add("CREATE OR REPLACE VIEW " + piece.qualified_name() + ' ' + piece.definition);
-    } else if (piece.kind == Kind::index && old.version != piece.version) {
+    } else if (is_index(piece) && old.version != piece.version) {
       add("DROP INDEX " + piece.qualified_name());
       create(piece);
     } else if ((piece.kind == Kind::check || piece.kind == Kind::foreign_key) && old.version != piece.version) {

@@ -6,8 +6,9 @@ namespace ddlrepl::core {
 namespace json {
 
 auto labels(As<PieceKind>) {
-  return std::array{"schema", "domain",           "sequence",    "table", "column",      "check",       "key",
-                    "index",  "replica identity", "foreign key", "view",  "view column", "untranslated"};
+  return std::array{"schema",      "domain",       "sequence", "table",       "column",
+                    "check",       "padded index", "key",      "index",       "replica identity",
+                    "foreign key", "column rule",  "view",     "view column", "untranslated"};
 }
 
 template <class V>
@@ -24,6 +25,7 @@ void fields(V& v, Piece& piece) {
   v("implicit", piece.implicit);
   v("not_null", piece.not_null);
   v("unique", piece.is_unique);
+  v("padded", piece.has_padded_index);
   v("type", piece.column.type);
   v("collation", piece.column.collation);
   v("family", piece.column.capacity.family);

@@ -17,15 +17,20 @@ enum class PieceKind {
   table,
   column,
   check,
+  padded_index,  // It ignores trailing blanks. A foreign key uses the oldest index that fits, so this precedes its key.
   key,
   index,
   replica_identity,
   foreign_key,
+  column_rule,  // a trigger that does to a value what the T-SQL type did
   view,
   view_column,
   untranslated,
 };
 const char* to_string(PieceKind kind);
+
+// The name of each padded index ends with this.
+constexpr const char* kPaddedIndexSuffix = "_tsql_padded";
 
 // Tells whether a conversion keeps all values: it does within one family, if neither number shrinks.
 struct Capacity {
@@ -60,14 +65,14 @@ struct Piece {
   bool implicit = false;     // It comes and goes with another piece, as a partition's columns do.
   bool not_null = false;
   bool is_unique = false;
+  bool has_padded_index = false;  // for a key or an index
   ColumnForm column{};
   std::string partition_of{};
   std::string bound{};
   std::string object_kind{};  // An untranslated piece has this, and its identity as its name.
 
   // The rest is not kept from one statement to the next.
-  Strings support{};                // the statements that make the collations and functions that it uses
-  bool references_strings = false;  // for a foreign key
+  Strings support{};  // the statements that make the collations and functions that it uses
   std::string reason{};
   std::string source{};
   std::string fill{};     // for a new column: the value of the rows that are there, if it is not left to the default

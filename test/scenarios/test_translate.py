@@ -32,7 +32,7 @@ EVERY_TYPE = {
     "DATE": ("date", "'0001-01-01'", "0001-01-01"),
     "TIME(3)": ("time(3) without time zone", "'23:59:59.999'", "23:59:59.999"),
     "DATETIME": ("timestamp(3) without time zone", "'1753-01-01 00:00:00.997'", "1753-01-01 00:00:00.997"),
-    "SMALLDATETIME": ("timestamp(0) without time zone", "'2079-06-06 23:59'", "2079-06-06 23:59:00"),
+    "SMALLDATETIME": ("timestamp without time zone", "'2079-06-06 23:59'", "2079-06-06 23:59:00"),
     "DATETIME2": ("timestamp without time zone", "'9999-12-31 23:59:59.999999'", "9999-12-31 23:59:59.999999"),
     "DATETIMEOFFSET(1)": ("timestamp(1) with time zone", "'2024-01-01 13:00:00.5 +01:00'", "2024-01-01 12:00:00.5+00"),
     "XML": ("xml", "'<a b=\"c\"/>'", '<a b="c"/>'),
@@ -121,7 +121,7 @@ def test_rowversion_has_the_publishers_values(translated):
     converge(translated)
     version = translated.pub.value("SELECT format('%s', version) FROM shop_dbo.t")
     assert translated.sub.column("SELECT '0x' || encode(version, 'hex') FROM t") == [version]
-    assert translated.untranslated() == [("column", "shop_dbo.t.version")]
+    assert translated.untranslated() == []
 
 
 def test_the_event_keeps_the_users_text(translated):

@@ -41,19 +41,6 @@ def test_constraints(translated):
     assert translated.sub.query("TABLE c") == [(None, None)]
 
 
-def test_foreign_key_that_holds_only_without_trailing_blanks(translated):
-    translated.tsql(
-        """CREATE TABLE P (Code VARCHAR(5) PRIMARY KEY); CREATE TABLE Loose (Code VARCHAR(5))
-           CREATE TABLE Tight (Code VARCHAR(5))
-           INSERT P VALUES ('a'); INSERT Loose VALUES ('a '); INSERT Tight VALUES ('A')
-           ALTER TABLE Loose ADD FOREIGN KEY (Code) REFERENCES P
-           ALTER TABLE Tight ADD FOREIGN KEY (Code) REFERENCES P"""
-    )
-    converge(translated)
-    keys = "SELECT conrelid::regclass::text, convalidated FROM pg_constraint WHERE contype = 'f' ORDER BY 1"
-    assert translated.sub.query(keys) == [("loose", False), ("tight", True)]
-
-
 def test_descriptions_become_comments(translated):
     def described(procedure, value, *target):
         arguments = ", ".join(f"N'{argument}'" for argument in ("MS_Description", *value, "schema", "dbo", *target))

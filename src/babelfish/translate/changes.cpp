@@ -3,6 +3,7 @@
 #include "babelfish/server.hpp"
 #include "babelfish/translate/existing_rows.hpp"
 #include "babelfish/translate/ledger.hpp"
+#include "babelfish/translate/renewal.hpp"
 #include "capture/translation.hpp"
 #include "catalog/outbox.hpp"
 #include "core/migration.hpp"
@@ -29,6 +30,7 @@ struct Notes {
   core::Strings rewritten_columns{};
   std::optional<CommandId> descriptions_since{};
   bool everything = false;
+  bool renews = false;  // The ledger is outdated. This goes with `everything`.
 };
 
 Notes& notes() {
@@ -76,6 +78,8 @@ class Comparison {
     is_alone_ = true;
     for (const std::set<Unit>& all : {all_units(), ledger_.units()})
       for (const Unit& unit : all) add(unit);
+    if (noted.renews) outdate_changed_pieces(before_, after_);
+    ledger_.mark_as_current();
   }
 
   core::Migration migration() const { return core::plan_migration(before_, after_); }
@@ -111,7 +115,6 @@ class Comparison {
 
   void look_at_new(const Unit& unit, Piece& piece, bool is_new_unit) {
     if (piece.kind == PieceKind::table) changes_.new_tables.push_back(unit.oid);
-    if (piece.kind == PieceKind::foreign_key && !is_new_unit) allow_for_trailing_blanks(piece);
     if (is_new_unit && piece.table.empty() && !piece.schema.empty())
       core::add_all(schemas_, pg::split_identifiers(piece.schema));
     if (piece.kind == PieceKind::column && !is_new_unit && !piece.implicit && piece.column.generated.empty() &&
@@ -158,6 +161,13 @@ bool has_changes() {
 // Whether nothing has been translated yet. That is also so in a database that was restored from a dump.
 bool is_unprepared() { return Ledger().is_empty(); }
 
+// This has an event of its own, since the statement that comes next may not be captured.
+void renew_if_outdated() {
+  if (!Ledger().is_outdated()) return;
+  notes().everything = notes().renews = true;
+  finish_translation(true);
+}
+
 // Forgets all translations, when no publication needs them any more.
 void forget_all() {
   notes() = {};
@@ -178,6 +188,7 @@ Listener::Listener(Node* statement) {
     note_everything();
     take_changes(false);
   }
+  renew_if_outdated();
   // The server reports no grant, and no change to Babelfish's own catalogs.
   for (const ObjectAddress& object : statements::operations_for(statement).granted_objects(statement))
     notes().objects.push_back(object);
@@ -210,6 +221,7 @@ Changes take_changes(bool are_sent) {
     (step.kind == PieceKind::foreign_key ? changes.late_steps : translation.steps).push_back(step.sql);
   store::record_untranslated(translation);
   if (!are_sent) return changes;
+  if (noted.renews) core::add_all(translation.steps, all_descriptions());  // What is made anew has lost its comment.
   if (noted.descriptions_since) core::add_all(translation.steps, descriptions_changed_since(*noted.descriptions_since));
   // At a commit, a TDS client cannot be sent a message any more.
   if (!noted.everything && listeners > 0) warn_of(migration);
@@ -236,6 +248,7 @@ void finish_translation(bool send) {
 
 void follow_translating_publications() {
   if (catalog::translating(*catalog::publications()).empty()) return forget_all();
+  renew_if_outdated();
   const bool is_first = is_unprepared();
   note_everything();
   finish_translation(!is_first);

@@ -73,7 +73,7 @@ Columns columns_in(const pg::CatalogRow& row, AttrNumber field) {
   return columns;
 }
 
-std::string define_foreign_key(const pg::CatalogRow& row, Piece& piece) {
+std::string define_foreign_key(const pg::CatalogRow& row) {
   const auto* key = row.form<Form_pg_constraint>();
   const Columns from = columns_in(row, Anum_pg_constraint_conkey);
   const Columns to = columns_in(row, Anum_pg_constraint_confkey);
@@ -87,7 +87,6 @@ std::string define_foreign_key(const pg::CatalogRow& row, Piece& piece) {
                            (a.is_integer() && b.is_number());
     if (!are_alike || a.family == Family::opaque) give_up("a reference from " + a.name() + " to " + b.name());
     if (here->attcollation != there->attcollation) give_up("a reference to a column of another collation");
-    piece.references_strings |= a.is_string() && (a.family == Family::varchar || b.family == Family::varchar);
   }
   std::string sql = "FOREIGN KEY " + name_list(key->conrelid, from) + " REFERENCES " +
                     pg::qualified(pg::name_of(key->confrelid)) + ' ' + name_list(key->confrelid, to);
@@ -103,7 +102,7 @@ void define_constraint(const pg::CatalogRow& row, Piece& piece) {
     Node* condition = read_tree(row.text(Anum_pg_constraint_conbin));
     piece.definition = "CHECK (" + Translator(piece.support, constraint->conrelid).term(condition).sql + ')';
   } else if (constraint->contype == CONSTRAINT_FOREIGN) {
-    piece.definition = define_foreign_key(row, piece);
+    piece.definition = define_foreign_key(row);
   } else if (constraint->contype == CONSTRAINT_EXCLUSION) {
     give_up("an exclusion constraint");
   } else {
@@ -127,6 +126,12 @@ void add_replica_identity(const pg::OpenRelation& table, Piece piece, core::Piec
   pieces.push_back(std::move(piece));
 }
 
+// T-SQL's varchar and varbinary, which compare as if the shorter value were padded.
+bool is_padded_to_compare(Oid table, AttrNumber column) {
+  const Type type = type_of(attribute_of(table, column)->atttypid);
+  return type.base >= FirstNormalObjectId && (type.family == Family::varchar || type.name() == "varbinary");
+}
+
 std::string define_index(const pg::CatalogRow& row, Piece& piece) {
   const auto* index = row.form<Form_pg_index>();
   if (pg::cached<Form_pg_class>(RELOID, index->indexrelid)->relam != BTREE_AM_OID)
@@ -148,8 +153,13 @@ std::string define_index(const pg::CatalogRow& row, Piece& piece) {
       key = "(COALESCE(" + key + "))";
       piece.version = "with expressions";
     }
+    const bool pads =
+        piece.kind == PieceKind::padded_index && column != nullptr && is_padded_to_compare(index->indrelid, number);
+    const bool pads_string = pads && OidIsValid(column->attcollation);
+    if (pads && !pads_string) key = "rtrim(" + key + ", decode('00', 'hex'))";
     if (column == nullptr || column->attcollation != collations->values[i])
       key += translator.collate(collations->values[i]);
+    if (pads_string) key += " bpchar_ops";
     const bool descends = (options->values[i] & INDOPTION_DESC) != 0;
     if (descends) key += " DESC";
     if (((options->values[i] & INDOPTION_NULLS_FIRST) != 0) != descends)
@@ -159,6 +169,56 @@ std::string define_index(const pg::CatalogRow& row, Piece& piece) {
   const std::string filter = row.text(Anum_pg_index_indpred);
   return '(' + core::join(keys, ", ") + ')' + included_columns(*index) + treatment_of_nulls(*index) +
          (filter.empty() ? "" : " WHERE " + translator.term(read_tree(filter)).sql);
+}
+
+Piece padded_index_for(const Piece& owner, const std::string& name) {
+  return {.kind = PieceKind::padded_index,
+          .key = owner.key + "/padded",
+          .parent = owner.parent,
+          .schema = owner.schema,
+          .table = owner.table,
+          .name = derived_name(name, core::kPaddedIndexSuffix)};
+}
+
+// A key cannot have an operator class of its own, so a second index makes it ignore padding. That one also serves the
+// foreign keys and the translated queries, and the first serves those that the application writes.
+void pad_unique_index(Oid oid, Piece& owner, core::Pieces& pieces) {
+  const pg::CatalogRow row = pg::cached_row(INDEXRELID, oid).value();
+  const auto* index = row.form<Form_pg_index>();
+  Columns padded(index->indkey.values, index->indkey.values + index->indnkeyatts);
+  std::erase_if(padded,
+                [&](AttrNumber column) { return column == 0 || !is_padded_to_compare(index->indrelid, column); });
+  if (owner.implicit || !index->indisunique || !index->indimmediate || padded.empty()) return;
+  const auto partitions = [&](AttrNumber column) {
+    return is_partition_key(index->indrelid, NameStr(attribute_of(index->indrelid, column)->attname));
+  };
+  if (std::ranges::any_of(padded, partitions))
+    return pieces.push_back(untranslated(owner.key, "padding", pg::qualified(pg::name_of(oid)),
+                                         "the key of a partitioned table cannot ignore trailing blanks or zeros",
+                                         printed(pg_get_indexdef, oid)));
+  Piece piece = padded_index_for(owner, pg::name_of(oid).name);
+  piece.is_unique = true;
+  piece.definition = define_index(row, piece);
+  owner.has_padded_index = true;
+  pieces.push_back(std::move(piece));
+}
+
+// When a referenced row goes, its foreign keys look for strings in a way that no ordinary index serves.
+void pad_foreign_key(const pg::CatalogRow& row, const Piece& owner, core::Pieces& pieces) {
+  const auto* key = row.form<Form_pg_constraint>();
+  core::Strings columns;
+  bool pads = false;
+  for (AttrNumber number : columns_in(row, Anum_pg_constraint_conkey)) {
+    const auto* column = attribute_of(key->conrelid, number);
+    if (column->attgenerated != '\0') return;  // See define_key.
+    const bool is_padded = OidIsValid(column->attcollation) && is_padded_to_compare(key->conrelid, number);
+    columns.push_back(pg::identifier(NameStr(column->attname)) + (is_padded ? " bpchar_ops" : ""));
+    pads |= is_padded;
+  }
+  if (owner.implicit || !pads) return;
+  Piece piece = padded_index_for(owner, pg::name_of(key->conrelid).name + '_' + NameStr(key->conname));
+  piece.definition = '(' + core::join(columns, ", ") + ')';
+  pieces.push_back(std::move(piece));
 }
 
 }  // namespace
@@ -180,6 +240,8 @@ void add_constraints(const pg::OpenRelation& table, core::Pieces& pieces) {
         OidIsValid(constraint->conparentid) || (table->rd_rel->relispartition && constraint->coninhcount > 0);
     try {
       define_constraint(row, piece);
+      if (piece.kind == PieceKind::key) pad_unique_index(constraint->conindid, piece, pieces);
+      if (piece.kind == PieceKind::foreign_key) pad_foreign_key(row, piece, pieces);
       pieces.push_back(std::move(piece));
     } catch (const Untranslatable& reason) {
       if (piece.implicit) continue;
@@ -203,6 +265,7 @@ void add_index(Oid index, core::Pieces& pieces) {
   piece.implicit = PG(get_rel_relispartition(index));
   try {
     piece.definition = define_index(*row, piece);
+    pad_unique_index(index, piece, pieces);
     pieces.push_back(std::move(piece));
   } catch (const Untranslatable& reason) {
     if (!piece.implicit)

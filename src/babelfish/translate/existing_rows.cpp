@@ -12,17 +12,6 @@ extern "C" {
 }
 
 namespace ddlrepl::translate {
-namespace {
-
-// A query for each string column on either side of foreign key $1, which finds a value with a trailing blank.
-constexpr const char* kSearches = R"(
-  SELECT format('SELECT FROM %s WHERE right(%I::text COLLATE "C", 1) = '' '' LIMIT 1', attrelid::regclass, attname)
-  FROM pg_constraint c JOIN pg_attribute
-    ON (attrelid = conrelid AND attnum = ANY (conkey)) OR (attrelid = confrelid AND attnum = ANY (confkey))
-  WHERE c.oid = $1::oid AND attrelid IN (conrelid, confrelid) AND attcollation <> 0
-    AND (SELECT relkind FROM pg_class WHERE oid = conrelid) = 'r')";
-
-}  // namespace
 
 bool find_fill(Oid table, core::Piece& column) {
   const std::string name = pg::split_identifiers(column.name).at(0);
@@ -62,14 +51,6 @@ std::string next_value(Oid sequence) {
                  pg::qualified(pg::name_of(sequence)),
              {std::to_string(options->seqincrement), std::to_string(options->seqmin), std::to_string(options->seqmax)})
       .at(0);
-}
-
-void allow_for_trailing_blanks(core::Piece& foreign_key) {
-  if (!foreign_key.references_strings || foreign_key.implicit || foreign_key.definition.ends_with(" NOT VALID")) return;
-  const pg::Role owner(store::extension_owner(), SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
-  const std::string oid = foreign_key.key.substr(foreign_key.key.find('/') + 1);
-  const auto finds_one = [](const std::string& search) { return !pg::query(search).empty(); };
-  if (std::ranges::any_of(pg::query_column(kSearches, {oid}), finds_one)) foreign_key.definition += " NOT VALID";
 }
 
 }  // namespace ddlrepl::translate

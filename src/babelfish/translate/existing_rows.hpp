@@ -13,8 +13,4 @@ bool find_fill(Oid table, core::Piece& column);
 // The value that a sequence gives next.
 std::string next_value(Oid sequence);
 
-// In T-SQL 'a ' may reference 'a', and in PostgreSQL it may not. This makes a new foreign key NOT VALID if its columns
-// hold such strings, so that the subscriber does not stop at rows that the publisher has accepted.
-void allow_for_trailing_blanks(core::Piece& foreign_key);
-
 }  // namespace ddlrepl::translate

@@ -85,15 +85,9 @@ std::string Translator::collate(Oid collation) {
 }
 
 std::string Translator::fill(const std::string& pattern, const Terms& arguments) {
-  const std::string resolved = support_.resolve(pattern);
-  std::string sql;
-  for (std::size_t i = 0; i < resolved.size(); i++) {
-    if (resolved[i] == '$')
-      sql += arguments.at(resolved.at(++i) - '1').sql;
-    else
-      sql += resolved[i];
-  }
-  return sql;
+  core::Strings texts;
+  for (const Term& argument : arguments) texts.push_back(argument.sql);
+  return substituted(support_.resolve(pattern), texts);
 }
 
 // T-SQL pads the shorter of two values, strings with blanks and binary ones with zeros.

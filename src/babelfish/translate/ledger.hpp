@@ -20,10 +20,16 @@ class Ledger {
   // The first rows in the table are those of schemas, which last. The index may begin with many objects that are gone.
   bool is_empty() const { return pg::Scan(table_).next() == nullptr; }
 
+  // Whether an earlier version of ddlrepl, which translates in another way, has filled it.
+  bool is_outdated() const { return !has(kEdition) && !is_empty(); }
+
+  void mark_as_current() const { exchange(kEdition, {{.key = "edition", .implicit = true}}); }
+
   std::set<Unit> units() const {
     std::set<Unit> units;
     for (pg::Scan scan(table_); HeapTuple row = scan.next();)
       units.insert({DatumGetObjectId(table_.field(row, 1).value()), DatumGetObjectId(table_.field(row, 2).value())});
+    units.erase(kEdition);
     return units;
   }
 
@@ -52,6 +58,9 @@ class Ledger {
   }
 
  private:
+  // This row is no object's. Count it up when objects that have been sent get another translation; see renewal.hpp.
+  static constexpr Unit kEdition{InvalidOid, 2};
+
   std::vector<pg::Key> keys_of(const Unit& unit) const {
     return {{1, F_OIDEQ, ObjectIdGetDatum(unit.catalog)}, {2, F_OIDEQ, ObjectIdGetDatum(unit.oid)}};
   }

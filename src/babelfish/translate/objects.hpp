@@ -1,6 +1,7 @@
 // Reads the publisher's objects from its catalogs, as the pieces of a PostgreSQL database.
 #pragma once
 
+#include "babelfish/translate/types.hpp"
 #include "core/translated_piece.hpp"
 #include "pg/catalog_rows.hpp"
 
@@ -45,6 +46,13 @@ void add_table(Oid table, core::Pieces& pieces);                            // t
 void add_constraints(const pg::OpenRelation& table, core::Pieces& pieces);  // constraints.cpp
 void add_index(Oid index, core::Pieces& pieces);                            // likewise
 void add_view(Oid view, core::Pieces& pieces);                              // views.cpp
+
+// Whether the table, or one that it is a partition of, is partitioned by the column. This is in tables.cpp.
+bool is_partition_key(Oid table, const char* column);
+
+// column_rules.cpp
+void add_column_rules(const Piece& column, const Type& type, core::Pieces& pieces);
+std::string derived_name(const std::string& name, const std::string& suffix);  // quoted, and short enough
 
 // These are in listed.cpp, and add only untranslated pieces.
 void add_surroundings(const pg::OpenRelation& relation, core::Pieces& pieces);  // triggers, policies, rules and grants

@@ -73,10 +73,39 @@ END $$)"},
     {"to_integer", R"((string text) RETURNS bigint IMMUTABLE RETURN
   CASE WHEN length(btrim(string)) = 0 THEN 0 ELSE string::bigint END)"},
     {"format_date", "(moment timestamp, format text) RETURNS text IMMUTABLE RETURN to_char(moment, format)"},
+    {"nearest_minute",
+     "(moment timestamp) RETURNS timestamp IMMUTABLE RETURN date_trunc('minute', moment + '30.001 seconds'::interval)"},
+    {"padded_binary", R"((value bytea, length integer) RETURNS bytea IMMUTABLE RETURN
+  substr(value || decode(repeat('00', length - octet_length(value)), 'hex'), 1, length))"},
+
+    // These are the functions of triggers. The first argument names the column.
+    {"renew_rowversion", R"(() RETURNS trigger LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  RETURN jsonb_populate_record(NEW, jsonb_build_object(TG_ARGV[0], int8send(nextval('tsql.rowversions'))));
+END $$)"},
+    {"adjust_value", R"(() RETURNS trigger LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  value jsonb;
+BEGIN
+  EXECUTE 'SELECT to_jsonb(' || TG_ARGV[1] || ')' INTO value USING NEW;
+  RETURN jsonb_populate_record(NEW, jsonb_build_object(TG_ARGV[0], value));
+END $$)"},
+    {"reject_value", R"(() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+  RAISE check_violation USING SCHEMA = TG_TABLE_SCHEMA, TABLE = TG_TABLE_NAME, COLUMN = TG_ARGV[0],
+    MESSAGE = pg_catalog.format('value for column "%s" of relation "%s" violates the limits of type %s',
+                                TG_ARGV[0], TG_TABLE_NAME, TG_ARGV[1]),
+    HINT = pg_catalog.format('To allow such values, drop the trigger "%s".', TG_NAME);
+END $$)"},
 };
 
 // The collation under which those functions change case, and order the letters of a range.
 constexpr const char* kUnicode = "unicode";
+
+// Babelfish's ROWVERSION is the number of a transaction. This sequence begins at 2^48, which no server reaches, so it
+// needs nothing done at a cut-over. A client that holds numbers as doubles still gets each value right.
+constexpr const char* kRowversions = "rowversions";
+constexpr const char* kFirstRowversion = "281474976710656";
 
 struct Collation {
   std::string name;
@@ -108,8 +137,21 @@ Letters letters_of(Oid collation) {
   return found.locale.ends_with("-ks-level2") ? Letters::any_case : Letters::unknown;
 }
 
+std::string substituted(const std::string& pattern, const core::Strings& arguments) {
+  std::string sql;
+  for (std::size_t i = 0; i < pattern.size(); i++) {
+    if (pattern[i] == '$')
+      sql += arguments.at(pattern.at(++i) - '1');
+    else
+      sql += pattern[i];
+  }
+  return sql;
+}
+
 void Support::add(const std::string& statement) {
-  core::add_all(statements_, {std::string("CREATE SCHEMA IF NOT EXISTS ") + kSupportSchema, statement});
+  const std::string schema = kSupportSchema;
+  core::add_all(statements_,
+                {"CREATE SCHEMA IF NOT EXISTS " + schema, "GRANT USAGE ON SCHEMA " + schema + " TO PUBLIC", statement});
 }
 
 std::string Support::collation(Oid collation) {
@@ -127,8 +169,14 @@ std::string Support::resolve(std::string sql) {
   for (auto at = sql.find(kPrefix); at != std::string::npos; at = sql.find(kPrefix, at + schema.size())) {
     const std::size_t begin = at + kPrefix.size();
     const std::string name = sql.substr(begin, sql.find_first_not_of("abcdefghijklmnopqrstuvwxyz_", begin) - begin);
-    add(name == kUnicode ? "CREATE COLLATION IF NOT EXISTS " + schema + name + " (provider = icu, locale = 'und')"
-                         : "CREATE OR REPLACE FUNCTION " + schema + name + resolve(kFunctions.at(name)));
+    if (name == kUnicode) {
+      add("CREATE COLLATION IF NOT EXISTS " + schema + name + " (provider = icu, locale = 'und')");
+    } else if (name == kRowversions) {
+      add("CREATE SEQUENCE IF NOT EXISTS " + schema + name + " MINVALUE " + kFirstRowversion);
+      add("GRANT USAGE ON SEQUENCE " + schema + name + " TO PUBLIC");
+    } else {
+      add("CREATE OR REPLACE FUNCTION " + schema + name + resolve(kFunctions.at(name)));
+    }
     sql.replace(at, kPrefix.size(), schema);
   }
   return sql;

@@ -15,6 +15,9 @@ enum class Letters { exact, any_case, unknown };
 
 Letters letters_of(Oid collation);
 
+// The pattern with the first argument in the place of each $1, and so on.
+std::string substituted(const std::string& pattern, const core::Strings& arguments);
+
 // Collects the statements that create what one object uses.
 class Support {
  public:

@@ -6,6 +6,7 @@
 #include "pg/sql.hpp"
 
 extern "C" {
+#include "catalog/partition.h"
 #include "utils/partcache.h"
 }
 
@@ -40,15 +41,13 @@ std::string alias_name(Oid alias) {
   return pg::qualified({pg::schema_name(row->typnamespace), NameStr(row->typname)});
 }
 
-// What a column of this type loses; empty if nothing.
-std::string loss_of(const Type& type) {
-  if (type.is_rowversion) return "its values arrive, but a write on the subscriber does not renew them";
-  return type.family == Family::opaque ? "the subscriber holds its values as text" : "";
-}
-
-// ISNULL claims the length of its first argument, and Babelfish stores a longer second one all the same.
 Type type_of_column(const pg::OpenRelation& table, const FormData_pg_attribute& attribute) {
-  const Type type = type_of(attribute.atttypid, attribute.atttypmod);
+  Type type = type_of(attribute.atttypid, attribute.atttypmod);
+  // A SMALLDATETIME has room for fractions of a second, so that its trigger rounds the value that was written. Older
+  // copies have whole seconds, and PostgreSQL cannot change that in a partition key or a domain.
+  if (type.family == Family::smalldatetime && is_partition_key(attribute.attrelid, NameStr(attribute.attname)))
+    type.modifier = 0;
+  // ISNULL claims the length of its first argument, and Babelfish stores a longer second one all the same.
   if (type.family != Family::varchar || attribute.attgenerated == '\0') return type;
   const bool may_be_longer = default_tree(table, attribute.attnum).find("{COALESCEEXPR") != std::string::npos;
   return may_be_longer ? type_of(type.base) : type;
@@ -65,7 +64,7 @@ void add_column(const pg::OpenRelation& table, const FormData_pg_attribute& attr
               .table = parent.name,
               .name = pg::identifier(NameStr(attribute.attname)),
               .implicit = table->rd_rel->relispartition,
-              .not_null = attribute.attnotnull && !type.is_rowversion};
+              .not_null = attribute.attnotnull};
   core::ColumnForm& column = piece.column;
   column.type = OidIsValid(type.alias) && attribute.attidentity == '\0' ? alias_name(type.alias) : type.sql();
   column.capacity = type.capacity();
@@ -73,8 +72,10 @@ void add_column(const pg::OpenRelation& table, const FormData_pg_attribute& attr
   if (piece.implicit) return pieces.push_back(std::move(piece));
 
   const std::string identity = piece.qualified_table() + '.' + piece.name;
-  if (const std::string loss = loss_of(type); !loss.empty())
-    pieces.push_back(untranslated(piece.key, "column", identity, loss, type.name()));
+  if (type.family == Family::opaque)
+    pieces.push_back(
+        untranslated(piece.key, "column", identity, "the subscriber holds its values as text", type.name()));
+  if (attribute.attgenerated == '\0') add_column_rules(piece, type, pieces);
   if (const Oid sequence = attribute.attidentity == '\0' ? InvalidOid : identity_sequence(oid, attribute.attnum)) {
     column.identity = attribute.attidentity == ATTRIBUTE_IDENTITY_ALWAYS ? "ALWAYS" : "BY DEFAULT";
     column.sequence = "SEQUENCE NAME " + pg::qualified(pg::name_of(sequence)) + ' ' + sequence_options(sequence);
@@ -137,6 +138,16 @@ void describe_partition(Oid table, Piece& piece) {
 }
 
 }  // namespace
+
+bool is_partition_key(Oid table, const char* column) {
+  std::vector<Oid> tables = pg::ancestors_of(table);
+  tables.push_back(table);
+  return std::ranges::any_of(tables, [&](Oid member) {
+    const pg::OpenRelation open(member, AccessShareLock);
+    const int position = PG(get_attnum(member, column)) - FirstLowInvalidHeapAttributeNumber;
+    return PG(has_partition_attrs(open.get(), bms_make_singleton(position), nullptr));
+  });
+}
 
 void add_table(Oid table, core::Pieces& pieces) {
   PG(LockRelationOid(table, AccessShareLock));

@@ -41,6 +41,8 @@ constexpr int kMoneyScale = 4;
 
 int32 numeric_modifier(int digits, int scale) { return (digits << 16 | scale) + VARHDRSZ; }
 
+bool is_smallmoney(const Type& type) { return type.modifier == numeric_modifier(kSmallMoneyDigits, kMoneyScale); }
+
 // PostgreSQL's type, and its modifier.
 std::pair<Oid, int32> counterpart(const Type& type) {
   switch (type.family) {
@@ -59,7 +61,7 @@ std::pair<Oid, int32> counterpart(const Type& type) {
     case Family::datetime:
       return {TIMESTAMPOID, 3};
     case Family::smalldatetime:
-      return {TIMESTAMPOID, 0};
+      return {TIMESTAMPOID, OidIsValid(type.alias) ? 0 : type.modifier};  // See type_of_column.
     case Family::datetime2:
       return {TIMESTAMPOID, type.modifier};
     case Family::datetimeoffset:
@@ -96,6 +98,7 @@ Type type_of(Oid type, int32 modifier) {
     }
     if (is_babelfishs) {
       result.is_national |= name == "nvarchar" || name == "nchar" || name == "ntext" || name == "sysname";
+      result.is_tinyint |= name == "tinyint";
       if (name == "smallmoney") money_digits = kSmallMoneyDigits;
     } else if (!OidIsValid(result.alias) && is_translated_schema(row->typnamespace)) {
       result.alias = result.base;
@@ -110,9 +113,35 @@ Type type_of(Oid type, int32 modifier) {
   return result;
 }
 
+std::optional<int> Type::length() const {
+  return modifier < VARHDRSZ ? std::nullopt : std::optional(modifier - VARHDRSZ);
+}
+
+std::string Type::range() const {
+  switch (family) {
+    case Family::smallint:
+      return is_tinyint ? "$1 BETWEEN 0 AND 255" : "";
+    case Family::money:
+      return is_smallmoney(*this) ? "$1 BETWEEN -214748.3648 AND 214748.3647"
+                                  : "$1 BETWEEN -922337203685477.5808 AND 922337203685477.5807";
+    case Family::binary:
+      return length() && !is_rowversion ? "octet_length($1) <= " + std::to_string(*length()) : "";
+    case Family::datetime:
+      return "$1 BETWEEN '1753-01-01' AND '9999-12-31 23:59:59.998999'";
+    case Family::smalldatetime:  // These are the moments that round to a minute within its range.
+      return "$1 BETWEEN '1899-12-31 23:59:29.999' AND '2079-06-06 23:59:29.998999'";
+    case Family::datetime2:
+      return base == TIMESTAMPOID ? "" : "$1 BETWEEN '0001-01-01' AND '9999-12-31 23:59:59.999999'";
+    default:
+      return "";
+  }
+}
+
 std::string Type::name() const {
+  if (is_tinyint) return "tinyint";
   const std::string name = NameStr(pg::cached<Form_pg_type>(TYPEOID, base)->typname);
-  return family == Family::money ? "money" : name.starts_with("bbf_") ? name.substr(strlen("bbf_")) : name;
+  if (family == Family::money) return is_smallmoney(*this) ? "smallmoney" : "money";
+  return name.starts_with("bbf_") ? name.substr(strlen("bbf_")) : name;
 }
 
 std::string Type::sql() const {
@@ -135,7 +164,7 @@ core::Capacity Type::capacity() const {
   if (family == Family::numeric || family == Family::money) {
     // A larger scale adds zeros, so only the digits before the point may grow.
     const int scale = modifier < 0 ? -1 : (modifier - VARHDRSZ) & 0xffff;
-    return {name() + ' ' + std::to_string(scale), limit};
+    return {(family == Family::money ? "money " : "numeric ") + std::to_string(scale), limit};
   }
   const bool may_grow = family == Family::time || family == Family::datetime2 || family == Family::datetimeoffset ||
                         name() == "varbinary";

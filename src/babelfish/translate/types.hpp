@@ -44,6 +44,7 @@ struct Type {
   int32 modifier = -1;
   bool is_national = false;
   bool is_rowversion = false;
+  bool is_tinyint = false;
 
   bool is_integer() const { return family >= Family::smallint && family <= Family::bigint; }
   bool is_exact() const { return family >= Family::smallint && family <= Family::money; }
@@ -51,6 +52,13 @@ struct Type {
   bool is_string() const { return family == Family::varchar || family == Family::character; }
   bool is_timestamp() const { return family >= Family::datetime && family <= Family::datetime2; }
   bool has_date() const { return family == Family::date || is_timestamp(); }
+
+  bool is_padded_binary() const { return family == Family::binary && name() == "binary"; }
+  std::optional<int> length() const;  // of a string or a binary value, if it has a limit
+
+  // The subscriber's type has room for more values than T-SQL's. This is the condition that $1 is one of T-SQL's, or
+  // empty if there is nothing to test.
+  std::string range() const;
 
   std::string name() const;           // the publisher's, for messages
   std::string sql() const;            // the subscriber's type without any alias, as format_type prints it

@@ -2,7 +2,7 @@
 // ddlrepl clone and ddlrepl diff.
 
 #include "babelfish/server.hpp"
-#include "babelfish/translate/existing_rows.hpp"
+#include "babelfish/translate/ledger.hpp"
 #include "babelfish/translate/objects.hpp"
 #include "core/migration.hpp"
 #include "pg/session.hpp"
@@ -18,6 +18,11 @@ core::Pieces all_pieces(const char* function) {
     pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
               .text = "there is no T-SQL to translate in this database",
               .hint = "Call this on a Babelfish publisher."});
+  if (Ledger().is_outdated())
+    pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+              .text = "this database was translated by an earlier version of ddlrepl",
+              .hint = "Call ddlrepl.publish for the translating publication again.  That brings its subscribers up "
+                      "to date."});
   core::Pieces all;
   for (const Unit& unit : all_units()) {
     const pg::Scratch scratch;
@@ -30,9 +35,7 @@ core::Pieces all_pieces(const char* function) {
 
 SQL_FUNCTION(ddlrepl_translated_schema) {
   const pg::OwnSettings settings;
-  core::Pieces pieces = all_pieces("translated_schema");
-  for (core::Piece& piece : pieces)
-    if (piece.kind == PieceKind::foreign_key) allow_for_trailing_blanks(piece);
+  const core::Pieces pieces = all_pieces("translated_schema");
   pg::Rows rows;
   for (const core::MigrationStep& step : core::plan_migration({}, pieces).steps)
     rows.push_back({step.sql, step.kind > PieceKind::column ? "t" : "f"});

@@ -22,7 +22,7 @@ constexpr const char* kRelations = R"(
           JOIN pg_attribute ON (attrelid, attnum) = (indrelid, number) WHERE attgenerated = '') AS "indexed columns",
          indisunique AS "unique", nullif(indpred IS NOT NULL, false) AS "filtered"
   FROM pg_class c LEFT JOIN pg_index ON indexrelid = c.oid
-  WHERE relkind IN ('r', 'p', 'S', 'v') OR (relkind IN ('i', 'I') AND NOT relispartition
+  WHERE relkind IN ('r', 'p', 'S', 'v') OR (relkind IN ('i', 'I') AND NOT relispartition AND relname !~ '_tsql_padded$'
     AND NOT EXISTS (SELECT FROM pg_constraint WHERE conindid = c.oid AND contype <> 'f')))";
 
 constexpr const char* kConstraints = R"(
@@ -55,6 +55,14 @@ constexpr const char* kPresentTypes = R"(
   SELECT 'domain', typnamespace::regnamespace, '', quote_ident(typname), format_type(typbasetype, typtypmod),
          nullif(nullif(typcollation, 0), 100)::regcollation, typnotnull, NULL
   FROM pg_type WHERE typtype = 'd')";
+
+// Only the subscriber has these. They make it take writes as Babelfish does.
+constexpr const char* kBehaviour = R"(
+  SELECT 'padded index', c.relnamespace::regnamespace, quote_ident(t.relname), quote_ident(c.relname), NULL AS "disabled"
+  FROM pg_index JOIN pg_class c ON c.oid = indexrelid JOIN pg_class t ON t.oid = indrelid WHERE c.relname ~ '_tsql_padded$'
+  UNION ALL
+  SELECT 'column rule', relnamespace::regnamespace, quote_ident(relname), quote_ident(tgname), tgenabled <> 'O'
+  FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid WHERE tgparentid = 0 AND tgname ~ '_tsql_(limit|adjust|renew)$')";
 
 constexpr const char* kListed = "SELECT 'untranslated ' || kind, '', '', identity FROM ddlrepl.untranslated";
 
@@ -112,7 +120,7 @@ core::Schema read_translation(Connection& publisher, const IgnorePatterns& ignor
 
 core::Schema read_translated_copy(Connection& subscriber, const IgnorePatterns& ignored) {
   core::Schema found = read_shared(subscriber, ignored);
-  for (const char* query : {kPresentTypes, kListed}) add_objects(subscriber, query, ignored, found);
+  for (const char* query : {kPresentTypes, kBehaviour, kListed}) add_objects(subscriber, query, ignored, found);
   return found;
 }
 
