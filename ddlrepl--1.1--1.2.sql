@@ -162,6 +162,14 @@ CREATE FUNCTION ddlrepl.filter_events() RETURNS void LANGUAGE c AS 'MODULE_PATHN
 SELECT ddlrepl.filter_events();
 DROP FUNCTION ddlrepl.filter_events;
 
+-- Comparing a view on Babelfish with its translation
+
+CREATE FUNCTION ddlrepl.view_traits(view regclass, OUT caveat text, OUT picks_spelling boolean)
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'ddlrepl_view_traits';
+
+CREATE FUNCTION ddlrepl.view_answers(view regclass)
+RETURNS SETOF record LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'ddlrepl_view_answers';
+
 -- Status
 
 CREATE OR REPLACE VIEW ddlrepl.status AS

@@ -165,6 +165,7 @@ class Planner {
 
   void place_schema(const Piece& piece) {
     const Piece* old = earlier(piece);
+    if (old == nullptr || old->version != piece.version) add_all(support_, piece.support);
     if (old == nullptr) return add("CREATE SCHEMA IF NOT EXISTS " + piece.name);
     if (old->name == piece.name) return;
     add("ALTER SCHEMA " + old->name + " RENAME TO " + piece.name);

@@ -1,6 +1,9 @@
 """The commands of the manual's pages on Babelfish run as written."""
 
+import re
+
 from harness import BabelfishPair
+from harness.programs import SOURCE
 from manual import blocks, shell, with_addresses
 
 SHOP = """CREATE DATABASE shop
@@ -46,3 +49,26 @@ def test_translation(unpublished):
     assert "tidy" in pair.sub.sql(left_to_do).lower() and "tidy" in pair.pub.sql(blocks("README.md")[2]).lower()
     shell(cut_over, pair)
     assert pair.sub.sql("INSERT INTO orders (paid) VALUES (true) RETURNING id") == "2"
+
+
+def test_porting(translated):
+    pair = translated
+    page = (SOURCE / "docs/porting.md").read_text()
+    examples = re.findall(r"^```tsql\n([^`]*)```\n\n```sql\n([^`]*)```", page, re.M)
+    table, view = (block for block in blocks("docs/porting.md", "tsql") if re.match("CREATE (TABLE|VIEW)", block))
+    search_path, definition = (block for block in blocks("docs/porting.md") if re.search("search_path|viewdef", block))
+    pair.tsql(
+        f"""{table}
+            INSERT Orders (Customer, Paid, Rebate, Placed) VALUES ('Ann', 1, 0.15, '2024-03-01'),
+              ('ANN ', 1, 123456.78, '2024-02-29'), ('ben', 1, NULL, NULL), ('Dan', 0, 1, NULL)
+            GO
+            {view}"""
+    )
+    pair.pub.sql("SELECT ddlrepl.sync_sequences()")
+    pair.catch_up()
+    pair.disable()
+    pair.sub.sql(search_path.replace("shop ", f"{pair.sub.name} "))
+    assert len(examples) >= 6
+    for on_babelfish, on_copy in examples:
+        assert pair.sub.sql(on_copy) == pair.tsql(on_babelfish) != "", on_copy
+    assert "real_to_numeric" in pair.sub.sql(definition)

@@ -158,4 +158,4 @@ def test_translation_leaves_the_sessions_state_alone(unpublished):
     without = unpublished.tds.sql(script + "\nGO\nDROP TABLE T, U; SELECT @@TRANCOUNT")
     pair = unpublished.start()
     assert pair.tsql(script + "\nGO\nSELECT @@TRANCOUNT") == without
-    assert pair.untranslated() == [("default", "shop_dbo.u.d"), ("default", "shop_dbo.u.e")]
+    assert pair.untranslated() == [("default", "shop_dbo.u.e")]

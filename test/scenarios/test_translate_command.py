@@ -1,5 +1,7 @@
 """clone, diff and switchover, from Babelfish to stock PostgreSQL."""
 
+import re
+
 from command import clone, diff, differences, switchover
 from test_translate import COLUMNS, NAMES, VALUES, converge, require_every_type
 from test_translate_behaviour import UNTRANSLATABLE
@@ -66,6 +68,7 @@ def test_diff_finds_what_differs(unpublished):
         ("missing", "view", "shop_dbo.a"),
         ("rows", "table", "shop_dbo.every", "row count"),
         ("rows", "table", "shop_dbo.heap", "row count"),
+        ("rows", "view", "shop_dbo.z", "row count"),
     ]
 
 
@@ -85,3 +88,36 @@ def test_switchover(unpublished):
     pair.sub.sql("DROP EXTENSION ddlrepl")
     assert pair.sub.value("INSERT INTO every (c15) VALUES ('new') RETURNING id") == 3
     assert pair.sub.column("SELECT name FROM a") == ["A", "A"]
+
+
+VIEWS = """
+CREATE TABLE T (Id INT PRIMARY KEY, R REAL, Name VARCHAR(9), Code CHAR(3), Photo VARBINARY(2), Due DATETIME, M MONEY)
+INSERT T VALUES (1, 123456.78, 'a1', 'x', 0x5C00, '2020-01-01', 1), (2, NULL, 'A1 ', '', NULL, NULL, 0)
+GO
+CREATE VIEW Exact AS SELECT *, CAST(R AS DECIMAL(18, 2)) AS D, Due + 1 AS Later FROM T WHERE Name LIKE '_[0-9]%'
+GO
+CREATE VIEW Spelled AS SELECT Name, COUNT(*) AS N FROM T GROUP BY Name
+GO
+CREATE VIEW Lucky AS SELECT NEWID() AS Token
+GO
+CREATE VIEW OnLucky AS SELECT Token FROM Lucky
+GO
+CREATE VIEW Failing AS SELECT Id / M AS Share FROM T
+"""
+
+
+def test_diff_compares_the_answers_of_views(unpublished):
+    pair = cloned(unpublished, VIEWS)
+    pair.sub.sql("UPDATE t SET id = 1 WHERE id = 1")  # Now the copy reads the other spelling of the name first.
+    for arguments in (["--data"], ["--data", "--live"]):
+        warnings = diff(pair, *arguments).stderr
+        assert re.findall(r"answers of view shop_dbo.(\w+)", warnings) == ["failing", "lucky", "onlucky"]
+
+    definition = pair.sub.value("SELECT pg_get_viewdef('exact')").replace("ddlrepl_tsql.real_to_numeric", "")
+    pair.sub.sql(f"CREATE OR REPLACE VIEW exact AS {definition}")
+    diff(pair)
+    for arguments in (["--data"], ["--data", "--live"]):
+        assert differences(pair, *arguments) == [("rows", "view", "shop_dbo.exact", "row count")]
+    diff(pair, "--data", "--ignore", "shop_dbo.exact")
+    assert pair.pub.fails("SELECT * FROM ddlrepl.view_answers('shop_dbo.t') t (a int)").sqlstate == "42809"
+    assert pair.pub.fails("SELECT * FROM ddlrepl.view_answers('shop_dbo.exact') t (a int)").sqlstate == "42804"

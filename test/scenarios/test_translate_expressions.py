@@ -1,11 +1,13 @@
 """Each translated operator, cast, function and kind of query must give what Babelfish itself gives.
 
 Babelfish stores its answers in a table, which is replicated. The subscriber compares them with the translated view.
+test_translate_casts.py goes further for casts and arithmetic.
 """
 
 import contextlib
 import os
 import random
+import re
 
 import psycopg2
 import pytest
@@ -55,7 +57,7 @@ COLUMNS = {
     "m MONEY": lambda rng: number(rng, 10**9, 4),
     "sm SMALLMONEY": lambda rng: number(rng, 214747, 4),
     "f FLOAT": lambda rng: number(rng, 10**12, 3),
-    "r REAL": lambda rng: number(rng, 10**4, 1),
+    "r REAL": lambda rng: number(rng, 10**4, 4),
     "v VARCHAR(8)": lambda rng: text(rng, 8),
     "w VARCHAR(3)": lambda rng: text(rng, 3, "aAb"),
     "nv NVARCHAR(8)": lambda rng: text(rng, 8, "aAbB éÉ新"),
@@ -67,7 +69,7 @@ COLUMNS = {
     "pattern VARCHAR(9)": lambda rng: rng.choice(
         ["'a%'", "'%[0-9]%'", "'_'", "'%B'", "'[^a]%'", "'%.%'", "'a'", "'%'"]
     ),
-    "doc NVARCHAR(40)": lambda rng: rng.choice(
+    "doc NVARCHAR(50)": lambda rng: rng.choice(
         [
             """'{"a": 1, "b": {"c": "x"}}'""",
             "'[1]'",
@@ -76,6 +78,8 @@ COLUMNS = {
             "'1'",
             """'{"a": true, "b": []}'""",
             """'{"a": null}'""",
+            r"""'{"a": "q\"é", "a": 2}'""",
+            """'{"a": [1.50, {"c": 2}], "b": [{"c": 3}]}'""",
         ]
     ),
     "vb VARBINARY(4)": lambda rng: rng.choice(["0x", "0x01", "0x0100", "0x5C", "0xFF01"]),
@@ -97,6 +101,7 @@ CEILING(f); POWER(j, k); POWER(f, 2); SQRT(ABS(f)); SQUARE(h); EXP(j); LOG(k + 1
 PI(); GREATEST(i, j); LEAST(n, p); ISNULL(i, 0); ISNULL(b, 0); ISNULL(m, 1.23456); ISNULL(n, j); COALESCE(y, n, 0)
 NULLIF(j, 0); NULLIF(b, 1); CHOOSE(j, 5, 6.5); IIF(i > 0, m, j); CASE j WHEN 1 THEN n WHEN 2 THEN f END; digits + 1
 CAST(sm * j AS MONEY); j / sm; g / m; SIGN(g); SIGN(h); SIGN(y); SIGN(sm); POWER(n % 1000, 2); LOG(ABS(n) + 1)
+SIN(r); COS(j); TAN(n); ATAN(f); ASIN(k / 4.0); ACOS(k / 4.0); ROUND(r, 3); m * r
 """
 
 CASTS = """
@@ -113,11 +118,11 @@ CAST(dt AS DATETIMEOFFSET); CAST(j AS DATETIME); CAST(0 AS DATETIME); CAST(N'202
 CAST(0x01 AS BINARY(4)); CAST('true' AS BIT); CAST(N'abc' AS NCHAR(5)); CONVERT(BIT, 0); CONVERT(INT, n)
 CONVERT(VARCHAR(12), i); CONVERT(NVARCHAR(3), v); CONVERT(VARCHAR(36), u); CONVERT(DATE, dt); CONVERT(DATETIME, d)
 CONVERT(DATETIME, '2020-01-02'); CONVERT(DATE, '20200102'); CONVERT(DECIMAL(15, 2), i); CONVERT(VARCHAR(20), n)
-CONVERT(VARCHAR(7), dt, 120)
+CONVERT(VARCHAR(7), dt, 120); CAST(r AS DECIMAL(18, 4)); CAST(r AS MONEY); CAST(m AS REAL); TRY_CAST(v AS INT)
+TRY_CAST(p AS INT); TRY_CAST(r * 2 AS DECIMAL(6, 3)); TRY_CONVERT(SMALLINT, i); CAST(dt AS VARCHAR(30))
+CAST(f AS VARCHAR(30)); CONVERT(VARCHAR(30), m, 1); CAST(dt AS FLOAT); CAST(i AS BINARY(6))
 """
-CASTS += "".join(
-    f"; CONVERT(VARCHAR(30), dt, {style})" for style in (23, 101, 102, 103, 104, 105, 108, 110, 111, 112, 120)
-)
+CASTS += "".join(f"; CONVERT(VARCHAR(30), dt, {style})" for style in (0, 101, 112, 120, 121, 126))
 CASTS += "".join(f"; CONVERT(VARCHAR(30), d, {style})" for style in (23, 101, 112))
 
 STRINGS = r"""
@@ -130,7 +135,14 @@ REPLACE(cs, 'a', 'z'); REPLACE(c, ' ', '_'); REPLICATE(w, j); REVERSE(nv); REVER
 CONCAT(v, i, nv); CONCAT(c, n, b); CONCAT_WS('-', v, w, j); ASCII(v); UNICODE(nv); CHAR(65 + j); NCHAR(j * 99)
 ISJSON(doc); JSON_VALUE(doc, '$.a'); JSON_VALUE(doc, '$.b.c'); ISNULL(v, 'none'); ISNULL(c, 'x') + '|'; ISNULL(nv, w)
 COALESCE(w, c, 'x'); NULLIF(w, 'a'); NULLIF(v, ''); IIF(b = 1, 'a', v); CHOOSE(j, 'a', 'b')
-CASE w WHEN 'a' THEN 'first' WHEN 'B' THEN c END; ISNULL(vb, 0x5C00)
+CASE w WHEN 'a' THEN 'first' WHEN 'B' THEN c END; ISNULL(vb, 0x5C00); TRANSLATE(v, 'ab', 'xy'); LEN(vb)
+CONCAT(dt, f, r)
+HASHBYTES('MD5', nv); HASHBYTES('sha2_256', c); HASHBYTES('SHA2_512', vb); HASHBYTES('SHA1', REPLICATE(v, id))
+JSON_VALUE(doc, CONCAT('$."', 'a', '"')); JSON_VALUE(doc, '$.a[0]'); JSON_QUERY(doc, '$.b'); JSON_QUERY(doc, '$.a[1]')
+JSON_MODIFY('{"a": 1}', '$."x-y"', v); JSON_MODIFY('{"a": 1, "bb": 2}', '$.a', w); JSON_MODIFY('{}', '$.a', j + 1)
+JSON_MODIFY('{"a": 1}', 'strict $.a', w); JSON_MODIFY('{"a": [1]}', 'append $.a', w)
+JSON_MODIFY('{}', 'append $.a', w)
+JSON_MODIFY('{"a": [1, 2]}', '$.a[1]', CAST(b AS BIT)); JSON_MODIFY('{}', '$.a', JSON_QUERY(doc, '$.b'))
 """
 
 DATES = """
@@ -138,7 +150,7 @@ YEAR(dt); MONTH(d); DAY(d2); DAY(sd); EOMONTH(dt); EOMONTH(d, j); DATEFROMPARTS(
 DATEADD(month, j, d); DATEADD(day, h, d2); DATEADD(second, h, sd); DATEDIFF(day, d, dt); DATEDIFF(day, 0, dt)
 DATEDIFF_BIG(millisecond, d2, dt); DATEDIFF_BIG(second, dt, du); DATEDIFF(second, dt, DATEADD(minute, j, dt))
 DATENAME(month, dt); DATENAME(weekday, d); DATENAME(year, d2); DATEADD(day, DATEDIFF(day, 0, dt), 0)
-ISNULL(dt, '19000101')
+ISNULL(dt, '19000101'); DATEPART(microsecond, d2); DATEPART(minute, CAST(dt AS TIME))
 """
 DATES += "".join(
     f"; DATEPART({part}, {column})"
@@ -302,3 +314,13 @@ def test_like_in_a_check_gives_what_babelfish_gives(translated):
                     x{number} IS NULL OR x{number} = 1 AND {condition} OR x{number} = 0 AND NOT ({condition}))"""
         )
     assert translated.untranslated() == []
+
+
+def test_the_function_for_ported_queries_gives_what_like_gives(translated):
+    fill_table(translated)
+    translated.catch_up()
+    for condition in split(CONDITIONS):
+        if found := re.fullmatch(r"(v|w|c|nv) LIKE N?(\S+)(?: ESCAPE (\S+))?", condition):
+            call = f"ddlrepl_tsql.ilike({', '.join(filter(None, found.groups()))})"
+            wanted = translated.tsql(f"SELECT id FROM T WHERE {condition} ORDER BY id")
+            assert translated.sub.sql(f"SELECT id FROM t WHERE {call} ORDER BY id") == wanted, condition

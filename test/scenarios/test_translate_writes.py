@@ -140,8 +140,8 @@ def test_partitioned_table_has_the_rules(translated):
            CREATE PARTITION SCHEME Days AS PARTITION ByDay ALL TO ([PRIMARY])
            CREATE TABLE T (Code VARCHAR(5), Day SMALLDATETIME, Y TINYINT, PRIMARY KEY (Code, Day)) ON Days (Day);
            CREATE PARTITION FUNCTION ByName (VARCHAR(5)) AS RANGE RIGHT FOR VALUES ('m')
-           CREATE PARTITION SCHEME Names AS PARTITION ByName ALL TO ([PRIMARY])
-           CREATE TABLE U (Code VARCHAR(5) PRIMARY KEY) ON Names (Code);
+           CREATE PARTITION SCHEME Halves AS PARTITION ByName ALL TO ([PRIMARY])
+           CREATE TABLE U (Code VARCHAR(5) PRIMARY KEY) ON Halves (Code);
            INSERT T VALUES ('a', '2021-01-01 10:01', 1)"""
     )
     converge(translated)

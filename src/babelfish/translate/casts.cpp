@@ -1,4 +1,4 @@
-// CAST, CONVERT, and the conversions that Babelfish adds by itself.
+// CAST, TRY_CAST, and the conversions that Babelfish adds by itself, as they stand in an expression.
 
 #include "babelfish/engine.hpp"
 #include "babelfish/translate/translator.hpp"
@@ -7,23 +7,21 @@
 #include "pg/sql.hpp"
 
 extern "C" {
+#include "common/hashfn.h"
 #include "executor/executor.h"
+#include "parser/parse_coerce.h"
 }
 
 namespace ddlrepl::translate {
 namespace {
 
-// CONVERT to a string or a time becomes a call of one of these: ([type,] value, is TRY_CONVERT [, style]).
+// CONVERT to a string or a time, and TRY_CAST, become calls of functions whose names begin so.
 constexpr std::string_view kConvertPrefix = "babelfish_conv_helper_to_";
+constexpr std::string_view kTryCastPrefix = "babelfish_try_cast_";
 
-// The styles of CONVERT that give a date as digits, in the notation of to_char.
-const std::map<std::string, const char*> kDateStyles{
-    {"23", "YYYY-MM-DD"},  {"101", "MM/DD/YYYY"}, {"102", "YYYY.MM.DD"}, {"103", "DD/MM/YYYY"}, {"104", "DD.MM.YYYY"},
-    {"105", "DD-MM-YYYY"}, {"110", "MM-DD-YYYY"}, {"111", "YYYY/MM/DD"}, {"112", "YYYYMMDD"},
-};
-const std::map<std::string, const char*> kTimeStyles{{"108", "HH24:MI:SS"}, {"120", "YYYY-MM-DD HH24:MI:SS"}};
-
-bool is_convert(const FuncExpr* call) { return pg::str(PG(get_func_name(call->funcid))).starts_with(kConvertPrefix); }
+bool is_named(const FuncExpr* call, std::string_view prefix) {
+  return call != nullptr && pg::str(PG(get_func_name(call->funcid))).starts_with(prefix);
+}
 
 // What a conversion takes.
 std::vector<Node*> inputs_of(const Node* node) {
@@ -31,8 +29,9 @@ std::vector<Node*> inputs_of(const Node* node) {
   if (const auto* cast = AS(CoerceViaIO, node)) return {node_of(cast->arg)};
   if (const auto* cast = AS(CoerceToDomain, node)) return {node_of(cast->arg)};
   const auto* call = AS(FuncExpr, node);
-  const bool converts = call != nullptr && (call->funcformat == COERCE_EXPLICIT_CAST ||
-                                            call->funcformat == COERCE_IMPLICIT_CAST || is_convert(call));
+  const bool converts =
+      call != nullptr && (call->funcformat == COERCE_EXPLICIT_CAST || call->funcformat == COERCE_IMPLICIT_CAST ||
+                          is_named(call, kConvertPrefix) || is_named(call, kTryCastPrefix));
   if (converts) built_in_function(call->funcid);
   return converts ? pg::items<Node>(call->args) : std::vector<Node*>();
 }
@@ -45,6 +44,9 @@ bool converts_constant(const Node* node) {
     const Oid language = pg::cached<Form_pg_proc>(PROCOID, call->funcid)->prolang;
     if (language != INTERNALlanguageId && language != ClanguageId) return false;
   }
+  // This cast keeps fewer digits in the dialect in which ddlrepl would have it done.
+  if (!inputs.empty() && type_of(node).family == Family::numeric && type_of(inputs.front()).family == Family::real)
+    return false;
   // The checks of a user's domain are not ddlrepl's to run.
   return !inputs.empty() && std::ranges::all_of(inputs, converts_constant) &&
          !(IsA(node, CoerceToDomain) && OidIsValid(type_of(node).alias));
@@ -78,27 +80,20 @@ const Const* evaluate(Node* node) {
   return result;
 }
 
-// Whether the text is a date, perhaps with a time, that reads the same in every style.
-bool is_iso_date(std::string text) {
-  std::ranges::replace_if(
-      text, [](unsigned char c) { return std::isdigit(c) != 0; }, '9');
-  std::ranges::replace(text, 'T', ' ');
-  return core::contains(
-      {"99999999", "9999-99-99", "9999-99-99 99:99", "9999-99-99 99:99:99", "9999-99-99 99:99:99.999"}, text);
+// Whether the expression gives a value of another type as text, and so has only the characters of ASCII.
+bool is_printed_value(const Node* node) {
+  const Type type = type_of(node);
+  if (!type.is_string()) return type.family != Family::binary;
+  const std::vector<Node*> inputs = inputs_of(node);
+  return !inputs.empty() && is_printed_value(inputs.at(is_named(AS(FuncExpr, node), kConvertPrefix) ? 1 : 0));
 }
 
-Node* read_as(const std::string& text, const Type& type) {
-  return pg::guarded([&] {
-    CoerceViaIO* cast = makeNode(CoerceViaIO);
-    cast->arg = reinterpret_cast<Expr*>(
-        makeConst(TEXTOID, -1, InvalidOid, -1, CStringGetTextDatum(text.c_str()), false, false));
-    cast->resulttype = type.base;
-    return node_of(cast);
-  });
-}
-
-[[noreturn]] void no_conversion(const Type& from, const Type& to) {
-  give_up("the conversion of " + from.name() + " to " + to.name());
+// Whether a cast can give a value that its T-SQL type does not have, and that the subscriber's does.
+bool may_leave_range(const Type& from, const Type& to) {
+  if (from.name() == to.name() || to.family == Family::binary) return false;
+  if (to.name() == "money") return from.family == Family::bigint || from.family == Family::numeric || from.is_string();
+  if (to.family == Family::datetime2) return from.is_string();
+  return to.family != Family::datetime || from.family != Family::smalldatetime;
 }
 
 }  // namespace
@@ -117,124 +112,112 @@ std::optional<Term> Translator::fold(Node* node) {
   return constant(value->constvalue, value->constisnull, type_of(node));
 }
 
-Term Translator::to_number(const Term& value, const Type& to, Rounding rounding) {
-  const Type& from = value.type;
-  std::string sql = value.sql;
-  if (from.family == Family::bit) {
-    sql += "::integer";
-  } else if (from.is_string() && to.is_integer()) {
-    sql = fill("tsql.to_integer($1)", {value});
-  } else if (!from.is_number() && !(from.is_string() && to.family == Family::numeric)) {
-    no_conversion(from, to);
-  } else if (to.is_integer() && !from.is_integer()) {
-    if (rounding == Rounding::unknown) no_conversion(from, to);
-    if (rounding == Rounding::toward_zero)
-      sql = "trunc(" + sql + ')';
-    else if (from.family == Family::money)
-      sql += "::double precision";  // Babelfish rounds money to even, by way of float.
-  } else if (to.family == Family::money && !from.is_exact()) {
-    sql = "(round(" + sql + "::double precision * 10000)::bigint * 0.0001)";
+// For a cast that one of Babelfish's procedural functions makes when it runs. They speak PostgreSQL's dialect, as
+// ddlrepl does here, so the server's parser says what the cast consists of.
+Term Translator::cast_as_babelfish(const Term& value, Oid from, Oid to, int32 modifier) {
+  // In that dialect, a real keeps only 6 digits.
+  if (value.type.family == Family::real && type_of(to).family == Family::numeric)
+    return cast_as_babelfish({value.sql + "::numeric", type_of(NUMERICOID)}, NUMERICOID, to, modifier);
+  // The parser would give a national type the length of a plain one, which knows a code page.
+  if (const Type type = type_of(to, modifier); type.is_national && modifier >= VARHDRSZ) {
+    const Terms arguments{cast_as_babelfish(value, from, to, -1), {std::to_string(modifier - VARHDRSZ)}};
+    return {fill(type.family == Family::character ? "rpad($1, $2)" : "left($1, $2)", arguments), type};
   }
-  return {sql + "::" + to.unbounded_sql(), to};
+  Node* tree = pg::guarded([&] {
+    CaseTestExpr* operand = makeNode(CaseTestExpr);
+    operand->typeId = from;
+    operand->typeMod = -1;
+    operand->collation = get_typcollation(from);
+    return coerce_to_target_type(nullptr, node_of(operand), from, to, modifier, COERCION_EXPLICIT, COERCE_EXPLICIT_CAST,
+                                 -1);
+  });
+  if (tree == nullptr) give_up("the conversion of " + value.type.name() + " to " + type_of(to).name());
+  return with_placeholder({value.sql, value.type}, tree);
 }
 
-Term Translator::to_text(const Term& value) {
-  const Type& from = value.type;
-  const Type text = type_of(TEXTOID);
-  if (from.is_string()) return {value.sql, text};
-  if (from.is_exact()) return {value.sql + "::text", text};
-  if (from.family == Family::bit && from.base != BOOLOID) return {value.sql + "::integer::text", text};
-  if (from.family == Family::uuid)
-    return {fill(from.base == UUIDOID ? "$1::text" : "tsql.upper($1::text)", {value}), text};
-  if (from.family == Family::date) return {fill("tsql.format_date($1, 'YYYY-MM-DD')", {value}), text};
-  no_conversion(from, text);
+// SQL cannot catch an error, so each conversion that is tried gets a function, which is named for its text.
+Term Translator::attempt(const Term& value, const std::function<Term(const Term&)>& conversion) {
+  const Term result = conversion({"value", value.type});
+  const std::string definition =
+      "(value " + value.type.unbounded_sql() + ") RETURNS " + result.type.unbounded_sql() +
+      " LANGUAGE plpgsql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp AS " +
+      pg::literal("BEGIN RETURN " + result.sql + "; EXCEPTION WHEN data_exception THEN RETURN NULL; END");
+  const uint64 hash = hash_bytes_extended(reinterpret_cast<const unsigned char*>(definition.data()),
+                                          static_cast<int>(definition.size()), 0);
+  return {support_.define("try_cast_" + std::to_string(hash), definition) + '(' + value.sql + ')', result.type};
 }
 
-Term Translator::to_time(const Term& value, const Type& to) {
-  const Type& from = value.type;
-  if (from.is_integer() && to.family == Family::datetime)
-    return {"('1900-01-01'::timestamp + " + value.sql + " * '1 day'::interval)", to};
-  if (!from.has_date() || (from.family == Family::date && to.family == Family::time)) no_conversion(from, to);
-  if (to.family == Family::datetimeoffset) return {"(" + value.sql + "::timestamp AT TIME ZONE 'UTC')", to};
-  if (to.family == Family::smalldatetime)
-    return {"date_trunc('minute', " + value.sql + " + '30.001 seconds'::interval)", to};
-  return {from.is_timestamp() && to.is_timestamp() ? value.sql : value.sql + "::" + to.unbounded_sql(), to};
-}
-
-Term Translator::convert(const Term& value, const Type& to, Rounding rounding) {
-  const Type& from = value.type;
-  const bool has_one_type = from.family < Family::built_in || from.base == to.base;
-  if ((from.family == to.family && has_one_type) || (from.is_string() && to.is_string())) {
-    // A padded column is not the same thing once it has the type of a string that is not.
-    return {value.sql, to, from.family == to.family ? value.column : ""};
-  }
-  if (to.is_number()) return to_number(value, to, rounding);
-  if (to.is_string()) return {to_text(value).sql, to};
-  if (to.family >= Family::date && to.family <= Family::datetimeoffset && from.family != Family::built_in)
-    return to_time(value, to);
-  if (to.family == Family::bit && from.is_number()) return {'(' + value.sql + " <> 0)", to};
-  if (to.family == Family::uuid && from.is_string()) return {"left(" + value.sql + ", 36)::uuid", to};
-  // These are PostgreSQL's own casts, as between the two types of timestamp.
-  if (rounding == Rounding::as_postgres && from.base < FirstNormalObjectId && to.base < FirstNormalObjectId &&
-      from.family != Family::opaque && to.family != Family::opaque)
-    return {value.sql + "::" + to.unbounded_sql(), to};
-  no_conversion(from, to);
-}
-
-Term Translator::styled_conversion(const FuncExpr* call) {
+// The call's arguments are (value), (value, modifier) or (value, a null of the wanted type, modifier).
+Term Translator::try_cast(const FuncExpr* call) {
+  const std::vector<Node*> arguments = pg::items<Node>(call->args);
+  const int32 modifier = arguments.size() > 1 ? std::stoi(constant_text(arguments.back()).value_or("-1")) : -1;
+  const Oid type = PG(exprType(arguments.front()));
   const Type to = type_of(node_of(call));
-  std::vector<Node*> arguments = pg::items<Node>(call->args);
-  if (to.is_string()) arguments.erase(arguments.begin());
-  // A date gets to these functions as text.
-  const auto* printed = AS(CoerceViaIO, arguments.at(0));
-  if (printed != nullptr && to.has_date() && arguments.size() == 2 &&
-      type_of(node_of(printed->arg)).family == Family::date)
-    arguments[0] = node_of(printed->arg);
-  if (const std::string text = to.has_date() && arguments.size() == 2 ? constant_text(arguments[0]).value_or("") : "";
-      is_iso_date(text))
-    arguments[0] = read_as(text, to);
-  const Term value = term(arguments.at(0));
-  if (constant_text(arguments.at(1)) != "f") give_up("TRY_CONVERT");
-  if (!to.is_string() || value.type.is_string()) return convert(value, to);
-  const bool has_style = arguments.size() > 2;
-  if (!has_style && value.type.family != Family::money && !value.type.has_date()) return convert(value, to);
-  const std::string style = has_style ? constant_text(arguments[2]).value_or("") : "";
-  const bool is_datetime = value.type.family == Family::datetime;
-  const char* format = kDateStyles.contains(style) && (is_datetime || value.type.family == Family::date)
-                           ? kDateStyles.at(style)
-                       : kTimeStyles.contains(style) && is_datetime ? kTimeStyles.at(style)
-                                                                    : nullptr;
-  if (format == nullptr) give_up("CONVERT of " + value.type.name() + " to a string in this style");
-  return {fill("tsql.format_date($1, $2)", {value, {pg::literal(format)}}), to};
+  // The functions for the three integer types go by the exact type of the value, and not by what it is a domain of.
+  const bool wants_integer = arguments.size() == 1;
+  const auto conversion = [&](const Term& value) {
+    if (wants_integer && (type == NUMERICOID || type == FLOAT4OID || type == FLOAT8OID))
+      return convert(value, to, Rounding::toward_zero);
+    if (wants_integer && value.type.family == Family::money && !OidIsValid(value.type.alias) && type != value.type.base)
+      return convert(value, to, Rounding::as_postgres);
+    const bool is_text = type == UNKNOWNOID || (wants_integer && value.type.is_string());
+    return cast_as_babelfish(value, is_text ? TEXTOID : type, call->funcresulttype, modifier);
+  };
+  return {attempt(term(arguments.front()), conversion).sql, to};
+}
+
+// The call of a cast's function may also impose a length or a scale.
+Term Translator::with_modifier(const Term& value, const FuncExpr* call) {
+  const Type& to = value.type;
+  const std::vector<Node*> inputs = pg::items<Node>(call->args);
+  if (inputs.size() == 1 || to.modifier < 0) return value;
+  if (to.family == Family::datetime2 && to.base != TIMESTAMPOID && to.modifier < MAX_TIMESTAMP_PRECISION)
+    return {fill("tsql.rounded_datetime($1, $2)::", {value, {std::to_string(to.modifier)}}) + to.sql(), to};
+  if (to.family == Family::datetimeoffset && to.modifier < MAX_TIMESTAMP_PRECISION)
+    return {fill("(tsql.rounded_moment($1 AT TIME ZONE 'UTC', $2) AT TIME ZONE 'UTC')::",
+                 {value, {std::to_string(to.modifier)}}) +
+                to.sql(),
+            to};
+  if (!to.is_string()) return {value.sql + "::" + to.sql(), to};
+  // Unless the cast was asked for, a string that is too long is an error, which the subscriber's column raises too.
+  if (inputs.size() > 2 && constant_text(inputs[2]) == "f") return {value.sql, to};
+  const bool pads = to.family == Family::character;
+  const bool recodes = to.base >= FirstNormalObjectId && !to.is_national && !is_printed_value(inputs.front()) &&
+                       has_western_code_page(call->funccollid);
+  const char* pattern =
+      recodes ? (pads ? "tsql.to_char($1, $2)" : "tsql.to_varchar($1, $2)") : (pads ? "rpad($1, $2)" : "left($1, $2)");
+  return {fill(pattern, {value, {std::to_string(to.modifier - VARHDRSZ)}}), to};
 }
 
 Term Translator::cast(Node* node) {
   if (std::optional<Term> folded = fold(node)) return *folded;
   const auto* call = AS(FuncExpr, node);
-  if (call != nullptr && is_convert(call)) return styled_conversion(call);
+  if (is_named(call, kConvertPrefix)) return styled_conversion(call);
+  if (is_named(call, kTryCastPrefix)) return try_cast(call);
+
+  const Type to = type_of(node);
+  Term value = term(inputs_of(node).front());
+  const Type from = value.type;
+  if (call != nullptr && (from.family == Family::binary || to.family == Family::binary))
+    return binary_cast(value, call);
+  if (IsA(node, CoerceViaIO) && !from.is_string() && !to.is_string() && from.family != to.family)
+    value = to_text(value);
+  // Only T-SQL's own functions take a blank string for zero.
+  if (IsA(node, CoerceViaIO) && from.is_string() && !to.is_string()) value.type = type_of(TEXTOID);
 
   // Babelfish has functions that round and others that truncate, and their names tell which.
   const std::string name = call == nullptr ? "" : built_in_function(call->funcid);
   const bool is_postgres = call != nullptr && PG(get_func_namespace(call->funcid)) == PG_CATALOG_NAMESPACE;
-  const Rounding rounding = name.find("trunc") != std::string::npos     ? Rounding::toward_zero
+  const Rounding rounding = name.find("trunc") != std::string::npos || name.starts_with("fixeddecimalint")
+                                ? Rounding::toward_zero
                             : is_postgres || name.starts_with("_round") ? Rounding::as_postgres
                                                                         : Rounding::unknown;
-  const std::vector<Node*> inputs = inputs_of(node);
-  const Type to = type_of(node);
-  Term value = term(inputs.front());
   // PostgreSQL's own cast from char strips the padding, and Babelfish's does not.
-  if (is_postgres && value.type.family == Family::character && to.family == Family::varchar)
+  if (is_postgres && from.family == Family::character && to.family == Family::varchar)
     value = {"rtrim(" + value.sql + ')', to};
   Term result = convert(value, to, rounding);
-  if (inputs.size() == 1 || to.modifier < 0) return result;
-
-  // The function also imposes a length or a scale. Unless the cast was asked for, a string that is too long is an
-  // error, which the subscriber's column raises too.
-  const std::string length = std::to_string(to.modifier - VARHDRSZ);
-  if (to.family == Family::binary) give_up("a change of a binary value's length");
-  if (!to.is_string()) return {result.sql + "::" + to.sql(), to};
-  if (inputs.size() > 2 && constant_text(inputs[2]) == "f") return {result.sql, to};
-  return {(to.family == Family::character ? "rpad(" : "left(") + result.sql + ", " + length + ')', to};
+  if (may_leave_range(from, to)) result = within_range(result);
+  return call == nullptr ? result : with_modifier(result, call);
 }
 
 }  // namespace ddlrepl::translate

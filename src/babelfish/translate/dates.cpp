@@ -19,6 +19,7 @@ const Parts kExtracted{
     {"minute", "extract(minute FROM $1)"},
     {"second", "trunc(extract(second FROM $1))"},
     {"millisecond", "(trunc(extract(milliseconds FROM $1)) % 1000)"},
+    {"microsecond", "(extract(microseconds FROM $1) % 1000000)"},
 };
 
 const Parts kNames{{"month", "tsql.format_date($1, 'FMMonth')"}, {"dow", "tsql.format_date($1, 'FMDay')"}};
@@ -51,13 +52,15 @@ std::optional<std::string> Translator::date_call(const std::string& name, const 
     if (!parts.contains(part)) give_up("function " + name + " of " + part);
     return parts.at(part);
   };
+  const bool is_of_time = core::contains({"hour", "minute", "second", "millisecond", "microsecond"}, part);
   const Terms arguments = terms(call->args);
   const auto moment = [&](std::size_t position) {
     const Term& value = arguments.at(position);
     // A number counts the days since 1900, as in DATEADD(day, DATEDIFF(day, 0, moment), 0).
     if (name == "dateadd" && constant_text(static_cast<Node*>(llast(call->args))) == "0")
       return Term{"'1900-01-01'::timestamp"};
-    if (!value.type.has_date()) give_up("function " + name + " on " + value.type.name());
+    if (!value.type.has_date() && (value.type.family != Family::time || name != "datepart" || !is_of_time))
+      give_up("function " + name + " on " + value.type.name());
     return convert(value, type_of(TIMESTAMPOID));
   };
   if (name == "datepart") return fill(look_up(kExtracted), {moment(1)});

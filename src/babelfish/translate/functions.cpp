@@ -45,7 +45,12 @@ constexpr Form kForms[] = {
     {"unicode", "S", "ascii($1)"},
     {"chr", "I", "chr($1)"},
     {"nchar", "I", "CASE WHEN $1 BETWEEN 1 AND 1114111 THEN chr($1) END"},
+    {"translate", "SSS", "CASE WHEN length($2) = length($3) THEN translate($1, $2, $3) END"},
+    {"len", "B", "octet_length($1)"},
     {"isjson", "S", "tsql.isjson($1)"},
+    {"json_value", "SS", "tsql.json_at($1, $2, true)"},
+    {"json_query", "S", "tsql.json_at($1, chr(36), false)"},
+    {"json_query", "SS", "tsql.json_at($1, coalesce($2, chr(36)), false)"},
 
     {"abs", "N", "abs($1)"},
     {"sign", "W", "coalesce(sign($1::numeric), 0)"},
@@ -65,6 +70,12 @@ constexpr Form kForms[] = {
     {"bbf_log", "N", "ln($1::numeric)"},
     {"bbf_log10", "N", "log(10, $1::numeric)"},
     {"pi", "", "pi()"},
+    {"sin", "N", "sin($1)"},
+    {"cos", "N", "cos($1)"},
+    {"tan", "N", "tan($1)"},
+    {"asin", "N", "asin($1)"},
+    {"acos", "N", "acos($1)"},
+    {"atan", "N", "atan($1)"},
 
     {"year", "D", "extract(year FROM $1)"},
     {"month", "D", "extract(month FROM $1)"},
@@ -88,6 +99,8 @@ constexpr Form kForms[] = {
     {"suser_sname", "", "SESSION_USER::text"},
     {"suser_name", "", "SESSION_USER::text"},
     {"system_user", "", "SESSION_USER::text"},
+    {"user_name", "", "tsql.user_name()"},
+    {"user_name_sysname", "", "tsql.user_name()"},
 };
 
 bool fits(char letter, const Term& argument) {
@@ -110,20 +123,12 @@ bool fits(char letter, const Term& argument) {
   }
 }
 
-// The keys of a path such as $.a.b, as an array. Keys that are numbers would also match the elements of an array.
-std::optional<std::string> keys_of_path(const std::string& path) {
-  core::Strings keys;
-  for (std::size_t at = 1; path.starts_with('$') && at + 1 < path.size() && path[at] == '.';) {
-    const std::size_t end = std::min(path.find('.', at + 1), path.size());
-    const std::string key = path.substr(at + 1, end - at - 1);
-    if (key.empty() || std::isdigit(static_cast<unsigned char>(key[0])) != 0 ||
-        !std::ranges::all_of(key, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; }))
-      break;
-    keys.push_back(pg::literal(key));
-    if ((at = end) == path.size()) return "ARRAY[" + core::join(keys, ", ") + ']';
-  }
-  return std::nullopt;
-}
+// HASHBYTES gives NULL for any other algorithm.
+const std::map<std::string, const char*> kHashes{{"MD5", "decode(md5($1), 'hex')"},
+                                                 {"SHA", "tsql.sha_one($1)"},
+                                                 {"SHA1", "tsql.sha_one($1)"},
+                                                 {"SHA2_256", "sha256($1)"},
+                                                 {"SHA2_512", "sha512($1)"}};
 
 }  // namespace
 
@@ -135,10 +140,22 @@ std::optional<std::string> Translator::special_call(const std::string& name, con
     if (sequence == nullptr || sequence->constisnull) return std::nullopt;
     return "nextval(" + pg::literal(pg::qualified(pg::name_of(DatumGetObjectId(sequence->constvalue)))) + ')';
   }
-  if (name == "json_value" && arguments.size() == 2) {
-    const std::optional<std::string> keys = keys_of_path(constant_text(arguments[1]).value_or(""));
-    if (!keys) give_up("JSON_VALUE with this path");
-    return fill("tsql.json_value($1, $2)", {to_text(term(arguments[0])), {*keys}});
+  if (name == "hashbytes") {
+    std::string algorithm = constant_text(arguments.at(0)).value_or("");
+    if (algorithm.empty()) give_up("HASHBYTES with an algorithm that is not constant");
+    std::ranges::transform(algorithm, algorithm.begin(), pg_ascii_toupper);
+    const Term value = term(arguments.at(1));
+    return fill(kHashes.contains(algorithm) ? kHashes.at(algorithm) : "NULL::bytea",
+                {{value.type.is_string() ? fill("tsql.bytes($1)", {value}) : value.sql}});
+  }
+  // Babelfish's parser adds a fourth argument, which says whether the new value is JSON itself.
+  if (name == "json_modify" && arguments.size() == 4) {
+    const Terms given = terms(call->args);
+    const bool is_number = given[2].type.is_number() && given[2].type.family != Family::money;
+    const std::string value = is_number ? given[2].sql : to_text(given[2]).sql + "::text";
+    const bool is_json = constant_text(arguments[3]) == "t";
+    return fill(is_json ? "tsql.json_modify($1, $2, $3::jsonb)" : "tsql.json_modify($1, $2, to_jsonb($3))",
+                {given[0], given[1], {value}});
   }
   if ((name != "concat" && name != "concat_ws") || call->funcvariadic) return date_call(name, call);
   core::Strings parts;

@@ -30,6 +30,12 @@ constexpr const char* kDomainRules = R"(
 
 bool is_index(char kind) { return kind == RELKIND_INDEX || kind == RELKIND_PARTITIONED_INDEX; }
 
+core::Piece schema_piece(const Unit& unit) {
+  core::Piece piece{.kind = PieceKind::schema, .key = key_of(unit), .name = pg::identifier(pg::schema_name(unit.oid))};
+  Support(piece.support).add_for_ported_queries();
+  return piece;
+}
+
 void add_sequence(Oid sequence, core::Pieces& pieces) {
   core::Piece piece = relation_piece(PieceKind::sequence, sequence);
   Oid table = InvalidOid;
@@ -159,8 +165,7 @@ core::Pieces pieces_of(const Unit& unit) {
   else if (unit.catalog != NamespaceRelationId)
     add_listed_object(unit, pieces);
   else if (is_translated_schema(unit.oid))
-    pieces.push_back(
-        {.kind = PieceKind::schema, .key = key_of(unit), .name = pg::identifier(pg::schema_name(unit.oid))});
+    pieces.push_back(schema_piece(unit));
   return pieces;
 }
 

@@ -61,15 +61,20 @@ Term Translator::arithmetic(const std::string& name, const Terms& operands, cons
     return {fill("($1 || $2)", operands), result};
   if (first.is_timestamp() && last.is_integer() && adds)
     return {fill("($1 " + name + " $2 * '1 day'::interval)", operands), result};
-  if (first.family == Family::datetime && last.family == Family::datetime && adds)
-    return {fill("($1 " + name + " ($2 - '1900-01-01'::timestamp))", operands), result};
+  // Beside a moment, a number counts days, and another moment counts the time since 1900.
+  if (result.is_timestamp() && adds)
+    return {fill("($1 " + name + " ($2 - '1900-01-01'::timestamp))",
+                 {convert(operands[0], result), convert(operands[1], result)}),
+            result};
   if (!first.is_number() || !last.is_number()) no_operator(name, operands);
 
   // Money has four decimals, and drops any others.
   if (result.family == Family::money && first.is_exact() && last.is_exact()) {
     if (name == "*") return {fill("trunc($1 * $2, 4)", operands), result};
     if (name == "/" && first.is_integer())  // This one is computed as a float, and then rounded.
-      return convert({fill("($1::double precision / $2::double precision)", operands), type_of(FLOAT8OID)}, result);
+      return convert({fill("($1::double precision / $2)", {operands[0], convert(operands[1], type_of(FLOAT8OID))}),
+                      type_of(FLOAT8OID)},
+                     result);
     if (name == "/") return {fill("(div($1 * 10000.0, $2) * 0.0001)", operands), result};
     if (adds || name == "%") return {fill("($1 " + name + " $2)", operands), result};
   } else if (result.is_integer() && first.is_integer() && last.is_integer()) {
@@ -126,7 +131,10 @@ Term Translator::operation(const OpExpr* operation) {
   const auto is_plain = [](const Term& value) {
     return !value.type.is_string() && value.type.family != Family::opaque;
   };
-  if (!is_postgres || !std::ranges::all_of(operands, is_plain)) return arithmetic(name, operands, result);
+  if (!is_postgres || !std::ranges::all_of(operands, is_plain)) {
+    const Term value = arithmetic(name, operands, result);
+    return result.is_tinyint ? within_range(value) : value;
+  }
   return {'(' + (operands.size() == 2 ? operands[0].sql + ' ' : "") + name + ' ' + operands.back().sql + ')', result};
 }
 

@@ -48,6 +48,8 @@ void outdate_changed_pieces(core::Pieces& before, const core::Pieces& after) {
     const bool is_rewritten = old.definition != piece.definition;
     if (piece.kind == PieceKind::view || piece.kind == PieceKind::check) {
       if (is_rewritten) old.version = "outdated";
+    } else if (piece.kind == PieceKind::schema) {
+      old.version = "outdated";  // That makes the functions that come with it.
     } else if (piece.kind == PieceKind::column) {
       // PostgreSQL before 17 cannot change the expression of a column.
       const bool is_recomputed = old.column.generated != piece.column.generated;

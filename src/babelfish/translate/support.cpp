@@ -13,7 +13,7 @@ constexpr std::string_view kPrefix = "tsql.";
 
 // What follows the name of each function. Those that search take text under the collation "C", since PostgreSQL cannot
 // search under one that ignores case.
-const std::map<std::string, std::string> kFunctions{
+const Definitions kFunctions{
     {"upper", "(string text) RETURNS text IMMUTABLE RETURN upper(string COLLATE tsql.unicode)"},
     {"lower", "(string text) RETURNS text IMMUTABLE RETURN lower(string COLLATE tsql.unicode)"},
     {"padded", "(string bpchar) RETURNS text IMMUTABLE RETURN textin(bpcharout(string))"},
@@ -58,25 +58,20 @@ BEGIN
 END $$)"},
     {"like", R"((string text, pattern text, escape text) RETURNS boolean IMMUTABLE RETURN
   string COLLATE "C" ~ ('^' || tsql.pattern(pattern, escape) || ' *$'))"},
+    // This one is for the application's own queries. A char(n) would lose its blanks on its way to text.
+    {"ilike", R"((string bpchar, pattern text, escape text DEFAULT '') RETURNS boolean IMMUTABLE RETURN
+  tsql.like(tsql.lower(tsql.padded(string)), tsql.lower(pattern), tsql.lower(escape)))"},
     {"patindex", R"((pattern text, string text) RETURNS bigint IMMUTABLE STRICT RETURN
   coalesce(strpos(string COLLATE "C", nullif(substring(string COLLATE "C" FROM
     CASE WHEN pattern COLLATE "C" LIKE '\%%' THEN '' ELSE '^' END || tsql.pattern(ltrim(pattern, '%'), '') || '$'), '')), 0))"},
-    {"isjson", R"((string text) RETURNS integer LANGUAGE plpgsql IMMUTABLE STRICT AS $$
-BEGIN
-  RETURN (pg_catalog.json_typeof(string::pg_catalog.json) IN ('object', 'array'))::integer;
-EXCEPTION WHEN data_exception THEN
-  RETURN 0;
-END $$)"},
-    {"json_value", R"((string text, path text[]) RETURNS text IMMUTABLE RETURN
-  CASE WHEN jsonb_typeof(string::jsonb #> path) NOT IN ('object', 'array') AND coalesce(length(string::jsonb #>> path), 0) <= 4000
-       THEN coalesce(string::jsonb #>> path, 'null') END)"},
-    {"to_integer", R"((string text) RETURNS bigint IMMUTABLE RETURN
-  CASE WHEN length(btrim(string)) = 0 THEN 0 ELSE string::bigint END)"},
-    {"format_date", "(moment timestamp, format text) RETURNS text IMMUTABLE RETURN to_char(moment, format)"},
-    {"nearest_minute",
-     "(moment timestamp) RETURNS timestamp IMMUTABLE RETURN date_trunc('minute', moment + '30.001 seconds'::interval)"},
-    {"padded_binary", R"((value bytea, length integer) RETURNS bytea IMMUTABLE RETURN
-  substr(value || decode(repeat('00', length - octet_length(value)), 'hex'), 1, length))"},
+    // A login is the user whose role it has been given, and the comment on that role has the user's own name.
+    {"user_name", R"sql(() RETURNS text STABLE RETURN coalesce(
+  (SELECT coalesce(CASE WHEN login.rolsuper THEN 'dbo' END,
+                   (SELECT name FROM pg_roles r,
+                      substring(shobj_description(r.oid, 'pg_authid') FROM '^Translated from Babelfish by ddlrepl: user (.*)') name
+                    WHERE name IS NOT NULL AND (r.oid = login.oid OR pg_has_role(login.oid, r.oid, 'MEMBER'))
+                    ORDER BY r.oid <> login.oid, r.rolname LIMIT 1))
+   FROM pg_roles login WHERE rolname = coalesce(nullif(current_setting('role'), 'none'), SESSION_USER)), 'dbo'))sql"},
 
     // These are the functions of triggers. The first argument names the column.
     {"renew_rowversion", R"(() RETURNS trigger LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -98,6 +93,12 @@ BEGIN
     HINT = pg_catalog.format('To allow such values, drop the trigger "%s".', TG_NAME);
 END $$)"},
 };
+
+const std::string& definition_of(const std::string& name) {
+  for (const Definitions* more : {&conversion_definitions(), &json_and_hash_definitions()})
+    if (more->contains(name)) return more->at(name);
+  return kFunctions.at(name);
+}
 
 // The collation under which those functions change case, and order the letters of a range.
 constexpr const char* kUnicode = "unicode";
@@ -164,6 +165,14 @@ std::string Support::collation(Oid collation) {
   return name;
 }
 
+void Support::add_for_ported_queries() { resolve("tsql.ilike"); }
+
+std::string Support::define(const std::string& name, const std::string& definition) {
+  std::string qualified = kSupportSchema + ('.' + name);
+  add("CREATE OR REPLACE FUNCTION " + qualified + definition);
+  return qualified;
+}
+
 std::string Support::resolve(std::string sql) {
   const std::string schema = std::string(kSupportSchema) + '.';
   for (auto at = sql.find(kPrefix); at != std::string::npos; at = sql.find(kPrefix, at + schema.size())) {
@@ -175,7 +184,7 @@ std::string Support::resolve(std::string sql) {
       add("CREATE SEQUENCE IF NOT EXISTS " + schema + name + " MINVALUE " + kFirstRowversion);
       add("GRANT USAGE ON SEQUENCE " + schema + name + " TO PUBLIC");
     } else {
-      add("CREATE OR REPLACE FUNCTION " + schema + name + resolve(kFunctions.at(name)));
+      define(name, resolve(definition_of(name)));
     }
     sql.replace(at, kPrefix.size(), schema);
   }

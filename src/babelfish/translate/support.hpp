@@ -2,6 +2,8 @@
 // a plain schema, so that the copy goes on working when ddlrepl has been dropped.
 #pragma once
 
+#include <map>
+
 #include "core/names.hpp"
 #include "core/translation.hpp"
 #include "pg/error.hpp"
@@ -14,6 +16,11 @@ using core::kSupportSchema;
 enum class Letters { exact, any_case, unknown };
 
 Letters letters_of(Oid collation);
+
+// What follows the name of each function that converts values, or that reads JSON or hashes. Each has a file.
+using Definitions = std::map<std::string, std::string>;
+const Definitions& conversion_definitions();
+const Definitions& json_and_hash_definitions();
 
 // The pattern with the first argument in the place of each $1, and so on.
 std::string substituted(const std::string& pattern, const core::Strings& arguments);
@@ -29,6 +36,12 @@ class Support {
   // Makes sure of each function that the SQL calls as `tsql.name(`, and gives it its real schema. The SQL is a
   // constant of ddlrepl's, and holds nothing of a user's.
   std::string resolve(std::string sql);
+
+  // Makes sure of what docs/porting.md offers, which no translated object may need.
+  void add_for_ported_queries();
+
+  // Makes sure of a function that is written for one use, and returns its qualified name.
+  std::string define(const std::string& name, const std::string& definition);
 
  private:
   void add(const std::string& statement);

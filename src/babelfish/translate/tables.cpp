@@ -46,7 +46,7 @@ Type type_of_column(const pg::OpenRelation& table, const FormData_pg_attribute& 
   // A SMALLDATETIME has room for fractions of a second, so that its trigger rounds the value that was written. Older
   // copies have whole seconds, and PostgreSQL cannot change that in a partition key or a domain.
   if (type.family == Family::smalldatetime && is_partition_key(attribute.attrelid, NameStr(attribute.attname)))
-    type.modifier = 0;
+    type.has_whole_seconds = true;
   // ISNULL claims the length of its first argument, and Babelfish stores a longer second one all the same.
   if (type.family != Family::varchar || attribute.attgenerated == '\0') return type;
   const bool may_be_longer = default_tree(table, attribute.attnum).find("{COALESCEEXPR") != std::string::npos;

@@ -60,11 +60,23 @@ class Translator {
   static bool is_conversion(const Node* node);
   std::optional<Term> fold(Node* node);
   Term cast(Node* node);
+  Term cast_as_babelfish(const Term& value, Oid from, Oid to, int32 modifier);
+  Term with_modifier(const Term& value, const FuncExpr* call);
+  Term try_cast(const FuncExpr* call);
+  Term attempt(const Term& value, const std::function<Term(const Term&)>& conversion);
+
+  // conversions.cpp
   Term convert(const Term& value, const Type& to, Rounding rounding = Rounding::unknown);
+  Term from_text(const Term& value, const Type& to);
   Term to_number(const Term& value, const Type& to, Rounding rounding);
   Term to_text(const Term& value);
   Term to_time(const Term& value, const Type& to);
+  Term binary_cast(const Term& value, const FuncExpr* call);
+  Term within_range(const Term& value);  // It fails for a value that its T-SQL type does not have.
+
+  // styles.cpp
   Term styled_conversion(const FuncExpr* call);
+  Term styled_text(const Term& value, int style, const std::string& declared);
 
   // operators.cpp
   Term operation(const OpExpr* operation);
@@ -109,6 +121,9 @@ std::string built_in_operator(Oid operation);
 
 // The text of a constant string, which may have been cast; nothing for any other expression.
 std::optional<std::string> constant_text(Node* node);
+
+// Whether strings under the collation, or under the server's if there is none, have the code page 1252.
+bool has_western_code_page(Oid collation);
 
 Type type_of(const Node* expression);
 Oid collation_of(const Node* expression);

@@ -61,7 +61,7 @@ std::pair<Oid, int32> counterpart(const Type& type) {
     case Family::datetime:
       return {TIMESTAMPOID, 3};
     case Family::smalldatetime:
-      return {TIMESTAMPOID, OidIsValid(type.alias) ? 0 : type.modifier};  // See type_of_column.
+      return {TIMESTAMPOID, type.has_whole_seconds ? 0 : -1};
     case Family::datetime2:
       return {TIMESTAMPOID, type.modifier};
     case Family::datetimeoffset:
@@ -93,6 +93,7 @@ Type type_of(Oid type, int32 modifier) {
     if (row->typtype != TYPTYPE_DOMAIN) {
       if (is_babelfishs && kBabelfishTypes.contains(name)) result.family = kBabelfishTypes.at(name);
       if (result.family == Family::money) result.modifier = numeric_modifier(money_digits, kMoneyScale);
+      result.has_whole_seconds = result.family == Family::smalldatetime && OidIsValid(result.alias);
       result.is_rowversion = is_babelfishs && name == "rowversion";
       return result;
     }

@@ -45,10 +45,12 @@ struct Type {
   bool is_national = false;
   bool is_rowversion = false;
   bool is_tinyint = false;
+  bool has_whole_seconds = false;  // for a smalldatetime; see type_of_column
 
   bool is_integer() const { return family >= Family::smallint && family <= Family::bigint; }
   bool is_exact() const { return family >= Family::smallint && family <= Family::money; }
   bool is_number() const { return family >= Family::smallint && family <= Family::double_precision; }
+  bool is_float() const { return family == Family::real || family == Family::double_precision; }
   bool is_string() const { return family == Family::varchar || family == Family::character; }
   bool is_timestamp() const { return family >= Family::datetime && family <= Family::datetime2; }
   bool has_date() const { return family == Family::date || is_timestamp(); }

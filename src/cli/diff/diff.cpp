@@ -6,6 +6,7 @@
 #include "cli/diff/live.hpp"
 #include "cli/diff/schema.hpp"
 #include "cli/diff/unreplicated.hpp"
+#include "cli/diff/views.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/locale.hpp"
 #include "cli/partial_scope.hpp"
@@ -49,6 +50,7 @@ std::vector<Difference> find_differences(const RowComparison& comparison, Connec
     if (options.data) append(differences, tables_left_behind(publisher, scope, comparison.ignored));
     if (options.data) append(differences, compare_rows_live(comparison, scope.tables, unsettled));
     for (const PublishedTable& table : unsettled) print_message("warning", could_not_compare(table));
+    if (options.data && scope.is_translated) append(differences, compare_views(comparison, publisher, subscriber));
     if (!options.unreplicated) return differences;
     scope.tables.clear();
   }
@@ -66,6 +68,8 @@ std::vector<Difference> find_differences(const RowComparison& comparison, Connec
   }
   release_locks(publisher, subscriber);
   if (!scope.tables.empty()) append(differences, compare_rows(comparison, publisher, subscriber, scope.tables));
+  if (options.data && !options.live && scope.is_translated)
+    append(differences, compare_views(comparison, publisher, subscriber));
   return differences;
 }
 
