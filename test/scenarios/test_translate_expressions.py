@@ -169,7 +169,8 @@ w COLLATE Latin1_General_CS_AS = 'a'; UPPER(w) = cs COLLATE Latin1_General_CS_AS
 NOT (i > 0 OR j < 2 AND b = 0); dt > '2020-01-01'; dt < d2; d <= dt; sd = dt; o > d2; o < '2000-01-01 00:00 +01:00'
 vb = 0x01; vb > 0x0100; u > '80000000-0000-0000-0000-000000000000'; w IN ('a', 'B '); nv NOT IN (N'a', N'')
 y IN (1, 2); b IN (0, 1); j IN (k, 2, NULL); c IN ('a', 'b1'); v LIKE 'a%'; v LIKE '%a'; v NOT LIKE '%b%'; w LIKE '_'
-w LIKE 'a'; w NOT LIKE 'a'; c LIKE 'a_'; c LIKE '[0-9a]%'; v LIKE '[a-c]%'; v LIKE '%[^a-z]%'; v LIKE '%[%_]%'
+w LIKE 'a'; w LIKE 'a '
+w NOT LIKE 'a'; c LIKE 'a_'; c LIKE '[0-9a]%'; v LIKE '[a-c]%'; v LIKE '%[^a-z]%'; v LIKE '%[%_]%'
 v LIKE '%[[]%'; v LIKE '!%%' ESCAPE '!'; v LIKE '%\%'; v LIKE '%.%'; v LIKE '%[-.]%'; v LIKE '[0-b]%'; nv LIKE N'%É%'
 nv LIKE N'_新%'; cs LIKE 'a%'; cs LIKE 'a'; cs LIKE '[a-b]%'; v LIKE w + '%'; v LIKE pattern; i LIKE '1%'
 """
@@ -187,6 +188,7 @@ SELECT TOP 7 id, w FROM T ORDER BY w DESC, id;
 SELECT id FROM T ORDER BY vb, id OFFSET 5 ROWS FETCH NEXT 20 ROWS ONLY;
 SELECT UPPER(RTRIM(x)) a FROM (SELECT w x FROM T UNION SELECT c FROM T) q;
 SELECT j a, v b FROM T UNION ALL SELECT n, nv FROM T UNION ALL SELECT 1, 'x';
+SELECT a.id a, b.id b FROM T a LEFT JOIN T b ON b.id = a.id AND b.w LIKE 'b' WHERE a.w NOT LIKE 'a' OR a.c LIKE 'a';
 SELECT j FROM T EXCEPT SELECT y FROM T;
 SELECT COUNT(*) a FROM (SELECT w FROM T INTERSECT SELECT nv FROM T) q;
 SELECT a.id a, b.id b, c.c FROM T a JOIN T b ON a.w = b.c LEFT JOIN T c ON c.id = a.j AND c.b = 1;
@@ -320,7 +322,7 @@ def test_the_function_for_ported_queries_gives_what_like_gives(translated):
     fill_table(translated)
     translated.catch_up()
     for condition in split(CONDITIONS):
-        if found := re.fullmatch(r"(v|w|c|nv) LIKE N?(\S+)(?: ESCAPE (\S+))?", condition):
+        if found := re.fullmatch(r"(v|w|c|nv) LIKE N?('[^']*[%_][^']*')(?: ESCAPE (\S+))?", condition):
             call = f"ddlrepl_tsql.ilike({', '.join(filter(None, found.groups()))})"
             wanted = translated.tsql(f"SELECT id FROM T WHERE {condition} ORDER BY id")
             assert translated.sub.sql(f"SELECT id FROM t WHERE {call} ORDER BY id") == wanted, condition

@@ -19,6 +19,20 @@ bool is_comparison(const std::string& name) { return core::contains({"=", "<>", 
   give_up("operator " + name + " on " + core::join(types, " and "));
 }
 
+// Whether a condition is part of a FROM, WHERE or HAVING clause, with only AND, OR and NOT above it.
+bool is_predicate(const Node* condition, const Node* clause) {
+  if (clause == nullptr || clause == condition) return clause != nullptr;
+  std::vector<Node*> parts;
+  if (const auto* query = AS(Query, clause)) parts = {node_of(query->jointree), query->havingQual};
+  if (const auto* join = AS(JoinExpr, clause)) parts = {join->larg, join->rarg, join->quals};
+  if (const auto* logic = AS(BoolExpr, clause)) parts = pg::items<Node>(logic->args);
+  if (const auto* from = AS(FromExpr, clause)) {
+    parts = pg::items<Node>(from->fromlist);
+    parts.push_back(from->quals);
+  }
+  return std::ranges::any_of(parts, [&](const Node* part) { return is_predicate(condition, part); });
+}
+
 }  // namespace
 
 // The two operands, written so that PostgreSQL's operator of the same name gives Babelfish's answer.
@@ -105,10 +119,11 @@ Term Translator::like(const OpExpr* operation, const std::string& name) {
     if (!text || !character || text->find('%' + *character) != std::string::npos)
       give_up("ESCAPE in a pattern that is not constant, or directly after %,");
   } else if (IsA(pattern, Const) && letters == Letters::any_case && !IsA(linitial(operation->args), Const) &&
-             constant_text(pattern).value_or("%").find_first_of("%_[\\") == std::string::npos) {
-    // It plans a pattern without wildcards as a comparison.
-    return {'(' + sort_key(operands[0], operation->inputcollid) + (is_negated ? " <> " : " = ") +
-                sort_key(term(pattern), InvalidOid) + ')',
+             constant_text(pattern).value_or("%").find_first_of("%_[\\") == std::string::npos && !levels_.empty() &&
+             is_predicate(node_of(operation), node_of(levels_.back().query))) {
+    // There it plans a pattern without wildcards as a comparison, in which trailing blanks count.
+    return {"((" + operands[0].sql + collate(operation->inputcollid) + (is_negated ? ") <> " : ") = ") +
+                term(pattern).sql + ')',
             result};
   }
   operands[1] = term(pattern);
