@@ -94,7 +94,8 @@ VIEWS = """
 CREATE TABLE T (Id INT PRIMARY KEY, R REAL, Name VARCHAR(9), Code CHAR(3), Photo VARBINARY(2), Due DATETIME, M MONEY)
 INSERT T VALUES (1, 123456.78, 'a1', 'x', 0x5C00, '2020-01-01', 1), (2, NULL, 'A1 ', '', NULL, NULL, 0)
 GO
-CREATE VIEW Exact AS SELECT *, CAST(R AS DECIMAL(18, 2)) AS D, Due + 1 AS Later FROM T WHERE Name LIKE '_[0-9]%'
+CREATE VIEW Exact AS SELECT *, CAST(R AS DECIMAL(18, 2)) AS D, Due + 1 AS Later, TRY_CAST(Name AS INT) AS Tried
+  FROM T WHERE Name LIKE '_[0-9]%'
 GO
 CREATE VIEW Spelled AS SELECT Name, COUNT(*) AS N FROM T GROUP BY Name
 GO
@@ -119,5 +120,6 @@ def test_diff_compares_the_answers_of_views(unpublished):
     for arguments in (["--data"], ["--data", "--live"]):
         assert differences(pair, *arguments) == [("rows", "view", "shop_dbo.exact", "row count")]
     diff(pair, "--data", "--ignore", "shop_dbo.exact")
+    assert pair.pub.fails("SELECT ddlrepl.view_answers('shop_dbo.exact')").sqlstate == "0A000"
     assert pair.pub.fails("SELECT * FROM ddlrepl.view_answers('shop_dbo.t') t (a int)").sqlstate == "42809"
     assert pair.pub.fails("SELECT * FROM ddlrepl.view_answers('shop_dbo.exact') t (a int)").sqlstate == "42804"

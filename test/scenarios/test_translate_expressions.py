@@ -236,7 +236,8 @@ def fill_table(pair):
 def run_all(pair, batches):
     """Some batches are expected to fail, as on an overflow. The others run all the same."""
     with contextlib.suppress(SqlError):
-        pair.tsql("\nGO\n".join(batches))
+        # Babelfish leaves a transaction open when TRY_CAST has caught an error.
+        pair.tsql("".join(f"{batch}\nGO\nIF @@TRANCOUNT > 0 COMMIT\nGO\n" for batch in batches))
 
 
 def store_answers(pair, queries, by_row):
