@@ -6,6 +6,7 @@
 #include "catalog/database_access.hpp"
 #include "catalog/outbox.hpp"
 #include "catalog/owner_changes.hpp"
+#include "catalog/passwords.hpp"
 #include "catalog/role_reader.hpp"
 #include "dialect/dialect.hpp"
 #include "pg/compat.hpp"
@@ -152,6 +153,7 @@ void address_role_change(core::Event& event, core::RoleChange change, const Publ
   change.cluster = store::system_identifier();
   change.server_major = pg::compat::kMajor;
   event.context.body = std::move(change);
+  withhold_passwords(event, publications);
 }
 
 OwnRoleChanges::OwnRoleChanges() {

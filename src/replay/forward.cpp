@@ -3,6 +3,7 @@
 #include "catalog/changes.hpp"
 #include "catalog/listings.hpp"
 #include "catalog/outbox.hpp"
+#include "catalog/passwords.hpp"
 #include "pg/columns.hpp"
 #include "rows/checksum.hpp"
 #include "rows/sending.hpp"
@@ -53,6 +54,8 @@ void Forward::address(core::Context& context, const std::optional<std::vector<co
   }
   context.publications = steps ? core::Strings() : audience;
   if (steps) context.parts.push_back({audience, *steps});
+  if (auto* roles = std::get_if<core::RoleChange>(&context.body); roles && steps)
+    roles->steps.clear();  // with any verifier
   // The next node too has to run a translated event as its own subscription's owner, and in PostgreSQL's dialect.
   if (!context.translation) return;
   context.translation->publications = audience;
@@ -156,6 +159,7 @@ core::Event Forward::event(const subscription::Tables& tables, const subscriptio
 
   if (auto* end = std::get_if<core::RowsEnd>(&context.body)) end->checksums = checksums_for_outlets(*end);
   hide_from_outlets(onward);
+  catalog::withhold_passwords(onward, *publications_);
 
   auto* positions = std::get_if<core::SequencePositions>(&context.body);
   if (positions == nullptr) return onward;

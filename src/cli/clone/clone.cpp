@@ -116,7 +116,7 @@ void clone_database(DatabaseClone& clone, std::string& restart_hint) {
     Connection source = publisher.connect();
     if (!subscriber.database_exists()) create_database(source, subscriber, options);
     progress.stage("publishing");
-    publish_everything(source, options.publications, true, options.lock_timeout);
+    publish_everything(source, options.publications, "roles => true, passwords => false", options.lock_timeout);
   }
   Connection connection = subscriber.connect();
   lock_out_other_clones(connection, options.lock_timeout);

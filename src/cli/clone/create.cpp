@@ -15,12 +15,12 @@ std::string tablespace_of_database(Connection& publisher, const NameMappings& ma
 
 // Between CREATE PUBLICATION and publish, tables without a key reject UPDATE, so both go into one transaction. Sessions
 // queue behind the locks that it waits for, so it waits only briefly, and tries again.
-void publish_everything(Connection& publisher, const Strings& names, bool roles, int lock_timeout) {
+void publish_everything(Connection& publisher, const Strings& names, const std::string& arguments, int lock_timeout) {
   constexpr int kAttemptsPerSecond = 10;
   std::string script;
   for (const std::string& name : missing_publications(publisher, names)) {
     script += "CREATE PUBLICATION " + publisher.identifier(name) + " FOR ALL TABLES; SELECT ddlrepl.publish(" +
-              publisher.literal(name) + ", roles => " + (roles ? "true" : "false") + ");";
+              publisher.literal(name) + ", " + arguments + ");";
   }
   if (script.empty()) return;
   for (int attempt = 1;; attempt++) {

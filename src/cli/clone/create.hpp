@@ -7,7 +7,8 @@
 namespace ddlrepl::cli::clone {
 
 // Creates the extension if it is missing, and publishes all tables under those of `names` that are missing.
-void publish_everything(Connection& publisher, const Strings& names, bool roles, int lock_timeout);
+// `arguments` are those of ddlrepl.publish after the first, ready for SQL.
+void publish_everything(Connection& publisher, const Strings& names, const std::string& arguments, int lock_timeout);
 
 // With the publisher's encoding, locale and tablespace. It belongs to the connected role until the roles have been
 // made.

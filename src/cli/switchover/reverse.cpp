@@ -69,8 +69,11 @@ std::string reverse_slot_name(Connection& old_primary) {
 bool publish_new_primary(SwitchoverNodes& nodes, const std::string& publication) {
   constexpr int kLockTimeoutSeconds = 10;
   if (missing_publications(nodes.new_primary, {publication}).empty()) return false;
-  const bool roles = nodes.old_primary.holds("roles FROM ddlrepl.publications WHERE publication = $1", {publication});
-  clone::publish_everything(nodes.new_primary, {publication}, roles, kLockTimeoutSeconds);
+  const std::string arguments = nodes.old_primary.value(
+      "SELECT format('roles => %L, passwords => %L, share_events => %L', bool_or(roles), bool_or(passwords), "
+      "bool_or(share_events)) FROM ddlrepl.publications WHERE publication = $1",
+      {publication});
+  clone::publish_everything(nodes.new_primary, {publication}, arguments, kLockTimeoutSeconds);
   return true;
 }
 

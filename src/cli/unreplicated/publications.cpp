@@ -36,7 +36,8 @@ std::map<std::string, StoredPublication> read_publications(Connection& server) {
              concat_ws(', ', CASE WHEN pubinsert THEN 'insert' END, CASE WHEN pubupdate THEN 'update' END,
                        CASE WHEN pubdelete THEN 'delete' END, CASE WHEN pubtruncate THEN 'truncate' END),
              pubviaroot::text, CASE WHEN to_jsonb(p) ->> 'pubgencols' = 's' THEN ', publish_generated_columns = stored' END)),
-      (SELECT format('SELECT ddlrepl.publish(%L, %L, %L, %L);', publication, schemas, roles, nullif(translate, false))
+      (SELECT format('SELECT ddlrepl.publish(%L, %L, %L, %L, %L, %L);', publication, schemas, roles,
+                     nullif(translate, false), passwords, share_events)
        FROM ddlrepl.publications WHERE publication = pubname),
       pg_get_userbyid(pubowner), quote_nullable(obj_description(p.oid, 'pg_publication'))
     FROM pg_publication p)")) {
