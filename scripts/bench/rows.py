@@ -44,9 +44,14 @@ def apply(bench: Bench) -> None:
 
 
 def resend(bench: Bench) -> None:
-    """A new column with a volatile default, on a million rows with three indexes"""
+    """A new column with a volatile default, on a million rows with three indexes, and on ten million"""
+    for rows in (1_000_000, 10_000_000):
+        _resend(bench, bench.size(rows))
+
+
+def _resend(bench: Bench, rows: int) -> None:
     table = f"""CREATE TABLE t AS SELECT n AS id, md5(n::text) AS code, n % 1000 AS kind
-                FROM generate_series(1, {bench.size(1_000_000)}) n;
+                FROM generate_series(1, {rows}) n;
                 ALTER TABLE t ADD PRIMARY KEY (id); CREATE INDEX ON t (code); CREATE INDEX ON t (kind);"""
     times, wal = defaultdict(list), {}
     with bench.lab() as lab:
@@ -58,7 +63,7 @@ def resend(bench: Bench) -> None:
             times[product].append(seconds(publisher.sql, "ALTER TABLE t ADD luck float8 DEFAULT random()"))
             wal[product] = publisher.value("SELECT pg_size_pretty(pg_current_wal_insert_lsn() - %s)", start)
             publisher.sql("ALTER TABLE t DROP luck")
-    show_ratio("on the publisher: ddlrepl / plain", times[DDLREPL], times[PLAIN])
+    show_ratio(f"{rows:,} rows, on the publisher: ddlrepl / plain", times[DDLREPL], times[PLAIN])
     show("WAL", f"{wal[DDLREPL]} against {wal[PLAIN]}")
 
 

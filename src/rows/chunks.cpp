@@ -7,12 +7,9 @@
 #include "pg/compat.hpp"
 #include "rows/row_filter.hpp"
 #include "rows/text_form.hpp"
-#include "rows/views.hpp"
 #include "store/bridge.hpp"
-#include "store/extension.hpp"
 
 extern "C" {
-#include "access/toast_compression.h"
 #include "replication/slot.h"
 #include "utils/bytea.h"
 }
@@ -164,7 +161,7 @@ class Sender {
                                                                      .goes_on = length < rest.size()});
       event.context.publications = chunk.publications;
       event.context.settings.clear();
-      send_chunk(event);
+      store::send_rows(event);
       rest.remove_prefix(length);
     }
   }
@@ -191,25 +188,6 @@ uint64 send_table_rows(Oid table, const core::PublicationNames& audience, const 
       sender.add_publication(publication);
   if (may_be_read_by_plugin()) sender.add_plugin();
   return sender.send();
-}
-
-// The server's default compression would take longer than all the rest.
-void send_chunk(core::Event& event) {
-  const pg::OpenRelation bridge(store::bridge_table(), RowExclusiveLock);
-  constexpr int kContextColumn = 10;  // counted from 0; the event that has announced the rows has been written there
-  TupleDesc columns = RelationGetDescr(bridge.get());
-  PG(IncrTupleDescRefCount(columns));  // An invalidation may replace it meanwhile.
-  {
-    auto* context = TupleDescAttr(columns, kContextColumn);
-#ifdef USE_LZ4
-    const pg::Swap<char> quick(context->attcompression, TOAST_LZ4_COMPRESSION);
-#else
-    const pg::Swap<char> quick(context->attstorage, TYPSTORAGE_EXTERNAL);
-#endif
-    store::write_event(event);
-  }
-  PG(DecrTupleDescRefCount(columns));
-  discard_event(event);
 }
 
 }  // namespace ddlrepl::rows

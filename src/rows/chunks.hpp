@@ -10,7 +10,4 @@ namespace ddlrepl::rows {
 // ends, but not its readers. Returns the number of rows that were read.
 uint64 send_table_rows(Oid table, const core::PublicationNames& audience, const catalog::Publications& publications);
 
-// Sends an event that holds rows, and removes it again.
-void send_chunk(core::Event& event);
-
 }  // namespace ddlrepl::rows

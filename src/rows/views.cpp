@@ -8,9 +8,9 @@
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
 #include "pg/sql.hpp"
-#include "rows/chunks.hpp"
 #include "rows/settings.hpp"
 #include "rows/text_form.hpp"
+#include "store/bridge.hpp"
 #include "store/extension.hpp"
 
 extern "C" {
@@ -183,7 +183,7 @@ void send_view_rows(Oid view, const core::PublicationNames& audience) {
       const auto available = static_cast<int>(std::min(text.size() - sent, kBytesPerEvent + MAX_MULTIBYTE_CHAR_LEN));
       const int length = PG(pg_mbcliplen(text.c_str() + sent, available, kBytesPerEvent));
       std::get<core::ViewRows>(event.context.body).text = text.substr(sent, length);
-      send_chunk(event);
+      store::send_rows(event);
       sent += length;
     }
     text.erase(0, sent);

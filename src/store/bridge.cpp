@@ -14,6 +14,7 @@
 
 extern "C" {
 #include "access/detoast.h"
+#include "access/toast_compression.h"
 #include "commands/publicationcmds.h"
 }
 
@@ -103,12 +104,17 @@ void send_without_keeping(const pg::OpenRelation& bridge, const std::vector<pg::
 }
 
 // The lock on the bridge keeps the filters as they are until this transaction ends.
-void send_copies(const pg::OpenRelation& bridge, const core::Event& event) {
+core::PublicationNames takers_of_copies(const pg::OpenRelation& bridge, const core::Event& event) {
   core::PublicationNames filtered = core::audience_of(event);
   std::erase_if(filtered, [&](const std::string& name) {
     return !PG(pg::compat::is_filtered(get_publication_oid(name.c_str(), true), RelationGetRelid(bridge.get()))) ||
            !PG(GetPublicationByName(name.c_str(), false))->pubactions.pubinsert;
   });
+  return filtered;
+}
+
+void send_copies(const pg::OpenRelation& bridge, const core::Event& event) {
+  const core::PublicationNames filtered = takers_of_copies(bridge, event);
   core::Strings tokens;
   for (const std::string& name : filtered) tokens.push_back(token_of(name));
   for (std::size_t i = 0; i < filtered.size(); i++) {
@@ -175,6 +181,27 @@ void write_event(core::Event& event) {
   event.id = next_id();
   bridge.insert(fields_of(event));
   send_copies(bridge, event);
+}
+
+// The server's default compression would take longer than all the rest.
+void send_rows(core::Event& event) {
+  const pg::OpenRelation bridge(bridge_table(), RowExclusiveLock);
+  TupleDesc columns = RelationGetDescr(bridge.get());
+  check_columns(columns);
+  event.origin = origin();
+  event.id = next_id();
+  PG(IncrTupleDescRefCount(columns));  // An invalidation may replace it meanwhile.
+  {
+    auto* context = TupleDescAttr(columns, kContext - 1);
+#ifdef USE_LZ4
+    const pg::Swap<char> quick(context->attcompression, TOAST_LZ4_COMPRESSION);
+#else
+    const pg::Swap<char> quick(context->attstorage, TYPSTORAGE_EXTERNAL);
+#endif
+    if (takers_of_copies(bridge, event) != core::audience_of(event)) send_without_keeping(bridge, fields_of(event));
+    send_copies(bridge, event);
+  }
+  PG(DecrTupleDescRefCount(columns));
 }
 
 std::optional<TimestampTz> stored_time_of(const core::Event& event) {

@@ -15,6 +15,9 @@ core::Context read_context(HeapTuple row, TupleDesc columns);
 // Gives a new event its origin and id, stores what its audience may see of it, and sends each publication its copy.
 void write_event(core::Event& event);
 
+// The same for an event that holds rows. It is not kept, and is left out if its copies serve all of its audience.
+void send_rows(core::Event& event);
+
 // Stores an event that has arrived as `row`, unless it is there already. In a cascade, `onward` is what this node's
 // publications get in its place.
 void keep_event(const core::Event& event, HeapTuple row, const core::Event* onward);
