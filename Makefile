@@ -12,7 +12,8 @@ else
 
 EXTENSION = ddlrepl
 MODULE_big = ddlrepl
-DATA = $(notdir $(wildcard $(ROOT)/ddlrepl--*.sql))
+DATA_built = ddlrepl--$(VERSION_OF_DDLREPL).sql
+DATA = $(filter-out $(DATA_built),$(notdir $(wildcard $(ROOT)/ddlrepl--*.sql)))
 
 ALL_OBJS := $(patsubst $(ROOT)/%.cpp,%.o,$(sort $(shell find $(ROOT)/src -name '*.cpp')))
 OBJS = $(filter-out src/cli/%,$(ALL_OBJS))
@@ -76,6 +77,11 @@ LAZY_COLLECTOR = $(if $(IS_GCC),--param=ggc-min-heapsize=524288)
 %.o: %.cpp
 	$(call compile,$(if $(filter %.gch,$^),-include $(PRECOMPILED) $(LAZY_COLLECTOR)))
 
+# A new installation runs the first script and all updates in one. The first one inserts a row, which would stop each
+# plain subscriber of FOR ALL TABLES, so here the table is unlogged for that moment.
+$(DATA_built): $(ROOT)/ddlrepl--1.0.sql $(sort $(wildcard $(ROOT)/ddlrepl--*--*.sql))
+	sed 's/^INSERT INTO \(ddlrepl.node\) .*/ALTER TABLE \1 SET UNLOGGED; & ALTER TABLE \1 SET LOGGED;/' $^ >$@
+
 .PHONY: prepare-installcheck
 prepare-installcheck:
 	@level=$$('$(bindir)/psql' -XAt -d postgres -c 'SHOW wal_level') || \
@@ -102,7 +108,7 @@ endif
 VPATH =
 vpath %.cpp $(ROOT)
 vpath %.control $(ROOT)
-vpath %.sql $(ROOT)
+$(foreach script,$(DATA),$(eval vpath $(script) $(ROOT)))
 
 -include $(ROOT)/src/cli/cli.mk $(wildcard $(ROOT)/src/babelfish/*.mk)
 

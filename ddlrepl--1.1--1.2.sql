@@ -170,6 +170,32 @@ LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'ddlrepl_view_traits';
 CREATE FUNCTION ddlrepl.view_answers(view regclass)
 RETURNS SETOF record LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'ddlrepl_view_answers';
 
+-- Other consumers
+
+-- With this option, dropping the table stops every slot that is behind. Only Babelfish needs it.
+DO $$
+BEGIN
+    IF pg_relation_size('ddlrepl.publications') = 0
+       AND NOT EXISTS (SELECT FROM pg_extension WHERE extname = 'babelfishpg_tsql') THEN
+        ALTER TABLE ddlrepl.publications RESET (user_catalog_table);
+    END IF;
+END $$;
+
+-- The library reads and writes this table by column position. It holds OIDs, and so is not dumped.
+CREATE TABLE ddlrepl.sent_facts (entries text[] NOT NULL);
+COMMENT ON TABLE ddlrepl.sent_facts IS 'event triggers and marked indexes, as subscribers have last been told';
+
+CREATE FUNCTION ddlrepl.on_write() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_on_write';
+
+-- Earlier versions have put the library into session_preload_libraries. In a new installation, only the DBA can have.
+CREATE FUNCTION ddlrepl.stop_preloading() RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_stop_preloading';
+SELECT ddlrepl.stop_preloading() WHERE EXISTS (TABLE ddlrepl.publications) OR EXISTS (TABLE ddlrepl.replay_log);
+DROP FUNCTION ddlrepl.stop_preloading;
+
+-- Version 1.1 did not record whether the fence had put the library into session_preload_libraries.
+ALTER TABLE ddlrepl.fence_state ADD COLUMN has_added_library boolean NOT NULL DEFAULT true;
+ALTER TABLE ddlrepl.fence_state ALTER has_added_library SET DEFAULT false;
+
 -- Status
 
 CREATE OR REPLACE VIEW ddlrepl.status AS
@@ -329,7 +355,7 @@ DECLARE
 BEGIN
     FOREACH relation IN ARRAY '{ddlrepl.slots, ddlrepl.notes, ddlrepl.listings, ddlrepl.brought,
                                ddlrepl.sent_access, ddlrepl.sent_roles, ddlrepl.sent_owners,
-                               ddlrepl.copied_roles, ddlrepl.older_followers}'::regclass[] LOOP
+                               ddlrepl.copied_roles, ddlrepl.older_followers, ddlrepl.sent_facts}'::regclass[] LOOP
         -- Default privileges must not open them to anyone.
         FOR grantee IN
             SELECT DISTINCT CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END

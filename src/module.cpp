@@ -1,6 +1,7 @@
 // Loading the library.
 
 #include "babelfish/tsql_dialect.hpp"
+#include "capture/busy_writers.hpp"
 #include "capture/hooks.hpp"
 #include "capture/preload.hpp"
 #include "fence/fence.hpp"
@@ -27,7 +28,7 @@ void _PG_init(void);
 void _PG_init(void) {
   using namespace ddlrepl;
   pg::install_hooks();
-  pg::install_giving_way();
+  pg::install_giving_way(capture::load_library_in_writers_of);
   pg::watch_applied_rows();
   pg::repair_streams();
   capture::note_shared_preload(process_shared_preload_libraries_in_progress);
@@ -41,6 +42,7 @@ void _PG_init(void) {
   subscription::watch_slots();
   rows::define_settings();
   subscription::advance_key_sequences_at_commit();
+  fence::define_settings();
   fence::install_fence();
   fence::install_fence_signal();
 }

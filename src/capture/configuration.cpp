@@ -4,10 +4,12 @@
 #include "capture/hold.hpp"
 #include "capture/hooks.hpp"
 #include "capture/membership.hpp"
+#include "capture/neighbours.hpp"
 #include "capture/preload.hpp"
 #include "capture/table_changes.hpp"
 #include "capture/translation.hpp"
 #include "capture/truncation.hpp"
+#include "capture/unseen.hpp"
 #include "catalog/identity.hpp"
 #include "catalog/outbox.hpp"
 #include "catalog/owner_changes.hpp"
@@ -49,10 +51,18 @@ std::optional<catalog::Publication> find_publication(const std::string& name) {
   return std::nullopt;
 }
 
+// A WAL sender that may have to translate reads the table as it was at its point of the stream.
+void open_publications_to_senders() {
+  const auto is_open = [] {
+    const pg::OpenRelation table(store::own_relation("publications"), AccessShareLock);
+    return RelationIsUsedAsCatalogTable(table.get());
+  };
+  if (!is_open()) change_configuration("ALTER TABLE ddlrepl.publications SET (user_catalog_table = true)", {});
+}
+
 void forget(const std::string& name) {
   if (store::is_current()) change_configuration("DELETE FROM ddlrepl.listings WHERE publication = $1::name", {name});
   change_configuration("DELETE FROM ddlrepl.publications WHERE publication = $1::name", {name});
-  if (!catalog::any_captures(*catalog::publications())) stop_preloading();
   if (catalog::translating(*catalog::publications()).empty()) dialect::current().follow_translating_publications();
 }
 
@@ -231,6 +241,8 @@ SQL_FUNCTION(ddlrepl_publish) {
   const bool passwords = PG_ARGISNULL(4) ? publication.passwords : PG_GETARG_BOOL(4);
   const bool share_events = PG_ARGISNULL(5) ? publication.share_events : PG_GETARG_BOOL(5);
   if (translates) check_translatable(publication, roles);
+  if (!share_events) refuse_to_stop_plain_subscribers(name);
+  if (dialect::current().can_translate()) open_publications_to_senders();
   // Decoding reads this table, and so it does not allow ON CONFLICT. The lock makes two calls take turns.
   PG(LockDatabaseObject(PublicationRelationId, publication.oid, 1, ExclusiveLock));
   catalog::forget_roles_unless_carried(*catalog::publications());
@@ -245,6 +257,7 @@ SQL_FUNCTION(ddlrepl_publish) {
     survey_unknown_needs(*catalog::publications());
     membership.emplace(statements::Moves{.publication = name.c_str()}, *catalog::publications());
   }
+  forget_facts_unless_captured(*catalog::publications());
   change_configuration("DELETE FROM ddlrepl.publications WHERE publication = $1::name", {name});
   const auto text = [](bool flag) { return flag ? "true" : "false"; };
   change_configuration(
@@ -261,7 +274,10 @@ SQL_FUNCTION(ddlrepl_publish) {
     membership->send();
   }
   catalog::send_cluster_changes(*catalog::publications());  // The first call notes the state to start from.
-  start_preloading();
+  if (roles && !is_shared_preloaded())
+    pg::report(NOTICE, {.sqlstate = ERRCODE_SUCCESSFUL_COMPLETION,
+                        .text = "a session that has run no other DDL sends its changes to roles with the next event",
+                        .hint = "To have them sent at once, add ddlrepl to shared_preload_libraries."});
   bool told = false;
   pg::retry_until_locks_are_free(
       [&] { take_over_tables(name); },

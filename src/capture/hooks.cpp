@@ -1,9 +1,11 @@
 #include "capture/hooks.hpp"
 
+#include "capture/neighbours.hpp"
 #include "capture/pipeline.hpp"
 #include "capture/preload.hpp"
 #include "capture/source.hpp"
 #include "capture/truncation.hpp"
+#include "capture/unseen.hpp"
 #include "catalog/database_access.hpp"
 #include "catalog/outbox.hpp"
 #include "catalog/owner_changes.hpp"
@@ -101,6 +103,7 @@ bool concerns_translation(Node* tree) {
 void push_frame(Node* tree, core::StatementClass kind, const std::function<Source()>& source) {
   Frame frame{nodeTag(tree)};
   frame.script = running_script();
+  note_seen_statement();
   if (frame.script != nullptr) {
     frame.script->fills_next_table |= statements::operations_for(tree).fills_new_table(tree);
   } else if (kind != core::StatementClass::local && !XactReadOnly && !IsInParallelMode() &&
@@ -219,12 +222,16 @@ void on_object(ObjectAccessType access, const ObjectAddress& object) {
   pg::entry([&] {
     note_for_truncation(access, object);
     catalog::note_for_owners(access, object);
+    note_seen_change(access, object);
+    if (access == OAT_DROP) refuse_to_stop_lagging_slots(object);
   });
 }
 
 void before_commit() {
   settle_truncation_triggers();
-  if (!XactReadOnly && !restoring) catalog::settle_owners_at_commit();
+  if (XactReadOnly || restoring) return;
+  catalog::settle_owners_at_commit();
+  take_seen_changes_as_sent(!frames().empty());
 }
 
 void forget_since(SubTransactionId first) {

@@ -10,6 +10,7 @@
 #include "capture/sent_ahead.hpp"
 #include "capture/table_changes.hpp"
 #include "capture/translation.hpp"
+#include "capture/unseen.hpp"
 #include "catalog/bare_columns.hpp"
 #include "catalog/database_access.hpp"
 #include "catalog/identity.hpp"
@@ -205,8 +206,13 @@ void Capture::start(OrderedStatement& statement, const Source& source) {
   if (in_dialect_ && reach == statements::Reach::node) reach = statements::Reach::subscribers;
   if (reach != statements::Reach::session) wait_while_held();
   statement.order = std::make_unique<CommitOrder>(statement, source, reach, at_first_commit);
-  // An unseen REASSIGN OWNED has to list the objects by the names that they have before this statement.
-  if (reach != statements::Reach::session) catalog::send_owner_changes(*statement.publications);
+  // Unseen statements have to name objects as they are called before this one. DROP INDEX CONCURRENTLY fails in a
+  // transaction that has written anything.
+  const auto* drop = AS(DropStmt, statement.tree);
+  if (reach != statements::Reach::session && (drop == nullptr || !drop->concurrent)) {
+    catalog::send_owner_changes(*statement.publications);
+    send_unseen_changes(*statement.publications);
+  }
   const core::Span span = core::statement_span(source.text, source.location, source.length);
   statement.event = catalog::start_event(GetCommandTagName(PG(CreateCommandTag(statement.tree))),
                                          {source.text + span.begin, span.end - span.begin});

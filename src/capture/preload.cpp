@@ -57,37 +57,6 @@ void set_entry(const core::Strings& libraries) {
                 : alter + " SET session_preload_libraries = " + core::join(quoted, ", "));
 }
 
-void warn_of_gaps() {
-  const std::string missed =
-      "Until they first run DDL that fires an event trigger, statements that fire none (such as "
-      "REASSIGN OWNED and those about roles) are not captured.";
-  for (const core::Strings& row : pg::query(
-           "SELECT setrole::regrole, list FROM (" + kEntries + ") e WHERE setrole <> 0 AND setdatabase IN (0, $1::oid)",
-           {std::to_string(MyDatabaseId)}))
-    if (const core::Strings list = split(row[1]); std::none_of(list.begin(), list.end(), is_ours))
-      pg::report(WARNING, {.sqlstate = ERRCODE_WARNING,
-                           .text = "connections of role " + row[0] + " do not load ddlrepl when they start",
-                           .hint = "Add ddlrepl to that role's session_preload_libraries.",
-                           .detail = missed});
-}
-
-void warn_of_open_connections() {
-  const std::string count =
-      pg::query_column(
-          "SELECT count(*) FROM pg_stat_activity WHERE datid = $1::oid AND pid <> pg_backend_pid() "
-          "AND backend_type = 'client backend'",
-          {std::to_string(MyDatabaseId)})
-          .at(0);
-  if (count != "0")
-    pg::report(
-        WARNING,
-        {.sqlstate = ERRCODE_WARNING,
-         .text = "other connections to this database (" + count + ") have not loaded ddlrepl",
-         .hint = "Reconnect them before they run such a statement.",
-         .detail = "Their DDL is captured, but until their first DDL, statements that fire no event trigger (such "
-                   "as REASSIGN OWNED and those about roles) are not."});
-}
-
 }  // namespace
 
 void note_shared_preload(bool preloaded) { shared_preloaded = preloaded; }
@@ -102,12 +71,6 @@ bool add_to_preload_list() {
   return true;
 }
 
-void start_preloading() {
-  if (shared_preloaded) return;
-  if (add_to_preload_list()) warn_of_open_connections();
-  warn_of_gaps();
-}
-
 void stop_preloading() {
   if (store::is_fenced()) return;  // The fence holds only for sessions that load the library.
   const pg::Role role(BOOTSTRAP_SUPERUSERID);
@@ -115,6 +78,12 @@ void stop_preloading() {
   if (!libraries || !core::contains(*libraries, "ddlrepl") || *libraries == server_list()) return;
   libraries->erase(std::remove(libraries->begin(), libraries->end(), "ddlrepl"), libraries->end());
   set_entry(*libraries);
+}
+
+// For the script that updates the extension. Earlier versions have added the library in ddlrepl.publish.
+SQL_FUNCTION(ddlrepl_stop_preloading) {
+  if (pg::query("SELECT FROM ddlrepl.fence_state").empty()) stop_preloading();
+  PG_RETURN_VOID();
 }
 
 }  // namespace ddlrepl::capture

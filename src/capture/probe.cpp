@@ -1,5 +1,6 @@
 // ddlrepl.send_probe, with which the command proves that a subscription follows this database.
 
+#include "capture/unseen.hpp"
 #include "catalog/outbox.hpp"
 #include "catalog/owner_changes.hpp"
 #include "pg/sql.hpp"
@@ -12,6 +13,7 @@ namespace ddlrepl::capture {
 SQL_FUNCTION(ddlrepl_send_probe) {
   PG(PreventCommandIfReadOnly("ddlrepl.send_probe()"));
   catalog::send_owner_changes(*catalog::publications());
+  send_unseen_changes(*catalog::publications());
   core::Event event = catalog::start_bookkeeping("probe", core::Probe{});
   for (const catalog::Publication& publication : *catalog::publications())
     if (publication.captures) event.context.publications.push_back(publication.name);

@@ -52,7 +52,7 @@ Source find_source(Node* tree) {
   pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
             .text = "ddlrepl cannot tell the text of this statement",
             .hint = "Run it again; ddlrepl is loaded now.",
-            .detail = "This connection was opened before ddlrepl.publish was called."});
+            .detail = "The session has loaded ddlrepl only while the statement was running."});
 }
 
 }  // namespace ddlrepl::capture

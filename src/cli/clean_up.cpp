@@ -136,9 +136,10 @@ class CleanUp {
     }
   }
 
-  // A slot could no longer decode the changes to ddlrepl.publications, which is a catalog to it, once that is dropped.
+  // Where ddlrepl.publications is a catalog to decoding, a slot has to be past its last change before it is dropped.
   void await_consumers_of_new_primary() {
     constexpr int kPatienceSeconds = 15;
+    if (new_.session.holds("reloptions IS NULL FROM pg_class WHERE oid = 'ddlrepl.publications'::regclass")) return;
     if (journal_.unpublished_at.empty()) {
       journal_.unpublished_at = position_to_reach(new_.session);
       switchover::write_journal(old_.session, journal_);

@@ -28,6 +28,9 @@ General options:
       --publication=NAME     the publication; may be repeated
       --all-databases        all databases of the server in --from, but for the templates; with check,
                              clone --create, switchover, diff and clean-up
+      --standbys-have-library
+                             confirm that ddlrepl is installed on both servers' standbys; with check,
+                             clone --create and switchover
   -w, --no-password          never prompt for a password
   -V, --version              show the version, then exit
   -?, --help                 show this help, then exit
@@ -131,6 +134,9 @@ std::vector<OptionDefinition> options_of_command(CommandOptions& options) {
        .commands = {Command::check, Command::clone, Command::switchover, Command::diff, Command::clean_up}},
       {.name = "create", .target = &options.create, .commands = {Command::check, Command::clone}},
       {.name = "writable", .target = &options.writable, .commands = {Command::check, Command::clone}},
+      {.name = "standbys-have-library",
+       .target = &options.standbys_have_library,
+       .commands = {Command::check, Command::clone, Command::switchover}},
       {.name = "subscription",
        .target = &options.subscription,
        .commands = {Command::check, Command::clone, Command::follow, Command::switchover, Command::mend}},

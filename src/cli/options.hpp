@@ -25,6 +25,7 @@ struct CommandOptions {
   // check and clone
   bool create = false;
   bool writable = false;
+  bool standbys_have_library = false;  // also for switchover
   std::string subscription;
   std::optional<std::string> connection;
   std::string bindir;

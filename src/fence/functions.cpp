@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "capture/preload.hpp"
+#include "core/neighbours.hpp"
 #include "fence/fence.hpp"
 #include "pg/background.hpp"
 #include "pg/sql.hpp"
@@ -19,6 +20,8 @@ namespace ddlrepl::fence {
 namespace {
 
 constexpr int kPollMilliseconds = 5;
+
+bool standbys_have_library = false;
 
 const std::string kThisDatabase = "(SELECT oid FROM pg_database WHERE datname = current_database())";
 const std::string kPreloadEntries =
@@ -73,6 +76,26 @@ core::Strings sessions_without_library(bool including_starting) {
   return sessions;
 }
 
+// The setting reaches standbys too, where nobody could connect if the library's file were missing.
+void require_library_on_standbys() {
+  const core::Strings standbys = standbys_have_library ? core::Strings() : pg::query_column(core::kStandbys);
+  if (standbys.empty()) return;
+  pg::fail(
+      {.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+       .text = "cannot fence the database unless its standbys have ddlrepl's files: " + core::join(standbys, ", "),
+       .hint = "Install ddlrepl on their machines, and confirm that with SET ddlrepl.standbys_have_library = on.",
+       .detail = "Without shared_preload_libraries, the fence makes each session of the database load the library."});
+}
+
+// These hold no lock of the fence's. What they begin meanwhile ends with their sessions.
+void wait_for_writers_without_library() {
+  for (const std::string& transaction :
+       pg::query_column("SELECT backend_xid FROM pg_stat_activity WHERE pid = ANY ($1::integer[]) "
+                        "AND backend_xid IS NOT NULL",
+                        {'{' + core::join(sessions_without_library(false), ",") + '}'}))
+    PG(XactLockTableWait(static_cast<TransactionId>(std::stoul(transaction)), nullptr, nullptr, XLTW_None));
+}
+
 // Makes every new session of this database load the library. Returns whether they did not so far.
 bool make_new_sessions_load_library() {
   for (const std::string& role :
@@ -87,9 +110,11 @@ bool make_new_sessions_load_library() {
                                 " AND entry ~ '\\mddlrepl\\M'")
                           .empty();
   if (!is_new) return false;
+  require_library_on_standbys();
   // Sessions that connect wait for this lock, and so find the setting when the transaction has committed.
   PG(LockSharedObject(DatabaseRelationId, MyDatabaseId, 0, ShareLock));
-  capture::add_to_preload_list();
+  if (capture::add_to_preload_list() && store::is_current())
+    pg::query("UPDATE ddlrepl.fence_state SET has_added_library = true");
   return true;
 }
 
@@ -124,15 +149,22 @@ void refuse_lasting_prepared_transactions() {
   }
 }
 
-void change_fence(LOCKMODE lock, const std::string& sql, const std::vector<pg::Value>& parameters = {}) {
+pg::Rows change_fence(LOCKMODE lock, const std::string& sql, const std::vector<pg::Value>& parameters = {}) {
   const LOCKTAG tag = fence_lock();
   PG(LockAcquire(&tag, lock, false, false));
-  pg::query(sql, parameters);
+  pg::Rows result = pg::query(sql, parameters);
   PG(CacheInvalidateRelcacheByRelid(store::own_relation("fence_state")));
   PG(CommandCounterIncrement());
+  return result;
 }
 
 }  // namespace
+
+void define_settings() {
+  DefineCustomBoolVariable("ddlrepl.standbys_have_library",
+                           "Confirms that ddlrepl is installed on this server's standbys.", nullptr,
+                           &standbys_have_library, false, PGC_SUSET, 0, nullptr, nullptr, nullptr);
+}
 
 SQL_FUNCTION(ddlrepl_fence) {
   store::require_superuser("fence");
@@ -145,6 +177,7 @@ SQL_FUNCTION(ddlrepl_fence) {
   admit_transaction();
   if (capture::is_shared_preloaded()) PG_RETURN_VOID();
   // Sessions are ended last, when nothing is left that could refuse, but for what one of them prepares at that moment.
+  wait_for_writers_without_library();
   const bool is_new = make_new_sessions_load_library();
   refuse_lasting_prepared_transactions();
   end_sessions_without_library(is_new);
@@ -156,7 +189,10 @@ SQL_FUNCTION(ddlrepl_fence) {
 SQL_FUNCTION(ddlrepl_unfence) {
   store::require_superuser("unfence");
   PG(PreventCommandIfReadOnly("ddlrepl.unfence()"));
-  change_fence(ShareUpdateExclusiveLock, "DELETE FROM ddlrepl.fence_state");
+  const char* const returning = store::is_current() ? " RETURNING has_added_library" : "";
+  if (change_fence(ShareUpdateExclusiveLock, std::string("DELETE FROM ddlrepl.fence_state") + returning) ==
+      pg::Rows{{"t"}})
+    capture::stop_preloading();
   PG_RETURN_VOID();
 }
 

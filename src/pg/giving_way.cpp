@@ -20,6 +20,7 @@ LOCKTAG signal_tag() {
 }
 
 long rest_after_commit = 0;
+void (*reach_writers_of)(Oid table) = nullptr;
 
 bool has_written_to(Oid table) {
   const LOCKTAG tag = relation_lock(table, NoLock).tag;
@@ -57,7 +58,10 @@ void on_transaction(XactEvent event) {
 
 }  // namespace
 
-void install_giving_way() { listen(Phase::giving_way, {.transaction = on_transaction}); }
+void install_giving_way(void (*reach_writers)(Oid)) {
+  reach_writers_of = reach_writers;
+  listen(Phase::giving_way, {.transaction = on_transaction});
+}
 
 RequestToGiveWay::~RequestToGiveWay() {
   if (!unwinding()) withdraw();
@@ -72,6 +76,8 @@ void RequestToGiveWay::before_waiting_for(Oid table) {
   if (waits_++ == 0) first_wait_ = GetCurrentTimestamp();
   if (waits_ <= kWaitsBeforeAsking) return;
   withdraw();
+  for (Oid each : tables_)
+    if (reached_.insert(each).second) reach_writers_of(each);
   const long rest = std::clamp(2 * TimestampDifferenceMilliseconds(first_wait_, GetCurrentTimestamp()), kShortestRestMs,
                                kLongestRestMs);
   for (Oid each : tables_) held_.push_back(object_lock({each, static_cast<Oid>(rest), kRequestSubId}, NoLock).tag);

@@ -7,7 +7,8 @@
 
 namespace ddlrepl::pg {
 
-void install_giving_way();
+// `reach_writers` is called before a table's writers are asked, and makes sure that they can hear it.
+void install_giving_way(void (*reach_writers)(Oid table));
 
 // The request lasts as long as this object.
 class RequestToGiveWay {
@@ -23,6 +24,7 @@ class RequestToGiveWay {
   void withdraw();
 
   std::set<Oid> tables_;
+  std::set<Oid> reached_;
   int waits_ = 0;
   TimestampTz first_wait_ = 0;
   std::vector<LOCKTAG> held_;

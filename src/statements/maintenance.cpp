@@ -3,6 +3,7 @@
 #include "catalog/definition.hpp"
 #include "catalog/outbox.hpp"
 #include "catalog/subjects.hpp"
+#include "catalog/unseen_facts.hpp"
 #include "pg/nodes.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
@@ -106,11 +107,7 @@ void Maintenance::send_effects(const catalog::Publications& publications) const 
     const Oid index = pg::find_relation(name);
     const auto* state = pg::cached<Form_pg_index>(INDEXRELID, index);
     if (state == nullptr || !state->indisvalid) continue;
-    const std::string definition = catalog::shape_of(index);
-    const core::Tokens tokens = pg::scan(definition);
-    const std::size_t at = tokens.at(core::find_word(tokens, "index")).span.end;
-    // An interrupted DROP INDEX CONCURRENTLY leaves an invalid index too, and subscribers still have that one.
-    send_for(index, "CREATE INDEX", definition, core::edited(definition, {{{at, at}, " IF NOT EXISTS"}}), publications);
+    send_for(index, "CREATE INDEX", catalog::shape_of(index), catalog::index_if_missing(index), publications);
   }
   for (const core::Strings& index : indexes_in(tablespace_)) {
     const std::string sql = "ALTER INDEX " + index[1] + " SET TABLESPACE " + pg::identifier(tablespace_);

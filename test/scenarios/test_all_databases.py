@@ -172,7 +172,7 @@ def test_consumers_and_standbys_that_stay_behind_are_named(lab, servers):
     said = check(servers, ALL, status=1).stdout
     assert 'database "app": a switchover leaves replication slot "cdc"' in said and "standbys behind" in said
     assert "cdc" not in check(servers, ALL, "--carry-slots", status=1).stdout
-    said = switchover(servers, ALL).stderr
+    said = switchover(servers, ALL, "--standbys-have-library").stderr
     assert 'database "app": a switchover leaves replication slot "cdc"' in said and "standbys behind" in said
 
 

@@ -6,8 +6,6 @@ import pytest
 
 from background import begin, repeating
 
-pytestmark = pytest.mark.once
-
 OWN_LOCKS = "SELECT count(*) FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'object' AND objsubid > 0"
 
 
@@ -20,6 +18,7 @@ OWN_LOCKS = "SELECT count(*) FROM pg_locks WHERE pid = pg_backend_pid() AND lock
     ],
 )
 def test_a_lone_statement_gets_past_writers_that_lock_in_both_orders(pair, statement):
+    """Without preload, the writers have not loaded the library."""
     pair.pub.sql("CREATE TYPE e AS ENUM ('l0'); CREATE FUNCTION f(int) RETURNS bool IMMUTABLE RETURN true")
     pair.pub.sql("".join(f"CREATE TABLE {t} (id serial PRIMARY KEY CHECK (f(id)), v e DEFAULT 'l0');" for t in "tuw"))
     pair.pub.sql("CREATE TABLE elsewhere (n int)")
@@ -38,6 +37,7 @@ def test_a_lone_statement_gets_past_writers_that_lock_in_both_orders(pair, state
 
 
 @pytest.mark.versions
+@pytest.mark.once
 def test_statements_on_temporary_objects_take_no_lock(pair):
     pair.pub.sql("CREATE TYPE e AS ENUM ('a'); CREATE FUNCTION f(int) RETURNS int IMMUTABLE RETURN $1")
     session = begin(pair.pub, "SET ROLE alice")
@@ -63,6 +63,7 @@ def test_statements_on_temporary_objects_take_no_lock(pair):
     pair.converge()
 
 
+@pytest.mark.once
 def test_a_role_statement_that_nobody_gets_locks_nothing_that_it_relies_on(pair):
     relied_on = f"{OWN_LOCKS} AND mode = 'RowExclusiveLock' AND classid <> 'ddlrepl.ddl_events'::regclass"
     session = begin(pair.pub, f"CREATE ROLE only_here; GRANT only_here TO bob; {relied_on}")

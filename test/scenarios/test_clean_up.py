@@ -113,9 +113,6 @@ def test_it_waits_for_consumers_to_move_and_leaves_them_what_they_need(lab, pair
     feed.pub = pair.sub
     feed.catch_up(patient=True)
     pair.pub.wait_for("SELECT NOT bool_or(active) FROM pg_replication_slots")
-    assert 'needed until replication slot "cdc"' in clean_up(pair, "--timeout=3", status=2).stderr
-    assert read_slot(pair.sub) == []
-    pair.sub.sql("CHECKPOINT")
     clean_up(pair)
     assert traces(pair.sub) == ["publication feed", "slot cdc", "slot feed"]
     pair.sub.sql(f"{INSERT}; UPDATE keyless SET a = 1")

@@ -61,7 +61,9 @@ def waits_for(database, session):
 def database(lab):
     """An unpublished database that has the extension, and whose sessions load it."""
     database = lab.database()
-    database.sql(SCHEMA + "CREATE EXTENSION ddlrepl; SELECT ddlrepl.fence(); SELECT ddlrepl.unfence()")
+    database.sql(SCHEMA + "CREATE EXTENSION ddlrepl")
+    if not lab.preload:
+        database.sql(f"ALTER DATABASE {database.name} SET session_preload_libraries = ddlrepl")
     return database
 
 
@@ -163,6 +165,17 @@ def test_it_waits_for_all_of_a_concurrent_index_build(database):
     building.join()
     database.sql("SELECT ddlrepl.fence()")
     assert database.value("SELECT indisvalid FROM pg_index WHERE indexrelid = 'i'::regclass")
+
+
+def test_it_waits_for_a_writer_that_has_not_loaded_the_library(lab):
+    """With preload it has."""
+    database = lab.database()
+    database.sql(SCHEMA + "CREATE EXTENSION ddlrepl")
+    writer = database.connect()
+    writer.execute("BEGIN; INSERT INTO t DEFAULT VALUES")
+    assert database.fails("SET lock_timeout = 50; SELECT ddlrepl.fence()").sqlstate == "55P03"
+    writer.execute("COMMIT")
+    assert database.value("SELECT count(*) FROM t") == 2
 
 
 def test_prepared_transactions_are_named(database):

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.session_preload
+
 
 def hand_to(pair, owner):
     """Make `owner`, who is no superuser, the subscription's owner."""

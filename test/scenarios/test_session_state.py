@@ -49,6 +49,7 @@ def test_reindex_moves_indexes_to_another_tablespace(pair, what):
     pair.both("SET allow_in_place_tablespaces = on; CREATE TABLESPACE for_reindex LOCATION ''")
     try:
         pair.pub.sql(f"REINDEX (TABLESPACE for_reindex) {what}")
+        pair.pub.sql("CREATE TABLE next_event ()")
         pair.catch_up()
         assert pair.sub.query(where) == pair.pub.query(where)
         assert pair.sub.query(where)[0] == ("t_pkey", "for_reindex")

@@ -245,6 +245,7 @@ def test_invalid_index_that_a_rebuild_makes_valid(pair, rebuild):
     pair.pub.sql("CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 0), (2, 1)")
     pair.pub.fails("CREATE INDEX CONCURRENTLY inverse ON t ((1 / n))")
     pair.pub.sql(f"DELETE FROM t WHERE n = 0; VACUUM t; {rebuild}")
+    pair.pub.sql("CREATE TABLE next_event ()")
     pair.converge()
     assert pair.sub.has("inverse")
 

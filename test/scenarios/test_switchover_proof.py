@@ -194,12 +194,13 @@ def test_the_fence_and_the_last_writes_reach_synchronous_standbys(lab):
     pair = lab.pair(pub=lab.database(lab.node()), sub=lab.database(lab.node(lab.subscriber.installation)))
     pair.pub.sql(SCHEMA)
     standbys = [with_synchronous_standby(lab, side) for side in (pair.pub, pair.sub)]
+    confirmed = "--standbys-have-library"
     for standby, side in zip(standbys, ("publisher", "subscriber")):
         standby.stop()
-        assert f"the {side}'s synchronous standby" in switchover(pair, "--timeout=2", status=2).stderr
+        assert f"the {side}'s synchronous standby" in switchover(pair, confirmed, "--timeout=2", status=2).stderr
         standby.start()
     with repeating(pair.pub, WRITES):
-        switchover(pair)
+        switchover(pair, confirmed)
     last = pair.pub.query("TABLE hits")
     for side, standby in zip((pair.pub, pair.sub), standbys):
         side.node.stop("immediate")

@@ -1,5 +1,9 @@
 #include "cli/check/consumers.hpp"
 
+#include "cli/check/servers.hpp"
+#include "cli/scope.hpp"
+#include "core/neighbours.hpp"
+
 namespace ddlrepl::cli::check {
 namespace {
 
@@ -65,11 +69,38 @@ void other_consumers(Findings& findings, Connection& publisher, Connection& subs
   });
 }
 
+void plain_subscribers_go_on(Findings& findings, Connection& database, Strings own) {
+  findings.examine("consumers", [&] {
+    const Strings published = has_ddlrepl_table(database, "publications")
+                                  ? database.column("SELECT publication FROM ddlrepl.publications")
+                                  : Strings();
+    core::add_all(own, published);
+    // Once anything is published, a clone changes nothing for them.
+    for (const ResultRow& row : database.query(core::kEndangeredPublications, {array_of(own)}))
+      findings.add(published.empty() ? Severity::error : Severity::warning,
+                   {.text = "on the " + database.side() + ", " + row[0], .hint = row[2], .detail = row[1]});
+  });
+}
+
+void standbys_can_be_fenced(Findings& findings, Connection& server, const CommandOptions& options) {
+  findings.examine("standbys", [&] {
+    if (options.standbys_have_library || server.setting("is_superuser") != "on" || preloads_ddlrepl(server) ||
+        server.holds(R"(current_setting('session_preload_libraries') ~ '\mddlrepl\M'
+                        OR coalesce(current_setting('ddlrepl.standbys_have_library', true)::boolean, false))"))
+      return;
+    const Strings standbys = server.column(core::kStandbys);
+    if (standbys.empty()) return;
+    findings.add(Severity::error,
+                 {.text = "each standby of the " + server.side() + " needs ddlrepl's files: " + some_of(standbys),
+                  .hint = "Install ddlrepl on their machines, and confirm that with --standbys-have-library.",
+                  .detail = "When the database is fenced, its sessions load the library, also on a standby.  Nobody "
+                            "could connect to it on one that lacks the files."});
+  });
+}
+
 void standbys_stay_behind(Findings& findings, Connection& publisher) {
   findings.examine("consumers", [&] {
-    const Strings standbys = publisher.column(R"(
-      SELECT r.application_name FROM pg_stat_replication r JOIN pg_stat_activity USING (pid) WHERE datid IS NULL AND r.state <> 'backup'
-      UNION ALL SELECT slot_name FROM pg_replication_slots WHERE slot_type = 'physical' AND NOT active ORDER BY 1)");
+    const Strings standbys = publisher.column(core::kStandbys);
     findings.advise(standbys.empty(), "a switchover leaves the old primary's standbys behind: " + some_of(standbys),
                     "Give the new server standbys of its own beforehand.");
   });

@@ -27,6 +27,16 @@ std::vector<Consumer> read_consumers(Connection& database, const Strings& own_sl
 void other_consumers(Findings& findings, Connection& publisher, Connection& subscriber, const Strings& own_slots,
                      const CommandOptions& options);
 
+// Finds the publications whose subscribers would stop at the rows of ddlrepl's own tables. `own` are meant to carry
+// them.
+void plain_subscribers_go_on(Findings& findings, Connection& database, Strings own);
+
+// Unless the server preloads ddlrepl, a fence makes every session of the database load it, also on a standby.
+void standbys_can_be_fenced(Findings& findings, Connection& server, const CommandOptions& options);
+
+// Call this before ddlrepl.fence, when the function above has found nothing.
+constexpr const char* kConfirmStandbys = "SET ddlrepl.standbys_have_library = on";
+
 // A standby can follow only the server that it is a copy of.
 void standbys_stay_behind(Findings& findings, Connection& publisher);
 

@@ -163,13 +163,11 @@ void uncaptured_sessions(Findings& findings, Connection& publisher) {
                     "End them with COMMIT PREPARED or ROLLBACK PREPARED.");
     if (publisher.setting("is_superuser") != "on" || preloads_ddlrepl(publisher)) return;
 
-    const char* effect = "Statements that fire no event trigger, such as REASSIGN OWNED, are not captured there.";
     for (const std::string& who : roles_without_library(publisher)) {
       findings.add(Severity::warning, {.text = "sessions of " + who + " do not load ddlrepl, so they cannot be fenced",
-                                       .hint = "Add ddlrepl to that role's session_preload_libraries.",
-                                       .detail = effect});
+                                       .hint = "Add ddlrepl to that role's session_preload_libraries."});
     }
-    // Before the database is published, no session has loaded the library.
+    // Without the extension, no session has loaded the library.
     const bool can_ask = publisher.holds("to_regproc('ddlrepl.sessions_without_library') IS NOT NULL");
     if (!can_ask && has_extension(publisher, "ddlrepl")) return;
     const Strings sessions = publisher.column(
@@ -180,9 +178,8 @@ void uncaptured_sessions(Findings& findings, Connection& publisher) {
     if (sessions.empty()) return;
     findings.add(
         Severity::warning,
-        {.text = "open sessions have not loaded ddlrepl: process " + some_of(sessions),
-         .hint = "Have them reconnect once the database is published.  ddlrepl switchover ends those that have not.",
-         .detail = effect});
+        {.text = "open sessions have not loaded ddlrepl, so a switchover ends them: process " + some_of(sessions),
+         .hint = "To keep them, add ddlrepl to the database's session_preload_libraries, and have them reconnect."});
   });
 }
 

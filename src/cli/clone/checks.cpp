@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "cli/check/consumers.hpp"
 #include "cli/check/database.hpp"
 #include "cli/check/servers.hpp"
 #include "cli/check/settings.hpp"
@@ -84,6 +85,8 @@ class SubscriberChecks {
     });
     findings_.examine("connection", [&] { connection_to_publisher(); });
     if (options_.create && !options_.writable) findings_.examine("sessions", [&] { can_be_fenced(is_translated); });
+    if (options_.create && !options_.writable) check::standbys_can_be_fenced(findings_, subscriber_, options_);
+    if (database_exists_) check::plain_subscribers_go_on(findings_, subscriber_, {});
     if (is_translated) return;  // It has collations of its own, and takes no roles, extensions or tablespaces.
     findings_.examine("roles, extensions and tablespaces", [&] { needs(); });
     check::same_locale(findings_, publisher_, subscriber_, database_exists_);
@@ -253,6 +256,7 @@ void check_publisher(Findings& findings, const CommandOptions& options, Connecti
     if (options.create) std::erase(must_exist, name);
   }
   check::publications_carry_ddl(findings, publisher, must_exist);
+  if (options.create) check::standbys_can_be_fenced(findings, publisher, options);
   findings.examine("tables", [&] {
     const PublicationScope scope = intended_scope(publisher, options);
     findings.require(!options.has_to || scope.everything || !is_babelfish(publisher),
@@ -290,6 +294,7 @@ void check_what_will_not_follow(Findings& findings, const CommandOptions& option
   check::keyless_tables(findings, publisher, scope, would_publish ? Severity::error : Severity::warning);
   check::unreplicated_objects(findings, publisher, scope);
   check::uncaptured_sessions(findings, publisher);
+  check::plain_subscribers_go_on(findings, publisher, options.publications);
 }
 
 }  // namespace ddlrepl::cli::clone

@@ -1,5 +1,6 @@
 #include "cli/clone/subscription.hpp"
 
+#include "cli/check/consumers.hpp"
 #include "cli/clone/unfinished.hpp"
 #include "cli/clone/views.hpp"
 #include "cli/link.hpp"
@@ -96,9 +97,11 @@ void subscribe(CloneSource& source, const Endpoint& publisher, Connection& subsc
   start_subscription(subscriber, options.subscription, source.scope.published);
   subscriber.query(source.settings_script + unmute);
   if (!source.roles.empty()) note_copied_roles(subscriber, source.roles);
-  if (options.create && !options.writable)
+  if (options.create && !options.writable) {
+    subscriber.query(check::kConfirmStandbys);
     subscriber.query("SELECT ddlrepl.fence($1)",
                      {"It is a copy that follows its publisher, until ddlrepl switchover makes it the primary."});
+  }
   source.slot.make_permanent();
   const CleaningUp uninterrupted;
   subscriber.query("COMMIT");

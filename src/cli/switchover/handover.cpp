@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cli/check/consumers.hpp"
 #include "cli/diff/proof.hpp"
 #include "cli/diff/schema.hpp"
 #include "cli/findings.hpp"
@@ -97,6 +98,7 @@ void Handover::get_ready(Duration limit) {
   note("waiting for the lag to shrink");
   within(options_.timeout, [&] { wait_for_small_lag(nodes_, link_.subscription); });
   limit_ = limit;
+  if (old_has_standby_) standby_watch_ = open_session(nodes_.old_endpoint);
   for (Connection* session : {&fence_, &nodes_.old_primary, &nodes_.new_primary})
     session->query(set_lock_timeout(limit));
 }
@@ -110,16 +112,16 @@ void Handover::await_subscriber() {
 
 // A standby that does not answer has to be found out before the fence commits, and not by the commits that follow.
 void Handover::await_standbys(std::optional<Duration> limit_in_pause) {
-  const auto await = [&](const Endpoint& endpoint, const std::string& side) {
+  const auto await = [&](Connection session, const std::string& side) {
     note("waiting for the " + side + "'s synchronous standby");
-    if (standbys_confirm_within(open_session(endpoint),
-                                limit_in_pause.value_or(std::chrono::seconds(options_.timeout))))
+    if (standbys_confirm_within(std::move(session), limit_in_pause.value_or(std::chrono::seconds(options_.timeout))))
       return;
     if (!limit_in_pause) throw TimedOut();
     try_again_later("the " + side + "'s synchronous standby is slow to answer");
   };
-  if (old_has_standby_) await(nodes_.old_endpoint, "publisher");
-  if (new_has_standby_) await(nodes_.new_endpoint, "subscriber");
+  if (old_has_standby_)
+    await(limit_in_pause ? std::move(*standby_watch_) : open_session(nodes_.old_endpoint), "publisher");
+  if (new_has_standby_) await(open_session(nodes_.new_endpoint), "subscriber");
 }
 
 PublicationScope Handover::compare_schemas() {
@@ -213,6 +215,7 @@ void Handover::prepare_reverse() {
 
 void Handover::raise_fence() {
   fence_.query("BEGIN");
+  fence_.query(check::kConfirmStandbys);
   fence_.query("SELECT ddlrepl.fence($1)",
                {"A switchover has made " + address_of(nodes_.new_endpoint) + " the primary."});
 }

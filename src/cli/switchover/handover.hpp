@@ -73,7 +73,8 @@ class Handover {
   std::set<core::ObjectName> reported_additions_;
   std::string decided_events_;  // before the comparison
 
-  Connection fence_;  // Its open transaction is the pause.
+  Connection fence_;                         // Its open transaction is the pause.
+  std::optional<Connection> standby_watch_;  // Without preloading, no session can connect during the pause.
   Duration limit_{};
   MirrorScript carried_;
   MirrorScript carried_roles_;

@@ -1,0 +1,55 @@
+"""Without preloading, a new session runs statements that fire no event trigger unseen. The next event carries them."""
+
+import pytest
+
+from harness.cases import scripts
+
+SCHEMA = """
+CREATE TABLE t (id int PRIMARY KEY, v int); CREATE INDEX by_v ON t (v); INSERT INTO t VALUES (1, 1), (2, 1);
+CREATE FUNCTION quiet() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN END';
+CREATE EVENT TRIGGER old ON ddl_command_end EXECUTE FUNCTION quiet();
+"""
+
+
+@pytest.mark.versions
+@scripts(
+    """
+== cluster
+CLUSTER t USING by_v;
+== new event trigger
+CREATE EVENT TRIGGER "New" ON ddl_command_start WHEN TAG IN ('DROP TABLE', 'DROP VIEW') EXECUTE FUNCTION quiet();
+ALTER EVENT TRIGGER "New" ENABLE REPLICA; COMMENT ON EVENT TRIGGER "New" IS 'it''s new';
+== renamed event trigger
+ALTER EVENT TRIGGER old RENAME TO older; ALTER EVENT TRIGGER older DISABLE;
+== dropped event trigger
+DROP EVENT TRIGGER old;
+"""
+)
+def test_it_goes_ahead_of_the_next_event_with_or_without_preload(pair, script):
+    older = pair.pub.connect()
+    older.execute(SCHEMA)
+    older.execute("CREATE TABLE a ()")
+    pair.pub.sql(script)
+    older.execute("ALTER INDEX by_v RENAME TO by_value")
+    pair.converge()
+    events = len(pair.events())
+    pair.pub.sql("CREATE TABLE b ()")
+    assert len(pair.events()) == events + 1
+
+
+def test_index_that_becomes_valid_with_or_without_preload(pair):
+    pair.pub.sql(SCHEMA)
+    for name in ("mended", "dropped"):
+        pair.pub.fails(f"CREATE UNIQUE INDEX CONCURRENTLY {name} ON t (v)")
+    pair.pub.sql("UPDATE t SET v = id; REINDEX INDEX CONCURRENTLY mended")
+    pair.pub.sql("DROP INDEX CONCURRENTLY dropped")
+    pair.pub.sql("SELECT ddlrepl.send_probe()")
+    pair.converge()
+
+
+def test_what_is_kept_local_stays_so_with_or_without_preload(pair):
+    pair.pub.sql(SCHEMA)
+    pair.pub.sql("SET ddlrepl.capture = off; ALTER TABLE t CLUSTER ON by_v; DROP EVENT TRIGGER old")
+    events = len(pair.events())
+    pair.pub.sql("CREATE TABLE a ()")
+    assert len(pair.events()) == events + 1
