@@ -57,7 +57,7 @@ LocalTable table_with_oid(Workplace& place, const std::string& oid) {
 
 std::vector<LocalTable> storing_tables(Workplace& place, const LocalTable& table) {
   if (!table.is_partitioned) return {table};
-  return tables_in(place.target.ask(kTables + "relkind = 'r' AND oid = ANY (ARRAY" + kPartitions + ") ORDER BY oid",
+  return tables_in(place.target.ask(kTables + "relkind = 'r' AND oid = ANY (ARRAY" + kPartitions + ") ORDER BY 1",
                                     {table.oid, place.follower.id}));
 }
 
