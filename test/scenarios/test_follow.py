@@ -144,3 +144,24 @@ def test_translation_from_babelfish(unpublished, managed):
         (2, "b", "0b", 4),
     ]
     assert run(pair, "diff", "--data").endswith("no differences\n")
+
+
+@pytest.mark.since(15)
+def test_part_of_a_database_with_a_secret_column(managed):
+    managed.start(
+        before="""CREATE SCHEMA shared; CREATE TYPE shared.mood AS ENUM ('a'); CREATE TYPE shared.size AS ENUM ('s');
+                  CREATE TABLE t (id int PRIMARY KEY, v int, secret text NOT NULL DEFAULT 'x');
+                  INSERT INTO t VALUES (1, 1)""",
+        scope="FOR TABLE t (id, v)",
+    )
+    managed.sub.sql("CREATE SCHEMA shared; CREATE TYPE shared.size AS ENUM ('other')", user="admin")
+    managed.pub.sql(
+        """INSERT INTO t VALUES (2, 2); ALTER PUBLICATION app SET TABLE t (id);
+           CREATE TABLE u (m shared.mood PRIMARY KEY); INSERT INTO u VALUES ('a'); ALTER PUBLICATION app ADD TABLE u"""
+    )
+    managed.converge("u")
+    assert managed.sub.query("SELECT id, v, secret FROM t ORDER BY 1") == [(1, None, None), (2, None, None)]
+    managed.pub.sql("ALTER TABLE u ADD s shared.size")
+    managed.blocked("differs from the publisher's")
+    managed.sub.sql("DROP TYPE shared.size")
+    managed.converge("u", patient=True)
