@@ -6,12 +6,14 @@ import re
 import shutil
 import zlib
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from harness import BabelfishPair, Installation, Lab, Node, Pair, TranslatedPair, Workspace
+from harness.follower import KEYED, FollowedPair
 from harness.programs import NEEDS_BABELFISH
 
 WORKSPACE = pytest.StashKey[Workspace]()
@@ -124,6 +126,21 @@ def lab(
 def pair(lab: Lab) -> Pair:
     """Two new databases: one published FOR ALL TABLES, the other streaming from it."""
     return lab.pair()
+
+
+@pytest.fixture
+def managed(lab: Lab) -> Iterator[FollowedPair]:
+    """A publisher, and a subscriber without the extension or a superuser, with nothing between them yet."""
+    if lab.subscriber.major < (17 if lab.publisher.major >= 17 else 15):
+        pytest.skip("needs a newer subscriber")
+    with closing(FollowedPair(lab)) as pair:
+        yield pair
+
+
+@pytest.fixture
+def followed(managed: FollowedPair) -> FollowedPair:
+    """The same with the table t, fed by ddlrepl follow."""
+    return managed.start(before=KEYED)
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@
 
 #include "cli/catch_up.hpp"
 #include "cli/databases.hpp"
+#include "cli/follow/state.hpp"
 #include "cli/scope.hpp"
 #include "cli/switchover/carried_slots.hpp"
 
@@ -17,9 +18,9 @@ using switchover::SwitchoverJournal;
 struct CleanedNode {
   explicit CleanedNode(const Endpoint& endpoint) : session(endpoint.connect()) {
     has_ddlrepl = endpoint.database_exists() && has_extension(session, "ddlrepl");
-    if (!has_ddlrepl) return;
-    session = switchover::open_session(endpoint);
-    origin = session.value("SELECT ddlrepl.origin()");
+    has_follower = endpoint.database_exists() && follow::has_followers(session);
+    if (has_ddlrepl) session = switchover::open_session(endpoint);
+    if (has_ddlrepl || has_follower) origin = session.value("SELECT ddlrepl.origin()");
   }
 
   void read_state() {
@@ -31,6 +32,7 @@ struct CleanedNode {
 
   Connection session;
   bool has_ddlrepl = false;
+  bool has_follower = false;
   std::string origin;
   std::optional<SwitchoverJournal> journal;
   bool is_fenced = false;
@@ -46,7 +48,7 @@ class CleanUp {
     old_.read_state();
     new_.read_state();
     if (!old_.journal || new_.is_fenced) std::swap(old_, new_);
-    if (!old_.journal && !new_.journal && !(old_.has_ddlrepl && new_.has_ddlrepl)) return;
+    if (!old_.journal && !new_.journal && (old_.origin.empty() || new_.origin.empty())) return;
     if (!old_.journal || new_.is_fenced || !old_.journal->finished) {
       fail({.text = "no switchover between these databases has been finished",
             .hint = "Run ddlrepl switchover first, or again if it was cut short."});
@@ -67,6 +69,10 @@ class CleanUp {
       print_step("dropped slot " + in_quotes(consumer.slot) + " of the old primary, whose consumer has moved");
     }
     if (new_.has_ddlrepl) clean_new_primary();
+    if (new_.has_follower) {
+      new_.session.query("SET client_min_messages = warning; DROP SCHEMA ddlrepl CASCADE");
+      print_step("dropped the follower's schema on the new primary");
+    }
     clean_old_primary();
   }
 
@@ -90,7 +96,7 @@ class CleanUp {
     const bool has_slot = new_.session.holds(
         "count(*) > 0 FROM pg_replication_slots WHERE slot_name = $1 AND database = current_database()",
         {journal_.reverse_slot});
-    if (has_slot || (new_.has_ddlrepl ? new_.origin == journal_.new_primary : !has_way_back())) return;
+    if (has_slot || (new_.origin.empty() ? !has_way_back() : new_.origin == journal_.new_primary)) return;
     fail({.text = "the old primary has been switched over to another database than this one",
           .hint = "Name the two databases of the switchover in --from and --to."});
   }

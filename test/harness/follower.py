@@ -15,6 +15,8 @@ from .waiting import DEADLINE, wait_until
 # The subscriber's role. It is no superuser, and stands in for the publisher's postgres.
 ADMIN = "admin"
 
+KEYED = "CREATE TABLE t (id serial PRIMARY KEY, v int); INSERT INTO t (v) VALUES (1)"
+
 MANAGED_ROLE = f"""
 CREATE ROLE {ADMIN} LOGIN CREATEDB CREATEROLE;
 GRANT alice, bob TO {ADMIN} WITH ADMIN OPTION;
@@ -25,7 +27,9 @@ GRANT SET ON PARAMETER session_replication_role TO {ADMIN}
 def _comparable(dump: list[str]) -> list[str]:
     """Without the extension, and with the publisher's name for the subscriber's role."""
     dump = [line for line in dump if not re.match("(CREATE|COMMENT ON) EXTENSION (IF NOT EXISTS )?ddlrepl ", line)]
-    return [re.sub(rf"\b{ADMIN}\b", "postgres", line) for line in dump]
+    dump = [re.sub(rf"\b{ADMIN}\b", "postgres", line) for line in dump]
+    roles = re.compile(r"(^CREATE POLICY .*? TO )(\w+(?:, \w+)+)")  # They are in the order of their names.
+    return [roles.sub(lambda found: found[1] + ", ".join(sorted(found[2].split(", "))), line) for line in dump]
 
 
 class FollowedPair(Pair):

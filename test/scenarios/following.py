@@ -1,28 +1,6 @@
-"""Fixtures and helpers for the tests of ddlrepl follow. PYTEST_DONT_REWRITE, since tests import it too."""
-
-from contextlib import closing
-
-import pytest
+"""Helpers for the tests of ddlrepl follow."""
 
 import command
-from harness.follower import FollowedPair
-
-KEYED = "CREATE TABLE t (id serial PRIMARY KEY, v int); INSERT INTO t (v) VALUES (1)"
-
-
-@pytest.fixture
-def managed(lab):
-    """A publisher and a managed subscriber, with nothing between them yet."""
-    command.skip_unless_clonable(lab)
-    if lab.subscriber.major < 15:
-        pytest.skip("needs PostgreSQL 15 on the subscriber")
-    with closing(FollowedPair(lab)) as pair:
-        yield pair
-
-
-@pytest.fixture
-def followed(managed):
-    return managed.start(before=KEYED)
 
 
 def run(pair, name, *arguments, status=0):

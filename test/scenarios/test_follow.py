@@ -5,7 +5,6 @@ import pytest
 from following import run
 from harness.cases import scripts
 
-pytest_plugins = ["following"]
 pytestmark = pytest.mark.once
 
 RICH = """

@@ -2,10 +2,9 @@
 
 import pytest
 
-from following import KEYED, refusal, run
-from harness.follower import ADMIN
+from following import refusal, run
+from harness.follower import ADMIN, KEYED
 
-pytest_plugins = ["following"]
 pytestmark = pytest.mark.once
 
 

@@ -1,7 +1,6 @@
 #include "cli/clone/checks.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "cli/check/consumers.hpp"
 #include "cli/check/database.hpp"
@@ -12,6 +11,7 @@
 #include "cli/clone/needs.hpp"
 #include "cli/clone/partial.hpp"
 #include "cli/clone/process.hpp"
+#include "cli/clone/programs.hpp"
 #include "cli/clone/rehearsal.hpp"
 #include "cli/clone/slot.hpp"
 #include "cli/clone/subscription.hpp"
@@ -77,7 +77,8 @@ class SubscriberChecks {
           "Name a superuser in --to.  The clone creates extensions, and objects of every owner.");
     });
     const bool is_translated = translates(publisher_, options_.publications);
-    if (!is_translated) findings_.examine("programs", [&] { programs(); });
+    if (!is_translated)
+      findings_.examine("programs", [&] { check_programs(findings_, options_, publisher_, subscriber_); });
     findings_.examine("mappings", [&] { read_mappings(); });
     findings_.examine("database", [&] { database_exists_ ? emptiness() : missing_database(); });
     findings_.examine("babelfish", [&] {
@@ -93,24 +94,6 @@ class SubscriberChecks {
   }
 
  private:
-  void programs() {
-    const std::string hint = "Name a folder with the programs of the subscriber's version with --bindir.";
-    for (const char* name : {"pg_dump", "pg_restore"}) {
-      const std::string program = find_program(options_.bindir, name);
-      const std::string version = run_program({program, "--version"});
-      const int major = static_cast<int>(
-          std::strtol(version.c_str() + std::min(version.find_first_of("0123456789"), version.size()), nullptr, 10));
-      const std::string subject = program + " is version " + std::to_string(major);
-      findings_.require(major >= publisher_.major(),
-                        subject + ", which is too old for the publisher's " + std::to_string(publisher_.major()),
-                        "Name a folder with newer programs with --bindir.");
-      // From 17 on, pg_restore sets transaction_timeout, which older servers reject.
-      findings_.require(major < 17 || subscriber_.major() >= 17,
-                        subject + ", which cannot restore to the subscriber's " + std::to_string(subscriber_.major()),
-                        publisher_.major() < 17 ? hint : "Create the schema by hand, and use CREATE SUBSCRIPTION.");
-    }
-  }
-
   void emptiness() {
     if (holds_unfinished_clone(subscriber_)) return;
     findings_.require(subscriber_.holds("count(*) = 0 FROM pg_subscription JOIN pg_database d ON d.oid = subdbid "

@@ -7,6 +7,8 @@
 #include "cli/diff/schema.hpp"
 #include "cli/diff/unreplicated.hpp"
 #include "cli/diff/views.hpp"
+#include "cli/follow/share.hpp"
+#include "cli/follow/state.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/locale.hpp"
 #include "cli/partial_scope.hpp"
@@ -90,8 +92,9 @@ void wait_for_subscriber(Connection& publisher, Connection& subscriber, const Li
 
 std::vector<Difference> compare_database(const CommandOptions& options) {
   const Endpoint source("publisher", options.from, !options.no_password);
-  const Endpoint target("subscriber", options.to, !options.no_password,
-                        options.all_databases ? MissingDatabase::allowed : MissingDatabase::refused);
+  const Endpoint target =
+      follow::for_follower_of(source, {"subscriber", options.to, !options.no_password,
+                                       options.all_databases ? MissingDatabase::allowed : MissingDatabase::refused});
   if (!target.database_exists())
     return {{.kind = Difference::Kind::missing, .key = {.identity = options.database, .type = "database"}}};
   Connection publisher = source.connect();
@@ -108,6 +111,7 @@ std::vector<Difference> compare_database(const CommandOptions& options) {
 
   // A switchover has pointed pg_cron's jobs at the new primary.
   Strings patterns = options.ignore;
+  core::add_all(patterns, follow::ignored_by_follower(subscriber));
   if (subscriptions.empty() && options.unreplicated)
     core::add_all(patterns, {"column cron.job.nodename", "column cron.job.nodeport", "column cron.job.database",
                              "column cron.job.username"});

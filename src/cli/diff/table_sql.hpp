@@ -7,10 +7,10 @@
 namespace ddlrepl::cli::diff {
 
 struct TableSql {
-  std::string table;  // A follower may have given its schema another name.
-  std::string rows;   // "FROM ... WHERE ...", to which a condition can be added with AND
-  std::string text;   // a row as text
-  std::string hash;   // its MD5, the same in every encoding
+  std::string table{};  // A follower may have given its schema another name.
+  std::string rows;     // "FROM ... WHERE ...", to which a condition can be added with AND
+  std::string text;     // a row as text
+  std::string hash;     // its MD5, the same in every encoding
 
   // A count and a sum, so that the order of the rows does not matter and memory stays flat.
   std::string checksum_query() const {

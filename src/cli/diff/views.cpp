@@ -1,5 +1,7 @@
 #include "cli/diff/views.hpp"
 
+#include "cli/follow/share.hpp"
+
 namespace ddlrepl::cli::diff {
 namespace {
 
@@ -29,7 +31,8 @@ struct Queries {
 // Nothing if the subscriber lacks the view or a column of it, which is a difference of the schema.
 std::optional<Queries> queries_for(const View& view, Connection& publisher, Connection& subscriber,
                                    const IgnorePatterns& ignored) {
-  const std::vector<ResultRow> columns = subscriber.query(kColumns, {view.name});
+  const std::string name_here = follow::name_on_subscriber(subscriber, view.name);
+  const std::vector<ResultRow> columns = subscriber.query(kColumns, {name_here});
   if (columns.empty() || columns.size() != publisher.query(kColumns, {view.name}).size()) return std::nullopt;
   Strings names;
   Strings definitions;
@@ -52,7 +55,7 @@ std::optional<Queries> queries_for(const View& view, Connection& publisher, Conn
   };
   return Queries{.publisher = checksum("ddlrepl.view_answers(" + publisher.literal(view.name) + ") answers (" +
                                        core::join(definitions, ", ") + ')'),
-                 .subscriber = checksum(view.name + " answers (" + core::join(names, ", ") + ')')};
+                 .subscriber = checksum(name_here + " answers (" + core::join(names, ", ") + ')')};
 }
 
 struct Answer {

@@ -160,10 +160,12 @@ Problem explain(Problem problem, const EventName& event) {
   }
   if (problem.sqlstate == "2BP01" && problem.hint.find("CASCADE") != std::string::npos)
     problem.hint = "Drop or change those objects yourself, or have them dropped too with ddlrepl.approve(" + id + ").";
-  if (problem.sqlstate == "42501" && problem.hint.find("superuser") != std::string::npos)
+  if (problem.sqlstate == "42501" && (problem.text + problem.hint).find("superuser") != std::string::npos)
     problem.hint = "It takes a superuser.  Do it in the service's own way, or leave the object out with --ignore.";
   else if (problem.sqlstate == "42501")
-    problem.hint = "Give the statement's author that privilege here, or map it to the follower's role with --map-role.";
+    problem.hint =
+        "Give the statement's author that privilege here, or map it to the follower's role with --map-role.  What "
+        "belongs to the service has to be changed in its own way.";
   if (problem.sqlstate == "0A000" && problem.hint.empty() && problem.text.find("alter type") != std::string::npos)
     problem.hint = "Drop the view or rule, and create it again afterwards.";
   if (problem.hint.empty()) problem.hint = "Fix the cause on this subscriber.";

@@ -5,6 +5,7 @@
 #include "cli/check/settings.hpp"
 #include "cli/check/subscription.hpp"
 #include "cli/switchover/carried_slots.hpp"
+#include "cli/switchover/follower.hpp"
 #include "cli/switchover/reverse.hpp"
 #include "cli/switchover/reverse_checks.hpp"
 #include "cli/unreplicated/rowversions.hpp"
@@ -24,6 +25,8 @@ void require_no_subscription(Connection& old_primary) {
 void require_same_tables(SwitchoverNodes& nodes, const SwitchoverLink& link) {
   const Strings published =
       tables_as_published(nodes.old_primary, publishes_via_root(nodes.old_primary, link.subscription.publications));
+  if (link.subscription.is_follower)
+    return require_sound_follower(nodes.new_primary, link.subscription.name, published);
   const Strings left_out = nodes.new_primary.column(std::string(R"(
     SELECT name FROM unnest($1::text[]) name WHERE NOT EXISTS (
       SELECT FROM pg_subscription_rel JOIN pg_subscription s ON s.oid = srsubid
@@ -62,6 +65,7 @@ SwitchoverLink find_complete_link(SwitchoverNodes& nodes, const CommandOptions& 
 }
 
 void check_nodes(SwitchoverNodes& nodes, const SwitchoverLink& link, const CommandOptions& options) {
+  if (link.subscription.is_follower) check_follower(nodes.new_primary, options);
   Findings findings;
   check::subscriptions_follow(findings, nodes.old_primary, nodes.new_primary, {link.subscription});
   rowversions_go_forward(findings, nodes.old_primary, nodes.new_primary, CutOver::by_switchover);
@@ -86,6 +90,7 @@ void check_again(SwitchoverNodes& nodes, const SwitchoverLink& link, bool revers
   if (complete_publications(nodes.old_primary, {link.publication}).empty())
     fail({.text = "publication " + in_quotes(link.publication) + " no longer carries all changes",
           .hint = "Give it all four actions again, and run this command again."});
+  if (link.subscription.is_follower) return require_same_tables(nodes, link);
   for (const ResultRow& gap :
        nodes.new_primary.query(std::string("SELECT error, hint FROM pg_subscription, ddlrepl.trouble(oid) WHERE "
                                            "subname = $1 AND state = 'gap' AND ") +

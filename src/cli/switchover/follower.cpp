@@ -1,10 +1,12 @@
 #include "cli/switchover/follower.hpp"
 
+#include "cli/findings.hpp"
 #include "cli/link.hpp"
 
 namespace ddlrepl::cli::switchover {
 
-void check_follower(Findings& findings, Connection& subscriber, const CommandOptions& options) {
+void check_follower(Connection& subscriber, const CommandOptions& options) {
+  Findings findings;
   for (const auto& [is_given, option] : {std::pair(options.reverse, "--reverse"),
                                          {options.carry_slots, "--carry-slots"},
                                          {options.all_databases, "--all-databases"}})
@@ -15,6 +17,7 @@ void check_follower(Findings& findings, Connection& subscriber, const CommandOpt
           "count(*) = 1 AND NOT EXISTS (SELECT FROM ddlrepl.mappings WHERE kind = 'schema') FROM ddlrepl.followers"),
       "the subscriber has other schemas than the publisher, so it cannot take its place",
       "Switch over to a database that has one follower, without --map-schema.");
+  findings.enforce();
 }
 
 void require_sound_follower(Connection& subscriber, const std::string& name, const Strings& tables) {

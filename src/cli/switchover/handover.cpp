@@ -7,6 +7,7 @@
 #include "cli/diff/schema.hpp"
 #include "cli/findings.hpp"
 #include "cli/switchover/carried_slots.hpp"
+#include "cli/switchover/follower.hpp"
 #include "cli/switchover/reverse.hpp"
 #include "cli/switchover/reverse_checks.hpp"
 #include "cli/switchover/standbys.hpp"
@@ -25,6 +26,20 @@ std::string set_lock_timeout(Duration limit) {
 std::string address_of(const Endpoint& endpoint) {
   return "database " + in_quotes(endpoint.database()) + " at " + endpoint.keywords().at("host") + ", port " +
          endpoint.keywords().at("port");
+}
+
+// DROP SUBSCRIPTION comes later, because rolling it back would lose the subscription's position.
+void end_subscription(Connection& new_primary, const std::string& name) {
+  const std::string alter = "ALTER SUBSCRIPTION " + new_primary.identifier(name);
+  new_primary.query(
+      alter + " DISABLE;" + alter +
+      " SET (slot_name = NONE); SELECT ddlrepl.resume(), ddlrepl.unfence(); DELETE FROM ddlrepl.copied_large_objects");
+  // Otherwise DROP SUBSCRIPTION and the application's DROP TABLE delete the same row, and one of them fails.
+  new_primary.query(
+      std::string(
+          "DELETE FROM pg_subscription_rel USING pg_subscription s WHERE s.oid = srsubid AND subname = $1 AND ") +
+          kOfThisDatabase,
+      {name});
 }
 
 }  // namespace
@@ -224,7 +239,8 @@ void Handover::receive_the_rest() {
   Connection& new_primary = nodes_.new_primary;
   note("waiting for the last write to arrive");
   if (!wait_for_subscriber(nodes_, link_.subscription, limit_)) try_again_later("the subscriber is slow to catch up");
-  if (new_primary.holds("EXISTS (TABLE ddlrepl.index_queue)")) try_again_later("the subscriber has an index to build");
+  if (!link_.subscription.is_follower && new_primary.holds("EXISTS (TABLE ddlrepl.index_queue)"))
+    try_again_later("the subscriber has an index to build");
   check_again(nodes_, link_, options_.reverse);
   if (count_decided_events(new_primary) != decided_events_)
     fail({.text = "the subscriber has skipped, overridden or approved an event since the comparison began",
@@ -257,22 +273,12 @@ void Handover::carry_roles() {
   carried_roles_.append(done);
 }
 
-// DROP SUBSCRIPTION comes later, because rolling it back would lose the subscription's position.
 void Handover::open_new_primary() {
   Connection& new_primary = nodes_.new_primary;
   note("opening the new primary");
   new_primary.query("BEGIN");
   carried_ = mirror(options_.all_databases ? Cargo::Part::all_but_roles : Cargo::Part::all);
-  const std::string alter = "ALTER SUBSCRIPTION " + new_primary.identifier(journal_.subscription);
-  new_primary.query(
-      alter + " DISABLE;" + alter +
-      " SET (slot_name = NONE); SELECT ddlrepl.resume(), ddlrepl.unfence(); DELETE FROM ddlrepl.copied_large_objects");
-  // Otherwise DROP SUBSCRIPTION and the application's DROP TABLE delete the same row, and one of them fails.
-  new_primary.query(
-      std::string(
-          "DELETE FROM pg_subscription_rel USING pg_subscription s WHERE s.oid = srsubid AND subname = $1 AND ") +
-          kOfThisDatabase,
-      {journal_.subscription});
+  (link_.subscription.is_follower ? end_follower : end_subscription)(new_primary, journal_.subscription);
   journal_.reverse_start = new_primary.value("SELECT pg_current_wal_insert_lsn()");
   write_journal(fence_, journal_);
   move_.journal = journal_;

@@ -85,6 +85,18 @@ std::string set_clause(Connection& target, const std::string& name, const std::s
   return " SET " + target.identifier(name) + " = " + core::join(literals, ", ");
 }
 
+// Only the role of a follower is no superuser, and its server is 15 or later.
+bool may_set(Connection& target, const std::string& name, std::vector<Problem>& warnings) {
+  if (target.setting("is_superuser") == "on" || name == "role" ||
+      target.holds("has_parameter_privilege($1, 'SET') OR EXISTS (SELECT FROM pg_settings WHERE lower(name) = $1 AND "
+                   "context = 'user')",
+                   {name}))
+    return true;
+  warnings.push_back({.text = "left setting " + name + " as it is, because the role in --to may not change it",
+                      .hint = "Give it the publisher's value in the service's own way."});
+  return false;
+}
+
 // `database` is ready for SQL, and empty for settings that hold in all databases.
 MirrorScript mirror(const StoredSettings& wanted, const StoredSettings& present, Connection& target,
                     const std::string& database) {
@@ -106,11 +118,13 @@ MirrorScript mirror(const StoredSettings& wanted, const StoredSettings& present,
         alter + (value ? set_clause(target, setting.name, *value) : " RESET " + target.identifier(setting.name)));
   };
   for (const auto& [label, setting] : present.by_label) {
-    if (!wanted.by_label.contains(label)) change(label, setting, std::nullopt);
+    if (!wanted.by_label.contains(label) && may_set(target, setting.name, script.warnings))
+      change(label, setting, std::nullopt);
   }
   for (const auto& [label, setting] : wanted.by_label) {
     if (present.by_label.contains(label) && present.by_label.at(label).value == setting.value) continue;
-    if (has_setting(target, setting.name, script.warnings)) change(label, setting, setting.value);
+    if (has_setting(target, setting.name, script.warnings) && may_set(target, setting.name, script.warnings))
+      change(label, setting, setting.value);
   }
   return script;
 }
@@ -128,7 +142,7 @@ std::map<std::string, UserMapping> read_user_mappings(Connection& connection, co
   for (const ResultRow& row : connection.query(R"(
          SELECT format('%s on server %I', who, srvname), srvname, format('FOR %s SERVER %I', who, srvname),
                 ' OPTIONS (' || options || ')', left(encode(sha256(convert_to(coalesce(options, ''), 'UTF8')), 'hex'), 16)
-         FROM pg_user_mapping JOIN pg_foreign_server s ON s.oid = umserver,
+         FROM pg_user_mappings,
               coalesce(quote_ident()" + mappings.role_expression(connection, "nullif(umuser, 0)") +
                                                R"(), 'PUBLIC') who,
               LATERAL (SELECT string_agg(format('%I %L', option_name, option_value), ', ' ORDER BY option_name COLLATE "C")
