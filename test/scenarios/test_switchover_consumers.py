@@ -170,6 +170,21 @@ def test_a_kill_and_a_second_run_lose_and_repeat_nothing(pair, step):
 
 
 @pytest.mark.versions
+@pytest.mark.since(15)
+def test_hidden_columns_and_tables_that_were_taken_out_stay_so(pair):
+    pair.pub.sql(
+        """CREATE SCHEMA s; CREATE TABLE s.customer (id int PRIMARY KEY, email text); CREATE TABLE s.pay (id int);
+           CREATE PUBLICATION analysts; SELECT ddlrepl.publish('analysts', '{s}');
+           SELECT ddlrepl.hide_columns('analysts', 's.customer', '{email}');
+           ALTER PUBLICATION analysts DROP TABLE s.pay"""
+    )
+    switchover(pair, "--carry-slots")
+    pair.sub.sql("ALTER TABLE s.customer ADD town text")
+    listed = """SELECT tablename, attnames::text FROM pg_publication_tables
+                WHERE pubname = 'analysts' AND schemaname = 's'"""
+    assert pair.sub.query(listed) == [("customer", "{id,town}")]
+
+
 def test_publications_are_carried_as_they_are(lab, pair):
     pair.pub.sql(
         """CREATE TABLE "Odd one" (a int PRIMARY KEY, "b c" int, secret int); CREATE TABLE child () INHERITS (t);

@@ -1,5 +1,7 @@
 #include "cli/unreplicated/publications.hpp"
 
+#include "cli/scope.hpp"
+
 namespace ddlrepl::cli {
 namespace {
 
@@ -12,6 +14,12 @@ constexpr const char* kColumnsAndFilter = R"(
 constexpr const char* kSchemas = R"(
   (SELECT 'TABLES IN SCHEMA ' || string_agg(pnnspid::regnamespace::text, ', ' ORDER BY pnnspid::regnamespace::text COLLATE "C")
    FROM pg_publication_namespace WHERE pnpubid = p.oid))";
+
+// Without these rows, ddlrepl.publish would add tables that the DBA has taken out, and send hidden columns.
+constexpr const char* kListings = R"(
+  SELECT publication, format('DELETE FROM ddlrepl.listings WHERE publication = %L; INSERT INTO ddlrepl.listings VALUES %s;',
+    publication, string_agg(format('((%L::ddlrepl.listings).*)', l), ', ' ORDER BY relation::text COLLATE "C"))
+  FROM ddlrepl.listings l WHERE relation::oid IN (SELECT oid FROM pg_class) GROUP BY publication)";
 
 struct StoredPublication {
   std::string definition;  // what follows the name in CREATE PUBLICATION
@@ -43,6 +51,9 @@ std::map<std::string, StoredPublication> read_publications(Connection& server) {
     FROM pg_publication p)")) {
     publications[row[0]] = {.definition = row[1], .publish = row[2], .owner = row[3], .comment = row[4]};
   }
+  if (has_ddlrepl_table(server, "listings"))
+    for (const ResultRow& row : server.query(kListings))
+      if (publications.contains(row[0])) publications.at(row[0]).publish.insert(0, row[1]);
   return publications;
 }
 
