@@ -1,41 +1,26 @@
 #include "capture/configuration.hpp"
 
-#include "capture/bringing.hpp"
-#include "capture/hold.hpp"
 #include "capture/hooks.hpp"
-#include "capture/membership.hpp"
-#include "capture/neighbours.hpp"
 #include "capture/preload.hpp"
-#include "capture/table_changes.hpp"
-#include "capture/translation.hpp"
 #include "capture/truncation.hpp"
-#include "capture/unseen.hpp"
-#include "catalog/identity.hpp"
-#include "catalog/outbox.hpp"
-#include "catalog/owner_changes.hpp"
-#include "catalog/role_changes.hpp"
+#include "catalog/listings.hpp"
 #include "dialect/dialect.hpp"
 #include "pg/compat.hpp"
 #include "pg/hooks.hpp"
 #include "pg/nodes.hpp"
-#include "pg/patience.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "rows/refusals.hpp"
-#include "statements/locks.hpp"
 #include "statements/operations.hpp"
-#include "store/brought.hpp"
 #include "store/extension.hpp"
 
 extern "C" {
-#include "access/xlog.h"
 #include "commands/trigger.h"
 #include "replication/logicalworker.h"
 }
 
 namespace ddlrepl::capture {
-namespace {
 
 void change_configuration(const std::string& sql, const std::vector<pg::Value>& parameters) {
   const pg::Role owner(store::extension_owner());
@@ -51,118 +36,11 @@ std::optional<catalog::Publication> find_publication(const std::string& name) {
   return std::nullopt;
 }
 
-// A WAL sender that may have to translate reads the table as it was at its point of the stream.
-void open_publications_to_senders() {
-  const auto is_open = [] {
-    const pg::OpenRelation table(store::own_relation("publications"), AccessShareLock);
-    return RelationIsUsedAsCatalogTable(table.get());
-  };
-  if (!is_open()) change_configuration("ALTER TABLE ddlrepl.publications SET (user_catalog_table = true)", {});
-}
-
-void forget(const std::string& name) {
+void forget_publication(const std::string& name) {
   if (store::is_current()) change_configuration("DELETE FROM ddlrepl.listings WHERE publication = $1::name", {name});
   change_configuration("DELETE FROM ddlrepl.publications WHERE publication = $1::name", {name});
   if (catalog::translating(*catalog::publications()).empty()) dialect::current().follow_translating_publications();
 }
-
-std::string publication_argument(FunctionCallInfo fcinfo) {
-  if (PG_ARGISNULL(0))
-    pg::fail(
-        {.sqlstate = ERRCODE_NULL_VALUE_NOT_ALLOWED, .text = "the publication is null", .hint = "Name a publication."});
-  return pg::text_of(PG_GETARG_DATUM(0));
-}
-
-catalog::Publication check_publishable(const std::string& name, const core::Strings& schemas) {
-  const auto publication = find_publication(name);
-  const std::string subject = "publication " + pg::quoted(name);
-  if (!publication)
-    pg::fail(
-        {.sqlstate = ERRCODE_UNDEFINED_OBJECT,
-         .text = subject + " does not exist",
-         .hint = "Create it first, for example with CREATE PUBLICATION " + pg::identifier(name) + " FOR ALL TABLES."});
-  if (!publication->inserts)
-    pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-              .text = subject + " does not publish inserts",
-              .hint = "Schema changes travel as inserted rows.  Add insert to the publication's publish parameter."});
-  if (wal_level < WAL_LEVEL_LOGICAL)
-    pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-              .text = "wal_level is too low for logical replication",
-              .hint = "Set wal_level = logical and restart the server."});
-  if (publication->all_tables && !schemas.empty())
-    pg::fail({.sqlstate = ERRCODE_INVALID_PARAMETER_VALUE,
-              .text = subject + " is FOR ALL TABLES, so its scope cannot be narrowed",
-              .hint = "Leave out schemas, or use a publication that was created without FOR ALL TABLES."});
-  dialect::current().check_publisher();
-  for (const std::string& schema : schemas) {
-    if (schema == store::kSchema || schema.rfind("pg_", 0) == 0)
-      pg::fail({.sqlstate = ERRCODE_INVALID_PARAMETER_VALUE,
-                .text = "schema " + pg::quoted(schema) + " cannot be published",
-                .hint = "Leave it out."});
-    if (!OidIsValid(pg::find_schema(schema)))
-      pg::report(WARNING, {.sqlstate = ERRCODE_UNDEFINED_SCHEMA,
-                           .text = "schema " + pg::quoted(schema) + " does not exist yet",
-                           .hint = "Check its spelling.  It is in scope once it is created."});
-  }
-  return *publication;
-}
-
-// What the first publication's subscribers would learn, if they were sent the events of the second.
-std::string leak_between(const catalog::Publication& reader, const catalog::Publication& other) {
-  if (!reader.all_tables) return "statements on objects outside its scope";
-  if (other.roles && !reader.roles) return "statements about roles";
-  return other.roles && other.passwords && !reader.passwords ? "the verifiers of passwords" : "";
-}
-
-// A publication without a row filter on the bridge table carries all events.
-void refuse_leaks(const catalog::Publication& published) {
-  const auto publications = catalog::publications();
-  for (const catalog::Publication& other : *publications) {
-    if (!other.captures || other.oid == published.oid) continue;
-    for (const auto& [reader, source] : {std::pair(&published, &other), std::pair(&other, &published)}) {
-      const bool has_filter = !reader->all_tables && pg::compat::kMajor >= 15;
-      const std::string leak = has_filter || reader->share_events ? "" : leak_between(*reader, *source);
-      if (leak.empty()) continue;
-      if (published.share_events)
-        change_configuration("UPDATE ddlrepl.publications SET share_events = true WHERE publication = $1::name",
-                             {reader->name});
-      else
-        pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-                  .text = "subscribers of publication " + pg::quoted(reader->name) + " would receive " + leak +
-                          " from publication " + pg::quoted(source->name),
-                  .hint = "If they may see those, pass share_events => true.",
-                  .detail = "Events cannot be kept from a publication FOR ALL TABLES, nor from any on PostgreSQL 14."});
-    }
-  }
-}
-
-// Brings the tables that are there already into line, as if they had just been created.
-void take_over_tables(const std::string& name) {
-  const auto publications = catalog::publications();
-  const catalog::Publication publication = find_publication(name).value();
-  rows::warn_of_unfit_tables(publication);
-  TableChanges tables(*publications);
-  for (const core::Strings& row :
-       pg::query("SELECT oid, NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary "
-                 "AND indimmediate AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid "
-                 "AND attnum = ANY (indkey) AND attgenerated <> '')) FROM pg_class c WHERE relkind IN ('r', 'p') "
-                 "AND relpersistence = 'p' AND oid >= 16384 "
-                 "AND relnamespace <> 'ddlrepl'::regnamespace ORDER BY relispartition, oid")) {
-    const Oid table = pg::to_oid(row[0]);
-    catalog::adopt(publication, table);
-    if (row[1] == "t" && publication.covers(table)) tables.reconcile_identity(table);
-  }
-  core::Event event = catalog::start_bookkeeping("replica identity of tables without a key",
-                                                 core::TableUpdate{.tables = tables.take()});
-  if (event.context.tables().empty()) return;
-  pg::report(NOTICE, {.sqlstate = ERRCODE_SUCCESSFUL_COMPLETION,
-                      .text = "tables without a key (" + std::to_string(event.context.tables().size()) +
-                              ") now have a replica identity, so that they accept UPDATE and DELETE"});
-  event.context.publications = {name};
-  catalog::send(event, *publications);
-}
-
-}  // namespace
 
 catalog::Publication capturing_publication(const std::string& name) {
   const auto publication = find_publication(name);
@@ -184,7 +62,7 @@ void follow_publication_change(Node* tree) {
       catalog::list_bridge(*publication);
   }
   if (const auto* drop = AS(DropStmt, tree))
-    for (Node* name : pg::items<Node>(drop->objects)) forget(strVal(name));
+    for (Node* name : pg::items<Node>(drop->objects)) forget_publication(strVal(name));
   if (const auto* alter = AS(AlterPublicationStmt, tree)) {
     const auto publication = find_publication(alter->pubname);
     if (!publication || !publication->captures) return;
@@ -227,98 +105,6 @@ void refuse_hidden_extension() {
               .text = "cannot rename or move ddlrepl.ddl_events or its schema",
               .hint = "Replication of schema changes depends on these names."});
   stop_preloading();  // the extension has gone with something else
-}
-
-SQL_FUNCTION(ddlrepl_publish) {
-  store::require_superuser("publish");
-  store::require_current();
-  const std::string name = publication_argument(fcinfo);
-  const core::Strings schemas = PG_ARGISNULL(1) ? core::Strings() : pg::names_in_array(PG_GETARG_DATUM(1));
-  const bool roles = !PG_ARGISNULL(2) && PG_GETARG_BOOL(2);
-  const catalog::Publication publication = check_publishable(name, schemas);
-  const pg::Value array = schemas.empty() ? pg::Value() : PG(OidOutputFunctionCall(F_ARRAY_OUT, PG_GETARG_DATUM(1)));
-  const bool translates = PG_ARGISNULL(3) ? publication.translates : PG_GETARG_BOOL(3);
-  const bool passwords = PG_ARGISNULL(4) ? publication.passwords : PG_GETARG_BOOL(4);
-  const bool share_events = PG_ARGISNULL(5) ? publication.share_events : PG_GETARG_BOOL(5);
-  if (translates) check_translatable(publication, roles);
-  if (!share_events) refuse_to_stop_plain_subscribers(name);
-  if (dialect::current().can_translate()) open_publications_to_senders();
-  // Decoding reads this table, and so it does not allow ON CONFLICT. The lock makes two calls take turns.
-  PG(LockDatabaseObject(PublicationRelationId, publication.oid, 1, ExclusiveLock));
-  catalog::forget_roles_unless_carried(*catalog::publications());
-  // A publication that is new to ddlrepl has no subscribers yet that would have to be told of its tables.
-  std::optional<Membership> membership;
-  if (publication.is_partial() && !std::ranges::is_permutation(schemas, publication.schemas)) {
-    std::vector<Oid> entering;
-    for (const std::string& schema : schemas)
-      if (!core::contains(publication.schemas, schema)) entering.push_back(pg::find_schema(schema));
-    wait_while_held();
-    statements::lock_entering_schemas(entering);
-    survey_unknown_needs(*catalog::publications());
-    membership.emplace(statements::Moves{.publication = name.c_str()}, *catalog::publications());
-  }
-  forget_facts_unless_captured(*catalog::publications());
-  change_configuration("DELETE FROM ddlrepl.publications WHERE publication = $1::name", {name});
-  const auto text = [](bool flag) { return flag ? "true" : "false"; };
-  change_configuration(
-      "INSERT INTO ddlrepl.publications "
-      "VALUES ($1::name, $2::name[], $3::boolean, $4::boolean, $5::boolean, $6::boolean)",
-      {name, array, text(roles), text(translates), text(passwords), text(share_events)});
-  const auto publications = catalog::publications();
-  const catalog::Publication published = capturing_publication(name);
-  refuse_leaks(published);
-  for (const catalog::Publication& one : *publications)
-    if (one.oid == published.oid || (one.captures && one.has_bridge())) catalog::list_bridge(one);
-  if (membership) {
-    for (Oid table : catalog::tables_in_schemas_of(published)) catalog::adopt(published, table);
-    membership->send();
-  }
-  catalog::send_cluster_changes(*catalog::publications());  // The first call notes the state to start from.
-  if (roles && !is_shared_preloaded())
-    pg::report(NOTICE, {.sqlstate = ERRCODE_SUCCESSFUL_COMPLETION,
-                        .text = "a session that has run no other DDL sends its changes to roles with the next event",
-                        .hint = "To have them sent at once, add ddlrepl to shared_preload_libraries."});
-  bool told = false;
-  pg::retry_until_locks_are_free(
-      [&] { take_over_tables(name); },
-      [&] {
-        if (std::exchange(told, true)) return;
-        pg::report(NOTICE, {.sqlstate = ERRCODE_SUCCESSFUL_COMPLETION,
-                            .text = "waiting for other transactions to let go of tables that have to be changed",
-                            .hint = "Tables without a key get REPLICA IDENTITY FULL.  Other sessions go on meanwhile.  "
-                                    "Set lock_timeout to limit the wait."});
-      });
-  if (!publication.captures || !store::knows_brought(published.oid)) survey_needs(published);
-  dialect::current().follow_translating_publications();
-  PG_RETURN_VOID();
-}
-
-// For the script that updates the extension. Its objects can be used only once it has ended, so this waits for the
-// commit.
-SQL_FUNCTION(ddlrepl_equip_publications) {
-  note_all_for_truncation();
-  catalog::look_at_owners_at_commit();
-  PG_RETURN_VOID();
-}
-
-SQL_FUNCTION(ddlrepl_unpublish) {
-  store::require_superuser("unpublish");
-  const std::string name = publication_argument(fcinfo);
-  if (pg::query("SELECT FROM ddlrepl.publications WHERE publication = $1::name", {name}).empty())
-    pg::fail({.sqlstate = ERRCODE_UNDEFINED_OBJECT,
-              .text = "ddlrepl does not publish " + pg::quoted(name),
-              .hint = "ddlrepl.status lists the publications that it does."});
-  if (const auto publication = find_publication(name)) catalog::unlist_bridge(*publication);
-  forget(name);
-  PG_RETURN_VOID();
-}
-
-// The update to version 1.2 calls this.
-SQL_FUNCTION(ddlrepl_filter_events) {
-  const auto publications = catalog::publications();
-  for (const catalog::Publication& publication : *publications)
-    if (publication.captures && publication.has_bridge()) catalog::list_bridge(publication, true);
-  PG_RETURN_VOID();
 }
 
 // Keeps incoming rows and roles such as pg_write_all_data from changing ddlrepl's tables.

@@ -1,9 +1,17 @@
-// ddlrepl.publish and unpublish, and keeping what they stored true as publications and schemas change.
+// Keeps what ddlrepl.publish has stored true as publications and schemas change.
 #pragma once
 
 #include "catalog/subjects.hpp"
+#include "pg/sql.hpp"
 
 namespace ddlrepl::capture {
+
+// Runs a statement on ddlrepl's tables, and tells every session.
+void change_configuration(const std::string& sql, const std::vector<pg::Value>& parameters);
+
+void forget_publication(const std::string& name);
+
+std::optional<catalog::Publication> find_publication(const std::string& name);
 
 // Fails unless ddlrepl.publish has been called for it.
 catalog::Publication capturing_publication(const std::string& name);
