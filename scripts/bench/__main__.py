@@ -33,6 +33,7 @@ BENCHMARKS = {
         tsql.tsql_ddl,
         tsql.tsql_rows,
         translate.translated_ddl,
+        translate.translated_routines,
         cutover.switchover,
         whole_server.whole_server,
         cutover.key_sequences,

@@ -1,5 +1,6 @@
 #include "babelfish/settings.hpp"
 
+#include "babelfish/server.hpp"
 #include "pg/compat.hpp"
 #include "pg/internals.hpp"
 #include "pg/session.hpp"
@@ -36,17 +37,35 @@ const std::vector<config_enum*>& escape_hatches() {
   return *hatches;
 }
 
+config_generic* find_setting(const char* name, config_type type) {
+  const auto settings = pg::items<config_generic>(PG(pg::compat::all_settings()));
+  const auto found =
+      std::ranges::find_if(settings, [&](const auto* setting) { return strcmp(setting->name, name) == 0; });
+  pg::require_internals(found != settings.end() && (*found)->vartype == type,
+                        std::string("it keeps ") + name + " in another way");
+  return *found;
+}
+
 }  // namespace
 
 int& first_day_of_week() {
-  static int* const variable = [] {
-    const auto settings = pg::items<config_generic>(PG(pg::compat::all_settings()));
-    const auto is_it = [](const config_generic* setting) { return strcmp(setting->name, kFirstDay) == 0; };
-    const auto found = std::ranges::find_if(settings, is_it);
-    pg::require_internals(found != settings.end() && (*found)->vartype == PGC_INT, "it keeps DATEFIRST in another way");
-    return reinterpret_cast<config_int*>(*found)->variable;
-  }();
+  static int* const variable = reinterpret_cast<config_int*>(find_setting(kFirstDay, PGC_INT))->variable;
   return *variable;
+}
+
+bool& quotes_identifiers() {
+  static bool* const variable = reinterpret_cast<config_bool*>(find_setting(kQuotedIdentifier, PGC_BOOL))->variable;
+  return *variable;
+}
+
+OpenEscapeHatches::OpenEscapeHatches() {
+  for (config_enum* hatch : escape_hatches())
+    for (const config_enum_entry* option = hatch->options; option->name != nullptr; option++)
+      if (strcmp(option->name, "ignore") == 0) before_[hatch->variable] = std::exchange(*hatch->variable, option->val);
+}
+
+OpenEscapeHatches::~OpenEscapeHatches() {
+  for (const auto& [variable, value] : before_) *variable = value;
 }
 
 void add_tsql_settings(SettingValues& settings) {

@@ -43,6 +43,11 @@ bool is_index(const Piece& piece) { return piece.kind == Kind::index || piece.ki
 
 bool is_column(const Piece& piece) { return piece.kind == Kind::column || piece.kind == Kind::view_column; }
 
+bool is_whole_statement(const Piece& piece) {
+  return piece.kind == Kind::role || piece.kind == Kind::routine || piece.kind == Kind::trigger ||
+         piece.kind == Kind::grant;
+}
+
 class Planner {
  public:
   Planner(const Pieces& before, const Pieces& after) {
@@ -143,6 +148,7 @@ class Planner {
     if (piece.implicit || piece.kind == Kind::schema || piece.kind == Kind::view_column ||
         (gone_.contains(piece.parent) && piece.kind != Kind::foreign_key))
       return;
+    if (is_whole_statement(piece)) return piece.undo.empty() ? void() : add(piece.undo);
     if (const char* word = word_for(piece.kind))
       add(std::string("DROP ") + word + ' ' + piece.qualified_name());
     else if (piece.kind == Kind::replica_identity)
@@ -181,6 +187,8 @@ class Planner {
       if (schema != piece.schema && !follows_table)
         add(alter + schema + '.' + old.name + " SET SCHEMA " + piece.schema);
       if (old.name != piece.name) add(alter + piece.schema + '.' + old.name + " RENAME TO " + piece.name);
+    } else if (piece.kind == Kind::role && old.name != piece.name) {
+      add("ALTER ROLE " + old.name + " RENAME TO " + piece.name);
     } else if (old.name != piece.name && !piece.implicit && !piece.table.empty()) {
       add(alter_table(piece) + (is_column(piece) ? "RENAME COLUMN " : "RENAME CONSTRAINT ") + old.name + " TO " +
           piece.name);
@@ -209,6 +217,7 @@ class Planner {
 
   void create(const Piece& piece) {
     if (piece.implicit) return;
+    if (is_whole_statement(piece)) return add(piece.definition);
     switch (piece.kind) {
       case Kind::schema:
       case Kind::view_column:
@@ -268,6 +277,8 @@ class Planner {
       add("ALTER DOMAIN " + piece.qualified_name() + (piece.not_null ? " SET" : " DROP") + " NOT NULL");
     } else if (piece.kind == Kind::view && old.version != piece.version) {
       add("CREATE OR REPLACE VIEW " + piece.qualified_name() + ' ' + piece.definition);
+    } else if (piece.kind == Kind::routine && old.version != piece.version) {
+      add("CREATE OR REPLACE" + piece.definition.substr(piece.definition.find(' ')));
     } else if (is_index(piece) && old.version != piece.version) {
       add("DROP INDEX " + piece.qualified_name());
       create(piece);

@@ -6,9 +6,10 @@ namespace ddlrepl::core {
 namespace json {
 
 auto labels(As<PieceKind>) {
-  return std::array{"schema",      "domain",       "sequence", "table",       "column",
-                    "check",       "padded index", "key",      "index",       "replica identity",
-                    "foreign key", "column rule",  "view",     "view column", "untranslated"};
+  return std::array{"schema",           "role",        "domain",       "sequence",    "table",
+                    "column",           "check",       "padded index", "key",         "index",
+                    "replica identity", "foreign key", "column rule",  "view",        "view column",
+                    "routine",          "trigger",     "grant",        "untranslated"};
 }
 
 template <class V>
@@ -37,6 +38,8 @@ void fields(V& v, Piece& piece) {
   v("partition_of", piece.partition_of);
   v("bound", piece.bound);
   v("object_kind", piece.object_kind);
+  v("undo", piece.undo);
+  if (piece.kind == PieceKind::routine) v("support", piece.support);
 }
 
 }  // namespace json

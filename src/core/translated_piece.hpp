@@ -12,6 +12,7 @@ namespace ddlrepl::core {
 // Pieces are created in this order, and dropped in the opposite one.
 enum class PieceKind {
   schema,
+  role,
   domain,
   sequence,
   table,
@@ -25,6 +26,9 @@ enum class PieceKind {
   column_rule,  // a trigger that does to a value what the T-SQL type did
   view,
   view_column,
+  routine,
+  trigger,
+  grant,  // or a membership of a role
   untranslated,
 };
 const char* to_string(PieceKind kind);
@@ -71,8 +75,13 @@ struct Piece {
   std::string bound{};
   std::string object_kind{};  // An untranslated piece has this, and its identity as its name.
 
+  // The definition of a role, a routine, a trigger or a grant is a whole statement, and this one takes it back.
+  std::string undo{};
+  std::string signature{};  // of a routine, as DROP and GRANT name it
+
   // The rest is not kept from one statement to the next.
-  Strings support{};  // the statements that make the collations and functions that it uses
+  Strings support{};  // the statements that make the collations and functions that it uses; a routine's are kept
+  std::uint32_t needed_role = 0;  // for a grant: the publisher's OID of the role that it names
   std::string reason{};
   std::string source{};
   std::string fill{};     // for a new column: the value of the rows that are there, if it is not left to the default

@@ -55,12 +55,14 @@ def test_porting(translated):
     pair = translated
     page = (SOURCE / "docs/porting.md").read_text()
     examples = re.findall(r"^```tsql\n([^`]*)```\n\n```sql\n([^`]*)```", page, re.M)
-    table, view = (block for block in blocks("docs/porting.md", "tsql") if re.match("CREATE (TABLE|VIEW)", block))
+    table, routines, view = (block for block in blocks("docs/porting.md", "tsql") if block.startswith("CREATE"))
     search_path, definition = (block for block in blocks("docs/porting.md") if re.search("search_path|viewdef", block))
     pair.tsql(
         f"""{table}
             INSERT Orders (Customer, Paid, Rebate, Placed) VALUES ('Ann', 1, 0.15, '2024-03-01'),
               ('ANN ', 1, 123456.78, '2024-02-29'), ('ben', 1, NULL, NULL), ('Dan', 0, 1, NULL)
+            GO
+            {routines}
             GO
             {view}"""
     )

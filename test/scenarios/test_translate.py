@@ -314,7 +314,7 @@ def test_translation_goes_on_down_a_cascade(lab, translated):
     onward = lab.link(translated.sub, lab.database(lab.publisher))
     onward.publish()
     onward.subscribe()
-    translated.tds.sql("CREATE TABLE T (V VARBINARY(3)); INSERT T VALUES (0x5C)\nGO\nCREATE PROCEDURE P AS SELECT 1")
+    translated.tds.sql("CREATE TABLE T (V VARBINARY(3)); INSERT T VALUES (0x5C)\nGO\nCREATE PROCEDURE P AS EXEC ('')")
     translated.catch_up()
     onward.catch_up()
     assert onward.sub.value("SELECT encode(v, 'hex') FROM master_dbo.t") == "5c"

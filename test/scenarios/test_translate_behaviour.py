@@ -60,14 +60,14 @@ def test_descriptions_become_comments(translated):
 
 
 UNTRANSLATABLE = """
-CREATE FUNCTION Twice (@n INT) RETURNS INT AS BEGIN RETURN @n * 2 END
+CREATE FUNCTION Twice (@n INT) RETURNS INT AS BEGIN RETURN ISNUMERIC(@n) * 2 END
 GO
 CREATE TABLE T (Id INT PRIMARY KEY, V VARCHAR(9) CONSTRAINT Numeral CHECK (ISNUMERIC(V) = 1),
                 N INT DEFAULT dbo.Twice(2))
 GO
-CREATE PROCEDURE Tidy AS DELETE T
+CREATE PROCEDURE Tidy AS EXEC ('DELETE T')
 GO
-CREATE TRIGGER Watch ON T AFTER INSERT AS SET NOCOUNT ON
+CREATE TRIGGER Watch ON T AFTER INSERT AS EXEC ('SET NOCOUNT ON')
 GO
 CREATE VIEW Doubled AS SELECT dbo.Twice(Id) AS N FROM T
 GO
@@ -87,13 +87,10 @@ def test_untranslated_objects_are_listed_until_they_go(translated):
         ("check", "numeral on shop_dbo.t"),
         ("default", "shop_dbo.t.n"),
         ("function", "shop_dbo.twice(integer)"),
-        ("grant", "shop_dbo.t"),
         ("grant", "shop_dbo.tidy()"),
         ("login", "clerk"),
         ("procedure", "shop_dbo.tidy()"),
-        ("role", "shop_payroll"),
         ("trigger", "watch on shop_dbo.t"),
-        ("user", "shop_clerk"),
         ("view", "shop_dbo.doubled"),
         ("view", "shop_dbo.ontop"),
     ]
@@ -104,7 +101,7 @@ def test_untranslated_objects_are_listed_until_they_go(translated):
     translated.tsql(
         """INSERT T (Id, V) VALUES (1, '1')
            GO
-           ALTER PROCEDURE Tidy AS DELETE T WHERE Id = 0
+           ALTER PROCEDURE Tidy AS EXEC ('DELETE T WHERE Id = 0')
            GO
            EXEC sp_addextendedproperty 'MS_Description', 'x', 'schema', 'dbo', 'view', 'Doubled'
            EXEC sp_rename 'OnTop', 'Above', 'OBJECT'
@@ -124,7 +121,7 @@ def test_untranslated_objects_are_listed_until_they_go(translated):
     converge(translated)
 
 
-def test_grant_on_a_schema_is_listed(translated):
+def test_grant_to_guest_is_listed(translated):
     translated.tsql("GRANT SELECT ON SCHEMA::dbo TO guest")
     assert [kind for kind, identity in translated.untranslated() if "shop_dbo" in identity] == ["grant"]
     translated.tsql("REVOKE SELECT ON SCHEMA::dbo FROM guest")
@@ -138,7 +135,7 @@ def test_list_forgets_a_dropped_database(translated):
 
 
 def test_tds_client_is_warned(translated):
-    assert "procedure master_dbo.p() is not translated" in translated.tds.messages("CREATE PROCEDURE P AS SELECT 1")
+    assert "procedure master_dbo.p() is not translated" in translated.tds.messages("CREATE PROCEDURE P AS GOTO x x:")
     assert "Warning" not in translated.tds.messages("CREATE TABLE T (A INT DEFAULT 1 CHECK (A > 0))")
 
 

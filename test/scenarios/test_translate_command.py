@@ -78,7 +78,7 @@ def test_clone_into_stock_postgresql_asks_for_translation(unpublished):
 
 
 def test_switchover(unpublished):
-    pair = cloned(unpublished, SHOP + "CREATE PROCEDURE Tidy AS DELETE Heap")
+    pair = cloned(unpublished, SHOP + "CREATE PROCEDURE Tidy AS EXEC ('DELETE Heap')")
     assert "Leave out --reverse" in switchover(pair, "--reverse", status=2).stderr
     pair.tsql("INSERT Every (C15) VALUES ('last')")
     assert "untranslated procedure shop_dbo.tidy()" in switchover(pair).stderr

@@ -1,7 +1,7 @@
 // ddlrepl.view_answers and ddlrepl.view_traits: what a view gives to a T-SQL client, for ddlrepl diff. A PostgreSQL
 // client that reads the view itself may get something else, since LIKE and some casts go by the session's dialect.
 
-#include "babelfish/engine.hpp"
+#include "babelfish/translate/in_tsql.hpp"
 #include "babelfish/replay.hpp"
 #include "babelfish/row_rules.hpp"
 #include "babelfish/server.hpp"
@@ -32,13 +32,6 @@ struct Traits {
   const char* caveat = nullptr;  // why two servers may rightly give other answers
   bool picks_spelling = false;   // It shows one of several strings that are equal, such as 'a' and 'A '.
   bool calls_tsql = false;
-};
-
-// While this lives, the server plans and computes as it does for a T-SQL client.
-struct InTsql {
-  const bool before = babelfish::engine::set_tsql_dialect(true);
-
-  ~InTsql() { babelfish::engine::set_tsql_dialect(before); }
 };
 
 // The two functions below are plain server code, for use inside a guard.

@@ -1,9 +1,11 @@
 #include "babelfish/translate/changes.hpp"
 
 #include "babelfish/server.hpp"
+#include "babelfish/translate/dependents.hpp"
 #include "babelfish/translate/existing_rows.hpp"
 #include "babelfish/translate/ledger.hpp"
 #include "babelfish/translate/renewal.hpp"
+#include "babelfish/translate/routines/translations.hpp"
 #include "capture/translation.hpp"
 #include "catalog/outbox.hpp"
 #include "core/migration.hpp"
@@ -29,6 +31,7 @@ struct Notes {
   std::vector<ObjectAddress> objects{};  // Their units are looked up later, when the catalogs show them.
   core::Strings rewritten_columns{};
   std::optional<CommandId> descriptions_since{};
+  bool principals = false;  // Any user or role may have joined or left a role.
   bool everything = false;
   bool renews = false;  // The ledger is outdated. This goes with `everything`.
 };
@@ -71,15 +74,13 @@ class Comparison {
     std::set<Unit> units = noted.units;
     for (const ObjectAddress& object : noted.objects)
       if (const std::optional<Unit> unit = unit_of(object)) units.insert(*unit);
+    for (Oid role : noted.principals ? all_principals() : std::vector<Oid>()) units.insert({AuthIdRelationId, role});
+    for (const ObjectAddress& object : noted.objects)  // A trigger changes what @@IDENTITY gives.
+      if (const auto table = object.classId == TriggerRelationId ? unit_of(object) : std::nullopt)
+        dependents_.note_name_of(*table);
     for (const Unit& unit : noted.everything ? std::set<Unit>() : units) add(unit);
-    if (!noted.everything && !reaches_other_views_) return;
-    // No single unit is locked here, for there may be more than the server has room for.
-    const pg::OpenRelation alone(store::own_relation("translated_objects"), ExclusiveLock);
-    is_alone_ = true;
-    for (const std::set<Unit>& all : {all_units(), ledger_.units()})
-      for (const Unit& unit : all) add(unit);
-    if (noted.renews) outdate_changed_pieces(before_, after_);
-    ledger_.mark_as_current();
+    if (noted.everything || renames_role_ || reaches_other_views_) add_all_units(noted.everything || renames_role_);
+    add_dependent_routines();
   }
 
   core::Migration migration() const { return core::plan_migration(before_, after_); }
@@ -87,13 +88,40 @@ class Comparison {
   core::Strings schemas() const { return schemas_; }
 
  private:
+  void add_all_units(bool with_routines) {
+    // No single unit is locked here, for there may be more than the server has room for.
+    const pg::OpenRelation alone(store::own_relation("translated_objects"), ExclusiveLock);
+    is_alone_ = true;
+    for (const std::set<Unit>& all : {all_units(), ledger_.units()})
+      for (const Unit& unit : all)
+        if (with_routines || unit.catalog != ProcedureRelationId) add(unit);
+    if (noted_.renews) outdate_changed_pieces(before_, after_);
+    ledger_.mark_as_current();
+  }
+
+  void add_dependent_routines() {
+    for (const Unit& unit : ledger_.postponed())
+      if (!translations_.is_postponed(unit.oid)) add(unit);
+    for (std::size_t count = 0; dependents_.has_news() || std::exchange(count, seen_.size()) != seen_.size();) {
+      if (dependents_.has_news())
+        for (const Unit& unit : dependents_.take(ledger_.routines())) add(unit);
+      // The subscriber must have each routine that another one calls, as the caller's translation has seen it.
+      for (Oid callee : translations_.routines())
+        if (!translations_.is_postponed(callee)) add({ProcedureRelationId, callee});
+    }
+  }
+
   void add(const Unit& unit) {
     if (!seen_.insert(unit).second) return;
     const pg::Scratch scratch;
     // GRANT locks nothing, so two transactions could record one table at the same time.
     if (!is_alone_ && unit.catalog != TypeRelationId && ledger_.has(unit)) ledger_.lock(unit);
-    core::Pieces now = pieces_of(unit);
+    core::Pieces now = pieces_of(unit, translations_);
     core::Pieces old = ledger_.exchange(unit, now);
+    if (unit.catalog == ProcedureRelationId)
+      ledger_.set_postponed(unit.oid, !now.empty() && translations_.is_postponed(unit.oid));
+    dependents_.note(unit, old, now);
+    renames_role_ |= unit.catalog == AuthIdRelationId && !old.empty() && !now.empty() && old[0].name != now[0].name;
     reaches_other_views_ |= !old.empty() && !now.empty() && has_view(old) != has_view(now);
     for (Piece& piece : now) {
       const auto earlier = std::ranges::find(old, piece.key, &Piece::key);
@@ -101,8 +129,14 @@ class Comparison {
         earlier == old.end() ? look_at_new(unit, piece, old.empty()) : look_at_kept(unit, *earlier, piece);
     }
     const bool computes = std::ranges::any_of(now, [](const Piece& piece) { return !piece.column.generated.empty(); });
+    std::set<Unit> related;
+    for (const Piece& piece : now)
+      if (OidIsValid(piece.needed_role)) related.insert({AuthIdRelationId, piece.needed_role});
+    if (unit.catalog == RelationRelationId && (!is_alone_ || noted_.everything))
+      for (Oid function : routines::trigger_functions_of(unit.oid)) related.insert({ProcedureRelationId, function});
     std::ranges::move(old, std::back_inserter(before_));
     std::ranges::move(now, std::back_inserter(after_));
+    for (const Unit& other : related) add(other);
     // How an index on a computed column is written depends on whether its table has a key.
     if (!computes) return;
     const pg::OpenRelation table(unit.oid, AccessShareLock);
@@ -134,11 +168,16 @@ class Comparison {
   bool reads_rows_;
   Changes& changes_;
   Ledger ledger_;
+  routines::Translations translations_{[this](Oid routine) {
+    if (!is_alone_) ledger_.lock({ProcedureRelationId, routine});
+  }};
+  Dependents dependents_;
   std::set<Unit> seen_;
   core::Pieces before_;
   core::Pieces after_;
   core::Strings schemas_;
   bool reaches_other_views_ = false;  // A view has gained or lost its translation, and so may those that read it.
+  bool renames_role_ = false;         // Its name is in the statement that takes back each of its grants.
   bool is_alone_ = false;
 };
 
@@ -155,7 +194,8 @@ void warn_of(const core::Migration& migration) {
 
 bool has_changes() {
   const Notes& noted = notes();
-  return noted.everything || !noted.units.empty() || !noted.objects.empty() || noted.descriptions_since;
+  return noted.everything || noted.principals || !noted.units.empty() || !noted.objects.empty() ||
+         noted.descriptions_since;
 }
 
 // Whether nothing has been translated yet. That is also so in a database that was restored from a dump.
@@ -190,11 +230,14 @@ Listener::Listener(Node* statement) {
   }
   renew_if_outdated();
   // The server reports no grant, and no change to Babelfish's own catalogs.
-  for (const ObjectAddress& object : statements::operations_for(statement).granted_objects(statement))
-    notes().objects.push_back(object);
-  if (const auto* grant = AS(GrantStmt, statement);
-      grant != nullptr && grant->is_grant && grant->targtype == ACL_TARGET_ALL_IN_SCHEMA)
-    warn("a grant on a schema is not translated for PostgreSQL subscribers");
+  const auto granted_by = [](Node* tree) { return statements::operations_for(tree).granted_objects(tree); };
+  std::ranges::copy(granted_by(statement), std::back_inserter(notes().objects));
+  if (const auto* grant = AS(GrantStmt, statement); grant != nullptr && grant->targtype == ACL_TARGET_ALL_IN_SCHEMA) {
+    GrantStmt wider = *grant;
+    if (wider.objtype == OBJECT_FUNCTION || wider.objtype == OBJECT_PROCEDURE) wider.objtype = OBJECT_ROUTINE;
+    members_of_schema_ = granted_by(reinterpret_cast<Node*>(&wider));
+  }
+  notes().principals |= IsA(statement, GrantRoleStmt) || IsA(statement, DropRoleStmt) || IsA(statement, CallStmt);
   if (IsA(statement, CallStmt) && !notes().descriptions_since) notes().descriptions_since = GetCurrentCommandId(false);
   const auto* alter = AS(AlterTableStmt, statement);
   for (const AlterTableCmd* command : pg::items<AlterTableCmd>(alter == nullptr ? NIL : alter->cmds))
@@ -203,7 +246,12 @@ Listener::Listener(Node* statement) {
   listeners++;
 }
 
-Listener::~Listener() { listeners--; }
+// Babelfish does part of a GRANT or REVOKE on a schema afterwards, outside any statement: it goes on to the procedures,
+// and gives back what was granted on single objects.
+Listener::~Listener() {
+  listeners--;
+  std::ranges::copy(members_of_schema_, std::back_inserter(notes().objects));
+}
 
 void note_everything() { notes().everything = true; }
 

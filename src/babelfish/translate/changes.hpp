@@ -13,6 +13,9 @@ class Listener {
   explicit Listener(Node* statement);  // before it runs
   ~Listener();
   Listener(const Listener&) = delete;
+
+ private:
+  std::vector<ObjectAddress> members_of_schema_;  // if the statement grants or revokes on all of them
 };
 
 // For a change that no statement reports, and that may concern any object.

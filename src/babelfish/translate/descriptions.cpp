@@ -2,6 +2,7 @@
 
 #include "babelfish/catalogs.hpp"
 #include "babelfish/translate/objects.hpp"
+#include "babelfish/translate/routines/translations.hpp"
 #include "pg/sql.hpp"
 
 namespace ddlrepl::translate {
@@ -40,9 +41,10 @@ std::string object_among(const core::Pieces& pieces, const Target& target) {
 core::Strings as_comments(const Descriptions& descriptions) {
   core::Strings statements;
   std::map<Unit, core::Pieces> units;
+  routines::Translations translations;
   for (const auto& [target, text] : descriptions) {
     const Unit unit = unit_for(target);
-    if (!units.contains(unit)) units[unit] = pieces_of(unit);
+    if (!units.contains(unit)) units[unit] = pieces_of(unit, translations);
     if (const std::string object = object_among(units[unit], target); !object.empty())
       statements.push_back("COMMENT ON " + object + " IS " + (text.empty() ? "NULL" : pg::literal(text)));
   }

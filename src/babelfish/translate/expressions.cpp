@@ -116,13 +116,16 @@ Term Translator::term(Node* node) {
   if (!levels_.empty() && levels_.back().sees_groups)
     for (const auto& group : levels_.back().grouped)
       if (PG(equal(group.first, node))) return {fill("tsql.padded($1)", {{group.second}}), type_of(node)};
-  Term result = dispatch(node);
+  std::optional<Term> own = scope_ == nullptr ? std::nullopt : scope_->term(node);
+  Term result = own ? *own : dispatch(node);
   if (result.sql.size() > kLongestTerm) give_up("an expression that is nested so deeply");
   return result;
 }
 
 Term Translator::column(const Var* var) {
-  if (var->varattno <= 0) give_up("a system column or a whole row");
+  // Babelfish uses a row's place for OUTPUT, and for changing the inner side of an outer join.
+  const bool is_place = scope_ != nullptr && var->varattno == SelfItemPointerAttributeNumber;
+  if (var->varattno <= 0 && !is_place) give_up("a system column or a whole row");
   std::string name;
   if (levels_.empty()) {
     name = pg::identifier(PG(get_attname(table_, var->varattno, false)));

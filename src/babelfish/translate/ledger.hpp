@@ -29,8 +29,23 @@ class Ledger {
     std::set<Unit> units;
     for (pg::Scan scan(table_); HeapTuple row = scan.next();)
       units.insert({DatumGetObjectId(table_.field(row, 1).value()), DatumGetObjectId(table_.field(row, 2).value())});
-    units.erase(kEdition);
+    std::erase_if(units, [](const Unit& unit) { return unit == kEdition || unit.catalog == kPostponed; });
     return units;
+  }
+
+  std::set<Unit> routines() const { return routines_under(ProcedureRelationId); }
+
+  // These routines are untranslated only because another session was in the way.
+  std::set<Unit> postponed() const { return routines_under(kPostponed); }
+  void set_postponed(Oid routine, bool is_postponed) const {
+    exchange({kPostponed, routine}, is_postponed ? core::Pieces{{.key = "postponed"}} : core::Pieces());
+  }
+
+  core::Pieces pieces_of(const Unit& unit) const {
+    pg::Scan scan(table_, index_, keys_of(unit));
+    HeapTuple row = scan.next();
+    if (row == nullptr) return {};
+    return core::decode_pieces(pg::from_jsonb(table_.field(row, 3).value(), core::kMaxNesting));
   }
 
   bool has(const Unit& unit) const { return pg::Scan(table_, index_, keys_of(unit)).next() != nullptr; }
@@ -60,6 +75,14 @@ class Ledger {
  private:
   // This row is no object's. Count it up when objects that have been sent get another translation; see renewal.hpp.
   static constexpr Unit kEdition{InvalidOid, 2};
+  static constexpr Oid kPostponed = 1;  // It is no catalog's.
+
+  std::set<Unit> routines_under(Oid catalog) const {
+    std::set<Unit> units;
+    for (pg::Scan scan(table_, index_, {{1, F_OIDEQ, ObjectIdGetDatum(catalog)}}); HeapTuple row = scan.next();)
+      units.insert({ProcedureRelationId, DatumGetObjectId(table_.field(row, 2).value())});
+    return units;
+  }
 
   std::vector<pg::Key> keys_of(const Unit& unit) const {
     return {{1, F_OIDEQ, ObjectIdGetDatum(unit.catalog)}, {2, F_OIDEQ, ObjectIdGetDatum(unit.oid)}};

@@ -1,5 +1,7 @@
 #include "babelfish/translate/objects.hpp"
 
+#include "babelfish/translate/routines/source.hpp"
+#include "babelfish/translate/routines/translations.hpp"
 #include "babelfish/translate/support.hpp"
 #include "babelfish/translate/types.hpp"
 #include "catalog/objects.hpp"
@@ -10,6 +12,7 @@ extern "C" {
 #include "catalog/pg_policy.h"
 #include "catalog/pg_rewrite.h"
 #include "catalog/pg_sequence.h"
+#include "common/hashfn.h"
 }
 
 namespace ddlrepl::translate {
@@ -47,6 +50,7 @@ void add_sequence(Oid sequence, core::Pieces& pieces) {
   // ALTER SEQUENCE ... RESTART shows only in the sequence's new file.
   piece.version = piece.definition + ' ' + std::to_string(pg::cached<Form_pg_class>(RELOID, sequence)->relfilenode);
   pieces.push_back(std::move(piece));
+  if (!pieces.back().implicit) add_relation_grants(sequence, true, pieces);
 }
 
 void add_relation(Oid oid, core::Pieces& pieces) {
@@ -89,6 +93,11 @@ void add_type(const Unit& unit, core::Pieces& pieces) {
 }  // namespace
 
 std::string key_of(const Unit& unit) { return std::to_string(unit.catalog) + '/' + std::to_string(unit.oid); }
+
+std::string digest(const std::string& text) {
+  return std::to_string(
+      hash_bytes_extended(reinterpret_cast<const unsigned char*>(text.data()), static_cast<int>(text.size()), 0));
+}
 
 core::Piece relation_piece(PieceKind kind, Oid relation) {
   const core::QualifiedName name = pg::name_of(relation);
@@ -155,13 +164,17 @@ std::set<Unit> all_units() {
   return units;
 }
 
-core::Pieces pieces_of(const Unit& unit) {
+core::Pieces pieces_of(const Unit& unit, routines::Translations& translations) {
   core::Pieces pieces;
   if (unit.oid < FirstNormalObjectId) return pieces;
+  if (unit.catalog == ProcedureRelationId && !is_users_routine(unit.oid)) return pieces;
+  if (unit.catalog == ProcedureRelationId && routines::is_tsql(unit.oid)) return translations.pieces_of(unit.oid);
   if (unit.catalog == RelationRelationId)
     add_relation(unit.oid, pieces);
   else if (unit.catalog == TypeRelationId)
     add_type(unit, pieces);
+  else if (unit.catalog == AuthIdRelationId)
+    add_principal(unit, pieces);
   else if (unit.catalog != NamespaceRelationId)
     add_listed_object(unit, pieces);
   else if (is_translated_schema(unit.oid))

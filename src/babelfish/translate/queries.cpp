@@ -1,4 +1,4 @@
-// The queries of views. The columns of a subquery are called c1, c2 and so on.
+// The queries of views and routines. The columns of a subquery are called c1, c2 and so on.
 //
 // T-SQL takes strings that differ only in trailing blanks for equal. So a query groups, sorts and removes duplicates by
 // keys of type bpchar, which does the same, and turns those back into text afterwards.
@@ -68,6 +68,13 @@ std::string Translator::limits(const Query* query) {
          (query->limitOption == LIMIT_OPTION_WITH_TIES ? ") ROWS WITH TIES" : ") ROWS ONLY");
 }
 
+std::string Translator::relation(const RangeTblEntry* entry) {
+  if (std::optional<std::string> own = scope_ == nullptr ? std::nullopt : scope_->source_of(entry)) return *own;
+  if (entry->rtekind != RTE_RELATION || entry->tablesample != nullptr) give_up("this function or sample in FROM");
+  relations_.insert(entry->relid);
+  return pg::qualified(pg::name_of(entry->relid));
+}
+
 std::string Translator::from_item(Node* node) {
   if (const auto* join = AS(JoinExpr, node)) {
     const std::map<JoinType, const char*> words{
@@ -80,14 +87,11 @@ std::string Translator::from_item(Node* node) {
   const RangeTblEntry* entry = rt_fetch(position, levels_.back().query->rtable);
   const std::string alias = ' ' + levels_.back().aliases.at(position - 1);
   const std::string lateral = entry->lateral ? "LATERAL (" : "(";
-  if (entry->rtekind == RTE_RELATION && entry->tablesample == nullptr) {
-    relations_.insert(entry->relid);
-    return pg::qualified(pg::name_of(entry->relid)) + alias;
-  }
+  if (entry->rtekind == RTE_RELATION) return relation(entry) + alias;
   if (entry->rtekind == RTE_CTE) return pg::identifier(entry->ctename) + alias;
   if (entry->rtekind == RTE_SUBQUERY)
     return lateral + select(entry->subquery) + ')' + alias + column_list(outputs_of(entry->subquery).size());
-  if (entry->rtekind != RTE_VALUES) give_up("a function or a sample in FROM");
+  if (entry->rtekind != RTE_VALUES) return relation(entry) + alias + column_list(list_length(entry->eref->colnames));
   core::Strings rows;
   for (const List* row : pg::items<List>(entry->values_lists)) {
     core::Strings values;
@@ -147,12 +151,15 @@ std::string Translator::set_operation(Node* node, const SetOperationStmt* top, b
   return "SELECT " + core::join(list, ", ") + " FROM " + from_item(node);
 }
 
-std::string Translator::plain_select(const Query* query) {
+std::string Translator::from_and_where(const Query* query) {
   core::Strings items;
   for (Node* item : pg::items<Node>(query->jointree->fromlist)) items.push_back(from_item(item));
-  std::string rest = items.empty() ? "" : " FROM " + core::join(items, ", ");
-  if (query->jointree->quals != nullptr) rest += " WHERE " + term(query->jointree->quals).sql;
+  const std::string from = items.empty() ? "" : " FROM " + core::join(items, ", ");
+  return query->jointree->quals == nullptr ? from : from + " WHERE " + term(query->jointree->quals).sql;
+}
 
+std::string Translator::plain_select(const Query* query) {
+  std::string rest = from_and_where(query);
   core::Strings groups;
   for (SortGroupClause* clause : pg::items<SortGroupClause>(query->groupClause)) {
     Node* expression = PG(get_sortgroupclause_expr(clause, query->targetList));
@@ -179,7 +186,8 @@ std::string Translator::plain_select(const Query* query) {
 
 std::string Translator::select(const Query* query) {
   if (query->groupingSets != NIL) give_up("ROLLUP, CUBE or GROUPING SETS");
-  if (query->hasTargetSRFs || query->hasDistinctOn || query->rowMarks != NIL) give_up("this form of query");
+  if (query->utilityStmt != nullptr || query->hasTargetSRFs || query->hasDistinctOn || query->rowMarks != NIL)
+    give_up("this form of query");
   Level level{query};
   for (int i = 0; i < list_length(query->rtable); i++) level.aliases.push_back('t' + std::to_string(++aliases_));
   levels_.push_back(std::move(level));
@@ -198,8 +206,10 @@ std::string Translator::select(const Query* query) {
     if (compares_rows(query->setOperations) && levels_.size() > 1 && levels_[levels_.size() - 2].query->hasRecursive)
       give_up("UNION without ALL in a recursive query");
     sql += as_keys ? select_from_keys(query, branches) : branches + limits(query);
-  } else {
+  } else if (query->commandType == CMD_SELECT) {
     sql += plain_select(query);
+  } else {
+    sql += query->commandType == CMD_INSERT ? insert(query) : update_or_delete(query);
   }
   levels_.pop_back();
   return sql;

@@ -26,16 +26,28 @@ std::string column_name(Oid relation, AttrNumber column);
 
 class Translator {
  public:
+  // Within a routine, expressions and queries can name more than they can in a view. A scope is asked first about each
+  // expression and each item of FROM, and gives nothing for those that are not its own.
+  class Scope {
+   public:
+    virtual ~Scope() = default;
+    virtual std::optional<Term> term(Node* node) = 0;
+    virtual std::optional<std::string> source_of(const RangeTblEntry* entry) = 0;
+  };
+
   // `table` is the one whose columns an expression outside any query reads.
   explicit Translator(core::Strings& support, Oid table = InvalidOid) : support_(support), table_(table) {}
+  Translator(core::Strings& support, Scope& scope) : support_(support), table_(InvalidOid), scope_(&scope) {}
 
   // expressions.cpp
   Term term(Node* node);
   std::string stored_value(Node* node);  // of a default or a computed column
   std::string collate(Oid collation);    // " COLLATE name", or nothing
+  std::string sort_key(const Term& value, Oid collation);
+  std::string padded(const std::string& sql) { return fill("tsql.padded($1)", {{sql}}); }  // a char(n) as a string
 
   // queries.cpp
-  std::string select(const Query* query);
+  std::string select(const Query* query);  // or any other statement that reads or writes rows
   const std::set<Oid>& relations_read() const { return relations_; }
 
  private:
@@ -54,7 +66,6 @@ class Translator {
   Term choice(const CaseExpr* choice);
   Term with_placeholder(const Term& value, Node* node);
   std::string fill(const std::string& pattern, const Terms& arguments);  // $1 is the first; see Support::resolve
-  std::string sort_key(const Term& value, Oid collation);
 
   // casts.cpp
   static bool is_conversion(const Node* node);
@@ -102,13 +113,21 @@ class Translator {
   std::string plain_select(const Query* query);
   std::string select_from_keys(const Query* query, const std::string& keyed);
   std::string set_operation(Node* node, const SetOperationStmt* top, bool as_keys);
+  std::string relation(const RangeTblEntry* entry);
   std::string from_item(Node* node);
+  std::string from_and_where(const Query* query);
   std::string output(const Term& value, Oid collation);
   std::string sort_list(const List* clauses, const List* targets, bool with_direction);
   std::string limits(const Query* query);
 
+  // writes.cpp
+  std::string insert(const Query* query);
+  std::string update_or_delete(const Query* query);
+  std::string returning(const Query* query);
+
   Support support_;
   Oid table_;
+  Scope* scope_ = nullptr;
   std::vector<Level> levels_;
   std::optional<Term> placeholder_;  // what the operand of a simple CASE, or the column of a subquery, stands for
   std::set<Oid> relations_;

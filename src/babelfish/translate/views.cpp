@@ -9,7 +9,6 @@
 
 extern "C" {
 #include "catalog/pg_rewrite.h"
-#include "common/hashfn.h"
 #include "parser/scansup.h"
 }
 
@@ -63,8 +62,7 @@ void add_translation(const pg::OpenRelation& view, Piece piece, core::Pieces& pi
   const std::string tree = tree_of(oid);
   Depths depths;
   const std::string query = translate_query(tree, piece, depths);
-  piece.version = std::to_string(
-      hash_bytes_extended(reinterpret_cast<const unsigned char*>(tree.data()), static_cast<int>(tree.size()), 0));
+  piece.version = digest(tree);
   core::Strings names;
   for (const FormData_pg_attribute& attribute : pg::columns_of(view)) {
     names.push_back(column_name(oid, attribute.attnum));
@@ -82,6 +80,11 @@ void add_translation(const pg::OpenRelation& view, Piece piece, core::Pieces& pi
 }
 
 }  // namespace
+
+std::optional<std::int32_t> layers_of_views(Oid relation) {
+  Depths depths;
+  return depth_of(relation, depths);
+}
 
 // Babelfish stores the names of a table's columns in lower case, but those of a view as they were written. PostgreSQL
 // would want them quoted, so they are folded too, unless two of them would then be the same.

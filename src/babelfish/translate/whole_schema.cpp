@@ -4,6 +4,7 @@
 #include "babelfish/server.hpp"
 #include "babelfish/translate/ledger.hpp"
 #include "babelfish/translate/objects.hpp"
+#include "babelfish/translate/routines/translations.hpp"
 #include "core/migration.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
@@ -24,9 +25,14 @@ core::Pieces all_pieces(const char* function) {
               .hint = "Call ddlrepl.publish for the translating publication again.  That brings its subscribers up "
                       "to date."});
   core::Pieces all;
+  const Ledger ledger;
+  routines::Translations translations;
   for (const Unit& unit : all_units()) {
     const pg::Scratch scratch;
-    std::ranges::move(pieces_of(unit), std::back_inserter(all));
+    // A routine is slow to translate, and the result can depend on other sessions' locks. So where other subscribers
+    // have been sent a translation, this is the same one.
+    const bool is_recorded = unit.catalog == ProcedureRelationId && ledger.has(unit);
+    std::ranges::move(is_recorded ? ledger.pieces_of(unit) : pieces_of(unit, translations), std::back_inserter(all));
   }
   return all;
 }
@@ -35,7 +41,9 @@ core::Pieces all_pieces(const char* function) {
 
 SQL_FUNCTION(ddlrepl_translated_schema) {
   const pg::OwnSettings settings;
-  const core::Pieces pieces = all_pieces("translated_schema");
+  core::Pieces pieces = all_pieces("translated_schema");
+  for (core::Piece& piece : pieces)
+    if (piece.kind == PieceKind::role) piece.definition = creation_unless_left_behind(piece.name);
   pg::Rows rows;
   for (const core::MigrationStep& step : core::plan_migration({}, pieces).steps)
     rows.push_back({step.sql, step.kind > PieceKind::column ? "t" : "f"});

@@ -64,6 +64,15 @@ constexpr const char* kBehaviour = R"(
   SELECT 'column rule', relnamespace::regnamespace, quote_ident(relname), quote_ident(tgname), tgenabled <> 'O'
   FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid WHERE tgparentid = 0 AND tgname ~ '_tsql_(limit|adjust|renew)$')";
 
+// A DBA's own routines, such as those that stand in for untranslated ones, are no difference.
+constexpr const char* kRoutines = R"(
+  WITH translated AS (SELECT * FROM pg_proc WHERE prosrc ^@ E'\n-- Translated from T-SQL by ddlrepl.'
+                                               OR oid = to_regproc('ddlrepl_tsql.mark_column'))
+  SELECT 'routine', pronamespace::regnamespace, '', quote_ident(proname) FROM translated
+  UNION ALL
+  SELECT 'trigger', relnamespace::regnamespace, quote_ident(relname), quote_ident(tgname)
+  FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid JOIN translated p ON p.oid = tgfoid)";
+
 constexpr const char* kListed = "SELECT 'untranslated ' || kind, '', '', identity FROM ddlrepl.untranslated";
 
 constexpr std::size_t kNamingColumns = 4;
@@ -109,7 +118,7 @@ core::Schema read_translation(Connection& publisher, const IgnorePatterns& ignor
   core::Schema wanted{.major = publisher.major()};
   add_objects(publisher, kWantedTypes, ignored, wanted);
   std::erase_if(wanted.objects, [](const auto& object) {
-    return core::contains({"untranslated", "view column", "replica identity"}, object.first.type);
+    return core::contains({"untranslated", "role", "grant", "view column", "replica identity"}, object.first.type);
   });
   const core::Schema present = read_shared(publisher, ignored);
   for (auto& [name, object] : wanted.objects)
@@ -120,7 +129,8 @@ core::Schema read_translation(Connection& publisher, const IgnorePatterns& ignor
 
 core::Schema read_translated_copy(Connection& subscriber, const IgnorePatterns& ignored) {
   core::Schema found = read_shared(subscriber, ignored);
-  for (const char* query : {kPresentTypes, kBehaviour, kListed}) add_objects(subscriber, query, ignored, found);
+  for (const char* query : {kPresentTypes, kBehaviour, kRoutines, kListed})
+    add_objects(subscriber, query, ignored, found);
   return found;
 }
 
