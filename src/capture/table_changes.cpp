@@ -109,10 +109,8 @@ void TableChanges::meet_needs() {
     if (need.sameness != rows::Sameness::same && (certain || offered)) resend(table, need.reason);
   // A subscriber computes generated columns again for rows that are sent, perhaps with a function that has changed.
   for (const auto& [table, reason] : shipment_.tables)
-    if (const core::Strings doubtful = dialect::current().computes_columns_alike()
-                                           ? dialect::current().columns_of_session(table, {})
-                                           : rows::doubtful_generated_columns(table);
-        !doubtful.empty())
+    if (const core::Strings doubtful = rows::doubtful_generated_columns(table);
+        !doubtful.empty() && !dialect::current().computes_columns_alike())
       core::add_all(needs_[table].generated, doubtful);
   for (const auto& [table, need] : needs_) {
     const bool resent = shipment_.tables.contains(table);

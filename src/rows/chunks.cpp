@@ -70,6 +70,7 @@ class Sender {
       if (column.attgenerated == '\0' && (listed.empty() || core::contains(listed, NameStr(column.attname))) &&
           (publication.translates || !dialect::current().is_made_by_each_node(column.atttypid)))
         shape.columns.emplace_back(NameStr(column.attname));
+    if (!publication.translates) core::add_all(shape.columns, dialect::current().columns_of_session(oid(), listed));
     ExprState* filter = row_filter_of(publication, table_);
     // A subscription of several publications takes the first chunk of a batch, and follows the topmost table.
     const auto depth = [](const Shape& one) { return pg::ancestors_of(one.published_as).size(); };

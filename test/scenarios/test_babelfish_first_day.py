@@ -63,8 +63,11 @@ def test_copy_under_a_row_filter(unlinked):
     assert pair.sub_tds.sql("SELECT [Week Day], Mine FROM T ORDER BY Id").split() == ["3|14", "1|14"]
 
 
-def test_rows_that_are_sent_again_do_not_differ_silently(unlinked):
+def test_rows_that_are_sent_again(unlinked):
     pair = unlinked.start()
     pair.pub_tds.sql(ROWVERSIONS + TABLES + ROWS)
     pair.pub_tds.sql("ALTER TABLE T ADD R UNIQUEIDENTIFIER NOT NULL DEFAULT NEWID()")
-    pair.blocked("week day")
+    pair.pub.sql("SELECT ddlrepl.resync('master_dbo.keyless')")
+    pair.catch_up()
+    assert pair.sub_tds.sql(DAYS).split() == ["4", "3", "1", "5", "7"]
+    diff(pair, "--data")
