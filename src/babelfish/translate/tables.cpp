@@ -53,6 +53,13 @@ Type type_of_column(const pg::OpenRelation& table, const FormData_pg_attribute& 
   return may_be_longer ? type_of(type.base) : type;
 }
 
+// PostgreSQL stores no DEFAULT NULL, unless the column's type has a length or is a domain.
+bool is_unstored_default(Node* value, const Type& type) {
+  const auto* constant = AS(Const, PG(strip_implicit_coercions(value)));
+  return constant != nullptr && constant->constisnull && !OidIsValid(type.alias) &&
+         type.sql().find('(') == std::string::npos;
+}
+
 void add_column(const pg::OpenRelation& table, const FormData_pg_attribute& attribute, const Piece& parent,
                 core::Pieces& pieces) {
   const Oid oid = RelationGetRelid(table.get());
@@ -83,8 +90,9 @@ void add_column(const pg::OpenRelation& table, const FormData_pg_attribute& attr
   if (const std::string tree = default_tree(table, attribute.attnum); !tree.empty() && !type.is_rowversion) {
     const bool is_computed = attribute.attgenerated != '\0';
     try {
-      (is_computed ? column.generated : column.default_value) =
-          Translator(piece.support, oid).stored_value(read_tree(tree));
+      if (is_computed || !is_unstored_default(read_tree(tree), type))
+        (is_computed ? column.generated : column.default_value) =
+            Translator(piece.support, oid).stored_value(read_tree(tree));
     } catch (const Untranslatable& reason) {
       if (is_computed)
         refuse("computed column " + identity, reason.what(), "Use a plain column that a trigger fills, or a view.");
