@@ -212,6 +212,9 @@ def test_sql_variant_keeps_its_type(unlinked, binary):
     pair.converge()
     types = "SELECT SQL_VARIANT_PROPERTY(V, 'BaseType'), SQL_VARIANT_PROPERTY(W, 'BaseType') FROM T"
     assert pair.sub_tds.sql(types, "shop") == "int|datetime"
+    pair.pub.sql("SELECT ddlrepl.resync(oid) FROM pg_class WHERE relname = 't'")
+    pair.converge()
+    assert pair.sub_tds.sql(types, "shop") == "int|datetime"
 
 
 def test_scope_of_one_schema(unlinked):

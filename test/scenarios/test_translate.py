@@ -70,6 +70,10 @@ def test_every_type_arrives_exactly(translated):
     converge(translated)
     require_every_type(translated, "t")
     assert not translated.sub.value("SELECT to_regnamespace('sys')")
+    translated.sub.sql("DELETE FROM t")
+    translated.pub.sql("SELECT ddlrepl.resync(oid) FROM pg_class WHERE relname = 't'")
+    converge(translated)
+    require_every_type(translated, "t")
 
 
 def test_every_type_fills_a_new_column(translated):

@@ -1,6 +1,7 @@
 #include "babelfish/translate/sender.hpp"
 
 #include "babelfish/engine.hpp"
+#include "babelfish/server.hpp"
 #include "catalog/publications.hpp"
 #include "pg/hooks.hpp"
 #include "pg/internals.hpp"
@@ -58,6 +59,10 @@ bool serves_translation() {
   static bool busy = false;
   if (busy || !IsTransactionState()) return false;
   const pg::Swap<bool> once(busy, true);
+  // In a database without Babelfish, decoding cannot read ddlrepl.publications.
+  static bool has_babelfish = false;
+  has_babelfish = has_babelfish || babelfish::installed();
+  if (!has_babelfish) return false;
   const core::PublicationNames& served = publications_served();
   bool translates = false;
   const catalog::Publication* plain = nullptr;
