@@ -32,7 +32,7 @@ RESET ROLE;
 
 -- The bridge joins a publication of some tables, and leaves it again.
 SET client_min_messages = warning;  -- Without preloading there is a notice.
-SELECT ddlrepl.publish('some', schemas => '{public}', roles => true);
+SELECT ddlrepl.publish('some', schemas => '{public}', roles => true, share_events => true);
 SELECT tablename FROM pg_publication_tables WHERE pubname = 'some';
 SELECT kind, name, state FROM ddlrepl.status ORDER BY name;
 SELECT ddlrepl.unpublish('some');
