@@ -160,10 +160,13 @@ def test_calling_from_postgresql(translated):
     translated.tsql(
         """CREATE PROCEDURE Add3 @a TINYINT = 1, @b INT, @sum INT = NULL OUTPUT AS SET @sum = @a + @b RETURN 4
            GO
-           CREATE PROCEDURE Complain AS THROW 50001, 'no', 3"""
+           CREATE PROCEDURE Complain AS THROW 50001, 'no', 3
+           GO
+           CREATE PROCEDURE Exact @when DATETIME2(7) AS IF @when IS NOT NULL EXEC Exact NULL"""
     )
     translated.catch_up()
     assert translated.sub.sql('CALL add3("@b" => 2); SELECT ddlrepl_tsql.return_code()').split() == ["3", "4"]
     assert translated.sub.fails("CALL add3(5)").message == "parameter @b was not supplied"
+    assert translated.sub.notices("CALL exact('2020-01-01')") == ""
     error = translated.sub.fails("CALL complain()")
     assert (error.sqlstate, error.message, error.detail) == ("P0001", "no", "Error 50001, severity 16, state 3.")

@@ -146,7 +146,10 @@ std::string Type::name() const {
 }
 
 std::string Type::sql() const {
-  const std::pair<Oid, int32> type = counterpart(*this);
+  std::pair<Oid, int32> type = counterpart(*this);
+  // Babelfish lets a variable or a parameter ask for seven digits after the second, and keeps six.
+  if (type.first == TIMEOID || type.first == TIMESTAMPOID || type.first == TIMESTAMPTZOID)
+    type.second = std::min(type.second, MAX_TIMESTAMP_PRECISION);
   return PG(format_type_with_typemod(type.first, type.second));
 }
 

@@ -240,8 +240,7 @@ Compiled compile(const Source& source) {
     // The session may have compiled the routine before a type was dropped and made again.
     if (OidIsValid(type->oid) && pg::cached<Form_pg_type>(TYPEOID, type->oid) == nullptr)
       give_up(std::string("variable ") + head->name + ", whose type has been dropped,");
-    compiled.variables[i] = {in_lower_case(head->name), type->oid, usable_modifier(type->oid, type->modifier),
-                             is_table};
+    compiled.variables[i] = {in_lower_case(head->name), type->oid, std::max(type->modifier, -1), is_table};
   }
   return compiled;
 }

@@ -81,12 +81,6 @@ std::string in_lower_case(std::string text) {
   return text;
 }
 
-int32 usable_modifier(Oid type, int32 modifier) {
-  const Family family = modifier < 0 ? Family::opaque : type_of(type).family;
-  const bool has_seconds = family == Family::time || family == Family::datetime2 || family == Family::datetimeoffset;
-  return has_seconds ? std::min(modifier, MAX_TIMESTAMP_PRECISION) : std::max(modifier, -1);
-}
-
 bool is_tsql(Oid routine) {
   const auto* row = pg::cached<Form_pg_proc>(PROCOID, routine);
   return row != nullptr && pg::str(PG(get_language_name(row->prolang, true))) == "pltsql";
@@ -114,7 +108,7 @@ Source read_source(Oid routine) {
                 .result = form->prorettype};
   if (form->proisstrict) give_up("RETURNS NULL ON NULL INPUT");
   source.lines_before_body = std::max(0, count_lines(fact[1]) - count_lines(source.body));
-  source.result_modifier = usable_modifier(source.result, modifier_of_result(source.result, fact[5]));
+  source.result_modifier = modifier_of_result(source.result, fact[5]);
   read_parameters(row, fact[2], source);
   return source;
 }

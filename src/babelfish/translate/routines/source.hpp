@@ -34,9 +34,6 @@ struct Source {
 
 bool is_tsql(Oid routine);
 
-// Babelfish lets a variable have seven digits after the second, and keeps six.
-int32 usable_modifier(Oid type, int32 modifier);
-
 // Throws Untranslatable for a routine with an option that has no translation.
 Source read_source(Oid routine);
 
