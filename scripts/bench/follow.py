@@ -6,14 +6,17 @@ from contextlib import ExitStack, closing
 from harness import Pair
 from harness.follower import FollowedPair
 
-from .bench import PATIENCE, PLAIN, Bench, memory, replay_seconds, seconds, show, show_ratio, subscribe_plain
+from .bench import PATIENCE, PLAIN, Bench, memory, seconds, show, show_ratio, subscribe_plain
 
 
-def _follow_seconds(pair: Pair) -> float:
-    """Like `replay_seconds`, from the moment at which the follower has connected."""
+def _backlog_seconds(pair: Pair) -> float:
+    """From the moment at which the stream has begun until a last change is visible on the subscriber."""
+    mark = pair.pub.value("UPDATE pgbench_branches SET filler = txid_current() RETURNING filler")
+    pair.pub.wait_for("SELECT count(*) = 0 FROM pg_stat_replication")
     pair.enable()
-    pair.worker_pid()
-    taken = seconds(lambda: pair.catch_up(seconds=PATIENCE))
+    pair.pub.wait_for("SELECT count(*) FROM pg_stat_replication")
+    query = "SELECT filler = %s FROM pgbench_branches"
+    taken = seconds(lambda: pair.sub.wait_for(query, mark, seconds=PATIENCE))
     pair.disable()
     return taken
 
@@ -36,7 +39,7 @@ def follow(bench: Bench) -> None:
             for product in bench.in_turns(list(pairs)):
                 pair = pairs[product]
                 pair.pub.node.installation.run("pgbench", "-n", "-t", transactions, pair.pub.dsn)
-                times[product].append((replay_seconds if product == PLAIN else _follow_seconds)(pair))
+                times[product].append(_backlog_seconds(pair))
                 pair.both("VACUUM; CHECKPOINT")
             show_ratio(f"{transactions:,} transactions: follow / plain", times["follow"], times[PLAIN])
         assert not followed.differences()
@@ -47,6 +50,7 @@ def follow_memory(bench: Bench) -> None:
     for rows in map(bench.size, (1_000_000, 10_000_000)):
         with bench.lab() as lab, closing(FollowedPair(lab)) as pair:
             pair.start(before="CREATE TABLE t (id int PRIMARY KEY)")
+            pair.catch_up()  # The first copy has had a session of its own.
             assert pair.process
             pids = {"command": pair.process.pid, "its session": pair.worker_pid()}
             pair.pub.sql(

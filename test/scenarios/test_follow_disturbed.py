@@ -100,10 +100,19 @@ def test_own_objects_are_dropped_only_with_approval(followed):
     followed.converge(patient=True)
 
 
+def test_rows_that_are_sent_again_spare_the_subscribers_own(followed):
+    followed.sub.sql("ALTER TABLE t ADD note text; UPDATE t SET note = 'mine'; INSERT INTO t VALUES (9, 9)")
+    followed.pub.sql("ALTER TABLE t ADD r float8 DEFAULT random()")
+    followed.blocked("at least 1 of those here")
+    followed.sub.sql("DELETE FROM t WHERE id = 9")
+    followed.catch_up(patient=True)
+    assert followed.sub.query("SELECT r, note FROM t") == followed.pub.query("SELECT r, 'mine' FROM t")
+
+
 def test_other_outcome_stops(followed):
     followed.sub.sql("ALTER TABLE t ADD w text")
     followed.pub.sql("ALTER TABLE t ADD IF NOT EXISTS w int")
-    assert followed.blocked("").event_id
+    assert followed.blocked("would differ").event_id
 
 
 def test_missing_row_stops(followed):

@@ -83,12 +83,16 @@ KeptRows::KeptRows(Workplace& place, const core::TableChange& change, const Loca
                     "not tell the rows apart."});
 }
 
+// EXCEPT ALL would keep all keys in memory, while GROUP BY moves them to disk.
 long long KeptRows::count_missing(const LocalTable& table, bool has_key) {
   const std::string now = " FROM " + table.alone() + " t";
-  return std::stoll(place_->target.direct().value(
-      has_key && expected_ == Expected::the_same ? "SELECT count(*) FROM (SELECT \"?key?\" FROM " + store_ +
-                                                       " EXCEPT ALL SELECT " + key_sql() + now + ") missing"
-                                                 : "SELECT count(*) - (SELECT count(*)" + now + ") FROM " + store_));
+  Connection& target = place_->target.direct();
+  if (!has_key || expected_ != Expected::the_same)
+    return std::stoll(target.value("SELECT count(*) - (SELECT count(*)" + now + ") FROM " + store_));
+  return std::stoll(
+      target.value("SELECT coalesce(sum(lacking), 0) FROM (SELECT sum(weight) FROM (SELECT \"?key?\", 1 FROM " +
+                   store_ + " UNION ALL SELECT " + key_sql() + ", -1" + now +
+                   ") both_sides (key, weight) GROUP BY key) keys (lacking) WHERE lacking > 0"));
 }
 
 // Of the rows that have the same key, the first gets the first one's values, and so on.
