@@ -29,7 +29,7 @@ EXEC sp_addextendedproperty 'MS_Description', 'kept', 'schema', 'dbo', 'view', '
 
 @pytest.mark.once
 @pytest.mark.since(15)
-@pytest.mark.parametrize("step", ["publish", "statement"])
+@pytest.mark.parametrize("step", ["update", "statement"])
 def test_copy_of_an_earlier_release_is_brought_up_to_date(lab, babelfish_installation, step):
     release = source_of_release("1.1") or pytest.skip("needs the git history, to build ddlrepl 1.1")
     installation = lab.workspace.installation_of_release(babelfish_installation, release)
@@ -41,13 +41,11 @@ def test_copy_of_an_earlier_release_is_brought_up_to_date(lab, babelfish_install
     installation.install_ddlrepl()
     pair.pub.node.restart()
     pair.tsql("UPDATE Heap SET N = 2")
-    if step == "publish":
-        pair.pub.sql("ALTER EXTENSION ddlrepl UPDATE")
-        assert "Call ddlrepl.publish" in diff(pair, status=2).stderr
-        pair.pub.sql(f"SELECT ddlrepl.publish('{pair.publication}')")
+    if step == "update":
+        assert "ALTER EXTENSION ddlrepl UPDATE" in diff(pair, status=2).stderr
     else:
         pair.tsql("CREATE TABLE Later (Code VARCHAR(5) REFERENCES P)")
-        pair.pub.sql("ALTER EXTENSION ddlrepl UPDATE")
+    pair.pub.sql("ALTER EXTENSION ddlrepl UPDATE")
     pair.tsql("UPDATE Heap SET N = 3; ALTER TABLE T ADD Note INT")
     pair.catch_up(patient=True)
     converge(pair)

@@ -148,3 +148,17 @@ def test_partitioned_table_has_the_rules(translated):
     assert translated.sub.fails("INSERT INTO t VALUES ('a ', '2021-01-01 10:00:40')").sqlstate == "23505"
     assert translated.sub.fails("UPDATE t SET y = -1").sqlstate == "23514"
     assert [kind for kind, _ in translated.untranslated()] == ["padding"]
+
+
+def test_user_name_is_that_of_the_logins_user(translated):
+    translated.tsql(
+        """CREATE TABLE T (Id INT, Author SYSNAME DEFAULT USER_NAME(), Again SYSNAME DEFAULT CURRENT_USER)
+           CREATE LOGIN clerk WITH PASSWORD = 'a-test'; CREATE USER head_clerk FOR LOGIN clerk
+           CREATE ROLE buyers; ALTER ROLE buyers ADD MEMBER head_clerk; GRANT INSERT ON T TO buyers
+           INSERT T (Id) VALUES (1)"""
+    )
+    translated.tds.sql("INSERT T (Id) VALUES (2)", "shop", "clerk", "a-test")
+    translated.catch_up()
+    translated.sub.sql("GRANT shop_head_clerk TO bob; INSERT INTO t VALUES (3)")
+    translated.sub.sql("INSERT INTO t VALUES (4)", user="bob")
+    assert translated.sub.query("SELECT author, again FROM t ORDER BY id") == [("dbo",) * 2, ("head_clerk",) * 2] * 2

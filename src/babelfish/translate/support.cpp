@@ -64,14 +64,17 @@ END $$)"},
     {"patindex", R"((pattern text, string text) RETURNS bigint IMMUTABLE STRICT RETURN
   coalesce(strpos(string COLLATE "C", nullif(substring(string COLLATE "C" FROM
     CASE WHEN pattern COLLATE "C" LIKE '\%%' THEN '' ELSE '^' END || tsql.pattern(ltrim(pattern, '%'), '') || '$'), '')), 0))"},
-    // A login is the user whose role it has been given, and the comment on that role has the user's own name.
+    // A login is the user whose translated role it has been given, and otherwise dbo. The name of that role begins with
+    // that of its database, as does the name of the schema dbo unless Babelfish has a single database.
     {"user_name", R"sql(() RETURNS text STABLE RETURN coalesce(
-  (SELECT coalesce(CASE WHEN login.rolsuper THEN 'dbo' END,
-                   (SELECT name FROM pg_roles r,
-                      substring(shobj_description(r.oid, 'pg_authid') FROM '^Translated from Babelfish by ddlrepl: user (.*)') name
-                    WHERE name IS NOT NULL AND (r.oid = login.oid OR pg_has_role(login.oid, r.oid, 'MEMBER'))
-                    ORDER BY r.oid <> login.oid, r.rolname LIMIT 1))
-   FROM pg_roles login WHERE rolname = coalesce(nullif(current_setting('role'), 'none'), SESSION_USER)), 'dbo'))sql"},
+  (SELECT substr(r.rolname, coalesce((SELECT max(length(nspname)) - 3 FROM pg_namespace
+                                      WHERE right(nspname, 4) = '_dbo' AND starts_with(r.rolname, left(nspname, -3))),
+                                     strpos(r.rolname, '_')) + 1)
+   FROM pg_roles login JOIN pg_roles r
+     ON r.oid = login.oid OR r.oid IN (SELECT roleid FROM pg_auth_members WHERE member = login.oid)
+   WHERE login.rolname = coalesce(nullif(current_setting('role'), 'none'), SESSION_USER) AND NOT login.rolsuper
+     AND shobj_description(r.oid, 'pg_authid') = 'Translated from Babelfish by ddlrepl'
+   ORDER BY r.oid <> login.oid, r.rolname LIMIT 1), 'dbo'))sql"},
 
     // These are the functions of triggers. The first argument names the column.
     {"renew_rowversion", R"(() RETURNS trigger LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

@@ -22,8 +22,7 @@ core::Pieces all_pieces(const char* function) {
   if (Ledger().is_outdated())
     pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
               .text = "this database was translated by an earlier version of ddlrepl",
-              .hint = "Call ddlrepl.publish for the translating publication again.  That brings its subscribers up "
-                      "to date."});
+              .hint = "Run ALTER EXTENSION ddlrepl UPDATE on the publisher.  That brings its subscribers up to date."});
   core::Pieces all;
   const Ledger ledger;
   routines::Translations translations;
