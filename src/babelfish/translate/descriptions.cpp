@@ -3,7 +3,9 @@
 #include "babelfish/catalogs.hpp"
 #include "babelfish/translate/objects.hpp"
 #include "babelfish/translate/routines/translations.hpp"
+#include "pg/session.hpp"
 #include "pg/sql.hpp"
+#include "store/extension.hpp"
 
 namespace ddlrepl::translate {
 namespace {
@@ -54,6 +56,7 @@ core::Strings as_comments(const Descriptions& descriptions) {
 }  // namespace
 
 core::Strings all_descriptions() {
+  const pg::Role owner(store::extension_owner());
   Descriptions descriptions;
   for (const core::Strings& row :
        pg::query("SELECT type, schema_name, major_name, minor_name, value FROM sys.babelfish_extended_properties "
