@@ -76,10 +76,13 @@ Term Translator::arithmetic(const std::string& name, const Terms& operands, cons
   if (first.is_timestamp() && last.is_integer() && adds)
     return {fill("($1 " + name + " $2 * '1 day'::interval)", operands), result};
   // Beside a moment, a number counts days, and another moment counts the time since 1900.
-  if (result.is_timestamp() && adds)
-    return {fill("($1 " + name + " ($2 - '1900-01-01'::timestamp))",
-                 {convert(operands[0], result), convert(operands[1], result)}),
-            result};
+  if (result.is_timestamp() && adds) {
+    const std::string sum = fill("($1 " + name + " ($2 - '1900-01-01'::timestamp))",
+                                 {convert(operands[0], result), convert(operands[1], result)});
+    if (first.is_timestamp() && last.is_timestamp()) return {sum, result};
+    // A number that is too large is no error beside NULL.
+    return {"CASE WHEN " + operands[first.is_timestamp() ? 0 : 1].sql + " IS NOT NULL THEN " + sum + " END", result};
+  }
   if (!first.is_number() || !last.is_number()) no_operator(name, operands);
 
   // Money has four decimals, and drops any others.
