@@ -24,8 +24,8 @@ class Language:
 
     table: Theme
     themes: dict[str, Theme]
-    # Each begins a transaction, and has the statements that must follow its end.
-    beginnings: list[tuple[str, list[str]]]
+    # The first statement of each begins a transaction, and any others must follow its end.
+    beginnings: list[list[str]]
     savepoint: str
     ends_of_savepoint: list[str]
     padding: list[str]
@@ -35,9 +35,9 @@ class Language:
 SQL = Language(
     themes.TABLE,
     themes.THEMES,
-    beginnings=[("BEGIN", [])] * 6
-    + [("BEGIN ISOLATION LEVEL REPEATABLE READ", [])] * 3
-    + [("BEGIN ISOLATION LEVEL SERIALIZABLE", [])],
+    beginnings=[["BEGIN"]] * 6
+    + [["BEGIN ISOLATION LEVEL REPEATABLE READ"]] * 3
+    + [["BEGIN ISOLATION LEVEL SERIALIZABLE"]],
     savepoint="SAVEPOINT s",
     ends_of_savepoint=["RELEASE s", "ROLLBACK TO s"],
     padding=[PADDING],
@@ -47,8 +47,8 @@ SQL = Language(
 TSQL = Language(
     tsql_themes.TABLE,
     tsql_themes.THEMES,
-    beginnings=[("BEGIN TRAN", [])] * 4
-    + [("SET TRANSACTION ISOLATION LEVEL SNAPSHOT BEGIN TRAN", ["SET TRANSACTION ISOLATION LEVEL READ COMMITTED"])],
+    beginnings=[["BEGIN TRAN"]] * 4
+    + [["SET TRANSACTION ISOLATION LEVEL SNAPSHOT BEGIN TRAN", "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"]],
     savepoint="SAVE TRAN s",
     ends_of_savepoint=["ROLLBACK TRAN s"],
     padding=[],
@@ -116,7 +116,7 @@ class _Author:
         elif self._random.random() < 0.3:
             statements = [self._statement(migration)]
         else:
-            begin, afterwards = self._random.choice(self._language.beginnings)
+            begin, *afterwards = self._random.choice(self._language.beginnings)
             statements = [begin, *self._body(migration), *self._end(f"'prepared {number}'"), *afterwards]
         return [Step(session, statement, number, migration) for statement in statements]
 

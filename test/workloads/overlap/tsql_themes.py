@@ -15,10 +15,15 @@ def _immutable(*names: str) -> str:
     return " ".join(f"EXEC sp_babelfish_volatility '{name}', 'immutable'" for name in names)
 
 
+def _together(statements: str) -> str:
+    """No waiting session comes in between them, and an error leaves no transaction open."""
+    return f"BEGIN TRY BEGIN TRAN {statements} COMMIT END TRY BEGIN CATCH IF @@TRANCOUNT > 0 ROLLBACK; THROW END CATCH"
+
+
 def _swap(schema: str, one: str, other: str, kind: str = "OBJECT") -> str:
-    """Gives the name `one` to the object `other`. Outside a transaction, a waiting session could come in between."""
+    """Gives the name `one` to the object `other`."""
     away = f"EXEC sp_rename '{schema}.{one}', '{one}{{n}}', '{kind}'"
-    return f"BEGIN TRAN {away} EXEC sp_rename '{schema}.{other}', '{one}', '{kind}' COMMIT"
+    return _together(f"{away} EXEC sp_rename '{schema}.{other}', '{one}', '{kind}'")
 
 
 def _property(action: str, table: str) -> str:
@@ -76,7 +81,7 @@ THEMES = {
         ],
         ddl=[
             *[_swap("a$", "inner_f", "inner_new")] * 2,
-            "BEGIN TRAN DROP FUNCTION a$.inner_f EXEC sp_rename 'a$.inner_new', 'inner_f', 'OBJECT' COMMIT",
+            _together("DROP FUNCTION a$.inner_f EXEC sp_rename 'a$.inner_new', 'inner_f', 'OBJECT'"),
             "ALTER TABLE a$.g ADD c{n} INT DEFAULT {n}",
             "ALTER TABLE a$.t ADD c{n} AS a$.outer_f(id) PERSISTED",
         ],
