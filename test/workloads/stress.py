@@ -206,8 +206,10 @@ def main() -> int:
     print(f"seed {arguments.seed}", flush=True)
     with Workspace() as workspace, temporary_lab(workspace, not arguments.no_preload) as lab:
         try:
-            run = stress_follower if arguments.follow else partial(stress, streaming=arguments.streaming)
-            counts = run(lab, arguments.seed, arguments.faults, arguments.clients)
+            if arguments.follow:
+                counts = stress_follower(lab, arguments.seed, arguments.faults, arguments.clients)
+            else:
+                counts = stress(lab, arguments.seed, arguments.faults, arguments.clients, arguments.streaming)
         except Exception:
             kept = SOURCE / f"build/stress-{arguments.seed}.log"
             kept.write_text("".join(f"== {name}\n{log}" for name, log in lab.logs().items()))
