@@ -16,6 +16,7 @@
 #include "statements/names.hpp"
 #include "statements/replay.hpp"
 #include "store/extension.hpp"
+#include "subscription/owners_code.hpp"
 #include "subscription/stale.hpp"
 
 extern "C" {
@@ -188,6 +189,7 @@ void Execution::run_step(const core::Command& step) {
 
 void Execution::run_statement(Node* tree, const RawStmt& place, const core::Command& step) {
   copies_.before_statement(tree);
+  subscription::forget_confined_expressions(tree);
   const OwnViews views(tree, std::ranges::any_of(event_.context.tables(), &core::TableChange::resent));
   foreign_keys_.before_statement(tree);
   if (trust_ == Trust::original && !may_lose_own_objects_) require_no_old_values(tree, event_.context);

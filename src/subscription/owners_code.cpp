@@ -3,6 +3,7 @@
 #include "pg/applied_rows.hpp"
 #include "pg/compat_replication.hpp"
 #include "pg/hooks.hpp"
+#include "pg/nodes.hpp"
 #include "pg/relations.hpp"
 #include "store/extension.hpp"
 #include "subscription/following.hpp"
@@ -41,6 +42,7 @@ struct CurrentRow {
 
 CurrentRow current_row;
 PGFunction intercepted = nullptr;
+bool has_prevented_inlining = false;
 
 // The subscription's owner must not gain either.
 bool should_run_as(Oid role) {
@@ -82,6 +84,12 @@ bool is_to_be_confined(Oid function) {
   });
 }
 
+bool wants_call(Oid function) {
+  const bool is_wanted = is_to_be_confined(function);
+  has_prevented_inlining |= is_wanted;
+  return is_wanted;
+}
+
 Oid role_for_call(FunctionCallInfo call) {
   if (CALLED_AS_TRIGGER(call)) return reinterpret_cast<TriggerData*>(call->context)->tg_relation->rd_rel->relowner;
   return OidIsValid(current_row.owner) ? current_row.owner
@@ -107,12 +115,20 @@ void intercept_call(FmgrHookEventType event, FmgrInfo* function) {
 
 void confine_owners_code() {
   pg::listen_to_rows({.begin = choose_role_for_row, .end = forget_role_for_row});
-  pg::listen(pg::Phase::owners_code, {.wants_call = is_to_be_confined, .call = intercept_call});
+  pg::listen(pg::Phase::owners_code, {.wants_call = wants_call, .call = intercept_call});
 }
 
 void confine_rest_of_update(Oid table) {
   const auto traits = traits_for_rows(table);
   if (!current_row.has_right_role && traits->has_generating_calls) confine_whole_row(table, traits->owners_of_code);
+}
+
+void forget_confined_expressions(Node* statement) {
+  const auto* index = AS(IndexStmt, statement);
+  const bool matches_indexes =
+      pg::has_subcommand(statement, {AT_AttachPartition}) ||
+      (index != nullptr && PG(get_rel_relkind(pg::find_relation(index->relation))) == RELKIND_PARTITIONED_TABLE);
+  if (matches_indexes && std::exchange(has_prevented_inlining, false)) PG(InvalidateSystemCaches());
 }
 
 bool would_gain_privileges(Oid role, Oid subscription_owner) {

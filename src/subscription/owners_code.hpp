@@ -14,4 +14,8 @@ void confine_rest_of_update(Oid table);
 // Whether the role's code would gain by running as the subscription's owner.
 bool would_gain_privileges(Oid role, Oid subscription_owner);
 
+// A function that is confined is not inlined, and the server caches an index's expression in that form. It would then
+// not see that a partition's index matches its parent's. Call this before a statement is replayed.
+void forget_confined_expressions(Node* statement);
+
 }  // namespace ddlrepl::subscription

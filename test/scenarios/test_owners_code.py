@@ -103,3 +103,13 @@ def test_code_cannot_take_the_role_back_or_leave_settings_behind(lab):
     pair.converge()
     pair.pub.sql("INSERT INTO t VALUES (3, 3)")
     pair.blocked('cannot set parameter "role"')
+
+
+def test_partition_keeps_its_index_on_a_function_when_it_is_attached_again(pair):
+    pair.pub.sql(
+        """CREATE FUNCTION twice(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT $1 * 2';
+           CREATE TABLE p (id int PRIMARY KEY) PARTITION BY LIST (id); CREATE TABLE one PARTITION OF p DEFAULT;
+           CREATE INDEX ON p (twice(id)); INSERT INTO p VALUES (1);
+           ALTER TABLE p DETACH PARTITION one; INSERT INTO one VALUES (2); ALTER TABLE p ATTACH PARTITION one DEFAULT"""
+    )
+    pair.converge()

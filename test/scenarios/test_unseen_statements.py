@@ -27,7 +27,7 @@ CREATE TABLE bobs (); ALTER TABLE bobs OWNER TO bob;
 
 
 def unseen(pair, script):
-    pair.pub.node.admin.query(f"ALTER DATABASE {pair.pub.name} RESET session_preload_libraries")
+    """Without preloading, a new session does not have the library."""
     pair.pub.sql(script)
 
 
@@ -160,7 +160,6 @@ def test_changes_that_are_seen_are_not_taken_for_a_reassignment(lab):
 def test_statement_that_has_waited_for_the_reassignment(lab):
     pair = lab.pair()
     pair.pub.sql("CREATE TABLE t (); ALTER TABLE t OWNER TO alice")
-    unseen(pair, "")
     reassigning = pair.pub.connect()
     reassigning.execute("BEGIN; REASSIGN OWNED BY alice TO bob")
     with ThreadPoolExecutor() as pool:

@@ -58,7 +58,7 @@ MORE_CHANGES = [
 ]
 
 # These fire no event trigger, and run in a session of their own, which may not have loaded the library.
-UNSEEN_CHANGES = ["REASSIGN OWNED BY alice TO bob", "TRUNCATE {table}"]
+UNSEEN_CHANGES = ["REASSIGN OWNED BY alice TO bob", "TRUNCATE {table}", "CLUSTER steady USING steady_pkey"]
 
 SECRET = "hunter2"
 
