@@ -187,15 +187,6 @@ COMMENT ON TABLE ddlrepl.sent_facts IS 'event triggers and marked indexes, as su
 
 CREATE FUNCTION ddlrepl.on_write() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_on_write';
 
--- Earlier versions have put the library into session_preload_libraries. In a new installation, only the DBA can have.
-CREATE FUNCTION ddlrepl.stop_preloading() RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_stop_preloading';
-SELECT ddlrepl.stop_preloading() WHERE EXISTS (TABLE ddlrepl.publications) OR EXISTS (TABLE ddlrepl.replay_log);
-DROP FUNCTION ddlrepl.stop_preloading;
-
--- Version 1.1 did not record whether the fence had put the library into session_preload_libraries.
-ALTER TABLE ddlrepl.fence_state ADD COLUMN has_added_library boolean NOT NULL DEFAULT true;
-ALTER TABLE ddlrepl.fence_state ALTER has_added_library SET DEFAULT false;
-
 -- Status
 
 CREATE OR REPLACE VIEW ddlrepl.status AS

@@ -42,7 +42,7 @@ void _PG_init(void) {
   subscription::watch_slots();
   rows::define_settings();
   subscription::advance_key_sequences_at_commit();
-  fence::define_settings();
+  capture::define_preload_settings();
   fence::install_fence();
   fence::install_fence_signal();
 }

@@ -107,16 +107,13 @@ def shared_nodes() -> dict[bool, tuple[Node, Node]]:
 
 
 @pytest.fixture
-def lab(
-    request: pytest.FixtureRequest, workspace: Workspace, shared_nodes: dict[bool, tuple[Node, Node]], preload: bool
-) -> Iterator[Lab]:
+def lab(workspace: Workspace, shared_nodes: dict[bool, tuple[Node, Node]], preload: bool) -> Iterator[Lab]:
     """Makes clusters, databases and pairs, and removes them after the test."""
     nodes = shared_nodes.pop(preload, None) or (
         workspace.node(workspace.publisher_installation, preload),
         workspace.node(workspace.subscriber_installation, preload),
     )
     lab = Lab(workspace, *nodes, preload)
-    lab.session_preload = not preload and request.node.get_closest_marker("session_preload") is not None
     yield lab
     lab.close()
     shared_nodes[preload] = nodes  # only clusters that came clean serve another test

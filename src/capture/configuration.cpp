@@ -39,6 +39,7 @@ std::optional<catalog::Publication> find_publication(const std::string& name) {
 void forget_publication(const std::string& name) {
   if (store::is_current()) change_configuration("DELETE FROM ddlrepl.listings WHERE publication = $1::name", {name});
   change_configuration("DELETE FROM ddlrepl.publications WHERE publication = $1::name", {name});
+  if (!catalog::any_captures(*catalog::publications())) stop_preloading();
   if (catalog::translating(*catalog::publications()).empty()) dialect::current().follow_translating_publications();
 }
 

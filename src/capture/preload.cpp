@@ -1,5 +1,6 @@
 #include "capture/preload.hpp"
 
+#include "core/neighbours.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "store/fence_state.hpp"
@@ -13,6 +14,7 @@ namespace ddlrepl::capture {
 namespace {
 
 bool shared_preloaded = false;
+bool standbys_have_library = false;
 
 const std::string kEntries =
     "SELECT setrole, setdatabase, substr(entry, length('session_preload_libraries=') + 1) AS list "
@@ -57,18 +59,34 @@ void set_entry(const core::Strings& libraries) {
                 : alter + " SET session_preload_libraries = " + core::join(quoted, ", "));
 }
 
+void require_library_on_standbys() {
+  const core::Strings standbys = standbys_have_library ? core::Strings() : pg::query_column(core::kStandbys);
+  if (standbys.empty()) return;
+  pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+            .text = "the server's standbys need ddlrepl's files: " + core::join(standbys, ", "),
+            .hint = "Install ddlrepl on their machines, and confirm that with SET ddlrepl.standbys_have_library = on.",
+            .detail = "Without shared_preload_libraries, each session of a published or fenced database loads the "
+                      "library, also on a standby."});
+}
+
 }  // namespace
+
+void define_preload_settings() {
+  DefineCustomBoolVariable("ddlrepl.standbys_have_library",
+                           "Confirms that ddlrepl is installed on this server's standbys.", nullptr,
+                           &standbys_have_library, false, PGC_SUSET, 0, nullptr, nullptr, nullptr);
+}
 
 void note_shared_preload(bool preloaded) { shared_preloaded = preloaded; }
 
 bool is_shared_preloaded() { return shared_preloaded; }
 
-bool add_to_preload_list() {
+void add_to_preload_list() {
   core::Strings libraries = entry_for(MyDatabaseId).value_or(server_list());
-  if (std::ranges::any_of(libraries, is_ours)) return false;
+  if (std::ranges::any_of(libraries, is_ours)) return;
+  require_library_on_standbys();
   libraries.emplace_back("ddlrepl");
   set_entry(libraries);
-  return true;
 }
 
 void stop_preloading() {
@@ -78,12 +96,6 @@ void stop_preloading() {
   if (!libraries || !core::contains(*libraries, "ddlrepl") || *libraries == server_list()) return;
   libraries->erase(std::remove(libraries->begin(), libraries->end(), "ddlrepl"), libraries->end());
   set_entry(*libraries);
-}
-
-// For the script that updates the extension. Earlier versions have added the library in ddlrepl.publish.
-SQL_FUNCTION(ddlrepl_stop_preloading) {
-  if (pg::query("SELECT FROM ddlrepl.fence_state").empty()) stop_preloading();
-  PG_RETURN_VOID();
 }
 
 }  // namespace ddlrepl::capture

@@ -184,10 +184,7 @@ SQL_FUNCTION(ddlrepl_publish) {
     membership->send();
   }
   catalog::send_cluster_changes(*catalog::publications());  // The first call notes the state to start from.
-  if (roles && !is_shared_preloaded())
-    pg::report(NOTICE, {.sqlstate = ERRCODE_SUCCESSFUL_COMPLETION,
-                        .text = "a session that has run no other DDL sends its changes to roles with the next event",
-                        .hint = "To have them sent at once, add ddlrepl to shared_preload_libraries."});
+  if (!is_shared_preloaded()) add_to_preload_list();
   bool told = false;
   pg::retry_until_locks_are_free(
       [&] { take_over_tables(name); },

@@ -12,7 +12,6 @@ extern "C" {
 
 namespace ddlrepl::fence {
 
-void define_settings();
 void install_fence();
 
 // Makes fenced sessions say that they are read-only, for clients that choose a host by that.

@@ -4,7 +4,7 @@
 #include <sstream>
 
 #include "capture/preload.hpp"
-#include "core/neighbours.hpp"
+#include "catalog/publications.hpp"
 #include "fence/fence.hpp"
 #include "pg/background.hpp"
 #include "pg/sql.hpp"
@@ -20,8 +20,6 @@ namespace ddlrepl::fence {
 namespace {
 
 constexpr int kPollMilliseconds = 5;
-
-bool standbys_have_library = false;
 
 const std::string kThisDatabase = "(SELECT oid FROM pg_database WHERE datname = current_database())";
 const std::string kPreloadEntries =
@@ -76,17 +74,6 @@ core::Strings sessions_without_library(bool including_starting) {
   return sessions;
 }
 
-// The setting reaches standbys too, where nobody could connect if the library's file were missing.
-void require_library_on_standbys() {
-  const core::Strings standbys = standbys_have_library ? core::Strings() : pg::query_column(core::kStandbys);
-  if (standbys.empty()) return;
-  pg::fail(
-      {.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-       .text = "cannot fence the database unless its standbys have ddlrepl's files: " + core::join(standbys, ", "),
-       .hint = "Install ddlrepl on their machines, and confirm that with SET ddlrepl.standbys_have_library = on.",
-       .detail = "Without shared_preload_libraries, the fence makes each session of the database load the library."});
-}
-
 // These hold no lock of the fence's. What they begin meanwhile ends with their sessions.
 void wait_for_writers_without_library() {
   for (const std::string& transaction :
@@ -110,11 +97,9 @@ bool make_new_sessions_load_library() {
                                 " AND entry ~ '\\mddlrepl\\M'")
                           .empty();
   if (!is_new) return false;
-  require_library_on_standbys();
   // Sessions that connect wait for this lock, and so find the setting when the transaction has committed.
   PG(LockSharedObject(DatabaseRelationId, MyDatabaseId, 0, ShareLock));
-  if (capture::add_to_preload_list() && store::is_current())
-    pg::query("UPDATE ddlrepl.fence_state SET has_added_library = true");
+  capture::add_to_preload_list();
   return true;
 }
 
@@ -149,22 +134,15 @@ void refuse_lasting_prepared_transactions() {
   }
 }
 
-pg::Rows change_fence(LOCKMODE lock, const std::string& sql, const std::vector<pg::Value>& parameters = {}) {
+void change_fence(LOCKMODE lock, const std::string& sql, const std::vector<pg::Value>& parameters = {}) {
   const LOCKTAG tag = fence_lock();
   PG(LockAcquire(&tag, lock, false, false));
-  pg::Rows result = pg::query(sql, parameters);
+  pg::query(sql, parameters);
   PG(CacheInvalidateRelcacheByRelid(store::own_relation("fence_state")));
   PG(CommandCounterIncrement());
-  return result;
 }
 
 }  // namespace
-
-void define_settings() {
-  DefineCustomBoolVariable("ddlrepl.standbys_have_library",
-                           "Confirms that ddlrepl is installed on this server's standbys.", nullptr,
-                           &standbys_have_library, false, PGC_SUSET, 0, nullptr, nullptr, nullptr);
-}
 
 SQL_FUNCTION(ddlrepl_fence) {
   store::require_superuser("fence");
@@ -189,10 +167,8 @@ SQL_FUNCTION(ddlrepl_fence) {
 SQL_FUNCTION(ddlrepl_unfence) {
   store::require_superuser("unfence");
   PG(PreventCommandIfReadOnly("ddlrepl.unfence()"));
-  const char* const returning = store::is_current() ? " RETURNING has_added_library" : "";
-  if (change_fence(ShareUpdateExclusiveLock, std::string("DELETE FROM ddlrepl.fence_state") + returning) ==
-      pg::Rows{{"t"}})
-    capture::stop_preloading();
+  change_fence(ShareUpdateExclusiveLock, "DELETE FROM ddlrepl.fence_state");
+  if (!catalog::any_captures(*catalog::publications())) capture::stop_preloading();
   PG_RETURN_VOID();
 }
 

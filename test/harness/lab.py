@@ -25,7 +25,6 @@ class Lab:
         self.publisher = publisher
         self.subscriber = subscriber
         self.preload = preload
-        self.session_preload = False  # whether a pair's publisher gets session_preload_libraries
         self._own_nodes: list[Node] = []
         self._databases: list[Database] = []
         self._log_starts = {node: node.log_position() for node in (publisher, subscriber)}
@@ -49,9 +48,6 @@ class Lab:
         """Two databases, new unless given, that are neither published nor subscribed yet."""
         pub = pub or self.database(self.publisher)
         sub = sub or self.database(self.subscriber)
-        if self.session_preload:
-            pub.sql(f"ALTER DATABASE {pub.name} SET session_preload_libraries = ddlrepl")
-            pub.close()
         return Pair(pub, sub, f"sub{next(_serial)}", publication)
 
     def pair(

@@ -4,8 +4,6 @@ import pytest
 
 from background import begin
 
-pytestmark = pytest.mark.session_preload
-
 ACCESS = """
 SELECT datdba::regrole::text, grantee::regrole::text, privilege_type, grantor::regrole::text, is_grantable
 FROM pg_database, aclexplode(datacl) WHERE datname = current_database() ORDER BY 2, 3

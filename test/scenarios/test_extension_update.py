@@ -245,11 +245,6 @@ def not_updated(lab, version):
     return pair
 
 
-def test_update_takes_the_library_out_of_what_sessions_load(not_updated):
-    not_updated.pub.sql(UPDATE)
-    assert not_updated.pub.sql("SHOW session_preload_libraries") == ""
-
-
 @pytest.mark.versions
 def test_publisher_goes_on_capturing_under_the_old_sql_objects(not_updated, version):
     pair = not_updated

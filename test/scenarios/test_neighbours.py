@@ -161,25 +161,23 @@ def test_extension_stays_while_a_slot_could_not_do_without_it(lab):
 
 @pytest.mark.once
 @pytest.mark.versions
-def test_standby_without_the_library(lab):
+def test_standbys_must_be_confirmed_to_have_the_library(lab):
     skip_unless_clonable(lab)
     primary = lab.node(shared_preload_libraries="")
     pair = lab.link(lab.database(primary), lab.database(lab.node(lab.subscriber.installation)))
     pair.pub.sql(TABLE + ROWS)
-    bare = lab.workspace.installation_without(primary.installation, "hstore")
-    (bare.pkglibdir / "ddlrepl.so").unlink(missing_ok=True)
-    standby = lab.node(bare, start=False)
+    standby = lab.node(primary.installation, start=False)
     standby.become_standby_of(primary)
     primary.admin.wait_for("SELECT count(*) FROM pg_stat_replication WHERE state = 'streaming'")
     assert "standby of the publisher needs" in check(pair, "--create", status=1).stdout
     assert "--standbys-have-library" in clone(pair, "--create", status=2).stderr
     assert not pair.pub.has("ddlrepl.node")
+    for call in ("fence()", "publish('app')"):
+        script = f"BEGIN; CREATE EXTENSION ddlrepl; CREATE PUBLICATION app FOR ALL TABLES; SELECT ddlrepl.{call}"
+        assert "walreceiver" in pair.pub.fails(script).message
 
     clone(pair, "--create", "--standbys-have-library")
     pair.pub.sql(LUCK)
-    assert "walreceiver" in pair.pub.fails("SELECT ddlrepl.fence()").message
-    assert "--standbys-have-library" in switchover(pair, status=2).stderr
     standby.admin.wait_for("SELECT pg_last_wal_replay_lsn() >= %s", pair.pub.value("SELECT pg_current_wal_lsn()"))
     assert standby.admin.sql(f"\\c {pair.pub.name}\nSELECT count(luck) FROM t") == "20"
-    switchover(pair, "--standbys-have-library")
-    assert pair.sub.sql("SHOW session_preload_libraries") == ""
+    switchover(pair)

@@ -170,7 +170,6 @@ def test_overlapping_statements_converge(pair, name):
     pair.converge()
 
 
-@pytest.mark.session_preload
 def test_membership_in_use_is_revoked_afterwards(lab):
     pair = lab.pair(arguments="roles => true")
     pair.pub.sql("CREATE ROLE staff ROLE alice; CREATE SCHEMA s AUTHORIZATION staff")

@@ -73,7 +73,6 @@ def test_first_statement_of_a_session_that_is_older_than_the_preloading(lab):
 
 
 @pytest.mark.once
-@pytest.mark.session_preload
 def test_what_is_captured_or_meant_to_stay_local_is_not_sent_again(pair):
     sent = pair.pub.column(TAGS)
     assert sent == ["CREATE ROLE", "CREATE ROLE", "ALTER ROLE", "COMMENT", "GRANT"]
@@ -130,7 +129,6 @@ def test_the_subscribers_own_roles_are_spared_or_asked_about(pair):
 
 
 @pytest.mark.once
-@pytest.mark.session_preload
 def test_two_databases_tell_one_server_of_the_same_roles(lab, pair):
     other = lab.pair(arguments="roles => true")
     pair.catch_up()
@@ -143,7 +141,6 @@ def test_two_databases_tell_one_server_of_the_same_roles(lab, pair):
 
 
 @pytest.mark.once
-@pytest.mark.session_preload
 def test_a_database_that_lags_leaves_no_older_value_behind(lab, pair):
     other = lab.pair(arguments="roles => true")
     pair.catch_up()
@@ -158,7 +155,6 @@ def test_a_database_that_lags_leaves_no_older_value_behind(lab, pair):
 
 
 @pytest.mark.once
-@pytest.mark.session_preload
 def test_a_cascade_gets_each_change_once(lab):
     pair = lab.pair(arguments="roles => true")
     onward = lab.pair(arguments="roles => true", pub=pair.sub, sub=lab.database(lab.node(lab.subscriber.installation)))

@@ -2,8 +2,6 @@
 
 import pytest
 
-pytestmark = pytest.mark.session_preload
-
 
 def hand_to(pair, owner):
     """Make `owner`, who is no superuser, the subscription's owner."""

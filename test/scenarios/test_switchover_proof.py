@@ -190,7 +190,6 @@ def with_synchronous_standby(lab, database):
     return standby
 
 
-@pytest.mark.session_preload
 def test_the_fence_and_the_last_writes_reach_synchronous_standbys(lab):
     pair = lab.pair(pub=lab.database(lab.node()), sub=lab.database(lab.node(lab.subscriber.installation)))
     pair.pub.sql(SCHEMA)

@@ -1,4 +1,4 @@
-"""Without preloading, a new session runs statements that fire no event trigger unseen. The next event carries them."""
+"""A session without the library runs statements that fire no event trigger unseen. The next event carries them."""
 
 import pytest
 
@@ -26,6 +26,7 @@ DROP EVENT TRIGGER old;
 """
 )
 def test_it_goes_ahead_of_the_next_event_with_or_without_preload(pair, script):
+    pair.pub.node.admin.query(f"ALTER DATABASE {pair.pub.name} RESET session_preload_libraries")
     older = pair.pub.connect()
     older.execute(SCHEMA)
     older.execute("CREATE TABLE a ()")

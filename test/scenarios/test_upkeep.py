@@ -155,15 +155,16 @@ def test_extension_can_be_dropped_on_both_sides_and_made_again(lab, pair):
     pair.converge()
 
 
-def test_only_the_fence_changes_the_libraries_that_sessions_load(lab):
-    """Without preload it has to, and takes back only what it has added."""
+def test_sessions_load_the_library_while_the_database_is_published_or_fenced(lab):
+    """With preload, the setting is left alone."""
     pair = lab.link()
-    for libraries in ("plpgsql", "plpgsql, ddlrepl"):
-        pair.pub.sql(f"ALTER DATABASE {pair.pub.name} SET session_preload_libraries = {libraries}")
-        pair.publish()
-        assert pair.pub.sql("SHOW session_preload_libraries") == libraries
-        pair.pub.sql("SELECT ddlrepl.fence(); SELECT ddlrepl.unfence(); DROP PUBLICATION app")
-        assert pair.pub.sql("SHOW session_preload_libraries") == libraries
+    pair.pub.sql(f"ALTER DATABASE {pair.pub.name} SET session_preload_libraries = plpgsql")
+    pair.publish()
+    for step in ("SELECT", "SELECT ddlrepl.fence(); SELECT ddlrepl.unfence()"):
+        pair.pub.sql(step)
+        assert pair.pub.sql("SHOW session_preload_libraries") == ("plpgsql" if lab.preload else "plpgsql, ddlrepl")
+    pair.pub.sql("SELECT ddlrepl.unpublish('app')")
+    assert pair.pub.sql("SHOW session_preload_libraries") == "plpgsql"
 
 
 @pytest.mark.once
@@ -172,7 +173,6 @@ def test_database_can_be_rescued_when_the_library_is_gone(lab):
     node = lab.node(installation, shared_preload_libraries="")
     database = lab.database(node)
     lab.link(database).publish()
-    database.sql(f"ALTER DATABASE {database.name} SET session_preload_libraries = ddlrepl")
     (installation.pkglibdir / "ddlrepl.so").unlink()
     assert 'could not access file "ddlrepl"' in database.psql("SELECT").stderr
     node.admin.sql(f"ALTER DATABASE {database.name} RESET session_preload_libraries")

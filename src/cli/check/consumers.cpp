@@ -82,7 +82,7 @@ void plain_subscribers_go_on(Findings& findings, Connection& database, Strings o
   });
 }
 
-void standbys_can_be_fenced(Findings& findings, Connection& server, const CommandOptions& options) {
+void standbys_have_library(Findings& findings, Connection& server, const CommandOptions& options) {
   findings.examine("standbys", [&] {
     if (options.standbys_have_library || server.setting("is_superuser") != "on" || preloads_ddlrepl(server) ||
         server.holds(R"(current_setting('session_preload_libraries') ~ '\mddlrepl\M'
@@ -90,11 +90,12 @@ void standbys_can_be_fenced(Findings& findings, Connection& server, const Comman
       return;
     const Strings standbys = server.column(core::kStandbys);
     if (standbys.empty()) return;
-    findings.add(Severity::error,
-                 {.text = "each standby of the " + server.side() + " needs ddlrepl's files: " + some_of(standbys),
-                  .hint = "Install ddlrepl on their machines, and confirm that with --standbys-have-library.",
-                  .detail = "When the database is fenced, its sessions load the library, also on a standby.  Nobody "
-                            "could connect to it on one that lacks the files."});
+    findings.add(
+        Severity::error,
+        {.text = "each standby of the " + server.side() + " needs ddlrepl's files: " + some_of(standbys),
+         .hint = "Install ddlrepl on their machines, and confirm that with --standbys-have-library.",
+         .detail = "The sessions of a published or fenced database load the library, also on a standby.  Nobody "
+                   "could connect to it on one that lacks the files."});
   });
 }
 

@@ -31,10 +31,10 @@ void other_consumers(Findings& findings, Connection& publisher, Connection& subs
 // them.
 void plain_subscribers_go_on(Findings& findings, Connection& database, Strings own);
 
-// Unless the server preloads ddlrepl, a fence makes every session of the database load it, also on a standby.
-void standbys_can_be_fenced(Findings& findings, Connection& server, const CommandOptions& options);
+// Unless the server preloads ddlrepl, every session of a published or fenced database loads it, also on a standby.
+void standbys_have_library(Findings& findings, Connection& server, const CommandOptions& options);
 
-// Call this before ddlrepl.fence, when the function above has found nothing.
+// Call this before ddlrepl.publish or ddlrepl.fence, when the function above has found nothing.
 constexpr const char* kConfirmStandbys = "SET ddlrepl.standbys_have_library = on";
 
 // A standby can follow only the server that it is a copy of.

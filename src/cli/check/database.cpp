@@ -179,7 +179,7 @@ void uncaptured_sessions(Findings& findings, Connection& publisher) {
     findings.add(
         Severity::warning,
         {.text = "open sessions have not loaded ddlrepl, so a switchover ends them: process " + some_of(sessions),
-         .hint = "To keep them, add ddlrepl to the database's session_preload_libraries, and have them reconnect."});
+         .hint = "To keep them, have them reconnect once the database is published."});
   });
 }
 

@@ -86,7 +86,7 @@ class SubscriberChecks {
     });
     findings_.examine("connection", [&] { connection_to_publisher(); });
     if (options_.create && !options_.writable) findings_.examine("sessions", [&] { can_be_fenced(is_translated); });
-    if (options_.create && !options_.writable) check::standbys_can_be_fenced(findings_, subscriber_, options_);
+    if (options_.create && !options_.writable) check::standbys_have_library(findings_, subscriber_, options_);
     if (database_exists_) check::plain_subscribers_go_on(findings_, subscriber_, {});
     if (is_translated) return;  // It has collations of its own, and takes no roles, extensions or tablespaces.
     findings_.examine("roles, extensions and tablespaces", [&] { needs(); });
@@ -239,7 +239,7 @@ void check_publisher(Findings& findings, const CommandOptions& options, Connecti
     if (options.create) std::erase(must_exist, name);
   }
   check::publications_carry_ddl(findings, publisher, must_exist);
-  if (options.create) check::standbys_can_be_fenced(findings, publisher, options);
+  if (options.create) check::standbys_have_library(findings, publisher, options);
   findings.examine("tables", [&] {
     const PublicationScope scope = intended_scope(publisher, options);
     findings.require(!options.has_to || scope.everything || !is_babelfish(publisher),

@@ -1,5 +1,6 @@
 #include "cli/clone/create.hpp"
 
+#include "cli/check/consumers.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/locale.hpp"
 #include "cli/scope.hpp"
@@ -25,6 +26,7 @@ void publish_everything(Connection& publisher, const Strings& names, const std::
   if (script.empty()) return;
   for (int attempt = 1;; attempt++) {
     try {
+      publisher.query(check::kConfirmStandbys);
       publisher.query("SET LOCAL lock_timeout = '200ms'; CREATE EXTENSION IF NOT EXISTS ddlrepl;" + script);
       return;
     } catch (const CommandFailure& failure) {

@@ -72,7 +72,8 @@ void check_nodes(SwitchoverNodes& nodes, const SwitchoverLink& link, const Comma
   check::same_server_settings(findings, nodes.old_endpoint, nodes.new_endpoint);
   findings.examine("subscriptions", [&] { require_no_subscription(nodes.old_primary); });
   check::uncaptured_sessions(findings, nodes.old_primary);
-  check::standbys_can_be_fenced(findings, nodes.old_primary, options);
+  check::standbys_have_library(findings, nodes.old_primary, options);
+  if (!link.subscription.is_follower) check::standbys_have_library(findings, nodes.new_primary, options);
   // The slots of an earlier run must not count against the free ones.
   drop_leftover_slots(nodes);
   check::other_consumers(findings, nodes.old_primary, nodes.new_primary, {link.subscription.slot}, options);

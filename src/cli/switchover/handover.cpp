@@ -189,6 +189,7 @@ MirrorScript Handover::mirror(Cargo::Part part) {
   const PublicationScripts publications =
       mirror_publications(nodes_.old_primary, new_primary, mappings, link_.publication, may_be_read,
                           check::read_consumers(new_primary, own_slots).empty());
+  new_primary.query(check::kConfirmStandbys);
   if (!publications.create.sql.empty()) new_primary.query(publications.create.sql);
   MirrorScript done = cargo_.mirror_state(part);
   if (!publications.complete.empty()) new_primary.query(publications.complete);
@@ -222,6 +223,7 @@ void Handover::prepare_reverse() {
   const std::string slot = reverse_slot_name(nodes_.old_primary);
   if (!options_.reverse) return;
   begin("publishing the subscriber, for the way back");
+  nodes_.new_primary.query(check::kConfirmStandbys);
   if (publish_new_primary(nodes_, link_.publication)) move_.created_publication = link_.publication;
   create_reverse_slot(nodes_, slot, journal_.subscription);
   journal_.reverse_slot = slot;

@@ -29,7 +29,7 @@ Strings split_list(const std::string& list) {
   return items;
 }
 
-// The list in the same form on every server, and without the library that the fence adds to it.
+// The list in the same form on every server, and without the library that ddlrepl adds to it.
 std::string other_libraries(const std::string& list) {
   Strings others;
   for (const std::string& library : split_list(list)) {
