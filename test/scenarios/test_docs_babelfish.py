@@ -12,7 +12,7 @@ SHOP = """CREATE DATABASE shop
           CREATE TABLE Orders (Id INT IDENTITY PRIMARY KEY, Note NVARCHAR(20))
           INSERT Orders (Note) VALUES ('first')
           GO
-          CREATE PROCEDURE Tidy AS DELETE Orders"""
+          CREATE PROCEDURE Tidy AS EXEC ('DELETE Orders')"""
 
 
 def test_a_second_babelfish_server(babelfish_installation, lab):

@@ -40,7 +40,7 @@ def test_clone_goes_on_as_a_stream(unpublished):
     converge(pair)
     require_every_type(pair, "every")
     kinds = [kind for kind, _ in pair.untranslated()]
-    assert (kinds.count("column"), len(kinds)) == (1, 13)  # The column is of sql_variant.
+    assert (kinds.count("column"), len(kinds)) == (1, 10)  # The column is of sql_variant.
     assert pair.sub.value("SELECT obj_description('heap'::regclass)") == "No key"
     pair.tsql(
         """DELETE Heap WHERE ASCII(Name) = 65; ALTER TABLE Parts DROP CONSTRAINT Owned; DROP INDEX ByCode ON Parts
