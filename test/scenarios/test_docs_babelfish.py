@@ -18,7 +18,8 @@ SHOP = """CREATE DATABASE shop
 def test_a_second_babelfish_server(babelfish_installation, lab):
     pair = BabelfishPair(lab, babelfish_installation)
     pair.subscription = "app"
-    set_up, allow_capture_off, capture_off, over_tds = blocks("docs/babelfish.md")
+    set_up, allow_capture_off, capture_off = blocks("docs/babelfish.md")
+    [over_tds] = blocks("docs/tsql.md")
     on_publisher, on_subscriber = with_addresses(set_up, pair).split("\n\n")
     pair.pub.sql(on_publisher)
     pair.sub.sql(on_subscriber)

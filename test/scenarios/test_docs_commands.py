@@ -81,6 +81,16 @@ def test_upgrade_in_the_readme(uncloned):
     uncloned.pub.wait_for("SELECT count(*) = 1201 FROM orders")
 
 
+def test_check_of_the_upgrade_guide(lab):
+    skip_unless_clonable(lab)
+    pair = lab.link(lab.node().admin, lab.node(lab.subscriber.installation).admin)
+    pair.pub.sql("CREATE TABLE readings (value json)")
+    check = blocks("docs/upgrade.md", "sh")[0]
+    assert "readings" in shell(check, pair, status=1)
+    pair.pub.sql("ALTER TABLE readings ADD id serial PRIMARY KEY")
+    assert shell(check, pair).endswith("no findings\n")
+
+
 def test_examples_of_the_manual_page(uncloned):
     page = (SOURCE / "docs/ddlrepl.h2m").read_text().replace("\\-", "-")
     shell("\n".join(re.findall(r"^ddlrepl \w.*", page, re.M)), uncloned)

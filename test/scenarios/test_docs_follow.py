@@ -13,7 +13,7 @@ from manual import blocks
 pytestmark = pytest.mark.once
 
 PUBLISH, GRANT, STATUS, SKIP = blocks("docs/follow.md")
-CHECK, FOLLOW, DIFF, FOLLOW_EU, FOLLOW_US, SWITCHOVER = blocks("docs/follow.md", "sh")
+CHECK, FOLLOW, DIFF, SWITCHOVER, FOLLOW_EU, FOLLOW_US = blocks("docs/follow.md", "sh")
 
 
 def start(pair, example, **variables):
@@ -42,6 +42,10 @@ def test_from_the_start_to_the_switchover(managed):
     assert start(managed, DIFF).wait() == 0
     assert start(managed, SWITCHOVER).wait() == 0
     assert managed.exit_status() == 0
+
+
+def test_the_readme_shows_the_same_command():
+    assert FOLLOW in blocks("README.md", "sh")
 
 
 def test_warehouse(managed):
