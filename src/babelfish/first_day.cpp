@@ -82,19 +82,20 @@ core::Strings columns_kept_by(const PlannedStmt* plan, Oid table) {
 
 // Every write comes by here, so the catalogs are read only for a table that has computed columns.
 bool may_keep_columns(const PlannedStmt* plan, Oid table) {
-  if (plan->commandType != CMD_UPDATE) return false;
+  if (plan == nullptr || plan->commandType != CMD_UPDATE) return false;
   const pg::OpenRelation open(table, RowExclusiveLock);
   return open->rd_att->constr != nullptr && open->rd_att->constr->has_generated_stored;
 }
 
 void announce_for(const PlannedStmt* plan, Oid table) {
+  if (XactReadOnly || IsLogicalWorker() || pg::OwnWork::active()) return;
   Announcement wanted{.day = first_day_of_week()};
   if (subscribers_know(wanted) && !may_keep_columns(plan, table)) return;
   const auto publications = catalog::publications();
   if (!catalog::any_captures(*publications) || PG(get_rel_persistence(table)) != RELPERSISTENCE_PERMANENT ||
       !installed() || !traits_of(table)->may_read_first_day)
     return;
-  wanted.kept_columns = columns_kept_by(plan, table);
+  if (plan != nullptr) wanted.kept_columns = columns_kept_by(plan, table);
   if (subscribers_know(wanted)) return;
   core::Event event = catalog::start_bookkeeping(kEventText, core::TableUpdate{});
   event.context.settings[kFirstDay] = std::to_string(wanted.day);
@@ -130,10 +131,11 @@ core::Strings columns_of_first_day(Oid table, const core::Strings& sources) {
 }
 
 void announce_first_day(const PlannedStmt* plan) {
-  if (XactReadOnly || IsLogicalWorker() || pg::OwnWork::active()) return;
   for (int i = 0; i < list_length(plan->resultRelations); i++)
     announce_for(plan, rt_fetch(list_nth_int(plan->resultRelations, i), plan->rtable)->relid);
 }
+
+void announce_first_day_of_insert(Oid table) { announce_for(nullptr, table); }
 
 void note_first_day(const core::Event& event) {
   if (event.context.as<core::TableUpdate>() == nullptr || !event.ddl_text.ends_with(kEventText)) return;

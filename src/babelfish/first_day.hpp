@@ -17,6 +17,7 @@ core::Strings columns_of_first_day(Oid table, const core::Strings& sources);
 
 // On the publisher, before a statement that writes to tables. It sends that event if one is needed.
 void announce_first_day(const PlannedStmt* plan);
+void announce_first_day_of_insert(Oid table);  // A bulk copy has no plan.
 
 // In the apply worker: call the first with every event, and the others for the current row.
 void note_first_day(const core::Event& event);

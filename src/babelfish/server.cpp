@@ -11,6 +11,7 @@
 #include "catalog/publications.hpp"
 #include "fence/fence.hpp"
 #include "pg/compat.hpp"
+#include "pg/compat_inserts.hpp"
 #include "pg/hooks.hpp"
 #include "pg/nodes.hpp"
 #include "pg/relations.hpp"
@@ -144,6 +145,7 @@ bool loaded() {
                 (PG(GetConfigOptionFlags(kQuotedIdentifier, true)) & GUC_CUSTOM_PLACEHOLDER) == 0;
   if (!seen_loaded) return false;
   pg::become_outermost_hook();
+  pg::compat::listen_to_inserts(announce_first_day_of_insert);
   if (engine::set_sequence_hook != nullptr)
     next_set_sequence = std::exchange(*engine::set_sequence_hook, on_set_sequence);
   return true;

@@ -51,7 +51,7 @@ void check_translatable(const catalog::Publication& publication, bool roles) {
   };
   require(dialect::current().can_translate(), "this database does not hold Babelfish", "Leave out translate.");
   require(publication.all_tables, "it is not FOR ALL TABLES", "Use a publication FOR ALL TABLES.");
-  require(!roles, "logins and users are not translated", "Leave out roles.");
+  require(!roles, "logins are not translated", "Leave out roles.  Users are translated without it.");
   require(pg::query("SELECT FROM pg_subscription s JOIN pg_database d ON d.oid = subdbid "
                     "WHERE datname = current_database() AND subenabled")
               .empty(),

@@ -97,7 +97,7 @@ void spell_out_fields(const Query* query, Rewrite& rewrite) {
       depth += static_cast<int>(tokens[last].word == "(") - static_cast<int>(tokens[last].word == ")");
     if (!is_any_of(tokens, last + 1, {"."}) || !is_any_of(tokens, last + 2, {"*"})) continue;
     const std::string call = rewrite.text_of({tokens[first].span.begin, tokens[last].span.end});
-    rewrite.replace(tokens[last + 2].span, core::join(fields, (", " + call + '.').c_str()) + ' ');
+    rewrite.replace(tokens[last + 2].span, core::join(fields, ", " + call + '.') + ' ');
   }
 }
 

@@ -4,6 +4,7 @@ import pytest
 
 from command import clone, diff
 from harness import BabelfishPair
+from harness.bulk_copy import bulk_copy
 from test_babelfish_rows import ROWVERSIONS
 
 # 2020-01-05 is a Sunday, which the check refuses unless the week begins on another day.
@@ -71,3 +72,13 @@ def test_rows_that_are_sent_again(unlinked):
     pair.catch_up()
     assert pair.sub_tds.sql(DAYS).split() == ["4", "3", "1", "5", "7"]
     diff(pair, "--data")
+
+
+def test_rows_of_a_bulk_copy(unlinked):
+    pair = unlinked.start()
+    pair.pub_tds.sql("CREATE TABLE T (Year INT PRIMARY KEY, W AS DATEPART(dw, DATEFROMPARTS(Year, 1, 5)) PERSISTED)")
+    for year, day in ((2014, 1), (2020, 3), (2025, 7)):  # In each of these years, 5 January is a Sunday.
+        bulk_copy(pair.pub_tds, "T", "Year", [year], f"SET DATEFIRST {day}")
+    pair.catch_up()
+    for server in (pair.pub_tds, pair.sub_tds):
+        assert server.sql("SELECT W FROM T ORDER BY Year").split() == ["7", "5", "1"]
