@@ -24,7 +24,7 @@ void send_table_ahead(SchemaStatement& statement, Oid table) {
       pg::fail(
           {.sqlstate = ERRCODE_INSUFFICIENT_PRIVILEGE,
            .text = "cannot fill a table of publication " + pg::quoted(publication.name) + " from " + column +
-                   ", which it does not send",
+                   " that it does not send",
            .hint = "Leave the column out.  Or create the table WITH NO DATA, hide its columns, and then fill it."});
     bring_needs_of_table(table, publication);
   }

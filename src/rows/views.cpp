@@ -52,7 +52,7 @@ bool leaves_out_values(const catalog::Publication& publication, Oid view, Oid ta
   if (!catalog::listing_for(publication, table).filter.empty()) return true;
   if (catalog::bare_columns(publication, table).empty()) return false;
   const auto relations = reads == nullptr ? std::nullopt : reads->relations();
-  return !relations || !reads->unsent_column(publication).empty() ||
+  return !relations || !reads->unsent_column(publication, view).empty() ||
          std::ranges::none_of(catalog::family_of(table), [&](Oid member) { return relations->contains(member); }) ||
          std::ranges::any_of(*relations,
                              [&](Oid one) { return one != view && PG(get_rel_relkind(one)) == RELKIND_MATVIEW; });
@@ -78,6 +78,18 @@ std::optional<std::set<Oid>> tables_read_by(Oid view) {
     for (Oid source : pg::oids(sources)) pending.push_back(source);
   }
   return tables;
+}
+
+bool may_hold_bare_values(const catalog::Publication& publication, Oid view) {
+  if (!publication.is_partial()) return false;
+  std::optional<std::set<Oid>> tables = tables_read_by(view);
+  if (!tables) {
+    tables.emplace();
+    for (const std::string& table : pg::query_column("SELECT prrelid FROM pg_publication_rel WHERE prpubid = $1::oid",
+                                                     {std::to_string(publication.oid)}))
+      tables->insert(pg::to_oid(table));
+  }
+  return std::ranges::any_of(*tables, [&](Oid table) { return !catalog::bare_columns(publication, table).empty(); });
 }
 
 // The tables from which the view's present rows have come. Nothing if they cannot all be told.
@@ -134,13 +146,16 @@ std::optional<std::set<Oid>> Reads::relations() const {
   return std::ranges::any_of(functions_, may_read_unseen) ? std::nullopt : std::optional(relations_);
 }
 
-std::string Reads::unsent_column(const catalog::Publication& publication) const {
+std::string Reads::unsent_column(const catalog::Publication& publication, Oid filled) const {
   for (const auto& [table, numbers] : columns_) {
     const Oid oid = table;  // clang 14 cannot capture a structured binding.
+    if (oid != filled && PG(get_rel_relkind(oid)) == RELKIND_MATVIEW && may_hold_bare_values(publication, oid))
+      return "materialized view " + pg::quoted(pg::name_of(oid).text()) + ", which may hold values";
     if (!pg::is_table(oid)) continue;
     for (const std::string& column : catalog::bare_columns(publication, oid))
       if (numbers.contains(0) || numbers.contains(PG(get_attnum(oid, column.c_str()))))
-        return "column " + pg::quoted(column) + " of table " + pg::quoted(pg::name_of(oid).text());
+        return "column " + pg::quoted(column) + " of table " + pg::quoted(pg::name_of(oid).text()) +
+               ", which has values";
   }
   return "";
 }

@@ -19,7 +19,8 @@ class Reads {
   std::optional<std::set<Oid>> relations() const;
 
   // A column that they have read and that is bare on the publication's subscribers, in words. Empty if there is none.
-  std::string unsent_column(const catalog::Publication& publication) const;
+  // A materialized view, other than the one that they fill, counts as all columns of the tables behind it.
+  std::string unsent_column(const catalog::Publication& publication, Oid filled = InvalidOid) const;
 
  private:
   std::map<Oid, std::set<AttrNumber>> columns_;  // Zero stands for a whole row.

@@ -210,6 +210,7 @@ def test_values_that_are_derived_from_hidden_ones_stay_hidden(hidden):
         "ALTER TABLE sales.customer ALTER name TYPE text USING email",
         "ALTER TABLE sales.customer ALTER name TYPE text USING customer::text",
         "CREATE TABLE sales.backup AS TABLE sales.v",
+        "CREATE TABLE sales.backup AS TABLE sales.addresses",
         "SELECT c::text INTO sales.backup FROM sales.customer c",
     ):
         assert hidden.pub.fails(statement).sqlstate == "42501", statement
