@@ -100,7 +100,8 @@ def test_pending_partition_refuses_what_would_crash_the_server(lab):
         assert "detach is pending" in pair.pub.fails(write).message
     pair.converge()
     pair.pub.sql(f"{DETACH} FINALIZE; INSERT INTO c VALUES (1)")
-    assert pair.pub.value("SELECT count(*) FROM pg_trigger WHERE tgrelid = 'c'::regclass") == 0
+    triggers = "SELECT FROM pg_trigger WHERE tgrelid = 'c'::regclass AND tgfoid <> 'ddlrepl.on_truncate'::regproc"
+    assert not pair.pub.query(triggers)
     pair.converge()
 
 

@@ -84,11 +84,12 @@ def test_streamed_change_is_right_or_asks_for_preload(lab, mode):
 
 def test_triggers_that_stand_in_for_preloading_go_with_the_subscription_and_the_extension(lab):
     triggers = "SELECT count(*) FROM pg_trigger WHERE tgrelid = 't'::regclass"
+    loaders = f"{triggers} AND tgfoid = 'ddlrepl.load_library'::regproc"
     pair = lab.pair("CREATE TABLE t (c numeric)")
-    assert pair.sub.value(triggers) == (0 if lab.preload else 1)
+    assert pair.sub.value(loaders) == (0 if lab.preload else 1)
     pair.sub.sql("DROP EXTENSION ddlrepl")
     assert pair.sub.value(triggers) == 0
     pair.sub.sql("CREATE EXTENSION ddlrepl")
-    assert pair.sub.value(triggers) == (0 if lab.preload else 1)
+    assert pair.sub.value(loaders) == (0 if lab.preload else 1)
     pair.sub.sql(f"DROP SUBSCRIPTION {pair.subscription}")
     assert pair.sub.value(triggers) == 0

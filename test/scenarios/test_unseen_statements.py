@@ -27,7 +27,8 @@ CREATE TABLE bobs (); ALTER TABLE bobs OWNER TO bob;
 
 
 def unseen(pair, script):
-    """Without preloading, a new session does not have the library."""
+    """Without preloading, run a script in a session that does not have the library."""
+    pair.pub.node.admin.query(f"ALTER DATABASE {pair.pub.name} RESET session_preload_libraries")
     pair.pub.sql(script)
 
 
