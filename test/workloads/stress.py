@@ -111,13 +111,14 @@ def faults_of(pair: Pair) -> dict[str, Callable[[], None]]:
     }
 
 
-def client(database: Database, workload: Workload, stop: threading.Event) -> None:
+def client(database: Database, workload: Workload, stop: threading.Event, hurry: threading.Event) -> None:
     while not stop.is_set():
         wait_until(partial(accepts_connections, database), "the publisher")
         try:
             cursor = database.connect()
             cursor.execute("SET application_name = 'stress client'")
             while not stop.is_set():
+                hurry.wait(0.5)
                 workload.step(cursor)
                 workload.history.clear()
         except psycopg2.Error as error:
@@ -152,16 +153,18 @@ def stress_pair(pair: Pair, seed: int, faults: int, clients: int) -> Counter[str
     pair.pub.sql(SET_UP)
     workloads = [Workload(random.randrange(2**32), prefix=f"c{number}_") for number in range(clients)]
     available, injected, stop = faults_of(pair), Counter[str](), threading.Event()
+    hurry = threading.Event()  # Clients slow down while the subscriber catches up, or each backlog outgrows the last.
 
     def progress() -> int:
         return sum(workload.counts["ran"] for workload in workloads)
 
     with ThreadPoolExecutor(clients) as pool:
         running = [
-            pool.submit(client, Database(pair.pub.node, pair.pub.name), workload, stop) for workload in workloads
+            pool.submit(client, Database(pair.pub.node, pair.pub.name), workload, stop, hurry) for workload in workloads
         ]
         try:
             while injected.total() < faults and not any(future.done() for future in running):
+                hurry.set()
                 goal = progress() + random.randint(5, 80)
                 wait_until(lambda: progress() >= goal, "the clients to make progress")
                 name = random.choice(sorted(available))
@@ -170,6 +173,7 @@ def stress_pair(pair: Pair, seed: int, faults: int, clients: int) -> Counter[str
                 if injected.total() % 10 == 0:  # so that faults meet new events, and a stop shows early
                     # Until a checkpoint, decoding takes the transactions that a crash has ended for open ones, and
                     # they slow it down more with each statement.
+                    hurry.clear()
                     pair.pub.query("CHECKPOINT")
                     pair.catch_up(seconds=600)
                 if injected.total() % 100 == 0:
