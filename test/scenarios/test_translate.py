@@ -266,7 +266,7 @@ def test_key_with_a_computed_column(translated):
 def test_babelfish_subscriber_beside_a_translated_one(lab, unpublished, babelfish_installation):
     alike = BabelfishPair(lab, babelfish_installation).start()
     pair = lab.link(alike.pub, unpublished.sub, "plain")
-    pair.publish(arguments="translate => true")
+    pair.publish(arguments="translate => true, share_events => true")
     pair.subscribe()
     alike.pub_tds.sql(
         """CREATE TABLE P (Id DECIMAL(5, 1) PRIMARY KEY, V VARBINARY(5), S SQL_VARIANT)
