@@ -58,7 +58,9 @@ void send_rows_of_view(const catalog::Publication& publication, Oid view) {
       catalog::start_event("REFRESH MATERIALIZED VIEW", "REFRESH MATERIALIZED VIEW " + pg::qualified(name));
   const catalog::Subject subject =
       catalog::subject_for(pg::relation_address(view), core::Action::changed, *publications);
-  event.context.body = core::SchemaChange{.objects = {subject.object}, .filled_view = name};
+  auto& change = event.context.body.emplace<core::SchemaChange>();
+  change.objects = {subject.object};
+  change.filled_view = name;
   send_to(publication, event);
   rows::Shipment{.view = view}.send(event, *publications);
 }

@@ -1,6 +1,8 @@
 // CONVERT to a string, a date, a time or a datetime. Babelfish has procedural functions for these, which take a style.
 // For any other type CONVERT is CAST, and the style counts for nothing.
 
+#include <cstring>
+
 #include "babelfish/translate/translator.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
