@@ -112,6 +112,9 @@ $(foreach script,$(DATA),$(eval vpath $(script) $(ROOT)))
 
 -include $(ROOT)/src/cli/cli.mk $(wildcard $(ROOT)/src/babelfish/*.mk)
 
+# When it optimizes, GCC 12 takes the joining of long strings for a write past the buffer that short ones have.
+$(OBJS) $(CLI_OBJS): override CXXFLAGS += $(if $(IS_GCC),-Wno-array-bounds -Wno-stringop-overflow -Wno-stringop-overread)
+
 # The standard headers that most files need are compiled once. `make PRECOMPILED=` does without, as ccache prefers.
 PRECOMPILED = build/standard.hpp
 COMMON_HEADERS = algorithm array chrono functional map memory optional set span string variant vector

@@ -33,6 +33,3 @@ uninstall-cli:
 
 .PHONY: cli-folders install-cli uninstall-cli
 -include $(CLI_OBJS:.o=.d) $(PRINT_SCHEMA_OBJS:.o=.d)
-
-# When it optimizes, GCC 12 takes the joining of long strings for a write past the buffer that short ones have.
-$(OBJS) $(CLI_OBJS): override CXXFLAGS += $(if $(IS_GCC),-Wno-array-bounds -Wno-stringop-overflow -Wno-stringop-overread)
