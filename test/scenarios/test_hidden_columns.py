@@ -206,7 +206,12 @@ def test_values_that_are_derived_from_hidden_ones_stay_hidden(hidden):
     assert hidden.sub.query("TABLE sales.lottery ORDER BY 1") == hidden.pub.query("TABLE sales.lottery ORDER BY 1")
     assert hidden.sub.query("TABLE sales.addresses ORDER BY 1") == [(1, None), (2, None)]
     hidden.pub.sql("CREATE VIEW sales.v AS TABLE sales.customer; CREATE TABLE other.backup AS TABLE sales.customer")
+    hidden.pub.sql(
+        """CREATE FUNCTION other.addresses() RETURNS SETOF text LANGUAGE sql AS 'SELECT email FROM sales.customer';
+           CREATE MATERIALIZED VIEW other.through_function AS SELECT other.addresses()"""
+    )
     for statement in (
+        "CREATE TABLE sales.backup AS TABLE other.through_function",
         "ALTER TABLE sales.customer ALTER name TYPE text USING email",
         "ALTER TABLE sales.customer ALTER name TYPE text USING customer::text",
         "CREATE TABLE sales.backup AS TABLE sales.v",
