@@ -78,7 +78,14 @@ void NameMappings::store_for_follower(Connection& subscriber, const std::string&
         {id, word_for(there.first), there.second, here});
 }
 
+void NameMappings::use_in(Connection& subscriber) const {
+  if (empty()) return;
+  store(subscriber);
+  subscriber.query("LOAD 'ddlrepl'; SET ddlrepl.map_names = on");
+}
+
 void NameMappings::store(Connection& subscriber) const {
+  if (!empty()) subscriber.query("CREATE EXTENSION IF NOT EXISTS ddlrepl");
   for (const auto& [there, here] : names_)
     subscriber.query("SELECT ddlrepl.map_" + word_for(there.first) + "(quote_ident($1), quote_ident($2))",
                      {there.second, here});

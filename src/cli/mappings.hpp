@@ -18,6 +18,10 @@ class NameMappings : public core::NameMap {
   std::string role_expression(const Connection& publisher, const std::string& oid) const;
 
   void store(Connection& subscriber) const;
+
+  // Stores them, and makes the session apply them to the publisher's statements.
+  void use_in(Connection& subscriber) const;
+
   void store_for_follower(Connection& subscriber, const std::string& id) const;
 };
 

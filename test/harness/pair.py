@@ -45,8 +45,9 @@ class Pair:
 
     def publish(self, scope: str = "FOR ALL TABLES", arguments: str = "") -> None:
         """Create the publication and start capture; `arguments` is for instance "roles => true"."""
-        if self.pub.node.major < 15:  # It has no row filters, so a second publication would be refused.
-            arguments = ", ".join(filter(None, [arguments, "share_events => true" if self._has_publication() else ""]))
+        # 14 has no row filters, so a second publication would be refused.
+        if self.pub.node.major < 15 and "share_events" not in arguments and self._has_publication():
+            arguments = ", ".join(filter(None, [arguments, "share_events => true"]))
         self.pub.sql(
             f"""CREATE EXTENSION IF NOT EXISTS ddlrepl;
                 CREATE PUBLICATION {self.publication} {scope};

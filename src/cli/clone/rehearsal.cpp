@@ -1,6 +1,7 @@
 #include "cli/clone/rehearsal.hpp"
 
 #include "cli/clone/create.hpp"
+#include "cli/clone/partial.hpp"
 #include "cli/clone/source.hpp"
 #include "cli/diff/schema.hpp"
 #include "cli/index_expressions.hpp"
@@ -90,6 +91,21 @@ class Rehearsal {
     restore("pre-data", [](const ArchiveEntry& entry) { return entry.object.first != kSchemaCatalog; });
     NewerServer(publisher_, scratch_.major()).free_constraint_names(scratch_);
     restore("post-data", [](const ArchiveEntry&) { return true; });
+  }
+
+  // pg_dump cannot read a table of which the role may see only some columns, so the publisher writes the statements.
+  // Those after a failure would mostly repeat it.
+  void create_published_schema(const PublicationScope& scope, const NameMappings& mappings) {
+    const TranslatedSchema schema = read_published_schema(publisher_, scratch_, scope);
+    mappings.use_in(scratch_);
+    try {
+      create_translated_tables(scratch_, schema);
+      finish_translated_schema(scratch_, schema);
+    } catch (const CommandFailure& failure) {
+      findings_.add(Severity::error, {.text = version_ + " cannot create the published schema: " + failure.first().text,
+                                      .hint = kHint,
+                                      .detail = failure.first().detail});
+    }
   }
 
   // The columns of a function's row are matched by their position, and a child cannot lack its parent's NOT NULL.
@@ -220,12 +236,22 @@ void rehearse(Findings& findings, const CommandOptions& options, const Endpoint&
     Connection snapshot = publisher.with_lock_timeout(options.lock_timeout).connect();
     snapshot.query("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
     SchemaArchive archive(options.bindir);
-    ArchiveContents contents = dump_scope(archive, publisher, snapshot, snapshot.value("SELECT pg_export_snapshot()"),
-                                          scope, options.lock_timeout);
+    const bool is_dumped = can_be_dumped(snapshot, scope);
+    ArchiveContents contents;
+    if (is_dumped)
+      contents = dump_scope(archive, publisher, snapshot, snapshot.value("SELECT pg_export_snapshot()"), scope,
+                            options.lock_timeout);
     Connection target = subscriber.connect();
     const ScratchDatabase scratch(subscriber.database_exists() ? target : snapshot, subscriber, options);
     Rehearsal rehearsal(findings, snapshot, scratch.endpoint(), archive, std::move(contents));
-    rehearsal.restore_schema();
+    if (is_dumped) {
+      rehearsal.restore_schema();
+    } else {
+      NameMappings mappings;
+      mappings.add_stored(target);
+      mappings.add_given(target, options);
+      rehearsal.create_published_schema(scope, mappings);
+    }
     rehearsal.compare(scope);
     rehearsal.try_rows(scope);
   } catch (const CommandFailure& failure) {

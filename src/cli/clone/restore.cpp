@@ -66,11 +66,9 @@ CopiedRows restore(CloneSource& source, const Endpoint& publisher, const Endpoin
                    ProgressLine& progress) {
   progress.stage("creating the schema");
   Connection connection = subscriber.connect();
-  if (!source.mappings.empty()) connection.query("CREATE EXTENSION IF NOT EXISTS ddlrepl");
   source.mappings.store(connection);
   if (source.translation) {
-    if (!source.mappings.empty() && !source.scope.is_translated)
-      connection.query("LOAD 'ddlrepl'; SET ddlrepl.map_names = on");
+    if (!source.scope.is_translated) source.mappings.use_in(connection);
     create_translated_tables(connection, *source.translation);
     const CopiedRows rows = source.readers.value().copy_to(subscriber, progress);
     progress.stage("creating indexes, constraints and views");
