@@ -25,7 +25,8 @@ CREATE TABLE ddlrepl.slots (
     token        text NOT NULL,
     gap          text,
     gap_since    timestamptz,
-    gap_hint     text  -- only for a gap that the slot has not caused
+    gap_hint     text,   -- only for a gap that the slot has not caused
+    timeline     bigint  -- this node's, at the last look at the slot
 );
 COMMENT ON TABLE ddlrepl.slots IS 'the slot that each subscription reads, and why it may have missed changes';
 

@@ -3,6 +3,7 @@
 #include "capture/neighbours.hpp"
 #include "capture/pipeline.hpp"
 #include "capture/preload.hpp"
+#include "capture/slot_token.hpp"
 #include "capture/source.hpp"
 #include "capture/truncation.hpp"
 #include "capture/unseen.hpp"
@@ -218,6 +219,7 @@ void on_utility(const pg::Utility& utility) {
 
 // This hears of all statements: also of those that stay local, and of those that are replayed.
 void on_object(ObjectAccessType access, const ObjectAddress& object) {
+  if (access == OAT_FUNCTION_EXECUTE) note_call_for_slots(object.objectId);
   if (access != OAT_POST_CREATE && access != OAT_POST_ALTER && access != OAT_DROP) return;
   pg::entry([&] {
     note_for_truncation(access, object);
@@ -242,6 +244,7 @@ void forget_since(SubTransactionId first) {
 void on_transaction(XactEvent event) {
   if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) pg::entry(before_commit);
   if (event == XACT_EVENT_ABORT) drop_adopted_frames();
+  mark_advanced_slots();
   forget_since(TopSubTransactionId);
 }
 

@@ -23,10 +23,10 @@ constexpr std::size_t kMostNotedRelations = 10000;
 // This row says that the others are complete.
 const core::Strings kStarted{"started"};
 
-// What tells a session, without reading all indexes again, that nothing has changed since it last compared them.
+// What tells a session, without reading all relations again, that nothing has changed since it last compared them.
 struct LastLook {
   bool holds = false;
-  std::set<Oid> indexes_with_facts;
+  std::set<Oid> relations_with_facts;
   UnseenFacts event_triggers;
   std::set<Oid> changed_relations;
 };
@@ -48,7 +48,7 @@ void note_relation(Oid relation) {
 bool is_as_last_seen() {
   LastLook& look = last_look();
   for (Oid relation : std::exchange(look.changed_relations, {}))
-    if (look.indexes_with_facts.contains(relation) || catalog::has_index_fact(relation)) look.holds = false;
+    if (look.relations_with_facts.contains(relation) || catalog::has_relation_fact(relation)) look.holds = false;
   return look.holds && look.event_triggers == catalog::read_event_trigger_facts();
 }
 
@@ -113,18 +113,18 @@ void compare(const catalog::Publications* publications) {
   if (is_as_last_seen()) return;
   const pg::FreshSnapshot snapshot;
   LastLook& look =
-      last_look() = {.holds = true, .indexes_with_facts = {}, .event_triggers = {}, .changed_relations = {}};
+      last_look() = {.holds = true, .relations_with_facts = {}, .event_triggers = {}, .changed_relations = {}};
   try {
     // What was sent is read first, so that a change which commits meanwhile can only be sent once more.
     SentFacts sent;
     PG(AcceptInvalidationMessages());
-    UnseenFacts present = catalog::read_index_facts();
-    for (const auto& [fact, value] : present) look.indexes_with_facts.insert(catalog::index_of(fact));
+    UnseenFacts present = catalog::read_relation_facts();
+    for (const auto& [fact, value] : present) look.relations_with_facts.insert(catalog::relation_of(fact));
     look.event_triggers = catalog::read_event_trigger_facts();
     present.insert(look.event_triggers.begin(), look.event_triggers.end());
     const auto settle = [&](const UnseenFact& fact, const core::Strings& before, const core::Strings& now) {
       const bool is_trigger = fact.kind == UnseenFact::Kind::event_trigger;
-      if (is_trigger ? now.empty() && has_dropped_event_trigger : !OidIsValid(catalog::index_of(fact))) return true;
+      if (is_trigger ? now.empty() && has_dropped_event_trigger : !OidIsValid(catalog::relation_of(fact))) return true;
       return catalog::is_own_change(fact) || (publications != nullptr && send_fact(fact, before, now, *publications));
     };
     if (!sent.bring_up_to_date(std::move(present), settle)) look.holds = false;

@@ -25,6 +25,13 @@ bool is_users_index(const FormData_pg_class* index) {
          index->relpersistence != RELPERSISTENCE_TEMP && index->relnamespace != PG_TOAST_NAMESPACE;
 }
 
+bool is_bare(const FormData_pg_class* relation) {
+  return relation != nullptr && (relation->relkind == RELKIND_RELATION || relation->relkind == RELKIND_MATVIEW) &&
+         relation->oid >= FirstNormalObjectId && relation->relpersistence != RELPERSISTENCE_TEMP &&
+         relation->relreplident == REPLICA_IDENTITY_DEFAULT && !relation->relhasindex && !relation->relispartition &&
+         !store::is_own_schema(relation->relnamespace);
+}
+
 void add_fact(UnseenFacts& facts, Kind kind, Oid index) {
   const auto* row = pg::cached<Form_pg_class>(RELOID, index);
   if (!is_users_index(row)) return;
@@ -75,9 +82,23 @@ bool send_event_trigger(Oid trigger, const core::Strings& before, const core::St
   return true;
 }
 
+// Its rows have gone by already, so a statement is sent that changes nothing, and stops a subscriber that lacks it.
+// A relation also becomes bare when a vacuum finds its last index gone, and subscribers have that one.
+bool require_on_subscribers(Oid relation, const Publications& publications) {
+  if (!PG(ConditionalLockRelationOid(relation, AccessShareLock))) return false;
+  const auto* row = pg::cached<Form_pg_class>(RELOID, relation);
+  if (row == nullptr) return true;
+  send_steps("ALTER TABLE",
+             {"/* EXPLAIN ANALYZE has made this relation in a session without ddlrepl. */ ALTER TABLE " +
+              pg::qualified(pg::name_of(relation)) + " SET WITHOUT CLUSTER"},
+             row->relowner, subject_for(pg::relation_address(relation), core::Action::changed, publications).audience,
+             publications);
+  return true;
+}
+
 }  // namespace
 
-UnseenFacts read_index_facts() {
+UnseenFacts read_relation_facts() {
   UnseenFacts facts;
   const pg::OpenRelation indexes(IndexRelationId, AccessShareLock);
   for (pg::Scan scan(indexes, InvalidOid, {{Anum_pg_index_indisvalid, F_BOOLEQ, BoolGetDatum(false)}}, nullptr);
@@ -87,11 +108,12 @@ UnseenFacts read_index_facts() {
        HeapTuple row = scan.next();)
     add_fact(facts, Kind::clustered, pg::form<Form_pg_index>(row)->indexrelid);
   const pg::OpenRelation classes(RelationRelationId, AccessShareLock);
-  for (pg::Scan scan(classes, InvalidOid, {{Anum_pg_class_reltablespace, F_OIDNE, ObjectIdGetDatum(InvalidOid)}},
-                     nullptr);
-       HeapTuple row = scan.next();)
-    if (const auto* relation = pg::form<Form_pg_class>(row); is_users_index(relation))
+  for (pg::Scan scan(classes, InvalidOid, {}, nullptr); HeapTuple row = scan.next();) {
+    const auto* relation = pg::form<Form_pg_class>(row);
+    if (OidIsValid(relation->reltablespace) && is_users_index(relation))
       add_fact(facts, Kind::tablespace, relation->oid);
+    if (is_bare(relation)) facts[{Kind::bare, relation->oid}] = {"yes"};
+  }
   return facts;
 }
 
@@ -108,13 +130,15 @@ UnseenFacts read_event_trigger_facts() {
   return facts;
 }
 
-bool has_index_fact(Oid relation) {
+bool has_relation_fact(Oid relation) {
   const auto* index = pg::cached<Form_pg_index>(INDEXRELID, relation);
-  return index != nullptr &&
-         (!index->indisvalid || index->indisclustered || OidIsValid(PG(get_rel_tablespace(relation))));
+  if (index == nullptr) return is_bare(pg::cached<Form_pg_class>(RELOID, relation));
+  return !index->indisvalid || index->indisclustered || OidIsValid(PG(get_rel_tablespace(relation)));
 }
 
-Oid index_of(const UnseenFact& fact) {
+Oid relation_of(const UnseenFact& fact) {
+  if (fact.kind == Kind::bare)
+    return is_bare(pg::cached<Form_pg_class>(RELOID, fact.object)) ? fact.object : InvalidOid;
   const Oid index = PG(get_relname_relid(fact.index.c_str(), get_rel_namespace(fact.object)));
   return OidIsValid(index) && PG(IndexGetRelation(index, true)) == fact.object ? index : InvalidOid;
 }
@@ -126,21 +150,22 @@ bool is_own_change(const UnseenFact& fact) {
            has_own_row(DescriptionRelationId, DescriptionObjIndexId,
                        {{Anum_pg_description_objoid, F_OIDEQ, fact.object},
                         {Anum_pg_description_classoid, F_OIDEQ, EventTriggerRelationId}});
-  const Oid index = index_of(fact);
-  return has_own_row(IndexRelationId, IndexRelidIndexId, {{Anum_pg_index_indexrelid, F_OIDEQ, index}}) ||
-         has_own_row(RelationRelationId, ClassOidIndexId, {{Anum_pg_class_oid, F_OIDEQ, index}});
+  const Oid relation = relation_of(fact);
+  return has_own_row(IndexRelationId, IndexRelidIndexId, {{Anum_pg_index_indexrelid, F_OIDEQ, relation}}) ||
+         has_own_row(RelationRelationId, ClassOidIndexId, {{Anum_pg_class_oid, F_OIDEQ, relation}});
 }
 
 bool send_fact(const UnseenFact& fact, const core::Strings& before, const core::Strings& now,
                const Publications& publications) {
   if (fact.kind == Kind::event_trigger) return send_event_trigger(fact.object, before, now, publications);
+  if (fact.kind == Kind::bare) return require_on_subscribers(fact.object, publications);
   // Subscribers never get an invalid index, and marking one index takes the mark from the table's others.
   if (fact.kind == (now.empty() ? Kind::clustered : Kind::invalid)) return true;
-  const Oid index = index_of(fact);
+  const Oid index = relation_of(fact);
   if (!OidIsValid(index)) return true;
   // These locks keep the event ahead of one that drops or renames either.
   if (!PG(ConditionalLockRelationOid(fact.object, AccessShareLock)) ||
-      !PG(ConditionalLockRelationOid(index, ShareUpdateExclusiveLock)) || index_of(fact) != index)
+      !PG(ConditionalLockRelationOid(index, ShareUpdateExclusiveLock)) || relation_of(fact) != index)
     return false;
   const auto* row = pg::cached<Form_pg_class>(RELOID, index);
   const core::PublicationNames audience =

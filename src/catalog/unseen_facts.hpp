@@ -1,17 +1,19 @@
 // What a statement can change in a database's schema without firing an event trigger: CLUSTER marks an index, REINDEX
-// moves one or makes it valid, and statements about event triggers fire none themselves.
+// moves one or makes it valid, EXPLAIN ANALYZE makes a table or a materialized view, and statements about event
+// triggers fire none themselves.
 #pragma once
 
 #include "catalog/publications.hpp"
 
 namespace ddlrepl::catalog {
 
-// Only what is unusual makes a fact: an index that is invalid, clustered on or in a tablespace, and an event trigger.
+// Only what is unusual makes a fact: an index that is invalid, clustered on or in a tablespace, an event trigger, and a
+// relation that is as bare as CREATE TABLE AS leaves it, with no index and no replica identity.
 struct UnseenFact {
-  enum class Kind : char { invalid = '1', tablespace = '2', clustered = '3', event_trigger = '4' };
+  enum class Kind : char { invalid = '1', tablespace = '2', clustered = '3', event_trigger = '4', bare = '5' };
 
   Kind kind;
-  Oid object;           // an index's table, or the event trigger
+  Oid object;           // an index's table, the bare relation, or the event trigger
   std::string index{};  // by name, which REINDEX CONCURRENTLY keeps
 
   auto operator<=>(const UnseenFact&) const = default;
@@ -19,13 +21,13 @@ struct UnseenFact {
 
 using UnseenFacts = std::map<UnseenFact, core::Strings>;  // with their values
 
-UnseenFacts read_index_facts();
+UnseenFacts read_relation_facts();
 UnseenFacts read_event_trigger_facts();
 
-bool has_index_fact(Oid relation);
+bool has_relation_fact(Oid relation);
 
-// The index that the fact is about, or InvalidOid if it is gone.
-Oid index_of(const UnseenFact& fact);
+// The index or the bare relation that the fact is about, or InvalidOid if it is gone.
+Oid relation_of(const UnseenFact& fact);
 
 // Whether this transaction has written the catalog row that the fact comes from.
 bool is_own_change(const UnseenFact& fact);

@@ -1,5 +1,7 @@
 #include "subscription/gaps.hpp"
 
+#include "core/slot_token.hpp"
+#include "pg/compat.hpp"
 #include "pg/relations.hpp"
 #include "store/extension.hpp"
 #include "subscription/records.hpp"
@@ -51,15 +53,34 @@ RemoteSlot ask_about_slot(const Publisher& publisher, const std::string& name) {
           .token = row[4].empty() ? "" : publisher.query("SELECT ddlrepl.slot_token(" + slot + ")", 1).at(0).at(0)};
 }
 
+// What a subscription remembers of its slot.
+struct KnownSlot {
+  std::string token{};
+  TimeLineID timeline = 0;
+  bool is_replaced = false;  // on purpose, so that what the last one was told means nothing
+};
+
+KnownSlot known_slot(const Subscription& subscription) {
+  const pg::Rows rows = pg::query(
+      "SELECT token, coalesce(timeline, 0) FROM ddlrepl.slots WHERE subscription = $1::name", {subscription.name});
+  if (rows.empty()) return {};
+  return {.token = rows[0][0], .timeline = pg::to_oid(rows[0][1]), .is_replaced = rows[0][0].empty()};
+}
+
 // Empty if there is no sign of one.
-std::string reason_for_gap(const RemoteSlot& slot, const std::string& known_token, XLogRecPtr acknowledged,
+std::string reason_for_gap(const RemoteSlot& slot, const KnownSlot& known, XLogRecPtr acknowledged,
                            XLogRecPtr progress) {
-  const bool is_another = !known_token.empty() && !slot.token.empty() && slot.token != known_token;
-  if ((is_another || known_token == kLostToken) && !slot.is_synchronized) return "was lost, and has been made again";
+  constexpr const char* kAdvanced = "has been advanced, or read by someone else";
+  const bool is_another = !known.token.empty() && !slot.token.empty() && slot.token != known.token;
+  if (is_another && slot.token.starts_with(core::kAdvancedToken)) return kAdvanced;
+  if ((is_another || known.token == kLostToken) && !slot.is_synchronized) return "was lost, and has been made again";
   if (slot.end_of_wal != InvalidXLogRecPtr && slot.end_of_wal < progress)
     return "is on a publisher that has lost WAL which was applied here";
-  if (acknowledged != InvalidXLogRecPtr && slot.confirmed > acknowledged)
-    return "has been advanced, or read by someone else";
+  if (known.is_replaced) return "";
+  if (acknowledged != InvalidXLogRecPtr && slot.confirmed > acknowledged) return kAdvanced;
+  // A slot's position also moves past WAL that has nothing to send, so it cannot show that a standby had everything.
+  if (known.timeline != 0 && known.timeline < pg::compat::timeline())
+    return "was read by another server, from which this one has been promoted or restored";
   return "";
 }
 
@@ -68,11 +89,11 @@ void store(const Subscription& subscription, const std::string& token, const std
   const pg::Value gap =
       reason.empty() ? pg::Value() : "replication slot " + pg::quoted(subscription.slotname) + ' ' + reason;
   pg::query(
-      "INSERT INTO ddlrepl.slots AS s (subscription, token, gap, gap_since) "
-      "VALUES ($1::name, $2, $3, CASE WHEN $3 IS NOT NULL THEN now() END) "
-      "ON CONFLICT (subscription) DO UPDATE SET token = $2, gap = coalesce(s.gap, $3), "
+      "INSERT INTO ddlrepl.slots AS s (subscription, token, gap, gap_since, timeline) "
+      "VALUES ($1::name, $2, $3, CASE WHEN $3 IS NOT NULL THEN now() END, $4::bigint) "
+      "ON CONFLICT (subscription) DO UPDATE SET token = $2, timeline = excluded.timeline, gap = coalesce(s.gap, $3), "
       "gap_since = coalesce(s.gap_since, excluded.gap_since)",
-      {subscription.name, token, gap});
+      {subscription.name, token, gap, std::to_string(pg::compat::timeline())});
   ForceSyncCommit();  // An apply worker does not wait for its commits to be flushed.
 }
 
@@ -95,19 +116,16 @@ XLogRecPtr look_at_slot(const Subscription& subscription, const Publisher& publi
   const XLogRecPtr progress = progress_of(subscription.oid);
   const RemoteSlot slot = ask_about_slot(publisher, subscription.slotname);
   const store::OwnTablesAccess access;
-  const core::Strings tokens =
-      pg::query_column("SELECT token FROM ddlrepl.slots WHERE subscription = $1::name", {subscription.name});
-  const std::string known = tokens.empty() ? "" : tokens.front();
+  const KnownSlot known = known_slot(subscription);
   core::SlotLook look;
   if (!slot.lost_because.empty()) {
-    const bool has_been_read = !known.empty() || progress != InvalidXLogRecPtr;
+    const bool has_been_read = !known.token.empty() || progress != InvalidXLogRecPtr;
     look = describe_missing(subscription, slot, has_been_read);
-    if (has_been_read && known.empty()) store(subscription, kLostToken, "");
+    if (has_been_read && known.token.empty()) store(subscription, kLostToken, "");
   } else if (!slot.is_synchronized || slot.end_of_wal != InvalidXLogRecPtr) {  // A standby's copy is not read yet.
-    // A blank token says that the slot has been replaced on purpose, so what the last one was told means nothing.
-    const bool is_replaced = !tokens.empty() && known.empty();
-    const std::string reason = reason_for_gap(slot, known, is_replaced ? InvalidXLogRecPtr : acknowledged, progress);
-    if (!reason.empty() || (!slot.token.empty() && slot.token != known)) store(subscription, slot.token, reason);
+    const std::string reason = reason_for_gap(slot, known, acknowledged, progress);
+    const bool is_news = slot.token != known.token || known.timeline != pg::compat::timeline();
+    if (!reason.empty() || (!slot.token.empty() && is_news)) store(subscription, slot.token, reason);
   }
   look.at = began;
   look.answered = true;

@@ -98,15 +98,53 @@ def test_a_slot_that_is_made_again_leaves_a_gap(lab, noticed):
     pair.in_state("streaming")
 
 
-def test_a_slot_that_is_advanced_leaves_a_gap(lab, pair):
-    """Only a worker that has the library from its start, by preload, knows how far it has confirmed."""
-    if not lab.preload:
-        pytest.skip("needs shared_preload_libraries")
+@pytest.mark.versions
+@pytest.mark.parametrize(
+    "theft",
+    [
+        "SELECT pg_replication_slot_advance(%s, pg_current_wal_lsn())",
+        "BEGIN; SELECT pg_logical_slot_get_binary_changes(%s, NULL, NULL, 'proto_version', '1',"
+        " 'publication_names', 'app'); ROLLBACK",
+    ],
+    ids=["advanced", "read"],
+)
+def test_a_slot_that_is_advanced_leaves_a_gap_with_or_without_preload(pair, theft):
+    stop(pair)
+    pair.pub.query("SELECT pg_create_logical_replication_slot('other', 'pgoutput')")
+    pair.pub.sql("DELETE FROM t WHERE id = 1; SELECT pg_replication_slot_advance('other', pg_current_wal_lsn())")
+    pair.enable()
+    pair.converge()
+    pair.in_state("streaming")
     stop(pair)
     pair.pub.sql("DELETE FROM t")
-    pair.pub.query("SELECT pg_replication_slot_advance(%s, pg_current_wal_lsn())", pair.subscription)
+    pair.pub.connect().execute(theft, [pair.subscription])
     pair.enable()
     assert "advanced" in pair.in_state("gap").error
+
+
+@pytest.mark.versions
+def test_a_subscribers_standby_that_was_behind_has_a_gap_with_or_without_preload(lab):
+    primary = lab.node(lab.subscriber.installation)
+    pair = lab.pair(sub=lab.database(primary))
+    pair.pub.sql(SCHEMA)
+    pair.catch_up()
+    standby = lab.node(primary.installation, start=False)
+    standby.become_standby_of(primary)
+    standby.stop()
+    pair.pub.sql("DELETE FROM t WHERE id < 10")
+    position = pair.pub.value("SELECT pg_current_wal_lsn()")
+    pair.catch_up()
+    primary.admin.query("CHECKPOINT")
+    confirmed = "SELECT confirmed_flush_lsn >= %s, txid_current() FROM pg_replication_slots WHERE slot_name = %s"
+    pair.pub.wait_for(confirmed, position, pair.subscription)
+    primary.stop("immediate")
+    standby.start()
+    standby.pg_ctl("promote")
+    pair.sub = Database(standby, pair.sub.name)
+    assert "promoted or restored" in pair.in_state("gap").error
+    mend(pair)
+    pair.converge()
+    pair.in_state("streaming")
 
 
 def test_crashes_and_pauses_are_no_gaps(lab):

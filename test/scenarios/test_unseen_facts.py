@@ -54,3 +54,22 @@ def test_what_is_kept_local_stays_so_with_or_without_preload(pair):
     events = len(pair.events())
     pair.pub.sql("CREATE TABLE a ()")
     assert len(pair.events()) == events + 1
+
+
+@pytest.mark.parametrize("kind", ["TABLE", "UNLOGGED TABLE", "MATERIALIZED VIEW"])
+def test_relation_from_explain_analyze_arrives_or_stops_with_or_without_preload(lab, pair, kind):
+    pair.pub.node.admin.query(f"ALTER DATABASE {pair.pub.name} RESET session_preload_libraries")
+    create = f'CREATE {kind} "it\'s new" AS SELECT 1 AS n WHERE false'
+    pair.pub.sql(f"EXPLAIN ANALYZE {create}")
+    pair.pub.sql("CREATE TABLE a ()")
+    if not lab.preload:
+        assert "EXPLAIN ANALYZE" in pair.blocked("it's new\" does not exist").ddl_text
+        pair.sub.sql(create)
+        pair.pub.sql(f"DROP {kind.replace('UNLOGGED', '')} \"it's new\"; {create}")
+    pair.converge(patient=True)
+
+
+def test_relation_that_loses_its_last_index_is_no_new_one_with_or_without_preload(pair):
+    pair.pub.sql("CREATE UNLOGGED TABLE t (n int); CREATE INDEX i ON t (n); DROP INDEX i; VACUUM t")
+    pair.pub.sql("ALTER TABLE t RENAME TO u")
+    pair.converge()

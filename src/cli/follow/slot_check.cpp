@@ -1,5 +1,7 @@
 #include "cli/follow/slot_check.hpp"
 
+#include "core/slot_token.hpp"
+
 namespace ddlrepl::cli::follow {
 
 std::string token_of_slot(Connection& publisher, const std::string& slot) {
@@ -26,7 +28,9 @@ std::optional<Problem> find_gap(Connection& publisher, Connection& subscriber, F
   if (slot[0] == "t") return gap("has been invalidated");
   const std::string token = token_of_slot(publisher, follower.slot);
   if (follower.position == 0) follower.position = lsn_in(slot[1]);
-  if (!follower.slot_token.empty() && token != follower.slot_token && slot[2] != "true")
+  // A follower knows how far it has confirmed, so it can tell by itself whether an advance has passed anything.
+  if (!follower.slot_token.empty() && token != follower.slot_token && slot[2] != "true" &&
+      !token.starts_with(core::kAdvancedToken))
     return gap("was lost, and has been made again");
   if (lsn_in(slot[3]) < follower.position) return gap("is on a publisher that has lost WAL which was applied here");
   if (lsn_in(slot[1]) > follower.position)
