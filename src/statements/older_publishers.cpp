@@ -9,6 +9,7 @@
 namespace ddlrepl::statements {
 namespace {
 
+constexpr int kFirstWithUnloggedSequences = 15;
 constexpr int kFirstWithDomainNotNullNames = 17;
 constexpr int kFirstWithNotNullNames = 18;
 constexpr int kFirstWithoutUnloggedPartitioned = 18;
@@ -97,6 +98,23 @@ void adapt_definition(Node* tree, const Replay& replay) {
   free_constraint_names(tree);
 }
 
+// This server makes an unlogged table's sequences unlogged too, so that they would begin again after a crash.
+void keep_sequences_logged(Node* tree, const char* schema = nullptr) {
+  if (const auto* create = AS(CreateSchemaStmt, tree); create != nullptr && create->schemaname != nullptr)
+    for (Node* element : pg::items<Node>(create->schemaElts)) keep_sequences_logged(element, create->schemaname);
+  const auto* create = AS(CreateStmt, tree);
+  const auto* alter = AS(AlterTableStmt, tree);
+  if (create == nullptr && alter == nullptr) return;
+  PG(CommandCounterIncrement());
+  const RangeVar* name = create != nullptr ? create->relation : alter->relation;
+  const Oid table = schema != nullptr ? pg::find_relation({schema, name->relname}) : pg::find_relation(name);
+  if (PG(get_rel_relkind(table)) != RELKIND_RELATION || PG(get_rel_persistence(table)) != RELPERSISTENCE_UNLOGGED)
+    return;
+  for (Oid sequence : pg::oids(PG(getOwnedSequences(table))))
+    if (PG(get_rel_persistence(sequence)) == RELPERSISTENCE_UNLOGGED)
+      pg::query("ALTER SEQUENCE " + pg::qualified(pg::name_of(sequence)) + " SET LOGGED");
+}
+
 bool is_all_on_tables(const GrantStmt* grant) {
   return grant != nullptr && grant->objtype == OBJECT_TABLE && grant->privileges == NIL;
 }
@@ -162,6 +180,7 @@ void run_as_publisher_did(Node* tree, const Replay& replay) {
     return crosses(replay, core::kFirstMajorWithGrantors) ? run_under_older_role_rules(tree, replay) : replay.run(tree);
   adapt_definition(tree, replay);
   crosses(replay, core::kFirstMajorWithMaintain) ? run_without_maintain(tree, replay) : replay.run(tree);
+  if (crosses(replay, kFirstWithUnloggedSequences)) keep_sequences_logged(tree);
 }
 
 }  // namespace ddlrepl::statements

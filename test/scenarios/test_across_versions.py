@@ -51,6 +51,16 @@ def skip_unless_publisher_is_before(lab, major):
         pytest.skip(f"needs a publisher before PostgreSQL {major}")
 
 
+def test_sequences_of_unlogged_tables_stay_logged(lab, pair):
+    skip_unless_publisher_is_before(lab, 15)
+    pair.pub.sql(
+        """CREATE UNLOGGED TABLE t (id serial); ALTER TABLE t ADD n int GENERATED ALWAYS AS IDENTITY;
+           CREATE TABLE u (id serial); ALTER TABLE u SET UNLOGGED;
+           CREATE SCHEMA s CREATE UNLOGGED TABLE v (id serial)"""
+    )
+    pair.converge()
+
+
 def test_unlogged_partitioned_table(lab, pair):
     skip_unless_publisher_is_before(lab, 18)
     pair.pub.sql(

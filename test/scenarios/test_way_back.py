@@ -10,6 +10,9 @@ pytestmark = pytest.mark.once
 
 KEYED = "CREATE TABLE t (id serial PRIMARY KEY, v int);"
 
+# PostgreSQL 15 gave this schema another owner and other grants, which a switchover would find.
+SAME_PUBLIC = "ALTER SCHEMA public OWNER TO postgres; GRANT ALL ON SCHEMA public TO PUBLIC;"
+
 
 def needs_upgrade_to(lab, major):
     if not lab.publisher.major < major <= lab.subscriber.major:
@@ -39,7 +42,7 @@ def test_a_table_that_would_reject_updates_is_refused_beforehand(lab, key):
 @pytest.mark.versions
 def test_the_author_is_warned_of_what_the_old_primary_lacks(lab):
     needs_upgrade_to(lab, 18)
-    pair = lab.pair(before=KEYED)
+    pair = lab.pair(before=SAME_PUBLIC + KEYED)
     switchover(pair, "--reverse")
     newer = {
         "ALTER TABLE t ADD u uuid DEFAULT UUIDv7 ( )": "uuidv7()",
@@ -63,7 +66,8 @@ def test_the_options_are_kept(lab):
         15: "disable_on_error, two_phase",
         16: "origin = none, run_as_owner",
     }
-    pair = lab.pair(before=KEYED, options=", ".join(text for major, text in options.items() if major <= oldest))
+    chosen = ", ".join(text for major, text in options.items() if major <= oldest)
+    pair = lab.pair(before=SAME_PUBLIC + KEYED, options=chosen)
     stored = """SELECT key, value FROM pg_subscription s, jsonb_each_text(to_jsonb(s)) WHERE subname = %s AND
                 subdbid = (SELECT oid FROM pg_database WHERE datname = current_database()) AND
                 key IN ('subbinary', 'subsynccommit', 'subdisableonerr', 'subtwophasestate',

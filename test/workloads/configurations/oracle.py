@@ -19,6 +19,7 @@ WHERE relkind IN ('r', 'p', 'v', 'm') AND relnamespace::regnamespace::text = ANY
 JUSTIFIED_STOPS: list[tuple[str, Callable[[Configuration], bool]]] = [
     (r"another definition|missed|already exists|has rows", lambda c: c.is_partial),
     (r"rule|already exists|would drop|depend|overlap|conflicts with", lambda c: c.skips("DROP TABLE")),
+    (r"the new primary would reject UPDATE and DELETE", lambda c: c.majors[0] < 18 <= c.majors[1]),
     (r"binary", lambda c: "binary" in c.options),
 ]
 

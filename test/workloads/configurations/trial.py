@@ -1,6 +1,7 @@
 """Running one seed, and judging how it ends."""
 
 import subprocess
+from collections import deque
 from contextlib import ExitStack
 from enum import Enum
 from typing import Any, NamedTuple, Optional
@@ -19,6 +20,10 @@ from .statements import KEEP_SCHEMAS_APART, MORE_CHANGES, SECRET_CHANGES, UNSEEN
 
 # A restored schema has no rows in its materialized views, and a first copy brings none.
 MATERIALIZED_VIEWS = "SELECT oid::regclass::text FROM pg_class WHERE relkind = 'm' ORDER BY oid"
+
+# With a generated column, PostgreSQL 18 lets no publication carry the updates of a table without a key. ddlrepl says so
+# to the author of the statement that makes such a table.
+KEYLESS_ON_18 = "leaves out its generated columns"
 
 
 class Kind(Enum):
@@ -59,6 +64,7 @@ class Trial:
         self.workload = Workload(seed, more_changes=MORE_CHANGES + SECRET_CHANGES * configuration.has_secret)
         self._neighbours: Optional[Neighbours] = None
         self._leak: Optional[str] = None
+        self._notices: deque[str] = deque()
         self._is_subscribed = False
         self._is_enabled = False
 
@@ -85,6 +91,7 @@ class Trial:
 
     def _connect(self) -> Any:
         cursor = self.pair.pub.connect()
+        cursor.connection.notices = self._notices
         return self._neighbours.watch(cursor) if self._neighbours else cursor
 
     def _run_until_stop(self, steps: int) -> Optional[str]:
@@ -133,13 +140,9 @@ class Trial:
 
     def _harm(self) -> Optional[str]:
         """An error that the application would not have got without ddlrepl, other than a documented refusal."""
-        harmful = (
-            "replica identity",
-            "cannot update table",
-            "cannot delete from table",
-            "deadlock",
-            "concurrently upd",
-        )
+        harmful = ["deadlock", "concurrently upd"]
+        if not any(KEYLESS_ON_18 in notice for notice in self._notices):
+            harmful += ["replica identity", "cannot update table", "cannot delete from table"]
         return next((error for error in self.workload.errors if any(text in error for text in harmful)), None)
 
     def _prepare(self) -> None:
