@@ -7,7 +7,7 @@ set -euo pipefail
 [ "${INSTALL_PACKAGES:-}" != no ] || exit 0
 
 if ! command -v apt-get >/dev/null; then
-  echo "This is not Debian: docs/testing.md lists what has to be installed." >&2
+  echo "This is not Debian: docs/contributing/testing.md lists what has to be installed." >&2
   exit 0
 fi
 

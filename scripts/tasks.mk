@@ -1,4 +1,4 @@
-# Goals that build in build/ and run on throw-away clusters. docs/testing.md describes them.
+# Goals that build in build/ and run on throw-away clusters. docs/contributing/testing.md describes them.
 export PG_CONFIG
 SCRIPTS = $(ROOT)/scripts
 PYTHON ?= /usr/bin/python3

@@ -1,4 +1,4 @@
-"""Fixtures of the scenario suite; docs/testing.md describes them."""
+"""Fixtures of the scenario suite; docs/contributing/testing.md describes them."""
 
 import inspect
 import os

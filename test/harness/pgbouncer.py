@@ -1,4 +1,4 @@
-"""A PgBouncer on a Unix socket, set up and driven by the recipe in docs/upgrade.md."""
+"""A PgBouncer on a Unix socket, set up and driven by the recipe in docs/guides/upgrade.md."""
 
 import os
 import re
@@ -20,7 +20,7 @@ NEEDS_PGBOUNCER = "needs pgbouncer"
 class PgBouncer:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        guide = (SOURCE / "docs/upgrade.md").read_text().partition("## Poolers")[2]
+        guide = (SOURCE / "docs/guides/upgrade.md").read_text().partition("## Poolers")[2]
         guide = guide.replace("/etc/pgbouncer", str(folder)).replace("/var/run/postgresql", str(folder))
         self.settings, script = re.findall(r"^```\w+\n(.*?)^```", guide, re.M | re.S)[:2]
         variables = script.partition("ddlrepl switchover")[0] + r"""printf '%s\0' "$POOLER" "$PAUSE" "$RESUME" """

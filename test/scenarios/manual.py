@@ -6,6 +6,11 @@ from command import installation_for
 from harness.programs import SOURCE, clean_environment, run
 
 
+def section(page, title):
+    """The text under a heading of the second level, with its subsections."""
+    return (SOURCE / page).read_text().split(f"\n## {title}\n")[1].split("\n## ")[0]
+
+
 def blocks(page, language="sql"):
     return re.findall(rf"^```{language}\n(.*?)^```", (SOURCE / page).read_text(), re.M | re.S)
 

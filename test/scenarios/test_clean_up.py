@@ -51,7 +51,7 @@ def test_the_example_leaves_no_trace(pair):
     switchover(pair, "--reverse")
     stale, application = pair.pub.connect(), pair.sub.connect()
     application.execute(INSERT)
-    [(command, shown)] = transcripts("docs/clean-up.md")
+    command, shown = transcripts("docs/switchover.md")[1]
     assert shell(command, pair) == shown
     require_clean(pair)
     application.execute(INSERT)

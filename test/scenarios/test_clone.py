@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from command import clone, diff, differences, installation_for, skip_unless_clonable, slots
-from harness.programs import SOURCE
+from manual import section
 
 pytestmark = pytest.mark.once
 
@@ -302,11 +302,11 @@ def test_a_malformed_connection_string_is_not_repeated(link):
 
 def test_help_and_version(link):
     usage = clone(link, "--help").stdout
-    for command in ("check", "clone", "switchover", "diff"):
-        options = re.findall(
-            r"--[a-z][a-z-]+", (SOURCE / f"docs/{command}.md").read_text().split("## Options")[1].split("##")[0]
-        )
-        assert f"Options of {command}:" in usage and [option for option in options if option not in usage] == []
+    places = {command: (f"docs/{command}.md", "Options") for command in ("clone", "switchover", "diff")}
+    places |= {"check": ("docs/clone.md", "ddlrepl check"), "follow": ("docs/guides/follow.md", "Options")}
+    for command, place in places.items():
+        options = re.findall(r"(?<=`)--[a-z][a-z-]+", section(*place))
+        assert f"Options of {command}" in usage and [option for option in options if option not in usage] == []
     version = link.pub.value("SELECT default_version FROM pg_available_extensions WHERE name = 'ddlrepl'")
     assert clone(link, "--version").stdout == f"ddlrepl {version}\n"
 

@@ -75,10 +75,10 @@ def test_a_second_source_joins_a_database_that_has_others(lab, shop):
 
 @pytest.mark.since(15)
 def test_the_manuals_replica_for_analysts(shop):
-    publish, make_role, prepare, look, migrate = blocks("docs/analysts.md")
+    publish, make_role, prepare, look, migrate = blocks("docs/guides/analysts.md")
     shop.pub.sql(publish + make_role)
     shop.sub.sql(prepare)
-    (command,) = blocks("docs/analysts.md", "sh")
+    (command,) = blocks("docs/guides/analysts.md", "sh")
     shell(command, shop)
     shop.publication = shop.subscription = "analysts"
     wire = Wire(shop.pub, "analysts")

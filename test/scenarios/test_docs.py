@@ -45,20 +45,20 @@ def test_troubleshooting(lab):
     assert pair.pub.sql("SHOW session_preload_libraries") == ""
 
 
-def test_scope_reference_and_topologies(lab):
+def test_scope_and_reference(lab):
     pair = started_from_the_readme(lab)
-    pair.pub.sql("".join(blocks("docs/scope.md") + blocks("docs/topologies.md")))
-    pair.sub.sql("".join(blocks("docs/reference.md")))
+    pair.pub.sql("".join(blocks("docs/scope.md")))
+    pair.sub.sql(blocks("docs/reference.md")[1])
     pair.catch_up()
     assert pair.pub.status("shop").state == "capturing" and not pair.sub.has("only_here")
     assert pair.sub.sql("SHOW ddlrepl.lock_timeout") == "500ms"
 
 
-def test_events_rows_and_tools(lab):
+def test_events_rows_and_suspension(lab):
     pair = started_from_the_readme(lab)
     pair.pub.sql("ALTER TABLE orders ADD luck float8 DEFAULT random()")
-    assert pair.pub.sql(blocks("docs/events.md")[0]).count("ADD luck") == 3
-    resync, explain, renew = blocks("docs/rows.md")
+    assert pair.pub.sql(blocks("docs/reference.md")[0]).count("ADD luck") == 3
+    explain, resync, renew = blocks("docs/rows.md")
     pair.pub.sql(
         f"""CREATE FUNCTION tax(net int) RETURNS int IMMUTABLE RETURN net / 10;
             CREATE TABLE bills (net int PRIMARY KEY, due int GENERATED ALWAYS AS (tax(net)) STORED);
@@ -68,7 +68,7 @@ def test_events_rows_and_tools(lab):
     pair.pub.sql(resync)
     assert pair.pub.sql(explain).startswith("sent|{public.orders}|")
     pair.converge()
-    assert pair.sub.sql("".join(blocks("docs/tools.md"))).split() == ["0", "0"]
+    assert pair.sub.sql("".join(blocks("docs/replicated.md")[1:])).split() == ["0", "0"]
 
 
 def test_replica_in_the_readme(lab):
@@ -84,17 +84,17 @@ def test_outcomes(lab):
     pair = started_from_the_readme(lab)
     pair.sub.sql("CREATE VIEW days AS SELECT day FROM orders")
     pair.pub.sql("DROP TABLE orders CASCADE")
-    pair.sub.sql(blocks("docs/outcomes.md")[0].replace("42", str(pair.blocked("would drop").event_id)))
+    pair.sub.sql(blocks("docs/replicated.md")[0].replace("42", str(pair.blocked("would drop").event_id)))
     pair.converge(patient=True)
 
 
 def test_fence(lab):
     pair = started_from_the_readme(lab)
-    fence, unfence = blocks("docs/fence.md")[0].splitlines()
+    fence, unfence = blocks("docs/switchover.md")[0].splitlines()
     pair.pub.sql(fence)
     error = pair.pub.fails("INSERT INTO orders DEFAULT VALUES")
     shown = f"ERROR:  {error.message}\nDETAIL:  {error.detail}\nHINT:  {error.hint}\n"
-    assert shown in (SOURCE / "docs/fence.md").read_text()
+    assert shown in (SOURCE / "docs/switchover.md").read_text()
     pair.pub.sql(f"{unfence} INSERT INTO orders DEFAULT VALUES")
     pair.converge()
 
@@ -106,13 +106,22 @@ def test_links_lead_to_pages_and_headings_that_exist():
 
     links = [
         (page, *link)
-        for page in [*SOURCE.glob("*.md"), *SOURCE.glob("docs/*.md")]
+        for page in [*SOURCE.glob("*.md"), *SOURCE.glob("docs/**/*.md")]
         for link in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text())
     ]
     assert len(links) > 50
     for page, path, anchor in links:
         target = page.parent / path if path else page
         assert target.exists() and (not anchor or anchor in anchors(target)), f"{page.name}: {path}#{anchor}"
+
+
+def test_pages_that_the_source_names_exist():
+    files = [SOURCE / "Makefile", *SOURCE.glob("*.sql")]
+    files += [
+        file for folder in ("src", "scripts", "debian") for file in (SOURCE / folder).rglob("*") if file.is_file()
+    ]
+    pages = {page for file in files for page in re.findall(rb"docs/[\w/-]+\.md", file.read_bytes())}
+    assert pages and [page for page in pages if not (SOURCE / page.decode()).exists()] == []
 
 
 @pytest.mark.since(16)

@@ -18,11 +18,10 @@ SHOP = """CREATE DATABASE shop
 def test_a_second_babelfish_server(babelfish_installation, lab):
     pair = BabelfishPair(lab, babelfish_installation)
     pair.subscription = "app"
-    set_up, allow_capture_off, capture_off = blocks("docs/babelfish.md")
-    [over_tds] = blocks("docs/tsql.md")
-    on_publisher, on_subscriber = with_addresses(set_up, pair).split("\n\n")
-    pair.pub.sql(on_publisher)
-    pair.sub.sql(on_subscriber)
+    publish, subscribe = blocks("docs/guides/babelfish.md")
+    allow_capture_off, capture_off, over_tds = blocks("docs/tsql.md")
+    pair.pub.sql(publish)
+    pair.sub.sql(with_addresses(subscribe, pair))
     pair.pub_tds.sql(SHOP)
     pair.converge()
 
@@ -37,11 +36,23 @@ def test_a_second_babelfish_server(babelfish_installation, lab):
     assert pair.routes()[-1] == "tds"
 
 
+def test_clone_and_cut_over(babelfish_installation, lab):
+    pair = BabelfishPair(lab, babelfish_installation)
+    clone, diff, cut_over = blocks("docs/guides/babelfish.md", "sh")
+    pair.pub_tds.sql(SHOP)
+    pair.pub.sql(blocks("docs/guides/babelfish.md")[0])
+    shell(clone, pair)
+    pair.pub_tds.sql("ALTER TABLE Orders ADD Paid BIT", "shop")
+    assert shell(diff, pair) == "no differences\n"
+    shell(cut_over, pair)
+    assert pair.sub_tds.sql("INSERT Orders (Paid) VALUES (1); SELECT MAX(Id) FROM Orders", "shop") == "2"
+
+
 def test_translation(unpublished):
     pair = unpublished
     pair.subscription = "plain"
-    publish, translations, left_to_do = blocks("docs/translate.md")
-    copy, cut_over = blocks("docs/translate.md", "sh")
+    publish, translations, left_to_do = blocks("docs/guides/translate.md")
+    copy, cut_over = blocks("docs/guides/translate.md", "sh")
     pair.tds.sql(SHOP)
     pair.pub.sql(publish)
     assert shell(copy.partition("\n")[2], pair).endswith("no differences\n")  # The fixture has made the database.
@@ -54,10 +65,12 @@ def test_translation(unpublished):
 
 def test_porting(translated):
     pair = translated
-    page = (SOURCE / "docs/porting.md").read_text()
+    page = (SOURCE / "docs/guides/porting.md").read_text()
     examples = re.findall(r"^```tsql\n([^`]*)```\n\n```sql\n([^`]*)```", page, re.M)
-    table, routines, view = (block for block in blocks("docs/porting.md", "tsql") if block.startswith("CREATE"))
-    search_path, definition = (block for block in blocks("docs/porting.md") if re.search("search_path|viewdef", block))
+    table, routines, view = (block for block in blocks("docs/guides/porting.md", "tsql") if block.startswith("CREATE"))
+    search_path, definition = (
+        block for block in blocks("docs/guides/porting.md") if re.search("search_path|viewdef", block)
+    )
     pair.tsql(
         f"""{table}
             INSERT Orders (Customer, Paid, Rebate, Placed) VALUES ('Ann', 1, 0.15, '2024-03-01'),

@@ -37,7 +37,7 @@ def cloned(uncloned):
 def test_check(lab):
     pair = lab.link(lab.database(lab.node(wal_level="replica")))
     pair.pub.sql("CREATE UNLOGGED TABLE cache (key text PRIMARY KEY)")
-    [(command, shown)] = transcripts("docs/check.md")
+    [(command, shown)] = transcripts("docs/clone.md")
     assert shell(command, pair, status=1) == shown
 
 
@@ -58,7 +58,7 @@ def test_diff_under_writes(cloned):
 
 def test_switchover(cloned):
     cloned.pub.sql("ALTER DATABASE app SET work_mem = '8MB'")
-    [(command, shown)] = transcripts("docs/switchover.md")
+    command, shown = transcripts("docs/switchover.md")[0]
 
     def without_figures(text):
         return re.sub(r"[\d.]+ (second|sequence)s?", r"some \1s", text.replace('"upgrade"', '"app"'))
@@ -70,9 +70,9 @@ def test_mend(cloned):
     cloned.disable()
     cloned.pub.wait_for("SELECT NOT active FROM pg_replication_slots WHERE slot_name = 'app'")
     cloned.pub.sql("SELECT pg_drop_replication_slot('app'); DELETE FROM orders WHERE id = 1")
-    [(command, shown)] = transcripts("docs/mend.md")
+    [(command, shown)] = transcripts("docs/failover.md")
     assert shell(command, cloned) == shown
-    assert cloned.sub.sql(blocks("docs/mend.md")[0]) == "f"
+    assert cloned.sub.sql(blocks("docs/failover.md")[0]) == "f"
 
 
 def test_upgrade_in_the_readme(uncloned):
@@ -85,7 +85,7 @@ def test_check_of_the_upgrade_guide(lab):
     skip_unless_clonable(lab)
     pair = lab.link(lab.node().admin, lab.node(lab.subscriber.installation).admin)
     pair.pub.sql("CREATE TABLE readings (value json)")
-    check = blocks("docs/upgrade.md", "sh")[0]
+    check = blocks("docs/guides/upgrade.md", "sh")[0]
     assert "readings" in shell(check, pair, status=1)
     pair.pub.sql("ALTER TABLE readings ADD id serial PRIMARY KEY")
     assert shell(check, pair).endswith("no findings\n")
@@ -100,9 +100,9 @@ def test_examples_of_the_manual_page(uncloned):
 def test_replica_of_a_publisher_with_tables(lab):
     skip_unless_clonable(lab)
     pair = lab.link(lab.database(name="app"), lab.database(lab.subscriber, name="app"))
-    on_publisher, on_replica = blocks("docs/replica.md")[:2]
+    on_publisher, on_replica = blocks("docs/guides/replica.md")[:2]
     pair.pub.sql("CREATE ROLE app_owner; CREATE TABLE orders AS SELECT 1 AS id; ALTER TABLE orders OWNER TO app_owner")
     pair.pub.sql(on_publisher)
-    pair.sub.sql(on_replica.partition("CREATE SUBSCRIPTION")[0])
-    shell(blocks("docs/replica.md", "sh")[0], pair)
+    pair.sub.sql(on_replica)
+    shell(blocks("docs/guides/replica.md", "sh")[0], pair)
     assert pair.sub.sql("SELECT id, tableowner FROM orders, pg_tables WHERE tablename = 'orders'") == "1|report_owner"

@@ -1,4 +1,4 @@
-"""The examples of docs/follow.md, as they stand there, and the systemd unit."""
+"""The examples of docs/guides/follow.md, as they stand there, and the systemd unit."""
 
 import re
 import subprocess
@@ -12,8 +12,8 @@ from manual import blocks
 
 pytestmark = pytest.mark.once
 
-PUBLISH, GRANT, STATUS, SKIP = blocks("docs/follow.md")
-CHECK, FOLLOW, DIFF, SWITCHOVER, FOLLOW_EU, FOLLOW_US = blocks("docs/follow.md", "sh")
+PUBLISH, MAKE_LOGIN, GRANT, STATUS, SKIP = blocks("docs/guides/follow.md")
+CHECK, FOLLOW, DIFF, SWITCHOVER, FOLLOW_EU, FOLLOW_US = blocks("docs/guides/follow.md", "sh")
 
 
 def start(pair, example, **variables):
@@ -29,17 +29,18 @@ def follow(pair, example, name="app", **variables):
 
 
 def test_from_the_start_to_the_switchover(managed):
-    managed.pub.sql(f"{KEYED}; {PUBLISH}")
+    managed.pub.sql(f"{KEYED}; {PUBLISH} {MAKE_LOGIN}")
+    as_replicator = {"OLD": f"{managed.pub.dsn} user=replicator"}
     managed.sub.sql(f"REVOKE SET ON PARAMETER session_replication_role FROM {ADMIN}; {GRANT}")
-    assert start(managed, CHECK).wait() == 0
-    follow(managed, FOLLOW)
+    assert start(managed, CHECK, **as_replicator).wait() == 0
+    follow(managed, FOLLOW, **as_replicator)
     assert managed.sub.sql(STATUS, user=ADMIN).startswith("app|streaming|")
     managed.sub.sql("CREATE INDEX i ON t (v)")
     managed.pub.sql("CREATE INDEX i ON t (v)")
     managed.blocked("already exists")
     managed.sub.sql(SKIP, user=ADMIN)
     managed.converge(patient=True)
-    assert start(managed, DIFF).wait() == 0
+    assert start(managed, DIFF, **as_replicator).wait() == 0
     assert start(managed, SWITCHOVER).wait() == 0
     assert managed.exit_status() == 0
 
@@ -60,7 +61,7 @@ def test_command_of_the_systemd_unit(managed):
     """The shell stands in for systemd, which makes one word of ${NAME}, and splits $NAME."""
     unit = (SOURCE / "debian/ddlrepl-follow@.service").read_text()
     line = re.sub(r"\$\{\w+\}", r'"\g<0>"', re.findall("^ExecStart=/usr/bin/(.*)", unit, re.M)[0])
-    variables = dict(setting.split("=", 1) for setting in blocks("docs/follow.md", "ini")[0].splitlines())
+    variables = dict(setting.split("=", 1) for setting in blocks("docs/guides/follow.md", "ini")[0].splitlines())
     assert set(variables) == {"FROM", "TO", "OPTIONS"}
     managed.pub.sql(f"{KEYED}; {PUBLISH}")
     follow(managed, line, **variables | {"FROM": managed.pub.dsn, "TO": managed.target})

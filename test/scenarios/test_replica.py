@@ -2,7 +2,8 @@
 
 import pytest
 
-from manual import blocks, with_addresses
+from command import skip_unless_clonable
+from manual import blocks, shell
 
 pytestmark = pytest.mark.once
 
@@ -179,11 +180,17 @@ def test_replay_takes_on_no_role_that_the_subscriptions_owner_may_not(lab):
 
 
 def test_the_page_on_a_reporting_replica(lab):
+    skip_unless_clonable(lab)
     pair = lab.link(lab.database(name="app"), lab.database(lab.subscriber, name="app"))
     pair.subscription = "app"
-    publisher, replica, view, approval, alert = blocks("docs/replica.md")
-    pair.pub.sql(f"CREATE ROLE app_owner; GRANT ALL ON SCHEMA public TO app_owner; {publisher}")
-    pair.sub.sql(with_addresses(replica, pair))
+    publisher, replica, view, approval, alert = blocks("docs/guides/replica.md")
+    pair.pub.sql(
+        "CREATE ROLE app_owner; GRANT ALL ON SCHEMA public TO app_owner; GRANT ALL ON DATABASE app TO app_owner"
+    )
+    pair.pub.sql(publisher)
+    pair.sub.sql(replica)
+    shell(blocks("docs/guides/replica.md", "sh")[0], pair)
+    pair.pub.sql("SET ROLE app_owner; CREATE SCHEMA archive")
     pair.pub.sql("SET ROLE app_owner; CREATE TABLE orders (id int PRIMARY KEY, total int); CREATE TABLE old ()")
     pair.catch_up()
     pair.sub.sql(view)

@@ -1,4 +1,4 @@
-"""The commands of docs/upgrade.md work as written; SUBSCRIBER_PG_CONFIG chooses the new version."""
+"""The commands of docs/guides/upgrade.md work as written; SUBSCRIBER_PG_CONFIG chooses the new version."""
 
 import re
 
@@ -21,7 +21,7 @@ def test_the_upgrade_guide(lab):
            CREATE TABLE orders (id serial PRIMARY KEY, note text); INSERT INTO orders (note) VALUES ('before');
            CREATE VIEW notes AS SELECT note FROM orders WHERE id > 0"""
     )
-    guide = (SOURCE / "docs/upgrade.md").read_text()
+    guide = (SOURCE / "docs/guides/upgrade.md").read_text()
 
     def follow(beginning):
         return shell(re.findall(f"^{re.escape(beginning)}.*", guide, re.M)[0], lab.link(old.node.admin, new.node.admin))

@@ -56,7 +56,7 @@ CHANGES = [
     "GRANT SELECT ON {table}, {other} TO bob",
     "DROP INDEX {index}",
     "DROP TABLE {table} CASCADE",
-    # The server's own TRUNCATE message stops a subscriber if it leaves out a referencing table: docs/replicated.md.
+    # The server's TRUNCATE message stops a subscriber if it leaves out a referencing table: docs/troubleshooting.md.
     # The test for such a table comes last, when the locks keep other clients from making one.
     """DO $$ BEGIN
          TRUNCATE {table} CASCADE;

@@ -37,7 +37,7 @@ class Support {
   // constant of ddlrepl's, and holds nothing of a user's.
   std::string resolve(std::string sql);
 
-  // Makes sure of what docs/porting.md offers, which no translated object may need.
+  // Makes sure of what docs/guides/porting.md offers, which no translated object may need.
   void add_for_ported_queries();
 
   // Makes sure of a function that is written for one use, and returns its qualified name.
