@@ -75,15 +75,33 @@ void send_all(const catalog::Publication& publication, const Objects& objects) {
   }
 }
 
-void bring(const catalog::Publication& publication, const std::function<void(Needs&)>& collect) {
+// The definition of the `entering` table brings its parts, such as the sequences of its columns.
+void bring(const catalog::Publication& publication, const std::function<void(Needs&)>& collect,
+           Oid entering = InvalidOid) {
   if (!publication.is_partial() || !store::is_current()) return;
   Objects objects;
   statements::lock_definitions([&] {
-    Needs needs(publication, [&](const catalog::Place& place) { return publication.in_scope(place); });
+    Needs needs(publication, [&](const catalog::Place& place) {
+      return publication.in_scope(place) || (OidIsValid(entering) && place.table == entering);
+    });
     collect(needs);
     return objects = needs.take();
   });
   send_all(publication, objects);
+}
+
+// No publication takes its rows, so it does not join one as other tables do.
+void bring_unlogged_table(const catalog::Publication& publication, const catalog::Place& place) {
+  const ObjectAddress table = pg::relation_address(place.table);
+  if (publication.in_scope(place) || PG(get_rel_relkind(place.table)) != RELKIND_RELATION ||
+      PG(get_rel_persistence(place.table)) != RELPERSISTENCE_UNLOGGED)
+    return;
+  const auto collect = [&](Needs& needs) {
+    needs.add({NamespaceRelationId, place.schema, 0});
+    needs.add_uses_of_parts(table);
+  };
+  bring(publication, collect, place.table);
+  send_definition(publication, table);
 }
 
 // The server reports a column's default by its table.
@@ -139,11 +157,14 @@ void bring_needs_of_table(Oid table, const catalog::Publication& publication) {
 
 void prepare_move(const ObjectAddress& object, const std::string& schema, const catalog::Publications& publications) {
   const std::optional<catalog::Place> place = catalog::place_of(object);
-  if (!place || (pg::is_relation(object) && pg::is_table(object.objectId)) || !statements::Locks::may_change(object))
-    return;
+  if (!place || !statements::Locks::may_change(object)) return;
   for (const catalog::Publication& publication : publications) {
     if (!publication.is_partial() || !store::is_current()) continue;
     const bool is_in_afterwards = publication.in_own_scope({pg::find_schema(schema)});
+    if (pg::is_relation(object) && pg::is_table(object.objectId)) {
+      if (is_in_afterwards) bring_unlogged_table(publication, *place);
+      continue;
+    }
     if (is_in_afterwards) bring(publication, [&](Needs& needs) { needs.add(object); });
     if (!is_in_afterwards && publication.in_own_scope(*place) && is_used_in_scope(publication, object))
       store::note_brought(publication.oid, place->whole);

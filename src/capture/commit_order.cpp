@@ -6,6 +6,7 @@
 #include "pg/compat.hpp"
 #include "pg/hooks.hpp"
 #include "pg/relations.hpp"
+#include "pg/session.hpp"
 #include "statements/replay.hpp"
 
 extern "C" {
@@ -84,7 +85,7 @@ void CommitOrder::on_object(ObjectAccessType access, const ObjectAddress& object
 }
 
 void CommitOrder::send_first_step_of_detach(SchemaStatement& statement) {
-  PG(CommandCounterIncrement());
+  const pg::FreshSnapshot for_long_values;
   PG(pg::compat::refresh_published_partitions());
   const statements::ConcurrentDetach& detach = detach_.emplace(AS(AlterTableStmt, statement.tree));
   const catalog::Publications& publications = *statement.publications;

@@ -282,6 +282,9 @@ void Capture::finish() {
   if (std::exchange(finished_, true)) return;
   if (auto* sent = as<SentStatement>(statement_); in_dialect_ && sent != nullptr && !sent->in_dialect()->had_effect())
     return;
+  // A statement that commits by itself has no snapshot at this point, and long values cannot be read without one.
+  std::optional<pg::FreshSnapshot> snapshot;
+  if (!ActiveSnapshotSet()) snapshot.emplace();
   PG(CommandCounterIncrement());
   if (!store::installed()) return refuse_hidden_extension();
   if (auto* ordered = as<OrderedStatement>(statement_); ordered != nullptr) ordered->order->statement_has_run();

@@ -61,12 +61,29 @@ void lock_for_rename(const RenameStmt* rename, Locks& locks) {
   for (Oid table : tables) locks.exclude_writers_under_root(table);
 }
 
-// pgoutput and the apply worker remember a table's schema by name, until they hear that the table has changed.
-void forget_schema_name(const RenameStmt* rename) {
-  if (rename->renameType != OBJECT_SCHEMA) return;
-  for (Oid table : catalog::tables_in_schema(pg::find_schema(rename->newname)))
-    for (Oid member : pg::with_descendants(table)) PG(CacheInvalidateRelcacheByRelid(member));
+// pgoutput and the apply worker remember the names of a table's schema and root, until they hear that it has changed.
+void forget_names_in(Oid table) {
+  for (Oid member : pg::with_descendants(table)) PG(CacheInvalidateRelcacheByRelid(member));
   PG(GetCurrentCommandId(true));  // Only a command that counts as a write announces its invalidations when it ends.
+}
+
+// Without a schema, the table may be any of that name on the search path.
+void forget_name_of_root(const char* schema, const char* name) {
+  PG(CommandCounterIncrement());
+  for (Oid place : schema != nullptr ? std::vector{pg::find_schema(schema)} : pg::oids(PG(fetch_search_path(false))))
+    if (const Oid table = PG(get_relname_relid(name, place)); PG(get_rel_relkind(table)) == RELKIND_PARTITIONED_TABLE)
+      forget_names_in(table);
+}
+
+void forget_old_name(const RenameStmt* rename) {
+  if (rename->renameType == OBJECT_TABLE || rename->renameType == OBJECT_INDEX)
+    forget_name_of_root(rename->relation->schemaname, rename->newname);
+  if (rename->renameType != OBJECT_SCHEMA) return;
+  for (Oid table : catalog::tables_in_schema(pg::find_schema(rename->newname))) forget_names_in(table);
+}
+
+void forget_old_schema(const AlterObjectSchemaStmt* move) {
+  if (move->objectType == OBJECT_TABLE) forget_name_of_root(move->newschema, move->relation->relname);
 }
 
 }  // namespace
@@ -78,7 +95,7 @@ void add_any_object(OperationTable& table) {
       .names_are_gone_afterwards = true,
       .reshapes = always<true>,
       .locks = lock_for_rename,
-      .afterwards = forget_schema_name,
+      .afterwards = forget_old_name,
       .takes_names_away = renames_what_rows_name,
   };
   table[T_AlterObjectSchemaStmt] = {
@@ -89,6 +106,7 @@ void add_any_object(OperationTable& table) {
       .moves =
           [](const AlterObjectSchemaStmt* s) { return Moves{.tables = {s->relation}, .new_schema = s->newschema}; },
       .locks = [](const AlterObjectSchemaStmt* s, Locks& locks) { lock_name(object_of(s).front(), locks); },
+      .afterwards = forget_old_schema,
       .takes_names_away = may_move_tables,
   };
   table[T_AlterOwnerStmt] = {

@@ -61,9 +61,19 @@ void confine_whole_row(Oid table, const std::set<Oid>& owners) {
   current_row.has_right_role = true;
 }
 
+// From 16 on, the worker has just become the table's owner, and takes its own role again after the row. If that owner
+// could not store the row, as in a partition that belongs to another role, it is stored as it was before 16.
+bool return_to_subscriptions_owner(Oid table) {
+  if (!pg::is_in_workers_own_code() || pg::OwnWork::active()) return false;
+  const auto traits = traits_for_rows(table);
+  if (traits == nullptr || !traits->is_closed_to_owner) return false;
+  SetUserIdAndSecContext(my_subscription().owner, 0);
+  return true;
+}
+
 void choose_role_for_row(Oid table) {
   current_row.has_right_role = true;
-  if (!pg::compat::stores_rows_as_owner(my_subscription())) return;
+  if (!pg::compat::stores_rows_as_owner(my_subscription()) && !return_to_subscriptions_owner(table)) return;
   const auto traits = traits_for_rows(table);
   if (traits == nullptr || traits->owners_of_code.empty()) return;
   current_row = {.owner = traits->owners_of_code.size() == 1 ? *traits->owners_of_code.begin() : InvalidOid};

@@ -12,6 +12,7 @@ extern "C" {
 #include "catalog/pg_partitioned_table.h"
 #include "commands/trigger.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/rls.h"
 }
 
 namespace ddlrepl::subscription {
@@ -145,6 +146,13 @@ void add_searched_types(Oid table, TableTraits& traits) {
   }
 }
 
+bool may_store_rows(Oid role, Oid table) {
+  constexpr AclMode kNeeded = ACL_SELECT | ACL_INSERT | ACL_UPDATE | ACL_DELETE;
+  if (PG(get_rel_relkind(table)) == '\0') return true;  // It is being dropped.
+  return PG(pg_class_aclmask(table, role, kNeeded, ACLMASK_ALL)) == kNeeded &&
+         PG(check_enable_rls(table, role, true)) != RLS_ENABLED;
+}
+
 bool known_traits_are_stale = false;
 
 }  // namespace
@@ -153,16 +161,18 @@ TableTraits read_traits(Oid table) {
   const pg::Scratch scratch;
   TableTraits traits;
   const bool is_partitioned = PG(get_rel_relkind(table)) == RELKIND_PARTITIONED_TABLE;
+  const auto* root = pg::cached<Form_pg_class>(RELOID, table);
   for (Oid member : is_partitioned ? pg::with_descendants(table) : std::vector{table}) {
     add_searched_types(member, traits);
     CodeFinder(member, traits).look();
+    traits.is_closed_to_owner |= root != nullptr && !may_store_rows(root->relowner, member);
   }
   return traits;
 }
 
 std::shared_ptr<const TableTraits> traits_for_rows(Oid table) {
   static auto& known = *new std::map<Oid, std::shared_ptr<const TableTraits>>;  // The process may exit at any point.
-  pg::on_catalog_change([](Oid) { known_traits_are_stale = true; }, {CONSTROID, PROCOID});
+  pg::on_catalog_change([](Oid) { known_traits_are_stale = true; }, {CONSTROID, PROCOID, AUTHOID, AUTHMEMROLEMEM});
   if (std::exchange(known_traits_are_stale, false)) known.clear();
   if (const auto found = known.find(table); found != known.end()) return found->second;
   if (!subscription_takes_events()) return nullptr;

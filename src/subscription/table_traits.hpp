@@ -17,6 +17,9 @@ struct TableTraits {
   bool has_generating_calls = false;  // A generated column calls a user's function.
   bool has_early_calls = false;       // A user's function is called before the table's first trigger.
   std::set<Oid> owners_of_code{};     // the owners of the tables that have such code
+
+  // The server would not let the table's owner store every row: a privilege is lacking, or row security applies.
+  bool is_closed_to_owner = false;
 };
 
 // It locks no table.

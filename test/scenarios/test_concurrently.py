@@ -1,5 +1,7 @@
 """Statements that commit more than once, and transactions that a subscriber applies before they commit."""
 
+import hashlib
+
 import pytest
 from background import Background, begin
 from command import diff, differences
@@ -225,3 +227,20 @@ def test_table_joins_in_a_transaction_that_is_applied_in_parallel(lab):
             BEGIN; ALTER PUBLICATION app ADD TABLE t; INSERT INTO t SELECT generate_series(1, 5000); COMMIT"""
     )
     pair.converge("t")
+
+
+@pytest.mark.versions
+@pytest.mark.parametrize(
+    "statement", ["CREATE INDEX CONCURRENTLY ON leaf (id)", "ALTER TABLE root DETACH PARTITION leaf CONCURRENTLY"]
+)
+def test_long_state_is_read_between_transactions(lab, pair, statement):
+    """What subscribers know of the database's grants is long enough here to be stored out of line."""
+    roles = [f"r{hashlib.sha224(bytes([number])).hexdigest()}" for number in range(150)]
+    for side in (pair.pub, pair.sub):
+        side.query("".join(f"CREATE ROLE {role};" for role in roles))
+    pair.pub.sql(
+        f"""CREATE TABLE root (id int) PARTITION BY LIST (id); CREATE TABLE leaf PARTITION OF root FOR VALUES IN (1);
+            GRANT CONNECT ON DATABASE {pair.pub.name} TO {', '.join(roles)}"""
+    )
+    pair.pub.sql(statement)
+    pair.converge()

@@ -158,3 +158,10 @@ def test_a_change_that_overlaps_the_bringing_is_not_lost(sales):
         other.execute("COMMIT")
         sales.pub.sql(bringing)
     is_current(sales)
+
+
+def test_an_unlogged_table_that_moves_into_the_scope_is_made(sales):
+    sales.pub.sql(COMMON + "CREATE UNLOGGED TABLE common.t (id serial PRIMARY KEY, m common.mood)")
+    sales.pub.sql("ALTER TABLE common.t SET SCHEMA sales; INSERT INTO sales.t (m) VALUES ('ok')")
+    sales.pub.sql("ALTER TABLE sales.t SET LOGGED")
+    is_current(sales)

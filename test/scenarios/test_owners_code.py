@@ -2,6 +2,8 @@
 
 import pytest
 
+from command import clone, skip_unless_clonable, start
+
 pytestmark = pytest.mark.versions
 
 FUNCTIONS = """
@@ -112,4 +114,30 @@ def test_partition_keeps_its_index_on_a_function_when_it_is_attached_again(pair)
            CREATE INDEX ON p (twice(id)); INSERT INTO p VALUES (1);
            ALTER TABLE p DETACH PARTITION one; INSERT INTO one VALUES (2); ALTER TABLE p ATTACH PARTITION one DEFAULT"""
     )
+    pair.converge()
+
+
+CLOSED_TO_OWNER = {
+    "partition": f"""{TABLE} PARTITION BY RANGE (id); CREATE TABLE leaf PARTITION OF t DEFAULT;
+                     ALTER TABLE t OWNER TO bob; GRANT ALL ON t TO alice; ALTER TABLE leaf OWNER TO alice;
+                     ALTER TABLE leaf ADD CHECK (checked(v) > 0)""",
+    "row security": f"""{USES["check"]}; ALTER TABLE t OWNER TO alice, ENABLE ROW LEVEL SECURITY,
+                        FORCE ROW LEVEL SECURITY; CREATE POLICY p ON t USING (true)""",
+}
+
+
+@pytest.mark.parametrize("case", CLOSED_TO_OWNER)
+def test_table_that_its_owner_could_not_write_with_or_without_preload(lab, case):
+    skip_unless_clonable(lab)
+    pair = lab.link()
+    pair.pub.sql(f"{FUNCTIONS}; ALTER FUNCTION checked OWNER TO alice; {CLOSED_TO_OWNER[case]}")
+    pair.publish("FOR ALL TABLES WITH (publish_via_partition_root)")
+    is_stopped = lab.subscriber.major >= 16 and not lab.preload
+    report, _ = start(pair, "check", "--publication", "app").communicate()
+    assert ("would stop at the rows of public.t" in report) == is_stopped
+    clone(pair)
+    if is_stopped:
+        pair.alter("SET (run_as_owner = true)")
+    for statement in WRITES:
+        write_to_new_worker(pair, statement)
     pair.converge()

@@ -127,3 +127,11 @@ def test_clone_while_a_detach_is_pending(lab, scope):
     assert pair.sub.column("SELECT id FROM p") == [11]
     pair.pub.sql("ALTER TABLE p DETACH PARTITION low FINALIZE; INSERT INTO low VALUES (2, 2)")
     pair.converge(*([] if "ALL" in scope else ["p"]))
+
+
+@pytest.mark.parametrize("change", ["RENAME TO q", "SET SCHEMA s"])
+def test_root_gets_another_name_between_rows(lab, change):
+    pair = lab.pair(f"{SCHEMA} CREATE SCHEMA s", f"FOR ALL TABLES {BY_ROOT}")
+    rows = "INSERT INTO low VALUES (2, 2); INSERT INTO leaf VALUES (12, 12);"
+    pair.pub.sql(f"BEGIN; {rows} ALTER TABLE p {change}; {rows} COMMIT; {rows}")
+    pair.converge()

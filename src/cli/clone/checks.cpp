@@ -89,6 +89,7 @@ class SubscriberChecks {
     if (options_.create && !options_.writable) check::standbys_have_library(findings_, subscriber_, options_);
     if (database_exists_) check::plain_subscribers_go_on(findings_, subscriber_, {});
     if (is_translated) return;  // It has collations of its own, and takes no roles, extensions or tablespaces.
+    findings_.examine("owners", [&] { owners_can_store_rows(); });
     findings_.examine("roles, extensions and tablespaces", [&] { needs(); });
     check::same_locale(findings_, publisher_, subscriber_, database_exists_);
   }
@@ -174,6 +175,25 @@ class SubscriberChecks {
     findings_.require(roles.empty(),
                       "the copy could not be fenced, because sessions of " + some_of(roles) + " would not load ddlrepl",
                       "Add ddlrepl to that role's session_preload_libraries, or use --writable.");
+  }
+
+  // From 16 on, a worker stores rows as the table's owner, and only one that has the library can do otherwise.
+  void owners_can_store_rows() {
+    if (subscriber_.major() < 16 || !is_superuser() || check::preloads_ddlrepl(subscriber_)) return;
+    const Strings tables = publisher_.column(R"(
+      SELECT DISTINCT name FROM unnest($1::text[]) name JOIN pg_class root ON format('%s.%I', relnamespace::regnamespace, relname) = name
+        JOIN pg_roles owner ON owner.oid = relowner,
+        LATERAL (SELECT root.oid UNION SELECT relid FROM pg_partition_tree(root.oid)) tree JOIN pg_class member USING (oid)
+      WHERE (member.relrowsecurity AND NOT (rolsuper OR rolbypassrls)
+             AND (member.relforcerowsecurity OR NOT pg_has_role(owner.oid, member.relowner, 'USAGE')))
+        OR NOT true = ALL (SELECT has_table_privilege(owner.oid, member.oid, unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[])))
+      ORDER BY 1)",
+                                             {array_of(intended_scope(publisher_, options_).published)});
+    findings_.advise(
+        tables.empty(),
+        "the subscription would stop at the rows of " + some_of(tables) +
+            ", which row security or a partition's privileges keep the table's owner from writing",
+        "Add ddlrepl to shared_preload_libraries on the subscriber, or give the subscription run_as_owner = true.");
   }
 
   void read_mappings() {

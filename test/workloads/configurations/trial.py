@@ -21,8 +21,8 @@ from .statements import KEEP_SCHEMAS_APART, MORE_CHANGES, SECRET_CHANGES, UNSEEN
 # A restored schema has no rows in its materialized views, and a first copy brings none.
 MATERIALIZED_VIEWS = "SELECT oid::regclass::text FROM pg_class WHERE relkind = 'm' ORDER BY oid"
 
-# With a generated column, PostgreSQL 18 lets no publication carry the updates of a table without a key. ddlrepl says so
-# to the author of the statement that makes such a table.
+# With a generated column, PostgreSQL 18 lets no publication carry the updates of a table that has no key, or REPLICA
+# IDENTITY FULL. ddlrepl says so to the author of the statement that makes a table of the first kind.
 KEYLESS_ON_18 = "leaves out its generated columns"
 
 
@@ -141,9 +141,14 @@ class Trial:
     def _harm(self) -> Optional[str]:
         """An error that the application would not have got without ddlrepl, other than a documented refusal."""
         harmful = ["deadlock", "concurrently upd"]
-        if not any(KEYLESS_ON_18 in notice for notice in self._notices):
+        if not self._has_table_that_18_cannot_publish():
             harmful += ["replica identity", "cannot update table", "cannot delete from table"]
         return next((error for error in self.workload.errors if any(text in error for text in harmful)), None)
+
+    def _has_table_that_18_cannot_publish(self) -> bool:
+        ran = "".join(statement for statement in self.workload.history if "-- fails" not in statement)
+        is_chosen = self.pair.pub.node.major >= 18 and "IDENTITY FULL" in ran and ") STORED" in ran
+        return is_chosen or any(KEYLESS_ON_18 in notice for notice in self._notices)
 
     def _prepare(self) -> None:
         configuration, pair = self.configuration, self.pair
