@@ -14,6 +14,7 @@
 #include "catalog/outbox.hpp"
 #include "catalog/owner_changes.hpp"
 #include "catalog/role_changes.hpp"
+#include "core/leaks.hpp"
 #include "dialect/dialect.hpp"
 #include "pg/compat.hpp"
 #include "pg/patience.hpp"
@@ -82,21 +83,19 @@ catalog::Publication check_publishable(const std::string& name, const core::Stri
   return *publication;
 }
 
-// What the first publication's subscribers would learn, if they were sent the events of the second.
-std::string leak_between(const catalog::Publication& reader, const catalog::Publication& other) {
-  if (!reader.all_tables) return "statements on objects outside its scope";
-  if (other.roles && !reader.roles) return "statements about roles";
-  return other.roles && other.passwords && !reader.passwords ? "the verifiers of passwords" : "";
+core::Disclosure disclosure_of(const catalog::Publication& publication) {
+  return {.all_tables = publication.all_tables,
+          .roles = publication.roles,
+          .passwords = publication.passwords,
+          .share_events = publication.share_events};
 }
 
-// A publication without a row filter on the bridge table carries all events.
 void refuse_leaks(const catalog::Publication& published) {
   const auto publications = catalog::publications();
   for (const catalog::Publication& other : *publications) {
     if (!other.captures || other.oid == published.oid) continue;
     for (const auto& [reader, source] : {std::pair(&published, &other), std::pair(&other, &published)}) {
-      const bool has_filter = !reader->all_tables && pg::compat::kMajor >= 15;
-      const std::string leak = has_filter || reader->share_events ? "" : leak_between(*reader, *source);
+      const std::string leak = core::leak_between(disclosure_of(*reader), disclosure_of(*source), pg::compat::kMajor);
       if (leak.empty()) continue;
       if (published.share_events)
         change_configuration("UPDATE ddlrepl.publications SET share_events = true WHERE publication = $1::name",
@@ -106,7 +105,7 @@ void refuse_leaks(const catalog::Publication& published) {
                   .text = "subscribers of publication " + pg::quoted(reader->name) + " would receive " + leak +
                           " from publication " + pg::quoted(source->name),
                   .hint = "If they may see those, pass share_events => true.",
-                  .detail = "Events cannot be kept from a publication FOR ALL TABLES, nor from any on PostgreSQL 14."});
+                  .detail = core::kWhyEventsLeak});
     }
   }
 }

@@ -1,8 +1,10 @@
 """A subscriber is sent only the events, the parts and the values of its own publications."""
 
+import json
+
 import pytest
 
-from command import diff
+from command import check, clone, diff, skip_unless_clonable
 from harness.wire import Wire
 
 pytestmark = pytest.mark.once
@@ -139,6 +141,35 @@ def test_a_cascade_passes_on_only_what_each_outlet_may_see(lab):
     first.converge()
     onward.converge("sales.orders", "sales.t")
     assert wire.found("secret") == []
+
+
+@pytest.mark.versions
+@pytest.mark.parametrize(
+    "scope, arguments, leak",
+    [
+        ("FOR ALL TABLES", "roles => false", '"first" would receive statements about roles'),
+        ("FOR ALL TABLES", "roles => true", '"app" would receive the verifiers of passwords'),
+        ("", "schemas => '{sales}'", '"first" would receive statements on objects outside its scope'),
+    ],
+    ids=["roles", "passwords", "scope"],
+)
+def test_clone_foresees_that_it_would_share_events_and_the_cure_works(lab, scope, arguments, leak):
+    skip_unless_clonable(lab)
+    pair = lab.link()
+    pair.pub.sql(
+        f"""{TEAMS} CREATE EXTENSION ddlrepl; CREATE PUBLICATION first {scope};
+            SELECT ddlrepl.publish('first', {arguments})"""
+    )
+    if scope or lab.publisher.major < 15:
+        findings = json.loads(check(pair, "--create", "--publication", "app", "--json", status=1).stdout)["findings"]
+        (error,) = (finding for finding in findings if finding["severity"] == "error")
+        assert leak in error["message"]
+        refusal = clone(pair, "--create", status=2).stderr
+        assert leak in refusal and "Nothing has been changed" in refusal
+        pair.pub.sql(error["hint"][error["hint"].index("BEGIN") :])
+    clone(pair, "--create")
+    pair.pub.sql("INSERT INTO secret_hr.pay VALUES (1, 1)")
+    assert diff(pair, "--data").stdout == "no differences\n"
 
 
 @pytest.mark.versions

@@ -8,6 +8,7 @@
 #include "cli/check/settings.hpp"
 #include "cli/check/subscription.hpp"
 #include "cli/clone/checks.hpp"
+#include "cli/clone/create.hpp"
 #include "cli/clone/slot.hpp"
 #include "cli/databases.hpp"
 #include "cli/follow/checks.hpp"
@@ -70,6 +71,7 @@ Examination examine(CommandOptions options) {
     follow::check_before_following(findings, options, source, *target);
   } else if (links.empty()) {
     clone::check_publisher(findings, options, publisher);
+    clone::check_sharing_of_events(findings, options, publisher);
     if (target) clone::check_subscriber(findings, options, source, *target);
   }
   lost_slots(findings, publisher, links);

@@ -71,6 +71,7 @@ void check_database(const DatabaseClone& clone) {
   check_publisher(findings, clone.options, source);
   check_subscriber(findings, clone.options, clone.publisher, clone.subscriber);
   if (clone.options.create) check_what_will_not_follow(findings, clone.options, source);
+  check_sharing_of_events(findings, clone.options, source);
   findings.enforce();
 }
 
@@ -116,7 +117,7 @@ void clone_database(DatabaseClone& clone, std::string& restart_hint) {
     Connection source = publisher.connect();
     if (!subscriber.database_exists()) create_database(source, subscriber, options);
     progress.stage("publishing");
-    publish_everything(source, options.publications, "roles => true, passwords => false", options.lock_timeout);
+    publish_everything(source, options.publications, kArgumentsOfPublish, options.lock_timeout);
   }
   Connection connection = subscriber.connect();
   lock_out_other_clones(connection, options.lock_timeout);

@@ -4,6 +4,7 @@
 #include "cli/interrupt.hpp"
 #include "cli/locale.hpp"
 #include "cli/scope.hpp"
+#include "core/leaks.hpp"
 
 namespace ddlrepl::cli::clone {
 namespace {
@@ -12,17 +13,53 @@ std::string tablespace_of_database(Connection& publisher, const NameMappings& ma
   return mappings.here(NameMappings::Kind::tablespace, publisher.value(kTablespaceOfDatabase));
 }
 
+std::string publishing_script(Connection& publisher, const std::string& name, const std::string& arguments) {
+  return "CREATE PUBLICATION " + publisher.identifier(name) + " FOR ALL TABLES; SELECT ddlrepl.publish(" +
+         publisher.literal(name) + ", " + arguments + ");";
+}
+
 }  // namespace
+
+void check_sharing_of_events(Findings& findings, const CommandOptions& options, Connection& publisher) {
+  if (!options.create) return;
+  findings.examine("publications", [&] {
+    if (!has_ddlrepl_table(publisher, "listings") || publisher.setting("is_superuser") != "on") return;
+    // Without --publication, check takes the name that the manual uses.
+    const Strings missing =
+        missing_publications(publisher, options.publications.empty() ? Strings{"upgrade"} : options.publications);
+    if (missing.empty()) return;
+    const std::string& name = missing.front();
+    const std::string script =
+        publishing_script(publisher, name, std::string(kArgumentsOfPublish) + ", share_events => true");
+    const auto report = [&](const std::string& reader, const std::string& leak, const std::string& source) {
+      if (leak.empty()) return;
+      findings.add(Severity::error,
+                   {.text = "subscribers of publication " + in_quotes(reader) + " would receive " + leak +
+                            " from publication " + in_quotes(source),
+                    .hint = "If they may see those, make the publication yourself: BEGIN; " + script + " COMMIT;",
+                    .detail = core::kWhyEventsLeak});
+    };
+    const core::Disclosure made{.all_tables = true, .roles = true};
+    for (const ResultRow& row : publisher.query("SELECT pubname, puballtables, roles, passwords, share_events FROM "
+                                                "ddlrepl.publications JOIN pg_publication ON pubname = publication "
+                                                "ORDER BY 1")) {
+      const core::Disclosure other{.all_tables = row[1] == "t",
+                                   .roles = row[2] == "t",
+                                   .passwords = row[3] == "t",
+                                   .share_events = row[4] == "t"};
+      report(row[0], core::leak_between(other, made, publisher.major()), name);
+      report(name, core::leak_between(made, other, publisher.major()), row[0]);
+    }
+  });
+}
 
 // Between CREATE PUBLICATION and publish, tables without a key reject UPDATE, so both go into one transaction. Sessions
 // queue behind the locks that it waits for, so it waits only briefly, and tries again.
 void publish_everything(Connection& publisher, const Strings& names, const std::string& arguments, int lock_timeout) {
   constexpr int kAttemptsPerSecond = 10;
   std::string script;
-  for (const std::string& name : missing_publications(publisher, names)) {
-    script += "CREATE PUBLICATION " + publisher.identifier(name) + " FOR ALL TABLES; SELECT ddlrepl.publish(" +
-              publisher.literal(name) + ", " + arguments + ");";
-  }
+  for (const std::string& name : missing_publications(publisher, names))
+    script += publishing_script(publisher, name, arguments);
   if (script.empty()) return;
   for (int attempt = 1;; attempt++) {
     try {

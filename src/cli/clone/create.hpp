@@ -2,9 +2,15 @@
 #pragma once
 
 #include "cli/endpoint.hpp"
+#include "cli/findings.hpp"
 #include "cli/mappings.hpp"
 
 namespace ddlrepl::cli::clone {
+
+constexpr const char* kArgumentsOfPublish = "roles => true, passwords => false";
+
+// Under --create, finds the publications beside which ddlrepl.publish would refuse the one that the clone makes.
+void check_sharing_of_events(Findings& findings, const CommandOptions& options, Connection& publisher);
 
 // Creates the extension if it is missing, and publishes all tables under those of `names` that are missing.
 // `arguments` are those of ddlrepl.publish after the first, ready for SQL.

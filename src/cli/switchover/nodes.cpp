@@ -25,7 +25,7 @@ Connection open_session(const Endpoint& endpoint) {
   }
   if (connection.setting("is_superuser") != "on") {
     fail({.text = "role " + in_quotes(connection.value("SELECT current_user")) + " is not a superuser on the " + side,
-          .hint = "Name a superuser in --from and in --to."});
+          .hint = side == "subscriber" ? "Name a superuser in --to." : "Name a superuser in --from."});
   }
   if (!has_extension(connection, "ddlrepl")) {
     fail({.text = "extension \"ddlrepl\" is missing on the " + side,
