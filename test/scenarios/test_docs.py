@@ -47,10 +47,13 @@ def test_troubleshooting(lab):
 
 def test_scope_and_reference(lab):
     pair = started_from_the_readme(lab)
-    pair.pub.sql("".join(blocks("docs/scope.md")))
-    pair.sub.sql(blocks("docs/reference.md")[1])
+    publish, keep_local = blocks("docs/scope.md")
+    pair.pub.sql(keep_local)
     pair.catch_up()
-    assert pair.pub.status("shop").state == "capturing" and not pair.sub.has("only_here")
+    shop = lab.database()
+    shop.sql(f"CREATE EXTENSION ddlrepl; {publish}")
+    pair.sub.sql(blocks("docs/reference.md")[1])
+    assert shop.status("shop").state == "capturing" and not pair.sub.has("only_here")
     assert pair.sub.sql("SHOW ddlrepl.lock_timeout") == "500ms"
 
 

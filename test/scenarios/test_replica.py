@@ -199,4 +199,5 @@ def test_the_page_on_a_reporting_replica(lab):
     assert "rule" in pair.sub.sql(alert)
     pair.sub.sql(approval)
     pair.catch_up(patient=True)
-    assert pair.sub.sql("TABLE revenue") == "2.5" and pair.sub.sql(alert) == pair.pub.sql(alert) == ""
+    pair.sub.wait_for(f"SELECT count(*) = 0 FROM ({alert.replace(';', '')}) alerts")
+    assert pair.sub.sql("TABLE revenue") == "2.5" and pair.pub.sql(alert) == ""
