@@ -27,6 +27,13 @@ TableSql table_sql(Connection& connection, const std::string& table, const Strin
           .hash = is_utf8 ? "md5(" + text + ")" : "md5(convert_to(" + text + ", 'UTF8'))"};
 }
 
+// The server's hash of a text depends on its encoding, and on the machine's byte order.
+bool hash_text_alike(Connection& publisher, Connection& subscriber) {
+  const std::string sample = R"(SELECT hashtextextended('A sample of more than twelve bytes ' COLLATE "C", 0))";
+  return publisher.setting("server_encoding") == subscriber.setting("server_encoding") &&
+         publisher.value(sample) == subscriber.value(sample);
+}
+
 }  // namespace
 
 std::optional<ComparedTable> prepare_table(Connection& publisher, Connection& subscriber, const PublishedTable& table,
@@ -59,11 +66,13 @@ std::optional<ComparedTable> prepare_table(Connection& publisher, Connection& su
   }
   load_index_expressions(publisher, table.name);
   load_index_expressions(subscriber, name_here);
-  return ComparedTable{.name = table.name,
-                       .type = type,
-                       .columns = columns,
-                       .publisher = table_sql(publisher, table.name, columns, table.filter, types),
-                       .subscriber = table_sql(subscriber, name_here, columns, "", types)};
+  ComparedTable compared{.name = table.name,
+                         .type = type,
+                         .columns = columns,
+                         .publisher = table_sql(publisher, table.name, columns, table.filter, types),
+                         .subscriber = table_sql(subscriber, name_here, columns, "", types)};
+  compared.publisher.hashes_text_alike = compared.subscriber.hashes_text_alike = hash_text_alike(publisher, subscriber);
+  return compared;
 }
 
 }  // namespace ddlrepl::cli::diff

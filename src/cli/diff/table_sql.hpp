@@ -12,9 +12,13 @@ struct TableSql {
   std::string text;     // a row as text
   std::string hash;     // its MD5, the same in every encoding
 
+  bool hashes_text_alike = false;  // The server's own hash, which is much faster, is the same on the other side.
+
   // A count and a sum, so that the order of the rows does not matter and memory stays flat.
   std::string checksum_query() const {
-    return "SELECT count(*), sum(('x' || left(" + hash + ", 16))::bit(64)::bigint) " + rows;
+    const std::string number = hashes_text_alike ? "hashtextextended(" + text + " COLLATE \"C\", 0)"
+                                                 : "('x' || left(" + hash + ", 16))::bit(64)::bigint";
+    return "SELECT count(*), sum(" + number + ") " + rows;
   }
 };
 
