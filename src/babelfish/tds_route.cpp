@@ -2,6 +2,7 @@
 
 #include "babelfish/closed_sessions.hpp"
 #include "babelfish/replay.hpp"
+#include "babelfish/server.hpp"
 #include "babelfish/tds_pool.hpp"
 #include "babelfish/tds_session.hpp"
 #include "core/tsql_text.hpp"
@@ -58,7 +59,10 @@ std::optional<std::string> send(const core::Event& event, const core::Strings& b
 
 }  // namespace
 
+// Before 16, the server sorts all its settings for each new one, which a session that loads the library has to wait
+// for.
 void initialize_tds_route() {
+  if (!is_babelfish_engine()) return;
   static const config_enum_entry routes[] = {{"worker", kWorker, false}, {"tds", kTds, false}, {nullptr, 0, false}};
   DefineCustomEnumVariable("ddlrepl.tsql_replay", "Where a Babelfish subscriber runs the statements of TDS clients.",
                            nullptr, &chosen_route, kWorker, routes, PGC_SUSET, 0, nullptr, nullptr, nullptr);

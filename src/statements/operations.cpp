@@ -30,6 +30,8 @@ const Operations& operations_for(const Node* tree) {
 }
 
 StatementClass class_of(Node* tree) {
+  // Most sessions run no others than these, and need not build the table of operations.
+  if (IsA(tree, TransactionStmt) || IsA(tree, VariableSetStmt)) return StatementClass::other;
   if (is_about_repack_trigger(tree)) return StatementClass::local;
   if (const auto& classify = operations_for(tree).classify; classify.is_set()) return classify(tree);
   return command_tag_event_trigger_ok(PG(CreateCommandTag(tree))) ? StatementClass::schema : StatementClass::other;
