@@ -49,6 +49,17 @@ std::vector<pg::CatalogRow> columns_of(const ObjectAddress& object) {
   return has_columns(object) ? pg::column_rows(object.objectId) : std::vector<pg::CatalogRow>();
 }
 
+// These come from the server's cache, where the statement looks them up too.
+std::vector<pg::CatalogRow> columns_with_privileges(const ObjectAddress& object) {
+  std::vector<pg::CatalogRow> columns;
+  const AttrNumber count = has_columns(object) ? pg::cached<Form_pg_class>(RELOID, object.objectId)->relnatts : 0;
+  for (AttrNumber number = 1; number <= count; number++)
+    if (const auto row = pg::row_of({RelationRelationId, object.objectId, number});
+        row && row->field(Anum_pg_attribute_attacl))
+      columns.push_back(*row);
+  return columns;
+}
+
 AttrNumber number_of(const pg::CatalogRow& column) { return column.form<Form_pg_attribute>()->attnum; }
 const char* name_of(const pg::CatalogRow& column) { return NameStr(column.form<Form_pg_attribute>()->attname); }
 
@@ -64,6 +75,8 @@ std::string dependency_name(const ObjectAddress& object) {
 // What the object's names have resolved to. Built-in objects are never recorded, and the indexes and constraints that
 // the server picks by itself may be ones that a DBA has added. Babelfish records pg_index, which names no object.
 void add_dependencies(const ObjectAddress& object, core::Properties& properties) {
+  // A constraint's expression and key already name all that it depends on.
+  if (object.objectSubId != 0 || object.classId == ConstraintRelationId) return;
   static const std::set<Oid> kLeftOut{NamespaceRelationId, ConstraintRelationId, ExtensionRelationId,
                                       LanguageRelationId, IndexRelationId};
   std::set<std::pair<Oid, Oid>> used;
@@ -79,21 +92,25 @@ void add_dependencies(const ObjectAddress& object, core::Properties& properties)
   for (const auto& [property, sorted] : names) properties[property] = core::join({sorted.begin(), sorted.end()}, ", ");
 }
 
-// The state of an object or a column, with everything marked as changed. Privileges are read only if `grantees` is
-// given.
-core::State state_of(Reader& reader, const ObjectAddress& object, bool with_sql, const Grantees* grantees) {
+// The state of an object or a column but for its dependencies, with everything marked as changed. Privileges are read
+// only if `grantees` is given.
+core::State own_state_of(Reader& reader, const ObjectAddress& object, bool with_sql, const Grantees* grantees) {
   const std::optional<pg::CatalogRow> row = pg::row_of(object);
   if (!row) return {};
   core::State state{.changed = reader.properties(*row, with_sql)};
   if (grantees != nullptr) state.privileges = privileges_on(*row, *grantees);
-  // A constraint's expression and key already name all that it depends on.
-  if (object.objectSubId == 0 && object.classId != ConstraintRelationId) add_dependencies(object, state.changed);
+  return state;
+}
+
+core::State state_of(Reader& reader, const ObjectAddress& object, bool with_sql, const Grantees* grantees) {
+  core::State state = own_state_of(reader, object, with_sql, grantees);
+  add_dependencies(object, state.changed);
   return state;
 }
 
 core::State state_before(const ObjectAddress& object) {
   Reader reader(core::kForOutcome);
-  return state_of(reader, object, false, nullptr);
+  return own_state_of(reader, object, false, nullptr);
 }
 
 std::optional<Place> place_of_dropped(const ObjectAddress& object) {
@@ -125,11 +142,20 @@ void add_address(const ObjectAddress& object, core::ObjectOutcome& account) {
 
 }  // namespace
 
-// When the server reports a change, its caches still show the object as it was.
-Changes::Altered& Changes::touch(const ObjectAddress& object) {
+Changes::Altered& Changes::touch_privileges(const ObjectAddress& object) {
   const auto [entry, is_first] = altered_.try_emplace({object.classId, object.objectId});
   if (is_first) entry->second.before = state_before({object.classId, object.objectId, 0});
   return entry->second;
+}
+
+// When the server reports a change, its caches still show the object as it was.
+Changes::Altered& Changes::touch(const ObjectAddress& object) {
+  Altered& altered = touch_privileges(object);
+  if (!std::exchange(altered.has_dependencies, true)) {
+    const Reader for_its_settings(core::kForOutcome);
+    add_dependencies({object.classId, object.objectId, 0}, altered.before.changed);
+  }
+  return altered;
 }
 
 Changes::Column& Changes::touch_column(Oid table, AttrNumber number, bool is_new) {
@@ -138,7 +164,9 @@ Changes::Column& Changes::touch_column(Oid table, AttrNumber number, bool is_new
   return entry->second;
 }
 
-void Changes::watch_privileges(const std::vector<ObjectAddress>& objects, std::set<Oid> grantees) {
+void Changes::watch_privileges(const std::vector<ObjectAddress>& objects, std::set<Oid> grantees,
+                               bool also_on_columns) {
+  watches_column_privileges_ |= also_on_columns;
   if (grantees_) grantees.merge(*grantees_);
   grantees_ = std::move(grantees);
   for (const ObjectAddress& object : objects) {
@@ -147,8 +175,10 @@ void Changes::watch_privileges(const std::vector<ObjectAddress>& objects, std::s
         altered_.contains(key))
       continue;
     const pg::Scratch scratch;
-    if (const auto row = pg::row_of(object)) touch(object).before.privileges = privileges_on(*row, grantees_);
-    for (const pg::CatalogRow& column : columns_of(object))
+    if (const auto row = pg::row_of(object))
+      touch_privileges(object).before.privileges = privileges_on(*row, grantees_);
+    if (!also_on_columns) continue;
+    for (const pg::CatalogRow& column : columns_with_privileges(object))
       if (auto privileges = privileges_on(column, grantees_); !privileges.empty())
         touch_column(object.objectId, number_of(column), false).before.privileges = std::move(privileges);
   }
@@ -210,12 +240,13 @@ core::ObjectOutcome Changes::account_of_altered(const Subject& subject, const Al
   // A routine that is replaced keeps its owner, and all the rest is as the statement has written it.
   if (altered.replaced)
     std::erase_if(before.changed, [](const auto& entry) { return entry.first != core::property::kOwner; });
-  account.state = core::mark_changes(before, state_of(reader, object, false, grantees));
+  account.state =
+      core::mark_changes(before, (altered.has_dependencies ? state_of : own_state_of)(reader, object, false, grantees));
 
   // A column that gains its first privilege has not been touched so far.
   std::map<AttrNumber, Column> columns = altered.columns;
-  if (grantees_)
-    for (const pg::CatalogRow& column : columns_of(object))
+  if (watches_column_privileges_)
+    for (const pg::CatalogRow& column : columns_with_privileges(object))
       if (!columns.contains(number_of(column)) && !privileges_on(column, grantees_).empty())
         columns[number_of(column)].before.changed = reader.properties(column, false);
   if (!columns.empty() && !has_columns(object)) return account;

@@ -10,7 +10,7 @@ namespace ddlrepl::catalog {
 class Changes {
  public:
   // The server reports no change of privileges, so a GRANT or REVOKE says beforehand what it is about.
-  void watch_privileges(const std::vector<ObjectAddress>& objects, std::set<Oid> grantees);
+  void watch_privileges(const std::vector<ObjectAddress>& objects, std::set<Oid> grantees, bool also_on_columns);
 
   // Says beforehand that the statement may drop objects that it does not name.
   void watch_drops() { watches_drops_ = true; }
@@ -39,7 +39,8 @@ class Changes {
   struct Altered {
     core::State before{};
     std::map<AttrNumber, Column> columns{};
-    bool replaced = false;  // by CREATE OR REPLACE
+    bool replaced = false;          // by CREATE OR REPLACE
+    bool has_dependencies = false;  // They are not read as long as only its privileges can have changed.
   };
 
   struct Dropped {
@@ -49,6 +50,7 @@ class Changes {
     core::PublicationNames hidden_from{};
   };
 
+  Altered& touch_privileges(const ObjectAddress& object);
   Altered& touch(const ObjectAddress& object);
   Column& touch_column(Oid table, AttrNumber number, bool is_new);
   void note_created(const ObjectAddress& object);
@@ -64,6 +66,7 @@ class Changes {
   std::set<ObjectKey> created_;
   std::map<ObjectKey, Altered> altered_;
   Grantees grantees_;  // It is set only for a GRANT or REVOKE.
+  bool watches_column_privileges_ = false;
   bool watches_drops_ = false;
   const Publications* scopes_ = nullptr;
   bool dropped_anything_ = false;

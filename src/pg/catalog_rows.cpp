@@ -100,11 +100,20 @@ std::optional<CatalogRow> row_of(const ObjectAddress& object) {
 }
 
 std::vector<CatalogRow> column_rows(Oid table) {
-  auto rows = catalog_rows(AttributeRelationId, {{Anum_pg_attribute_attrelid, table}});
-  const auto number = [](const CatalogRow& row) { return row.form<Form_pg_attribute>()->attnum; };
-  std::erase_if(rows,
-                [&](const CatalogRow& row) { return number(row) < 0 || row.form<Form_pg_attribute>()->attisdropped; });
-  std::ranges::sort(rows, {}, number);
+  const Catalog& catalog = Catalog::of(AttributeRelationId);
+  std::vector<CatalogRow> rows;
+  with_open_catalog(AttributeRelationId, [&](const OpenRelation& relation) {
+    ScanKeyData keys[2];
+    SysScanDesc scan = guarded([&] {
+      ScanKeyInit(&keys[0], Anum_pg_attribute_attrelid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(table));
+      ScanKeyInit(&keys[1], Anum_pg_attribute_attnum, BTGreaterStrategyNumber, F_INT2GT, Int16GetDatum(0));
+      return systable_beginscan(relation.get(), AttributeRelidNumIndexId, true, nullptr, 2, keys);
+    });
+    while (HeapTuple row = PG(systable_getnext(scan)))
+      if (!form<Form_pg_attribute>(row)->attisdropped) rows.emplace_back(PG(heap_copytuple(row)), catalog);
+    PG(systable_endscan(scan));
+  });
+  std::ranges::sort(rows, {}, [](const CatalogRow& row) { return row.form<Form_pg_attribute>()->attnum; });
   return rows;
 }
 

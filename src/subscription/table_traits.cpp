@@ -18,6 +18,8 @@ extern "C" {
 namespace ddlrepl::subscription {
 namespace {
 
+using CatalogRows = std::vector<pg::CatalogRow>;
+
 struct Calls {
   bool users_function = false;
   bool sql_function = false;
@@ -56,25 +58,37 @@ class CodeFinder {
  public:
   CodeFinder(Oid table, TableTraits& traits) : table_(table), traits_(traits) {}
 
-  void look() {
-    for (const pg::CatalogRow& row : pg::column_rows(table_)) types_.push_back(row.form<Form_pg_attribute>()->atttypid);
-    for (const pg::CatalogRow& row : pg::catalog_rows(ConstraintRelationId, {{Anum_pg_constraint_conrelid, table_}}))
-      add(row.field(Anum_pg_constraint_conbin), Place::check);
-    for (const pg::CatalogRow& row : pg::catalog_rows(AttrDefaultRelationId, {{Anum_pg_attrdef_adrelid, table_}})) {
-      const bool generates = PG(get_attgenerated(table_, row.form<Form_pg_attrdef>()->adnum)) != '\0';
-      add(row.field(Anum_pg_attrdef_adbin), generates ? Place::generated_column : Place::plain_default);
-    }
-    for (const pg::CatalogRow& row : pg::catalog_rows(IndexRelationId, {{Anum_pg_index_indrelid, table_}}))
+  // This runs for each table that a statement has touched, so it reads only the catalogs that can have something.
+  void look(const FormData_pg_class& table, const CatalogRows& columns, const CatalogRows& indexes) {
+    for (const pg::CatalogRow& row : columns) types_.push_back(row.form<Form_pg_attribute>()->atttypid);
+    if (table.relchecks > 0)
+      for (const pg::CatalogRow& row : pg::catalog_rows(ConstraintRelationId, {{Anum_pg_constraint_conrelid, table_}}))
+        add(row.field(Anum_pg_constraint_conbin), Place::check);
+    if (std::ranges::any_of(columns,
+                            [](const pg::CatalogRow& row) { return row.form<Form_pg_attribute>()->atthasdef; }))
+      look_at_defaults();
+    for (const pg::CatalogRow& row : indexes)
       for (AttrNumber column : {Anum_pg_index_indexprs, Anum_pg_index_indpred}) add(row.field(column), Place::index);
-    for (Oid parent : pg::with_ancestors(table_))
-      for (const pg::CatalogRow& row :
-           pg::catalog_rows(PartitionedRelationId, {{Anum_pg_partitioned_table_partrelid, parent}}))
-        add(row.field(Anum_pg_partitioned_table_partexprs), parent == table_ ? Place::partition_key : Place::check);
-    look_at_triggers();
+    if (table.relispartition || table.relkind == RELKIND_PARTITIONED_TABLE) look_at_partition_keys();
+    if (table.relhastriggers) look_at_triggers();
     look_at_domains();
   }
 
  private:
+  void look_at_defaults() {
+    for (const pg::CatalogRow& row : pg::catalog_rows(AttrDefaultRelationId, {{Anum_pg_attrdef_adrelid, table_}})) {
+      const bool generates = PG(get_attgenerated(table_, row.form<Form_pg_attrdef>()->adnum)) != '\0';
+      add(row.field(Anum_pg_attrdef_adbin), generates ? Place::generated_column : Place::plain_default);
+    }
+  }
+
+  void look_at_partition_keys() {
+    for (Oid parent : pg::with_ancestors(table_))
+      for (const pg::CatalogRow& row :
+           pg::catalog_rows(PartitionedRelationId, {{Anum_pg_partitioned_table_partrelid, parent}}))
+        add(row.field(Anum_pg_partitioned_table_partexprs), parent == table_ ? Place::partition_key : Place::check);
+  }
+
   void look_at_triggers() {
     for (const pg::CatalogRow& row : pg::catalog_rows(TriggerRelationId, {{Anum_pg_trigger_tgrelid, table_}})) {
       const auto* trigger = row.form<Form_pg_trigger>();
@@ -128,17 +142,14 @@ class CodeFinder {
   std::vector<Oid> types_;
 };
 
-bool has_key_to_search_by(Oid table) {
-  return std::ranges::any_of(pg::catalog_rows(IndexRelationId, {{Anum_pg_index_indrelid, table}}), [&](auto& row) {
-    const auto* index = row.template form<Form_pg_index>();
-    return (index->indisprimary || index->indisreplident) && index->indimmediate && index->indisvalid &&
-           !catalog::has_generated_column(*index);
-  });
+bool is_key_to_search_by(const pg::CatalogRow& row) {
+  const auto* index = row.form<Form_pg_index>();
+  return (index->indisprimary || index->indisreplident) && index->indimmediate && index->indisvalid &&
+         !catalog::has_generated_column(*index);
 }
 
-void add_searched_types(Oid table, TableTraits& traits) {
-  if (PG(get_rel_relkind(table)) != RELKIND_RELATION || has_key_to_search_by(table)) return;
-  for (const pg::CatalogRow& row : pg::column_rows(table)) {
+void add_searched_types(const CatalogRows& columns, TableTraits& traits) {
+  for (const pg::CatalogRow& row : columns) {
     const auto* column = row.form<Form_pg_attribute>();
     if (column->attgenerated != '\0') continue;
     traits.searched_types.insert(column->atttypid);
@@ -163,8 +174,13 @@ TableTraits read_traits(Oid table) {
   const bool is_partitioned = PG(get_rel_relkind(table)) == RELKIND_PARTITIONED_TABLE;
   const auto* root = pg::cached<Form_pg_class>(RELOID, table);
   for (Oid member : is_partitioned ? pg::with_descendants(table) : std::vector{table}) {
-    add_searched_types(member, traits);
-    CodeFinder(member, traits).look();
+    const auto* row = pg::cached<Form_pg_class>(RELOID, member);
+    if (row == nullptr) continue;
+    const CatalogRows columns = pg::column_rows(member);
+    const CatalogRows indexes = pg::catalog_rows(IndexRelationId, {{Anum_pg_index_indrelid, member}});
+    if (row->relkind == RELKIND_RELATION && std::ranges::none_of(indexes, is_key_to_search_by))
+      add_searched_types(columns, traits);
+    CodeFinder(member, traits).look(*row, columns, indexes);
     traits.is_closed_to_owner |= root != nullptr && !may_store_rows(root->relowner, member);
   }
   return traits;
