@@ -128,8 +128,9 @@ SQL_FUNCTION(ddlrepl_guard) {
     pg::fail({.sqlstate = ERRCODE_INSUFFICIENT_PRIVILEGE,
               .text = "permission denied to change " + table,
               .hint = "Use ddlrepl's functions."});
-  // Sessions remember the origin, and workers the rules.
-  if (!incoming && core::contains({"node", "rules"}, RelationGetRelationName(trigger->tg_relation)))
+  // Sessions remember the origin, workers the rules, and both which of the other tables are empty.
+  if (!incoming && core::contains({"node", "rules", "decisions", "mappings", "skipped_objects", "older_followers"},
+                                  RelationGetRelationName(trigger->tg_relation)))
     PG(CacheInvalidateRelcache(trigger->tg_relation));
   if (!incoming && RelationGetRelid(trigger->tg_relation) == store::own_relation("publications")) {
     catalog::publications_changed();

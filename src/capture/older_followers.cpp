@@ -3,6 +3,7 @@
 #include "core/newer_sql.hpp"
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
+#include "store/empty_tables.hpp"
 #include "store/extension.hpp"
 
 extern "C" {
@@ -19,6 +20,7 @@ std::vector<core::OlderServer> older_followers() {
   std::vector<core::OlderServer> followers;
   if (!store::is_current()) return followers;
   const pg::OpenRelation list(store::own_relation("older_followers"), AccessShareLock);
+  if (store::is_empty(list)) return followers;
   pg::Scan scan(list);
   while (HeapTuple row = scan.next()) {
     const char* slot = NameStr(*DatumGetName(list.field(row, kSlot).value()));

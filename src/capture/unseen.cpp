@@ -46,10 +46,12 @@ void note_relation(Oid relation) {
 }
 
 bool is_as_last_seen() {
+  PG(AcceptInvalidationMessages());
   LastLook& look = last_look();
   for (Oid relation : std::exchange(look.changed_relations, {}))
     if (look.relations_with_facts.contains(relation) || catalog::has_relation_fact(relation)) look.holds = false;
-  return look.holds && look.event_triggers == catalog::read_event_trigger_facts();
+  // The server tells of each change to an event trigger, but not of a new comment on one.
+  return look.holds && (look.event_triggers.empty() || look.event_triggers == catalog::read_event_trigger_facts());
 }
 
 class SentFacts {
@@ -108,7 +110,7 @@ bool is_needed() { return !is_shared_preloaded() && store::is_current(); }
 // Without publications, others' changes are left for later.
 void compare(const catalog::Publications* publications) {
   const pg::Scratch scratch;
-  pg::on_catalog_change(note_relation);
+  pg::on_catalog_change(note_relation, {EVENTTRIGGEROID});
   PG(CommandCounterIncrement());
   if (is_as_last_seen()) return;
   const pg::FreshSnapshot snapshot;

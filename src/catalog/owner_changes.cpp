@@ -47,7 +47,8 @@ using ObjectId = std::pair<Oid, Oid>;  // its catalog first
 
 struct Note {
   SubTransactionId since;
-  Oid owner_before;  // invalid for a new object
+  Oid owner_before;            // invalid for a new object
+  bool is_known_gone = false;  // This spares a search for it that the server's caches cannot answer.
 };
 
 // It does not outlast the transaction.
@@ -73,6 +74,10 @@ Oid owner_of(const ObjectId& object) {
       schema != InvalidAttrNumber && PG(isAnyTempNamespace(DatumGetObjectId(row->field(schema).value()))))
     return InvalidOid;
   return DatumGetObjectId(row->field(owner_column(object.first)).value());
+}
+
+Oid present_owner(const std::pair<const ObjectId, Note>& note) {
+  return note.second.is_known_gone ? InvalidOid : owner_of(note.first);
 }
 
 // The server refuses to reassign what its own roles have.
@@ -214,7 +219,7 @@ void add_events(const Witness& witness, Oid heir, const Publications& publicatio
 // Whether this transaction has created, changed or dropped an object that could be a witness.
 bool has_noted_owners() {
   return looks_again_at_commit || std::ranges::any_of(notes(), [](const auto& note) {
-           return is_ordinary(note.second.owner_before) || is_ordinary(owner_of(note.first));
+           return is_ordinary(note.second.owner_before) || is_ordinary(present_owner(note));
          });
 }
 
@@ -234,7 +239,9 @@ void note_for_owners(ObjectAccessType access, const ObjectAddress& object) {
   } else if (access != OAT_POST_CREATE) {
     return;
   }
-  notes().emplace(id, Note{GetCurrentSubTransactionId(), owner});
+  Note& note = notes().emplace(id, Note{GetCurrentSubTransactionId(), owner}).first->second;
+  // A rollback of the drop must take the note along.
+  note.is_known_gone = access == OAT_DROP && note.since == GetCurrentSubTransactionId();
 }
 
 void forget_noted_owners(SubTransactionId since) {
@@ -268,8 +275,8 @@ std::vector<core::Event> take_owner_changes(const Publications& publications) {
   // Another transaction may be choosing a witness that this one has dropped, so the commit looks once more.
   looks_again_at_commit = has_noted_owners();
   std::set<Oid> owners;
-  for (const auto& [object, note] : notes())
-    if (const Oid owner = owner_of(object); is_ordinary(owner)) owners.insert(owner);
+  for (const auto& note : notes())
+    if (const Oid owner = present_owner(note); is_ordinary(owner)) owners.insert(owner);
   static auto& witnessed = *new std::set<Oid>;  // never destroyed: the process may exit at any point
   if (!is_watched_unchanged() || !std::ranges::includes(witnessed, owners)) {
     begin_watch(store::own_relation("sent_owners"));

@@ -8,6 +8,12 @@
 namespace ddlrepl::core {
 namespace {
 
+constexpr auto kIsEscaped = [] {
+  std::array<bool, 256> is_escaped{};
+  for (unsigned char letter : {'\\', '\t', '\n', '\r'}) is_escaped[letter] = true;
+  return is_escaped;
+}();
+
 [[noreturn]] void refuse_row() { throw Malformed("a row does not fit its columns"); }
 
 // Reads the value at `next`, writes it back without its escapes, and leaves `next` at the character that ends it.
@@ -37,7 +43,7 @@ void append_copy_value(std::string& text, std::optional<std::string_view> value)
   const char* plain = value->data();
   const char* const end = plain + value->size();
   for (const char* next = plain; next != end; next++) {
-    if (*next != '\\' && *next != '\t' && *next != '\n' && *next != '\r') continue;
+    if (!kIsEscaped[static_cast<unsigned char>(*next)]) continue;
     text.append(plain, next - plain);
     text += *next == '\t' ? "\\t" : *next == '\n' ? "\\n" : *next == '\r' ? "\\r" : "\\\\";
     plain = next + 1;

@@ -3,6 +3,7 @@
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
 #include "store/bridge.hpp"
+#include "store/empty_tables.hpp"
 #include "store/extension.hpp"
 #include "subscription/following.hpp"
 #include "subscription/peers.hpp"
@@ -63,6 +64,7 @@ core::History identify(core::Event& event) {
 
 std::optional<core::Decision> decision_for(const core::Event& event) {
   const pg::OpenRelation decisions(store::own_relation("decisions"), AccessShareLock);
+  if (store::is_empty(decisions)) return std::nullopt;
   pg::Scan scan(decisions, pg::replica_identity_index(decisions), {{kEventId, F_INT8EQ, Int64GetDatum(event.id)}});
   std::optional<core::Decision> found;
   while (HeapTuple row = scan.next()) {

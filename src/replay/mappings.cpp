@@ -2,6 +2,7 @@
 
 #include "pg/sql.hpp"
 #include "statements/operations.hpp"
+#include "store/empty_tables.hpp"
 #include "store/extension.hpp"
 
 extern "C" {
@@ -55,6 +56,7 @@ void set_mapping(FunctionCallInfo fcinfo, const std::string& kind, Oid (*find)(c
 
 Mappings::Mappings() {
   const pg::OpenRelation table(store::own_relation("mappings"), AccessShareLock);
+  if (store::is_empty(table)) return;
   pg::Scan scan(table);
   while (HeapTuple row = scan.next()) {
     const auto name = [&](Column column) { return NameStr(*DatumGetName(table.field(row, column).value())); };

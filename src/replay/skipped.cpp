@@ -5,6 +5,7 @@
 #include "pg/sql.hpp"
 #include "replay/rules.hpp"
 #include "statements/operations.hpp"
+#include "store/empty_tables.hpp"
 #include "store/extension.hpp"
 
 namespace ddlrepl::replay {
@@ -63,6 +64,7 @@ void forget(const Object& object) {
 
 SkippedObjects::SkippedObjects() {
   const pg::OpenRelation table(store::own_relation("skipped_objects"), AccessShareLock);
+  if (store::is_empty(table)) return;
   pg::Scan scan(table);
   while (HeapTuple row = scan.next()) {
     const auto text = [&](Column column) { return pg::text_of(table.field(row, column).value()); };
