@@ -4,7 +4,20 @@ import argparse
 
 from harness import Workspace
 
-from . import cutover, decoding, follow, footprint, growth, rows, statements, translate, tsql, whole_server
+from . import (
+    comparison,
+    cutover,
+    decoding,
+    follow,
+    footprint,
+    growth,
+    rows,
+    statements,
+    translate,
+    translated_copy,
+    tsql,
+    whole_server,
+)
 from .bench import Bench
 
 BENCHMARKS = {
@@ -12,6 +25,7 @@ BENCHMARKS = {
     for benchmark in (
         statements.ddl,
         statements.pgbench,
+        statements.connections,
         statements.temporary,
         statements.many_tables,
         statements.long_history,
@@ -25,15 +39,23 @@ BENCHMARKS = {
         growth.needs,
         growth.rules,
         growth.owners,
+        growth.roles,
         rows.apply,
+        rows.identical_rows,
+        rows.owners_code,
         rows.resend,
         rows.clone,
         rows.clone_one_table,
+        comparison.compare_rows,
         follow.follow,
+        follow.follow_ddl,
         tsql.tsql_ddl,
         tsql.tsql_rows,
         translate.translated_ddl,
         translate.translated_routines,
+        translated_copy.column_triggers,
+        translated_copy.padded_indexes,
+        translated_copy.translated_views,
         cutover.switchover,
         whole_server.whole_server,
         cutover.key_sequences,
@@ -50,7 +72,7 @@ BENCHMARKS = {
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     parser.add_argument("names", nargs="*", help=f"default: all of {', '.join(BENCHMARKS)}")
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--scale", type=float, default=1, help="multiplies every size; 0.01 gives a quick trial")
     arguments = parser.parse_intermixed_args()
     if unknown := [name for name in arguments.names if name not in BENCHMARKS]:

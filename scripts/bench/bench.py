@@ -11,7 +11,7 @@ from pathlib import Path
 from harness import Lab, Pair, Workspace
 from harness.lab import temporary_lab
 
-PLAIN, DDLREPL, PGL = "plain", "ddlrepl", "pgl_ddl_deploy"
+PLAIN, DDLREPL, PRELOADED, PGL = "plain", "ddlrepl", "ddlrepl, preloaded", "pgl_ddl_deploy"
 PATIENCE = 3600.0
 
 
@@ -24,10 +24,14 @@ class Bench:
     def size(self, full: int) -> int:
         return max(1, round(full * self.scale))
 
+    def sizes(self, usual: int) -> tuple[int, int]:
+        """The usual size of a work, and ten times that."""
+        return self.size(usual), self.size(10 * usual)
+
     @contextmanager
-    def lab(self) -> Iterator[Lab]:
-        """New clusters. Nothing is preloaded, so a database without ddlrepl is plain PostgreSQL."""
-        with temporary_lab(self.workspace, preload=False) as lab:
+    def lab(self, product: str = "") -> Iterator[Lab]:
+        """New clusters. But for PRELOADED, nothing is preloaded, so a database without ddlrepl is plain PostgreSQL."""
+        with temporary_lab(self.workspace, preload=product == PRELOADED) as lab:
             yield lab
 
     def in_turns(self, products: Sequence[str]) -> Iterator[str]:
@@ -52,7 +56,7 @@ def connect(lab: Lab, product: str, before: str = "", scope: str = "FOR ALL TABL
         pair.pub.query("SELECT pg_create_logical_replication_slot(%s, 'pgoutput')", pair.subscription)
         return pair
     pair.both(before)
-    if product == DDLREPL:
+    if product in (DDLREPL, PRELOADED):
         pair.publish(scope)
         pair.subscribe("copy_data = false")
     else:
@@ -67,6 +71,20 @@ def connect(lab: Lab, product: str, before: str = "", scope: str = "FOR ALL TABL
     pair.catch_up(seconds=PATIENCE)
     pair.disable()
     return pair
+
+
+def settle(pair: Pair) -> None:
+    """Move the slot past all WAL so far, so that the next replay does not decode it again."""
+    pair.pub.wait_for("SELECT NOT bool_or(active) FROM pg_replication_slots")
+    for _ in range(2):
+        pair.pub.query("CHECKPOINT")
+        pair.pub.query("SELECT pg_replication_slot_advance(%s, pg_current_wal_lsn())", pair.subscription)
+
+
+def command(pair: Pair, *arguments: str) -> str:
+    """Run the ddlrepl command between the two sides."""
+    installation = pair.sub.node.installation
+    return installation.run("ddlrepl", *arguments, "--from", pair.pub.dsn, "--to", pair.sub.dsn).stdout
 
 
 def seconds(action: Callable[..., object], *arguments: object) -> float:
@@ -94,7 +112,7 @@ def memory(pid: int, field: str) -> float:
 
 
 def show(what: str, figure: str) -> None:
-    print(f"  {what:58} {figure}", flush=True)
+    print(f"  {what:72} {figure}", flush=True)
 
 
 def show_ratio(what: str, measured: Sequence[float], base: Sequence[float]) -> None:

@@ -8,12 +8,7 @@ import time
 from harness import Pair
 from harness.programs import clean_environment
 
-from .bench import DDLREPL, Bench, connect, replay_seconds, show, show_ratio
-
-
-def command(pair: Pair, *arguments: str) -> str:
-    installation = pair.sub.node.installation
-    return installation.run("ddlrepl", *arguments, "--from", pair.pub.dsn, "--to", pair.sub.dsn).stdout
+from .bench import DDLREPL, Bench, command, connect, replay_seconds, show, show_ratio
 
 
 def start_pgbench(pair: Pair) -> "subprocess.Popen[bytes]":

@@ -6,7 +6,8 @@ from contextlib import ExitStack, closing
 from harness import Pair
 from harness.follower import FollowedPair
 
-from .bench import PATIENCE, PLAIN, Bench, memory, seconds, show, show_ratio, subscribe_plain
+from .bench import PATIENCE, PLAIN, Bench, connect, memory, seconds, settle, show, show_ratio, subscribe_plain
+from .statements import migrations
 
 
 def _backlog_seconds(pair: Pair) -> float:
@@ -22,7 +23,7 @@ def _backlog_seconds(pair: Pair) -> float:
 
 
 def follow(bench: Bench) -> None:
-    """ddlrepl follow applying 20,000 and 200,000 pgbench transactions, beside a plain subscription"""
+    """ddlrepl follow applying 5,000 and 50,000 pgbench transactions, beside a plain subscription"""
     with bench.lab() as lab, ExitStack() as stack:
         plain = lab.link(lab.database(lab.node()), lab.database(lab.node()))
         followed = stack.enter_context(closing(FollowedPair(lab, lab.database(lab.node()), lab.database(lab.node()))))
@@ -34,15 +35,34 @@ def follow(bench: Bench) -> None:
         pairs = {PLAIN: plain, "follow": followed.start()}
         for pair in pairs.values():
             pair.disable()
-        for transactions in map(bench.size, (20_000, 200_000)):
+        for transactions in bench.sizes(5000):
             times = defaultdict(list)
             for product in bench.in_turns(list(pairs)):
                 pair = pairs[product]
-                pair.pub.node.installation.run("pgbench", "-n", "-t", transactions, pair.pub.dsn)
+                pair.pub.node.installation.run("pgbench", "-n", "-Mprepared", "-t", transactions, pair.pub.dsn)
                 times[product].append(_backlog_seconds(pair))
                 pair.both("VACUUM; CHECKPOINT")
             show_ratio(f"{transactions:,} transactions: follow / plain", times["follow"], times[PLAIN])
         assert not followed.differences()
+
+
+def follow_ddl(bench: Bench) -> None:
+    """ddlrepl follow replaying 100 and 1,000 rounds of CREATE, ALTER and DROP TABLE, beside the plain statements"""
+    with bench.lab() as lab, bench.lab() as plain_lab, closing(FollowedPair(lab)) as pair:
+        plain = connect(plain_lab, PLAIN)
+        pair.pub.node.installation.run("pgbench", "-i", "-q", pair.pub.dsn)
+        pair.start().disable()
+        for rounds in bench.sizes(100):
+            times = defaultdict(list)
+            for _ in range(bench.rounds):
+                times[PLAIN].append(seconds(plain.pub.sql, migrations(rounds)))
+                pair.pub.sql(migrations(rounds))
+                times["follow"].append(_backlog_seconds(pair))
+                settle(plain)
+                for one in (plain, pair):
+                    one.both("CHECKPOINT; VACUUM")
+            show_ratio(f"{rounds:,} rounds: follow / plain statements", times["follow"], times[PLAIN])
+        assert not pair.differences()
 
 
 def follow_memory(bench: Bench) -> None:

@@ -7,7 +7,20 @@ from collections.abc import Callable
 from harness import Lab, Pair
 from harness.programs import run
 
-from .bench import DDLREPL, PATIENCE, PLAIN, Bench, connect, replay_seconds, seconds, show, show_ratio, subscribe_plain
+from .bench import (
+    DDLREPL,
+    PATIENCE,
+    PLAIN,
+    PRELOADED,
+    Bench,
+    connect,
+    replay_seconds,
+    seconds,
+    settle,
+    show,
+    show_ratio,
+    subscribe_plain,
+)
 
 ROOMY = {"shared_buffers": "256MB", "max_wal_size": "8GB"}
 SCALE_OF_ONE_GB = 68
@@ -43,10 +56,42 @@ def apply(bench: Bench) -> None:
     show_ratio("noise: plain / plain", times["again"], times[PLAIN])
 
 
+def _apply_against_plain(bench: Bench, usual: int, schema: str, writes: str) -> None:
+    """`writes` is run with a number of rows in the place of {}, and leaves the table empty."""
+    with bench.lab(PRELOADED) as lab, bench.lab() as plain_lab:
+        plain = plain_lab.link()
+        plain.both(schema)
+        plain.pub.sql("CREATE PUBLICATION app FOR ALL TABLES")
+        subscribe_plain(plain)
+        plain.disable()
+        pairs = {PLAIN: plain, DDLREPL: connect(lab, PRELOADED, schema)}
+        for rows in bench.sizes(usual):
+            times = defaultdict(list)
+            for product in bench.in_turns(list(pairs)):
+                pairs[product].pub.sql(writes.format(rows))
+                times[product].append(replay_seconds(pairs[product]))
+            show_ratio(f"{rows:,} rows: ddlrepl / plain subscription", times[DDLREPL], times[PLAIN])
+
+
+def identical_rows(bench: Bench) -> None:
+    """Applying an update of each row of a table without a key, in which different values can be equal"""
+    schema = "CREATE TABLE t (amount numeric, note text); ALTER TABLE t REPLICA IDENTITY FULL;"
+    writes = "INSERT INTO t SELECT generate_series(1, {}); UPDATE t SET note = 'n'; TRUNCATE t"
+    _apply_against_plain(bench, 500, schema, writes)
+
+
+def owners_code(bench: Bench) -> None:
+    """Applying inserts into a table with a check that calls a function, which has to run as the table's owner"""
+    schema = """SET ROLE alice;
+                CREATE FUNCTION is_fine(n int) RETURNS boolean IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN n > 0; END';
+                CREATE TABLE t (id int PRIMARY KEY CHECK (is_fine(id))); RESET ROLE;"""
+    _apply_against_plain(bench, 20_000, schema, "INSERT INTO t SELECT generate_series(1, {}); TRUNCATE t")
+
+
 def resend(bench: Bench) -> None:
-    """A new column with a volatile default, on a million rows with three indexes, and on ten million"""
-    for rows in (1_000_000, 10_000_000):
-        _resend(bench, bench.size(rows))
+    """A new column with a volatile default, on 100,000 and a million rows with three indexes"""
+    for rows in bench.sizes(100_000):
+        _resend(bench, rows)
 
 
 def _resend(bench: Bench, rows: int) -> None:
@@ -58,12 +103,15 @@ def _resend(bench: Bench, rows: int) -> None:
         pairs = {product: connect(lab, product, table) for product in (PLAIN, DDLREPL)}
         for product in bench.in_turns(list(pairs)):
             publisher = pairs[product].pub
-            publisher.sql("CHECKPOINT")
+            settle(pairs[product])
             start = publisher.value("SELECT pg_current_wal_insert_lsn()")
             times[product].append(seconds(publisher.sql, "ALTER TABLE t ADD luck float8 DEFAULT random()"))
             wal[product] = publisher.value("SELECT pg_size_pretty(pg_current_wal_insert_lsn() - %s)", start)
             publisher.sql("ALTER TABLE t DROP luck")
+            if product == DDLREPL:
+                times["replay"].append(replay_seconds(pairs[product]))
     show_ratio(f"{rows:,} rows, on the publisher: ddlrepl / plain", times[DDLREPL], times[PLAIN])
+    show_ratio(f"{rows:,} rows, taking the chunks: ddlrepl / plain", times["replay"], times[PLAIN])
     show("WAL", f"{wal[DDLREPL]} against {wal[PLAIN]}")
 
 

@@ -7,7 +7,21 @@ from contextlib import ExitStack
 
 from harness import Database, Pair
 
-from .bench import DDLREPL, PATIENCE, PGL, PLAIN, Bench, connect, replay_seconds, seconds, show, show_ratio, tables
+from .bench import (
+    DDLREPL,
+    PATIENCE,
+    PGL,
+    PLAIN,
+    PRELOADED,
+    Bench,
+    connect,
+    replay_seconds,
+    seconds,
+    settle,
+    show,
+    show_ratio,
+    tables,
+)
 
 SLICES = 50
 BY_HAND = "by hand"
@@ -39,18 +53,18 @@ def _runner(database: Database, script: str) -> Callable[[int], float]:
 def ddl(bench: Bench) -> None:
     """Capture and replay of 1,000 rounds of CREATE TABLE with a key, ADD COLUMN, DROP TABLE"""
     script = migrations(bench.size(1000))
-    products = [PLAIN, DDLREPL, PGL]
+    products = [PLAIN, DDLREPL, PRELOADED, PGL]
     if not bench.workspace.publisher_installation.has_extension(PGL):
         show(products.pop(), "skipped: not installed")
     capture, replay = defaultdict(list), defaultdict(list)
     for _ in range(bench.rounds):
         with ExitStack() as stack:
-            pairs = {product: connect(stack.enter_context(bench.lab()), product) for product in products}
+            pairs = {product: connect(stack.enter_context(bench.lab(product)), product) for product in products}
             for product, taken in in_slices({name: _runner(pair.pub, script) for name, pair in pairs.items()}).items():
                 capture[product].append(taken)
             for product in products[1:]:
                 replay[product].append(replay_seconds(pairs[product]))
-                log = "ddlrepl.replay_log" if product == DDLREPL else "pgl_ddl_deploy.subscriber_logs"
+                log = "pgl_ddl_deploy.subscriber_logs" if product == PGL else "ddlrepl.replay_log"
                 assert pairs[product].sub.value(f"SELECT count(*) FROM {log}") >= script.count(";")
     for name, times in (("capture", capture), ("replay", replay)):
         for product in products[1:]:
@@ -75,18 +89,31 @@ def _pgbench_seconds(pair: Pair, transactions: int, *options: str) -> float:
     return transactions / float(re.findall(r"tps = ([\d.]+)", output)[0])
 
 
+def _with_pgbench(pair: Pair, transactions: int, *options: str) -> Callable[[int], float]:
+    pair.pub.node.installation.run("pgbench", "-i", "-q", pair.pub.dsn)
+    return lambda _: _pgbench_seconds(pair, transactions, *options)
+
+
 def pgbench(bench: Bench) -> None:
-    """Time of 20,000 pgbench transactions, and of 500 that each open a connection"""
+    """Time of 10,000 pgbench transactions"""
+    _against_plain(bench, "pgbench", lambda pair: _with_pgbench(pair, bench.size(10_000 // SLICES)))
 
-    def measure(what: str, transactions: int, *options: str) -> None:
-        def prepare(pair: Pair) -> Callable[[int], float]:
-            pair.pub.node.installation.run("pgbench", "-i", "-q", pair.pub.dsn)
-            return lambda _: _pgbench_seconds(pair, bench.size(transactions // SLICES), *options)
 
-        _against_plain(bench, what, prepare)
-
-    measure("pgbench", 20_000)
-    measure("a connection each, without preloading", 500, "--connect")
+def connections(bench: Bench) -> None:
+    """Time of 500 pgbench transactions that each open a connection"""
+    small_library = "a small library in each session"
+    products = {PLAIN: PLAIN, DDLREPL: DDLREPL, PRELOADED: PRELOADED, small_library: PLAIN}
+    times = defaultdict(list)
+    with ExitStack() as stack:
+        pairs = {name: connect(stack.enter_context(bench.lab(one)), one) for name, one in products.items()}
+        loading = pairs[small_library].pub
+        loading.sql(f"ALTER DATABASE {loading.name} SET session_preload_libraries = tcn")  # It does nothing by itself.
+        work = {name: _with_pgbench(pair, bench.size(500 // SLICES), "--connect") for name, pair in pairs.items()}
+        for _ in range(bench.rounds):
+            for name, taken in in_slices(work).items():
+                times[name].append(taken)
+    for name in list(products)[1:]:
+        show_ratio(f"{name} / plain", times[name], times[PLAIN])
 
 
 def temporary(bench: Bench) -> None:
@@ -116,7 +143,7 @@ def _share(bench: Bench, where: str, before: str = "", events: int = 0) -> None:
             pairs[DDLREPL].catch_up(seconds=PATIENCE)
             pairs[DDLREPL].disable()
             assert pairs[DDLREPL].sub.value("SELECT count(*) FROM ddlrepl.replay_log") >= events
-        _settle(pairs[DDLREPL])
+        settle(pairs[DDLREPL])
         databases = {name: pair.pub for name, pair in pairs.items()}
         if before:
             databases[BY_HAND] = _subscriber_by_hand(pairs[PLAIN], before)
@@ -126,19 +153,11 @@ def _share(bench: Bench, where: str, before: str = "", events: int = 0) -> None:
                 times[product].append(taken)
             replay.append(replay_seconds(pairs[DDLREPL]))
             for pair in pairs.values():
-                _settle(pair)
+                settle(pair)
     show_ratio(f"capture {where}: ddlrepl / plain", times[DDLREPL], times[PLAIN])
     show_ratio(f"replay {where}: ddlrepl / plain", replay, times[PLAIN])
     if before:
         show_ratio(f"replay {where}: ddlrepl / {BY_HAND}", replay, times[BY_HAND])
-
-
-def _settle(pair: Pair) -> None:
-    """Move the slot past all WAL so far, so that the next replay does not decode it again."""
-    pair.pub.wait_for("SELECT NOT bool_or(active) FROM pg_replication_slots")
-    for _ in range(2):
-        pair.pub.query("CHECKPOINT")
-        pair.pub.query("SELECT pg_replication_slot_advance(%s, pg_current_wal_lsn())", pair.subscription)
 
 
 def many_tables(bench: Bench) -> None:
