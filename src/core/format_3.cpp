@@ -20,20 +20,50 @@ auto labels(As<Kind>) {
 
 auto labels(As<Held>) { return std::array{"as_built_in", "granted", "grantable", "revoked"}; }
 
-template <class V>
-void fields(V& v, Privilege& privilege) {
-  v.required("name", privilege.name);
-  v("grantee", privilege.grantee);
-  v("grantor", privilege.grantor);
-  v("held", privilege.held);
-  v("changed", privilege.changed);
+// Privileges that follow each other and differ only in their names are written together. A GRANT ALL on many tables
+// would otherwise spend much of its time here.
+template <class Text>
+struct PrivilegeGroup {
+  std::vector<Text> names{};
+  Text grantee{};
+  Text grantor{};
+  Held held = Held::as_built_in;
+  bool changed = false;
+};
+
+template <class V, class Text>
+void fields(V& v, PrivilegeGroup<Text>& group) {
+  v.required("names", group.names);
+  v("grantee", group.grantee);
+  v("grantor", group.grantor);
+  v("held", group.held);
+  v("changed", group.changed);
+}
+
+void privileges_field(Writer& v, const std::vector<Privilege>& privileges) {
+  std::vector<PrivilegeGroup<std::string_view>> groups;
+  for (const Privilege& one : privileges) {
+    if (groups.empty() || groups.back().grantee != one.grantee || groups.back().grantor != one.grantor ||
+        groups.back().held != one.held || groups.back().changed != one.changed)
+      groups.push_back({.grantee = one.grantee, .grantor = one.grantor, .held = one.held, .changed = one.changed});
+    groups.back().names.emplace_back(one.name);
+  }
+  v("privileges", groups);
+}
+
+void privileges_field(Reader& v, std::vector<Privilege>& privileges) {
+  std::vector<PrivilegeGroup<std::string>> groups;
+  v("privileges", groups);
+  for (const auto& group : groups)
+    for (const std::string& name : group.names)
+      privileges.push_back({name, group.grantee, group.grantor, group.held, group.changed});
 }
 
 template <class V>
 void fields(V& v, State& state) {
   v("changed", state.changed);
   v("kept", state.kept);
-  v("privileges", state.privileges);
+  privileges_field(v, state.privileges);
 }
 
 template <class V>

@@ -117,6 +117,21 @@ TEST_CASE("a change of the database names nothing but its privileges") {
   CHECK_THROWS_AS(read(context), Malformed);
 }
 
+TEST_CASE("privileges that differ only in their names are written together") {
+  const Document context = Document::parse(R"({"format": 3, "kind": "statement", "publications": [],
+    "transaction_start": 0, "outcome": {"server_major": 15, "objects": [{"type": "table", "identity": "public.t",
+      "privileges": [{"names": ["SELECT", "INSERT"], "grantee": "bob", "held": "granted", "changed": true},
+                     {"names": ["UPDATE"], "grantee": "bob", "held": "granted"},
+                     {"names": ["DELETE"], "grantee": "bob", "held": "grantable"},
+                     {"names": ["DELETE"], "grantee": "bob", "grantor": "alice", "held": "grantable"},
+                     {"names": ["DELETE"], "grantee": "public", "grantor": "alice", "held": "grantable"}]}]}})");
+  const Context decoded = read(context);
+  const auto& privileges = std::get<SchemaChange>(decoded.body).outcome.value().objects.at(0).state.privileges;
+  REQUIRE(privileges.size() == 6);
+  CHECK((privileges[1].name == "INSERT" && privileges[1].grantee == "bob" && privileges[1].changed));
+  CHECK(written(decoded) == context);
+}
+
 TEST_CASE("a later format is not called malformed") {
   CHECK_THROWS_AS(read(Document::parse(R"({"format": 4, "anything": []})")), UnknownFormat);
   CHECK_THROWS_AS(read(Document::parse(R"({"format": "1"})")), Malformed);
