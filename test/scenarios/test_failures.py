@@ -52,6 +52,17 @@ def test_skip_keeps_the_rest_of_the_transaction(pair):
     assert decision(pair, event_id) == [("skipped", "postgres")]
 
 
+def test_worker_that_runs_notices_the_first_decision_and_the_first_mapping(pair):
+    pair.pub.sql("CREATE TABLE first (id int PRIMARY KEY)")
+    pair.catch_up()
+    worker = pair.worker_pid()
+    pair.sub.sql(f"SELECT ddlrepl.skip({pair.events()[-1].id + 1}); SELECT ddlrepl.map_role('alice', 'bob')")
+    pair.pub.sql("CREATE VIEW skipped AS SELECT 1; CREATE VIEW mapped AS SELECT 1; ALTER VIEW mapped OWNER TO alice")
+    pair.catch_up()
+    assert pair.sub.query("SELECT viewname, viewowner FROM pg_views WHERE schemaname = 'public'") == [("mapped", "bob")]
+    assert pair.worker_pid() == worker
+
+
 def test_override_runs_in_place_of_the_event(pair):
     status = obstruct(pair)
     pair.sub.query("SELECT ddlrepl.override(%s, 'CREATE INDEX ON absent (n)')", status.event_id)

@@ -38,6 +38,17 @@ def test_it_goes_ahead_of_the_next_event_with_or_without_preload(pair, script):
     assert len(pair.events()) == events + 1
 
 
+def test_open_session_notices_the_first_event_trigger_with_or_without_preload(pair):
+    session = pair.pub.connect()
+    session.execute("CREATE FUNCTION quiet() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN END'")
+    session.execute("CREATE TABLE one (id int PRIMARY KEY)")
+    pair.pub.node.admin.query(f"ALTER DATABASE {pair.pub.name} RESET session_preload_libraries")
+    pair.pub.sql("CREATE EVENT TRIGGER first ON ddl_command_end EXECUTE FUNCTION quiet()")
+    session.execute("CREATE TABLE two (id int PRIMARY KEY)")
+    pair.converge()
+    assert pair.sub.value("SELECT count(*) FROM pg_event_trigger WHERE evtname = 'first'") == 1
+
+
 def test_index_that_becomes_valid_with_or_without_preload(pair):
     pair.pub.sql(SCHEMA)
     for name in ("mended", "dropped"):
