@@ -45,7 +45,7 @@ def pause_of_switchover(pair: Pair) -> float:
 
 def switchover(bench: Bench) -> None:
     """The pause of writes under pgbench, on default settings, as a ratio to that of a cut-over by hand."""
-    for scale, sequences in ((1, 1000), (bench.size(20), 1000), (1, bench.size(15000))):
+    for scale, sequences in ((1, 1000), (bench.size(10), 1000), (1, bench.size(10_000))):
         with bench.lab() as lab:
             old, new = (
                 lab.node(node.installation, max_locks_per_transaction=64) for node in (lab.publisher, lab.subscriber)
