@@ -1,7 +1,11 @@
+#include <iterator>
+#include <sstream>
+
 #include "catalog/dependents.hpp"
 
 #include "catalog/objects.hpp"
 #include "dialect/dialect.hpp"
+#include "pg/catalog_rows.hpp"
 #include "pg/sql.hpp"
 
 extern "C" {
@@ -40,7 +44,17 @@ bool has_function_named(Oid schema, const std::string& name) {
   });
 }
 
-// The server does not record what a body that is written as a string calls, so the bodies are searched.
+std::set<std::string> words_in(std::string text) {
+  for (char& letter : text)
+    letter = IS_HIGHBIT_SET(letter) || isalnum(letter) != 0 || letter == '_'
+                 ? static_cast<char>(pg_ascii_tolower(letter))
+                 : ' ';
+  std::istringstream words(text);
+  return {std::istream_iterator<std::string>(words), {}};
+}
+
+// The server does not record what a body that is written as a string calls, so the bodies are searched: those of the
+// immutable functions, and of any others that these may call in spite of that label.
 class Bodies {
  public:
   Bodies() {
@@ -49,13 +63,20 @@ class Bodies {
     PG(ScanKeyInit(&key, Anum_pg_proc_oid, BTGreaterEqualStrategyNumber, F_OIDGE,
                    ObjectIdGetDatum(FirstNormalObjectId)));
     SysScanDesc scan = PG(systable_beginscan(functions.get(), ProcedureOidIndexId, true, nullptr, 1, &key));
+    std::vector<Oid> pending;
+    std::multimap<std::string, Oid> others;  // by a word of the name
     while (HeapTuple row = PG(systable_getnext(scan))) {
       const auto* function = pg::form<Form_pg_proc>(row);
-      if (function->prolang != ClanguageId && function->provolatile == PROVOLATILE_IMMUTABLE)
-        bodies_.push_back(
-            {function->oid, function->pronamespace, pg::text_of(functions.field(row, Anum_pg_proc_prosrc).value())});
+      if (function->prolang == ClanguageId) continue;
+      if (function->provolatile == PROVOLATILE_IMMUTABLE)
+        pending.push_back(function->oid);
+      else if (const auto words = words_in(NameStr(function->proname)); !words.empty())
+        others.emplace(*words.begin(), function->oid);
     }
     PG(systable_endscan(scan));
+    for (std::size_t i = 0; i < pending.size(); i++)
+      for (const std::string& word : add(pending[i]))
+        while (const auto called = others.extract(word)) pending.push_back(called.mapped());
   }
 
   std::vector<Oid> callers_of(Oid function) const {
@@ -65,7 +86,7 @@ class Bodies {
     for (const Body& body : bodies_) {
       const core::Call call = dialect::current().find_call(body.text, name);
       // Where each tenant's schema has a function of this name, a bare name means the tenant's own.
-      if (call == core::Call::qualified ||
+      if (body.is_dynamic || call == core::Call::qualified ||
           (call == core::Call::bare && (body.schema == schema || !has_function_named(body.schema, name.name))))
         callers.push_back(body.function);
     }
@@ -77,7 +98,23 @@ class Bodies {
     Oid function;
     Oid schema;
     std::string text;
+    bool is_dynamic;  // It puts statements together, and so may call anything. An extension's code is trusted not to.
   };
+
+  // Returns the body's words.
+  std::set<std::string> add(Oid function) {
+    const std::optional<pg::CatalogRow> row = pg::cached_row(PROCOID, ObjectIdGetDatum(function));
+    if (!row) return {};
+    const auto* form = row->form<Form_pg_proc>();
+    const std::string text = row->text(Anum_pg_proc_prosrc);
+    std::set<std::string> words = words_in(text);
+    const bool is_dynamic = words.contains("execute") &&
+                            pg::str(PG(get_language_name(form->prolang, true))) == "plpgsql" &&
+                            !OidIsValid(PG(getExtensionOfObject(ProcedureRelationId, function)));
+    bodies_.push_back({function, form->pronamespace, text, is_dynamic});
+    return words;
+  }
+
   std::vector<Body> bodies_;
 };
 

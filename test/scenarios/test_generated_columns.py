@@ -66,6 +66,22 @@ def test_function_that_gives_other_values_stops_replay(pair):
     pair.converge(patient=True)
 
 
+@pytest.mark.parametrize(
+    "body",
+    ["EXECUTE 'SELECT public.t' || 'ax($1)' INTO n USING n", "n := public.Between_Them(n)"],
+    ids=["by a name that is put together", "through a volatile function"],
+)
+def test_function_that_is_called_in_a_roundabout_way_stops_replay(pair, body):
+    pair.pub.sql(
+        f"""{BILL}; CREATE FUNCTION between_them(int) RETURNS int LANGUAGE sql AS 'SELECT public.tax($1)';
+            CREATE OR REPLACE FUNCTION due(n int) RETURNS int IMMUTABLE LANGUAGE plpgsql
+            AS $$ BEGIN {body}; RETURN n; END $$"""
+    )
+    pair.converge()
+    pair.pub.sql(TAX.format(3))
+    pair.blocked("holds values that its function no longer gives")
+
+
 def test_function_that_gives_the_same_values_or_has_them_renewed_goes_on(pair):
     pair.pub.sql(f"{BILL}; {TAX.format('(1 + 1)')}; BEGIN; {TAX.format(3)}; UPDATE t SET net = net; COMMIT")
     pair.pub.sql("UPDATE t SET paid = true")

@@ -25,11 +25,16 @@ MATERIALIZED_VIEWS = "SELECT oid::regclass::text FROM pg_class WHERE relkind = '
 # IDENTITY FULL. ddlrepl says so to the author of the statement that makes a table of the first kind.
 KEYLESS_ON_18 = "leaves out its generated columns"
 
+# The server's decoding keeps the command IDs of catalog rows that were rolled back to a savepoint. If later DDL in that
+# transaction reuses their places, no slot gets past it, whether or not ddlrepl is installed.
+DECODING_FAULT = "unexpected duplicate for tablespace"
+
 
 class Kind(Enum):
     CONVERGED = "converged"
     JUSTIFIED_STOP = "stopped, as the manual says"
     NEEDLESS_STOP = "stopped needlessly"
+    SERVER_FAULT = "met a fault of the server's own"
     HARM = "harmed the application or a neighbour"
     LEAK = "sent a secret"
     SILENT = "differed silently"
@@ -37,7 +42,7 @@ class Kind(Enum):
 
     @property
     def keeps_the_promise(self) -> bool:
-        return self in (Kind.CONVERGED, Kind.JUSTIFIED_STOP, Kind.NEEDLESS_STOP)
+        return self in (Kind.CONVERGED, Kind.JUSTIFIED_STOP, Kind.NEEDLESS_STOP, Kind.SERVER_FAULT)
 
 
 class Verdict(NamedTuple):
@@ -249,6 +254,7 @@ class Trial:
 def judge(servers: Servers, configuration: Configuration, seed: int, steps: int) -> Verdict:
     """The verdict's details hold all that is needed to run the trial by hand."""
     history: list[str] = []
+    logs: list[str] = []
     try:
         with ExitStack() as cleanup:
             lab = servers.lab(configuration)
@@ -256,7 +262,10 @@ def judge(servers: Servers, configuration: Configuration, seed: int, steps: int)
             trial = Trial(lab, configuration, seed)
             cleanup.callback(trial.close)
             history = trial.workload.history
+            cleanup.callback(lambda: logs.extend(lab.logs().values()))
             verdict = trial.run(steps)
     except Exception as error:
         verdict = Verdict(Kind.BROKEN, type(error).__name__, str(error))
+    if verdict.kind not in (Kind.CONVERGED, Kind.SILENT, Kind.LEAK) and any(DECODING_FAULT in log for log in logs):
+        verdict = Verdict(Kind.SERVER_FAULT, DECODING_FAULT, verdict.details)
     return verdict._replace(details="\n".join([verdict.details, "", str(configuration), "", *history]))
