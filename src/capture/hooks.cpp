@@ -229,9 +229,19 @@ void on_object(ObjectAccessType access, const ObjectAddress& object) {
   });
 }
 
+// REINDEX, CLUSTER and VACUUM FULL may commit for each table.
+void send_effects_of_running_maintenance() {
+  Capture* capture = frames().empty() ? nullptr : frames().back().capture.get();
+  auto* statement = capture == nullptr ? nullptr : std::get_if<MaintenanceStatement>(&capture->statement());
+  if (statement == nullptr || !TransactionIdIsValid(GetTopTransactionIdIfAny())) return;
+  const pg::FreshSnapshot snapshot;
+  statement->maintenance.send_effects(*statement->publications);
+}
+
 void before_commit() {
   settle_truncation_triggers();
   if (XactReadOnly || restoring) return;
+  send_effects_of_running_maintenance();
   catalog::settle_owners_at_commit();
   take_seen_changes_as_sent(!frames().empty());
 }

@@ -137,7 +137,7 @@ void send(SchemaStatement& statement) {
   if (statement.rebuilt) statement.rebuilt->send_effects(*statement.publications);
 }
 
-void send(const MaintenanceStatement& statement) { statement.maintenance.send_effects(*statement.publications); }
+void send(MaintenanceStatement& statement) { statement.maintenance.send_effects(*statement.publications); }
 
 void send(const DatabaseStatement& statement) { catalog::send_database_changes(*statement.publications, true); }
 

@@ -25,8 +25,10 @@ core::Strings clustered_indexes(Oid table) {
 pg::Rows indexes_in(const std::string& tablespace) {
   if (tablespace.empty()) return {};
   return pg::query(
-      "SELECT c.oid, c.oid::regclass FROM pg_class c, pg_tablespace t, pg_database d "
-      "WHERE relkind = 'i' AND c.oid >= 16384 AND relnamespace <> 'pg_toast'::regnamespace AND spcname = $1::name "
+      "SELECT c.oid, c.oid::regclass FROM pg_class c JOIN pg_index ON indexrelid = c.oid, pg_tablespace t, pg_database "
+      "d "
+      "WHERE indisvalid AND relkind = 'i' AND c.oid >= 16384 AND relnamespace <> 'pg_toast'::regnamespace AND spcname "
+      "= $1::name "
       "AND datname = current_database() AND t.oid = CASE reltablespace WHEN 0 THEN dattablespace ELSE reltablespace "
       "END",
       {tablespace});
@@ -102,19 +104,22 @@ bool Maintenance::was_invalid(const core::QualifiedName& index) const {
   });
 }
 
-void Maintenance::send_effects(const catalog::Publications& publications) const {
-  for (const core::QualifiedName& name : invalid_) {
+void Maintenance::send_effects(const catalog::Publications& publications) {
+  for (const core::QualifiedName& name : std::exchange(invalid_, {})) {
     const Oid index = pg::find_relation(name);
     const auto* state = pg::cached<Form_pg_index>(INDEXRELID, index);
-    if (state == nullptr || !state->indisvalid) continue;
-    send_for(index, "CREATE INDEX", catalog::shape_of(index), catalog::index_if_missing(index), publications);
+    if (state == nullptr || !state->indisvalid)
+      invalid_.push_back(name);
+    else
+      send_for(index, "CREATE INDEX", catalog::shape_of(index), catalog::index_if_missing(index), publications);
   }
   for (const core::Strings& index : indexes_in(tablespace_)) {
     const std::string sql = "ALTER INDEX " + index[1] + " SET TABLESPACE " + pg::identifier(tablespace_);
-    if (!in_place_.contains(index[1])) send_for(pg::to_oid(index[0]), "ALTER INDEX", sql, sql, publications);
+    if (in_place_.insert(index[1]).second) send_for(pg::to_oid(index[0]), "ALTER INDEX", sql, sql, publications);
   }
   for (const std::string& oid : clustered_indexes(table_)) {
     if (core::contains(clustered_, oid)) continue;
+    clustered_.push_back(oid);
     const Oid index = pg::to_oid(oid);
     const Oid table = pg::cached<Form_pg_index>(INDEXRELID, index)->indrelid;
     const std::string sql =

@@ -13,7 +13,9 @@ class Maintenance {
   explicit Maintenance(Node* tree);  // before the statement runs
 
   bool was_invalid(const core::QualifiedName& index) const;
-  void send_effects(const catalog::Publications& publications) const;
+
+  // Sends what has changed since the last call. A statement of several transactions may fail after some of them.
+  void send_effects(const catalog::Publications& publications);
 
  private:
   void note_invalid(Oid table);  // of all tables, for InvalidOid
@@ -23,7 +25,7 @@ class Maintenance {
   Oid table_ = InvalidOid;  // of CLUSTER
   core::Strings clustered_;
   std::string tablespace_;          // of REINDEX
-  std::set<std::string> in_place_;  // the indexes that were in it already
+  std::set<std::string> in_place_;  // the indexes that were in it already, or have been sent
 };
 
 }  // namespace ddlrepl::statements

@@ -244,3 +244,19 @@ def test_long_state_is_read_between_transactions(lab, pair, statement):
     )
     pair.pub.sql(statement)
     pair.converge()
+
+
+@pytest.mark.parametrize("how", ["", "CONCURRENTLY"])
+def test_reindex_that_fails_half_way_sends_what_it_has_done(pair, how):
+    pair.both("SET allow_in_place_tablespaces = on; CREATE TABLESPACE half_way LOCATION ''")
+    pair.pub.sql(
+        """CREATE FUNCTION f(int) RETURNS int IMMUTABLE LANGUAGE sql
+             AS $$SELECT $1 / coalesce(current_setting('app.divisor', true)::int, 1)$$;
+           CREATE TABLE p (id int) PARTITION BY LIST (id); CREATE INDEX ON p (f(id));
+           CREATE TABLE a PARTITION OF p FOR VALUES IN (1); CREATE TABLE b PARTITION OF p FOR VALUES IN (2);
+           INSERT INTO p VALUES (2)"""
+    )
+    where = "SELECT indexname, tablespace FROM pg_indexes WHERE indexname ~ '^[ab]_f_idx$' ORDER BY 1"
+    assert pair.pub.fails(f"SET app.divisor = 0; REINDEX (TABLESPACE half_way) TABLE {how} p").sqlstate == "22012"
+    pair.catch_up()
+    assert pair.sub.query(where) == pair.pub.query(where) == [("a_f_idx", "half_way"), ("b_f_idx", None)]
