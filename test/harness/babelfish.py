@@ -110,7 +110,7 @@ class Tds:
         return clean_environment() | {"TDSVER": "7.4"}
 
     def _run(self, script: str, database: str, login: str, password: str) -> "subprocess.CompletedProcess[str]":
-        script = re.sub(r"(?im)^\s*go\s*$", "go", script)
+        script = re.sub(r"(?im)^[^\S\n]*go[^\S\n]*$", "go", script)
         command = self._command(database, login, password)
         done = run(command, input=f"{script}\ngo\n", env=self._environment(), check=False)
         _raise_errors(done.stderr)
