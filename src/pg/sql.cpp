@@ -180,6 +180,10 @@ Datum result_rows(FunctionCallInfo fcinfo, const Rows& rows) {
   if (result == nullptr || (result->allowedModes & SFRM_Materialize) == 0)
     fail(
         {.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED, .text = "this function returns a set", .hint = "Call it in FROM."});
+  if (PG(get_call_result_type(fcinfo, nullptr, nullptr)) != TYPEFUNC_COMPOSITE)
+    fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
+          .text = "this function does not know the types of its columns",
+          .hint = "Call it in FROM, and list them after AS."});
   AttInMetadata* columns = guarded([&] {
     MemoryContext before = MemoryContextSwitchTo(result->econtext->ecxt_per_query_memory);
     get_call_result_type(fcinfo, nullptr, &result->setDesc);

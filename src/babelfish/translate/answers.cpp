@@ -125,10 +125,6 @@ SQL_FUNCTION(ddlrepl_view_traits) {
 SQL_FUNCTION(ddlrepl_view_answers) {
   const Oid view = PG_GETARG_OID(0);
   const Traits traits = traits_of_view("view_answers", view);
-  if (PG(get_call_result_type(fcinfo, nullptr, nullptr)) != TYPEFUNC_COMPOSITE)
-    pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
-              .text = "view_answers does not know the types of its columns",
-              .hint = "Call it in FROM, and list them after AS."});
   pg::result_rows(fcinfo, {});
   auto* result = reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo);
   // The caller has given the columns, and knows them. The server would free them if they were handed back.
