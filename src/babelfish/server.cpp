@@ -84,7 +84,7 @@ void on_executor_start(PlannedStmt* plan) {
   if (seen_loaded && plan->resultRelations != NIL)
     pg::entry([&] {
       refuse_unseen_call(plan);
-      announce_first_day(plan);
+      if (!pg::compat::reaches_insert_listener(plan)) announce_first_day(plan);
     });
 }
 
