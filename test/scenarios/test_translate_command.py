@@ -50,6 +50,12 @@ def test_clone_goes_on_as_a_stream(unpublished):
     diff(pair, "--data", "--live")
 
 
+def test_remains_of_an_interrupted_clone(unpublished):
+    unpublished.publish(arguments="translate => true")
+    unpublished.sub.sql("CREATE SCHEMA shop_dbo")
+    assert "cannot be resumed.  Clone into a new database." in clone(unpublished, status=2).stderr
+
+
 def test_diff_finds_what_differs(unpublished):
     pair = cloned(unpublished)
     pair.sub.sql(

@@ -122,8 +122,11 @@ class SubscriberChecks {
         AND NOT EXISTS (SELECT FROM pg_depend d WHERE (d.classid, d.objid, deptype) = (o.classid, o.objid, 'e'))
       ORDER BY 1)";
     const Strings found = subscriber_.column(query);
+    const std::string anew =
+        is_babelfish(subscriber_) ? "Clone into a newly initialized Babelfish server." : "Clone into a new database.";
     findings_.require(found.empty(), "the subscriber's database is not empty: it has " + some_of(found),
-                      "Clone into a new database.");
+                      !is_babelfish(publisher_) ? "Clone into a new database."
+                                                : "An interrupted clone from Babelfish cannot be resumed.  " + anew);
   }
 
   void babelfish() {

@@ -1,6 +1,5 @@
 #include "cli/clone/translation.hpp"
 
-#include "cli/check/servers.hpp"
 #include "cli/scope.hpp"
 
 namespace ddlrepl::cli::clone {
@@ -53,10 +52,6 @@ void check_translated_subscriber(Findings& findings, Connection& publisher, Conn
                    "Clone into a UTF8 database of a server that was built with ICU.");
   findings.require(publisher.setting("is_superuser") == "on",
                    "translating Babelfish's schema takes a superuser on the publisher", "Name one in --from.");
-  findings.advise(subscriber.setting("is_superuser") != "on" || check::preloads_ddlrepl(subscriber),
-                  "ddlrepl is not in shared_preload_libraries on the subscriber, so in a table without a key an update "
-                  "may find a row that differs from the right one in letter case",
-                  "Add it and restart the server.");
 }
 
 }  // namespace ddlrepl::cli::clone
