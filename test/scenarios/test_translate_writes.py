@@ -1,11 +1,12 @@
 """A write on a translated copy stores what it would have stored on Babelfish, or is refused as it would have been."""
 
 import contextlib
+import re
 
 import psycopg2
 import pytest
 
-from command import differences
+from command import clone, differences
 from harness import SqlError
 from test_translate import converge
 from test_translate_command import cloned
@@ -132,6 +133,28 @@ def test_keys_ignore_padding(unpublished, way):
         )
     converge(unpublished)
     require_keys_to_ignore_padding(unpublished.sub)
+
+
+def test_keys_ignore_padding_after_a_clone_or_a_restore_of_the_copy(unpublished, lab):
+    copy = cloned(unpublished, KEYS).sub
+    copy.sql(f"DROP SUBSCRIPTION {unpublished.subscription}; DROP EXTENSION ddlrepl")
+    onward = lab.link(copy, lab.database(lab.node(lab.subscriber.installation)))
+    onward.publish()
+    clone(onward)
+
+    # These are the steps of docs/translate.md.
+    restored, folder = lab.database(lab.subscriber), lab.workspace.folder()
+    run, dump = lab.subscriber.installation.run, folder / "dump"
+    run("pg_dump", "-Fc", "--no-publications", "-N", "ddlrepl", "-f", dump, copy.dsn)
+    entries = run("pg_restore", "-l", dump).stdout.splitlines()
+    first = [entry for entry in entries if re.search(" INDEX .*_tsql_padded ", entry)]
+    (folder / "list").write_text("\n".join(first + [entry for entry in entries if entry not in first]))
+    run("pg_restore", "-d", restored.dsn, "--section=pre-data", "--section=data", dump)
+    run("pg_restore", "-d", restored.dsn, "--section=post-data", "-L", folder / "list", dump)
+    for database in onward.sub, restored:
+        database.sql(f"ALTER DATABASE {database.name} SET search_path = shop_dbo")
+        database.close()
+        require_keys_to_ignore_padding(database)
 
 
 def test_partitioned_table_has_the_rules(translated):

@@ -135,7 +135,15 @@ CopiedRows restore(CloneSource& source, const Endpoint& publisher, const Endpoin
              [&](const ArchiveEntry& entry) { return source.babelfish_needs.early_indexes.contains(entry.object); }),
         {});
   }
+  // A foreign key takes the oldest unique index on its columns, and with it that index's notion of equality.
+  const auto create_referenced_indexes = [&] {
+    const ArchiveContents indexes = take(contents, [&](const ArchiveEntry& entry) {
+      return entry.is("INDEX") && source.referenced_indexes.contains(entry.object);
+    });
+    if (!indexes.empty()) run(indexes, post_data);
+  };
   if (source.scope.has_partial_tables()) {
+    create_referenced_indexes();
     // Replication does not check foreign keys, and filtered rows need not satisfy them. On empty tables they hold.
     // A check that is NOT VALID has to wait, because it would reject the old rows that violate it.
     run(take(contents,
@@ -163,6 +171,7 @@ CopiedRows restore(CloneSource& source, const Endpoint& publisher, const Endpoin
   require_same_types(publisher, source);
 
   progress.stage("creating indexes, constraints and triggers");
+  create_referenced_indexes();
   run(contents, post_data);
   source.newer_server.give_maintain_to_owners(connection);
   begin_detaches(source, connection);

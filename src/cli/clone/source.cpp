@@ -40,6 +40,10 @@ constexpr const char* kRowTypeGrants = R"(
   WHERE typacl IS NOT NULL AND relkind <> 'c' AND relpersistence <> 't' AND t.oid >= 16384
     AND NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = (c.tableoid, c.oid, 'e')))";
 
+constexpr const char* kReferencedIndexes = R"(
+  SELECT conindid FROM pg_constraint JOIN pg_index ON indrelid = confrelid
+  WHERE contype = 'f' AND indisunique AND indexrelid <> conindid AND indkey::int2[] @> confkey)";
+
 // A publisher that is itself a subscriber has suspended these, and a switchover to the clone must bring them back.
 constexpr const char* kSuspended = R"(
   SELECT relation, CASE kind WHEN 'job' THEN format('UPDATE %s SET active = true WHERE jobid = %L', relation, name)
@@ -103,6 +107,8 @@ void read_what_the_dump_omits(Connection& snapshot, CloneSource& source) {
        snapshot.column("SELECT oid FROM pg_constraint WHERE contype IN ('c', 'n') AND NOT convalidated")) {
     source.unvalidated_checks.emplace(kConstraintCatalog, std::stoul(oid));
   }
+  for (const std::string& oid : snapshot.column(kReferencedIndexes))
+    source.referenced_indexes.emplace(kRelationCatalog, std::stoul(oid));
   read_sequences(snapshot, source);
   if (tracks_suspended(snapshot)) source.suspended = snapshot.query(kSuspended);
   source.row_type_grants = snapshot.query(kRowTypeGrants);

@@ -53,6 +53,7 @@ struct CloneSource {
   std::map<std::uint32_t, InstalledExtension> extensions;
   std::map<std::uint32_t, MisorderedChild> misordered_children;
   std::set<ObjectId> unvalidated_checks;
+  std::set<ObjectId> referenced_indexes;     // those that a foreign key uses, although another would do
   Strings pending_detaches;                  // partitions that the dump attaches like any other
   std::vector<PublishedTable> filled_views;  // materialized views that are populated
   std::vector<ResultRow> row_type_grants;    // type, SQL
