@@ -270,3 +270,19 @@ CREATE PROCEDURE Renumber @id INT AS BEGIN
   SET @last = SCOPE_IDENTITY()
   SELECT SUM(After), @last, DATEPART(microsecond, @when) FROM @changes
 END
+GO
+-- select: Unpacked(number, word)
+CREATE PROCEDURE Unpacked @id INT, @name VARCHAR(20) AS BEGIN
+  DECLARE @json NVARCHAR(MAX) = '[{"Id": ' + CAST(@id AS VARCHAR(9)) + ', "Name": "' + @name + '"}, {"Id": 5}]'
+  UPDATE b SET Shelf = j.Name FROM Book b JOIN OPENJSON(@json) WITH (Id INT '$.Id', Name VARCHAR(3) '$.Name') j ON j.Id = b.Id
+  SELECT [key], JSON_VALUE(value, '$.Name'), type FROM OPENJSON(@json) ORDER BY 1
+END
+GO
+-- call: Lengthen(number)
+CREATE PROCEDURE Lengthen @id INT AS BEGIN
+  BEGIN TRY
+    UPDATE Desk.Loan SET Days = Days + 100 WHERE BookId = @id
+  END TRY BEGIN CATCH
+    INSERT Journal VALUES ('too long', ERROR_NUMBER())
+  END CATCH
+END

@@ -14,7 +14,8 @@ LEFT_OUT = [
     ("WHILE @n > 0\nSELECT 1", 3, "a second result set"),
     ("IF @n = 1 SELECT 1 AS A\nELSE SELECT 'x' AS A", 3, "differs from an earlier one"),
     ("SET @n = 1\n\nEXEC ('SELECT 1')", 4, "dynamic SQL"),
-    ("DELETE Missing", 2, 'relation "missing" does not exist'),
+    ("DELETE #callers", 2, 'relation "#callers" does not exist'),
+    ("DECLARE c CURSOR FOR SELECT A FROM Missing", 2, 'relation "missing" does not exist'),
     ("DELETE T\nIF @@ERROR <> 0 RETURN 1", 3, "@@ERROR"),
     ("EXEC Twice\nSET @n = @@ROWCOUNT", 3, "@@ROWCOUNT"),
     ("EXEC Twice\nSET @n = @@IDENTITY", 3, "@@IDENTITY"),
@@ -54,13 +55,52 @@ def test_what_has_no_translation_is_listed_with_its_line(translated):
     converge(translated)
 
 
+def test_statement_on_a_missing_table_fails_only_when_it_is_reached(translated):
+    translated.tsql(
+        """CREATE TABLE T (A INT)
+           GO
+           CREATE PROCEDURE Old @n INT AS BEGIN
+             IF @n = 1 DELETE dbo.Gone
+             IF @n = 2 BEGIN TRY IF EXISTS (SELECT * FROM Gone) RETURN END TRY BEGIN CATCH RETURN END CATCH;
+             WITH Named AS (SELECT A FROM T) SELECT @n + COUNT(*) AS N FROM Named
+           END"""
+    )
+    assert reasons(translated) == {
+        "at line 2 of shop_dbo.old(integer)": 'relation "shop_dbo.gone" does not exist',
+        "at line 3 of shop_dbo.old(integer)": 'relation "gone" does not exist',
+    }
+    assert translated.tsql("EXEC Old 3") == translated.sub.sql("SELECT * FROM old(3)") == "3"
+    for n in 1, 2:
+        error = translated.sub.fails(f"SELECT * FROM old({n})")
+        assert error.message == translated.tds.fails(f"EXEC Old {n}", "shop").message
+    translated.tsql("CREATE TABLE Gone (A INT)")
+    assert translated.untranslated() == []
+    assert translated.sub.sql("SELECT * FROM old(1)") == "1"
+
+
+def test_catch_gets_the_errors_that_it_gets_on_babelfish(translated):
+    def catcher(name):
+        return f"""CREATE PROCEDURE To{name} @text VARCHAR(20) AS BEGIN
+                     BEGIN TRY DECLARE @value {name} = CAST(@text AS {name}) END TRY
+                     BEGIN CATCH SELECT ERROR_NUMBER() END CATCH
+                   END"""
+
+    uncaught = ["INT", "FLOAT", "BIT", "DATE", "DATETIME", "UNIQUEIDENTIFIER"]
+    translated.tsql("\nGO\n".join(map(catcher, [*uncaught, "MONEY"])))
+    assert translated.untranslated() == []
+    for name in uncaught:
+        translated.tds.fails(f"EXEC To{name} '2020-13-45'", "shop")
+        assert translated.sub.fails(f"SELECT * FROM to{name}('2020-13-45')").sqlstate.startswith("22")
+    assert translated.tsql("EXEC ToMoney 'x'") == translated.sub.sql("SELECT * FROM tomoney('x')") == "293"
+
+
 def test_routines_follow_what_they_use(translated):
     def answer():
         assert translated.untranslated() == []
         return translated.sub.query("SELECT * FROM outside()")
 
     translated.tsql("CREATE PROCEDURE Outside AS EXEC Inside\nGO\nCREATE PROCEDURE Inside AS SELECT * FROM [The Rows]")
-    assert len(reasons(translated)) == 2
+    assert translated.untranslated() == [("statement", "at line 1 of shop_dbo.inside()")]
     translated.tsql("CREATE TABLE [The Rows] (A INT); INSERT [The Rows] VALUES (1)")
     assert answer() == [(1,)]
     translated.pub.sql("""ALTER TABLE shop_dbo."the rows" ADD b int DEFAULT 2""")
@@ -77,8 +117,8 @@ def test_routines_follow_what_they_use(translated):
     translated.sub.sql("DROP VIEW own")
 
     translated.tsql("BEGIN TRAN; DROP TABLE [The Rows]; ROLLBACK; EXEC sp_rename 'The Rows', 'Other', 'OBJECT'")
-    assert "does not exist" in reasons(translated)["shop_dbo.inside()"]
-    assert translated.sub.value("SELECT to_regproc('outside')") is None
+    assert "does not exist" in reasons(translated)["at line 1 of shop_dbo.inside()"]
+    assert translated.sub.fails("CALL outside()").sqlstate == "42P01"
     translated.tsql("CREATE VIEW [The Rows] AS SELECT 7 AS B")
     assert answer() == [(8,)]
     assert translated.tsql("EXEC Outside") == "8"
@@ -140,7 +180,7 @@ def test_session_does_not_notice_a_translation(translated):
            GO
            CREATE PROCEDURE Good AS DECLARE @t TABLE (A INT); INSERT @t VALUES (6); SELECT A FROM @t
            GO
-           CREATE PROCEDURE Bad AS UPDATE Missing SET A = 1 OUTPUT deleted.A INTO #mine
+           CREATE PROCEDURE Bad AS UPDATE T SET Missing = 1 OUTPUT deleted.A INTO #mine
            GO
            SELECT @@ERROR, @@TRANCOUNT, XACT_STATE(); COMMIT
            EXEC Good; UPDATE #mine SET A = A + 2; SELECT A FROM #mine"""

@@ -64,6 +64,15 @@ void list_routine(const Unit& unit, const std::string& reason, core::Pieces& pie
   add_routine_grants(unit, object.identity, nullptr, pieces);
 }
 
+void list_statements(const Unit& routine, const std::map<int, std::string>& reasons_by_line, core::Pieces& pieces) {
+  if (reasons_by_line.empty()) return;
+  const core::Object object = catalog::describe({routine.catalog, routine.oid, 0}, {}, core::Action::changed);
+  const std::string source = routine_source(routine.oid);
+  for (const auto& [line, reason] : reasons_by_line)
+    list_object(key_of(routine) + '/' + std::to_string(line), "statement",
+                "at line " + std::to_string(line) + " of " + object.identity, reason, source, pieces);
+}
+
 void list_trigger(const FormData_pg_trigger& trigger, const std::string& reason, core::Pieces& pieces) {
   const std::string name = pg::identifier(NameStr(trigger.tgname));
   list_object(key_of({RelationRelationId, trigger.tgrelid}) + '/' + name, "trigger",

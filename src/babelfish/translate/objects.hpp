@@ -74,6 +74,7 @@ void add_schema_grants(const Unit& unit, const std::string& identity, core::Piec
 void add_surroundings(const pg::OpenRelation& relation, core::Pieces& pieces);  // triggers, policies, rules and grants
 void add_listed_object(const Unit& unit, core::Pieces& pieces);
 void list_routine(const Unit& unit, const std::string& reason, core::Pieces& pieces);
+void list_statements(const Unit& routine, const std::map<int, std::string>& reasons_by_line, core::Pieces& pieces);
 void list_trigger(const FormData_pg_trigger& trigger, const std::string& reason, core::Pieces& pieces);
 void list_object(const std::string& key, const std::string& kind, const std::string& identity,
                  const std::string& reason, const std::string& source, core::Pieces& pieces);

@@ -70,6 +70,7 @@ std::string Translator::limits(const Query* query) {
 
 std::string Translator::relation(const RangeTblEntry* entry) {
   if (std::optional<std::string> own = scope_ == nullptr ? std::nullopt : scope_->source_of(entry)) return *own;
+  if (entry->rtekind == RTE_FUNCTION) return table_function(entry);
   if (entry->rtekind != RTE_RELATION || entry->tablesample != nullptr) give_up("this function or sample in FROM");
   relations_.insert(entry->relid);
   return pg::qualified(pg::name_of(entry->relid));

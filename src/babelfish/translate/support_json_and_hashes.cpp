@@ -14,7 +14,7 @@ EXCEPTION WHEN data_exception THEN
 END $$)"},
     // Unlike PostgreSQL, Babelfish looks only at the first object in an array, and takes no other value for an array of
     // one.
-    {"json_at", R"sql((string text, path text, wants_scalar boolean) RETURNS text LANGUAGE plpgsql IMMUTABLE STRICT
+    {"json_node", R"sql((string text, path text) RETURNS json LANGUAGE plpgsql IMMUTABLE STRICT
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   one_step CONSTANT text COLLATE tsql.unicode := '\.([[:alpha:]_]\w*)|\."([^"\\]*)"|\[(\d{1,9})\]';
@@ -33,6 +33,13 @@ BEGIN
     END IF;
     node := CASE WHEN step[3] IS NOT NULL THEN node -> step[3]::integer ELSE node -> coalesce(step[1], step[2]) END;
   END LOOP;
+  RETURN node;
+END $$)sql"},
+    {"json_at", R"sql((string text, path text, wants_scalar boolean) RETURNS text LANGUAGE plpgsql IMMUTABLE STRICT
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  node json := tsql.json_node(string, path);
+BEGIN
   IF (json_typeof(node) NOT IN ('object', 'array')) = wants_scalar
      AND (NOT wants_scalar OR octet_length(node::jsonb::text) <= 4000) THEN
     -- A string loses its quotes, and keeps its escapes.
@@ -42,6 +49,69 @@ BEGIN
   END IF;
   RETURN NULL;
 END $$)sql"},
+    // What OPENJSON opens. It is null if the path leads to no object or array.
+    {"json_container", R"((string text, path text) RETURNS json LANGUAGE plpgsql IMMUTABLE STRICT
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  node json := tsql.json_node(string, path);
+BEGIN
+  IF json_typeof(node) IN ('object', 'array') THEN
+    RETURN node;
+  ELSIF path COLLATE "C" ~ '^\s*strict' THEN
+    RAISE no_sql_json_item USING MESSAGE = format('no such value at the JSON path "%s"', path);
+  END IF;
+  RETURN NULL;
+END $$)"},
+    // Babelfish keeps a key that comes twice, and skips a value that is no object in some columns and not in others.
+    {"json_with_keys", R"((node json) RETURNS json LANGUAGE plpgsql IMMUTABLE STRICT
+SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  IF json_typeof(node) = 'object' THEN
+    IF (SELECT count(*) = count(DISTINCT key COLLATE "C") FROM json_object_keys(node) key) THEN
+      RETURN node;
+    END IF;
+  END IF;
+  RAISE feature_not_supported USING MESSAGE = format('cannot tell how Babelfish''s OPENJSON reads %s', left(node::text, 99)),
+    HINT = 'Give it an object in which each key comes once.';
+END $$)"},
+    {"json_members", R"((string text, path text) RETURNS TABLE (key text, value text, type integer) IMMUTABLE STRICT
+BEGIN ATOMIC
+  SELECT name, CASE WHEN member <> 'null' THEN btrim(member::text, '"') END,
+    array_position('{"null", string, number, boolean, array, object}', jsonb_typeof(member)) - 1
+  FROM tsql.json_container(string, path) node, LATERAL (
+    SELECT * FROM jsonb_each(CASE json_typeof(node) WHEN 'object' THEN tsql.json_with_keys(node)::jsonb END)
+    UNION ALL SELECT (place - 1)::text, element
+    FROM jsonb_array_elements(CASE json_typeof(node) WHEN 'array' THEN node::jsonb END) WITH ORDINALITY e (element, place)
+  ) m (name, member);
+END)"},
+    // A scalar gives a row only to a column with the path $.
+    {"json_rows", R"((string text, path text, takes_scalar boolean) RETURNS SETOF json LANGUAGE plpgsql IMMUTABLE STRICT
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  node json := tsql.json_container(string, path);
+BEGIN
+  IF json_typeof(node) = 'array' THEN
+    RETURN QUERY SELECT json_array_elements(node);
+  ELSIF node IS NOT NULL OR takes_scalar THEN
+    RETURN NEXT coalesce(node, tsql.json_node(string, path), 'null');
+  END IF;
+END $$)"},
+    // A string is cut before it loses its closing quote, and keeps its escapes.
+    {"json_column",
+     R"((node json, keys text[], most integer, wants_json boolean) RETURNS text LANGUAGE plpgsql IMMUTABLE
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  key text;
+  value text COLLATE "C";
+BEGIN
+  FOREACH key IN ARRAY keys LOOP
+    node := tsql.json_with_keys(node) -> key;
+  END LOOP;
+  IF json_typeof(node) <> 'null' AND (json_typeof(node) IN ('object', 'array')) = wants_json THEN
+    value := regexp_replace(node::jsonb::text, '^"', '');
+  END IF;
+  RETURN regexp_replace(coalesce(left(value, most), value), '"$', '');
+END $$)"},
     {"json_modify", R"((string text, path text, value jsonb) RETURNS text LANGUAGE plpgsql IMMUTABLE
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE

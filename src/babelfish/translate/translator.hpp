@@ -120,6 +120,10 @@ class Translator {
   std::string sort_list(const List* clauses, const List* targets, bool with_direction);
   std::string limits(const Query* query);
 
+  // openjson.cpp
+  std::string table_function(const RangeTblEntry* entry);
+  std::string openjson_with(const RangeTblFunction* function);
+
   // writes.cpp
   std::string insert(const Query* query);
   std::string update_or_delete(const Query* query);

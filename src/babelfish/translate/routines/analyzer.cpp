@@ -7,6 +7,7 @@
 #include "babelfish/translate/translator.hpp"
 #include "pg/analysis.hpp"
 #include "pg/compat.hpp"
+#include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 
@@ -44,6 +45,24 @@ bool map_all_names(Node* node, void*) {
   if (node == nullptr) return false;
   pg::entry([&] { at_work->map_names(node); });
   return pg::compat::walk_raw(node, map_all_names, nullptr);
+}
+
+struct RelationNames {
+  std::vector<const RangeVar*> used{};
+  core::Strings defined{};  // by the statement itself
+};
+
+bool collect_relations(Node* node, void* context) {
+  if (node == nullptr || IsA(node, IntoClause)) return false;
+  pg::entry([&] {
+    auto* names = static_cast<RelationNames*>(context);
+    const auto* relation = AS(RangeVar, node);
+    if (relation != nullptr) names->used.push_back(relation);
+    if (const auto* alias = relation != nullptr ? relation->alias : AS(Alias, node))
+      names->defined.push_back(in_lower_case(alias->aliasname));
+    if (const auto* named = AS(CommonTableExpr, node)) names->defined.push_back(in_lower_case(named->ctename));
+  });
+  return pg::compat::walk_raw(node, collect_relations, context);
 }
 
 // The parts of a statement that the server's walker knows how to enter.
@@ -137,6 +156,29 @@ void Analyzer::map_names(Node* node) const {
   }
 }
 
+// When it runs, a routine may also find its caller's tables, those of its user's default schema, and system views.
+bool Analyzer::is_surely_missing(const RangeVar* relation) const {
+  const std::string name = in_lower_case(relation->relname);
+  if (name.starts_with('#') || name.starts_with('@') || name == "inserted" || name == "deleted") return false;
+  if (relation->schemaname == nullptr)
+    return pg::query("SELECT FROM pg_class WHERE relname = $1::name", {name}).empty();
+  const std::string schema = relation->schemaname;
+  const auto is_its_schema = [&](const auto& entry) { return entry.second == schema; };
+  return !OidIsValid(pg::find_relation({schema, name})) && !OidIsValid(pg::find_relation({"sys", name})) &&
+         relation->catalogname == nullptr && std::ranges::any_of(schemas_, is_its_schema);
+}
+
+void Analyzer::require_relations(Node* statement) const {
+  RelationNames names;
+  for (Node* part : parts_with_names(statement)) PG(collect_relations(part, &names));
+  for (const RangeVar* relation : names.used) {
+    const std::string schema = relation->schemaname == nullptr ? "" : pg::str(relation->schemaname) + '.';
+    const bool is_own = schema.empty() && core::contains(names.defined, in_lower_case(relation->relname));
+    if (!is_own && is_surely_missing(relation))
+      throw MissingRelation("relation " + pg::quoted(schema + relation->relname) + " does not exist");
+  }
+}
+
 std::vector<Node*> Analyzer::parse(const std::string& text) const {
   std::vector<Node*> statements;
   in_tsql([&] {
@@ -145,6 +187,7 @@ std::vector<Node*> Analyzer::parse(const std::string& text) const {
     for (Node* statement : statements)
       for (Node* part : parts_with_names(statement)) PG(map_all_names(part, nullptr));
   });
+  for (Node* statement : statements) require_relations(statement);
   return statements;
 }
 

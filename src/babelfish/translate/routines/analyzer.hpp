@@ -3,8 +3,14 @@
 #pragma once
 
 #include "babelfish/translate/routines/compiler.hpp"
+#include "babelfish/translate/types.hpp"
 
 namespace ddlrepl::translate::routines {
+
+// A statement names a table or a view that Babelfish lacks, and so fails there whenever it is reached.
+struct MissingRelation : Untranslatable {
+  using Untranslatable::Untranslatable;
+};
 
 class Analyzer {
  public:
@@ -16,7 +22,7 @@ class Analyzer {
   // Runs server code in T-SQL's dialect, as the routine's owner, and with its search path and settings.
   void in_tsql(const std::function<void()>& body) const;
 
-  // The statements have physical names.
+  // The statements have physical names. It may throw MissingRelation.
   std::vector<Node*> parse(const std::string& text) const;
 
   // A variable becomes a Param, whose id is the variable's number plus one.
@@ -35,6 +41,8 @@ class Analyzer {
   void map_names(Node* node) const;  // those of this node alone
 
  private:
+  bool is_surely_missing(const RangeVar* relation) const;
+  void require_relations(Node* statement) const;
   void map_schema(List*& names, int other_parts) const;
 
   const Source& source_;

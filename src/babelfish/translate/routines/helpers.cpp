@@ -31,8 +31,14 @@ END $$)"}},
     coalesce(own[1]::integer, CASE code COLLATE "C"
       WHEN '23505' THEN 2627 WHEN '23503' THEN 547 WHEN '23502' THEN 515 WHEN '22012' THEN 8134 WHEN '22001' THEN 8152
       WHEN '21000' THEN 512 WHEN '40P01' THEN 1205
+      WHEN '22P02' THEN CASE WHEN message COLLATE "C" LIKE 'invalid input for type money:%' THEN 293 END
       WHEN '23514' THEN CASE WHEN message COLLATE "C" LIKE '%tinyint%' THEN 220 ELSE 547 END
-      WHEN '22003' THEN CASE WHEN message COLLATE "C" ~ '^(small|tiny)int ' THEN 220 ELSE 8115 END END) number))"}},
+      WHEN '22003' THEN CASE WHEN message COLLATE "C" ~ '^smallint |tinyint' THEN 220 ELSE 8115 END END) number))"}},
+    // Babelfish's CATCH does not get these errors. Nor may it hide that a translation cannot tell what Babelfish does.
+    {"passes_catch", {R"((code text, message text) RETURNS boolean IMMUTABLE RETURN CASE code COLLATE "C"
+  WHEN '22P02' THEN message COLLATE "C" NOT LIKE 'invalid input for type money:%'
+  WHEN '22008' THEN message COLLATE "C" LIKE 'date/time field%'
+  ELSE code COLLATE "C" IN ('22007', '22035', '42P01', '0A000') END)"}},
     {"rethrow", {R"((error jsonb) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
   RAISE USING ERRCODE = error ->> 'sqlstate', MESSAGE = error ->> 'message', DETAIL = error ->> 'detail';

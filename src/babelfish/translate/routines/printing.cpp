@@ -116,6 +116,7 @@ class Printer {
     declare(kDetail + " text;");
     nest("BEGIN", "", plainly);
     nest("EXCEPTION WHEN OTHERS THEN", "END;", [&] {
+      add("IF " + helper("passes_catch", support_) + "(SQLSTATE, SQLERRM) THEN RAISE; END IF;");
       add("GET STACKED DIAGNOSTICS " + kDetail + " = PG_EXCEPTION_DETAIL;");
       add(error_variable(attempts_.back()) + " := " + helper("caught", support_) + "(SQLSTATE, SQLERRM, " + kDetail +
           ", " + pg::literal(name_) + ", " + std::to_string(step.line) + ");");

@@ -204,8 +204,7 @@ std::optional<std::string> RoutineScope::source_of(const RangeTblEntry* entry) {
   const auto* function = is_call ? AS(FuncExpr, AS(RangeTblFunction, linitial(entry->functions))->funcexpr) : nullptr;
   if (function == nullptr) return std::nullopt;
   if (!is_users(function->funcid)) {
-    if (built_in_function(function->funcid) != "string_split")
-      give_up("function " + built_in_function(function->funcid));
+    if (built_in_function(function->funcid) != "string_split") return std::nullopt;
     return helper("string_split", needs_.support) + '(' + value(static_cast<Node*>(linitial(function->args))) + ", " +
            value(static_cast<Node*>(lsecond(function->args))) + ')';
   }

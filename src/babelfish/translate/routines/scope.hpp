@@ -23,6 +23,7 @@ inline std::string updated_variable(AttrNumber column) { return "\"@@updated " +
 struct Needs {
   core::Strings support{};
   std::set<Oid> relations{};
+  std::map<int, std::string> failing_lines{};  // with the error that Babelfish raises there
 };
 
 class RoutineScope : public Translator::Scope {
@@ -54,6 +55,7 @@ class RoutineScope : public Translator::Scope {
   std::string fitted_parameter(int variable);
   void fit_parameters_where_they_are_read() { fits_parameters_ = true; }
 
+  void note_failing_line(int line, const std::string& error) { needs_.failing_lines.emplace(line, error); }
   void use_relation(Oid relation);  // It has to be on the subscriber.
 
   const Interface& callee(Oid routine);

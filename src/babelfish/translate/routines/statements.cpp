@@ -199,13 +199,27 @@ void StatementTranslator::add(const Statement& statement, Steps& steps) {
   }
 }
 
+// T-SQL looks for a table only when it reaches the statement, so the routine's other paths work without it.
+void StatementTranslator::add_or_fail(const Statement& statement, Steps& steps) {
+  try {
+    add(statement, steps);
+  } catch (const MissingRelation& missing) {
+    if (statement.kind == Kind::declare_cursor) throw;  // It would fail only at OPEN.
+    scope_.note_failing_line(line_, missing.what());
+    const std::string detail = "Babelfish lacked it, so line " + std::to_string(line_) + " has not been translated.";
+    steps.push_back(step({"RAISE undefined_table USING MESSAGE = " + pg::literal(missing.what()) +
+                          ", DETAIL = " + pg::literal(detail) + ';'},
+                         Step::Kind::fail));
+  }
+}
+
 Steps StatementTranslator::translate(const std::vector<Statement>& statements) {
   PG(check_stack_depth());
   const pg::Swap<int> deeper(depth_, depth_ + 1);
   Steps steps;
   for (const Statement& statement : statements) {
     if (statement.line > 0) line_ = statement.line;
-    at_line(line_, [&] { add(statement, steps); });
+    at_line(line_, [&] { add_or_fail(statement, steps); });
   }
   return steps;
 }

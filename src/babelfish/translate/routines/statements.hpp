@@ -20,6 +20,7 @@ class StatementTranslator {
  private:
   // statements.cpp
   void add(const Statement& statement, Steps& steps);
+  void add_or_fail(const Statement& statement, Steps& steps);
   Step step(core::Strings code, Step::Kind kind = Step::Kind::plain);  // with the effects of its expressions
   Step counting(Step step, const std::string& rows) const;             // It sets @@ROWCOUNT to this.
   Step with_condition(Step::Kind kind, const Statement& statement);

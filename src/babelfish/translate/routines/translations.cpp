@@ -88,6 +88,7 @@ void Translations::translate(Oid routine, Result& result) {
   }
   for (Piece& piece : result.pieces)
     if (piece.kind == PieceKind::routine) piece.support = needs.support;
+  result.failing_lines = needs.failing_lines;
   // A session that changed one of these before the commit would not see this routine, and would leave it outdated.
   outside_subtransaction([&] {
     for (Oid relation : needs.relations) PG(LockRelationOid(relation, AccessShareLock));
@@ -128,6 +129,7 @@ core::Pieces Translations::pieces_of(Oid routine) {
   if (is_trigger && triggers.empty()) return {};
   const Result& result = result_of(routine);
   core::Pieces pieces = result.reason ? core::Pieces() : result.pieces;
+  if (!result.reason) list_statements(unit, result.failing_lines, pieces);
   // In T-SQL a trigger and its function are one object.
   for (const pg::CatalogRow& row : result.reason ? triggers : std::vector<pg::CatalogRow>())
     list_trigger(*row.form<Form_pg_trigger>(), *result.reason, pieces);

@@ -31,6 +31,7 @@ class Translations {
     Interface interface {};
     core::Pieces pieces{};
     std::optional<std::string> reason{};  // why it has no translation
+    std::map<int, std::string> failing_lines{};
     bool is_postponed = false;
   };
 
