@@ -1,8 +1,11 @@
 #include "babelfish/locks.hpp"
 
 #include "babelfish/calls.hpp"
+#include "babelfish/row_rules.hpp"
 #include "babelfish/server.hpp"
 #include "core/tsql_names.hpp"
+#include "pg/columns.hpp"
+#include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "statements/operations.hpp"
 
@@ -77,6 +80,22 @@ void add_locks(Node* tree, statements::Locks& locks) {
   if (drop != nullptr && (drop->removeType == OBJECT_TABLE || drop->removeType == OBJECT_VIEW ||
                           drop->removeType == OBJECT_SEQUENCE || drop->removeType == OBJECT_SCHEMA))
     for (const ObjectAddress& object : statements::named_objects(tree)) locks.change(object, Aspect::name);
+}
+
+void refuse_second_special_column(const std::vector<ObjectAddress>& created) {
+  const auto kind_of = [](const FormData_pg_attribute& column) -> std::string {
+    return column.attidentity != '\0' ? "IDENTITY" : is_rowversion(column.atttypid) ? "ROWVERSION" : "";
+  };
+  for (const ObjectAddress& object : created) {
+    if (object.classId != RelationRelationId || object.objectSubId == 0) continue;
+    const auto columns = pg::columns_of(pg::OpenRelation(object.objectId, AccessShareLock));
+    const auto added = std::ranges::find(columns, object.objectSubId, &FormData_pg_attribute::attnum);
+    const std::string kind = added == columns.end() ? "" : kind_of(*added);
+    if (!kind.empty() && std::ranges::count(columns, kind, kind_of) > 1)
+      pg::fail({.sqlstate = ERRCODE_INVALID_TABLE_DEFINITION,
+                .text = "ddlrepl cannot replicate a second " + kind + " column; another session has just added one",
+                .hint = "A table can have only one."});
+  }
 }
 
 }  // namespace ddlrepl::babelfish

@@ -9,4 +9,8 @@ std::vector<core::Mention> mentions(Node* tree, const std::string& text, ParamLi
 
 void add_locks(Node* tree, statements::Locks& locks);
 
+// Babelfish counts a table's IDENTITY and ROWVERSION columns before it has the table's lock, so two sessions can add
+// one each. A subscriber would reject the second. Call this after an ALTER TABLE, with what it has created.
+void refuse_second_special_column(const std::vector<ObjectAddress>& created);
+
 }  // namespace ddlrepl::babelfish

@@ -8,6 +8,7 @@
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
+#include "replay/mappings.hpp"
 
 namespace ddlrepl::babelfish {
 namespace {
@@ -43,18 +44,6 @@ std::optional<core::Command> source_of_new_view(const std::string& name) {
   return sources.empty() ? std::nullopt : as_batch(sources.rbegin()->second);
 }
 
-Oid find_procedure(const core::QualifiedName& name, bool missing_ok = false) {
-  const core::Strings found =
-      pg::query_column("SELECT oid FROM pg_proc WHERE pronamespace = $1::oid AND proname = $2::name AND prokind = 'p'",
-                       {std::to_string(pg::find_schema(name.schema)), name.name});
-  if (found.size() != 1 && missing_ok) return InvalidOid;
-  if (found.size() != 1)
-    pg::fail({.sqlstate = ERRCODE_UNDEFINED_FUNCTION,
-              .text = "there is not exactly one procedure " + pg::quoted(name.text()),
-              .hint = "Create it as the publisher had it."});
-  return pg::to_oid(found[0]);
-}
-
 std::optional<core::Command> altered_source(Oid procedure) {
   const core::QualifiedName name = pg::function_name(procedure);
   auto step = routine_source(name);
@@ -79,6 +68,18 @@ std::optional<core::Command> stored_source(Node* tree, Oid altered, const std::v
   return std::nullopt;
 }
 
+Oid find_procedure(const core::QualifiedName& name, bool missing_ok) {
+  const core::Strings found =
+      pg::query_column("SELECT oid FROM pg_proc WHERE pronamespace = $1::oid AND proname = $2::name AND prokind = 'p'",
+                       {std::to_string(pg::find_schema(name.schema)), name.name});
+  if (found.size() != 1 && missing_ok) return InvalidOid;
+  if (found.size() != 1)
+    pg::fail({.sqlstate = ERRCODE_UNDEFINED_FUNCTION,
+              .text = "there is not exactly one procedure " + pg::quoted(name.text()),
+              .hint = "Create it as the publisher had it."});
+  return pg::to_oid(found[0]);
+}
+
 Oid altered_procedure(const AlterFunctionStmt* statement) {
   char* name = nullptr;
   const Oid schema = PG(QualifiedNameGetCreationNamespace(statement->func->objname, &name));
@@ -90,7 +91,8 @@ Replacement::Replacement(const core::Command& step, Oid subscription_owner) {
   if (given.size() != 4 || !given[0] || !given[1] || !given[2])
     pg::fail({.sqlstate = ERRCODE_INVALID_PARAMETER_VALUE, .text = "malformed event: a batch has the wrong arguments"});
   name_ = {*given[0], *given[1]};
-  owner_ = PG(get_role_oid(given[2]->substr(0, NAMEDATALEN - 1).c_str(), false));
+  const std::string owner = replay::Mappings().role(given[2]->substr(0, NAMEDATALEN - 1));
+  owner_ = PG(get_role_oid(owner.c_str(), false));
   granted_signature_ = given[3];
   const ObjectAddress old{ProcedureRelationId, find_procedure(name_), 0};
   for (Oid role : {owner_, pg::cached<Form_pg_proc>(PROCOID, old.objectId)->proowner})

@@ -10,6 +10,7 @@ namespace ddlrepl::babelfish {
 // PROCEDURE the batch says CREATE, and the step's arguments are those of a Replacement.
 std::optional<core::Command> stored_source(Node* tree, Oid altered, const std::vector<ObjectAddress>& created);
 
+Oid find_procedure(const core::QualifiedName& name, bool missing_ok = false);
 Oid altered_procedure(const AlterFunctionStmt* statement);  // before it runs
 
 // Babelfish runs ALTER PROCEDURE for TDS clients only. Replay drops the procedure and creates it again, and this

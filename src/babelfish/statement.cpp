@@ -2,6 +2,7 @@
 
 #include "babelfish/calls.hpp"
 #include "babelfish/catalogs.hpp"
+#include "babelfish/locks.hpp"
 #include "babelfish/partitions.hpp"
 #include "babelfish/routines.hpp"
 #include "babelfish/server.hpp"
@@ -241,8 +242,6 @@ TsqlStatement::TsqlStatement(Node* tree, const char* source, ParamListInfo param
     event.ddl_text = schema_grant_text(AS(GrantStmt, tree));
     steps_ = {{event.ddl_text, Language::tsql_batch}};
     always_has_effect_ = true;  // Babelfish records it afterwards
-    // After a REVOKE has been sent, Babelfish grants again what was granted on single objects.
-    has_comparable_outcome_ = AS(GrantStmt, tree)->is_grant;
   } else if (renames_database(tree)) {
     refuse("a new name for a PostgreSQL database");
   } else if (creates_full_text_) {
@@ -266,7 +265,6 @@ TsqlStatement::TsqlStatement(Node* tree, const char* source, ParamListInfo param
     steps_.front().language = Language::tsql_batch;  // Babelfish makes the partitions only inside a batch.
   } else if (const auto* alter = AS(AlterFunctionStmt, tree)) {
     altered_ = altered_procedure(alter);
-    has_comparable_outcome_ = false;  // Replay makes a new procedure.
   } else if (const auto* create = AS(CreatedbStmt, tree)) {
     steps_.push_back({give_database(create->dbname, event.context.login), Language::tsql_batch});
   } else if (const auto* drop = AS(DropStmt, tree); drop != nullptr && drop->removeType == OBJECT_INDEX) {
@@ -278,8 +276,14 @@ TsqlStatement::TsqlStatement(Node* tree, const char* source, ParamListInfo param
 
 bool TsqlStatement::had_effect() const { return always_has_effect_ || next_command() != command_; }
 
+// For other parameters Babelfish makes a new procedure, and then gives it the OID of the old one.
+dialect::Objects TsqlStatement::altered_unreported() const {
+  return OidIsValid(altered_) ? dialect::Objects{{ProcedureRelationId, altered_, 0}} : dialect::Objects();
+}
+
 std::vector<core::Command> TsqlStatement::complete(core::Event& event,
                                                    const std::vector<ObjectAddress>& created) const {
+  if (IsA(tree_, AlterTableStmt)) refuse_second_special_column(created);
   if (creates_full_text_) return {create_full_text_index(created)};
   std::vector<core::Command> steps = steps_;
   core::Command& step = steps.front();

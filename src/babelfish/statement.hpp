@@ -33,7 +33,7 @@ class TsqlStatement : public dialect::Statement {
   TsqlStatement(Node* tree, const char* source, ParamListInfo parameters, core::Event& event);
 
   bool had_effect() const override;  // Babelfish runs nothing under SHOWPLAN, and skips what IF EXISTS does not find.
-  bool has_comparable_outcome() const override { return has_comparable_outcome_; }
+  dialect::Objects altered_unreported() const override;
   dialect::Commands complete(core::Event& event, const dialect::Objects& created) const override;
 
  private:
@@ -45,7 +45,6 @@ class TsqlStatement : public dialect::Statement {
   bool in_batch_;  // and not sent directly by a PostgreSQL client
   bool creates_full_text_;
   bool always_has_effect_ = false;
-  bool has_comparable_outcome_ = true;
   CommandId command_ = InvalidCommandId;
 };
 

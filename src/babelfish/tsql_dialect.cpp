@@ -3,6 +3,7 @@
 #include "babelfish/arriving_rows.hpp"
 #include "babelfish/first_day.hpp"
 #include "babelfish/locks.hpp"
+#include "babelfish/outcomes.hpp"
 #include "babelfish/replay.hpp"
 #include "babelfish/row_rules.hpp"
 #include "babelfish/statement.hpp"
@@ -85,6 +86,7 @@ void initialize() {
                         .note_event = note_first_day,
                         .check_event = check_event,
                         .start_session = start<dialect::Session, Session>,
+                        .align_outcomes = align_outcomes,
                         .start_storing_rows = start_storing_rows,
                         .run_apart = run_over_tds};
 }

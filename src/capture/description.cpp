@@ -124,8 +124,10 @@ core::SchemaChange describe_change(SchemaStatement& statement, const Touched& to
   change.steps =
       is_sent_as_definitions(statement) ? definitions_of(touched.created) : commands_for(statement, effects.created);
   statement.custom_settings.add_to(statement.event.context.settings);
-  if (!statement.script && (statement.in_dialect() == nullptr || statement.in_dialect()->has_comparable_outcome()))
-    change.outcome = outcome_of(statement, touched.created);
+  if (statement.in_dialect() != nullptr)
+    for (const ObjectAddress& object : statement.in_dialect()->altered_unreported())
+      statement.changes.note(OAT_POST_ALTER, object);
+  if (!statement.script) change.outcome = outcome_of(statement, touched.created);
   statement.order->complete(change, statement.event.hidden);
   return change;
 }

@@ -34,8 +34,8 @@ class Statement {
   virtual ~Statement() = default;
   virtual bool had_effect() const = 0;
 
-  // False where replay reaches the same state by another way, so that the two accounts of their changes would differ.
-  virtual bool has_comparable_outcome() const = 0;
+  // The objects that it may have altered without a report from the server.
+  virtual Objects altered_unreported() const = 0;
 
   // Returns what subscribers run, and may put the whole batch into the event's text.
   virtual Commands complete(core::Event& event, const Objects& created) const = 0;
@@ -118,6 +118,8 @@ struct Dialect {
   void (*check_event)(const core::Event&, Oid subscription_owner) = refuse_other_dialects;
   std::unique_ptr<Session> (*start_session)(const core::Event&, const core::Command&, Oid subscription_owner) =
       [](auto&, auto&, Oid) { return std::make_unique<Session>(); };
+  // Where replay reaches the publisher's state by another way, makes the two accounts of an event comparable.
+  void (*align_outcomes)(const core::Event&, core::Outcome& there, core::Outcome& here) = nullptr;
   // While the result lives, rows that have come in an event are read and stored as the table's other rows are.
   std::shared_ptr<void> (*start_storing_rows)(Oid table, const core::Strings& columns) = [](Oid, auto&) {
     return std::shared_ptr<void>();

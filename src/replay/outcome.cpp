@@ -1,6 +1,7 @@
 #include "replay/outcome.hpp"
 
 #include "core/outcome_text.hpp"
+#include "dialect/dialect.hpp"
 #include "pg/compat.hpp"
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
@@ -78,10 +79,13 @@ void OutcomeCheck::note(ObjectAccessType access, const ObjectAddress& object) {
 void OutcomeCheck::check(const core::Event& event, const Mappings& mappings) const {
   const auto* change = event.context.as<core::SchemaChange>();
   if (change == nullptr || !change->outcome) return;
-  const core::Outcome here = changes_.to_compare(
-      catalog::subjects_for(created_, core::Action::created, {}),
-      [](Oid table) { return subscription::following(subscription::my_subscription().oid, table).active(); });
-  Differences differences = core::compare(*change->outcome, here, ThisSubscriber(mappings));
+  core::Outcome here = changes_.to_compare(catalog::subjects_for(created_, core::Action::created, {}), [](Oid table) {
+    return subscription::following(subscription::my_subscription().oid, table).active();
+  });
+  std::optional<core::Outcome> aligned;
+  if (const auto align = dialect::current().align_outcomes; align != nullptr && event.dialect == core::Dialect::tds)
+    align(event, aligned.emplace(*change->outcome), here);
+  Differences differences = core::compare(aligned ? *aligned : *change->outcome, here, ThisSubscriber(mappings));
   if (change->outcome->server_major != here.server_major) allow_for_versions(*change->outcome, here, differences);
   if (differences.empty()) return;
 

@@ -52,6 +52,14 @@ def test_statement_keeps_its_meaning_until_it_commits(workspace, babelfish_insta
             assert ("-- waits" in verdict.details) == (case in WAITING), verdict.details
 
 
+def test_second_identity_column_is_refused(workspace, babelfish_installation):
+    """Without the table's lock, Babelfish does not see the first."""
+    schedule = overtaken("tables", "ALTER TABLE a$.t ADD a INT IDENTITY", "ALTER TABLE a$.t ADD b INT IDENTITY")
+    with closing(TsqlTrial(workspace, babelfish_installation, "worker", checks_publisher=False)) as trial:
+        verdict = trial.judge(schedule)
+    assert verdict.kind == Kind.CONVERGED and "a second IDENTITY column" in verdict.details, verdict.details
+
+
 def test_random_schedules_keep_the_promise(workspace, babelfish_installation):
     with closing(TsqlTrial(workspace, babelfish_installation, "tds", checks_publisher=True)) as trial:
         verdicts = {seed: trial.judge(schedule_from(seed, TSQL)) for seed in range(15)}
