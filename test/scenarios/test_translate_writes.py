@@ -1,13 +1,15 @@
 """A write on a translated copy stores what it would have stored on Babelfish, or is refused as it would have been."""
 
 import contextlib
-import re
+import os
 
 import psycopg2
 import pytest
 
 from command import clone, differences
 from harness import SqlError
+from harness.programs import clean_environment, run
+from manual import blocks
 from test_translate import converge
 from test_translate_command import cloned
 
@@ -142,15 +144,12 @@ def test_keys_ignore_padding_after_a_clone_or_a_restore_of_the_copy(unpublished,
     onward.publish()
     clone(onward)
 
-    # These are the steps of docs/translate.md.
     restored, folder = lab.database(lab.subscriber), lab.workspace.folder()
-    run, dump = lab.subscriber.installation.run, folder / "dump"
-    run("pg_dump", "-Fc", "--no-publications", "-N", "ddlrepl", "-f", dump, copy.dsn)
-    entries = run("pg_restore", "-l", dump).stdout.splitlines()
-    first = [entry for entry in entries if re.search(" INDEX .*_tsql_padded ", entry)]
-    (folder / "list").write_text("\n".join(first + [entry for entry in entries if entry not in first]))
-    run("pg_restore", "-d", restored.dsn, "--section=pre-data", "--section=data", dump)
-    run("pg_restore", "-d", restored.dsn, "--section=post-data", "-L", folder / "list", dump)
+    installation = lab.subscriber.installation
+    installation.run("pg_dump", "-Fc", "--no-publications", "-N", "ddlrepl", "-f", folder / "shop.dump", copy.dsn)
+    environment = clean_environment() | {"NEW": restored.dsn, "PATH": f"{installation.bindir}:{os.defpath}"}
+    (recipe,) = blocks("docs/translation.md", "sh")
+    run(["sh", "-ec", recipe], cwd=folder, env=environment)
     for database in onward.sub, restored:
         database.sql(f"ALTER DATABASE {database.name} SET search_path = shop_dbo")
         database.close()
