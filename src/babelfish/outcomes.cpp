@@ -19,13 +19,14 @@ constexpr const char* kSingleGrants = R"(
 // The publisher's account was taken before Babelfish gave back what had been granted on single objects. This node's
 // list of those also has the grants of its own DBA.
 void leave_out_single_grants(core::Outcome& there) {
-  if (there.objects.empty()) return;
+  const auto has_schema = [](const core::ObjectOutcome& object) { return object.names.size() == 2; };
+  if (there.objects.empty() || !std::ranges::all_of(there.objects, has_schema)) return;
   const pg::Role reader(BOOTSTRAP_SUPERUSERID);
-  const pg::Rows rows = pg::query(kSingleGrants, {there.objects.front().names.at(0)});
+  const pg::Rows rows = pg::query(kSingleGrants, {there.objects.front().names[0]});
   const std::set<core::Strings> granted(rows.begin(), rows.end());
   for (core::ObjectOutcome& object : there.objects)
     std::erase_if(object.state.privileges, [&](const core::Privilege& privilege) {
-      return granted.contains({object.names.back(), privilege.grantee, privilege.name});
+      return granted.contains({object.names[1], privilege.grantee, privilege.name});
     });
 }
 
