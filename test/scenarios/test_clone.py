@@ -200,6 +200,18 @@ def test_materialized_views_are_filled_without_a_foreign_server(link, whole):
         assert "public.kept is not populated, because it reads a foreign table" in warnings
 
 
+@pytest.mark.parametrize("scope", ["FOR ALL TABLES", "FOR TABLE parent, child"])
+def test_foreign_key_keeps_its_index(link, scope):
+    link.pub.sql(
+        """CREATE TABLE parent (code varchar); CREATE UNIQUE INDEX padded ON parent (code bpchar_ops);
+           ALTER TABLE parent ADD PRIMARY KEY (code); CREATE TABLE child (code varchar REFERENCES parent (code));
+           INSERT INTO parent VALUES ('a'); INSERT INTO child VALUES ('a ')"""
+    )
+    link.publish(scope)
+    clone(link)
+    assert link.sub.value("SELECT conindid::regclass::text FROM pg_constraint WHERE contype = 'f'") == "padded"
+
+
 def test_a_table_list_brings_what_the_tables_need(link):
     link.pub.sql(EVERY_KIND + "CREATE ROLE stranger; ALTER TABLE log OWNER TO stranger")
     link.publish('FOR TABLE "Shop"."Order", customer WITH (publish_via_partition_root)')
