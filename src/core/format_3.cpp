@@ -33,7 +33,10 @@ struct PrivilegeGroup {
 
 template <class V, class Text>
 void fields(V& v, PrivilegeGroup<Text>& group) {
-  v.required("names", group.names);
+  // Format 2 has an entry for each privilege.
+  if constexpr (V::kReads)
+    if (std::string name; v("name", name)) group.names.push_back(name);
+  if (!V::kReads || group.names.empty()) v.required("names", group.names);
   v("grantee", group.grantee);
   v("grantor", group.grantor);
   v("held", group.held);

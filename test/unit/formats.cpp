@@ -117,6 +117,15 @@ TEST_CASE("a change of the database names nothing but its privileges") {
   CHECK_THROWS_AS(read(context), Malformed);
 }
 
+TEST_CASE("format 2 names one privilege in each entry") {
+  const Context decoded = read(Document::parse(R"({"format": 2, "kind": "statement", "publications": [],
+    "transaction_start": 0, "outcome": {"server_major": 15, "objects": [{"type": "table", "identity": "public.t",
+      "privileges": [{"name": "SELECT", "grantee": "bob", "held": "granted", "changed": true}]}]}})"));
+  const auto& privileges = std::get<SchemaChange>(decoded.body).outcome.value().objects.at(0).state.privileges;
+  REQUIRE(privileges.size() == 1);
+  CHECK((privileges[0].name == "SELECT" && privileges[0].grantee == "bob" && privileges[0].changed));
+}
+
 TEST_CASE("privileges that differ only in their names are written together") {
   const Document context = Document::parse(R"({"format": 3, "kind": "statement", "publications": [],
     "transaction_start": 0, "outcome": {"server_major": 15, "objects": [{"type": "table", "identity": "public.t",
