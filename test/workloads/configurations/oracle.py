@@ -63,7 +63,7 @@ def _beyond_kept_tables(pair: Pair, configuration: Configuration, lines: list[st
     """A skipped DROP keeps the foreign keys to its table, and a kept partition takes the root's rows in its bounds."""
     intended = [r"\+ALTER TABLE .* FOREIGN KEY "]
     for root, partitions in pair.pub.query(TREES) if configuration.via_root else []:
-        has_kept_partition = len(dict(pair.sub.query(TREES)).get(root, [])) > len(partitions)
+        has_kept_partition = any(name == root and len(tree) > len(partitions) for name, tree in pair.sub.query(TREES))
         if has_kept_partition and _rows_under(pair.pub, root) <= _rows_under(pair.sub, root):
             intended += [rf"[-+]rows of {re.escape(partition)}\|" for partition in partitions]
     changed = [line for line in lines[2:] if line.startswith(("-", "+"))]
