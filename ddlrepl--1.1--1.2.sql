@@ -91,6 +91,7 @@ CREATE TABLE ddlrepl.notes (entries text[] NOT NULL);
 COMMENT ON TABLE ddlrepl.notes IS 'what subscriptions remember of their copies, of unchecked keys and of locales';
 
 CREATE FUNCTION ddlrepl.note_own_write() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_note_own_write';
+CREATE FUNCTION ddlrepl.check_copy() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_check_copy';
 
 CREATE FUNCTION ddlrepl.outdated_column(schema name, "table" name)
 RETURNS text LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'ddlrepl_outdated_column';

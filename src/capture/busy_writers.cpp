@@ -48,9 +48,7 @@ void load_library_in_writers_of(Oid table) {
 
 // Being called is all that it is for.
 SQL_FUNCTION(ddlrepl_on_write) {
-  if (!CALLED_AS_TRIGGER(fcinfo) || !reinterpret_cast<TriggerData*>(fcinfo->context)->tg_trigger->tgisinternal)
-    pg::fail({.sqlstate = ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED,
-              .text = "ddlrepl.on_write is only for triggers that ddlrepl creates"});
+  pg::internal_trigger_call(fcinfo);
   return PointerGetDatum(nullptr);
 }
 

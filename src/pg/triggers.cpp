@@ -69,6 +69,15 @@ void add_internal_trigger(Oid table, const char* name, int16 type, Oid function,
   PG(CommandCounterIncrement());
 }
 
+const TriggerData& internal_trigger_call(FunctionCallInfo call) {
+  const auto* trigger = CALLED_AS_TRIGGER(call) ? reinterpret_cast<TriggerData*>(call->context) : nullptr;
+  if (trigger == nullptr || !trigger->tg_trigger->tgisinternal)
+    fail({.sqlstate = ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED,
+          .text = "ddlrepl." + str(PG(get_func_name(call->flinfo->fn_oid))) +
+                  " is only for triggers that ddlrepl creates"});
+  return *trigger;
+}
+
 void remove_trigger(Oid trigger) {
   const OpenRelation catalog(TriggerRelationId, RowExclusiveLock);
   Scan scan(catalog, TriggerOidIndexId, {{Anum_pg_trigger_oid, F_OIDEQ, ObjectIdGetDatum(trigger)}}, nullptr);

@@ -16,6 +16,7 @@ namespace ddlrepl::subscription {
 namespace {
 
 Oid noting_function() { return store::trigger_function("note_own_write"); }
+Oid checking_function() { return store::trigger_function("check_copy"); }  // see overtaken_copies.cpp
 
 class OwnRows {
  public:
@@ -60,6 +61,9 @@ bool delete_all_but(const OwnRows& own, const pg::OpenRelation& table) {
 void note_start_of_copy(Oid subscription, Oid table) {
   const Oid function = noting_function();
   if (!OidIsValid(function)) return;
+  if (store::triggers_calling(checking_function(), table).empty())
+    pg::add_internal_trigger(table, "ddlrepl_check_copy", TRIGGER_TYPE_AFTER | TRIGGER_TYPE_INSERT, checking_function(),
+                             TRIGGER_FIRES_ON_REPLICA);
   for (Oid member : rows::with_partitions(table)) {
     if (!pg::is_table(member)) continue;
     if (store::triggers_calling(function, member).empty())
@@ -90,21 +94,20 @@ std::map<Oid, int64> remove_copied_rows(const Subscription& subscription, Oid ta
 void end_notes_of_copies(Oid subscription) {
   for (NoteKind kind : {NoteKind::copy_start, NoteKind::own_write})
     for (const Note& note : notes_of(subscription, kind)) remove_note(note);
-  for (const FormData_pg_trigger* trigger : store::triggers_calling(noting_function(), std::nullopt))
-    if (std::ranges::all_of(pg::with_ancestors(trigger->tgrelid), [&](Oid member) {
-          return std::ranges::none_of(other_followers(subscription, member),
-                                      [&](Oid other) { return following(other, member).awaits_copy(); });
-        }))
-      pg::remove_trigger(trigger->oid);
+  const auto awaits_other_copy = [&](Oid table) {
+    return std::ranges::any_of(other_followers(subscription, table),
+                               [&](Oid other) { return following(other, table).awaits_copy(); });
+  };
+  for (Oid function : {noting_function(), checking_function()})
+    for (const FormData_pg_trigger* trigger : store::triggers_calling(function, std::nullopt))
+      if (std::ranges::none_of(pg::with_ancestors(trigger->tgrelid), awaits_other_copy))
+        pg::remove_trigger(trigger->oid);
 }
 
 // Without preloading the trigger may outlast the copy, until a worker has loaded the library. It then notes nothing.
 SQL_FUNCTION(ddlrepl_note_own_write) {
-  const auto* trigger = CALLED_AS_TRIGGER(fcinfo) ? reinterpret_cast<TriggerData*>(fcinfo->context) : nullptr;
-  if (trigger == nullptr || !trigger->tg_trigger->tgisinternal)
-    pg::fail({.sqlstate = ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED,
-              .text = "ddlrepl.note_own_write is only for triggers that ddlrepl creates"});
-  const Oid table = RelationGetRelid(trigger->tg_relation);
+  const TriggerData& trigger = pg::internal_trigger_call(fcinfo);
+  const Oid table = RelationGetRelid(trigger.tg_relation);
   static std::pair<TransactionId, Oid> last_noted;
   const std::pair write(PG(GetCurrentTransactionId()), table);
   if (std::exchange(last_noted, write) == write) return PointerGetDatum(nullptr);

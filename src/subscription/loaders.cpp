@@ -234,12 +234,9 @@ void note_copy_checked(Oid table) {
 }
 
 SQL_FUNCTION(ddlrepl_load_library) {
-  const auto* trigger = CALLED_AS_TRIGGER(fcinfo) ? reinterpret_cast<TriggerData*>(fcinfo->context) : nullptr;
-  if (trigger == nullptr || !trigger->tg_trigger->tgisinternal)
-    pg::fail({.sqlstate = ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED,
-              .text = "ddlrepl.load_library is only for triggers that ddlrepl creates"});
-  if (IsLogicalWorker() && !catch_up_with_row(*trigger)) return PointerGetDatum(nullptr);
-  return PointerGetDatum(TRIGGER_FIRED_BY_UPDATE(trigger->tg_event) ? trigger->tg_newtuple : trigger->tg_trigtuple);
+  const TriggerData& trigger = pg::internal_trigger_call(fcinfo);
+  if (IsLogicalWorker() && !catch_up_with_row(trigger)) return PointerGetDatum(nullptr);
+  return PointerGetDatum(TRIGGER_FIRED_BY_UPDATE(trigger.tg_event) ? trigger.tg_newtuple : trigger.tg_trigtuple);
 }
 
 }  // namespace ddlrepl::subscription
