@@ -124,8 +124,12 @@ void note_for_truncation(const Node* tree) {
 
 void settle_truncation_triggers() {
   if (!pending().all_tables && pending().tables.empty()) return;
-  const bool all = std::exchange(pending().all_tables, false);
-  std::set<Oid> tables = std::exchange(pending().tables, {});
+  const bool all = pending().all_tables;
+  std::set<Oid> tables = pending().tables;
+  if (!IsSubTransaction()) {  // A rollback to a savepoint may take the triggers away, and leave their tables.
+    pending().all_tables = false;
+    pending().tables.clear();
+  }
   const pg::Scratch scratch;
   PG(CommandCounterIncrement());
   const Oid function = store::installed() ? store::trigger_function("on_truncate") : InvalidOid;
@@ -152,16 +156,13 @@ void forget_truncations(SubTransactionId since) {
 
 // The server fires the BEFORE triggers of all the statement's tables, then truncates them, and then fires the others.
 SQL_FUNCTION(ddlrepl_on_truncate) {
-  const auto* trigger = CALLED_AS_TRIGGER(fcinfo) ? reinterpret_cast<TriggerData*>(fcinfo->context) : nullptr;
-  if (trigger == nullptr || !trigger->tg_trigger->tgisinternal)
-    pg::fail({.sqlstate = ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED,
-              .text = "ddlrepl.on_truncate is only for triggers that ddlrepl creates"});
+  const TriggerData& trigger = pg::internal_trigger_call(fcinfo);
   if (creating_extension) return PointerGetDatum(nullptr);  // Subscribers run an extension's script themselves.
   const int depth = DatumGetInt32(PG(OidFunctionCall0(F_PG_TRIGGER_DEPTH)));
   auto& truncations = pending().truncations;
-  if (TRIGGER_FIRED_BEFORE(trigger->tg_event)) {
+  if (TRIGGER_FIRED_BEFORE(trigger.tg_event)) {
     Truncation& truncation = truncations.try_emplace(depth, Truncation{GetCurrentSubTransactionId()}).first->second;
-    truncation.tables.insert(RelationGetRelid(trigger->tg_relation));
+    truncation.tables.insert(RelationGetRelid(trigger.tg_relation));
   } else if (const auto truncation = truncations.extract(depth)) {
     send_truncated_partitions(truncation.mapped().tables);
   }

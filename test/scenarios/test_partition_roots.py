@@ -84,6 +84,12 @@ def test_truncate_of_a_partition_arrives(lab, statement):
     pair.converge()
 
 
+def test_new_partition_stays_watched_after_a_truncate_is_rolled_back(lab):
+    pair = lab.pair(scope=f"FOR ALL TABLES {BY_ROOT}")
+    pair.pub.sql(f"BEGIN; {SCHEMA} SAVEPOINT s; TRUNCATE t; ROLLBACK TO s; COMMIT")
+    assert not pair.pub.column("SELECT error FROM ddlrepl.status WHERE error IS NOT NULL")
+
+
 def test_truncate_stays_out_of_a_publication_that_leaves_it_out(lab):
     pair = lab.pair(SCHEMA, "FOR TABLE p WITH (publish_via_partition_root, publish = 'insert')")
     pair.pub.sql(ROWS + "TRUNCATE low")
