@@ -222,13 +222,17 @@ class Trial:
         self._set_enabled(True)
         sub = self.pair.sub
         approve = "SELECT ddlrepl.approve(event_id, origin) FROM ddlrepl.status WHERE rule IS NOT NULL"
+        patient = False
         while True:
             try:
-                self.pair.catch_up(seconds=20)
+                self.pair.catch_up(patient, seconds=5 if patient else 20)
                 break
             except Stuck:
-                if not self.configuration.rule or self.configuration.rule[0] != "stop" or not sub.query(approve):
+                if self.configuration.rule and self.configuration.rule[0] == "stop" and sub.query(approve):
+                    continue
+                if patient or not sub.value("SELECT count(*) FROM pg_subscription_rel WHERE srsubstate <> 'r'"):
                     raise
+                patient = True  # A copy fails again and again until the stream has brought its table's new name.
         sub.wait_for("SELECT count(*) FILTER (WHERE state <> 'failed') = 0 FROM ddlrepl.status WHERE kind = 'index'")
         if error := sub.value("SELECT error FROM ddlrepl.status WHERE kind = 'index'"):
             raise Refused(error)
@@ -252,7 +256,7 @@ class Trial:
 
 
 def judge(servers: Servers, configuration: Configuration, seed: int, steps: int) -> Verdict:
-    """The verdict's details hold all that is needed to run the trial by hand."""
+    """The verdict's details hold all that is needed to run the trial by hand, and the servers' logs."""
     history: list[str] = []
     logs: list[str] = []
     try:
@@ -268,4 +272,4 @@ def judge(servers: Servers, configuration: Configuration, seed: int, steps: int)
         verdict = Verdict(Kind.BROKEN, type(error).__name__, str(error))
     if verdict.kind not in (Kind.CONVERGED, Kind.SILENT, Kind.LEAK) and any(DECODING_FAULT in log for log in logs):
         verdict = Verdict(Kind.SERVER_FAULT, DECODING_FAULT, verdict.details)
-    return verdict._replace(details="\n".join([verdict.details, "", str(configuration), "", *history]))
+    return verdict._replace(details="\n".join([verdict.details, "", str(configuration), "", *history, "", *logs]))
