@@ -174,9 +174,11 @@ Dependents holders_of_type(Oid type) {
   return found;
 }
 
-Dependents evaluators_of_function(Oid function) {
+Dependents evaluators_of_functions(const std::set<Oid>& functions) {
   Dependents found;
-  add_function(function, Bodies(), found);
+  const Bodies bodies;
+  for (Oid function : functions)
+    if (pg::cached<Form_pg_proc>(PROCOID, function) != nullptr) add_function(function, bodies, found);
   return found;
 }
 

@@ -15,9 +15,9 @@ struct Dependents {
 // The type itself, the types that contain it, and the tables that have a column of one of them.
 Dependents holders_of_type(Oid type);
 
-// The function itself, the functions that may call it, and the tables whose generated columns, checks, indexes or
+// The functions themselves, those that may call them, and the tables whose generated columns, checks, indexes or
 // partition keys call one of them. A subscriber evaluates those again for each row that arrives.
-Dependents evaluators_of_function(Oid function);
+Dependents evaluators_of_functions(const std::set<Oid>& functions);
 
 // The tables and materialized views of a schema.
 std::set<Oid> tables_in_schema(Oid schema);

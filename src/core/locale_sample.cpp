@@ -35,4 +35,10 @@ std::string locale_sample_query(const std::string& collation, LocaleAspect aspec
            UNION ALL SELECT unnest('{aa,ab,Ab,a b,a-b,a c,a2,a10,ch,cz,ll,lz}'::text[])) plain (s)) collated) sample)";
 }
 
+// The sample has each day from 1970 to 2037. Builds of the same rules disagree about earlier years.
+std::string zone_sample_query(const std::string& zone) {
+  return "SELECT md5(string_agg(extract(epoch FROM timezone(" + zone +
+         ", to_timestamp(n)))::bigint::text, ' ' ORDER BY n)) FROM generate_series(0, 2145830400, 86400) n";
+}
+
 }  // namespace ddlrepl::core

@@ -1,9 +1,14 @@
-// Telling whether a collation works alike on two servers, by running the same query on both.
+// Telling whether a collation or a time zone works alike on two servers, by running the same query on both.
 #pragma once
 
 #include <string>
 
 namespace ddlrepl::core {
+
+inline constexpr const char* kCureForLocale =
+    "Give this database the publisher's locale and encoding, or have the column name a collation that both nodes have.";
+inline constexpr const char* kCureForZone =
+    "Give both servers the same time zone data, and the same setting of timezone_abbreviations.";
 
 // What an expression takes from a collation. The last two include the first.
 enum class LocaleAspect { encoding, characters, order };
@@ -12,5 +17,8 @@ LocaleAspect aspect_of_built_in(const std::string& function, bool is_determinist
 
 // The name of the collation is ready for SQL.
 std::string locale_sample_query(const std::string& collation, LocaleAspect aspect, bool is_deterministic);
+
+// The zone's name is a string constant of SQL.
+std::string zone_sample_query(const std::string& zone);
 
 }  // namespace ddlrepl::core

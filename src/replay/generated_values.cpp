@@ -9,12 +9,18 @@
 #include "subscription/locales.hpp"
 #include "subscription/whose_rows.hpp"
 
+extern "C" {
+#include "catalog/pg_ts_config.h"
+#include "catalog/pg_ts_dict.h"
+}
+
 namespace ddlrepl::replay {
 namespace {
 
 GeneratedValues* noting = nullptr;
 
-// The tables whose functions this transaction has changed or whose copy it has begun, each with the first such event.
+// The tables whose generated values this transaction may have put out of date, or whose copy it has begun, each with
+// the first such event.
 std::map<Oid, core::Event>& doubted_tables() {
   static auto* tables = new std::map<Oid, core::Event>;  // never destroyed: the process may exit in a transaction
   return *tables;
@@ -26,9 +32,20 @@ bool gets_rows_here(Oid table) {
          });
 }
 
-bool has_been_changed(Oid function) {
-  HeapTuple row = PG(SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function)));
-  return row != nullptr && (row->t_data->t_infomask & HEAP_UPDATED) != 0;
+// Most databases have none, and a transaction may make thousands of functions. It is found out once for each.
+std::optional<bool> any_column_calls_user_code;
+
+bool has_column_that_calls_user_code(Oid table) {
+  return std::ranges::any_of(subscription::generated_columns_of(table),
+                             &subscription::GeneratedColumn::calls_user_code);
+}
+
+// A function can return a label or the name of a field.
+void add_tables_that_show_type(Oid type, std::set<Oid>& tables) {
+  const catalog::Dependents holders = catalog::holders_of_type(type);
+  for (Oid table : holders.tables)
+    for (const subscription::GeneratedColumn& column : subscription::generated_columns_of(table))
+      if (column.calls_user_code() && column.reads_any(holders.types)) tables.insert(table);
 }
 
 void check_doubted_tables() {
@@ -58,6 +75,7 @@ void check_before_commit(XactEvent event) {
   if ((event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) && !doubted_tables().empty())
     pg::entry(check_doubted_tables);
   doubted_tables().clear();
+  any_column_calls_user_code.reset();
 }
 
 }  // namespace
@@ -72,8 +90,31 @@ GeneratedValues::~GeneratedValues() { noting = nullptr; }
 // The server names a new default by its table, and reports a function that is replaced as a new one.
 void GeneratedValues::on_object(ObjectAccessType access, const ObjectAddress& object) {
   if (noting == nullptr || (access != OAT_POST_CREATE && access != OAT_POST_ALTER)) return;
-  if (object.classId == AttrDefaultRelationId) pg::entry([&] { noting->tables_.insert(object.objectId); });
-  if (object.classId == ProcedureRelationId) pg::entry([&] { noting->functions_.insert(object.objectId); });
+  pg::entry([&] {
+    if (object.classId == AttrDefaultRelationId) noting->tables_.insert(object.objectId);
+    if (object.classId == ProcedureRelationId) noting->functions_.insert(object.objectId);
+    if (access == OAT_POST_CREATE) return;
+    if (object.classId == TypeRelationId) noting->types_.insert(object.objectId);
+    if (object.classId == RelationRelationId && object.objectSubId != 0) noting->row_types_.insert(object.objectId);
+    noting->has_changed_text_search_ |=
+        object.classId == TSConfigRelationId || object.classId == TSDictionaryRelationId;
+  });
+}
+
+// A new function counts too, since a body that is written as a string finds it by its name.
+std::set<Oid> GeneratedValues::tables_that_may_be_outdated() const {
+  if (has_changed_text_search_) return subscription::tables_with_generated_columns();
+  std::set<Oid> tables;
+  for (Oid type : types_) add_tables_that_show_type(type, tables);
+  for (Oid relation : row_types_) add_tables_that_show_type(PG(get_rel_type_id(relation)), tables);
+  if (any_column_calls_user_code == false)
+    any_column_calls_user_code = std::ranges::any_of(tables_, has_column_that_calls_user_code);
+  if (functions_.empty()) return tables;
+  if (!any_column_calls_user_code)
+    any_column_calls_user_code =
+        std::ranges::any_of(subscription::tables_with_generated_columns(), has_column_that_calls_user_code);
+  if (any_column_calls_user_code == true) tables.merge(catalog::evaluators_of_functions(functions_).generating_tables);
+  return tables;
 }
 
 void GeneratedValues::check(const core::Event& event) const {
@@ -86,10 +127,7 @@ void GeneratedValues::check(const core::Event& event) const {
     tables.push_back(oid);
     if (subscription::whose_rows(oid) == subscription::Rows::uncopied) doubted_tables().emplace(oid, event);
   }
-  for (Oid function : functions_)
-    if (has_been_changed(function))
-      for (Oid table : catalog::evaluators_of_function(function).generating_tables)
-        doubted_tables().emplace(table, event);
+  for (Oid table : tables_that_may_be_outdated()) doubted_tables().emplace(table, event);
   std::erase_if(tables, [](Oid table) { return !gets_rows_here(table); });
   const Oid mine = subscription::my_subscription().oid;
   auto fault = subscription::find_other_locale(mine, tables, subscription::connect_when_asked(mine));

@@ -6,7 +6,7 @@
 
 namespace ddlrepl::replay {
 
-// Notes the generated columns that are made, and the functions that are changed, while it lives.
+// Notes the generated columns that are made, and the changes to what such columns may use, while it lives.
 class GeneratedValues {
  public:
   GeneratedValues();
@@ -18,9 +18,13 @@ class GeneratedValues {
 
  private:
   static void on_object(ObjectAccessType access, const ObjectAddress& object);
+  std::set<Oid> tables_that_may_be_outdated() const;
 
   std::set<Oid> tables_;
   std::set<Oid> functions_;
+  std::set<Oid> types_;
+  std::set<Oid> row_types_;  // by their relations
+  bool has_changed_text_search_ = false;
 };
 
 }  // namespace ddlrepl::replay

@@ -4,9 +4,11 @@
 #include "pg/catalog_rows.hpp"
 #include "pg/columns.hpp"
 #include "pg/compat.hpp"
+#include "pg/nodes.hpp"
 #include "pg/sql.hpp"
 
 extern "C" {
+#include "parser/parse_coerce.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/partcache.h"
 }
@@ -47,6 +49,29 @@ std::optional<pg::Message> hashed_oids(Oid table) {
   return std::nullopt;
 }
 
+// These two are plain server code.
+bool is_like_regclass(Oid type) {
+  type = getBaseType(type);
+  return type != OIDOID && type != INT4OID && IsBinaryCoercible(type, OIDOID);
+}
+
+// A truth value does not show the OIDs that were compared for it.
+bool uses_oid(Node* node, void* comparison) {
+  if (node == nullptr) return false;
+  if (const auto* column = AS(Var, node)) return column->varattno == TableOidAttributeNumber;
+  if (IsA(node, OpExpr) || IsA(node, ScalarArrayOpExpr) || IsA(node, DistinctExpr))
+    if (exprType(node) == BOOLOID) comparison = node;
+  if (const auto* call = AS(FuncExpr, node))
+    if (call->funcid == F_HASHENUM || call->funcid == F_HASHENUMEXTENDED ||
+        (call->funcid == F_INT8_OID && is_like_regclass(exprType(static_cast<Node*>(linitial(call->args))))))
+      return true;
+  if (const auto* cast = AS(RelabelType, node))
+    if (comparison == nullptr && !is_like_regclass(cast->resulttype) &&
+        is_like_regclass(exprType(reinterpret_cast<Node*>(cast->arg))))
+      return true;
+  return pg::compat::walk(node, uses_oid, comparison);
+}
+
 }  // namespace
 
 std::vector<GeneratedColumn> new_generated_columns(const catalog::Effects& effects) {
@@ -65,15 +90,12 @@ std::vector<GeneratedColumn> new_generated_columns(const catalog::Effects& effec
 }
 
 void refuse_generated_oids(const catalog::Effects& effects) {
-  for (const GeneratedColumn& column : new_generated_columns(effects)) {
-    Bitmapset* read = nullptr;
-    PG(pull_varattnos(column.expression, 1, &read));
-    if (PG(bms_is_member(TableOidAttributeNumber - FirstLowInvalidHeapAttributeNumber, read)))
+  for (const GeneratedColumn& column : new_generated_columns(effects))
+    if (PG(uses_oid(column.expression, nullptr)))
       pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
-                .text = "cannot replicate a generated column that uses tableoid",
+                .text = "cannot replicate a generated column that uses tableoid or another OID",
                 .hint = "Fill a plain column from a trigger instead.",
-                .detail = "Subscribers compute generated columns themselves, and the table has another OID there."});
-  }
+                .detail = "Subscribers compute generated columns themselves, and objects have other OIDs there."});
 }
 
 void refuse_published_generated_columns(const catalog::Effects& effects, const catalog::Publications& publications) {

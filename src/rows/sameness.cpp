@@ -11,7 +11,7 @@ extern "C" {
 namespace ddlrepl::rows {
 namespace {
 
-// All but the last function here are plain server code, for use inside a guard.
+// The functions of this namespace are plain server code, for use inside a guard.
 
 // The built-in functions of text and of containers that neither order, fold case, nor count bytes.
 constexpr std::string_view kSafeOnText[] = {"textcat",
@@ -170,6 +170,16 @@ bool has_time_zone(Oid type) {
   return type == TIMESTAMPTZOID || type == TIMETZOID || type == TSTZRANGEOID || type == TSTZMULTIRANGEOID;
 }
 
+Node* zone_in(Node* node) {
+  const auto* call = AS(FuncExpr, node);
+  if (call == nullptr) return nullptr;
+  const std::string_view name = get_func_name(call->funcid);
+  Node* zone = name == "timezone" && list_length(call->args) == 2     ? static_cast<Node*>(linitial(call->args))
+               : name == "date_trunc" && list_length(call->args) == 3 ? static_cast<Node*>(llast(call->args))
+                                                                      : nullptr;
+  return zone != nullptr && exprType(zone) == TEXTOID ? zone : nullptr;
+}
+
 // The text of a constant or of a converted value may name any zone.
 bool uses_rules_of_zone(Node* node) {
   if (const auto* constant = AS(Const, node)) return !constant->constisnull && has_time_zone(constant->consttype);
@@ -179,13 +189,8 @@ bool uses_rules_of_zone(Node* node) {
     if (IsA(node, CoerceViaIO) && has_time_zone(to)) return true;
     return from != to && (has_time_zone(from) || has_time_zone(to)) && !is_fixed_offset(session_timezone);
   }
-  const auto* call = AS(FuncExpr, node);
-  if (call == nullptr) return false;
-  const std::string_view name = get_func_name(call->funcid);
-  Node* zone = name == "timezone" && list_length(call->args) == 2     ? static_cast<Node*>(linitial(call->args))
-               : name == "date_trunc" && list_length(call->args) == 3 ? static_cast<Node*>(llast(call->args))
-                                                                      : nullptr;
-  if (zone == nullptr || exprType(zone) != TEXTOID) return false;
+  Node* zone = zone_in(node);
+  if (zone == nullptr) return false;
   const auto* constant = AS(Const, zone);
   return constant == nullptr ||
          (!constant->constisnull && !is_fixed_offset(pg_tzset(TextDatumGetCString(constant->constvalue))));
@@ -210,5 +215,7 @@ Sameness sameness_of(Node* expression) {
   if (PG(differs(expression, nullptr))) return Sameness::different;
   return PG(is_doubtful(expression, nullptr)) ? Sameness::doubtful : Sameness::same;
 }
+
+Node* zone_argument_of(Node* node) { return PG(zone_in(node)); }
 
 }  // namespace ddlrepl::rows

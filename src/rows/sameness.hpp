@@ -14,4 +14,7 @@ enum class Sameness {
 // The expression has been analyzed, and may be null.
 Sameness sameness_of(Node* expression);
 
+// The argument that names a time zone, if the node is a call that has one.
+Node* zone_argument_of(Node* node);
+
 }  // namespace ddlrepl::rows

@@ -201,7 +201,7 @@ void Locks::change_function(Oid function) {
   if (!is_mine({ProcedureRelationId, function, 0})) return;
   // Two replacements that had waited for the same writer would otherwise collide when it commits.
   add({ProcedureRelationId, function, 0}, Aspect::definition, kChangeAlone);
-  change_all(catalog::evaluators_of_function(function));
+  change_all(catalog::evaluators_of_functions({function}));
 }
 
 void Locks::exclude_writers(const std::set<Oid>& tables) {

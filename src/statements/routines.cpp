@@ -76,7 +76,7 @@ void warn_of_old_generated_values(const CreateFunctionStmt* statement) {
   std::set<Oid> tables;
   for (const ObjectAddress& function : functions_replaced(statement))
     if (PG(func_volatile(function.objectId)) == PROVOLATILE_IMMUTABLE)
-      tables.merge(catalog::evaluators_of_function(function.objectId).generating_tables);
+      tables.merge(catalog::evaluators_of_functions({function.objectId}).generating_tables);
   for (Oid table : tables)
     if (is_published_with_rows(table))
       pg::report(WARNING,

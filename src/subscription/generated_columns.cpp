@@ -3,6 +3,8 @@
 #include "dialect/dialect.hpp"
 #include "pg/background.hpp"
 #include "pg/catalog_rows.hpp"
+#include "pg/compat.hpp"
+#include "pg/nodes.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "rows/sameness.hpp"
@@ -10,12 +12,25 @@
 
 extern "C" {
 #include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/datum.h"
 #include "utils/rls.h"
 }
 
 namespace ddlrepl::subscription {
 namespace {
+
+// These two are plain server code.
+bool collect_function(Oid function, void* functions) {
+  *static_cast<List**>(functions) = lappend_oid(*static_cast<List**>(functions), function);
+  return false;
+}
+
+bool collect_node(Node* node, void* nodes) {
+  if (node == nullptr) return false;
+  if (!IsA(node, List)) *static_cast<List**>(nodes) = lappend(*static_cast<List**>(nodes), node);
+  return pg::compat::walk(node, collect_node, nodes);
+}
 
 bool holds_value(TupleTableSlot* row, AttrNumber number, ExprState* expression, ExprContext* context) {
   context->ecxt_scantuple = row;
@@ -73,6 +88,37 @@ bool lock_for_reading(Oid table) {
 }
 
 }  // namespace
+
+std::vector<Node*> GeneratedColumn::nodes() const {
+  List* all = NIL;
+  PG(collect_node(expression, &all));
+  const auto items = pg::items<Node>(all);
+  return {items.begin(), items.end()};
+}
+
+bool GeneratedColumn::calls_user_code() const {
+  return std::ranges::any_of(nodes(), [](Node* node) {
+    return std::ranges::any_of(functions_called_by(node), [](Oid function) { return function >= FirstNormalObjectId; });
+  });
+}
+
+bool GeneratedColumn::reads_any(const std::set<Oid>& types) const {
+  return std::ranges::any_of(nodes(), [&](Node* node) { return IsA(node, Var) && types.contains(PG(exprType(node))); });
+}
+
+std::vector<Oid> functions_called_by(Node* node) {
+  List* functions = NIL;
+  PG(check_functions_in_node(node, collect_function, &functions));
+  return pg::oids(functions);
+}
+
+std::set<Oid> tables_with_generated_columns() {
+  std::set<Oid> tables;
+  for (const pg::CatalogRow& row : pg::catalog_rows(AttrDefaultRelationId, {}))
+    if (const auto* column = row.form<Form_pg_attrdef>(); PG(get_attgenerated(column->adrelid, column->adnum)) != '\0')
+      tables.insert(column->adrelid);
+  return tables;
+}
 
 std::vector<GeneratedColumn> generated_columns_of(Oid table) {
   std::vector<GeneratedColumn> columns;

@@ -9,7 +9,16 @@ struct GeneratedColumn {
   AttrNumber number;
   Node* expression;
   std::string description;  // for a message
+
+  std::vector<Node*> nodes() const;  // all that the expression has
+  bool calls_user_code() const;
+  bool reads_any(const std::set<Oid>& types) const;
 };
+
+// The functions that this one node calls.
+std::vector<Oid> functions_called_by(Node* node);
+
+std::set<Oid> tables_with_generated_columns();
 
 // It takes no lock.
 std::vector<GeneratedColumn> generated_columns_of(Oid table);

@@ -1,5 +1,5 @@
-// A subscriber computes generated columns itself, so a locale that such a column uses has to work as the publisher's
-// does. Names and versions of locales say little about that, so both nodes are given the same sample to work on.
+// A subscriber computes generated columns itself, so a locale or a time zone that such a column uses has to work as the
+// publisher's does. Names and versions say little about that, so both nodes are given the same sample to work on.
 #pragma once
 
 #include "subscription/publisher.hpp"

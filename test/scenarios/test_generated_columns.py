@@ -82,6 +82,73 @@ def test_function_that_is_called_in_a_roundabout_way_stops_replay(pair, body):
     pair.blocked("holds values that its function no longer gives")
 
 
+CALLER = "CREATE FUNCTION f({}) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN {}; END'"
+CALLEE = "CREATE FUNCTION inner_one(text) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT {}($1)'"
+SEARCH = """CREATE TEXT SEARCH DICTIONARY d (template = simple); CREATE TEXT SEARCH CONFIGURATION c (COPY = english);
+            ALTER TEXT SEARCH CONFIGURATION c ALTER MAPPING FOR asciiword WITH d"""
+
+# Each has the objects, a column's type and value, a generated type and expression, a harmless change and another.
+OTHER_OBJECTS = {
+    "callee made anew": (
+        f"{CALLEE.format('upper')}; {CALLER.format('text', 'public.inner_one($1)')}",
+        ("text", "a", "text", "f(v)"),
+        f"DROP FUNCTION inner_one; {CALLEE.format('initcap')}",
+        f"DROP FUNCTION inner_one; {CALLEE.format('lower')}",
+    ),
+    "label": (
+        f"CREATE TYPE e AS ENUM ('a'); {CALLER.format('e[]', '$1::text')}",
+        ("e[]", "{a}", "text", "f(v)"),
+        "ALTER TYPE e ADD VALUE 'z'",
+        "ALTER TYPE e RENAME VALUE 'a' TO 'b'",
+    ),
+    "field": (
+        f"CREATE TYPE c AS (a int); {CALLER.format('c', 'to_json($1)')}",
+        ("c", "(1)", "text", "f(v)"),
+        "ALTER TYPE c RENAME ATTRIBUTE a TO b; ALTER TYPE c RENAME ATTRIBUTE b TO a",
+        "ALTER TYPE c RENAME ATTRIBUTE a TO b",
+    ),
+    "mapping": (
+        SEARCH,
+        ("text", "the dogs", "tsvector", "to_tsvector('public.c', v)"),
+        "ALTER TEXT SEARCH CONFIGURATION c DROP MAPPING FOR email",
+        "ALTER TEXT SEARCH CONFIGURATION c ALTER MAPPING FOR asciiword WITH english_stem",
+    ),
+    "dictionary": (
+        SEARCH,
+        ("text", "the dogs", "tsvector", "to_tsvector('public.c', v)"),
+        "ALTER TEXT SEARCH DICTIONARY d (stopwords = german)",
+        "ALTER TEXT SEARCH DICTIONARY d (stopwords = english)",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", OTHER_OBJECTS)
+def test_other_change_that_puts_values_out_of_date_stops_replay(pair, case):
+    objects, (input_type, value, result_type, expression), harmless, harmful = OTHER_OBJECTS[case]
+    pair.pub.sql(
+        f"""{objects};
+            CREATE TABLE t (id int PRIMARY KEY, v {input_type},
+                            g {result_type} GENERATED ALWAYS AS ({expression}) STORED);
+            INSERT INTO t VALUES (1, '{value}'); BEGIN; {harmless}; COMMIT"""
+    )
+    pair.converge()
+    pair.pub.sql(harmful)
+    pair.blocked("holds values that its function no longer gives")
+
+
+def test_time_zone_that_means_something_else_stops_replay(lab):
+    subscriber = lab.database(lab.subscriber)
+    lab.subscriber.admin.query(f"ALTER DATABASE {subscriber.name} SET timezone_abbreviations = 'India'")
+    pair = lab.pair(sub=subscriber)
+    table = (
+        "CREATE TABLE {} (at timestamptz PRIMARY KEY, g timestamp GENERATED ALWAYS AS (at AT TIME ZONE '{}') STORED)"
+    )
+    pair.pub.sql(f"{table.format('alike', 'Asia/Tokyo')}; INSERT INTO alike VALUES (now())")
+    pair.converge()
+    pair.pub.sql(table.format("t", "IST"))
+    pair.blocked(OTHER_VALUES)
+
+
 def test_function_that_gives_the_same_values_or_has_them_renewed_goes_on(pair):
     pair.pub.sql(f"{BILL}; {TAX.format('(1 + 1)')}; BEGIN; {TAX.format(3)}; UPDATE t SET net = net; COMMIT")
     pair.pub.sql("UPDATE t SET paid = true")

@@ -209,6 +209,15 @@ def test_generated_column_from_tableoid_is_refused(pair, statement):
     pair.converge()
 
 
+def test_generated_column_from_another_oid_is_refused(pair):
+    table = "CREATE TABLE u (r regclass PRIMARY KEY, e e, g bigint GENERATED ALWAYS AS ({}) STORED)"
+    pair.pub.sql("CREATE TYPE e AS ENUM ('a')")
+    for expression in "r::oid::bigint", "r::bigint", "r::int", "hashenum(e)":
+        assert "another OID" in pair.pub.fails(table.format(expression)).message
+    pair.pub.sql(table.format("(r = 'pg_class'::regclass)::int") + "; INSERT INTO u VALUES ('u', 'a')")
+    pair.converge()
+
+
 def test_query_never_runs_on_the_subscriber(pair):
     pair.pub.sql(
         """CREATE SEQUENCE calls; CREATE TABLE c AS SELECT nextval('calls');

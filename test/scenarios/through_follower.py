@@ -4,6 +4,7 @@ import pytest
 
 import test_across_versions
 import test_doubtful_values
+import test_generated_columns
 import test_keyless
 import test_objects
 import test_resending
@@ -40,8 +41,16 @@ def pair(managed, request):
     return managed
 
 
+def test_time_zone(managed):
+    managed.sub.node.admin.query(f"ALTER DATABASE {managed.sub.name} SET timezone_abbreviations = 'India'")
+    managed.start()
+    managed.pub.sql("CREATE TABLE t (at timestamptz, g timestamp GENERATED ALWAYS AS (at AT TIME ZONE 'IST') STORED)")
+    managed.blocked(test_generated_columns.OTHER_VALUES.replace('"public.t"', "public.t"))
+
+
 test_view_columns = test_across_versions.test_a_view_has_the_publishers_columns
 test_doubtful = test_doubtful_values.test_functions_and_numbers_of_objects_make_no_difference
+test_outdated = test_generated_columns.test_other_change_that_puts_values_out_of_date_stops_replay
 test_unique_index = test_keyless.test_unique_index_stands_in_for_the_key
 test_life_cycle = test_objects.test_life_cycle
 test_without_a_key = test_objects.test_update_and_delete_work_without_a_usable_key

@@ -53,6 +53,14 @@ constexpr const char* kCallsOfGeneratedColumns = R"sql(
   JOIN pg_collation c ON c.oid = CASE WHEN call[3] <> '0' THEN call[3]::oid WHEN p.oid >= 16384 AND typcollation <> 0 THEN 100 END
   WHERE adrelid = ANY ($1::oid[]))sql";
 
+// Each constant that names a time zone, as SQL.
+constexpr const char* kZonesOfGeneratedColumns = R"sql(
+  SELECT DISTINCT format('column "%s" of table %s', attname, attrelid::regclass), zone[1]
+  FROM pg_attrdef JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum) AND attgenerated = 's'
+  CROSS JOIN regexp_matches(pg_get_expr(adbin, adrelid),
+                            $$(?:AT TIME ZONE |\mtimezone\(|\mdate_trunc\('\w+'::text, [^(),]+, )('[-+/:\w]+')::text$$, 'g') zone
+  WHERE adrelid = ANY ($1::oid[]))sql";
+
 }  // namespace
 
 void verify(Workplace& place, const core::Checksum& expected) {
@@ -101,24 +109,37 @@ void verify(Workplace& place, const core::ViewDigest& expected) {
 void require_same_locales(Workplace& place, const Strings& tables) {
   if (tables.empty()) return;
   std::set<std::string> compared;
+  const auto require_alike = [&](const std::string& sql, const std::string& column, const std::string& what,
+                                 const char* cure) {
+    if (compared.insert(sql).second && place.publisher.query(sql) != place.target.direct().query(sql))
+      stop({.text = "this subscriber would compute other values than the publisher for " + column,
+            .hint = cure,
+            .detail = "The column is generated, and " + what + " works differently here."});
+  };
   for (const ResultRow& call : place.target.ask(kCallsOfGeneratedColumns, {array_of(tables)})) {
     const std::string& collation = call[1];
+    // A collation that the publisher no longer has is about to go here too.
+    if (!place.publisher.holds("to_regcollation($1) IS NOT NULL", {collation})) continue;
     const bool is_deterministic = call[2] == "t";
     const std::vector<core::LocaleAspect> aspects =
         call[4] == "t" ? std::vector{core::LocaleAspect::characters, core::LocaleAspect::order}
                        : std::vector{core::aspect_of_built_in(call[3], is_deterministic)};
-    for (const core::LocaleAspect aspect : aspects) {
-      const std::string sql = core::locale_sample_query(collation, aspect, is_deterministic);
-      // A collation that the publisher no longer has is about to go here too.
-      if (!compared.insert(sql).second || !place.publisher.holds("to_regcollation($1) IS NOT NULL", {collation}) ||
-          place.publisher.query(sql) == place.target.direct().query(sql))
-        continue;
-      stop({.text = "this subscriber would compute other values than the publisher for " + call[0],
-            .hint = "Give this database the publisher's locale and encoding, or have the column name a collation that "
-                    "both nodes have.",
-            .detail = "The column is generated, and collation " + collation + " works differently here."});
-    }
+    for (const core::LocaleAspect aspect : aspects)
+      require_alike(core::locale_sample_query(collation, aspect, is_deterministic), call[0], "collation " + collation,
+                    core::kCureForLocale);
   }
+  for (const ResultRow& use : place.target.ask(kZonesOfGeneratedColumns, {array_of(tables)}))
+    require_alike(core::zone_sample_query(use[1]), use[0], "time zone " + use[1], core::kCureForZone);
+}
+
+// A function can return a label or the name of a field. The stored expression names what it uses by OID.
+Strings tables_outdated_by(Workplace& place, const std::string& command_tag) {
+  const bool alters_text_search = command_tag.starts_with("ALTER TEXT SEARCH");
+  if (!alters_text_search && command_tag != "ALTER TYPE") return {};
+  return place.target.column(R"(
+    SELECT DISTINCT adrelid FROM pg_attrdef JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
+    WHERE attgenerated = 's' AND ($1 OR adbin::text ~ 'funcid \d{5}' AND adbin::text ~ ':vartype \d{5}'))",
+                             {alters_text_search ? "true" : "false"});
 }
 
 // The catalogs do not say what a body in a string calls, so any function that mentions the name counts.

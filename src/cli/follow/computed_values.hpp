@@ -10,11 +10,15 @@ namespace ddlrepl::cli::follow {
 void verify(Workplace& place, const core::Checksum& expected);
 void verify(Workplace& place, const core::ViewDigest& expected);
 
-// Stops if a generated column of one of these tables uses a collation that works differently on the two servers.
+// Stops if a generated column of one of these tables uses a collation or a time zone that works differently on the two
+// servers.
 void require_same_locales(Workplace& place, const Strings& tables);
 
 // The OIDs of the tables whose generated columns may call one of the functions, directly or through others.
 Strings tables_generated_by(Workplace& place, const Strings& functions);
+
+// The OIDs of the tables whose generated columns may give other values after a change to text search or to a type.
+Strings tables_outdated_by(Workplace& place, const std::string& command_tag);
 
 // An UPDATE computes a row's generated columns again here, and not always on the publisher. So this stops if the table
 // holds values that their function no longer gives.

@@ -92,7 +92,7 @@ void OutcomeCheck::compare() {
     if (local.catalog == "pg_proc" && words_.are(0, "create type"))
       for (core::Properties* properties : {&object.state.changed, &found->second.state.state.kept})
         properties->erase(core::property::kOwner);
-    if (local.catalog == "pg_proc" && !object.created) replaced_functions_.push_back(local.address.oid);
+    if (local.catalog == "pg_proc") functions_.push_back(local.address.oid);
     if (std::ranges::any_of(object.columns, [](const auto& column) { return is_generated(column.second); }))
       generating_tables_.push_back(local.address.oid);
   }

@@ -19,7 +19,7 @@ class OutcomeCheck {
   void compare();
 
   // After `compare`, these have OIDs.
-  const Strings& replaced_functions() const { return replaced_functions_; }
+  const Strings& functions() const { return functions_; }                  // new or changed
   const Strings& generating_tables() const { return generating_tables_; }  // with a new or changed generated column
 
  private:
@@ -31,7 +31,7 @@ class OutcomeCheck {
   std::optional<DroppedObjects> dropped_;
   NewObjects new_objects_;
   std::vector<LocalObject> created_;
-  Strings replaced_functions_;
+  Strings functions_;
   Strings generating_tables_;
 };
 

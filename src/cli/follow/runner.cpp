@@ -104,9 +104,9 @@ void Runner::check_generated_columns() {
     if (const auto table = change.definition.empty() ? std::nullopt : find_table(place_, change.name))
       tables.push_back(table->oid);
   require_same_locales(place_, tables);
-  if (!outcome_) return;
-  for (const std::string& table : tables_generated_by(place_, outcome_->replaced_functions()))
-    bench_.doubted_tables.emplace(table, name_of(event_));
+  Strings doubted = tables_outdated_by(place_, event_.command_tag);
+  if (outcome_) core::add_all(doubted, tables_generated_by(place_, outcome_->functions()));
+  for (const std::string& table : doubted) bench_.doubted_tables.emplace(table, name_of(event_));
 }
 
 void Runner::run(const step::StoreTableRows&) {
