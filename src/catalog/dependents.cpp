@@ -34,14 +34,8 @@ void add_type(Oid type, Dependents& found) {
 }
 
 bool has_function_named(Oid schema, const std::string& name) {
-  return pg::guarded([&] {
-    CatCList* candidates = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(name.c_str()));
-    bool found = false;
-    for (int i = 0; i < candidates->n_members; i++)
-      found |= pg::form<Form_pg_proc>(&candidates->members[i]->tuple)->pronamespace == schema;
-    ReleaseSysCacheList(candidates);
-    return found;
-  });
+  return std::ranges::any_of(functions_named(name),
+                             [&](Oid function) { return PG(get_func_namespace(function)) == schema; });
 }
 
 std::set<std::string> words_in(std::string text) {
@@ -180,6 +174,32 @@ Dependents evaluators_of_functions(const std::set<Oid>& functions) {
   for (Oid function : functions)
     if (pg::cached<Form_pg_proc>(PROCOID, function) != nullptr) add_function(function, bodies, found);
   return found;
+}
+
+std::set<Oid> functions_named(const std::string& name) {
+  std::set<Oid> functions;
+  if (name.size() >= NAMEDATALEN) return functions;
+  CatCList* candidates = PG(SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(name.c_str())));
+  for (int i = 0; i < candidates->n_members; i++)
+    functions.insert(pg::form<Form_pg_proc>(&candidates->members[i]->tuple)->oid);
+  PG(ReleaseSysCacheList(candidates));
+  return functions;
+}
+
+std::set<std::string> words_in_bodies(Oid function) {
+  std::set<std::string> words;
+  std::vector<Oid> pending{function};
+  for (std::size_t i = 0; i < pending.size(); i++) {
+    const std::optional<pg::CatalogRow> row = pg::cached_row(PROCOID, ObjectIdGetDatum(pending[i]));
+    if (!row || pending[i] < FirstNormalObjectId) continue;
+    const std::string body =
+        row->field(Anum_pg_proc_prosqlbody)
+            ? pg::text_of(PG(OidFunctionCall1(F_PG_GET_FUNCTION_SQLBODY, ObjectIdGetDatum(pending[i]))))
+            : row->text(Anum_pg_proc_prosrc);
+    for (const std::string& word : words_in(body))
+      if (words.insert(word).second) std::ranges::copy(functions_named(word), std::back_inserter(pending));
+  }
+  return words;
 }
 
 std::set<Oid> tables_in_schema(Oid schema) {

@@ -19,6 +19,12 @@ Dependents holders_of_type(Oid type);
 // partition keys call one of them. A subscriber evaluates those again for each row that arrives.
 Dependents evaluators_of_functions(const std::set<Oid>& functions);
 
+// In any schema.
+std::set<Oid> functions_named(const std::string& name);
+
+// In lower case: those of the function's own body, and of each user's function whose name is among them.
+std::set<std::string> words_in_bodies(Oid function);
+
 // The tables and materialized views of a schema.
 std::set<Oid> tables_in_schema(Oid schema);
 

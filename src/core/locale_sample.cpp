@@ -6,16 +6,20 @@ namespace ddlrepl::core {
 namespace {
 
 // Parts of the names of built-in functions.
-constexpr std::string_view kOnCharacters[] = {"upper",   "lower", "initcap",   "casefold", "iclike",
-                                              "icnlike", "regex", "substring", "tsvector", "tsquery"};
+constexpr std::string_view kOnCharacters[] = {"upper", "lower",     "initcap",  "casefold", "iclike",   "icnlike",
+                                              "regex", "substring", "tsvector", "tsquery",  "headline", "ilike"};
 constexpr std::string_view kOrderingEnds[] = {"lt", "le", "gt", "ge", "cmp", "larger", "smaller"};
 
 }  // namespace
 
+bool names_work_on_characters(const std::string& word) {
+  return std::ranges::any_of(kOnCharacters,
+                             [&](std::string_view part) { return word.find(part) != std::string::npos; });
+}
+
 LocaleAspect aspect_of_built_in(const std::string& function, bool is_deterministic) {
-  const auto is_part = [&](std::string_view part) { return function.find(part) != std::string::npos; };
   const auto is_end = [&](std::string_view end) { return function.ends_with(end); };
-  if (std::ranges::any_of(kOnCharacters, is_part)) return LocaleAspect::characters;
+  if (names_work_on_characters(function)) return LocaleAspect::characters;
   return std::ranges::any_of(kOrderingEnds, is_end) || !is_deterministic ? LocaleAspect::order : LocaleAspect::encoding;
 }
 

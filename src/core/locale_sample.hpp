@@ -13,6 +13,9 @@ inline constexpr const char* kCureForZone =
 // What an expression takes from a collation. The last two include the first.
 enum class LocaleAspect { encoding, characters, order };
 
+// Whether a word of SQL, in lower case, may be a built-in function that goes by the classes or the case of characters.
+bool names_work_on_characters(const std::string& word);
+
 LocaleAspect aspect_of_built_in(const std::string& function, bool is_deterministic);
 
 // The name of the collation is ready for SQL.

@@ -2,6 +2,7 @@
 
 #include "catalog/dependents.hpp"
 #include "dialect/dialect.hpp"
+#include "pg/nodes.hpp"
 #include "pg/relations.hpp"
 #include "subscription/failures.hpp"
 #include "subscription/generated_columns.hpp"
@@ -127,13 +128,27 @@ void GeneratedValues::check(const core::Event& event) const {
     tables.push_back(oid);
     if (subscription::whose_rows(oid) == subscription::Rows::uncopied) doubted_tables().emplace(oid, event);
   }
-  for (Oid table : tables_that_may_be_outdated()) doubted_tables().emplace(table, event);
+  for (Oid table : tables_that_may_be_outdated()) {
+    doubted_tables().emplace(table, event);
+    tables.push_back(table);  // A new body may rely on a locale.
+  }
   std::erase_if(tables, [](Oid table) { return !gets_rows_here(table); });
   const Oid mine = subscription::my_subscription().oid;
   auto fault = subscription::find_other_locale(mine, tables, subscription::connect_when_asked(mine));
   if (!fault) return;
   fault->hint += "  To accept the difference, call ddlrepl.approve(" + std::to_string(event.id) + ").";
   pg::fail(*fault);
+}
+
+bool may_change_generated_values(const Node* tree) {
+  if (IsA(tree, AlterTSConfigurationStmt) || IsA(tree, AlterTSDictionaryStmt))
+    return std::ranges::any_of(subscription::tables_with_generated_columns(), gets_rows_here);
+  const List* name = nullptr;
+  if (const auto* create = AS(CreateFunctionStmt, tree)) name = create->funcname;
+  if (const auto* alter = AS(AlterFunctionStmt, tree)) name = alter->func->objname;
+  const std::set<Oid> functions = name == nullptr ? std::set<Oid>() : catalog::functions_named(strVal(llast(name)));
+  return !functions.empty() &&
+         std::ranges::any_of(catalog::evaluators_of_functions(functions).generating_tables, gets_rows_here);
 }
 
 }  // namespace ddlrepl::replay

@@ -27,4 +27,7 @@ class GeneratedValues {
   bool has_changed_text_search_ = false;
 };
 
+// Whether the statement, which has not run, changes what a generated column of a table that gets rows may use.
+bool may_change_generated_values(const Node* tree);
+
 }  // namespace ddlrepl::replay

@@ -5,6 +5,7 @@
 #include "pg/nodes.hpp"
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
+#include "replay/generated_values.hpp"
 #include "store/extension.hpp"
 
 extern "C" {
@@ -139,6 +140,11 @@ Node* parse_statement(const core::Event& event) {
 // column that the publisher has dropped may stay, though.
 bool reshapes_followed_table(const core::Event& event) {
   if (dialect::current().may_rename_tables(event)) return true;
+  if (event.command_tag.ends_with(" FUNCTION") || event.command_tag.starts_with("ALTER TEXT SEARCH") ||
+      event.command_tag == "ALTER ROUTINE") {
+    const Node* tree = parse_statement(event);
+    return tree != nullptr && may_change_generated_values(tree);
+  }
   const auto& objects = event.context.objects();
   const bool is_plain = event.command_tag == "ALTER SCHEMA" ||
                         (event.command_tag == "ALTER TABLE" && std::ranges::any_of(objects, is_in_table_here));

@@ -89,7 +89,7 @@ bool lock_for_reading(Oid table) {
 
 }  // namespace
 
-std::vector<Node*> GeneratedColumn::nodes() const {
+std::vector<Node*> nodes_within(Node* expression) {
   List* all = NIL;
   PG(collect_node(expression, &all));
   const auto items = pg::items<Node>(all);
@@ -97,13 +97,14 @@ std::vector<Node*> GeneratedColumn::nodes() const {
 }
 
 bool GeneratedColumn::calls_user_code() const {
-  return std::ranges::any_of(nodes(), [](Node* node) {
+  return std::ranges::any_of(nodes_within(expression), [](Node* node) {
     return std::ranges::any_of(functions_called_by(node), [](Oid function) { return function >= FirstNormalObjectId; });
   });
 }
 
 bool GeneratedColumn::reads_any(const std::set<Oid>& types) const {
-  return std::ranges::any_of(nodes(), [&](Node* node) { return IsA(node, Var) && types.contains(PG(exprType(node))); });
+  return std::ranges::any_of(nodes_within(expression),
+                             [&](Node* node) { return IsA(node, Var) && types.contains(PG(exprType(node))); });
 }
 
 std::vector<Oid> functions_called_by(Node* node) {

@@ -10,10 +10,11 @@ struct GeneratedColumn {
   Node* expression;
   std::string description;  // for a message
 
-  std::vector<Node*> nodes() const;  // all that the expression has
   bool calls_user_code() const;
   bool reads_any(const std::set<Oid>& types) const;
 };
+
+std::vector<Node*> nodes_within(Node* expression);
 
 // The functions that this one node calls.
 std::vector<Oid> functions_called_by(Node* node);

@@ -6,7 +6,8 @@
 
 namespace ddlrepl::subscription {
 
-// Says why, if a generated column of these tables or their partitions could get other values than on the publisher.
+// Says why, if a generated column or a partition key of these tables or their partitions could get other values than on
+// the publisher.
 std::optional<pg::Message> find_other_locale(Oid subscription, const std::vector<Oid>& tables,
                                              const LazyPublisher& publisher);
 

@@ -25,13 +25,52 @@ def unlike_databases(lab):
     }
 
 
-@pytest.mark.parametrize("expression", ["upper(name)", "(name ~ '^[[:alpha:]]')::text", "shout(name)"])
+CAPITALS = """
+CREATE EXTENSION citext;
+CREATE FUNCTION shout(text) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT upper($1)';
+CREATE FUNCTION code(int) RETURNS int IMMUTABLE RETURN ascii(shout(chr($1)));
+CREATE FUNCTION holds(jsonb) RETURNS bool IMMUTABLE LANGUAGE sql AS 'SELECT $1::text ~* chr(233)'
+"""
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "upper(name)",
+        "(name ~ '^[[:alpha:]]')::text",
+        "shout(name)",
+        "code(ascii(name))::text",
+        "holds('[]')::text",
+        """(name::citext COLLATE "C" = 'É')::text""",
+        """('[]'::jsonb @? '$ ? (@ like_regex "É" flag "i")')::text""",
+        "ts_headline('simple', name, 'é'::tsquery)",
+    ],
+)
 def test_column_that_depends_on_another_locale_stops_replay(lab, expression):
-    shout = "CREATE FUNCTION shout(text) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT upper($1)'"
-    pair = lab.pair(shout, **unlike_databases(lab))
+    pair = lab.pair(CAPITALS, **unlike_databases(lab))
     pair.pub.sql(f"{TOWN.format(expression)}; INSERT INTO t VALUES ('x')")
     pair.sub.sql(f"SELECT ddlrepl.approve({pair.blocked(OTHER_VALUES).event_id})")
     pair.converge(patient=True)
+
+
+def test_new_body_that_depends_on_another_locale_stops_replay(lab):
+    pair = lab.pair(**unlike_databases(lab))
+    pair.pub.sql(BILL)
+    pair.converge()
+    pair.pub.sql(TAX.format("ascii(upper(chr(2)))"))
+    pair.blocked(OTHER_VALUES)
+
+
+@pytest.mark.parametrize("via_root", [False, True])
+def test_partition_key_that_depends_on_another_locale_stops_rows_that_come_by_the_root(lab, via_root):
+    pair = lab.pair(scope=f"FOR ALL TABLES WITH (publish_via_partition_root = {via_root})", **unlike_databases(lab))
+    pair.pub.sql("CREATE TABLE ranges (name text PRIMARY KEY) PARTITION BY RANGE (name)")
+    pair.converge()
+    pair.pub.sql("CREATE TABLE t (name text) PARTITION BY LIST (upper(name))")
+    if via_root:
+        pair.blocked('other values than the publisher for the partition key of table "public.t"')
+    else:
+        pair.converge()
 
 
 def test_columns_that_do_not_depend_on_it_go_on(lab):
@@ -149,6 +188,14 @@ def test_time_zone_that_means_something_else_stops_replay(lab):
     pair.blocked(OTHER_VALUES)
 
 
+def test_rule_cannot_skip_a_change_to_the_function(pair):
+    pair.pub.sql(BILL)
+    pair.converge()
+    pair.sub.sql("SELECT ddlrepl.add_rule('skip', command_tag => 'CREATE FUNCTION')")
+    pair.pub.sql(f"{CALLEE.format('upper')}; {TAX.format('(1 + 1)')}")
+    assert "tax" in pair.blocked("lost or misread").ddl_text
+
+
 def test_function_that_gives_the_same_values_or_has_them_renewed_goes_on(pair):
     pair.pub.sql(f"{BILL}; {TAX.format('(1 + 1)')}; BEGIN; {TAX.format(3)}; UPDATE t SET net = net; COMMIT")
     pair.pub.sql("UPDATE t SET paid = true")
@@ -187,3 +234,24 @@ def test_locale_that_changes_under_a_subscription_is_a_gap(lab):
     pair.disable()
     pair.enable()
     pair.in_state("streaming")
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "(at timestamptz, g timestamp GENERATED ALWAYS AS (at AT TIME ZONE 'IST') STORED)",
+        "(name text, g text GENERATED ALWAYS AS (upper(name COLLATE local)) STORED)",
+        "(name text) PARTITION BY LIST (upper(name COLLATE local))",
+    ],
+)
+def test_follower_stops_too(managed, table):
+    managed.sub.node.admin.query(f"ALTER DATABASE {managed.sub.name} SET timezone_abbreviations = 'India'")
+    managed.start(before="CREATE COLLATION local (locale = 'C.utf8')")
+    managed.sub.sql("UPDATE pg_collation SET collcollate = 'C', collctype = 'C' WHERE collname = 'local'")
+    managed.pub.sql(
+        f"""ALTER PUBLICATION {managed.publication} SET (publish_via_partition_root);
+            CREATE TABLE alike (name text PRIMARY KEY) PARTITION BY RANGE (name)"""
+    )
+    managed.converge("alike")
+    managed.pub.sql(f"CREATE TABLE t {table}")
+    managed.blocked("would compute other values than the publisher")

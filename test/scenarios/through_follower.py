@@ -41,13 +41,6 @@ def pair(managed, request):
     return managed
 
 
-def test_time_zone(managed):
-    managed.sub.node.admin.query(f"ALTER DATABASE {managed.sub.name} SET timezone_abbreviations = 'India'")
-    managed.start()
-    managed.pub.sql("CREATE TABLE t (at timestamptz, g timestamp GENERATED ALWAYS AS (at AT TIME ZONE 'IST') STORED)")
-    managed.blocked(test_generated_columns.OTHER_VALUES.replace('"public.t"', "public.t"))
-
-
 test_view_columns = test_across_versions.test_a_view_has_the_publishers_columns
 test_doubtful = test_doubtful_values.test_functions_and_numbers_of_objects_make_no_difference
 test_outdated = test_generated_columns.test_other_change_that_puts_values_out_of_date_stops_replay

@@ -42,24 +42,40 @@ Strings columns_of(Workplace& place, const std::string& relation) {
       {relation});
 }
 
-// Each call in a stored expression, with its collation. GREATEST and LEAST have no function, and count as a comparison.
-constexpr const char* kCallsOfGeneratedColumns = R"sql(
-  SELECT DISTINCT format('column "%s" of table %s', attname, attrelid::regclass),
-         format('%s.%I', collnamespace::regnamespace, collname), collisdeterministic, coalesce(proname, 'cmp'), p.oid >= 16384
-  FROM pg_attrdef JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum) AND attgenerated = 's'
-  CROSS JOIN regexp_matches(adbin::text, ':(funcid|opfuncid|minmaxtype) (\d+) [^{}]*:inputcollid (\d+)', 'g') call
+// What the subscriber works out for the rows of some tables. Partition keys count if $2 says that rows come by the
+// root.
+const std::string kComputed = R"sql(
+  WITH keys AS (
+    SELECT format('the partition key of table %s', partrelid::regclass) AS what, * FROM pg_partitioned_table
+    WHERE $2 AND EXISTS (SELECT FROM pg_partition_ancestors(partrelid) WHERE relid = ANY ($1::oid[]))),
+  computed (what, tree, sql) AS (
+    SELECT format('column "%s" of table %s', attname, attrelid::regclass), adbin::text, pg_get_expr(adbin, adrelid)
+    FROM pg_attrdef JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum) AND attgenerated = 's'
+    WHERE adrelid = ANY ($1::oid[])
+    UNION ALL
+    SELECT what, partexprs::text, pg_get_expr(partexprs, partrelid) FROM keys))sql";
+
+// Each call, with its collation. GREATEST, LEAST and the bounds of ranges have no function, and count as a comparison.
+const std::string kCalls = kComputed + R"sql(
+  SELECT what, format('%s.%I', collnamespace::regnamespace, collname), collisdeterministic, coalesce(proname, 'cmp'),
+         p.oid >= 16384 OR proname ^@ 'jsonb_path'
+  FROM computed CROSS JOIN regexp_matches(tree, ':(funcid|opfuncid|minmaxtype) (\d+) [^{}]*:inputcollid (\d+)', 'g') call
   LEFT JOIN pg_proc p ON p.oid = call[2]::oid AND call[1] <> 'minmaxtype'
   LEFT JOIN pg_type result ON result.oid = prorettype
-  JOIN pg_collation c ON c.oid = CASE WHEN call[3] <> '0' THEN call[3]::oid WHEN p.oid >= 16384 AND typcollation <> 0 THEN 100 END
-  WHERE adrelid = ANY ($1::oid[]))sql";
+  JOIN pg_collation c ON c.oid = call[3]::oid OR c.collname = 'default' AND CASE
+    WHEN p.oid < 16384 THEN proname ^@ 'jsonb_path' AND strpos(sql, 'like_regex') > 0
+    WHEN call[3] <> '0' THEN probin IS NOT NULL
+    ELSE typcollation <> 0 OR (proargtypes::oid[] || prorettype) && '{json,jsonb}'::regtype[]::oid[]
+         OR coalesce(pg_get_function_sqlbody(p.oid), prosrc) ~* 'upper|lower|initcap|ilike|regex|tsvector|tsquery' END
+  UNION
+  SELECT what, format('%s.%I', collnamespace::regnamespace, collname), collisdeterministic,
+         CASE partstrat WHEN 'r' THEN 'cmp' ELSE 'hash' END, false
+  FROM keys JOIN pg_collation c ON c.oid = ANY (partcollation::oid[]) WHERE partstrat <> 'l')sql";
 
 // Each constant that names a time zone, as SQL.
-constexpr const char* kZonesOfGeneratedColumns = R"sql(
-  SELECT DISTINCT format('column "%s" of table %s', attname, attrelid::regclass), zone[1]
-  FROM pg_attrdef JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum) AND attgenerated = 's'
-  CROSS JOIN regexp_matches(pg_get_expr(adbin, adrelid),
-                            $$(?:AT TIME ZONE |\mtimezone\(|\mdate_trunc\('\w+'::text, [^(),]+, )('[-+/:\w]+')::text$$, 'g') zone
-  WHERE adrelid = ANY ($1::oid[]))sql";
+const std::string kZones = kComputed + R"sql(
+  SELECT DISTINCT what, zone[1] FROM computed CROSS JOIN regexp_matches(
+    sql, $$(?:AT TIME ZONE |\mtimezone\(|\mdate_trunc\('\w+'::text, [^(),]+, )('[-+/:\w]+')::text$$, 'g') zone)sql";
 
 }  // namespace
 
@@ -108,15 +124,18 @@ void verify(Workplace& place, const core::ViewDigest& expected) {
 
 void require_same_locales(Workplace& place, const Strings& tables) {
   if (tables.empty()) return;
+  const std::string by_root =
+      place.publisher.value("SELECT count(*) > 0 FROM pg_publication WHERE pubviaroot AND pubname = ANY ($1)",
+                            {array_of(place.follower.publications)});
   std::set<std::string> compared;
   const auto require_alike = [&](const std::string& sql, const std::string& column, const std::string& what,
                                  const char* cure) {
     if (compared.insert(sql).second && place.publisher.query(sql) != place.target.direct().query(sql))
       stop({.text = "this subscriber would compute other values than the publisher for " + column,
             .hint = cure,
-            .detail = "The column is generated, and " + what + " works differently here."});
+            .detail = "It is worked out here, where " + what + " works differently."});
   };
-  for (const ResultRow& call : place.target.ask(kCallsOfGeneratedColumns, {array_of(tables)})) {
+  for (const ResultRow& call : place.target.ask(kCalls, {array_of(tables), by_root})) {
     const std::string& collation = call[1];
     // A collation that the publisher no longer has is about to go here too.
     if (!place.publisher.holds("to_regcollation($1) IS NOT NULL", {collation})) continue;
@@ -128,7 +147,7 @@ void require_same_locales(Workplace& place, const Strings& tables) {
       require_alike(core::locale_sample_query(collation, aspect, is_deterministic), call[0], "collation " + collation,
                     core::kCureForLocale);
   }
-  for (const ResultRow& use : place.target.ask(kZonesOfGeneratedColumns, {array_of(tables)}))
+  for (const ResultRow& use : place.target.ask(kZones, {array_of(tables), by_root}))
     require_alike(core::zone_sample_query(use[1]), use[0], "time zone " + use[1], core::kCureForZone);
 }
 

@@ -10,8 +10,8 @@ namespace ddlrepl::cli::follow {
 void verify(Workplace& place, const core::Checksum& expected);
 void verify(Workplace& place, const core::ViewDigest& expected);
 
-// Stops if a generated column of one of these tables uses a collation or a time zone that works differently on the two
-// servers.
+// Stops if a generated column or a partition key of one of these tables uses a collation or a time zone that works
+// differently on the two servers.
 void require_same_locales(Workplace& place, const Strings& tables);
 
 // The OIDs of the tables whose generated columns may call one of the functions, directly or through others.

@@ -101,12 +101,14 @@ void Runner::run(const step::SettleTables& step) {
 void Runner::check_generated_columns() {
   Strings tables = outcome_ ? outcome_->generating_tables() : Strings();
   for (const core::TableChange& change : event_.context.tables())
-    if (const auto table = change.definition.empty() ? std::nullopt : find_table(place_, change.name))
+    if (const auto table = change.join == core::Join::unchanged ? std::nullopt : find_table(place_, change.name);
+        table && (table->is_partitioned || !change.definition.empty()))
       tables.push_back(table->oid);
-  require_same_locales(place_, tables);
   Strings doubted = tables_outdated_by(place_, event_.command_tag);
   if (outcome_) core::add_all(doubted, tables_generated_by(place_, outcome_->functions()));
   for (const std::string& table : doubted) bench_.doubted_tables.emplace(table, name_of(event_));
+  core::add_all(tables, doubted);  // A new body may rely on a locale.
+  require_same_locales(place_, tables);
 }
 
 void Runner::run(const step::StoreTableRows&) {
