@@ -55,6 +55,7 @@ Options of clone:
       --map-role=FROM=TO     give the publisher's role another name here; may be repeated
       --map-tablespace=FROM=TO
                              the same for a tablespace
+      --ignore=PATTERN       accept other values in the generated columns that match; may be repeated
       --lock-timeout=SECONDS wait so long for a lock on the publisher, then try again (default: 10)
 
 Options of follow, which feeds a subscriber that cannot install the extension:
@@ -164,7 +165,8 @@ std::vector<OptionDefinition> options_of_command(CommandOptions& options) {
       {.name = "unreplicated", .target = &options.unreplicated, .commands = {Command::diff}},
       {.name = "ignore",
        .target = &options.ignore,
-       .commands = {Command::check, Command::follow, Command::diff, Command::switchover, Command::mend}},
+       .commands = {Command::check, Command::clone, Command::follow, Command::diff, Command::switchover,
+                    Command::mend}},
       {.name = "no-wait", .target = &options.no_wait, .commands = {Command::diff}},
       {.name = "timeout",
        .target = &options.timeout,

@@ -78,7 +78,7 @@ constexpr std::string_view kSafeOnText[] = {"textcat",
                                             "float4",
                                             "float8"};
 
-// These give what the C library gives, which may differ in the last digit.
+// These give what the C library gives, which may differ in the last digit. For numeric, versions differ.
 constexpr std::string_view kInexact[] = {"exp",  "ln",    "log",  "log10", "pow",  "power", "dpow",  "dexp",
                                          "cbrt", "dcbrt", "sin",  "cos",   "tan",  "cot",   "asin",  "acos",
                                          "atan", "atan2", "sinh", "cosh",  "tanh", "asinh", "acosh", "atanh"};
@@ -139,7 +139,8 @@ bool is_doubtful_function(Oid function, void*) {
   if (name == "chr" || name.find("hash") != std::string_view::npos) return true;
   Oid* arguments = nullptr;
   int count = 0;
-  if (get_func_signature(function, &arguments, &count) == FLOAT8OID && is_among(kInexact, name)) return true;
+  get_func_signature(function, &arguments, &count);
+  if (is_among(kInexact, name) || name == "numeric_power") return true;
   if (std::none_of(arguments, arguments + count, may_hold_text)) return false;
   // The forms of substring that take a position are safe, and those that take a regular expression are not.
   const bool is_safe = name == "substring" ? arguments[1] == INT4OID : is_among(kSafeOnText, name);

@@ -120,3 +120,20 @@ def test_the_target_may_hold_an_extension_in_its_own_schema(lab):
     pair.pub.sql("ALTER EXTENSION hstore SET SCHEMA addons")
     clone(pair, "--create")
     diff(pair)
+
+
+def test_words_that_the_new_version_stems_otherwise(upgrade):
+    upgrade.pub.sql(
+        """CREATE TABLE t (word text PRIMARY KEY, g tsvector GENERATED ALWAYS AS (to_tsvector('german', word)) STORED);
+           INSERT INTO t VALUES ('Schauspielerinnen aehnlich')"""
+    )
+    assert "generated columns of table public.t: g" in check(upgrade, "--create", status=1).stdout
+    clone(upgrade, "--create", "--ignore=public.t.g")
+    switchover(upgrade, "--ignore=public.t.g")
+
+
+def test_power_has_the_publishers_digits(upgrade):
+    upgrade.pub.sql("CREATE TABLE t (id int PRIMARY KEY, v numeric); INSERT INTO t VALUES (1, 3)")
+    clone(upgrade, "--create")
+    upgrade.pub.sql("ALTER TABLE t ALTER v TYPE numeric USING v ^ -25")
+    upgrade.converge("t")

@@ -97,6 +97,24 @@ def test_clone_into_another_locale_stops(lab):
     assert OTHER_VALUES in clone(pair, status=2).stderr
 
 
+def test_clone_compares_the_values_of_a_function_that_depends_on_a_setting(lab):
+    skip_unless_clonable(lab)
+    pair = lab.link()
+    for side, zone in (pair.pub, "Asia/Tokyo"), (pair.sub, "America/Lima"):
+        side.node.admin.query(f"ALTER DATABASE {side.name} SET TimeZone = %s", zone)
+    pair.pub.sql(
+        """CREATE FUNCTION hour_of(timestamptz) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT extract(hour FROM $1)';
+           CREATE TABLE t (at timestamptz PRIMARY KEY, g int GENERATED ALWAYS AS (hour_of(at)) STORED);
+           INSERT INTO t VALUES (now())"""
+    )
+    pair.publish()
+    assert "generated columns of table public.t: g" in clone(pair, status=2).stderr
+    pair.sub.node.admin.query(f"ALTER DATABASE {pair.sub.name} SET TimeZone = 'Asia/Tokyo'")
+    clone(pair)
+    pair.pub.sql("INSERT INTO t VALUES (now())")
+    pair.converge("t")
+
+
 def test_function_that_gives_other_values_stops_replay(pair):
     pair.pub.sql(f"{BILL}; {TAX.format(3)}; UPDATE t SET net = net")
     status = pair.blocked("holds values that its function no longer gives")

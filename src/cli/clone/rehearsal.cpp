@@ -1,6 +1,7 @@
 #include "cli/clone/rehearsal.hpp"
 
 #include "cli/clone/create.hpp"
+#include "cli/clone/generated_values.hpp"
 #include "cli/clone/partial.hpp"
 #include "cli/clone/source.hpp"
 #include "cli/diff/schema.hpp"
@@ -126,13 +127,13 @@ class Rehearsal {
   }
 
   // The body of a function shows only with a row whether it works under the empty search path of replication.
-  void try_rows(const PublicationScope& scope) {
+  void try_rows(const PublicationScope& scope, const diff::IgnorePatterns& ignored) {
     const Strings callers = publisher_.column(kTablesThatCallFunctions);
     for (const PublishedTable& table : scope.tables) {
-      if (!core::contains(callers, table.oid) || table.columns.empty() ||
+      if ((!core::contains(callers, table.oid) && table.generated.empty()) || table.columns.empty() ||
           !scratch_.holds("to_regclass($1) IS NOT NULL", {table.name}))
         continue;
-      try_rows_of(table);
+      try_rows_of(table, ignored);
     }
   }
 
@@ -179,16 +180,22 @@ class Rehearsal {
     scratch_.roll_back();
   }
 
-  void try_rows_of(const PublishedTable& table) {
+  void try_rows_of(PublishedTable table, const diff::IgnorePatterns& ignored) {
     const std::string columns = publisher_.identifiers(table.columns);
     const std::string format = " (ENCODING " + publisher_.literal(publisher_.setting("server_encoding")) + ')';
     publisher_.query("SAVEPOINT unlocked");
     load_index_expressions(publisher_, table.name);
+    const std::string sample = " FROM ONLY " + table.name + table.where() + " LIMIT 1000";
+    if (!table.generated.empty())  // The comparison has to read the same rows again.
+      table.filter =
+          "ctid = ANY (" + publisher_.literal(publisher_.value("SELECT ARRAY(SELECT ctid" + sample + ')')) + ')';
     scratch_.query("BEGIN; ALTER TABLE ONLY " + table.name + " DISABLE TRIGGER ALL");
     try {
       publisher_.copy(
-          "COPY (SELECT " + columns + " FROM ONLY " + table.name + table.where() + " LIMIT 100) TO STDOUT" + format,
+          "COPY (SELECT " + columns + " FROM ONLY " + table.name + table.where() + " LIMIT 1000) TO STDOUT" + format,
           scratch_, "COPY " + table.name + " (" + columns + ") FROM STDIN" + format, [](std::size_t) {});
+      if (const auto problem = find_other_generated_values(publisher_, scratch_, table, ignored))
+        findings_.add(Severity::error, *problem);
     } catch (const CommandFailure& failure) {
       if (failure.first().sqlstate.empty()) throw;
       if (core::contains({"42883", "42P01", "42704"}, failure.first().sqlstate))
@@ -253,7 +260,7 @@ void rehearse(Findings& findings, const CommandOptions& options, const Endpoint&
       rehearsal.create_published_schema(scope, mappings);
     }
     rehearsal.compare(scope);
-    rehearsal.try_rows(scope);
+    rehearsal.try_rows(scope, diff::IgnorePatterns(options.ignore));
   } catch (const CommandFailure& failure) {
     findings.add(Severity::warning,
                  {.text = "could not try the schema on the subscriber's version: " + failure.first().text,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cli/clone/babelfish.hpp"
+#include "cli/clone/generated_values.hpp"
 #include "cli/clone/views.hpp"
 #include "cli/diff/table_sql.hpp"
 #include "cli/index_expressions.hpp"
@@ -65,6 +66,8 @@ long long copy_table(Connection& source, Connection& target, PublishedTable tabl
   if (table.is_translated) source.query(kPrintBinaryAsBytea);
   const bool freezes = is_whole && can_freeze(target, table);
   if (!table.is_materialized_view) target.query(is_whole ? "BEGIN;" + statement_to_empty(table, freezes) : "BEGIN");
+  // A function that is marked immutable may go by the time zone all the same. The worker has the database's own.
+  if (!table.generated.empty()) target.query("SET LOCAL TimeZone TO DEFAULT");
   load_index_expressions(source, name);
   long long rows = 0;
   without_unvalidated_constraints(target, table.name, [&] {
@@ -90,6 +93,7 @@ Connection join_snapshot(const Endpoint& publisher, const std::string& snapshot,
 
 TableReaders::TableReaders(const Endpoint& publisher, const std::string& snapshot, std::vector<PublishedTable> tables,
                            const CommandOptions& options) {
+  if (options.command == CommandOptions::Command::clone) unchecked_columns_.emplace(options.ignore);
   std::stable_sort(tables.begin(), tables.end(),
                    [](const PublishedTable& a, const PublishedTable& b) { return a.bytes > b.bytes; });
   long long all_bytes = 0;
@@ -163,7 +167,7 @@ CopiedRows TableReaders::copy_part(Connection& source, Connection& target, Table
 }
 
 CopiedRows TableReaders::copy_share(TableReader& reader, const Endpoint& subscriber, ProgressLine& progress,
-                                    bool may_keep) {
+                                    bool may_keep) const {
   Connection target = subscriber.connect();
   target.query("SET session_replication_role = replica; SET synchronous_commit = off");
   if (has_ddlrepl_table(target, "fence_state"))
@@ -178,8 +182,13 @@ CopiedRows TableReaders::copy_share(TableReader& reader, const Endpoint& subscri
             .hint = failure.first().hint,
             .detail = failure.first().detail});
     }
+    const bool is_complete = ++(*job)->ended_parts == (*job)->parts;
+    if (is_complete && unchecked_columns_ && !(*job)->is_kept)
+      if (const auto problem =
+              find_other_generated_values(reader.connection, target, (*job)->table, *unchecked_columns_))
+        fail(*problem);
     reader.connection.query("ROLLBACK TO s; RELEASE s");
-    progress.add(0, ++(*job)->ended_parts == (*job)->parts ? 1 : 0);
+    progress.add(0, is_complete ? 1 : 0);
   }
   reader.connection.query("ROLLBACK");
   return copied;

@@ -5,8 +5,9 @@
 #include <list>
 #include <mutex>
 
-#include "cli/progress.hpp"
+#include "cli/diff/ignore.hpp"
 #include "cli/endpoint.hpp"
+#include "cli/progress.hpp"
 #include "cli/scope.hpp"
 
 namespace ddlrepl::cli::clone {
@@ -57,10 +58,11 @@ class TableReaders {
   };
   static CopiedRows copy_part(Connection& source, Connection& target, TableJob& job, ProgressLine& progress,
                               bool may_keep);
-  static CopiedRows copy_share(TableReader& reader, const Endpoint& subscriber, ProgressLine& progress, bool may_keep);
+  CopiedRows copy_share(TableReader& reader, const Endpoint& subscriber, ProgressLine& progress, bool may_keep) const;
 
   std::list<TableJob> jobs_;
   std::vector<TableReader> readers_;
+  std::optional<diff::IgnorePatterns> unchecked_columns_;  // Only a clone checks generated values.
 };
 
 }  // namespace ddlrepl::cli::clone
