@@ -17,6 +17,11 @@ RETURNS text LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'ddlrepl_publisher_of';
 REVOKE ALL ON FUNCTION ddlrepl.send_probe, ddlrepl.has_brought, ddlrepl.publisher_of FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION ddlrepl.send_probe, ddlrepl.has_brought, ddlrepl.publisher_of TO pg_monitor;
 
+-- Comparing rows
+
+CREATE FUNCTION ddlrepl.row_hash(VARIADIC "any")
+RETURNS bigint LANGUAGE c STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'ddlrepl_row_hash';
+
 -- Gaps in the stream
 
 -- It is not dumped, because a restored subscription begins anew.

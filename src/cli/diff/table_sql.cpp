@@ -1,5 +1,8 @@
 #include "cli/diff/table_sql.hpp"
 
+#include <map>
+#include <set>
+
 #include "cli/diff/translation.hpp"
 #include "cli/follow/share.hpp"
 #include "cli/index_expressions.hpp"
@@ -7,31 +10,84 @@
 namespace ddlrepl::cli::diff {
 namespace {
 
-// A column that is in `types` is converted to that type.
-TableSql table_sql(Connection& connection, const std::string& table, const Strings& columns, const std::string& filter,
-                   const std::map<std::string, std::string>& types = {}) {
+// The ways to hash a row, from the slowest to the fastest.
+enum class Hashing { md5_of_text, hash_of_text, row_hash };
+
+// Without the extension, any role may own the schema. Only a superuser can have made a function in C.
+constexpr const char* kHashingAbilities = R"(
+  SELECT hashtextextended('A sample of more than twelve bytes ' COLLATE "C", 0),
+         EXISTS (SELECT FROM pg_proc p JOIN pg_language l ON l.oid = prolang
+                 WHERE proname = 'row_hash' AND pronamespace = to_regnamespace('ddlrepl') AND lanname = 'c'
+                   AND has_schema_privilege(pronamespace, 'USAGE') AND has_function_privilege(p.oid, 'EXECUTE')))";
+
+// The server's own hash depends on the encoding, and on the machine's byte order.
+Hashing fastest_hashing(Connection& publisher, Connection& subscriber, const PublishedTable& table) {
+  if (publisher.setting("server_encoding") != subscriber.setting("server_encoding")) return Hashing::md5_of_text;
+  const ResultRow there = publisher.query(kHashingAbilities).at(0);
+  const ResultRow here = subscriber.query(kHashingAbilities).at(0);
+  if (there[0] != here[0]) return Hashing::md5_of_text;
+  return there[1] == "t" && here[1] == "t" && !table.is_translated ? Hashing::row_hash : Hashing::hash_of_text;
+}
+
+// The columns that do not have the same built-in type on both sides, unless neither has one. The values of such a
+// column may print alike, and yet be stored differently.
+Strings columns_of_other_types(Connection& publisher, const std::string& table, Connection& subscriber,
+                               const std::string& table_here) {
+  const std::string query = R"(SELECT attname, CASE WHEN atttypid < 10000 THEN atttypid END FROM pg_attribute
+                               WHERE attrelid = to_regclass($1) AND attnum > 0)";
+  const std::vector<ResultRow> there = publisher.query(query, {table});
+  const std::set<ResultRow> published(there.begin(), there.end());
+  Strings columns;
+  for (const ResultRow& column : subscriber.query(query, {table_here})) {
+    if (!published.contains(column)) columns.push_back(column[0]);
+  }
+  return columns;
+}
+
+// A function takes at most 100 arguments, so each call hands its result to the next.
+std::string row_hash_of(const Strings& values) {
+  constexpr std::size_t kValuesPerCall = 99;
+  Strings arguments;
+  const auto call = [&] { return "ddlrepl.row_hash(" + core::join(arguments, ", ") + ')'; };
+  for (const std::string& value : values) {
+    if (arguments.size() > kValuesPerCall) arguments = {call()};
+    arguments.push_back(value);
+  }
+  return arguments.empty() ? "0" : call();
+}
+
+// What the SQL of both sides is made from.
+struct RowForm {
+  Strings columns;
+  Hashing hashing;
+  Strings hashed_as_text{};
+  std::map<std::string, std::string> types{};  // A column that is in here is converted to that type.
+};
+
+TableSql table_sql(Connection& connection, const std::string& table, const std::string& filter, const RowForm& form) {
   Strings values;
-  for (const std::string& column : columns) {
+  Strings hashed_values;
+  for (const std::string& column : form.columns) {
     const bool may_be_suspended = table == "cron.job" && column == "active" && tracks_suspended(connection);
-    values.push_back(may_be_suspended
-                         ? "active OR jobid::text IN (SELECT name FROM ddlrepl.suspended WHERE kind = 'job')"
-                         : connection.identifier(column));
-    if (types.contains(column)) values.back() = as_subscribers_type(values.back(), types.at(column));
+    std::string value = may_be_suspended
+                            ? "active OR jobid::text IN (SELECT name FROM ddlrepl.suspended WHERE kind = 'job')"
+                            : connection.identifier(column);
+    if (form.types.contains(column)) value = as_subscribers_type(value, form.types.at(column));
+    values.push_back(value);
+    hashed_values.push_back(core::contains(form.hashed_as_text, column) ? "ROW(" + value + ')' : value);
   }
   const std::string text = "ROW(" + core::join(values, ", ") + ")::text";
   const std::string encoding = connection.setting("server_encoding");
   const bool is_utf8 = encoding == "UTF8" || encoding == "SQL_ASCII";
+  const std::string md5 = is_utf8 ? "md5(" + text + ")" : "md5(convert_to(" + text + ", 'UTF8'))";
+  std::string number = number_of_md5(md5);
+  if (form.hashing == Hashing::hash_of_text) number = "hashtextextended(" + text + " COLLATE \"C\", 0)";
+  if (form.hashing == Hashing::row_hash) number = row_hash_of(hashed_values);
   return {.table = table,
           .rows = "FROM ONLY " + table + " WHERE (" + (filter.empty() ? "true" : filter) + ")",
           .text = text,
-          .hash = is_utf8 ? "md5(" + text + ")" : "md5(convert_to(" + text + ", 'UTF8'))"};
-}
-
-// The server's hash of a text depends on its encoding, and on the machine's byte order.
-bool hash_text_alike(Connection& publisher, Connection& subscriber) {
-  const std::string sample = R"(SELECT hashtextextended('A sample of more than twelve bytes ' COLLATE "C", 0))";
-  return publisher.setting("server_encoding") == subscriber.setting("server_encoding") &&
-         publisher.value(sample) == subscriber.value(sample);
+          .hash = md5,
+          .number = number};
 }
 
 }  // namespace
@@ -59,20 +115,20 @@ std::optional<ComparedTable> prepare_table(Connection& publisher, Connection& su
   std::erase_if(columns, [&](const std::string& name) {
     return !core::contains(names, name) || ignored.matches("column", table.name + '.' + name, schema, "");
   });
-  std::map<std::string, std::string> types;
+  RowForm form{.columns = columns, .hashing = fastest_hashing(publisher, subscriber, table)};
+  if (form.hashing == Hashing::row_hash)
+    form.hashed_as_text = columns_of_other_types(publisher, table.name, subscriber, name_here);
   if (table.is_translated) {
-    for (const ResultRow& column : present) types[column[0]] = column[2];
+    for (const ResultRow& column : present) form.types[column[0]] = column[2];
     for (Connection* side : {&publisher, &subscriber}) side->query("SET bytea_output = escape");
   }
   load_index_expressions(publisher, table.name);
   load_index_expressions(subscriber, name_here);
-  ComparedTable compared{.name = table.name,
-                         .type = type,
-                         .columns = columns,
-                         .publisher = table_sql(publisher, table.name, columns, table.filter, types),
-                         .subscriber = table_sql(subscriber, name_here, columns, "", types)};
-  compared.publisher.hashes_text_alike = compared.subscriber.hashes_text_alike = hash_text_alike(publisher, subscriber);
-  return compared;
+  return ComparedTable{.name = table.name,
+                       .type = type,
+                       .columns = columns,
+                       .publisher = table_sql(publisher, table.name, table.filter, form),
+                       .subscriber = table_sql(subscriber, name_here, "", form)};
 }
 
 }  // namespace ddlrepl::cli::diff

@@ -6,20 +6,18 @@
 
 namespace ddlrepl::cli::diff {
 
+// 64 bits of an MD5, as a bigint.
+inline std::string number_of_md5(const std::string& md5) { return "('x' || left(" + md5 + ", 16))::bit(64)::bigint"; }
+
 struct TableSql {
   std::string table{};  // A follower may have given its schema another name.
   std::string rows;     // "FROM ... WHERE ...", to which a condition can be added with AND
   std::string text;     // a row as text
-  std::string hash;     // its MD5, the same in every encoding
-
-  bool hashes_text_alike = false;  // The server's own hash, which is much faster, is the same on the other side.
+  std::string hash{};   // its MD5, the same in every encoding
+  std::string number;   // a hash of 64 bits, the fastest that the other side has too
 
   // A count and a sum, so that the order of the rows does not matter and memory stays flat.
-  std::string checksum_query() const {
-    const std::string number = hashes_text_alike ? "hashtextextended(" + text + " COLLATE \"C\", 0)"
-                                                 : "('x' || left(" + hash + ", 16))::bit(64)::bigint";
-    return "SELECT count(*), sum(" + number + ") " + rows;
-  }
+  std::string checksum_query() const { return "SELECT count(*), sum(" + number + ") " + rows; }
 };
 
 struct ComparedTable {

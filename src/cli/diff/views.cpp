@@ -51,7 +51,8 @@ std::optional<Queries> queries_for(const View& view, Connection& publisher, Conn
   }
   const auto checksum = [&](const std::string& source) {
     const std::string text = "ROW(" + core::join(values, ", ") + ")::text";
-    return TableSql{.rows = "FROM " + source, .text = text, .hash = "md5(" + text + ')'}.checksum_query();
+    return TableSql{.rows = "FROM " + source, .text = text, .number = number_of_md5("md5(" + text + ')')}
+        .checksum_query();
   };
   return Queries{.publisher = checksum("ddlrepl.view_answers(" + publisher.literal(view.name) + ") answers (" +
                                        core::join(definitions, ", ") + ')'),
