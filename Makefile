@@ -23,8 +23,8 @@ UNIT_OBJS = $(UNIT_TEST_OBJS) $(CORE_OBJS)
 
 PG_CPPFLAGS = -I$(ROOT)/src -DDDLREPL_VERSION='"$(VERSION_OF_DDLREPL)"'
 PG_CXXFLAGS = -std=c++20 -fvisibility=hidden -fvisibility-inlines-hidden -pthread -MMD -MP
-# Without preloading, each session loads the library. Its calls of itself are bound now, to spare it those look-ups.
-SHLIB_LINK = -lstdc++ -pthread -Wl,-Bsymbolic-functions
+# Without preloading, each session loads the library. Its references to itself are bound now, to spare it those look-ups.
+SHLIB_LINK = -lstdc++ -pthread -Wl,-Bsymbolic
 EXTRA_CLEAN = $(OBJS:.o=.d) $(UNIT_OBJS) $(UNIT_OBJS:.o=.d) unit-tests
 
 ifdef WERROR

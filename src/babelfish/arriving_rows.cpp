@@ -11,6 +11,7 @@
 #include "pg/session.hpp"
 #include "store/extension.hpp"
 #include "subscription/table_traits.hpp"
+#include "pg/compat_settings.hpp"
 
 extern "C" {
 #include "catalog/pg_subscription_rel.h"
@@ -172,9 +173,10 @@ void copy_under_rules(const pg::Utility& utility) {
 }
 
 void watch_arriving_rows() {
-  DefineCustomBoolVariable("ddlrepl.copy_as_tsql", "Makes COPY FROM store rows as replication does on Babelfish.",
-                           "ddlrepl clone sets it.", &copy_as_tsql, false, PGC_SUSET,
-                           GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE, nullptr, nullptr, nullptr);
+  pg::compat::define_setting(DefineCustomBoolVariable, "ddlrepl.copy_as_tsql",
+                             "Makes COPY FROM store rows as replication does on Babelfish.", "ddlrepl clone sets it.",
+                             &copy_as_tsql, false, PGC_SUSET, GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE, nullptr, nullptr,
+                             nullptr);
   if (engine::missing_export() == nullptr) {
     next_look_up = std::exchange(*engine::look_up_relation_hook, on_look_up);
     pg::listen_to_rows({.begin = begin_row, .end = leave_rules});

@@ -8,6 +8,7 @@
 
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
+#include "pg/compat_settings.hpp"
 
 extern "C" {
 #include "pgstat.h"
@@ -110,9 +111,11 @@ void wait_for_answer(int socket, int backend) {
 }  // namespace
 
 void define_tds_settings() {
-  DefineCustomIntVariable("ddlrepl.tds_idle_timeout", "How long replay keeps an idle TDS connection open.", nullptr,
-                          &idle_timeout, idle_timeout, 100, INT_MAX, PGC_SUSET, GUC_UNIT_MS, nullptr, nullptr, nullptr);
-  DefineCustomStringVariable("ddlrepl.tds_password_file", "The file with the passwords for replay over TDS.",
+  pg::compat::define_setting(DefineCustomIntVariable, "ddlrepl.tds_idle_timeout",
+                             "How long replay keeps an idle TDS connection open.", nullptr, &idle_timeout, idle_timeout,
+                             100, INT_MAX, PGC_SUSET, GUC_UNIT_MS, nullptr, nullptr, nullptr);
+  pg::compat::define_setting(DefineCustomStringVariable, "ddlrepl.tds_password_file",
+                             "The file with the passwords for replay over TDS.",
                              "Each line is a login, a colon and a password.", &password_file, "", PGC_SUSET,
                              GUC_SUPERUSER_ONLY, nullptr, nullptr, nullptr);
 }

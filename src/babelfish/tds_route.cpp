@@ -7,6 +7,7 @@
 #include "babelfish/tds_session.hpp"
 #include "core/tsql_text.hpp"
 #include "subscription/following.hpp"
+#include "pg/compat_settings.hpp"
 
 namespace ddlrepl::babelfish {
 namespace {
@@ -64,8 +65,9 @@ std::optional<std::string> send(const core::Event& event, const core::Strings& b
 void initialize_tds_route() {
   if (!is_babelfish_engine()) return;
   static const config_enum_entry routes[] = {{"worker", kWorker, false}, {"tds", kTds, false}, {nullptr, 0, false}};
-  DefineCustomEnumVariable("ddlrepl.tsql_replay", "Where a Babelfish subscriber runs the statements of TDS clients.",
-                           nullptr, &chosen_route, kWorker, routes, PGC_SUSET, 0, nullptr, nullptr, nullptr);
+  pg::compat::define_setting(DefineCustomEnumVariable, "ddlrepl.tsql_replay",
+                             "Where a Babelfish subscriber runs the statements of TDS clients.", nullptr, &chosen_route,
+                             kWorker, routes, PGC_SUSET, 0, nullptr, nullptr, nullptr);
   define_tds_settings();
   initialize_tds_session();
 }

@@ -20,6 +20,7 @@
 #include "statements/names.hpp"
 #include "store/extension.hpp"
 #include "subscription/following.hpp"
+#include "pg/compat_settings.hpp"
 
 extern "C" {
 #include "replication/worker_internal.h"
@@ -220,9 +221,10 @@ void on_executor_end() {
 }  // namespace
 
 void initialize_tds_session() {
-  DefineCustomStringVariable(kAnnouncement, "The event that this TDS session is about to replay.",
-                             "The apply worker sets it.", &announcement, "", PGC_USERSET,
-                             GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE | GUC_DISALLOW_IN_FILE, nullptr, nullptr, nullptr);
+  pg::compat::define_setting(DefineCustomStringVariable, kAnnouncement,
+                             "The event that this TDS session is about to replay.", "The apply worker sets it.",
+                             &announcement, "", PGC_USERSET, GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE | GUC_DISALLOW_IN_FILE,
+                             nullptr, nullptr, nullptr);
   if (engine::look_up_relation_hook != nullptr)
     pg::listen(pg::Phase::tds_replay,
                {.utility = on_utility, .executor_end = on_executor_end, .transaction = on_transaction});

@@ -13,6 +13,7 @@
 #include "pg/session.hpp"
 #include "store/extension.hpp"
 #include "store/own_triggers.hpp"
+#include "pg/compat_settings.hpp"
 
 extern "C" {
 #include "commands/event_trigger.h"
@@ -270,8 +271,8 @@ bool is_switched_on() { return capture_setting; }
 void note_restore() { restoring = true; }
 
 void initialize() {
-  DefineCustomBoolVariable("ddlrepl.capture", "Sends this session's DDL to subscribers.", nullptr, &capture_setting,
-                           true, PGC_SUSET, 0, nullptr, nullptr, nullptr);
+  pg::compat::define_setting(DefineCustomBoolVariable, "ddlrepl.capture", "Sends this session's DDL to subscribers.",
+                             nullptr, &capture_setting, true, PGC_SUSET, 0, nullptr, nullptr, nullptr);
   pg::listen(pg::Phase::capture, {.utility = on_utility,
                                   .object_access = on_object,
                                   .transaction = on_transaction,

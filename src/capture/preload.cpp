@@ -4,6 +4,7 @@
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
 #include "store/fence_state.hpp"
+#include "pg/compat_settings.hpp"
 
 extern "C" {
 #include "commands/dbcommands.h"
@@ -72,9 +73,9 @@ void require_library_on_standbys() {
 }  // namespace
 
 void define_preload_settings() {
-  DefineCustomBoolVariable("ddlrepl.standbys_have_library",
-                           "Confirms that ddlrepl is installed on this server's standbys.", nullptr,
-                           &standbys_have_library, false, PGC_SUSET, 0, nullptr, nullptr, nullptr);
+  pg::compat::define_setting(DefineCustomBoolVariable, "ddlrepl.standbys_have_library",
+                             "Confirms that ddlrepl is installed on this server's standbys.", nullptr,
+                             &standbys_have_library, false, PGC_SUSET, 0, nullptr, nullptr, nullptr);
 }
 
 void note_shared_preload(bool preloaded) { shared_preloaded = preloaded; }

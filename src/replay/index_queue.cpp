@@ -13,6 +13,7 @@
 #include "statements/model_index.hpp"
 #include "statements/operations.hpp"
 #include "store/extension.hpp"
+#include "pg/compat_settings.hpp"
 
 extern "C" {
 #include "commands/tablecmds.h"
@@ -110,9 +111,9 @@ void build_now(const QueuedIndex& index, bool only_define) {
 }  // namespace
 
 void initialize_index_queue() {
-  DefineCustomEnumVariable("ddlrepl.index_builds",
-                           "Whether replay builds an index itself, or leaves it to a background worker.", nullptr,
-                           &mode, mode, kModes, PGC_SUSET, 0, nullptr, nullptr, nullptr);
+  pg::compat::define_setting(DefineCustomEnumVariable, "ddlrepl.index_builds",
+                             "Whether replay builds an index itself, or leaves it to a background worker.", nullptr,
+                             &mode, mode, kModes, PGC_SUSET, 0, nullptr, nullptr, nullptr);
   pg::listen(pg::Phase::index_queue, {.transaction = on_transaction});
 }
 

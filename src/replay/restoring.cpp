@@ -4,6 +4,7 @@
 #include "pg/nodes.hpp"
 #include "replay/mappings.hpp"
 #include "store/extension.hpp"
+#include "pg/compat_settings.hpp"
 
 namespace ddlrepl::replay {
 namespace {
@@ -43,9 +44,10 @@ void on_utility(const pg::Utility& utility) {
 }  // namespace
 
 void initialize_restoring() {
-  DefineCustomBoolVariable("ddlrepl.map_names", "Applies ddlrepl.mappings to this session's statements.",
-                           "ddlrepl clone sets it.", &map_names, false, PGC_SUSET,
-                           GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE | GUC_DISALLOW_IN_FILE, nullptr, nullptr, nullptr);
+  pg::compat::define_setting(DefineCustomBoolVariable, "ddlrepl.map_names",
+                             "Applies ddlrepl.mappings to this session's statements.", "ddlrepl clone sets it.",
+                             &map_names, false, PGC_SUSET, GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE | GUC_DISALLOW_IN_FILE,
+                             nullptr, nullptr, nullptr);
   pg::listen(pg::Phase::name_mapping, {.utility = on_utility});
 }
 

@@ -20,6 +20,7 @@
 #include "subscription/heartbeat.hpp"
 #include "subscription/loaders.hpp"
 #include "subscription/streaming.hpp"
+#include "pg/compat_settings.hpp"
 
 extern "C" {
 #include "commands/trigger.h"
@@ -173,9 +174,10 @@ class Activity {
 }  // namespace
 
 void initialize() {
-  DefineCustomIntVariable("ddlrepl.lock_timeout", "How long replay waits for a lock before it lets go and retries.",
-                          "Zero waits for ever.", &lock_timeout, lock_timeout, 0, INT_MAX, PGC_SUSET, GUC_UNIT_MS,
-                          nullptr, nullptr, nullptr);
+  pg::compat::define_setting(DefineCustomIntVariable, "ddlrepl.lock_timeout",
+                             "How long replay waits for a lock before it lets go and retries.", "Zero waits for ever.",
+                             &lock_timeout, lock_timeout, 0, INT_MAX, PGC_SUSET, GUC_UNIT_MS, nullptr, nullptr,
+                             nullptr);
   subscription::record_worker_failures();
   initialize_index_queue();
   initialize_restoring();

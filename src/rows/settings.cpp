@@ -5,6 +5,7 @@
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
+#include "pg/compat_settings.hpp"
 
 namespace ddlrepl::rows {
 namespace {
@@ -19,12 +20,14 @@ std::string pretty(int64 bytes) { return pg::text_of(PG(DirectFunctionCall1(pg_s
 }  // namespace
 
 void define_settings() {
-  DefineCustomBoolVariable("ddlrepl.send_view_rows", "Sends the rows of materialized views to subscribers.",
-                           "If this is off, subscribers fill the views themselves.", &send_view_rows, send_view_rows,
-                           PGC_SUSET, 0, nullptr, nullptr, nullptr);
-  DefineCustomIntVariable("ddlrepl.max_resend_size", "Refuses a statement that would send more rows again than this.",
-                          "-1 means no limit.", &max_resend_kilobytes, max_resend_kilobytes, -1, INT_MAX, PGC_SUSET,
-                          GUC_UNIT_KB, nullptr, nullptr, nullptr);
+  pg::compat::define_setting(DefineCustomBoolVariable, "ddlrepl.send_view_rows",
+                             "Sends the rows of materialized views to subscribers.",
+                             "If this is off, subscribers fill the views themselves.", &send_view_rows, send_view_rows,
+                             PGC_SUSET, 0, nullptr, nullptr, nullptr);
+  pg::compat::define_setting(DefineCustomIntVariable, "ddlrepl.max_resend_size",
+                             "Refuses a statement that would send more rows again than this.", "-1 means no limit.",
+                             &max_resend_kilobytes, max_resend_kilobytes, -1, INT_MAX, PGC_SUSET, GUC_UNIT_KB, nullptr,
+                             nullptr, nullptr);
 }
 
 bool sends_view_rows() { return send_view_rows; }

@@ -9,6 +9,7 @@
 #include "pg/sql.hpp"
 #include "store/extension.hpp"
 #include "store/fence_state.hpp"
+#include "pg/compat_settings.hpp"
 
 extern "C" {
 #include "access/nbtree.h"
@@ -221,9 +222,9 @@ void on_transaction(XactEvent event) {
 }  // namespace
 
 void advance_key_sequences_at_commit() {
-  DefineCustomBoolVariable("ddlrepl.advance_sequences",
-                           "Keeps a subscriber's sequences at the highest key that has arrived.", nullptr,
-                           &advance_sequences, true, PGC_SUSET, 0, nullptr, nullptr, nullptr);
+  pg::compat::define_setting(DefineCustomBoolVariable, "ddlrepl.advance_sequences",
+                             "Keeps a subscriber's sequences at the highest key that has arrived.", nullptr,
+                             &advance_sequences, true, PGC_SUSET, 0, nullptr, nullptr, nullptr);
   CacheRegisterRelcacheCallback([](Datum, Oid) { known_columns_are_stale = true; }, 0);
   pg::listen(pg::Phase::key_sequences, {.transaction = on_transaction});
 }

@@ -35,3 +35,14 @@ def test_setting_travels_with_its_statement(lab, pair, setting, value, statement
     unset.sql("CREATE EXTENSION ddlrepl")
     unset.sql(SET_UP + statement)
     assert Pair(pair.pub, unset, "").differences()
+
+
+@pytest.mark.versions
+def test_ddlrepls_own_settings_take_their_places_among_the_others(lab):
+    """The server finds a setting by its place, also among those that were given before the library was loaded."""
+    others = ["ddlrep.z", "DDLREPL.Cap", "ddlrepl.capture_more", "ddlrepl.é", "ddlrepl2.a", "é.a", "zz.z"]
+    given = "".join(f"SET {name} = 'given';" for name in others) + "SET ddlrepl.lock_timeout = '7s'; LOAD 'ddlrepl';"
+    shown = "".join(f"SHOW {name};" for name in [*others, "ddlrepl.lock_timeout", "ddlrepl.capture"])
+    assert lab.database().sql(given + shown).split() == ["given"] * len(others) + ["7s", "on"]
+    own = "SELECT count(current_setting(name)) FILTER (WHERE name ~ 'ddlrepl') > 5, count(*) - count(DISTINCT name)"
+    assert lab.database().sql(f"{given} {own} FROM pg_settings WHERE current_setting(name) IS NOT NULL") == "t|0"

@@ -8,17 +8,6 @@ extern "C" {
 }
 
 namespace ddlrepl::translate {
-namespace {
-
-// These take numbers, and have only another name.
-const std::map<std::string, const char*> kStatistics{
-    {"stdev", "stddev_samp"}, {"stdevp", "stddev_pop"}, {"var", "var_samp"}, {"varp", "var_pop"}};
-
-// These do not look at the values that they are given.
-const core::Strings kPositional{"row_number", "rank", "dense_rank", "ntile",       "percent_rank",
-                                "cume_dist",  "lag",  "lead",       "first_value", "last_value"};
-
-}  // namespace
 
 // `invoke` writes a call from the name of a function and the text of its arguments.
 Term Translator::finish_aggregate(Oid function, const Type& result, Oid collation, const Terms& arguments,
@@ -27,6 +16,9 @@ Term Translator::finish_aggregate(Oid function, const Type& result, Oid collatio
   const auto typed = [&](const std::string& sql) { return Term{sql + "::" + result.unbounded_sql(), result}; };
   const std::string all = joined(arguments);
   if (name == "count" || name == "count_big") return typed(invoke("count", arguments.empty() ? "*" : all));
+  // These do not look at the values that they are given.
+  static const core::Strings kPositional{"row_number", "rank", "dense_rank", "ntile",       "percent_rank",
+                                         "cume_dist",  "lag",  "lead",       "first_value", "last_value"};
   if (core::contains(kPositional, name) || (name == "string_agg" && result.is_string()))
     return typed(invoke(name, all));
 
@@ -44,6 +36,9 @@ Term Translator::finish_aggregate(Oid function, const Type& result, Oid collatio
     return typed(is_money ? '(' + quotient + ") * 0.0001)" : quotient + ')');
   }
   if (name == "sum" || name == "avg") return typed(invoke(name, all));
+  // These take numbers, and have only another name.
+  static const std::map<std::string, const char*> kStatistics{
+      {"stdev", "stddev_samp"}, {"stdevp", "stddev_pop"}, {"var", "var_samp"}, {"varp", "var_pop"}};
   if (kStatistics.contains(name)) return typed(invoke(kStatistics.at(name), all));
   give_up("aggregate " + name);
 }

@@ -13,11 +13,6 @@ extern "C" {
 namespace ddlrepl::translate {
 namespace {
 
-const std::map<char, const char*> kActions{{FKCONSTR_ACTION_RESTRICT, "RESTRICT"},
-                                           {FKCONSTR_ACTION_CASCADE, "CASCADE"},
-                                           {FKCONSTR_ACTION_SETNULL, "SET NULL"},
-                                           {FKCONSTR_ACTION_SETDEFAULT, "SET DEFAULT"}};
-
 using Columns = std::vector<AttrNumber>;
 
 Form_pg_attribute attribute_of(Oid table, AttrNumber column) {
@@ -91,6 +86,10 @@ std::string define_foreign_key(const pg::CatalogRow& row) {
   std::string sql = "FOREIGN KEY " + name_list(key->conrelid, from) + " REFERENCES " +
                     pg::qualified(pg::name_of(key->confrelid)) + ' ' + name_list(key->confrelid, to);
   if (key->confmatchtype == FKCONSTR_MATCH_FULL) sql += " MATCH FULL";
+  static const std::map<char, const char*> kActions{{FKCONSTR_ACTION_RESTRICT, "RESTRICT"},
+                                                    {FKCONSTR_ACTION_CASCADE, "CASCADE"},
+                                                    {FKCONSTR_ACTION_SETNULL, "SET NULL"},
+                                                    {FKCONSTR_ACTION_SETDEFAULT, "SET DEFAULT"}};
   if (kActions.contains(key->confupdtype)) sql += std::string(" ON UPDATE ") + kActions.at(key->confupdtype);
   if (kActions.contains(key->confdeltype)) sql += std::string(" ON DELETE ") + kActions.at(key->confdeltype);
   return sql;

@@ -10,44 +10,47 @@ namespace {
 
 // Babelfish's casts to and from binary types differ in which end they cut, and in how they encode a string. So each is
 // known by the name of its function. $2 is the length that is asked for, or NULL.
-const std::map<std::string, const char*> kBinaryCasts{
-    {"varbinary", "tsql.cut_binary($1, $2)"},
-    {"bbfvarbinary", "tsql.cut_binary($1, $2)"},
-    {"binary", "tsql.padded_binary($1, $2)"},
-    {"varbinarybinary", "tsql.padded_binary($1, $2)"},
-    {"varbinaryrowversion", "tsql.padded_binary($1, 8)"},
-    {"binaryrowversion", "tsql.padded_binary($1, 8)"},
-    {"rowversionvarbinary", "$1"},
-    {"rowversionbinary", "$1"},
-    {"varbinarybytea", "$1"},
-    {"byteavarbinary", "$1"},
-    {"int2varbinary", "tsql.last_bytes(int2send($1), $2)"},
-    {"int4varbinary", "tsql.last_bytes(int4send($1), $2)"},
-    {"int8varbinary", "tsql.last_bytes(int8send($1), $2)"},
-    {"int2binary", "tsql.padded_number(int2send($1), $2)"},
-    {"int4binary", "tsql.padded_number(int4send($1), $2)"},
-    {"int8binary", "tsql.padded_number(int8send($1), $2)"},
-    {"int8rowversion", "int8send($1)"},
-    {"varbinaryint2", "((tsql.bits(substr($1, 1, 2)) << 48)::bigint >> 48)::smallint"},
-    {"varbinaryint4", "((tsql.bits(substr($1, 1, 4)) << 32)::bigint >> 32)::integer"},
-    {"varbinaryint8", "tsql.bits(substr($1, 1, 8))::bigint"},
-    {"binaryint2", "((tsql.bits($1) << 48)::bigint >> 48)::smallint"},
-    {"binaryint4", "((tsql.bits($1) << 32)::bigint >> 32)::integer"},
-    {"binaryint8", "tsql.bits($1)::bigint"},
-    {"rowversionint8", "tsql.bits($1)::bigint"},
-    {"varcharvarbinary", "tsql.cut_binary(tsql.encoded($1), $2)"},
-    {"varcharbinary", "tsql.padded_binary(tsql.bytes($1), $2)"},
-    {"bpcharvarbinary", "tsql.cut_binary(tsql.bytes($1), $2)"},
-    {"bpcharbinary", "tsql.padded_binary(tsql.bytes($1), $2)"},
-    {"varbinarysysvarchar", "tsql.decoded(tsql.cut_binary(rtrim($1, decode('00', 'hex')), $2))"},
-    {"binarysysvarchar", "tsql.decoded(tsql.cut_binary(rtrim($1, decode('00', 'hex')), $2))"},
-    {"uniqueidentifier2varbinary",
-     "tsql.cut_binary(decode(tsql.swapped_uuid(encode(uuid_send($1), 'hex')), 'hex'), $2)"},
-    {"uniqueidentifier2binary",
-     "tsql.padded_binary(decode(tsql.swapped_uuid(encode(uuid_send($1), 'hex')), 'hex'), $2)"},
-    {"varbinary2uniqueidentifier", "tsql.swapped_uuid(encode(tsql.padded_binary($1, 16), 'hex'))::uuid"},
-    {"binary2uniqueidentifier", "tsql.swapped_uuid(encode(tsql.padded_binary($1, 16), 'hex'))::uuid"},
-};
+const std::map<std::string, const char*>& binary_casts() {
+  static const std::map<std::string, const char*> all{
+      {"varbinary", "tsql.cut_binary($1, $2)"},
+      {"bbfvarbinary", "tsql.cut_binary($1, $2)"},
+      {"binary", "tsql.padded_binary($1, $2)"},
+      {"varbinarybinary", "tsql.padded_binary($1, $2)"},
+      {"varbinaryrowversion", "tsql.padded_binary($1, 8)"},
+      {"binaryrowversion", "tsql.padded_binary($1, 8)"},
+      {"rowversionvarbinary", "$1"},
+      {"rowversionbinary", "$1"},
+      {"varbinarybytea", "$1"},
+      {"byteavarbinary", "$1"},
+      {"int2varbinary", "tsql.last_bytes(int2send($1), $2)"},
+      {"int4varbinary", "tsql.last_bytes(int4send($1), $2)"},
+      {"int8varbinary", "tsql.last_bytes(int8send($1), $2)"},
+      {"int2binary", "tsql.padded_number(int2send($1), $2)"},
+      {"int4binary", "tsql.padded_number(int4send($1), $2)"},
+      {"int8binary", "tsql.padded_number(int8send($1), $2)"},
+      {"int8rowversion", "int8send($1)"},
+      {"varbinaryint2", "((tsql.bits(substr($1, 1, 2)) << 48)::bigint >> 48)::smallint"},
+      {"varbinaryint4", "((tsql.bits(substr($1, 1, 4)) << 32)::bigint >> 32)::integer"},
+      {"varbinaryint8", "tsql.bits(substr($1, 1, 8))::bigint"},
+      {"binaryint2", "((tsql.bits($1) << 48)::bigint >> 48)::smallint"},
+      {"binaryint4", "((tsql.bits($1) << 32)::bigint >> 32)::integer"},
+      {"binaryint8", "tsql.bits($1)::bigint"},
+      {"rowversionint8", "tsql.bits($1)::bigint"},
+      {"varcharvarbinary", "tsql.cut_binary(tsql.encoded($1), $2)"},
+      {"varcharbinary", "tsql.padded_binary(tsql.bytes($1), $2)"},
+      {"bpcharvarbinary", "tsql.cut_binary(tsql.bytes($1), $2)"},
+      {"bpcharbinary", "tsql.padded_binary(tsql.bytes($1), $2)"},
+      {"varbinarysysvarchar", "tsql.decoded(tsql.cut_binary(rtrim($1, decode('00', 'hex')), $2))"},
+      {"binarysysvarchar", "tsql.decoded(tsql.cut_binary(rtrim($1, decode('00', 'hex')), $2))"},
+      {"uniqueidentifier2varbinary",
+       "tsql.cut_binary(decode(tsql.swapped_uuid(encode(uuid_send($1), 'hex')), 'hex'), $2)"},
+      {"uniqueidentifier2binary",
+       "tsql.padded_binary(decode(tsql.swapped_uuid(encode(uuid_send($1), 'hex')), 'hex'), $2)"},
+      {"varbinary2uniqueidentifier", "tsql.swapped_uuid(encode(tsql.padded_binary($1, 16), 'hex'))::uuid"},
+      {"binary2uniqueidentifier", "tsql.swapped_uuid(encode(tsql.padded_binary($1, 16), 'hex'))::uuid"},
+  };
+  return all;
+}
 
 [[noreturn]] void no_conversion(const Type& from, const Type& to) {
   give_up("the conversion of " + from.name() + " to " + to.name());
@@ -80,8 +83,8 @@ Term Translator::within_range(const Term& value) {
 
 Term Translator::binary_cast(const Term& value, const FuncExpr* call) {
   const Type to = type_of(node_of(call));
-  const auto found = kBinaryCasts.find(built_in_function(call->funcid));
-  if (found == kBinaryCasts.end()) no_conversion(value.type, to);
+  const auto found = binary_casts().find(built_in_function(call->funcid));
+  if (found == binary_casts().end()) no_conversion(value.type, to);
   const std::string pattern = found->second;
   if (pattern.find("coded(") != std::string::npos && !has_western_code_page(InvalidOid))
     give_up("a conversion between strings and binary values under this code page");

@@ -8,39 +8,51 @@ namespace {
 using Parts = std::map<std::string, const char*>;
 
 // The week and the weekday are missing, because they depend on SET DATEFIRST.
-const Parts kExtracted{
-    {"year", "extract(year FROM $1)"},
-    {"quarter", "extract(quarter FROM $1)"},
-    {"month", "extract(month FROM $1)"},
-    {"doy", "extract(doy FROM $1)"},
-    {"day", "extract(day FROM $1)"},
-    {"week", "extract(week FROM $1)"},  // This is ISO_WEEK.
-    {"hour", "extract(hour FROM $1)"},
-    {"minute", "extract(minute FROM $1)"},
-    {"second", "trunc(extract(second FROM $1))"},
-    {"millisecond", "(trunc(extract(milliseconds FROM $1)) % 1000)"},
-    {"microsecond", "(extract(microseconds FROM $1) % 1000000)"},
-};
+const Parts& extractions() {
+  static const Parts all{
+      {"year", "extract(year FROM $1)"},
+      {"quarter", "extract(quarter FROM $1)"},
+      {"month", "extract(month FROM $1)"},
+      {"doy", "extract(doy FROM $1)"},
+      {"day", "extract(day FROM $1)"},
+      {"week", "extract(week FROM $1)"},  // This is ISO_WEEK.
+      {"hour", "extract(hour FROM $1)"},
+      {"minute", "extract(minute FROM $1)"},
+      {"second", "trunc(extract(second FROM $1))"},
+      {"millisecond", "(trunc(extract(milliseconds FROM $1)) % 1000)"},
+      {"microsecond", "(extract(microseconds FROM $1) % 1000000)"},
+  };
+  return all;
+}
 
-const Parts kNames{{"month", "tsql.format_date($1, 'FMMonth')"}, {"dow", "tsql.format_date($1, 'FMDay')"}};
+const Parts& part_names() {
+  static const Parts all{{"month", "tsql.format_date($1, 'FMMonth')"}, {"dow", "tsql.format_date($1, 'FMDay')"}};
+  return all;
+}
 
-const Parts kIntervals{
-    {"year", "1 year"}, {"quarter", "3 months"}, {"month", "1 month"},   {"week", "7 days"},
-    {"day", "1 day"},   {"dayofyear", "1 day"},  {"weekday", "1 day"},   {"dow", "1 day"},
-    {"hour", "1 hour"}, {"minute", "1 minute"},  {"second", "1 second"}, {"millisecond", "1 millisecond"},
-};
+const Parts& intervals() {
+  static const Parts all{
+      {"year", "1 year"}, {"quarter", "3 months"}, {"month", "1 month"},   {"week", "7 days"},
+      {"day", "1 day"},   {"dayofyear", "1 day"},  {"weekday", "1 day"},   {"dow", "1 day"},
+      {"hour", "1 hour"}, {"minute", "1 minute"},  {"second", "1 second"}, {"millisecond", "1 millisecond"},
+  };
+  return all;
+}
 
 // DATEDIFF counts the boundaries between two moments. These give the number of the unit that a moment lies in.
-const Parts kOrdinals{
-    {"year", "extract(year FROM $1)"},
-    {"month", "(extract(year FROM $1) * 12 + extract(month FROM $1))"},
-    {"day", "floor(extract(epoch FROM $1) / 86400)"},
-    {"doy", "floor(extract(epoch FROM $1) / 86400)"},
-    {"hour", "floor(extract(epoch FROM $1) / 3600)"},
-    {"minute", "floor(extract(epoch FROM $1) / 60)"},
-    {"second", "floor(extract(epoch FROM $1))"},
-    {"millisecond", "floor(extract(epoch FROM $1) * 1000)"},
-};
+const Parts& ordinals() {
+  static const Parts all{
+      {"year", "extract(year FROM $1)"},
+      {"month", "(extract(year FROM $1) * 12 + extract(month FROM $1))"},
+      {"day", "floor(extract(epoch FROM $1) / 86400)"},
+      {"doy", "floor(extract(epoch FROM $1) / 86400)"},
+      {"hour", "floor(extract(epoch FROM $1) / 3600)"},
+      {"minute", "floor(extract(epoch FROM $1) / 60)"},
+      {"second", "floor(extract(epoch FROM $1))"},
+      {"millisecond", "floor(extract(epoch FROM $1) * 1000)"},
+  };
+  return all;
+}
 
 }  // namespace
 
@@ -63,20 +75,21 @@ std::optional<std::string> Translator::date_call(const std::string& name, const 
       give_up("function " + name + " on " + value.type.name());
     return convert(value, type_of(TIMESTAMPOID));
   };
-  if (name == "datepart") return fill(look_up(kExtracted), {moment(1)});
+  if (name == "datepart") return fill(look_up(extractions()), {moment(1)});
   if (name == "datename")
-    return fill(kNames.contains(part) ? kNames.at(part) : look_up(kExtracted) + "::integer::text", {moment(1)});
+    return fill(part_names().contains(part) ? part_names().at(part) : look_up(extractions()) + "::integer::text",
+                {moment(1)});
   if (name == "dateadd") {
-    const std::string sum = fill("($1 + $2 * '" + look_up(kIntervals) + "'::interval)", {moment(2), arguments[1]});
+    const std::string sum = fill("($1 + $2 * '" + look_up(intervals()) + "'::interval)", {moment(2), arguments[1]});
     return convert({sum, type_of(TIMESTAMPOID)}, type_of(node_of(call))).sql;
   }
   const auto difference = [&](const std::string& ordinal) {
     return '(' + fill(ordinal, {moment(2)}) + " - " + fill(ordinal, {moment(1)}) + ')';
   };
   // For these two, Babelfish divides the months or the days.
-  if (part == "quarter") return "div(" + difference(kOrdinals.at("month")) + ", 3)";
-  if (part != "week") return difference(look_up(kOrdinals));
-  return fill("(div($1, 7) + ($1 % 7 >= 4)::integer)", {{difference(kOrdinals.at("day"))}});
+  if (part == "quarter") return "div(" + difference(ordinals().at("month")) + ", 3)";
+  if (part != "week") return difference(look_up(ordinals()));
+  return fill("(div($1, 7) + ($1 % 7 >= 4)::integer)", {{difference(ordinals().at("day"))}});
 }
 
 }  // namespace ddlrepl::translate

@@ -123,13 +123,6 @@ bool fits(char letter, const Term& argument) {
   }
 }
 
-// HASHBYTES gives NULL for any other algorithm.
-const std::map<std::string, const char*> kHashes{{"MD5", "decode(md5($1), 'hex')"},
-                                                 {"SHA", "tsql.sha_one($1)"},
-                                                 {"SHA1", "tsql.sha_one($1)"},
-                                                 {"SHA2_256", "sha256($1)"},
-                                                 {"SHA2_512", "sha512($1)"}};
-
 }  // namespace
 
 // These take any number of arguments, or a constant that says what to do.
@@ -145,6 +138,12 @@ std::optional<std::string> Translator::special_call(const std::string& name, con
     if (algorithm.empty()) give_up("HASHBYTES with an algorithm that is not constant");
     std::ranges::transform(algorithm, algorithm.begin(), pg_ascii_toupper);
     const Term value = term(arguments.at(1));
+    // HASHBYTES gives NULL for any other algorithm.
+    static const std::map<std::string, const char*> kHashes{{"MD5", "decode(md5($1), 'hex')"},
+                                                            {"SHA", "tsql.sha_one($1)"},
+                                                            {"SHA1", "tsql.sha_one($1)"},
+                                                            {"SHA2_256", "sha256($1)"},
+                                                            {"SHA2_512", "sha512($1)"}};
     return fill(kHashes.contains(algorithm) ? kHashes.at(algorithm) : "NULL::bytea",
                 {{value.type.is_string() ? fill("tsql.bytes($1)", {value}) : value.sql}});
   }

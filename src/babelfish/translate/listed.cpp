@@ -21,11 +21,14 @@ constexpr const char* kNever = "objects of this kind are not translated";
 constexpr const char* kNotTsql = "it is not written in T-SQL";
 
 // Babelfish's initialization makes these, and no extension owns them.
-const std::map<std::string, core::Strings> kShipped{
-    {"master_dbo",
-     {"xp_qv", "xp_instance_regread", "sp_addlinkedserver", "sp_addlinkedsrvlogin", "sp_dropserver",
-      "sp_droplinkedsrvlogin", "sp_testlinkedserver", "sp_enum_oledb_providers"}},
-    {"msdb_dbo", {"fn_syspolicy_is_automation_enabled", "syspolicy_configuration", "syspolicy_system_health_state"}}};
+const std::map<std::string, core::Strings>& shipped_objects() {
+  static const std::map<std::string, core::Strings> all{
+      {"master_dbo",
+       {"xp_qv", "xp_instance_regread", "sp_addlinkedserver", "sp_addlinkedsrvlogin", "sp_dropserver",
+        "sp_droplinkedsrvlogin", "sp_testlinkedserver", "sp_enum_oledb_providers"}},
+      {"msdb_dbo", {"fn_syspolicy_is_automation_enabled", "syspolicy_configuration", "syspolicy_system_health_state"}}};
+  return all;
+}
 
 constexpr const char* kRoutineSource = R"(
   SELECT coalesce((SELECT definition::text FROM sys.babelfish_function_ext e
@@ -47,9 +50,9 @@ void list_object(const std::string& key, const std::string& kind, const std::str
 }
 
 bool is_shipped(const core::QualifiedName& name) {
-  const auto found = kShipped.find(name.schema);
+  const auto found = shipped_objects().find(name.schema);
   return (name.name == "sysdatabases" && name.schema.ends_with("dbo")) ||
-         (found != kShipped.end() && core::contains(found->second, name.name));
+         (found != shipped_objects().end() && core::contains(found->second, name.name));
 }
 
 bool is_users_routine(Oid routine) {

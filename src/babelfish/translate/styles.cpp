@@ -22,39 +22,42 @@ struct Style {
   const char* time = nullptr;
 };
 
-const Style kStyles[] = {
-    {{kNoStyle}, "Mon ~DD YYYY ~HH12:MIAM", "YYYY-MM-DD", "HH24:MI:SS.US0"},
-    {{0, 100}, "Mon ~DD YYYY ~HH12:MIAM", "Mon ~DD YYYY", "FMHH12:MIAM"},
-    {{1}, "MM/DD/YY", "MM/DD/YY"},
-    {{2}, "YY.MM.DD", "YY.MM.DD"},
-    {{3}, "DD/MM/YY", "DD/MM/YY"},
-    {{4}, "DD.MM.YY", "DD.MM.YY"},
-    {{5}, "DD-MM-YY", "DD-MM-YY"},
-    {{6}, "DD Mon YY", "DD Mon YY"},
-    {{7}, "Mon DD, YY", "Mon DD, YY"},
-    {{8, 24, 108}, "HH24:MI:SS", nullptr, "HH24:MI:SS"},
-    {{9, 109}, "Mon ~DD YYYY ~HH12:MI:SS:MSAM", "Mon ~DD YYYY", "FMHH12:MI:SS.US0AM"},
-    {{10}, "MM-DD-YY", "MM-DD-YY"},
-    {{11}, "YY/MM/DD", "YY/MM/DD"},
-    {{12}, "YYMMDD", "YYMMDD"},
-    {{13, 113}, "DD Mon YYYY HH24:MI:SS:MS", "DD Mon YYYY", "HH24:MI:SS.US0"},
-    {{14, 114}, "HH24:MI:SS:MS", nullptr, "HH24:MI:SS.US0"},
-    {{20, 120}, "YYYY-MM-DD HH24:MI:SS", "YYYY-MM-DD", "HH24:MI:SS"},
-    {{21, 25, 121}, "YYYY-MM-DD HH24:MI:SS.MS", "YYYY-MM-DD", "HH24:MI:SS.US0"},
-    {{22}, "MM/DD/YY ~HH12:MI:SS AM", "MM/DD/YY", "~HH12:MI:SS AM"},
-    {{23}, "YYYY-MM-DD", "YYYY-MM-DD"},
-    {{101}, "MM/DD/YYYY", "MM/DD/YYYY"},
-    {{102}, "YYYY.MM.DD", "YYYY.MM.DD"},
-    {{103}, "DD/MM/YYYY", "DD/MM/YYYY"},
-    {{104}, "DD.MM.YYYY", "DD.MM.YYYY"},
-    {{105}, "DD-MM-YYYY", "DD-MM-YYYY"},
-    {{106}, "DD Mon YYYY", "DD Mon YYYY"},
-    {{107}, "Mon DD, YYYY", "Mon DD, YYYY"},
-    {{110}, "MM-DD-YYYY", "MM-DD-YYYY"},
-    {{111}, "YYYY/MM/DD", "YYYY/MM/DD"},
-    {{112}, "YYYYMMDD", "YYYYMMDD"},
-    {{126, 127}, "YYYY-MM-DD\"T\"HH24:MI:SS.MS", "YYYY-MM-DD", "HH24:MI:SS.US0"},
-};
+const std::vector<Style>& styles() {
+  static const std::vector<Style> all{
+      {{kNoStyle}, "Mon ~DD YYYY ~HH12:MIAM", "YYYY-MM-DD", "HH24:MI:SS.US0"},
+      {{0, 100}, "Mon ~DD YYYY ~HH12:MIAM", "Mon ~DD YYYY", "FMHH12:MIAM"},
+      {{1}, "MM/DD/YY", "MM/DD/YY"},
+      {{2}, "YY.MM.DD", "YY.MM.DD"},
+      {{3}, "DD/MM/YY", "DD/MM/YY"},
+      {{4}, "DD.MM.YY", "DD.MM.YY"},
+      {{5}, "DD-MM-YY", "DD-MM-YY"},
+      {{6}, "DD Mon YY", "DD Mon YY"},
+      {{7}, "Mon DD, YY", "Mon DD, YY"},
+      {{8, 24, 108}, "HH24:MI:SS", nullptr, "HH24:MI:SS"},
+      {{9, 109}, "Mon ~DD YYYY ~HH12:MI:SS:MSAM", "Mon ~DD YYYY", "FMHH12:MI:SS.US0AM"},
+      {{10}, "MM-DD-YY", "MM-DD-YY"},
+      {{11}, "YY/MM/DD", "YY/MM/DD"},
+      {{12}, "YYMMDD", "YYMMDD"},
+      {{13, 113}, "DD Mon YYYY HH24:MI:SS:MS", "DD Mon YYYY", "HH24:MI:SS.US0"},
+      {{14, 114}, "HH24:MI:SS:MS", nullptr, "HH24:MI:SS.US0"},
+      {{20, 120}, "YYYY-MM-DD HH24:MI:SS", "YYYY-MM-DD", "HH24:MI:SS"},
+      {{21, 25, 121}, "YYYY-MM-DD HH24:MI:SS.MS", "YYYY-MM-DD", "HH24:MI:SS.US0"},
+      {{22}, "MM/DD/YY ~HH12:MI:SS AM", "MM/DD/YY", "~HH12:MI:SS AM"},
+      {{23}, "YYYY-MM-DD", "YYYY-MM-DD"},
+      {{101}, "MM/DD/YYYY", "MM/DD/YYYY"},
+      {{102}, "YYYY.MM.DD", "YYYY.MM.DD"},
+      {{103}, "DD/MM/YYYY", "DD/MM/YYYY"},
+      {{104}, "DD.MM.YYYY", "DD.MM.YYYY"},
+      {{105}, "DD-MM-YYYY", "DD-MM-YYYY"},
+      {{106}, "DD Mon YYYY", "DD Mon YYYY"},
+      {{107}, "Mon DD, YYYY", "Mon DD, YYYY"},
+      {{110}, "MM-DD-YYYY", "MM-DD-YYYY"},
+      {{111}, "YYYY/MM/DD", "YYYY/MM/DD"},
+      {{112}, "YYYYMMDD", "YYYYMMDD"},
+      {{126, 127}, "YYYY-MM-DD\"T\"HH24:MI:SS.MS", "YYYY-MM-DD", "HH24:MI:SS.US0"},
+  };
+  return all;
+}
 
 // Whether the text is a date, perhaps with a time, that reads the same in every style.
 bool is_iso_date(std::string text) {
@@ -100,9 +103,9 @@ Term Translator::styled_text(const Term& value, int style, const std::string& de
   if (from.family != Family::datetime && from.family != Family::date && from.family != Family::time)
     return to_text(value);
 
-  const auto* found =
-      std::ranges::find_if(kStyles, [&](const Style& one) { return std::ranges::count(one.numbers, style) > 0; });
-  if (found == std::end(kStyles)) no_style(from, "a string");
+  const auto found =
+      std::ranges::find_if(styles(), [&](const Style& one) { return std::ranges::count(one.numbers, style) > 0; });
+  if (found == styles().end()) no_style(from, "a string");
   const char* format = from.family == Family::date   ? found->date
                        : from.family == Family::time ? found->time
                                                      : found->datetime;

@@ -1,5 +1,7 @@
 #include "babelfish/translate/support.hpp"
 
+#include <stdexcept>
+
 #include "pg/sql.hpp"
 
 extern "C" {
@@ -97,10 +99,14 @@ BEGIN
 END $$)"},
 };
 
-const std::string& definition_of(const std::string& name) {
-  for (const Definitions* more : {&conversion_definitions(), &json_and_hash_definitions()})
-    if (more->contains(name)) return more->at(name);
-  return kFunctions.at(name);
+std::string definition_of(const std::string& name) {
+  std::vector<Definitions> parts = conversion_definitions();
+  parts.insert(parts.end(), {json_and_hash_definitions(), kFunctions});
+  for (const Definitions& part : parts) {
+    for (const auto& [defined, definition] : part)
+      if (name == defined) return definition;
+  }
+  throw std::out_of_range("there is no support function " + name);
 }
 
 // The collation under which those functions change case, and order the letters of a range.

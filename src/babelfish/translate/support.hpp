@@ -2,7 +2,9 @@
 // a plain schema, so that the copy goes on working when ddlrepl has been dropped.
 #pragma once
 
-#include <map>
+#include <initializer_list>
+#include <utility>
+#include <vector>
 
 #include "core/names.hpp"
 #include "core/translation.hpp"
@@ -18,9 +20,9 @@ enum class Letters { exact, any_case, unknown };
 Letters letters_of(Oid collation);
 
 // What follows the name of each function that converts values, or that reads JSON or hashes. Each has a file.
-using Definitions = std::map<std::string, std::string>;
-const Definitions& conversion_definitions();
-const Definitions& json_and_hash_definitions();
+using Definitions = std::initializer_list<std::pair<const char*, const char*>>;
+std::vector<Definitions> conversion_definitions();
+Definitions json_and_hash_definitions();
 
 // The pattern with the first argument in the place of each $1, and so on.
 std::string substituted(const std::string& pattern, const core::Strings& arguments);

@@ -156,14 +156,6 @@ END $$)"},
 
 }  // namespace
 
-const Definitions& conversion_definitions() {
-  static const auto* all = [] {
-    auto* merged = new Definitions;
-    for (const Definitions* part : {&kNumbers, &kStrings, &kBinary, &kDates})
-      merged->insert(part->begin(), part->end());
-    return merged;
-  }();
-  return *all;
-}
+std::vector<Definitions> conversion_definitions() { return {kNumbers, kStrings, kBinary, kDates}; }
 
 }  // namespace ddlrepl::translate

@@ -172,6 +172,6 @@ END $$)"},
 
 }  // namespace
 
-const Definitions& json_and_hash_definitions() { return kFunctions; }
+Definitions json_and_hash_definitions() { return kFunctions; }
 
 }  // namespace ddlrepl::translate

@@ -9,31 +9,37 @@
 namespace ddlrepl::translate {
 namespace {
 
-const std::map<Oid, Family> kPostgresTypes{
-    {BOOLOID, Family::bit},         {INT2OID, Family::smallint},
-    {INT4OID, Family::integer},     {INT8OID, Family::bigint},
-    {NUMERICOID, Family::numeric},  {FLOAT4OID, Family::real},
-    {TEXTOID, Family::varchar},     {FLOAT8OID, Family::double_precision},
-    {VARCHAROID, Family::varchar},  {UNKNOWNOID, Family::varchar},
-    {BPCHAROID, Family::character}, {BYTEAOID, Family::binary},
-    {UUIDOID, Family::uuid},        {DATEOID, Family::date},
-    {TIMEOID, Family::time},        {TIMESTAMPOID, Family::datetime2},
-};
+const std::map<Oid, Family>& postgres_types() {
+  static const std::map<Oid, Family> all{
+      {BOOLOID, Family::bit},         {INT2OID, Family::smallint},
+      {INT4OID, Family::integer},     {INT8OID, Family::bigint},
+      {NUMERICOID, Family::numeric},  {FLOAT4OID, Family::real},
+      {TEXTOID, Family::varchar},     {FLOAT8OID, Family::double_precision},
+      {VARCHAROID, Family::varchar},  {UNKNOWNOID, Family::varchar},
+      {BPCHAROID, Family::character}, {BYTEAOID, Family::binary},
+      {UUIDOID, Family::uuid},        {DATEOID, Family::date},
+      {TIMEOID, Family::time},        {TIMESTAMPOID, Family::datetime2},
+  };
+  return all;
+}
 
-const std::map<std::string_view, Family> kBabelfishTypes{
-    {"bit", Family::bit},
-    {"fixeddecimal", Family::money},
-    {"varchar", Family::varchar},
-    {"bpchar", Family::character},
-    {"bbf_varbinary", Family::binary},
-    {"bbf_binary", Family::binary},
-    {"rowversion", Family::binary},
-    {"uniqueidentifier", Family::uuid},
-    {"datetime", Family::datetime},
-    {"smalldatetime", Family::smalldatetime},
-    {"datetime2", Family::datetime2},
-    {"datetimeoffset", Family::datetimeoffset},
-};
+const std::map<std::string_view, Family>& babelfish_types() {
+  static const std::map<std::string_view, Family> all{
+      {"bit", Family::bit},
+      {"fixeddecimal", Family::money},
+      {"varchar", Family::varchar},
+      {"bpchar", Family::character},
+      {"bbf_varbinary", Family::binary},
+      {"bbf_binary", Family::binary},
+      {"rowversion", Family::binary},
+      {"uniqueidentifier", Family::uuid},
+      {"datetime", Family::datetime},
+      {"smalldatetime", Family::smalldatetime},
+      {"datetime2", Family::datetime2},
+      {"datetimeoffset", Family::datetimeoffset},
+  };
+  return all;
+}
 
 constexpr int kMoneyDigits = 19;
 constexpr int kSmallMoneyDigits = 10;
@@ -91,7 +97,7 @@ Type type_of(Oid type, int32 modifier) {
     const std::string_view name = NameStr(row->typname);
     const bool is_babelfishs = pg::schema_name(row->typnamespace) == "sys";
     if (row->typtype != TYPTYPE_DOMAIN) {
-      if (is_babelfishs && kBabelfishTypes.contains(name)) result.family = kBabelfishTypes.at(name);
+      if (is_babelfishs && babelfish_types().contains(name)) result.family = babelfish_types().at(name);
       if (result.family == Family::money) result.modifier = numeric_modifier(money_digits, kMoneyScale);
       result.has_whole_seconds = result.family == Family::smalldatetime && OidIsValid(result.alias);
       result.is_rowversion = is_babelfishs && name == "rowversion";
@@ -107,8 +113,8 @@ Type type_of(Oid type, int32 modifier) {
     if (result.modifier < 0) result.modifier = row->typtypmod;
     result.base = row->typbasetype;
   }
-  if (kPostgresTypes.contains(result.base))
-    result.family = kPostgresTypes.at(result.base);
+  if (postgres_types().contains(result.base))
+    result.family = postgres_types().at(result.base);
   else if (!pg::names_an_object(result.base) && PG(get_typtype(result.base)) != TYPTYPE_PSEUDO)
     result.family = Family::built_in;
   return result;

@@ -10,10 +10,6 @@ namespace {
 
 constexpr std::string_view kOptionPrefix = "babelfishpg_tsql.";
 
-// A translation always behaves as if these were on.
-const core::Strings kAlwaysOn{
-    "ansi_nulls", "ansi_padding", "ansi_warnings", "arithabort", "concat_null_yields_null", "quoted_identifier"};
-
 bool is_temporary(const std::string& name) { return name.starts_with('#') && !name.starts_with("##"); }
 
 }  // namespace
@@ -45,6 +41,9 @@ void StatementTranslator::add_transaction(const TransactionStmt* statement, Step
 }
 
 Step StatementTranslator::set_option(VariableSetStmt* statement, const std::string& text) {
+  // A translation always behaves as if these were on.
+  static const core::Strings kAlwaysOn{
+      "ansi_nulls", "ansi_padding", "ansi_warnings", "arithabort", "concat_null_yields_null", "quoted_identifier"};
   Step result = step({});
   result.effects.can_fail = false;
   // PostgreSQL's default, READ COMMITTED, is also what Babelfish makes of READ UNCOMMITTED.
