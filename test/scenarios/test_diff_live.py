@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 
 import pytest
 
@@ -109,3 +110,19 @@ def test_the_rows_of_materialized_views_are_compared(pair):
     assert differences(pair, "--data") == [("rows", "materialized view", "public.m", "row count")]
     assert {row[0] for row in differing_rows(pair)} == {"public.m"}
     diff(pair, "--data", "--ignore=m")
+
+
+@pytest.mark.parametrize("jobs", [2, 4])
+def test_idle_jobs_help_with_a_large_table(lab, jobs):
+    """A row differs in each of the last ranges, which the jobs take in turns."""
+    pair = lab.link()
+    pair.both("CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t SELECT generate_series(1, 100000)")
+    pair.publish()
+    pair.subscribe("copy_data = false")
+    changed = [50000, 50001, 70000, 70001, 90000, 100000]
+    pair.sub.sql(f"UPDATE t SET v = 1 WHERE id = ANY (ARRAY{changed}); INSERT INTO t VALUES (100001)")
+    pair.sub.sql(f"ALTER DATABASE {pair.sub.name} SET log_statement = 'all'")
+    rows = [f"row (id)=({key})" for key in [*changed, 100001]]
+    since = pair.sub.node.log_position()
+    assert differences(pair, "--data", "--live", f"--jobs={jobs}") == [("rows", "table", "public.t", *rows)]
+    assert len(set(re.findall(r"\[(\d+) .*SELECT count\(\*\), sum", pair.sub.node.log(since)))) == jobs

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "cli/diff/row_search.hpp"
-
 namespace ddlrepl::cli::diff {
 namespace {
 
@@ -33,12 +31,12 @@ std::vector<Suspect> suspects_of(const std::vector<SuspectRow>& rows) {
 class LiveComparison {
  public:
   LiveComparison(const RowComparison& comparison, Connection& publisher, Connection& subscriber,
-                 const ComparedTable& table)
+                 const ComparedTable& table, const HelperSource& helpers)
       : comparison_(comparison),
         publisher_(publisher),
         subscriber_(subscriber),
         table_(table),
-        search_(choose_search(publisher, subscriber, table)) {}
+        search_(choose_search(publisher, subscriber, table, helpers)) {}
 
   LiveResult run(ProgressLine& progress) {
     const auto count = [&](std::size_t rows) { progress.add(rows, 0); };
@@ -205,8 +203,8 @@ class LiveComparison {
 }  // namespace
 
 LiveResult compare_live(const RowComparison& comparison, Connection& publisher, Connection& subscriber,
-                        const ComparedTable& table, ProgressLine& progress) {
-  return LiveComparison(comparison, publisher, subscriber, table).run(progress);
+                        const ComparedTable& table, const HelperSource& helpers, ProgressLine& progress) {
+  return LiveComparison(comparison, publisher, subscriber, table, helpers).run(progress);
 }
 
 Problem could_not_compare(const PublishedTable& table) {

@@ -9,6 +9,7 @@
 // that are taken while its writers are held off.
 #pragma once
 
+#include "cli/diff/row_search.hpp"
 #include "cli/diff/rows.hpp"
 
 namespace ddlrepl::cli::diff {
@@ -19,7 +20,7 @@ struct LiveResult {
 };
 
 LiveResult compare_live(const RowComparison& comparison, Connection& publisher, Connection& subscriber,
-                        const ComparedTable& table, ProgressLine& progress);
+                        const ComparedTable& table, const HelperSource& helpers, ProgressLine& progress);
 
 // What to say of a table whose result is unsettled.
 Problem could_not_compare(const PublishedTable& table);

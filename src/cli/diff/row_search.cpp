@@ -1,12 +1,15 @@
 #include "cli/diff/row_search.hpp"
 
 #include <algorithm>
+#include <optional>
+#include <span>
 #include <utility>
 
 namespace ddlrepl::cli::diff {
 namespace {
 
 constexpr std::size_t kRowsPerRead = 10000;
+constexpr int kRangesWithoutHelp = 5;
 const std::string kLimit = " LIMIT " + std::to_string(kRowsPerRead);
 
 struct KeyColumn {
@@ -58,12 +61,16 @@ class SearchOfTwoSides : public RowSearch {
     return publisher_.literal('(' + core::join(names_of(key_), ", ") + ")=") + " || ROW(" + key_list_ + ")::text";
   }
 
-  bool checksums_agree(const std::string& condition, const std::function<void(std::size_t)>& on_rows_read) const {
-    publisher_.send(table_.publisher.checksum_query() + condition);
-    subscriber_.send(table_.subscriber.checksum_query() + condition);
-    const ResultRow checksum = publisher_.receive().at(0);
+  void ask_for_checksums(Connection& publisher, Connection& subscriber, const std::string& condition) const {
+    publisher.send(table_.publisher.checksum_query() + condition);
+    subscriber.send(table_.subscriber.checksum_query() + condition);
+  }
+
+  static bool checksums_agree(Connection& publisher, Connection& subscriber,
+                              const std::function<void(std::size_t)>& on_rows_read) {
+    const ResultRow checksum = publisher.receive().at(0);
     on_rows_read(std::stoull(checksum[0]));
-    return checksum == subscriber_.receive().at(0);
+    return checksum == subscriber.receive().at(0);
   }
 
   Connection& publisher_;
@@ -77,7 +84,9 @@ class SearchOfTwoSides : public RowSearch {
 // key differently, the ranges still cover all rows, and a row that falls into another range is only a suspect.
 class KeyRangeSearch : public SearchOfTwoSides {
  public:
-  using SearchOfTwoSides::SearchOfTwoSides;
+  KeyRangeSearch(Connection& publisher, Connection& subscriber, ComparedTable table, std::vector<KeyColumn> key,
+                 HelperSource helpers)
+      : SearchOfTwoSides(publisher, subscriber, std::move(table), std::move(key)), helpers_(std::move(helpers)) {}
 
   void scan(const SuspectHandler& on_suspects, const std::function<void(std::size_t)>& on_rows_read) override {
     std::vector<SuspectRow> suspects;
@@ -86,14 +95,14 @@ class KeyRangeSearch : public SearchOfTwoSides {
       suspects.push_back(row);
       return suspects.size() < kRowsPerRead || on_suspects(std::exchange(suspects, {}));
     };
-    for (std::string above;;) {
-      const std::vector<ResultRow> last =
-          publisher_.query("SELECT " + key_list_ + ' ' + table_.publisher.rows + above + " ORDER BY " + key_list_ +
-                           " OFFSET " + std::to_string(kRowsPerRead - 1) + " LIMIT 1");
-      const std::string range = above + (last.empty() ? "" : " AND " + comparison("<=", last[0]));
-      if (!checksums_agree(range, on_rows_read) && !compare_range(range, add_suspect)) return;
-      if (last.empty()) break;
-      above = " AND " + comparison(">", last[0]);
+    std::optional<std::string> rest = "";
+    for (int round = 1; rest; round++) {
+      // A small table is done before a helper has connected, and helpers cannot read in the caller's transactions.
+      const bool wants_help = round > kRangesWithoutHelp && !publisher_.in_transaction();
+      const std::span<ConnectionPair> helpers = wants_help ? helpers_() : std::span<ConnectionPair>();
+      for (const std::string& range : ranges_that_differ(rest, helpers, on_rows_read)) {
+        if (!compare_range(range, add_suspect)) return;
+      }
     }
     on_suspects(suspects);
   }
@@ -130,6 +139,37 @@ class KeyRangeSearch : public SearchOfTwoSides {
     return '(' + key_list_ + ") " + qualified(sign) + " (" + literals(key) + ')';
   }
 
+  // `rest` is the condition for the rows that no range has had yet, or nothing after the last range.
+  std::string next_range(std::optional<std::string>& rest) {
+    const std::string above = rest.value_or("");
+    const std::vector<ResultRow> last =
+        publisher_.query("SELECT " + key_list_ + ' ' + table_.publisher.rows + above + " ORDER BY " + key_list_ +
+                         " OFFSET " + std::to_string(kRowsPerRead - 1) + " LIMIT 1");
+    rest = last.empty() ? std::nullopt : std::optional(" AND " + comparison(">", last[0]));
+    return above + (last.empty() ? "" : " AND " + comparison("<=", last[0]));
+  }
+
+  // Compares the checksums of the next ranges at once: one for each helper, and the last on this job's own connections.
+  Strings ranges_that_differ(std::optional<std::string>& rest, std::span<ConnectionPair> helpers,
+                             const std::function<void(std::size_t)>& on_rows_read) {
+    const auto publisher = [&](std::size_t i) -> auto& {
+      return i < helpers.size() ? helpers[i].publisher : publisher_;
+    };
+    const auto subscriber = [&](std::size_t i) -> auto& {
+      return i < helpers.size() ? helpers[i].subscriber : subscriber_;
+    };
+    Strings ranges;
+    for (std::size_t i = 0; i <= helpers.size() && rest; i++) {
+      ranges.push_back(next_range(rest));
+      ask_for_checksums(publisher(i), subscriber(i), ranges.back());
+    }
+    Strings differing;
+    for (std::size_t i = 0; i < ranges.size(); i++) {
+      if (!checksums_agree(publisher(i), subscriber(i), on_rows_read)) differing.push_back(ranges[i]);
+    }
+    return differing;
+  }
+
   // Calls `on_row` with the key and hash of each row in the range, until it returns false. Returns whether it never
   // did.
   bool read_range(Side side, const std::string& range,
@@ -160,6 +200,8 @@ class KeyRangeSearch : public SearchOfTwoSides {
            std::all_of(unmatched.begin(), unmatched.end(),
                        [&](const auto& row) { return add_suspect({.key = row.first, .is_missing = true}); });
   }
+
+  HelperSource helpers_;
 };
 
 // Reads the hashes of a table's rows in ascending order, each with the number of rows that have it.
@@ -197,7 +239,8 @@ class RowHashSearch : public SearchOfTwoSides {
   using SearchOfTwoSides::SearchOfTwoSides;
 
   void scan(const SuspectHandler& on_suspects, const std::function<void(std::size_t)>& on_rows_read) override {
-    if (checksums_agree("", on_rows_read)) return;
+    ask_for_checksums(publisher_, subscriber_, "");
+    if (checksums_agree(publisher_, subscriber_, on_rows_read)) return;
     for (std::string after;;) {
       const std::vector<SuspectRow> suspects = next_suspects(after);
       if (!on_suspects(suspects) || suspects.size() < kRowsPerRead) return;
@@ -248,14 +291,15 @@ class RowHashSearch : public SearchOfTwoSides {
 
 }  // namespace
 
-std::unique_ptr<RowSearch> choose_search(Connection& publisher, Connection& subscriber, const ComparedTable& table) {
+std::unique_ptr<RowSearch> choose_search(Connection& publisher, Connection& subscriber, const ComparedTable& table,
+                                         const HelperSource& helpers) {
   const std::vector<KeyColumn> key = read_key(publisher, table.publisher, table.columns);
   // A comparison of rows takes one operator name for all columns.
   const bool has_ranges =
       !key.empty() && !key[0].operator_schema.empty() && key == read_key(subscriber, table.subscriber, table.columns) &&
       std::all_of(key.begin(), key.end(),
                   [&](const KeyColumn& column) { return column.operator_schema == key[0].operator_schema; });
-  if (has_ranges) return std::make_unique<KeyRangeSearch>(publisher, subscriber, table, key);
+  if (has_ranges) return std::make_unique<KeyRangeSearch>(publisher, subscriber, table, key, helpers);
   return std::make_unique<RowHashSearch>(publisher, subscriber, table, key);
 }
 

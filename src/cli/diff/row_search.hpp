@@ -23,6 +23,14 @@ struct SuspectRow {
 
 enum class Side { publisher, subscriber };
 
+struct ConnectionPair {
+  Connection publisher;
+  Connection subscriber;
+};
+
+// Gives the connections of the jobs that have no table left, and can help with this one.
+using HelperSource = std::function<std::vector<ConnectionPair>&()>;
+
 class RowSearch {
  public:
   // Takes keys whose rows differed when they were read, perhaps only because of lag. Returns whether to go on.
@@ -41,6 +49,7 @@ class RowSearch {
 };
 
 // By ranges of the key if both sides have the same one, and otherwise by the hashes of whole rows.
-std::unique_ptr<RowSearch> choose_search(Connection& publisher, Connection& subscriber, const ComparedTable& table);
+std::unique_ptr<RowSearch> choose_search(Connection& publisher, Connection& subscriber, const ComparedTable& table,
+                                         const HelperSource& helpers);
 
 }  // namespace ddlrepl::cli::diff

@@ -9,33 +9,53 @@
 namespace ddlrepl::cli::diff {
 namespace {
 
-struct ConnectionPair {
-  Connection publisher;
-  Connection subscriber;
-};
-
 ConnectionPair connect_both(const RowComparison& comparison) {
   return {.publisher = comparison.publisher.connect(), .subscriber = comparison.subscriber.connect()};
 }
 
-using TableComparer = std::function<std::optional<Difference>(ConnectionPair&, const PublishedTable&, ProgressLine&)>;
+// What the jobs of one comparison share.
+struct Jobs {
+  ProgressLine progress;
+  std::atomic<std::size_t> idle = 0;  // They have no table left.
+};
+
+using TableComparer = std::function<std::optional<Difference>(ConnectionPair&, const PublishedTable&, Jobs&)>;
 
 std::vector<Difference> for_each_table(const RowComparison& comparison, const std::vector<PublishedTable>& tables,
                                        const TableComparer& compare_table) {
-  ProgressLine progress;
-  progress.start_counting("comparing rows", tables.size(), ProgressLine::Unit::rows);
+  Jobs jobs;
+  jobs.progress.start_counting("comparing rows", tables.size(), ProgressLine::Unit::rows);
   std::vector<std::optional<Difference>> results(tables.size());
   std::atomic<std::size_t> next = 0;
-  run_in_parallel(std::min<std::size_t>(comparison.options.jobs, tables.size()), [&](std::size_t) {
+  const std::size_t threads = std::min<std::size_t>(comparison.options.jobs, tables.size());
+  jobs.idle = comparison.options.jobs - threads;
+  run_in_parallel(threads, [&](std::size_t) {
     ConnectionPair connections = connect_both(comparison);
-    for (std::size_t i = 0; (i = next++) < tables.size(); progress.add(0, 1))
-      results[i] = compare_table(connections, tables[i], progress);
+    for (std::size_t i = 0; (i = next++) < tables.size(); jobs.progress.add(0, 1))
+      results[i] = compare_table(connections, tables[i], jobs);
+    jobs.idle++;
   });
   std::vector<Difference> differences;
   for (std::optional<Difference>& result : results) {
     if (result) differences.push_back(std::move(*result));
   }
   return differences;
+}
+
+// In one snapshot the server's parallel query can share a large table out. Under writes, the idle jobs do.
+LiveResult compare_with_help(const RowComparison& comparison, ConnectionPair& own, const ComparedTable& table,
+                             Jobs& jobs) {
+  std::vector<ConnectionPair> helpers;
+  const HelperSource take_idle_jobs = [&]() -> std::vector<ConnectionPair>& {
+    for (std::size_t idle = jobs.idle.exchange(0); idle > 0; idle--) {
+      ConnectionPair& helper = helpers.emplace_back(connect_both(comparison));
+      prepare_sessions(helper.publisher, helper.subscriber, table);
+    }
+    return helpers;
+  };
+  LiveResult result = compare_live(comparison, own.publisher, own.subscriber, table, take_idle_jobs, jobs.progress);
+  jobs.idle += helpers.size();
+  return result;
 }
 
 std::string join_snapshot_of(Connection& connection) {
@@ -58,26 +78,25 @@ std::vector<Difference> compare_rows(const RowComparison& comparison, Connection
                                      const std::vector<PublishedTable>& tables) {
   const std::string join_publisher = join_snapshot_of(publisher);
   const std::string join_subscriber = join_snapshot_of(subscriber);
-  return for_each_table(
-      comparison, tables, [&](ConnectionPair& both, const PublishedTable& published, ProgressLine& progress) {
-        both.publisher.query(join_publisher);
-        both.subscriber.query(join_subscriber);
-        std::optional<Difference> difference;
-        if (const auto table = prepare_table(both.publisher, both.subscriber, published, comparison.ignored)) {
-          both.publisher.send(table->publisher.checksum_query());
-          both.subscriber.send(table->subscriber.checksum_query());
-          const ResultRow there = both.publisher.receive().at(0);
-          const ResultRow here = both.subscriber.receive().at(0);
-          progress.add(std::stoull(there[0]), 0);
-          if (there != here)
-            difference = {.kind = Difference::Kind::rows,
-                          .key = {.identity = table->name, .type = table->type},
-                          .changes = {{.property = "row count", .publisher = there[0], .subscriber = here[0]}}};
-        }
-        both.publisher.roll_back();
-        both.subscriber.roll_back();
-        return difference;
-      });
+  return for_each_table(comparison, tables, [&](ConnectionPair& both, const PublishedTable& published, Jobs& jobs) {
+    both.publisher.query(join_publisher);
+    both.subscriber.query(join_subscriber);
+    std::optional<Difference> difference;
+    if (const auto table = prepare_table(both.publisher, both.subscriber, published, comparison.ignored)) {
+      both.publisher.send(table->publisher.checksum_query());
+      both.subscriber.send(table->subscriber.checksum_query());
+      const ResultRow there = both.publisher.receive().at(0);
+      const ResultRow here = both.subscriber.receive().at(0);
+      jobs.progress.add(std::stoull(there[0]), 0);
+      if (there != here)
+        difference = {.kind = Difference::Kind::rows,
+                      .key = {.identity = table->name, .type = table->type},
+                      .changes = {{.property = "row count", .publisher = there[0], .subscriber = here[0]}}};
+    }
+    both.publisher.roll_back();
+    both.subscriber.roll_back();
+    return difference;
+  });
 }
 
 std::vector<Difference> compare_rows_live(const RowComparison& comparison, const std::vector<PublishedTable>& tables,
@@ -85,8 +104,7 @@ std::vector<Difference> compare_rows_live(const RowComparison& comparison, const
   constexpr int kAttempts = 10;
   std::mutex mutex;
   return for_each_table(
-      comparison, tables,
-      [&](ConnectionPair& both, PublishedTable published, ProgressLine& progress) -> std::optional<Difference> {
+      comparison, tables, [&](ConnectionPair& both, PublishedTable published, Jobs& jobs) -> std::optional<Difference> {
         for (int attempt = 1;; attempt++) {
           try {
             if (attempt > 1) {
@@ -100,7 +118,7 @@ std::vector<Difference> compare_rows_live(const RowComparison& comparison, const
             }
             const auto table = prepare_table(both.publisher, both.subscriber, published, comparison.ignored);
             if (table) {
-              const LiveResult result = compare_live(comparison, both.publisher, both.subscriber, *table, progress);
+              const LiveResult result = compare_with_help(comparison, both, *table, jobs);
               const std::lock_guard lock(mutex);
               if (result.is_unsettled) unsettled.push_back(published);
               return result.difference;

@@ -120,15 +120,23 @@ std::optional<ComparedTable> prepare_table(Connection& publisher, Connection& su
     form.hashed_as_text = columns_of_other_types(publisher, table.name, subscriber, name_here);
   if (table.is_translated) {
     for (const ResultRow& column : present) form.types[column[0]] = column[2];
+  }
+  ComparedTable compared{.name = table.name,
+                         .type = type,
+                         .columns = columns,
+                         .publisher = table_sql(publisher, table.name, table.filter, form),
+                         .subscriber = table_sql(subscriber, name_here, "", form),
+                         .is_translated = table.is_translated};
+  prepare_sessions(publisher, subscriber, compared);
+  return compared;
+}
+
+void prepare_sessions(Connection& publisher, Connection& subscriber, const ComparedTable& table) {
+  if (table.is_translated) {
     for (Connection* side : {&publisher, &subscriber}) side->query("SET bytea_output = escape");
   }
-  load_index_expressions(publisher, table.name);
-  load_index_expressions(subscriber, name_here);
-  return ComparedTable{.name = table.name,
-                       .type = type,
-                       .columns = columns,
-                       .publisher = table_sql(publisher, table.name, table.filter, form),
-                       .subscriber = table_sql(subscriber, name_here, "", form)};
+  load_index_expressions(publisher, table.publisher.table);
+  load_index_expressions(subscriber, table.subscriber.table);
 }
 
 }  // namespace ddlrepl::cli::diff

@@ -26,11 +26,15 @@ struct ComparedTable {
   Strings columns;   // those that are published, are on both sides and are not ignored
   TableSql publisher;
   TableSql subscriber;
+  bool is_translated;
 };
 
 // Nothing if the table is ignored or the subscriber lacks it. A missing table or column, or a view that is not
 // populated, is a difference of the schema.
 std::optional<ComparedTable> prepare_table(Connection& publisher, Connection& subscriber, const PublishedTable& table,
                                            const IgnorePatterns& ignored);
+
+// Lets other sessions than those that prepare_table was given read the table.
+void prepare_sessions(Connection& publisher, Connection& subscriber, const ComparedTable& table);
 
 }  // namespace ddlrepl::cli::diff
