@@ -1,10 +1,10 @@
-"""What it takes to compare the rows of two sides."""
+"""What it takes to compare the rows of two sides, and to mend those that differ."""
 
 from collections import defaultdict
 
 from harness import Pair
 
-from .bench import Bench, command, seconds, show_ratio
+from .bench import Bench, command, seconds, show_ratio, tables
 from .rows import ROOMY
 
 
@@ -31,3 +31,23 @@ def compare_rows(bench: Bench) -> None:
                 times["in snapshots"].append(_rows_seconds(pair))
         for way in list(times)[1:]:
             show_ratio(f"{scale * 100_000:,} rows {way} / COPY", times[way], times["copy"])
+
+
+def mend(bench: Bench) -> None:
+    """ddlrepl mend after a lost slot, where one of 10 tables of 20,000 or 200,000 rows differs, beside a new clone"""
+    for rows in bench.sizes(20_000):
+        fill = "".join(f"INSERT INTO t{n} SELECT n, n FROM generate_series(1, {rows}) n;" for n in range(10))
+        mending, cloning = [], []
+        for _ in range(bench.rounds):
+            with bench.lab() as lab:
+                pair = lab.link()
+                pair.pub.sql(tables(10) + fill)
+                names = ["--publication", pair.publication, "--subscription", pair.subscription]
+                cloning.append(seconds(command, pair, "clone", "--create", "--jobs=2", *names))
+                pair.catch_up()
+                pair.disable()
+                pair.pub.wait_for("SELECT NOT bool_or(active) FROM pg_replication_slots")
+                pair.pub.query("SELECT pg_drop_replication_slot(%s)", pair.subscription)
+                pair.pub.sql("DELETE FROM t0 WHERE id = 1")
+                mending.append(seconds(command, pair, "mend", "--jobs=2"))
+        show_ratio(f"{10 * rows:,} rows: mend / clone", mending, cloning)

@@ -1,4 +1,4 @@
-"""What a translated copy pays for taking writes as Babelfish does, and for the comparison of its views."""
+"""What a translated copy pays for taking writes as Babelfish does, for OPENJSON, and for comparing its views."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -61,3 +61,19 @@ def translated_views(bench: Bench) -> None:
                     without = seconds(command, pair, "diff", "--data", "--ignore=shop_dbo.v*")
                     comparing.append(seconds(command, pair, "diff", "--data") - without)
             show_ratio(f"{count} views: comparing / reading", comparing, reading)
+
+
+def openjson(bench: Bench) -> None:
+    """Reading 1,000 and 10,000 documents through a view with OPENJSON on a copy, beside the same view on Babelfish"""
+    document = '[{"n": 1, "name": "first"}, {"n": 2, "name": "second"}, {"n": 3, "name": "third"}]'
+    view = "CREATE VIEW V AS SELECT j.* FROM T CROSS APPLY OPENJSON(Doc) WITH (n INT, name NVARCHAR(20)) j"
+    read = "SELECT sum(n), count(name) FROM v"
+    for count in bench.sizes(1000):
+        rows = f"INSERT T SELECT n, N'{document}' FROM generate_series(1, {count}) AS s (n)"
+        for pair in _copy_of(bench, f"CREATE TABLE T (Id INT PRIMARY KEY, Doc NVARCHAR(MAX))\n{rows}\nGO\n{view}"):
+            on_babelfish, on_copy = [], []
+            with pair.tds.session("shop") as session:
+                for _ in range(bench.rounds):
+                    on_babelfish.append(seconds(session.run, [read]))
+                    on_copy.append(seconds(pair.sub.query, read))
+            show_ratio(f"{count:,} documents: copy / Babelfish", on_copy, on_babelfish)
