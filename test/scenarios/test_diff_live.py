@@ -113,12 +113,10 @@ def test_the_rows_of_materialized_views_are_compared(pair):
 
 
 @pytest.mark.parametrize("jobs", [2, 4])
-def test_idle_jobs_help_with_a_large_table(lab, jobs):
+def test_idle_jobs_help_with_a_large_table(pair, jobs):
     """A row differs in each of the last ranges, which the jobs take in turns."""
-    pair = lab.link()
-    pair.both("CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t SELECT generate_series(1, 100000)")
-    pair.publish()
-    pair.subscribe("copy_data = false")
+    pair.pub.sql("CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t SELECT generate_series(1, 100000)")
+    pair.catch_up()
     changed = [50000, 50001, 70000, 70001, 90000, 100000]
     pair.sub.sql(f"UPDATE t SET v = 1 WHERE id = ANY (ARRAY{changed}); INSERT INTO t VALUES (100001)")
     pair.sub.sql(f"ALTER DATABASE {pair.sub.name} SET log_statement = 'all'")

@@ -39,7 +39,8 @@ VALUES = {
 def pair(lab):
     """Two databases with the extension, between which nothing replicates."""
     pair = lab.link()
-    pair.both("CREATE EXTENSION ddlrepl")
+    # Schema public has another owner and other grants before 15.
+    pair.both("CREATE EXTENSION ddlrepl; ALTER SCHEMA public OWNER TO postgres; GRANT ALL ON SCHEMA public TO PUBLIC")
     return pair
 
 
