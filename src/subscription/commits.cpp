@@ -9,6 +9,7 @@
 #include "statements/replay.hpp"
 #include "statements/unbuilt_indexes.hpp"
 #include "store/extension.hpp"
+#include "subscription/catching_up.hpp"
 #include "subscription/copied_rows.hpp"
 #include "subscription/copies.hpp"
 #include "subscription/following.hpp"
@@ -170,6 +171,23 @@ void await_copies() {
   }
 }
 
+void repeat_doubted_copies() {
+  const Oid subscription = my_subscription().oid;
+  for (Oid table : doubted_copies(subscription)) {
+    const Following state = following(subscription, table);
+    if (state.registered() && state.state != SUBREL_STATE_READY) continue;
+    const Heartbeat heartbeat;
+    const pg::OwnWork own_work;
+    const pg::FreshSnapshot snapshot;
+    forget_doubt(subscription, table);
+    if (!state.active() || state.awaits_copy()) continue;
+    pg::report(LOG, {.sqlstate = ERRCODE_SUCCESSFUL_COMPLETION,
+                     .text = "the copy of table " + pg::quoted(pg::name_of(table).text()) +
+                             " starts again, because it may lack changes"});
+    if (!start_copy(table)) copy_at_commit(table);
+  }
+}
+
 // When the last copy has ended, the tables agree with each other for the first time.
 void follow_up_copies() {
   const Oid subscription = my_subscription().oid;
@@ -184,10 +202,9 @@ void follow_up_copies() {
   end_notes_of_copies(subscription);
 }
 
-bool is_apply_worker() {
-  return IsLogicalWorker() && !OidIsValid(MyLogicalRepWorker->relid) && MySubscription != nullptr &&
-         !proc_exit_inprogress;
-}
+bool is_at_work() { return IsLogicalWorker() && MySubscription != nullptr && !proc_exit_inprogress; }
+bool is_apply_worker() { return is_at_work() && !OidIsValid(MyLogicalRepWorker->relid); }
+bool is_copying_worker() { return is_at_work() && OidIsValid(MyLogicalRepWorker->relid); }
 
 void before_commit(bool prepares) {
   const bool parallel = pg::compat::is_parallel_apply_worker();
@@ -209,6 +226,7 @@ void before_commit(bool prepares) {
 }
 
 void on_transaction(XactEvent event) {
+  if (event == XACT_EVENT_PRE_COMMIT && is_copying_worker()) pg::entry(settle_doubt_if_caught_up);
   if ((event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE) || !is_apply_worker()) return;
   static bool listening = false;
   if (!std::exchange(listening, true))
@@ -219,7 +237,9 @@ void on_transaction(XactEvent event) {
     before_commit(event == XACT_EVENT_PRE_PREPARE);
     if (event != XACT_EVENT_PRE_COMMIT || !TransactionIdIsValid(GetTopTransactionIdIfAny())) return;
     PG(CommandCounterIncrement());
-    if (std::exchange(copies_may_have_ended, false)) follow_up_copies();
+    if (!std::exchange(copies_may_have_ended, false)) return;
+    repeat_doubted_copies();
+    follow_up_copies();
   });
 }
 

@@ -3,6 +3,7 @@
 #include "pg/relations.hpp"
 #include "rows/storage.hpp"
 #include "statements/operations.hpp"
+#include "subscription/catching_up.hpp"
 #include "subscription/commits.hpp"
 #include "subscription/copied_rows.hpp"
 #include "subscription/publisher.hpp"
@@ -26,6 +27,7 @@ void drop_origin(Oid subscription, Oid table) {
 Following abandon_copy(const Subscription& subscription, Oid table, const Following& before,
                        std::map<Oid, int64>* emptied) {
   drop_origin(subscription.oid, table);
+  forget_doubt(subscription.oid, table);
   if (before.state == SUBREL_STATE_INIT) return before;
   if (before.state != SUBREL_STATE_DATASYNC) {
     std::map<Oid, int64> counts = remove_copied_rows(subscription, table);
@@ -58,7 +60,8 @@ void Copies::stop(Oid table) {
   PG(AcceptInvalidationMessages());
   const Following state = following(subscription.oid, table);
   if (!state.registered() || state.state == SUBREL_STATE_READY) return;
-  if (state.state == SUBREL_STATE_SYNCDONE && state.position <= PG(replorigin_session_get_progress(false))) {
+  if (state.state == SUBREL_STATE_SYNCDONE && state.position <= PG(replorigin_session_get_progress(false)) &&
+      !doubted_copies(subscription.oid).contains(table)) {
     drop_origin(subscription.oid, table);  // it is done, and the stream has passed it
   } else {
     stopped_[table] = abandon_copy(subscription, table, state, &emptied_);

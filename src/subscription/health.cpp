@@ -4,6 +4,7 @@
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
 #include "store/extension.hpp"
+#include "subscription/catching_up.hpp"
 #include "subscription/failures.hpp"
 #include "subscription/following.hpp"
 #include "subscription/gaps.hpp"
@@ -151,13 +152,17 @@ std::optional<Trouble> trouble_of_workers(Oid subscription, bool enabled) {
 }
 
 std::optional<Failure> unchecked_copy(Oid subscription) {
+  const auto first_of = [&](const std::set<Oid>& tables, const char* lacks) -> std::optional<Failure> {
+    for (Oid table : tables)
+      if (const Following state = following(subscription, table); state.state == SUBREL_STATE_READY && state.active())
+        return Failure{.error = "table " + pg::quoted(pg::name_of(table).text()) + " may lack " + lacks,
+                       .hint = std::string("The worker copies it again") + kOnceLoaded};
+    return std::nullopt;
+  };
+  if (auto failure = first_of(doubted_copies(subscription), "changes, because a worker has restarted during its copy"))
+    return failure;
   if (!PG(pg::compat::has_two_phase(subscription))) return std::nullopt;
-  for (Oid table : tables_with_unchecked_copies())
-    if (const Following state = following(subscription, table); state.state == SUBREL_STATE_READY && state.active())
-      return Failure{.error = "table " + pg::quoted(pg::name_of(table).text()) +
-                              " may lack the rows of a transaction that was prepared during its copy",
-                     .hint = std::string("The worker copies it again") + kOnceLoaded};
-  return std::nullopt;
+  return first_of(tables_with_unchecked_copies(), "the rows of a transaction that was prepared during its copy");
 }
 
 // Without preloading, the worker may not have had the library when the last copy ended.

@@ -8,6 +8,7 @@ namespace ddlrepl::subscription {
 enum class NoteKind : char {
   copy_start = 'c',     // A table's rows from this transaction on are the subscription's.
   own_write = 'w',      // But this transaction, which has written to the table, was not.
+  doubted_copy = 'd',   // A table's copy has stored its rows, and has not been seen to catch up.
   unchecked_key = 'k',  // A foreign key has been added while a table that it references was being copied.
   alike_locale = 'l',   // In this aspect a collation has been seen to work as the publisher's does.
 };

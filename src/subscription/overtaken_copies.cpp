@@ -4,6 +4,7 @@
 
 #include "pg/relations.hpp"
 #include "pg/triggers.hpp"
+#include "subscription/catching_up.hpp"
 #include "subscription/publisher.hpp"
 
 extern "C" {
@@ -61,7 +62,9 @@ SQL_FUNCTION(ddlrepl_check_copy) {
   const bool ends_copy = IsLogicalWorker() && MyLogicalRepWorker->relid == table &&
                          MyLogicalRepWorker->relstate == SUBREL_STATE_DATASYNC &&
                          DatumGetInt32(PG(OidFunctionCall0(F_PG_TRIGGER_DEPTH))) == 1;
-  if (!ends_copy || !has_changed_since_snapshot(pg::name_of(table))) return PointerGetDatum(nullptr);
+  if (!ends_copy) return PointerGetDatum(nullptr);
+  doubt_copy();
+  if (!has_changed_since_snapshot(pg::name_of(table))) return PointerGetDatum(nullptr);
   pg::report(LOG, {.sqlstate = ERRCODE_SUCCESSFUL_COMPLETION,
                    .text = "the copy of table " + pg::quoted(pg::name_of(table).text()) +
                            " starts again after a schema change"});

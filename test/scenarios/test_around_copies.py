@@ -43,7 +43,7 @@ def test_outdated_generated_value_refuses_a_clone(lab):
     pair = lab.link()
     pair.pub.sql(f"{BILLS}; INSERT INTO t VALUES (1, 10); {TAX.format(3)}")
     pair.publish()
-    assert OUTDATED in clone(pair, status=2).stderr
+    assert "generated columns of table public.t: g" in clone(pair, status=2).stderr
     pair.pub.sql(RENEW)
     clone(pair)
     pair.converge()

@@ -1,4 +1,4 @@
-"""A statement commits after a copy has taken its snapshot, and before it has locked its table."""
+"""Copies that the server would end without all of the publisher's rows."""
 
 import pytest
 
@@ -41,6 +41,7 @@ def await_wait_for(pair, cursor):
     ids=["rewrite", "detach", "columns", "labels"],
 )
 def test_copy_that_has_read_a_later_table_starts_again(lab, statement):
+    """The statement commits after the copy has taken its snapshot, and before it has locked its table."""
     pair = lab.link()
     pair.both(SCHEMA)
     pair.publish("FOR ALL TABLES WITH (publish_via_partition_root)")
@@ -67,3 +68,39 @@ def test_copy_that_has_read_a_later_table_starts_again(lab, statement):
     pair.sub.wait_for(COPY_HAS_ENDED)
     replay_gate.execute("COMMIT")
     pair.converge(patient=True)
+
+
+@pytest.mark.versions
+def test_change_that_an_earlier_worker_has_left_to_the_copy_arrives(lab):
+    pair = lab.link()
+    pair.both("CREATE TABLE t (id int PRIMARY KEY)")
+    pair.publish()
+    pair.pub.sql("INSERT INTO t VALUES (1), (2)")
+    pair.sub.sql(
+        """INSERT INTO t VALUES (-1);
+           CREATE FUNCTION gate() RETURNS trigger LANGUAGE plpgsql
+             AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN NEW; END';
+           CREATE TRIGGER gate BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION gate();
+           ALTER TABLE t ENABLE REPLICA TRIGGER gate"""
+    )
+    gate = pair.sub.connect()
+    gate.execute("SELECT pg_advisory_lock(1)")
+    pair.subscribe()
+    pair.sub.wait_for("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted")
+
+    pair.pub.sql("DELETE FROM t WHERE id = 1")
+    position = pair.pub.value("SELECT pg_current_wal_lsn()")
+    confirmed = "SELECT confirmed_flush_lsn >= %s FROM pg_replication_slots WHERE slot_name = %s"
+    pair.pub.wait_for(confirmed, position, pair.subscription)
+    pair.alter("DISABLE")
+    pair.sub.wait_for("SELECT count(pid) = 1 FROM pg_stat_subscription WHERE subname = %s", pair.subscription)
+    gate.execute("SELECT pg_advisory_unlock(1)")
+    pair.sub.wait_for("SELECT count(pid) = 0 FROM pg_stat_subscription WHERE subname = %s", pair.subscription)
+    pair.enable()
+    if not lab.preload:
+        pair.catch_up(patient=True)
+        pair.in_state("gap", "may lack changes")
+        pair.pub.sql("SELECT ddlrepl.send_probe()")
+    pair.catch_up(patient=True)
+    assert pair.sub.column("SELECT id FROM t ORDER BY id") == [-1, 2]
+    pair.in_state("streaming")
