@@ -1,5 +1,6 @@
 // DROP, of any type of object.
 
+#include "pg/relations.hpp"
 #include "pg/sql.hpp"
 #include "statements/families.hpp"
 #include "statements/leftovers.hpp"
@@ -36,12 +37,19 @@ core::Strings drop_part(const DropStmt* drop, const PartRequest& request) {
   return drop->behavior == DROP_CASCADE || kept.empty() ? cascade : steps;
 }
 
+// Another publication may list a partition or an extension's table, and its entry goes before the table does.
+bool takes_tables_along(const catalog::Subject& subject) {
+  return subject.address.classId == ExtensionRelationId ||
+         (pg::is_relation(subject.address) &&
+          PG(get_rel_relkind(subject.address.objectId)) == RELKIND_PARTITIONED_TABLE);
+}
+
 void prepare_drop(const DropStmt* drop, const Subjects& named, const catalog::Publications& publications,
                   catalog::Effects& effects) {
   if (!catalog::has_partial_scope(publications) && std::ranges::none_of(named, &catalog::Subject::local)) return;
-  const bool leaves_scope =
-      std::ranges::any_of(named, [](const catalog::Subject& subject) { return subject.audience.empty(); });
-  watch_drops(publications, drop->behavior == DROP_CASCADE || leaves_scope, effects);
+  const bool reaches_other_scopes = std::ranges::any_of(
+      named, [](const catalog::Subject& subject) { return subject.audience.empty() || takes_tables_along(subject); });
+  watch_drops(publications, drop->behavior == DROP_CASCADE || reaches_other_scopes, effects);
 }
 
 // The index may be one that subscribers never got, or that the DBA has had to drop there. A part says IF EXISTS.

@@ -222,3 +222,13 @@ def test_renamed_publication_is_still_captured(pair):
     pair.pub.sql("ALTER PUBLICATION app RENAME TO renamed; CREATE TABLE t ()")
     assert pair.pub.status("renamed").state == "capturing"
     assert pair.events()[-1].context["publications"] == ["renamed"]
+
+
+@pytest.mark.versions
+def test_dropped_root_takes_along_a_partition_that_another_publication_lists(lab):
+    schema = """CREATE TABLE p (id int) PARTITION BY LIST (id); CREATE TABLE part PARTITION OF p FOR VALUES IN (1);
+                CREATE TABLE inside (id int PRIMARY KEY)"""
+    pair = lab.pair(schema, scope="FOR TABLE part, inside")
+    pair.pub.sql("CREATE PUBLICATION whole FOR TABLE p; SELECT ddlrepl.publish('whole'); DROP TABLE p")
+    pair.catch_up()
+    assert not pair.sub.has("part") and pair.sub.has("inside")
