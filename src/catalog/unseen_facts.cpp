@@ -131,9 +131,10 @@ UnseenFacts read_event_trigger_facts() {
 }
 
 bool has_relation_fact(Oid relation) {
+  const auto* row = pg::cached<Form_pg_class>(RELOID, relation);
+  if (!is_users_index(row)) return is_bare(row);
   const auto* index = pg::cached<Form_pg_index>(INDEXRELID, relation);
-  if (index == nullptr) return is_bare(pg::cached<Form_pg_class>(RELOID, relation));
-  return !index->indisvalid || index->indisclustered || OidIsValid(PG(get_rel_tablespace(relation)));
+  return index != nullptr && (!index->indisvalid || index->indisclustered || OidIsValid(row->reltablespace));
 }
 
 Oid relation_of(const UnseenFact& fact) {
