@@ -136,7 +136,9 @@ void CommitOrder::complete(core::SchemaChange& change, catalog::HiddenByPublicat
   change.resolution.still_attached = still_attached_;
   if (const auto objects = statement_.operations.finds_afterwards(statement_.tree)) {
     found_objects_.emplace();
-    for (const ObjectAddress& object : *objects) note_found(object);
+    core::Strings keys = catalog::resolution_keys(*objects);
+    for (std::size_t i = 0; i < keys.size(); i++)
+      (*found_objects_)[{(*objects)[i].classId, (*objects)[i].objectId}] = std::move(keys[i]);
   }
   if (found_objects_) {
     std::set<std::string> keys;

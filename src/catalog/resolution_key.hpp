@@ -6,12 +6,9 @@
 namespace ddlrepl::catalog {
 
 // An extension stands for its members, which differ between versions.
-inline std::string resolution_key(const ObjectAddress& object) {
-  const Oid extension = PG(getExtensionOfObject(object.classId, object.objectId));
-  const ObjectAddress whole{OidIsValid(extension) ? Oid{ExtensionRelationId} : object.classId,
-                            OidIsValid(extension) ? extension : object.objectId, 0};
-  const core::Object described = describe(whole, {}, core::Action::changed);
-  return described.type + ' ' + described.identity;
-}
+std::string resolution_key(const ObjectAddress& object);
+
+// The same for many objects, in their order. It reads the members of all extensions once.
+core::Strings resolution_keys(const std::vector<ObjectAddress>& objects);
 
 }  // namespace ddlrepl::catalog

@@ -167,9 +167,11 @@ void replay_grant(GrantStmt* grant, const Replay& replay) {
   auto* listed = static_cast<GrantStmt*>(PG(copyObjectImpl(grant)));
   listed->targtype = ACL_TARGET_OBJECT;
   listed->objects = NIL;
-  for (const ObjectAddress& member : members_of_schemas(grant)) {
-    if (!keys.contains(catalog::resolution_key(member))) continue;
-    void* name = name_node(member);
+  const Objects members = members_of_schemas(grant);
+  const core::Strings keys_here = catalog::resolution_keys(members);
+  for (std::size_t i = 0; i < members.size(); i++) {
+    if (!keys.contains(keys_here[i])) continue;
+    void* name = name_node(members[i]);
     listed->objects = PG(lappend(listed->objects, name));
   }
   if (listed->objects != NIL) replay.run(reinterpret_cast<Node*>(listed));

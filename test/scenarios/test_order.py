@@ -257,6 +257,19 @@ def test_a_statement_without_the_right_takes_no_lock(pair):
     assert pair.pub.fails(RELABEL, user="alice").sqlstate == "42501"
 
 
+def test_grant_on_all_routines_takes_an_extension_as_a_whole(pair):
+    pair.pub.sql("CREATE EXTENSION citext; CREATE FUNCTION ours() RETURNS int RETURN 1")
+    pair.catch_up()
+    pair.sub.sql(
+        """CREATE FUNCTION newer() RETURNS int RETURN 1; ALTER EXTENSION citext ADD FUNCTION newer();
+           CREATE FUNCTION mine() RETURNS int RETURN 1"""
+    )
+    pair.pub.sql("GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA public TO bob")
+    pair.catch_up()
+    granted = "SELECT proname FROM pg_proc WHERE proname = ANY (%s) AND proacl::text ~ 'bob=' ORDER BY 1"
+    assert pair.sub.column(granted, ["citext_eq", "mine", "newer", "ours"]) == ["citext_eq", "newer", "ours"]
+
+
 def test_statements_on_all_objects_spare_the_subscriber_s_own(pair):
     pair.pub.sql(f"{KEYED}; ALTER TABLE t OWNER TO alice")
     pair.catch_up()
