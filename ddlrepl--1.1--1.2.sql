@@ -136,7 +136,7 @@ CREATE TABLE ddlrepl.listings (
     row_filter     text NOT NULL,
     adds_columns   boolean NOT NULL,
     taken_out      boolean NOT NULL,
-    PRIMARY KEY (publication, relation)
+    PRIMARY KEY (relation, publication)
 );
 COMMENT ON TABLE ddlrepl.listings IS 'hidden columns, and the terms of tables that a publication does not carry now';
 SELECT pg_extension_config_dump('ddlrepl.listings',
@@ -144,7 +144,7 @@ SELECT pg_extension_config_dump('ddlrepl.listings',
 
 -- It holds OIDs, and so is not dumped. Two transactions may add the same row.
 CREATE TABLE ddlrepl.brought (publication oid NOT NULL, catalog oid NOT NULL, object oid NOT NULL);
-CREATE INDEX brought_objects ON ddlrepl.brought (publication, catalog, object);
+CREATE INDEX brought_objects ON ddlrepl.brought (catalog, object, publication);
 COMMENT ON TABLE ddlrepl.brought IS 'objects that are in a publication''s scope because something there has needed them';
 
 CREATE FUNCTION ddlrepl.tables_without_rows(publication name) RETURNS TABLE (relation oid, name text)

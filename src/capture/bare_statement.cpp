@@ -213,12 +213,11 @@ void BareStatement::look_before(Node* tree, const catalog::Publications& publica
   const Oid table = pg::find_relation(alter != nullptr ? alter->relation : rename->relation);
   if (!pg::is_table(table)) return;
   table_ = table;
-  for (const catalog::Publication& publication : publications) {
-    if (!publication.is_partial()) continue;
-    Lacking& lacking = before_[publication.name];
-    lacking.add(publication, table);
+  for (const catalog::Publication* publication : catalog::possible_withholders(table, publications)) {
+    Lacking& lacking = before_[publication->name];
+    lacking.add(*publication, table);
     if (alter != nullptr && !lacking.columns.empty())
-      refuse_copies_of_hidden_values(alter, table, publication.name, lacking.columns);
+      refuse_copies_of_hidden_values(alter, table, publication->name, lacking.columns);
   }
 }
 

@@ -3,6 +3,7 @@
 #include "catalog/changes.hpp"
 #include "catalog/object_definition.hpp"
 #include "catalog/outbox.hpp"
+#include "catalog/scopes.hpp"
 #include "pg/catalog_rows.hpp"
 #include "pg/sql.hpp"
 #include "rows/sending.hpp"
@@ -131,13 +132,20 @@ void keep_needs_in_scope(const catalog::Publication& publication) {
 }
 
 void survey_unknown_needs(const catalog::Publications& publications) {
+  if (!catalog::has_partial_scope(publications) || !store::is_current()) return;
+  const std::set<Oid> surveyed = store::publications_that_know_brought();
   for (const catalog::Publication& publication : publications)
-    if (publication.is_partial() && store::is_current() && !store::knows_brought(publication.oid))
-      survey_needs(publication);
+    if (!surveyed.contains(publication.oid)) survey_needs(publication);
 }
 
 void bring_needs_of(const Objects& objects, const catalog::Publications& publications) {
-  for (const catalog::Publication& publication : publications)
+  std::set<Oid> concerned;
+  for (const ObjectAddress& object : objects)
+    if (const auto place = place_of_changed(object))
+      for (const catalog::Publication* publication : catalog::capturers_of(*place, publications))
+        concerned.insert(publication->oid);
+  for (const catalog::Publication& publication : publications) {
+    if (!concerned.contains(publication.oid)) continue;
     bring(publication, [&](Needs& needs) {
       std::set<std::tuple<Oid, Oid, int32>> seen;
       for (const ObjectAddress& object : objects) {
@@ -149,6 +157,7 @@ void bring_needs_of(const Objects& objects, const catalog::Publications& publica
         if (!publication.in_own_scope(*place)) needs.add({NamespaceRelationId, place->schema, 0});
       }
     });
+  }
 }
 
 void bring_needs_of_table(Oid table, const catalog::Publication& publication) {

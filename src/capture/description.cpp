@@ -3,6 +3,7 @@
 #include "catalog/bare_columns.hpp"
 #include "catalog/definition.hpp"
 #include "catalog/outbox.hpp"
+#include "core/projection.hpp"
 #include "pg/compat.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
@@ -20,17 +21,27 @@ void add_version(Oid extension, core::ExtensionVersions& versions) {
   versions.server_major = pg::compat::kMajor;
 }
 
+// Nothing has to be hidden from a partial publication that does not get the event. Call this once it is addressed.
+catalog::Publications possible_receivers(const SchemaStatement& statement) {
+  const core::PublicationNames audience = core::audience_of(statement.event);
+  catalog::Publications receivers;
+  for (const catalog::Publication& publication : *statement.publications)
+    if (!publication.is_partial() || core::contains(audience, publication.name)) receivers.push_back(publication);
+  return receivers;
+}
+
 // Of an extension's script, only the extensions are listed, since their members differ between versions.
 void list_objects(SchemaStatement& statement, const Touched& touched, std::vector<core::Object>& objects,
                   core::ExtensionVersions& versions) {
   const statements::Operations& operations = statement.operations;
   const bool with_shapes = operations.if_not_exists(statement.tree) || operations.adds_if_not_exists(statement.tree);
+  const catalog::Publications receivers = possible_receivers(statement);
   for (const Subjects* subjects : {&touched.named, &touched.created}) {
     for (const Subject& subject : *subjects) {
       if (subject.audience.empty() || (statement.script && subject.address.classId != ExtensionRelationId)) continue;
       if (statement.rebuilt && statement.rebuilt->was_invalid({subject.object.schema, subject.object.name})) continue;
       objects.push_back(subject.object);
-      catalog::hide_from_others(subject, *statement.publications, statement.event.hidden);
+      catalog::hide_from_others(subject, receivers, statement.event.hidden);
       if (with_shapes && pg::is_relation(subject.address))
         objects.back().shape = catalog::shape_of(subject.address.objectId);
       if (statement.script) add_version(subject.address.objectId, versions);
@@ -96,7 +107,7 @@ std::vector<core::Command> commands_for(SentStatement& statement, const statemen
 }
 
 core::Outcome outcome_of(SchemaStatement& statement, const Subjects& created) {
-  return statement.changes.to_send(created, *statement.publications, statement.event.hidden);
+  return statement.changes.to_send(created, possible_receivers(statement), statement.event.hidden);
 }
 
 core::SchemaChange describe_change(SchemaStatement& statement, const Touched& touched, TableChanges& tables) {

@@ -77,18 +77,14 @@ KeptListings::Kept& KeptListings::keep(const catalog::Publication& publication, 
 
 void KeptListings::make_way_for(Node* tree, const catalog::Publications& publications) {
   auto* statement = AS(AlterTableStmt, tree);
-  if (statement == nullptr || !catalog::has_partial_scope(publications)) return;
-  std::optional<std::vector<Oid>> tables;
-  for (const catalog::Publication& publication : publications) {
-    const std::vector<Oid> with_terms = store::tables_with_terms(publication.name);
-    if (with_terms.empty()) continue;
-    if (!tables) {
-      // This is the statement's own first step: the same lock, after the same privilege check.
-      const Oid top = PG(AlterTableLookupRelation(statement, AlterTableGetLockLevel(statement->cmds)));
-      tables = pg::is_table(top) ? pg::with_descendants(top) : std::vector<Oid>();
-    }
-    for (Oid table : *tables) {
-      if (std::ranges::count(with_terms, table) == 0) continue;
+  if (statement == nullptr || !catalog::has_partial_scope(publications) || !store::has_any_terms()) return;
+  // This is the statement's own first step: the same lock, after the same privilege check.
+  const Oid top = PG(AlterTableLookupRelation(statement, AlterTableGetLockLevel(statement->cmds)));
+  if (!pg::is_table(top)) return;
+  for (Oid table : pg::with_descendants(top)) {
+    const core::PublicationNames with_terms = store::publications_with_terms(table);
+    for (const catalog::Publication& publication : publications) {
+      if (!core::contains(with_terms, publication.name)) continue;
       Kept& kept = keep(publication, table);
       if (!kept.terms.adds_columns || !publication.lists(table) ||
           !pg::has_subcommand(tree, {AT_DropColumn, AT_AlterColumnType}))
@@ -105,16 +101,17 @@ void KeptListings::note(ObjectAccessType access, const ObjectAddress& object,
   const bool is_of_table = object.classId == RelationRelationId && (object.objectSubId != 0 || is_dropped);
   if ((!is_dropped && !is_of_table) || !catalog::has_partial_scope(publications)) return;
   const bool is_first = is_of_table && seen_.insert(object.objectId).second;
+  const auto with_terms = is_first ? store::publications_with_terms(object.objectId) : core::PublicationNames();
+  const auto bringers = is_dropped && object.objectSubId == 0 ? store::bringers_of(object) : std::set<Oid>();
   const auto [lister, listed] =
       object.classId == PublicationRelRelationId ? pg::compat::listed_by(object.objectId) : std::pair<Oid, Oid>();
   for (const catalog::Publication& publication : publications) {
     if (!publication.is_partial()) continue;
-    if (is_first && store::stored_terms(publication.name, object.objectId))
+    if (core::contains(with_terms, publication.name))
       keep(publication, object.objectId, static_cast<AttrNumber>(access == OAT_POST_CREATE ? object.objectSubId : 0));
     if (const Oid table = listed; lister == publication.oid && PG(pg::compat::is_filtered(publication.oid, table)))
       keep(publication, table).must_be_listed_again = true;
-    if (is_dropped && object.objectSubId == 0 && store::is_brought(publication.oid, object))
-      dropped_needs_.emplace_back(publication.oid, object);
+    if (bringers.contains(publication.oid)) dropped_needs_.emplace_back(publication.oid, object);
     // While the table is out of the publication, its filter is only text.
     if (const auto kept = kept_.find({publication.oid, object.objectId}); is_of_table && kept != kept_.end())
       kept->second.terms.is_taken_out |= access != OAT_POST_CREATE && !kept->second.terms.row_filter.empty();

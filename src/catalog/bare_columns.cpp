@@ -4,6 +4,7 @@
 #include "catalog/listings.hpp"
 #include "pg/catalog_rows.hpp"
 #include "pg/compat.hpp"
+#include "pg/compat_listers.hpp"
 #include "pg/sql.hpp"
 #include "store/extension.hpp"
 
@@ -18,6 +19,11 @@ void add_roots(Oid table, std::set<Oid>& roots) {
   const std::vector<Oid> parents = parents_of(table);
   if (parents.empty()) roots.insert(table);
   for (Oid parent : parents) add_roots(parent, roots);
+}
+
+bool has_relatives(Oid table) {
+  const auto* relation = pg::cached<Form_pg_class>(RELOID, table);
+  return relation != nullptr && (relation->relhassubclass || !parents_of(table).empty());
 }
 
 // One statement may ask this for each of a thousand partitions.
@@ -129,6 +135,25 @@ bool is_withheld(const Publication& publication, const ObjectAddress& object) {
   if (object.objectSubId != 0) return is_bare(publication, object.objectId, object.objectSubId);
   return PG(get_rel_relkind(object.objectId)) == RELKIND_SEQUENCE ? depends_on_bare_column(publication, object)
                                                                   : is_withheld_index(publication, object.objectId);
+}
+
+// The terms of a table's relatives count too, and so do those of the tables that its foreign keys refer to.
+std::vector<const Publication*> possible_withholders(Oid table, const Publications& publications) {
+  std::set<Oid> tables{table};
+  for (const pg::CatalogRow& row : pg::catalog_rows(ConstraintRelationId, {{Anum_pg_constraint_conrelid, table}}))
+    if (const Oid referenced = row.form<Form_pg_constraint>()->confrelid) tables.insert(referenced);
+  const bool any_has_relatives = std::ranges::any_of(tables, has_relatives);
+  core::PublicationNames with_terms;
+  if (!any_has_relatives)
+    for (Oid one : tables) core::add_all(with_terms, store::publications_with_terms(one));
+  std::vector<const Publication*> found;
+  for (const Publication& publication : publications) {
+    const auto is_listed = [&](Oid one) { return pg::compat::is_lister_of_table(publication.oid, one); };
+    if (publication.is_partial() &&
+        (any_has_relatives || core::contains(with_terms, publication.name) || std::ranges::any_of(tables, is_listed)))
+      found.push_back(&publication);
+  }
+  return found;
 }
 
 std::vector<ObjectAddress> withheld_of(const Publication& publication, Oid table) {

@@ -12,6 +12,9 @@ core::Strings bare_columns(const Publication& publication, Oid table);
 // For a column, whether it is bare.
 bool is_withheld(const Publication& publication, const ObjectAddress& object);
 
+// Leaves out publications whose subscribers are sure to have all of the table: its columns, constraints and indexes.
+std::vector<const Publication*> possible_withholders(Oid table, const Publications& publications);
+
 // The table's bare columns, and what is withheld for their sake, also in tables that refer to it. They are in an order
 // in which they can be dropped.
 std::vector<ObjectAddress> withheld_of(const Publication& publication, Oid table);

@@ -1,6 +1,7 @@
 #include "catalog/publications.hpp"
 
 #include "pg/compat.hpp"
+#include "pg/compat_listers.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
@@ -52,7 +53,8 @@ Publications load() {
 }  // namespace
 
 bool Publication::lists_schema(Oid schema) const {
-  return frozen_ ? frozen_->count(schema) > 0 : PG(pg::compat::publishes_schema(oid, schema));
+  if (frozen_) return frozen_->count(schema) > 0;
+  return pg::compat::is_lister_of_schema(oid, schema) && PG(pg::compat::publishes_schema(oid, schema));
 }
 
 bool Publication::lists(Oid table) const {
@@ -61,6 +63,7 @@ bool Publication::lists(Oid table) const {
 }
 
 Oid Publication::topmost_listed(Oid table) const {
+  if (!all_tables && !frozen_ && !pg::compat::is_lister_of_table(oid, table)) return InvalidOid;
   const std::vector<Oid> line = pg::with_ancestors(table);
   const auto found = std::find_if(line.rbegin(), line.rend(), [&](Oid member) {
     return all_tables || lists(member) || lists_schema(PG(get_rel_namespace(member)));
@@ -75,14 +78,14 @@ bool Publication::in_scope(const Place& place) const {
 bool Publication::in_own_scope(const Place& place) const {
   if (all_tables) return true;
   if (OidIsValid(place.schema) &&
-      (lists_schema(place.schema) || core::contains(schemas, pg::schema_name(place.schema))))
+      (lists_schema(place.schema) || (!schemas.empty() && core::contains(schemas, pg::schema_name(place.schema)))))
     return true;
   return OidIsValid(place.table) && OidIsValid(topmost_listed(place.table));
 }
 
 bool Publication::covers(Oid table) const {
-  return table >= FirstNormalObjectId && pg::is_table(table) &&
-         PG(get_rel_persistence(table)) == RELPERSISTENCE_PERMANENT && OidIsValid(topmost_listed(table));
+  return table >= FirstNormalObjectId && (all_tables || OidIsValid(topmost_listed(table))) && pg::is_table(table) &&
+         PG(get_rel_persistence(table)) == RELPERSISTENCE_PERMANENT;
 }
 
 bool Publication::publishes(Oid table) const {

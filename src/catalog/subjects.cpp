@@ -2,6 +2,7 @@
 
 #include "catalog/bare_columns.hpp"
 #include "catalog/identity.hpp"
+#include "catalog/scopes.hpp"
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
@@ -30,10 +31,8 @@ Subject subject_for(const ObjectAddress& address, core::Action action, const Pub
   subject.local = is_local(*place) || (action == core::Action::changed && subject.invalid);
   if (subject.local) return subject;
   subject.object = describe(address, *place, action);
-  for (const Publication& publication : publications)
-    if (publication.captures && publication.in_scope(*place) &&
-        (address.objectSubId != 0 || !is_withheld(publication, address)))
-      subject.audience.push_back(publication.name);
+  for (const Publication* publication : capturers_of(*place, publications))
+    if (address.objectSubId != 0 || !is_withheld(*publication, address)) subject.audience.push_back(publication->name);
   return subject;
 }
 

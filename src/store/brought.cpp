@@ -15,12 +15,14 @@ enum Column { kPublication = 1, kCatalog, kObject };
 // This entry says in which cluster the others were made.
 ObjectAddress stamp() { return {InvalidOid, static_cast<Oid>(GetSystemIdentifier() ^ GetSystemIdentifier() >> 32), 0}; }
 
+std::vector<pg::Key> keys_of(const ObjectAddress& object) {
+  return {{kCatalog, F_OIDEQ, ObjectIdGetDatum(object.classId)}, {kObject, F_OIDEQ, ObjectIdGetDatum(object.objectId)}};
+}
+
 // Copies of the rows of one object, or of all.
 std::vector<HeapTuple> rows_of(const pg::OpenRelation& table, Oid publication, const ObjectAddress* object) {
-  std::vector<pg::Key> keys{{kPublication, F_OIDEQ, ObjectIdGetDatum(publication)}};
-  if (object != nullptr)
-    keys.insert(keys.end(), {{kCatalog, F_OIDEQ, ObjectIdGetDatum(object->classId)},
-                             {kObject, F_OIDEQ, ObjectIdGetDatum(object->objectId)}});
+  std::vector<pg::Key> keys = object == nullptr ? std::vector<pg::Key>() : keys_of(*object);
+  keys.push_back({kPublication, F_OIDEQ, ObjectIdGetDatum(publication)});
   std::vector<HeapTuple> rows;
   pg::Scan scan(table, own_relation("brought_objects"), keys);
   while (HeapTuple row = scan.next()) rows.push_back(PG(heap_copytuple(row)));
@@ -45,6 +47,15 @@ bool is_brought(Oid publication, const ObjectAddress& object) {
   return !rows_of(pg::OpenRelation(own_relation("brought"), AccessShareLock), publication, &object).empty();
 }
 
+std::set<Oid> bringers_of(const ObjectAddress& object) {
+  std::set<Oid> publications;
+  if (object.objectId == InvalidOid || !is_current()) return publications;
+  const pg::OpenRelation table(own_relation("brought"), AccessShareLock);
+  for (pg::Scan scan(table, own_relation("brought_objects"), keys_of(object)); HeapTuple row = scan.next();)
+    publications.insert(DatumGetObjectId(table.field(row, kPublication).value_or(0)));
+  return publications;
+}
+
 void note_brought(Oid publication, const ObjectAddress& object) {
   pg::OpenRelation(own_relation("brought"), RowExclusiveLock)
       .insert({ObjectIdGetDatum(publication), ObjectIdGetDatum(object.classId), ObjectIdGetDatum(object.objectId)});
@@ -65,6 +76,8 @@ std::vector<ObjectAddress> brought_objects(Oid publication) {
 }
 
 bool knows_brought(Oid publication) { return is_brought(publication, stamp()); }
+
+std::set<Oid> publications_that_know_brought() { return bringers_of(stamp()); }
 
 void reset_brought(Oid publication, const std::vector<ObjectAddress>& objects) {
   remove_rows(publication, nullptr);

@@ -11,8 +11,9 @@ enum Column { kPublication = 1, kRelation, kColumns, kUnsent, kRowFilter, kAddsC
 
 // Copies of the rows of one table, or of all.
 std::vector<HeapTuple> rows_of(const pg::OpenRelation& listings, const std::string& publication, Oid table) {
-  std::vector<pg::Key> keys{{kPublication, F_NAMEEQ, CStringGetDatum(publication.c_str())}};
+  std::vector<pg::Key> keys;
   if (OidIsValid(table)) keys.push_back({kRelation, F_OIDEQ, ObjectIdGetDatum(table)});
+  keys.push_back({kPublication, F_NAMEEQ, CStringGetDatum(publication.c_str())});
   std::vector<HeapTuple> rows;
   pg::Scan scan(listings, pg::replica_identity_index(listings), keys);
   while (HeapTuple row = scan.next()) rows.push_back(PG(heap_copytuple(row)));
@@ -70,6 +71,22 @@ std::vector<Oid> tables_with_terms(const std::string& publication) {
     if (const Oid table = DatumGetObjectId(listings.field(row, kRelation).value_or(0)); pg::is_table(table))
       tables.push_back(table);
   return tables;
+}
+
+core::PublicationNames publications_with_terms(Oid table) {
+  core::PublicationNames names;
+  if (!is_current()) return names;
+  const pg::OpenRelation listings(own_relation("listings"), AccessShareLock);
+  pg::Scan scan(listings, pg::replica_identity_index(listings), {{kRelation, F_OIDEQ, ObjectIdGetDatum(table)}});
+  while (HeapTuple row = scan.next())
+    names.emplace_back(NameStr(*DatumGetName(listings.field(row, kPublication).value())));
+  return names;
+}
+
+bool has_any_terms() {
+  if (!is_current()) return false;
+  const pg::OpenRelation listings(own_relation("listings"), AccessShareLock);
+  return pg::Scan(listings, pg::replica_identity_index(listings)).next() != nullptr;
 }
 
 }  // namespace ddlrepl::store

@@ -24,5 +24,7 @@ std::optional<Terms> stored_terms(const std::string& publication, Oid table);
 void store_terms(const std::string& publication, Oid table, const Terms& terms);
 
 std::vector<Oid> tables_with_terms(const std::string& publication);
+core::PublicationNames publications_with_terms(Oid table);
+bool has_any_terms();
 
 }  // namespace ddlrepl::store

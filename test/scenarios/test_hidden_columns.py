@@ -269,3 +269,14 @@ def test_a_restored_dump_goes_on_hiding(lab, hidden):
     restored.sql("ALTER TABLE sales.customer DROP name, ADD later int")
     listed = "SELECT attnames::text FROM pg_publication_tables WHERE tablename = 'customer'"
     assert restored.value(listed) == "{id,later}"
+
+
+def test_a_key_of_a_table_that_only_refers_to_a_hidden_column_stays_withheld(lab):
+    """The table is unlogged, so that the publication has neither an entry nor terms for it."""
+    pair = replica(lab)
+    pair.pub.sql(
+        """CREATE UNLOGGED TABLE sales.mail (address text CONSTRAINT known REFERENCES sales.customer (email));
+           ALTER TABLE sales.mail DROP CONSTRAINT known, ADD note text"""
+    )
+    follows_without_secrets(pair)
+    assert pair.sub.query("SELECT note FROM sales.mail") == []

@@ -232,3 +232,33 @@ def test_dropped_root_takes_along_a_partition_that_another_publication_lists(lab
     pair.pub.sql("CREATE PUBLICATION whole FOR TABLE p; SELECT ddlrepl.publish('whole'); DROP TABLE p")
     pair.catch_up()
     assert not pair.sub.has("part") and pair.sub.has("inside")
+
+
+# Each of these brings the table `part` into the scope, without a statement that names both it and the publication.
+WAYS_INTO_SCOPE = [
+    "ALTER TABLE listed ATTACH PARTITION middle FOR VALUES IN (1)",
+    "ALTER PUBLICATION app ADD TABLE middle",
+    pytest.param("ALTER PUBLICATION app ADD TABLES IN SCHEMA upper", marks=pytest.mark.since(15)),
+]
+
+
+@pytest.mark.versions
+@pytest.mark.parametrize("change", WAYS_INTO_SCOPE)
+@pytest.mark.parametrize("is_rolled_back", [False, True])
+def test_session_notices_that_a_table_it_has_looked_at_has_another_scope(lab, change, is_rolled_back):
+    schema = """CREATE SCHEMA upper; SET search_path = public, upper;
+                CREATE TABLE listed (id int PRIMARY KEY) PARTITION BY LIST (id);
+                CREATE TABLE upper.middle (id int PRIMARY KEY) PARTITION BY LIST (id);
+                CREATE TABLE part PARTITION OF middle FOR VALUES IN (1);"""
+    pair = lab.pair(schema, scope="FOR TABLE listed")
+    change = f"SET search_path = public, upper; {change}"
+    session = pair.pub.connect()
+    session.execute("COMMENT ON TABLE part IS NULL")  # It is not sent, and changes nothing.
+    if is_rolled_back:
+        session.execute(f"BEGIN; SAVEPOINT s; {change}; COMMENT ON TABLE part IS 'inside'; ROLLBACK TO s")
+        session.execute("COMMENT ON TABLE part IS 'after'; COMMIT")
+    else:
+        pair.pub.sql(change)
+        session.execute("COMMENT ON TABLE part IS 'after'")
+    pair.catch_up()
+    assert pair.sub.value("SELECT obj_description('part'::regclass)") == (None if is_rolled_back else "after")
