@@ -14,9 +14,9 @@ void rename_setting(const char*, const char*) {}
 
 #else
 
-// If a value has been given already, the setting takes the place of its placeholder, and nothing is sorted.
+// If the name has been used already, the setting takes the place of its placeholder, and nothing is sorted.
 const char* provisional_name(const char* name) {
-  return GetConfigOption(name, true, false) == nullptr ? "~ddlrepl" : name;
+  return (GetConfigOptionFlags(name, true) & GUC_CUSTOM_PLACEHOLDER) != 0 ? name : "~ddlrepl";
 }
 
 void rename_setting(const char* provisional, const char* name) {
