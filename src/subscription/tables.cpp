@@ -1,9 +1,7 @@
 #include "subscription/tables.hpp"
 
-#include "catalog/definition.hpp"
 #include "catalog/identity.hpp"
 #include "catalog/publications.hpp"
-#include "core/printed_sql.hpp"
 #include "pg/compat_replication.hpp"
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
@@ -11,6 +9,7 @@
 #include "store/extension.hpp"
 #include "subscription/commits.hpp"
 #include "subscription/copied_rows.hpp"
+#include "subscription/missed_ddl.hpp"
 #include "subscription/own_columns.hpp"
 #include "subscription/own_rows.hpp"
 #include "subscription/peers.hpp"
@@ -250,18 +249,6 @@ void Tables::before_statement(bool approved) {
         if (emptied.insert(member).second && rows::has_rows(member)) refuse_resent_rows(member);
 }
 
-// While it was out of scope, the table has missed its DDL.
-void Tables::check_definition(const core::TableChange& table, Oid oid) const {
-  const core::Strings here = catalog::define_table(oid).table;
-  for (const std::string& sql : table.definition)
-    if (std::ranges::none_of(here, [&](const std::string& own) { return core::same_sql(sql, own); }))
-      pg::fail({.sqlstate = ERRCODE_INVALID_TABLE_DEFINITION,
-                .text = "table " + pg::quoted(table.name.text()) +
-                        " is entering the subscription, and differs from the publisher's",
-                .hint = "Drop it here, and it will be created.  To keep it as it is, skip the event.",
-                .detail = "The publisher has: " + sql});
-}
-
 void Tables::check_overlap(const core::TableChange& table, Oid oid) const {
   if (also_delivered_by_.empty()) return;
   for (Oid other : other_followers(my_subscription().oid, oid))
@@ -348,7 +335,7 @@ void Tables::after_statement(bool check_definitions) {
     if (!OidIsValid(oid)) continue;
     if (check_definitions && is_entering(table) && created_.count(&table) == 0 &&
         !following(my_subscription().oid, oid).active())
-      check_definition(table, oid);
+      require_publishers_definition(table, oid, whose_before(table) == Rows::stale);
     if (check_definitions) require_no_old_rows(table, oid);
     if (table.join != core::Join::unchanged || gets_rows(table)) join(table, oid);
     if (may_change_identity(oid)) catalog::apply_identity(oid, table.identity, table.identity_index);

@@ -25,7 +25,6 @@ class Tables {
   bool gets_rows(const core::TableChange& table) const;  // The rows that follow the event replace those here.
 
  private:
-  void check_definition(const core::TableChange& table, Oid oid) const;
   void check_overlap(const core::TableChange& table, Oid oid) const;
   void require_no_strange_rows(const core::TableChange& table, Oid oid) const;
   void require_no_old_rows(const core::TableChange& table, Oid oid) const;

@@ -262,3 +262,40 @@ def test_session_notices_that_a_table_it_has_looked_at_has_another_scope(lab, ch
         session.execute("COMMENT ON TABLE part IS 'after'")
     pair.catch_up()
     assert pair.sub.value("SELECT obj_description('part'::regclass)") == (None if is_rolled_back else "after")
+
+
+@pytest.mark.parametrize(
+    "missed",
+    [
+        "CREATE TRIGGER quiet BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()",
+        "CREATE POLICY mine ON t TO alice USING (true)",
+        "ALTER TABLE t ADD FOREIGN KEY (v) REFERENCES t",
+        "GRANT INSERT ON t TO bob",
+        "ALTER TABLE t OWNER TO bob",
+    ],
+)
+def test_table_comes_back_with_what_ties_it_to_other_objects(lab, missed):
+    pair = lab.pair(scope="")
+    pair.sub.sql("CREATE ROLE stand_in; SELECT ddlrepl.map_role('alice', 'stand_in')")
+    leave, enter = "ALTER PUBLICATION app DROP TABLE t;", "ALTER PUBLICATION app ADD TABLE t;"
+    pair.pub.sql(
+        f"""CREATE TABLE t (id int PRIMARY KEY, v int); GRANT SELECT ON t TO alice;
+            CREATE POLICY ours ON t TO alice, bob USING (true); {enter} {leave} {enter}"""
+    )
+    pair.catch_up()
+    pair.pub.sql(f"{leave} {missed}; {enter}")
+    pair.blocked("differs from the publisher's")
+    pair.sub.sql("DROP TABLE t")
+    pair.catch_up(patient=True)
+    assert pair.sub.has("t")
+
+
+def test_table_comes_back_to_a_follower_with_a_trigger(managed):
+    trigger = "CREATE TRIGGER {} BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();"
+    table = "CREATE TABLE t (id int PRIMARY KEY, v int REFERENCES t); CREATE POLICY every ON t USING (true);"
+    managed.start(before=table + trigger.format("first"), scope="FOR TABLE t")
+    leave, enter = "ALTER PUBLICATION app DROP TABLE t;", "ALTER PUBLICATION app ADD TABLE t;"
+    managed.pub.sql(leave + enter)
+    managed.catch_up()
+    managed.pub.sql(leave + trigger.format("second") + enter)
+    managed.blocked("differs from the publisher's")

@@ -130,6 +130,10 @@ void EventTables::check_definition(const Change& change, const LocalTable& table
   const Strings present = describe_parts(place_, table);
   std::vector<core::Command> steps;
   for (const std::string& sql : change.definition) steps.push_back({sql, core::Language::qualified});
+  for (const std::string& sql : change.ties)
+    if (sql.starts_with("CREATE ") || sql.find(" FOREIGN KEY ") != std::string::npos ||
+        sql.ends_with(" ENABLE ROW LEVEL SECURITY"))
+      steps.push_back({sql, core::Language::qualified});
   create({});
   place_.target.queue("SAVEPOINT trial");
   place_.target.queue("DROP TABLE " + table.name + " CASCADE");

@@ -93,7 +93,17 @@ Strings describe_parts(Workplace& place, const LocalTable& table) {
     UNION ALL
     SELECT format('constraint %I %s', conname, pg_get_constraintdef(oid, true)) FROM pg_constraint WHERE conrelid = $1::oid
     UNION ALL
-    SELECT pg_get_indexdef(indexrelid, 0, true) FROM pg_index WHERE indrelid = $1::oid)",
+    SELECT pg_get_indexdef(indexrelid, 0, true) FROM pg_index WHERE indrelid = $1::oid
+    UNION ALL
+    SELECT pg_get_triggerdef(oid, true) FROM pg_trigger WHERE tgrelid = $1::oid AND NOT tgisinternal
+    UNION ALL
+    SELECT pg_get_ruledef(oid, true) FROM pg_rewrite WHERE ev_class = $1::oid
+    UNION ALL
+    SELECT concat_ws(' ', 'policy', quote_ident(polname), polcmd, polpermissive, polroles::regrole[],
+                     pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid))
+    FROM pg_policy WHERE polrelid = $1::oid
+    UNION ALL
+    SELECT 'row security' FROM pg_class WHERE oid = $1::oid AND relrowsecurity)",
                              {table.oid});
 }
 

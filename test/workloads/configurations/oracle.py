@@ -25,6 +25,7 @@ FROM pg_class WHERE relkind = 'p' AND NOT relispartition
 # The stops that the manual asks for, each with the condition under which it may happen.
 JUSTIFIED_STOPS: list[tuple[str, Callable[[Configuration], bool]]] = [
     (r"another definition|missed|already exists|has rows|could not send the view's rows", lambda c: c.is_partial),
+    (r"is entering the subscription, and differs", lambda c: c.is_partial),
     (r"permission denied for table", lambda c: c.via_root and c.majors[1] >= 16 and not c.preload[1]),
     (r"rule|already exists|would drop|depend|overlap|conflicts with", lambda c: c.skips("DROP TABLE")),
     (r"the new primary would reject UPDATE and DELETE", lambda c: c.majors[0] < 18 <= c.majors[1]),
