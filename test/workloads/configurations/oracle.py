@@ -51,6 +51,8 @@ def unintended_differences(pair: Pair, configuration: Configuration) -> list[str
         text = "\n".join(lines)
         for role, stand_in in STAND_INS.items():
             text = text.replace(stand_in, role)
+        if pair.sub.node.major < 15 <= pair.pub.node.major:  # Such a subscriber has no unlogged sequences.
+            text = text.replace("CREATE UNLOGGED SEQUENCE", "CREATE SEQUENCE").replace("\n    LOGGED", "")
         skipped = tuple(tag for tag in ("GRANT", "COMMENT") if configuration.skips(tag))
         if configuration.skips("DROP TABLE"):  # Kept tables change the order of the dump.
             text = ";\n".join(sorted(re.sub(r"\n +ADD CONSTRAINT", " ADD CONSTRAINT", text + "\n").split(";\n")))
