@@ -63,6 +63,8 @@ void rename_to(const ObjectAddress& address, const core::Object& actual, const c
 bool may_be_absent(const core::Context& context, const core::Object& object) {
   if (object.type == "partition constraint") return true;
   if (object.type == "not-null constraint") return pg::compat::kMajor < 18;
+  // Before 15, the copies of a trigger on a table's partitions are internal, and so are not among what was created.
+  if (object.type == "trigger" && pg::compat::kMajor < 15 && &object != &context.objects().front()) return true;
   if (!object.table.empty() && &object != &context.objects().front() &&
       !OidIsValid(pg::find_relation({object.schema, object.table})))
     return true;

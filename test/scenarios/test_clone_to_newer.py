@@ -137,3 +137,21 @@ def test_power_has_the_publishers_digits(upgrade):
     clone(upgrade, "--create")
     upgrade.pub.sql("ALTER TABLE t ALTER v TYPE numeric USING v ^ -25")
     upgrade.converge("t")
+
+
+def test_trigger_on_a_partitioned_table_takes_the_way_back(upgrade):
+    upgrade.pub.sql(
+        "CREATE TABLE p (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE rest PARTITION OF p DEFAULT"
+    )
+    clone(upgrade, "--create")
+    switchover(upgrade, "--reverse")
+    back = turned_round(upgrade)
+    back.pub.sql(
+        """CREATE TRIGGER quiet BEFORE UPDATE ON p FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();
+           CREATE TABLE low PARTITION OF p FOR VALUES FROM (0) TO (10);
+           CREATE TABLE high (LIKE p); ALTER TABLE p ATTACH PARTITION high FOR VALUES FROM (10) TO (20);
+           ALTER TABLE p DETACH PARTITION low"""
+    )
+    back.converge("p", "rest", "low", "high")
+    back.pub.sql("DROP TRIGGER quiet ON p")
+    back.converge("p", "rest", "low", "high")
