@@ -225,6 +225,7 @@ def test_renamed_publication_is_still_captured(pair):
 
 
 @pytest.mark.versions
+@pytest.mark.since(15)
 def test_dropped_root_takes_along_a_partition_that_another_publication_lists(lab):
     schema = """CREATE TABLE p (id int) PARTITION BY LIST (id); CREATE TABLE part PARTITION OF p FOR VALUES IN (1);
                 CREATE TABLE inside (id int PRIMARY KEY)"""
