@@ -71,6 +71,13 @@ bool may_be_absent(const core::Context& context, const core::Object& object) {
   return false;
 }
 
+// ATTACH PARTITION makes an index, unless it finds a like one. The two nodes need not agree on that.
+bool is_index_of_attached_partition(const core::Context& context, const core::Object& object) {
+  const core::Object& first = context.objects().front();
+  return object.type == "index" && first.action == Action::changed && first.shape.empty() &&
+         object.table != first.table;
+}
+
 void check_shape(const core::Object& object) {
   const Oid relation = relation_of(object);
   const std::string here = OidIsValid(relation) ? catalog::shape_of(relation) : "";
@@ -134,9 +141,9 @@ void check_created(const core::Context& context, const std::vector<ObjectAddress
     const core::Object& wanted = context.objects()[mismatch.expected];
     if (mismatch.actual && wanted.type != "partition constraint") {
       rename_to(addresses[*mismatch.actual], actual[*mismatch.actual], wanted);
-    } else if (actual.empty() &&
+    } else if (actual.empty() && !is_index_of_attached_partition(context, wanted) &&
                (!is_relation_type(context.objects().front()) || OidIsValid(relation_of(context.objects().front())))) {
-      break;  // IF NOT EXISTS found it here; its shape is compared below
+      continue;  // IF NOT EXISTS found it here; its shape is compared below
     } else if (!may_be_absent(context, wanted) &&
                !(is_relation_type(wanted) && OidIsValid(relation_of(wanted)) && wanted.name.empty())) {
       pg::fail({.sqlstate = ERRCODE_INVALID_OBJECT_DEFINITION,

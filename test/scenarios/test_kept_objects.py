@@ -95,3 +95,25 @@ def test_rule_cannot_skip_what_later_rows_depend_on(lab, statement):
     add_rule(pair, None)
     pair.pub.sql(f"ALTER TYPE e ADD VALUE 'z'; ALTER INDEX t_pkey RENAME TO key; {statement}")
     assert pair.blocked("lost or misread").ddl_text == statement
+
+
+PARTITIONED = """CREATE TABLE p (id int PRIMARY KEY, v int) PARTITION BY RANGE (id);
+                 CREATE TABLE low (LIKE p INCLUDING ALL);"""
+ATTACH = "ALTER TABLE p ATTACH PARTITION low DEFAULT"
+
+
+def test_attach_that_finds_an_index_only_on_the_subscriber_stops(lab):
+    pair = lab.pair(PARTITIONED + "CREATE INDEX ON p (v)")
+    pair.sub.sql("CREATE INDEX own ON low (v)")
+    pair.pub.sql(ATTACH)
+    pair.blocked("did not create index public.low_v_idx")
+    pair.sub.sql("DROP INDEX own")
+    pair.converge(patient=True)
+
+
+def test_attach_below_a_skipped_index_goes_on(lab):
+    pair = lab.pair(PARTITIONED)
+    pair.sub.sql("SELECT ddlrepl.add_rule('skip', command_tag => 'CREATE INDEX')")
+    pair.pub.sql(f"CREATE INDEX ON p (v); {ATTACH}")
+    pair.catch_up()
+    assert pair.sub.value("SELECT relispartition FROM pg_class WHERE relname = 'low'")
