@@ -45,7 +45,7 @@ def pgbouncer(lab: Lab, primary: Node) -> Iterator[PgBouncer]:
     with open(folder / "log", "w") as log:
         process = subprocess.Popen([str(PGBOUNCER), folder / "pgbouncer.ini"], user=SERVER_USER, stderr=log)
     try:
-        wait_until((folder / ".s.PGSQL.6432").exists, "PgBouncer to listen")
+        wait_until(lambda: "process up" in (folder / "log").read_text(), "PgBouncer to listen")
         yield pooler
     finally:
         process.kill()
