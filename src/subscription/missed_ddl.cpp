@@ -33,6 +33,15 @@ std::string with_stand_ins(const std::string& sql, const pg::Rows& mappings) {
   return sql.substr(0, begin) + core::join({roles.begin(), roles.end()}, ", ") + sql.substr(end);
 }
 
+// From 18 on, NOT NULL has a name, which a table may have got from its parent or from LIKE.
+std::string without_names_of_not_null(std::string sql) {
+  for (std::size_t at = 0; (at = sql.find(" CONSTRAINT ", at)) != std::string::npos; at++) {
+    const std::size_t end = sql.find(' ', at + strlen(" CONSTRAINT "));
+    if (end != std::string::npos && sql.compare(end, strlen(" NOT NULL"), " NOT NULL") == 0) sql.erase(at, end - at);
+  }
+  return sql;
+}
+
 pg::Rows role_mappings() {
   const store::OwnTablesAccess access;
   return pg::query(
@@ -47,7 +56,9 @@ void require_publishers_definition(const core::TableChange& table, Oid oid, bool
   for (const core::Strings& ties : {defined.parents, defined.foreign_keys, defined.surroundings})
     here.insert(here.end(), ties.begin(), ties.end());
   const auto is_here = [&](const std::string& sql) {
-    return std::ranges::any_of(here, [&](const std::string& own) { return core::same_sql(sql, own); });
+    return std::ranges::any_of(here, [&](const std::string& own) {
+      return core::same_sql(sql, own) || core::same_sql(sql, without_names_of_not_null(own));
+    });
   };
   const auto refuse = [&](const std::string& sql) {
     pg::fail({.sqlstate = ERRCODE_INVALID_TABLE_DEFINITION,

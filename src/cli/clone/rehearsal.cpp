@@ -127,13 +127,13 @@ class Rehearsal {
   }
 
   // The body of a function shows only with a row whether it works under the empty search path of replication.
-  void try_rows(const PublicationScope& scope, const diff::IgnorePatterns& ignored) {
+  void try_rows(const PublicationScope& scope, const diff::IgnorePatterns& ignored, const std::string& time_zone) {
     const Strings callers = publisher_.column(kTablesThatCallFunctions);
     for (const PublishedTable& table : scope.tables) {
       if ((!core::contains(callers, table.oid) && table.generated.empty()) || table.columns.empty() ||
           !scratch_.holds("to_regclass($1) IS NOT NULL", {table.name}))
         continue;
-      try_rows_of(table, ignored);
+      try_rows_of(table, ignored, time_zone);
     }
   }
 
@@ -180,7 +180,7 @@ class Rehearsal {
     scratch_.roll_back();
   }
 
-  void try_rows_of(PublishedTable table, const diff::IgnorePatterns& ignored) {
+  void try_rows_of(PublishedTable table, const diff::IgnorePatterns& ignored, const std::string& time_zone) {
     const std::string columns = publisher_.identifiers(table.columns);
     const std::string format = " (ENCODING " + publisher_.literal(publisher_.setting("server_encoding")) + ')';
     publisher_.query("SAVEPOINT unlocked");
@@ -191,9 +191,11 @@ class Rehearsal {
           "ctid = ANY (" + publisher_.literal(publisher_.value("SELECT ARRAY(SELECT ctid" + sample + ')')) + ')';
     scratch_.query("BEGIN; ALTER TABLE ONLY " + table.name + " DISABLE TRIGGER ALL");
     try {
+      scratch_.query("SELECT set_config('TimeZone', $1, true)", {time_zone});
       publisher_.copy(
           "COPY (SELECT " + columns + " FROM ONLY " + table.name + table.where() + " LIMIT 1000) TO STDOUT" + format,
           scratch_, "COPY " + table.name + " (" + columns + ") FROM STDIN" + format, [](std::size_t) {});
+      scratch_.query("SELECT set_config('TimeZone', $1, true)", {publisher_.value("SHOW TimeZone")});
       if (const auto problem = find_other_generated_values(publisher_, scratch_, table, ignored))
         findings_.add(Severity::error, *problem);
     } catch (const CommandFailure& failure) {
@@ -249,7 +251,8 @@ void rehearse(Findings& findings, const CommandOptions& options, const Endpoint&
       contents = dump_scope(archive, publisher, snapshot, snapshot.value("SELECT pg_export_snapshot()"), scope,
                             options.lock_timeout);
     Connection target = subscriber.connect();
-    const ScratchDatabase scratch(subscriber.database_exists() ? target : snapshot, subscriber, options);
+    Connection& model = subscriber.database_exists() ? target : snapshot;
+    const ScratchDatabase scratch(model, subscriber, options);
     Rehearsal rehearsal(findings, snapshot, scratch.endpoint(), archive, std::move(contents));
     if (is_dumped) {
       rehearsal.restore_schema();
@@ -260,7 +263,8 @@ void rehearse(Findings& findings, const CommandOptions& options, const Endpoint&
       rehearsal.create_published_schema(scope, mappings);
     }
     rehearsal.compare(scope);
-    rehearsal.try_rows(scope, diff::IgnorePatterns(options.ignore));
+    rehearsal.try_rows(scope, diff::IgnorePatterns(options.ignore),
+                       model.value("SELECT reset_val FROM pg_settings WHERE name = 'TimeZone'"));
   } catch (const CommandFailure& failure) {
     findings.add(Severity::warning,
                  {.text = "could not try the schema on the subscriber's version: " + failure.first().text,
