@@ -36,6 +36,12 @@ bool gets_rows_here(Oid table) {
 // Most databases have none, and a transaction may make thousands of functions. It is found out once for each.
 std::optional<bool> any_column_calls_user_code;
 
+// These may have got such a column since, also by an event that was approved and so not checked.
+std::set<Oid>& tables_with_new_defaults() {
+  static auto* tables = new std::set<Oid>;  // never destroyed: the process may exit in a transaction
+  return *tables;
+}
+
 bool has_column_that_calls_user_code(Oid table) {
   return std::ranges::any_of(subscription::generated_columns_of(table),
                              &subscription::GeneratedColumn::calls_user_code);
@@ -77,6 +83,7 @@ void check_before_commit(XactEvent event) {
     pg::entry(check_doubted_tables);
   doubted_tables().clear();
   any_column_calls_user_code.reset();
+  tables_with_new_defaults().clear();
 }
 
 }  // namespace
@@ -92,7 +99,10 @@ GeneratedValues::~GeneratedValues() { noting = nullptr; }
 void GeneratedValues::on_object(ObjectAccessType access, const ObjectAddress& object) {
   if (noting == nullptr || (access != OAT_POST_CREATE && access != OAT_POST_ALTER)) return;
   pg::entry([&] {
-    if (object.classId == AttrDefaultRelationId) noting->tables_.insert(object.objectId);
+    if (object.classId == AttrDefaultRelationId) {
+      noting->tables_.insert(object.objectId);
+      tables_with_new_defaults().insert(object.objectId);
+    }
     if (object.classId == ProcedureRelationId) noting->functions_.insert(object.objectId);
     if (access == OAT_POST_CREATE) return;
     if (object.classId == TypeRelationId) noting->types_.insert(object.objectId);
@@ -108,12 +118,11 @@ std::set<Oid> GeneratedValues::tables_that_may_be_outdated() const {
   std::set<Oid> tables;
   for (Oid type : types_) add_tables_that_show_type(type, tables);
   for (Oid relation : row_types_) add_tables_that_show_type(PG(get_rel_type_id(relation)), tables);
-  if (any_column_calls_user_code == false)
-    any_column_calls_user_code = std::ranges::any_of(tables_, has_column_that_calls_user_code);
   if (functions_.empty()) return tables;
-  if (!any_column_calls_user_code)
-    any_column_calls_user_code =
-        std::ranges::any_of(subscription::tables_with_generated_columns(), has_column_that_calls_user_code);
+  std::set<Oid> unexamined = std::exchange(tables_with_new_defaults(), {});
+  if (!any_column_calls_user_code.has_value()) unexamined = subscription::tables_with_generated_columns();
+  if (any_column_calls_user_code != true)
+    any_column_calls_user_code = std::ranges::any_of(unexamined, has_column_that_calls_user_code);
   if (any_column_calls_user_code == true) tables.merge(catalog::evaluators_of_functions(functions_).generating_tables);
   return tables;
 }

@@ -206,6 +206,13 @@ def test_time_zone_that_means_something_else_stops_replay(lab):
     pair.blocked(OTHER_VALUES)
 
 
+def test_function_is_replaced_after_an_approved_table_in_one_transaction(pair):
+    pair.sub.sql("SELECT ddlrepl.add_rule('stop', command_tag => 'CREATE TABLE')")
+    pair.pub.sql(f"BEGIN; {BILL}; {TAX.format(3)}; COMMIT")
+    pair.sub.sql(f"SELECT ddlrepl.approve({pair.blocked('stops replay before').event_id})")
+    pair.blocked("holds values that its function no longer gives")
+
+
 def test_rule_cannot_skip_a_change_to_the_function(pair):
     pair.pub.sql(BILL)
     pair.converge()
