@@ -49,8 +49,10 @@ std::vector<TypeUse> types_within(const TypeUse& outermost) {
 }
 
 bool names_an_object(Oid type) {
-  return type == ACLITEMOID ||
-         (type != OIDOID && type != INT4OID && type < FirstNormalObjectId && PG(IsBinaryCoercible(type, OIDOID)));
+  constexpr Oid kTypes[] = {ACLITEMOID,       REGCLASSOID,     REGCOLLATIONOID, REGCONFIGOID,
+                            REGDICTIONARYOID, REGNAMESPACEOID, REGOPEROID,      REGOPERATOROID,
+                            REGPROCOID,       REGPROCEDUREOID, REGROLEOID,      REGTYPEOID};
+  return std::ranges::count(kTypes, type) > 0;
 }
 
 }  // namespace ddlrepl::pg

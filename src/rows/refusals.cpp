@@ -8,7 +8,6 @@
 #include "pg/sql.hpp"
 
 extern "C" {
-#include "parser/parse_coerce.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/partcache.h"
 }
@@ -50,10 +49,7 @@ std::optional<pg::Message> hashed_oids(Oid table) {
 }
 
 // These two are plain server code.
-bool is_like_regclass(Oid type) {
-  type = getBaseType(type);
-  return type != OIDOID && type != INT4OID && IsBinaryCoercible(type, OIDOID);
-}
+bool is_like_regclass(Oid type) { return pg::names_an_object(getBaseType(type)); }
 
 // A truth value does not show the OIDs that were compared for it.
 bool uses_oid(Node* node, void* comparison) {

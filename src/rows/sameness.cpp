@@ -1,5 +1,6 @@
 #include "rows/sameness.hpp"
 
+#include "pg/columns.hpp"
 #include "pg/compat.hpp"
 #include "pg/nodes.hpp"
 
@@ -92,8 +93,7 @@ bool is_among(const Names& names, std::string_view name) {
 bool depends_on_catalogs(Oid type) {
   type = getBaseType(type);
   if (OidIsValid(get_element_type(type))) return depends_on_catalogs(get_element_type(type));
-  return type == ACLITEMOID || type_is_rowtype(type) ||
-         (type != OIDOID && type != INT4OID && IsBinaryCoercible(type, OIDOID));
+  return type_is_rowtype(type) || pg::names_an_object(type);
 }
 
 // Whether a function that is declared to take this type may be given text.
