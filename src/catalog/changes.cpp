@@ -128,6 +128,25 @@ std::string label_of_dropped(const ObjectAddress& object) {
   return described.type + ' ' + described.identity;
 }
 
+std::map<Oid, std::string> keys_from_parent(Oid partition) {
+  std::map<Oid, std::string> keys;
+  for (const pg::CatalogRow& row : pg::catalog_rows(ConstraintRelationId, {{Anum_pg_constraint_conrelid, partition}})) {
+    const auto* key = row.form<Form_pg_constraint>();
+    if (key->contype == CONSTRAINT_FOREIGN && OidIsValid(key->conparentid) &&
+        pg::cached<Form_pg_constraint>(CONSTROID, key->conparentid)->conrelid != partition)
+      keys[key->oid] = NameStr(key->conname);
+  }
+  return keys;
+}
+
+// Versions differ in whether a detached partition keeps a foreign key to its former parent.
+void add_lost_keys(const std::map<Oid, std::string>& keys, core::Properties& properties) {
+  std::set<std::string> lost;
+  for (const auto& [oid, name] : keys)
+    if (pg::cached<Form_pg_constraint>(CONSTROID, oid) == nullptr) lost.insert(name);
+  if (!lost.empty()) properties["lost foreign keys"] = core::join({lost.begin(), lost.end()}, ", ");
+}
+
 std::size_t size_of(const core::State& state) {
   return state.changed.size() + state.kept.size() + state.privileges.size();
 }
@@ -184,6 +203,18 @@ void Changes::watch_privileges(const std::vector<ObjectAddress>& objects, std::s
   }
 }
 
+// From 18 on, the server may report only the constraint. A new one is not in the caches yet.
+void Changes::note_not_null(Oid constraint) {
+  const pg::OpenRelation catalog(ConstraintRelationId, AccessShareLock);
+  pg::Scan scan(catalog, ConstraintOidIndexId, {{Anum_pg_constraint_oid, F_OIDEQ, ObjectIdGetDatum(constraint)}});
+  HeapTuple row = scan.next();
+  if (row == nullptr || pg::form<Form_pg_constraint>(row)->contype != 'n') return;
+  if (const Oid table = pg::form<Form_pg_constraint>(row)->conrelid;
+      OidIsValid(table) && !created_.contains({RelationRelationId, table}))
+    for (const pg::Field& column : pg::read_array(catalog.field(row, Anum_pg_constraint_conkey).value()).elements)
+      touch_column(table, DatumGetInt16(column.value()), false);
+}
+
 void Changes::note_created(const ObjectAddress& object) {
   const auto number = static_cast<AttrNumber>(object.objectSubId);
   if (number != 0) {  // It is a column or its default, which the server reports by table and column.
@@ -212,6 +243,8 @@ void Changes::note_dropped(const ObjectAddress& object) {
 }
 
 void Changes::note(ObjectAccessType access, const ObjectAddress& object) {
+  if (pg::compat::kMajor >= 18 && watches_not_null_ && object.classId == ConstraintRelationId)
+    note_not_null(object.objectId);
   if (access == OAT_POST_CREATE) return note_created(object);
   if (access == OAT_DROP) return note_dropped(object);
   // A new parent is reported under pg_inherits, with the child's OID.
@@ -221,6 +254,8 @@ void Changes::note(ObjectAccessType access, const ObjectAddress& object) {
     touch_column(object.objectId, static_cast<AttrNumber>(object.objectSubId), false);
   else
     touch({catalog, object.objectId, 0});
+  if (object.classId == InheritsRelationId && PG(get_rel_relispartition(object.objectId)))
+    touch(pg::relation_address(object.objectId)).inherited_keys = keys_from_parent(object.objectId);
 }
 
 core::ObjectOutcome Changes::account_of_new(const Subject& subject, Reader& reader) const {
@@ -242,6 +277,7 @@ core::ObjectOutcome Changes::account_of_altered(const Subject& subject, const Al
     std::erase_if(before.changed, [](const auto& entry) { return entry.first != core::property::kOwner; });
   account.state =
       core::mark_changes(before, (altered.has_dependencies ? state_of : own_state_of)(reader, object, false, grantees));
+  add_lost_keys(altered.inherited_keys, account.state.changed);
 
   // A column that gains its first privilege has not been touched so far.
   std::map<AttrNumber, Column> columns = altered.columns;

@@ -15,6 +15,9 @@ class Changes {
   // Says beforehand that the statement may drop objects that it does not name.
   void watch_drops() { watches_drops_ = true; }
 
+  // Says beforehand that the statement alters a table, whose columns may gain or lose NOT NULL by way of a constraint.
+  void watch_not_null() { watches_not_null_ = true; }
+
   // Says beforehand in which scopes those objects are looked for. The list has to outlive the statement.
   void set_scopes(const Publications* scopes) { scopes_ = scopes; }
 
@@ -39,8 +42,9 @@ class Changes {
   struct Altered {
     core::State before{};
     std::map<AttrNumber, Column> columns{};
-    bool replaced = false;          // by CREATE OR REPLACE
-    bool has_dependencies = false;  // They are not read as long as only its privileges can have changed.
+    std::map<Oid, std::string> inherited_keys{};  // the foreign keys of a partition that is being detached
+    bool replaced = false;                        // by CREATE OR REPLACE
+    bool has_dependencies = false;                // They are not read as long as only its privileges can have changed.
   };
 
   struct Dropped {
@@ -53,6 +57,7 @@ class Changes {
   Altered& touch_privileges(const ObjectAddress& object);
   Altered& touch(const ObjectAddress& object);
   Column& touch_column(Oid table, AttrNumber number, bool is_new);
+  void note_not_null(Oid constraint);
   void note_created(const ObjectAddress& object);
   void note_dropped(const ObjectAddress& object);
 
@@ -68,6 +73,7 @@ class Changes {
   Grantees grantees_;  // It is set only for a GRANT or REVOKE.
   bool watches_column_privileges_ = false;
   bool watches_drops_ = false;
+  bool watches_not_null_ = false;
   const Publications* scopes_ = nullptr;
   bool dropped_anything_ = false;
   std::vector<Dropped> dropped_;

@@ -153,11 +153,11 @@ std::vector<OutcomeDifference> compare(const Outcome& there, const Outcome& here
       differences.push_back({.kind = OutcomeDifference::Kind::surplus, .object = object.label()});
       continue;
     }
-    // Major versions differ in which changes they report, so the publisher's silence counts only from the same one.
-    if (there.server_major != here.server_major) continue;
+    // Major versions differ in which changes they report, so between them the publisher's silence counts for little.
     const auto add = [&](const std::string& label, const State& state) {
       for (const auto& [name, value] : state.changed)
-        differences.push_back({.object = label, .property = name, .there = "unchanged", .here = value});
+        if (there.server_major == here.server_major || name == property::kNullability)
+          differences.push_back({.object = label, .property = name, .there = "unchanged", .here = value});
     };
     add(object.label(), object.state);
     for (const auto& column : object.columns) add(column_label(column.first, object), column.second);

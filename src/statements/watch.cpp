@@ -18,6 +18,7 @@ bool may_change_column_privileges(Node* tree) {
 void watch_changes(Node* tree, catalog::Changes& changes) {
   const Operations& operations = operations_for(tree);
   if (operations.cascades(tree)) changes.watch_drops();
+  if (operations.defines_columns && operations.table.is_set()) changes.watch_not_null();
   if (!operations.granted_objects.is_set()) return;
   std::set<Oid> grantees;
   for (const RoleSpec* role : operations.grantees(tree))

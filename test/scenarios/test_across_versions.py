@@ -188,3 +188,34 @@ def test_a_view_that_would_have_other_columns_stops(lab, pair):
         pytest.skip("needs a catalog that has gained columns")
     pair.pub.sql("CREATE SCHEMA s CREATE VIEW v AS SELECT * FROM pg_stat_database")
     pair.blocked("view s.v would differ in its column")
+
+
+def test_detached_partition_with_a_foreign_key_to_its_parent(pair):
+    pair.pub.sql(
+        """CREATE TABLE p (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE rest PARTITION OF p DEFAULT;
+           CREATE TABLE low PARTITION OF p FOR VALUES FROM (0) TO (9); ALTER TABLE p ADD above int REFERENCES p;
+           ALTER TABLE p DETACH PARTITION low"""
+    )
+    # PostgreSQL 14 drops the partition's key, and later versions keep it.
+    if (pair.pub.node.major == 14) != (pair.sub.node.major == 14):
+        pair.blocked("lost foreign keys")
+    else:
+        pair.converge()
+
+
+@pytest.mark.parametrize(
+    "change", ["ADD w int NOT NULL DEFAULT 2", "ADD w serial PRIMARY KEY", "ALTER id DROP NOT NULL"]
+)
+def test_not_null_that_reaches_a_child_in_only_one_version(pair, change):
+    pair.pub.sql(
+        """CREATE TABLE parent (id int NOT NULL, v int); CREATE TABLE child (id int NOT NULL, v int, w int);
+           ALTER TABLE child INHERIT parent; ALTER TABLE parent ALTER v SET NOT NULL, ALTER v TYPE int8;
+           ALTER TABLE parent ALTER v DROP NOT NULL; ALTER TABLE parent ADD u int NOT NULL, ADD PRIMARY KEY (v);
+           ALTER TABLE parent DROP CONSTRAINT parent_pkey"""
+    )
+    pair.converge()
+    pair.pub.sql(f"ALTER TABLE parent {change}")
+    if (pair.pub.node.major < 18) != (pair.sub.node.major < 18):
+        pair.blocked("nullability")
+    else:
+        pair.converge()
