@@ -79,6 +79,21 @@ core::TableChange definition_for(Oid table, const std::vector<const catalog::Pub
   return entry;
 }
 
+namespace {
+
+// By this a subscriber tells its own additions from what the table may lose while it is away.
+void describe_leaving(Oid table, core::TableChange& entry, const catalog::Publications& publications) {
+  std::vector<const catalog::Publication*> left;
+  for (const catalog::Publication& publication : publications)
+    if (core::contains(entry.leaving, publication.name)) left.push_back(&publication);
+  if (left.empty()) return;
+  core::TableChange defined = definition_for(table, left, false);
+  entry.definition = std::move(defined.definition);
+  entry.ties = std::move(defined.ties);
+}
+
+}  // namespace
+
 Membership::Membership(const statements::Moves& moves, const catalog::Publications& publications)
     : named_(moves.tables), attached_(pg::find_relation(moves.attached)) {
   if (moves.publication == nullptr)
@@ -211,7 +226,10 @@ core::Strings Membership::compare(TableChanges& tables, core::Strings& new_schem
     if (entry.join != core::Join::unchanged || (OidIsValid(publication_) && catalog::may_be_marked(before.table)))
       tables.reconcile_identity(before.table);
     if (entry.identity != core::Identity::unchanged) core::add_all(changed, entry.covered_by);
-    if (gained.empty()) continue;
+    if (gained.empty()) {
+      describe_leaving(before.table, entry, publications);
+      continue;
+    }
     if (catalog::has_managed_identity(before.table)) entry.identity = core::Identity::full;
     describe_entering(before, gained, tables, new_schemas);
     // ALTER PUBLICATION has not locked the table, so the subscriber copies it by itself.

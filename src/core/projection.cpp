@@ -63,9 +63,9 @@ class Projection {
     for (TableChange& table : tables) {
       narrow(table.covered_by);
       narrow(table.published_by);
-      narrow(table.leaving);
+      const bool is_described_as_leaving = narrow(table.leaving) && table.entering.empty();
       std::erase_if(table.column_lists, [&](const auto& list) { return !contains(audience_, list.first); });
-      if (narrow(table.entering)) continue;
+      if (narrow(table.entering) || is_described_as_leaving) continue;
       table.definition.clear();
       table.ties.clear();
     }

@@ -2,8 +2,15 @@
 
 #include "catalog/definition.hpp"
 #include "core/printed_sql.hpp"
+#include "pg/relations.hpp"
 #include "pg/sql.hpp"
 #include "store/extension.hpp"
+#include "subscription/following.hpp"
+#include "subscription/notes.hpp"
+
+extern "C" {
+#include "common/hashfn.h"
+}
 
 namespace ddlrepl::subscription {
 namespace {
@@ -48,29 +55,85 @@ pg::Rows role_mappings() {
       "SELECT quote_ident(publisher_name), quote_ident(local_name) FROM ddlrepl.mappings WHERE kind = 'role'");
 }
 
+core::Strings all_of(const catalog::TableDefinition& defined) {
+  core::Strings statements = defined.table;
+  for (const core::Strings& ties : {defined.parents, defined.foreign_keys, defined.surroundings})
+    statements.insert(statements.end(), ties.begin(), ties.end());
+  return statements;
+}
+
+bool is_same(const std::string& theirs, const std::string& ours) {
+  return core::same_sql(theirs, ours) || core::same_sql(theirs, without_names_of_not_null(ours));
+}
+
+[[noreturn]] void refuse(const core::TableChange& table, const std::string& hint, const std::string& detail) {
+  pg::fail({.sqlstate = ERRCODE_INVALID_TABLE_DEFINITION,
+            .text = "table " + pg::quoted(table.name.text()) +
+                    " is entering the subscription, and differs from the publisher's",
+            .hint = hint,
+            .detail = detail});
+}
+
+// The publisher does not tell of a foreign key that leads out of the scope.
+bool leads_out_of_subscription(const ObjectAddress& part) {
+  const auto* key =
+      part.classId == ConstraintRelationId ? pg::cached<Form_pg_constraint>(CONSTROID, part.objectId) : nullptr;
+  return key != nullptr && OidIsValid(key->confrelid) &&
+         std::ranges::none_of(pg::with_descendants_and_ancestors(key->confrelid),
+                              [](Oid member) { return following(my_subscription().oid, member).active(); });
+}
+
+// What the table has here and not on the publisher, by a hash that stays the same when the table is renamed.
+std::map<uint32, std::string> surplus_of(const core::TableChange& table, Oid oid) {
+  core::Strings theirs = table.definition;
+  const pg::Rows mappings = role_mappings();
+  for (const std::string& tie : table.ties) core::add_all(theirs, {tie, with_stand_ins(tie, mappings)});
+  catalog::TableDefinition defined = catalog::define_table(oid, leads_out_of_subscription);
+  defined.parents.clear();
+  std::map<uint32, std::string> surplus;
+  for (const std::string& sql : all_of(defined)) {
+    if (may_differ(sql, true) || std::ranges::any_of(theirs, [&](const std::string& one) { return is_same(one, sql); }))
+      continue;
+    const std::string nameless = core::join(core::split(sql, pg::qualified(pg::name_of(oid))), "");
+    surplus[hash_bytes(reinterpret_cast<const unsigned char*>(nameless.data()), static_cast<int>(nameless.size()))] =
+        sql;
+  }
+  return surplus;
+}
+
 }  // namespace
 
 void require_publishers_definition(const core::TableChange& table, Oid oid, bool comes_back) {
-  const catalog::TableDefinition defined = catalog::define_table(oid);
-  core::Strings here = defined.table;
-  for (const core::Strings& ties : {defined.parents, defined.foreign_keys, defined.surroundings})
-    here.insert(here.end(), ties.begin(), ties.end());
+  const core::Strings here = all_of(catalog::define_table(oid));
   const auto is_here = [&](const std::string& sql) {
-    return std::ranges::any_of(here, [&](const std::string& own) {
-      return core::same_sql(sql, own) || core::same_sql(sql, without_names_of_not_null(own));
-    });
+    return std::ranges::any_of(here, [&](const std::string& own) { return is_same(sql, own); });
   };
-  const auto refuse = [&](const std::string& sql) {
-    pg::fail({.sqlstate = ERRCODE_INVALID_TABLE_DEFINITION,
-              .text = "table " + pg::quoted(table.name.text()) +
-                      " is entering the subscription, and differs from the publisher's",
-              .hint = "Drop it here, and it will be created.  To keep it as it is, skip the event.",
-              .detail = "The publisher has: " + sql});
+  const auto refuse_lack = [&](const std::string& sql) {
+    refuse(table, "Drop it here, and it will be created.  To keep it as it is, skip the event.",
+           "The publisher has: " + sql);
   };
   for (const std::string& sql : table.definition)
-    if (!is_here(sql)) refuse(sql);
+    if (!is_here(sql)) refuse_lack(sql);
   for (const std::string& tie : table.ties)
-    if (!may_differ(tie, comes_back) && !is_here(tie) && !is_here(with_stand_ins(tie, role_mappings()))) refuse(tie);
+    if (!may_differ(tie, comes_back) && !is_here(tie) && !is_here(with_stand_ins(tie, role_mappings())))
+      refuse_lack(tie);
+}
+
+void note_own_parts(const core::TableChange& table, Oid oid) {
+  for (const auto& [hash, sql] : surplus_of(table, oid))
+    add_note(my_subscription().oid, NoteKind::own_part, {oid, hash});
+}
+
+void require_no_lost_parts(const core::TableChange& table, Oid oid, bool is_approved) {
+  std::map<uint32, std::string> surplus;
+  if (!is_approved) surplus = surplus_of(table, oid);
+  for (const Note& note : notes_of(my_subscription().oid, NoteKind::own_part)) {
+    if (note.object == oid) surplus.erase(note.number);
+    if (note.object == oid || !pg::is_table(note.object)) remove_note(note);
+  }
+  if (!surplus.empty())
+    refuse(table, "Remove that here.  If it is this subscriber's own, keep it with ddlrepl.approve.",
+           "The publisher may have removed this while the table was outside: " + surplus.begin()->second);
 }
 
 }  // namespace ddlrepl::subscription

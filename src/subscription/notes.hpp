@@ -10,6 +10,7 @@ enum class NoteKind : char {
   own_write = 'w',      // But this transaction, which has written to the table, was not.
   doubted_copy = 'd',   // A table's copy has stored its rows, and has not been seen to catch up.
   unchecked_key = 'k',  // A foreign key has been added while a table that it references was being copied.
+  own_part = 'p',       // A table that has left the subscription had this, by its hash, and the publisher's did not.
   alike_locale = 'l',   // In this aspect a collation has been seen to work as the publisher's does.
 };
 

@@ -343,6 +343,15 @@ void Tables::after_statement(bool check_definitions) {
     if (gets_rows(table)) await_resent_rows(oid);
     if (computes_values_ && table.resent && concerns_me(table)) drop_resent_rows(oid);
   }
+  // Only now is it known which foreign keys lead out of the subscription.
+  for (const auto& [table, whose_then] : before_) {
+    const Oid oid = table->definition.empty() ? InvalidOid : find_table(table->name);
+    if (!OidIsValid(oid)) continue;
+    if (whose_then == Rows::stale && is_entering(*table))
+      require_no_lost_parts(*table, oid, approved_ || !check_definitions);
+    else if (whose_then != Rows::own && !concerns_me(*table) && core::overlap(table->leaving, publications_))
+      note_own_parts(*table, oid);
+  }
 }
 
 }  // namespace ddlrepl::subscription

@@ -98,12 +98,11 @@ void EventTables::before_statement(bool approved) {
         if (emptied_.insert(member.oid).second) window_.spare(member);
 }
 
-std::vector<core::Command> EventTables::definitions() {
+std::vector<core::Command> EventTables::definitions() const {
   std::vector<core::Command> steps;
   std::vector<core::Command> ties;
   for (const Change& change : context_.tables()) {
     if (!is_entering(change) || before_.contains(&change)) continue;
-    created_.insert(&change);
     for (const std::string& sql : change.definition) steps.push_back({sql, core::Language::qualified});
     for (const std::string& sql : change.ties) ties.push_back({sql, core::Language::qualified});
   }
@@ -124,27 +123,17 @@ void EventTables::require_resent_tables() const {
             .hint = "Delete the rows that belong to its bounds yourself, and then skip the event."});
 }
 
-// While it was out of scope, the table has missed its DDL. The publisher's is made in its place for a moment.
-void EventTables::check_definition(const Change& change, const LocalTable& table, const Creator& create) const {
-  if (change.definition.empty()) return;
-  const Strings present = describe_parts(place_, table);
-  std::vector<core::Command> steps;
-  for (const std::string& sql : change.definition) steps.push_back({sql, core::Language::qualified});
-  for (const std::string& sql : change.ties)
-    if (sql.starts_with("CREATE ") || sql.find(" FOREIGN KEY ") != std::string::npos ||
-        sql.ends_with(" ENABLE ROW LEVEL SECURITY"))
-      steps.push_back({sql, core::Language::qualified});
-  create({});
-  place_.target.queue("SAVEPOINT trial");
-  place_.target.queue("DROP TABLE " + table.name + " CASCADE");
-  create(steps);
-  const Strings wanted = describe_parts(place_, find_table(place_, change.name).value());
-  place_.target.direct().query("ROLLBACK TO trial; RELEASE trial");
-  for (const std::string& part : wanted)
-    if (!core::contains(present, part))
-      stop({.text = "table " + table.name + " is entering the publication, and differs from the publisher's",
-            .hint = "Drop it here, and it will be created.  To keep it as it is, skip the event.",
-            .detail = "The publisher has: " + part});
+// Call this when all tables have joined or left, since only then is it known which foreign keys count.
+void EventTables::look_at_definitions(const Creator& create) const {
+  for (const auto& [change, before] : before_) {
+    const std::optional<LocalTable> table =
+        change->definition.empty() ? std::nullopt : find_table(place_, change->name);
+    if (!table) continue;
+    if (is_entering(*change) && before.rows != Rows::publishers)
+      require_publishers_definition(place_, *change, *table, create, before.has_left(), is_approved_);
+    else if (table->has_left() && !before.has_left())
+      note_own_parts(place_, *change, *table, create);
+  }
 }
 
 // IF NOT EXISTS has found a table here, such as one whose DROP was skipped, and the publisher's is new and empty.
@@ -212,15 +201,13 @@ void EventTables::after_statement(const Creator& create) {
   for (const Change& change : context_.tables()) {
     const std::optional<LocalTable> table = find_table(place_, change.name);
     if (!table) continue;
-    const bool was_followed = before_.contains(&change) && before_.at(&change).rows == Rows::publishers;
-    if (create && is_entering(change) && !created_.contains(&change) && !was_followed)
-      check_definition(change, *table, create);
     if (create) require_no_old_rows(change, *table);
     if (change.join != core::Join::unchanged || gets_rows(change)) join(change, *table);
     apply_identity(place_, *table, change);
     if (concerns_me(change)) clear_columns(place_, *table, change.cleared_columns);
     if (gets_rows(change)) resent.push_back(*table);
   }
+  if (create) look_at_definitions(create);
   for (const LocalTable& table : resent) window_.await_rows(table);
   if (computes_values_) window_.pass_over_rows();
 }

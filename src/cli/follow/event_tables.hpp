@@ -1,8 +1,8 @@
 // Does what one event says about tables: they join the follower, leave it, or get their rows again.
 #pragma once
 
+#include "cli/follow/missed_ddl.hpp"
 #include "cli/follow/window.hpp"
-#include "core/event.hpp"
 
 namespace ddlrepl::cli::follow {
 
@@ -17,10 +17,9 @@ class EventTables {
   void before_statement(bool approved);
 
   // The SQL that creates the tables that enter the scope, and are not here.
-  std::vector<core::Command> definitions();
+  std::vector<core::Command> definitions() const;
 
   // `create` runs such SQL. It is empty unless the event has run as it was sent.
-  using Creator = std::function<void(const std::vector<core::Command>&)>;
   void after_statement(const Creator& create);
 
  private:
@@ -35,7 +34,7 @@ class EventTables {
   void require_no_strange_rows(const Change& change, const LocalTable& table) const;
   void make_room(const Change& change, const LocalTable& table);
   void require_resent_tables() const;
-  void check_definition(const Change& change, const LocalTable& table, const Creator& create) const;
+  void look_at_definitions(const Creator& create) const;
   void require_no_old_rows(const Change& change, const LocalTable& table) const;
   void join(const Change& change, const LocalTable& table);
   void await_copy(const LocalTable& table);
@@ -47,7 +46,6 @@ class EventTables {
   std::map<const Change*, LocalTable> before_;
   std::set<std::string> listed_;  // the OIDs of the tables that join, or get rows
   std::set<std::string> emptied_;
-  std::set<const Change*> created_;
   bool lacks_listed_ = false;
   bool is_approved_ = false;
   bool computes_values_ = false;

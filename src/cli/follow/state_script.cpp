@@ -67,7 +67,8 @@ CREATE TABLE ddlrepl.followed_tables (
     relation       regclass PRIMARY KEY,
     follower       integer NOT NULL REFERENCES ddlrepl.followers ON DELETE CASCADE,
     state          text NOT NULL CHECK (state IN ('following', 'uncopied', 'stale', 'mixed')),
-    pending_parent regclass
+    pending_parent regclass,
+    own_parts      text[]  -- what it had when it left the publication, and the publisher's did not
 );
 CREATE INDEX ON ddlrepl.followed_tables (follower) WHERE state <> 'following';
 

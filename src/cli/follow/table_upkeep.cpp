@@ -83,7 +83,7 @@ void forget_dropped_objects(Workplace& place) {
                     {place.follower.id});
 }
 
-Strings describe_parts(Workplace& place, const LocalTable& table) {
+Strings describe_parts(Workplace& place, const LocalTable& table, bool with_access) {
   return place.target.column(R"(
     SELECT concat_ws(' ', 'column', quote_ident(attname), format_type(atttypid, atttypmod),
                      'COLLATE ' || nullif(attcollation, 0)::regcollation, CASE WHEN attnotnull THEN 'NOT NULL' END,
@@ -91,7 +91,9 @@ Strings describe_parts(Workplace& place, const LocalTable& table) {
     FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
     WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped
     UNION ALL
-    SELECT format('constraint %I %s', conname, pg_get_constraintdef(oid, true)) FROM pg_constraint WHERE conrelid = $1::oid
+    SELECT format('constraint %I %s', conname, pg_get_constraintdef(oid, true)) FROM pg_constraint
+    WHERE conrelid = $1::oid AND (contype <> 'f' OR confrelid = conrelid OR EXISTS (
+      SELECT FROM ddlrepl.followed_tables WHERE relation = confrelid AND state IN ('following', 'uncopied')))
     UNION ALL
     SELECT pg_get_indexdef(indexrelid, 0, true) FROM pg_index WHERE indrelid = $1::oid
     UNION ALL
@@ -103,8 +105,14 @@ Strings describe_parts(Workplace& place, const LocalTable& table) {
                      pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid))
     FROM pg_policy WHERE polrelid = $1::oid
     UNION ALL
-    SELECT 'row security' FROM pg_class WHERE oid = $1::oid AND relrowsecurity)",
-                             {table.oid});
+    SELECT 'row security' FROM pg_class WHERE oid = $1::oid AND relrowsecurity
+    UNION ALL
+    SELECT 'owner ' || relowner::regrole FROM pg_class WHERE oid = $1::oid AND $2
+    UNION ALL
+    SELECT concat_ws(' ', 'privilege', privilege_type, 'of', grantee::regrole, name) FROM pg_class c, LATERAL (
+      SELECT NULL, relacl UNION ALL SELECT attname, attacl FROM pg_attribute WHERE attrelid = c.oid AND NOT attisdropped
+    ) lists (name, list), aclexplode(list) WHERE c.oid = $1::oid AND grantee <> relowner AND $2)",
+                             {table.oid, with_access ? "true" : "false"});
 }
 
 }  // namespace ddlrepl::cli::follow

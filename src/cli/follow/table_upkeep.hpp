@@ -21,7 +21,8 @@ void empty_stale_unlogged_tables(Workplace& place);
 // Removes what ddlrepl's own tables say of tables and triggers that are gone.
 void forget_dropped_objects(Workplace& place);
 
-// A line for each of its columns, constraints and indexes.
-Strings describe_parts(Workplace& place, const LocalTable& table);
+// A line for each of its columns, constraints, indexes and so on, and `with_access` for its owner and each privilege.
+// Foreign keys that lead out of the publication are left out.
+Strings describe_parts(Workplace& place, const LocalTable& table, bool with_access);
 
 }  // namespace ddlrepl::cli::follow
