@@ -100,6 +100,8 @@ CREATE FUNCTION ddlrepl.check_copy() RETURNS trigger LANGUAGE c AS 'MODULE_PATHN
 
 CREATE FUNCTION ddlrepl.outdated_column(schema name, "table" name)
 RETURNS text LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'ddlrepl_outdated_column';
+CREATE FUNCTION ddlrepl.unreliable_columns("table" regclass, other_major integer)
+RETURNS TABLE (name text, reason text) LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'ddlrepl_unreliable_columns';
 
 CREATE FUNCTION ddlrepl.equip_subscriptions() RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_equip_subscriptions';

@@ -17,6 +17,7 @@
 #include "subscription/loaders.hpp"
 #include "subscription/owners_code.hpp"
 #include "subscription/slot_watch.hpp"
+#include "subscription/unreliable_columns.hpp"
 
 extern "C" {
 #pragma GCC visibility push(default)
@@ -41,6 +42,7 @@ void _PG_init(void) {
   subscription::watch_commits();
   subscription::watch_slots();
   rows::define_settings();
+  subscription::define_trust_in_generated_columns();
   subscription::advance_key_sequences_at_commit();
   capture::define_preload_settings();
   fence::install_fence();

@@ -186,22 +186,6 @@ std::set<Oid> functions_named(const std::string& name) {
   return functions;
 }
 
-std::set<std::string> words_in_bodies(Oid function) {
-  std::set<std::string> words;
-  std::vector<Oid> pending{function};
-  for (std::size_t i = 0; i < pending.size(); i++) {
-    const std::optional<pg::CatalogRow> row = pg::cached_row(PROCOID, ObjectIdGetDatum(pending[i]));
-    if (!row || pending[i] < FirstNormalObjectId) continue;
-    const std::string body =
-        row->field(Anum_pg_proc_prosqlbody)
-            ? pg::text_of(PG(OidFunctionCall1(F_PG_GET_FUNCTION_SQLBODY, ObjectIdGetDatum(pending[i]))))
-            : row->text(Anum_pg_proc_prosrc);
-    for (const std::string& word : words_in(body))
-      if (words.insert(word).second) std::ranges::copy(functions_named(word), std::back_inserter(pending));
-  }
-  return words;
-}
-
 std::set<Oid> tables_in_schema(Oid schema) {
   std::set<Oid> tables;
   for (const ObjectAddress& member : direct_dependents(NamespaceRelationId, schema))

@@ -22,9 +22,6 @@ Dependents evaluators_of_functions(const std::set<Oid>& functions);
 // In any schema.
 std::set<Oid> functions_named(const std::string& name);
 
-// In lower case: those of the function's own body, and of each user's function whose name is among them.
-std::set<std::string> words_in_bodies(Oid function);
-
 // The tables and materialized views of a schema.
 std::set<Oid> tables_in_schema(Oid schema);
 

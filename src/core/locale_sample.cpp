@@ -39,10 +39,29 @@ std::string locale_sample_query(const std::string& collation, LocaleAspect aspec
            UNION ALL SELECT unnest('{aa,ab,Ab,a b,a-b,a c,a2,a10,ch,cz,ll,lz}'::text[])) plain (s)) collated) sample)";
 }
 
+// Rules mostly change by whole weeks, and for recent years.
+std::string all_zones_sample_query() {
+  return R"(
+    SELECT name, (SELECT sum(hashint8(date_part('epoch', timezone(name, to_timestamp(n)))::bigint))::text
+                  FROM generate_series(1262304000, 2145830400, 604800) n)
+    FROM pg_timezone_names WHERE name ~ '^[A-Z]\w+/'
+    UNION ALL
+    SELECT abbrev, date_part('epoch', utc_offset)::text FROM pg_timezone_abbrevs)";
+}
+
 // The sample has each day from 1970 to 2037. Builds of the same rules disagree about earlier years.
 std::string zone_sample_query(const std::string& zone) {
   return "SELECT md5(string_agg(extract(epoch FROM timezone(" + zone +
          ", to_timestamp(n)))::bigint::text, ' ' ORDER BY n)) FROM generate_series(0, 2145830400, 86400) n";
+}
+
+bool samples_agree(const std::vector<Strings>& theirs, const std::vector<Strings>& ours) {
+  const auto name_of = [](const Strings& row) { return row.size() > 1 ? row.front() : ""; };
+  std::map<std::string, std::string> digests;
+  for (const Strings& row : theirs) digests[name_of(row)] = row.back();
+  return std::ranges::all_of(ours, [&](const Strings& row) {
+    return !digests.contains(name_of(row)) || digests.at(name_of(row)) == row.back();
+  });
 }
 
 }  // namespace ddlrepl::core

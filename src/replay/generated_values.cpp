@@ -2,15 +2,19 @@
 
 #include "catalog/dependents.hpp"
 #include "dialect/dialect.hpp"
+#include "pg/catalog_rows.hpp"
 #include "pg/nodes.hpp"
 #include "pg/relations.hpp"
 #include "subscription/failures.hpp"
 #include "subscription/generated_columns.hpp"
 #include "subscription/heartbeat.hpp"
 #include "subscription/locales.hpp"
+#include "subscription/unreliable_columns.hpp"
 #include "subscription/whose_rows.hpp"
 
 extern "C" {
+#include "catalog/pg_cast.h"
+#include "catalog/pg_operator.h"
 #include "catalog/pg_ts_config.h"
 #include "catalog/pg_ts_dict.h"
 }
@@ -100,10 +104,12 @@ void GeneratedValues::on_object(ObjectAccessType access, const ObjectAddress& ob
   if (noting == nullptr || (access != OAT_POST_CREATE && access != OAT_POST_ALTER)) return;
   pg::entry([&] {
     if (object.classId == AttrDefaultRelationId) {
-      noting->tables_.insert(object.objectId);
+      noting->defaults_.emplace(object.objectId, object.objectSubId);
       tables_with_new_defaults().insert(object.objectId);
     }
     if (object.classId == ProcedureRelationId) noting->functions_.insert(object.objectId);
+    noting->has_new_operator_or_cast_ |=
+        !creating_extension && (object.classId == OperatorRelationId || object.classId == CastRelationId);
     if (access == OAT_POST_CREATE) return;
     if (object.classId == TypeRelationId) noting->types_.insert(object.objectId);
     if (object.classId == RelationRelationId && object.objectSubId != 0) noting->row_types_.insert(object.objectId);
@@ -112,12 +118,15 @@ void GeneratedValues::on_object(ObjectAccessType access, const ObjectAddress& ob
   });
 }
 
-// A new function counts too, since a body that is written as a string finds it by its name.
+// A new function, operator or cast counts too, since a body that is written as a string finds it by its name.
 std::set<Oid> GeneratedValues::tables_that_may_be_outdated() const {
   if (has_changed_text_search_) return subscription::tables_with_generated_columns();
   std::set<Oid> tables;
   for (Oid type : types_) add_tables_that_show_type(type, tables);
   for (Oid relation : row_types_) add_tables_that_show_type(PG(get_rel_type_id(relation)), tables);
+  if (has_new_operator_or_cast_)
+    std::ranges::copy_if(subscription::tables_with_generated_columns(), std::inserter(tables, tables.end()),
+                         has_column_that_calls_user_code);
   if (functions_.empty()) return tables;
   std::set<Oid> unexamined = std::exchange(tables_with_new_defaults(), {});
   if (!any_column_calls_user_code.has_value()) unexamined = subscription::tables_with_generated_columns();
@@ -130,7 +139,11 @@ std::set<Oid> GeneratedValues::tables_that_may_be_outdated() const {
 void GeneratedValues::check(const core::Event& event) const {
   if (event.context.translation || dialect::current().computes_columns_alike()) return;
   PG(CommandCounterIncrement());
-  std::vector<Oid> tables(tables_.begin(), tables_.end());
+  std::vector<Oid> tables;
+  for (const auto& [table, number] : defaults_)
+    if (const auto column = pg::row_of({RelationRelationId, table, number});
+        column && column->form<Form_pg_attribute>()->attgenerated != '\0' && (tables.empty() || tables.back() != table))
+      tables.push_back(table);
   for (const core::TableChange& table : event.context.tables()) {
     const Oid oid = table.join == core::Join::unchanged ? InvalidOid : pg::find_relation(table.name);
     if (!gets_rows_here(oid)) continue;
@@ -141,9 +154,17 @@ void GeneratedValues::check(const core::Event& event) const {
     doubted_tables().emplace(table, event);
     tables.push_back(table);  // A new body may rely on a locale.
   }
-  std::erase_if(tables, [](Oid table) { return !gets_rows_here(table); });
   const Oid mine = subscription::my_subscription().oid;
-  auto fault = subscription::find_other_locale(mine, tables, subscription::connect_when_asked(mine));
+  const subscription::LazyPublisher publisher = subscription::connect_when_asked(mine);
+  // A partitioned table stands for the partitions that it is yet to get.
+  std::erase_if(tables, [](Oid table) {
+    return !gets_rows_here(table) && PG(get_rel_relkind(table)) != RELKIND_PARTITIONED_TABLE;
+  });
+  using subscription::Inherited;
+  auto fault = subscription::find_unreliable_column(
+      tables, publisher, event.command_tag == "CREATE TABLE" ? Inherited::are_known : Inherited::are_looked_at);
+  std::erase_if(tables, [](Oid table) { return !gets_rows_here(table); });
+  if (!fault) fault = subscription::find_other_locale(mine, tables, publisher);
   if (!fault) return;
   fault->hint += "  To accept the difference, call ddlrepl.approve(" + std::to_string(event.id) + ").";
   pg::fail(*fault);

@@ -20,11 +20,12 @@ class GeneratedValues {
   static void on_object(ObjectAccessType access, const ObjectAddress& object);
   std::set<Oid> tables_that_may_be_outdated() const;
 
-  std::set<Oid> tables_;
+  std::set<std::pair<Oid, AttrNumber>> defaults_;  // by their tables and columns
   std::set<Oid> functions_;
   std::set<Oid> types_;
   std::set<Oid> row_types_;  // by their relations
   bool has_changed_text_search_ = false;
+  bool has_new_operator_or_cast_ = false;
 };
 
 // Whether the statement, which has not run, changes what a generated column of a table that gets rows may use.

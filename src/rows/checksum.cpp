@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "catalog/bare_columns.hpp"
+#include "core/checksums.hpp"
 #include "pg/columns.hpp"
 #include "pg/sql.hpp"
 #include "rows/row_filter.hpp"
@@ -27,10 +28,10 @@ uint64 hash_of(const std::string& text, uint64 seed) {
 // A sum does not depend on the order of the rows. Keeping only 32 bits says less about them.
 void add_to_digest(int64_t& digest, uint64 hash) { digest = static_cast<uint32>(digest + (hash >> 8)); }
 
-std::map<int, core::RowGroup> groups_of(Oid table, const core::Checksum& columns,
-                                        const catalog::Publication* filtering = nullptr) {
+// Calls `take` with the hash of each row's inputs, and with that of its computed columns.
+void hash_rows(Oid table, const core::Checksum& columns, const catalog::Publication* filtering,
+               const std::function<void(uint64, uint64)>& take) {
   const PortableText settings;
-  std::map<int, core::RowGroup> groups;
   std::string text;
   for (Oid member : storing_tables(table)) {
     const pg::OpenRelation open(member, AccessShareLock);
@@ -47,17 +48,31 @@ std::map<int, core::RowGroup> groups_of(Oid table, const core::Checksum& columns
         return hash_of(text, seed);
       };
       const uint64 input_hash = hash(inputs, 0);
-      const int number =
-          std::countl_zero(input_hash) * kGroupsPerLevel + static_cast<int>(input_hash % kGroupsPerLevel);
-      core::RowGroup& group = groups[number];
-      group.number = number;
-      group.rows++;
-      add_to_digest(group.inputs, input_hash);
-      add_to_digest(group.values, hash(computed, input_hash));
+      take(input_hash, hash(computed, input_hash));
       return true;
     });
   }
-  return groups;
+}
+
+// The groups halve in size from level to level, so that some are small enough to have the same rows on both nodes. A
+// table of at most `most_listed` rows gets a list instead.
+std::vector<core::RowGroup> groups_of(Oid table, const core::Checksum& columns, std::size_t most_listed = 0,
+                                      const catalog::Publication* filtering = nullptr) {
+  std::map<int, core::RowGroup> groups;
+  std::vector<core::RowGroup> result;
+  hash_rows(table, columns, filtering, [&](uint64 input_hash, uint64 value_hash) {
+    if (result.size() <= most_listed) result.push_back(core::listed_row(input_hash, value_hash));
+    const int number = std::countl_zero(input_hash) * kGroupsPerLevel + static_cast<int>(input_hash % kGroupsPerLevel);
+    core::RowGroup& group = groups[number];
+    group.number = number;
+    group.rows++;
+    add_to_digest(group.inputs, input_hash);
+    add_to_digest(group.values, value_hash);
+  });
+  if (result.size() <= most_listed) return result;
+  result.clear();
+  for (const auto& [number, group] : groups) result.push_back(group);
+  return result;
 }
 
 std::string subject_of(const core::Checksum& checksum) {
@@ -78,8 +93,7 @@ core::Checksum checksum_of(Oid table, core::Strings computed, const core::String
         !core::contains(bare, name))
       checksum.inputs.push_back(name);
   }
-  if (computed.empty()) return checksum;
-  for (const auto& [number, group] : groups_of(table, checksum, &publication)) checksum.groups.push_back(group);
+  if (!computed.empty()) checksum.groups = groups_of(table, checksum, core::kMostListedRows, &publication);
   return checksum;
 }
 
@@ -111,32 +125,19 @@ void verify(const core::Checksum& expected, Oid table) {
   const auto is_present = [&](const std::string& name) { return core::contains(present, name); };
   // A column is missing if the DBA has skipped the statement.
   if (!std::ranges::all_of(expected.computed, is_present) || !std::ranges::all_of(expected.inputs, is_present)) return;
-  const std::map<int, core::RowGroup> here = groups_of(table, expected);
-  int64 compared = 0;
-  for (const core::RowGroup& theirs : expected.groups) {
-    const auto ours = here.find(theirs.number);
-    if (ours == here.end() || ours->second.rows != theirs.rows || ours->second.inputs != theirs.inputs) continue;
-    compared += theirs.rows;
-    if (ours->second.values != theirs.values)
-      pg::fail(
-          {.sqlstate = ERRCODE_DATA_EXCEPTION,
-           .text = "this subscriber has computed other values than the publisher for " + subject_of(expected),
-           .hint = "Make the functions, their settings and the locale agree with the publisher's, or accept the "
-                   "values with ddlrepl.approve.",
-           .detail = "The statement's expression is marked immutable, but its checksum differs between the nodes."});
-  }
-  int64 total = 0;
-  for (const auto& [number, group] : here) total += group.rows;
-  if (compared < total)
-    pg::report(WARNING, {.sqlstate = ERRCODE_WARNING,
-                         .text = "only " + std::to_string(compared) + " of " + std::to_string(total) +
-                                 " rows could be compared with the publisher's for " + subject_of(expected),
-                         .detail = "This subscriber has computed the values itself, and does not have the same rows."});
+  core::ChecksumComparison comparison(expected);
+  if (core::lists_rows(expected))
+    hash_rows(table, expected, nullptr,
+              [&](uint64 inputs, uint64 values) { comparison.add(core::listed_row(inputs, values)); });
+  else
+    for (const core::RowGroup& group : groups_of(table, expected)) comparison.add(group);
+  if (const auto fault = comparison.fault(subject_of(expected)))
+    pg::fail({ERRCODE_DATA_EXCEPTION, fault->text, fault->hint, fault->detail});
 }
 
 core::ViewDigest digest_of_view(Oid view) {
   core::ViewDigest result{pg::name_of(view)};
-  for (const auto& [number, group] : groups_of(view, {.table = result.view, .computed = pg::column_names(view)}))
+  for (const core::RowGroup& group : groups_of(view, {.table = result.view, .computed = pg::column_names(view)}))
     result.digest += group.values;
   return result;
 }

@@ -1,9 +1,4 @@
-// Checksums of values that each node computes for itself.
-//
-// A subscriber may rightly have other rows than the publisher: without deletes, or from another
-// writer. So the rows are put into groups by the hash of their other columns, and only those groups are compared that
-// hold the same rows on both nodes. The groups halve in size from level to level, so that some always hold just one
-// row.
+// Checksums of values that each node computes for itself. core/checksums.hpp says how they are compared.
 #pragma once
 
 #include "catalog/publications.hpp"
@@ -15,7 +10,7 @@ namespace ddlrepl::rows {
 std::vector<core::Checksum> checksums_of(Oid table, const core::Strings& computed, const core::Strings& unreliable,
                                          const std::vector<const catalog::Publication*>& publications);
 
-// Fails if a row that both nodes have has other values here, and warns if the nodes have different rows.
+// Fails if a row that both nodes have has other values here, or may have.
 void verify(const core::Checksum& expected, Oid table);
 
 core::ViewDigest digest_of_view(Oid view);

@@ -19,6 +19,7 @@
 #include "subscription/records.hpp"
 #include "subscription/streaming.hpp"
 #include "subscription/suspension.hpp"
+#include "subscription/unreliable_columns.hpp"
 #include "subscription/value_styles.hpp"
 #include "subscription/whose_rows.hpp"
 
@@ -168,6 +169,8 @@ void after_refresh(const char* name, bool made_slot) {
   const auto ask = [&]() -> const Publisher& { return publisher; };
   if (!fault) fault = find_other_locale(subscription.oid, added, ask);
   if (!fault) fault = find_outdated_value_on(ask, awaiting_copy(subscription.oid, added));
+  if (!fault && (fault = find_unreliable_column(added, ask)))
+    fault->hint += "  To accept this subscriber's values, turn ddlrepl.trust_generated_columns on.";
   if (fault) {
     if (made_slot) publisher.drop_slot(subscription.slotname);  // the rollback would not
     pg::fail(*fault);

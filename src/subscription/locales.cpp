@@ -25,14 +25,19 @@ Note note_for(const Reliance& reliance) {
 }
 
 std::string name_of(const Reliance& reliance) {
-  if (!OidIsValid(reliance.collation)) return "time zone " + pg::quoted(reliance.zone);
+  if (!OidIsValid(reliance.collation))
+    return reliance.zone.empty() ? core::kAnyZone : "time zone " + pg::quoted(reliance.zone);
   return "collation " + pg::quoted(pg::str(PG(get_collation_name(reliance.collation))));
 }
 
 // A collation that the publisher no longer has is about to go here too.
 bool works_alike(const Reliance& reliance, const Publisher& publisher) {
-  const auto answer_alike = [&](const std::string& sql) { return publisher.query(sql, 1) == pg::query(sql); };
-  if (!OidIsValid(reliance.collation)) return answer_alike(core::zone_sample_query(pg::literal(reliance.zone)));
+  const auto answer_alike = [&](const std::string& sql, int columns = 1) {
+    return core::samples_agree(publisher.query(sql, columns), pg::query(sql));
+  };
+  if (!OidIsValid(reliance.collation))
+    return reliance.zone.empty() ? answer_alike(core::all_zones_sample_query(), 2)
+                                 : answer_alike(core::zone_sample_query(pg::literal(reliance.zone)));
   const auto* collation = pg::cached<Form_pg_collation>(COLLOID, reliance.collation);
   const std::string name = pg::qualified({pg::schema_name(collation->collnamespace), NameStr(collation->collname)});
   if (publisher.query("SELECT to_regcollation(" + pg::literal(name) + ")::text", 1).at(0).at(0).empty()) return true;

@@ -1,6 +1,6 @@
 #include "subscription/reliances.hpp"
 
-#include "catalog/dependents.hpp"
+#include "catalog/function_bodies.hpp"
 #include "pg/catalog_rows.hpp"
 #include "pg/columns.hpp"
 #include "pg/nodes.hpp"
@@ -33,8 +33,11 @@ bool may_work_on_text(Oid function) {
       return use.type == JSONOID || use.type == JSONBOID || PG(type_is_collatable(use.type));
     });
   };
+  const auto works_on_characters = [](const catalog::FunctionBody& body) {
+    return std::ranges::any_of(body.words, core::names_work_on_characters);
+  };
   return std::ranges::any_of(types, holds_text) ||
-         std::ranges::any_of(catalog::words_in_bodies(function), core::names_work_on_characters);
+         std::ranges::any_of(catalog::bodies_reached_by(function), works_on_characters);
 }
 
 void add_call(Oid function, Oid collation, std::vector<Reliance>& reliances) {
@@ -46,6 +49,8 @@ void add_call(Oid function, Oid collation, std::vector<Reliance>& reliances) {
       reliances.push_back({collation, core::aspect_of_built_in(name, PG(get_collation_isdeterministic(collation)))});
     return;
   }
+  for (const catalog::FunctionBody& body : catalog::bodies_reached_by(function))
+    for (const std::string& zone : body.zones) reliances.push_back({.zone = zone});
   if (!OidIsValid(collation) && !may_work_on_text(function)) return;
   for (Aspect aspect : {Aspect::characters, Aspect::order})
     reliances.push_back({OidIsValid(collation) ? collation : DEFAULT_COLLATION_OID, aspect});
@@ -65,8 +70,10 @@ void add_expression(Node* expression, std::vector<Reliance>& reliances) {
     if (const auto* rows = AS(RowCompareExpr, node))
       for (Oid collation : pg::oids(rows->inputcollids))
         if (OidIsValid(collation)) reliances.push_back({collation, Aspect::order});
-    if (const auto* zone = AS(Const, rows::zone_argument_of(node)); zone != nullptr && !zone->constisnull)
-      reliances.push_back({.zone = pg::text_of(zone->constvalue)});
+    if (const Node* zone = rows::zone_argument_of(node)) {
+      const auto* name = AS(Const, zone);
+      reliances.push_back({.zone = name == nullptr || name->constisnull ? "" : pg::text_of(name->constvalue)});
+    }
     if (is_path_with_pattern(AS(Const, node))) reliances.push_back({DEFAULT_COLLATION_OID, Aspect::characters});
     const Oid collation = PG(exprInputCollation(node));
     if (IsA(node, MinMaxExpr) && OidIsValid(collation)) reliances.push_back({collation, Aspect::order});

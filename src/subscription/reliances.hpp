@@ -10,7 +10,7 @@ namespace ddlrepl::subscription {
 struct Reliance {
   Oid collation = InvalidOid;
   core::LocaleAspect aspect = core::LocaleAspect::encoding;
-  std::string zone{};
+  std::string zone{};  // Without a collation, an empty name stands for any zone.
 
   bool operator==(const Reliance&) const = default;
 };

@@ -127,7 +127,8 @@ def test_words_that_the_new_version_stems_otherwise(upgrade):
         """CREATE TABLE t (word text PRIMARY KEY, g tsvector GENERATED ALWAYS AS (to_tsvector('german', word)) STORED);
            INSERT INTO t VALUES ('Schauspielerinnen aehnlich')"""
     )
-    assert "generated columns of table public.t: g" in check(upgrade, "--create", status=1).stdout
+    findings = check(upgrade, "--create", status=1).stdout
+    assert "generated columns of table public.t: g" in findings and 'the stemmer "german"' in findings
     clone(upgrade, "--create", "--ignore=public.t.g")
     switchover(upgrade, "--ignore=public.t.g")
 

@@ -77,7 +77,8 @@ def test_plain_conversions_send_no_rows(pair, using):
 @pytest.mark.parametrize("also", ["", ", ADD luck float8 DEFAULT random()"])
 def test_generated_column_that_differs_stops_until_it_is_approved(pair, also):
     pair.pub.sql(f"{FILLED} {LIAR} ALTER TABLE t ADD g text GENERATED ALWAYS AS (here(v)) STORED {also}")
-    status = pair.blocked('"g"')
+    pair.sub.query("SELECT ddlrepl.approve(%s)", pair.blocked("could compute other values").event_id)
+    status = pair.blocked('has computed other values than the publisher for column "g"')
     assert "public.t" in status.error
     pair.sub.query("SELECT ddlrepl.approve(%s)", status.event_id)
     pair.catch_up(patient=True)
@@ -104,7 +105,6 @@ def test_generated_column_that_agrees_passes_once_approved_in_another_encoding(l
     pair.sub.sql(f"SELECT ddlrepl.approve({pair.blocked('would compute other values').event_id})")
     pair.catch_up(patient=True)
     assert rows(pair.sub) == rows(pair.pub)
-    assert "could be compared" not in lab.logs()["subscriber"]
 
 
 def test_without_deletes_a_conversion_that_agrees_keeps_all_rows(lab):
@@ -169,3 +169,18 @@ def test_only_a_fixed_offset_means_the_same_on_every_host(pair, zone, conversion
     )
     pair.converge()
     assert ("sending 1 row" in notices) == is_doubtful
+
+
+@pytest.mark.parametrize("count, error", [(5000, "has computed other values"), (12000, "can be compared")])
+def test_one_other_value_among_many_rows_that_only_the_subscriber_has(lab, count, error):
+    function = "CREATE OR REPLACE FUNCTION f(int) RETURNS int IMMUTABLE RETURN {}"
+    pair = lab.pair(scope=NO_DELETES)
+    pair.pub.sql(
+        f"""{function.format('$1')}; CREATE TABLE t (id int PRIMARY KEY, v int);
+            INSERT INTO t SELECT n, n FROM generate_series(1, {count}) n"""
+    )
+    pair.catch_up()
+    pair.sub.sql(function.format("nullif($1, 7)") + "; INSERT INTO t SELECT -id, 0 FROM t")
+    pair.pub.sql("ALTER TABLE t ALTER v TYPE bigint USING f(v)")
+    pair.sub.sql(f"SELECT ddlrepl.approve({pair.blocked(error).event_id})")
+    pair.catch_up(patient=True)

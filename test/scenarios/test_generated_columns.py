@@ -97,22 +97,16 @@ def test_clone_into_another_locale_stops(lab):
     assert OTHER_VALUES in clone(pair, status=2).stderr
 
 
-def test_clone_compares_the_values_of_a_function_that_depends_on_a_setting(lab):
+def test_clone_compares_the_values(lab):
     skip_unless_clonable(lab)
     pair = lab.link()
-    for side, zone in (pair.pub, "Asia/Tokyo"), (pair.sub, "America/Lima"):
-        side.node.admin.query(f"ALTER DATABASE {side.name} SET TimeZone = %s", zone)
     pair.pub.sql(
-        """CREATE FUNCTION hour_of(timestamptz) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT extract(hour FROM $1)';
-           CREATE TABLE t (at timestamptz PRIMARY KEY, g int GENERATED ALWAYS AS (hour_of(at)) STORED);
-           INSERT INTO t VALUES (now())"""
+        """CREATE FUNCTION who(int) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN current_user; END';
+           CREATE TABLE t (id int PRIMARY KEY, g text GENERATED ALWAYS AS (who(id)) STORED);
+           GRANT INSERT ON t TO alice; SET ROLE alice; INSERT INTO t VALUES (1)"""
     )
     pair.publish()
     assert "generated columns of table public.t: g" in clone(pair, status=2).stderr
-    pair.sub.node.admin.query(f"ALTER DATABASE {pair.sub.name} SET TimeZone = 'Asia/Tokyo'")
-    clone(pair)
-    pair.pub.sql("INSERT INTO t VALUES (now())")
-    pair.converge("t")
 
 
 def test_function_that_gives_other_values_stops_replay(pair):
@@ -128,7 +122,10 @@ def test_function_that_gives_other_values_stops_replay(pair):
     ["EXECUTE 'SELECT public.t' || 'ax($1)' INTO n USING n", "n := public.Between_Them(n)"],
     ids=["by a name that is put together", "through a volatile function"],
 )
-def test_function_that_is_called_in_a_roundabout_way_stops_replay(pair, body):
+def test_function_that_is_called_in_a_roundabout_way_stops_replay(lab, body):
+    subscriber = lab.database(lab.subscriber)
+    lab.subscriber.admin.query(f"ALTER DATABASE {subscriber.name} SET ddlrepl.trust_generated_columns = on")
+    pair = lab.pair(sub=subscriber)
     pair.pub.sql(
         f"""{BILL}; CREATE FUNCTION between_them(int) RETURNS int LANGUAGE sql AS 'SELECT public.tax($1)';
             CREATE OR REPLACE FUNCTION due(n int) RETURNS int IMMUTABLE LANGUAGE plpgsql
@@ -141,6 +138,7 @@ def test_function_that_is_called_in_a_roundabout_way_stops_replay(pair, body):
 
 CALLER = "CREATE FUNCTION f({}) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN {}; END'"
 CALLEE = "CREATE FUNCTION inner_one(text) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT {}($1)'"
+OPERATOR = "CREATE OPERATOR !! (rightarg = text, function = {})"
 SEARCH = """CREATE TEXT SEARCH DICTIONARY d (template = simple); CREATE TEXT SEARCH CONFIGURATION c (COPY = english);
             ALTER TEXT SEARCH CONFIGURATION c ALTER MAPPING FOR asciiword WITH d"""
 
@@ -151,6 +149,12 @@ OTHER_OBJECTS = {
         ("text", "a", "text", "f(v)"),
         f"DROP FUNCTION inner_one; {CALLEE.format('initcap')}",
         f"DROP FUNCTION inner_one; {CALLEE.format('lower')}",
+    ),
+    "operator made anew": (
+        f"{OPERATOR.format('upper')}; {CALLER.format('text', 'OPERATOR(public.!!) $1')}",
+        ("text", "a", "text", "f(v)"),
+        f"DROP OPERATOR !! (NONE, text); {OPERATOR.format('initcap')}",
+        f"DROP OPERATOR !! (NONE, text); {OPERATOR.format('lower')}",
     ),
     "label": (
         f"CREATE TYPE e AS ENUM ('a'); {CALLER.format('e[]', '$1::text')}",
@@ -203,7 +207,25 @@ def test_time_zone_that_means_something_else_stops_replay(lab):
     pair.pub.sql(f"{table.format('alike', 'Asia/Tokyo')}; INSERT INTO alike VALUES (now())")
     pair.converge()
     pair.pub.sql(table.format("t", "IST"))
-    pair.blocked(OTHER_VALUES)
+    pair.sub.sql(f"SELECT ddlrepl.approve({pair.blocked(OTHER_VALUES).event_id})")
+    pair.pub.sql(
+        """DROP TABLE t; CREATE FUNCTION f(timestamptz) RETURNS timestamp IMMUTABLE RETURN $1 AT TIME ZONE 'IST';
+           CREATE TABLE u (at timestamptz PRIMARY KEY, g timestamp GENERATED ALWAYS AS (f(at)) STORED)"""
+    )
+    pair.sub.sql(f"SELECT ddlrepl.approve({pair.blocked('public.u').event_id})")
+    pair.pub.sql("CREATE TABLE v (at timestamptz, z text, g timestamp GENERATED ALWAYS AS (at AT TIME ZONE z) STORED)")
+    pair.blocked("public.v")
+
+
+def test_time_zone_that_the_row_names_goes_on_under_the_same_rules(pair):
+    if pair.pub.node.major != pair.sub.node.major:
+        pytest.skip("the two installations may have different editions of the rules")
+    pair.pub.sql(
+        """CREATE TABLE t (zone text PRIMARY KEY, at timestamptz,
+                           g timestamp GENERATED ALWAYS AS (at AT TIME ZONE zone) STORED);
+           INSERT INTO t VALUES ('Asia/Tokyo', now())"""
+    )
+    pair.converge()
 
 
 def test_function_is_replaced_after_an_approved_table_in_one_transaction(pair):
@@ -265,6 +287,7 @@ def test_locale_that_changes_under_a_subscription_is_a_gap(lab):
     "table",
     [
         "(at timestamptz, g timestamp GENERATED ALWAYS AS (at AT TIME ZONE 'IST') STORED)",
+        "(at timestamptz, z text, g timestamp GENERATED ALWAYS AS (at AT TIME ZONE z) STORED)",
         "(name text, g text GENERATED ALWAYS AS (upper(name COLLATE local)) STORED)",
         "(name text) PARTITION BY LIST (upper(name COLLATE local))",
     ],

@@ -19,6 +19,7 @@
 #include "cli/clone/unfinished.hpp"
 #include "cli/partial_scope.hpp"
 #include "cli/unreplicated/role_managers.hpp"
+#include "cli/unreliable_columns.hpp"
 
 namespace ddlrepl::cli::clone {
 namespace {
@@ -275,6 +276,12 @@ void check_subscriber(Findings& findings, const CommandOptions& options, const E
                       const Endpoint& subscriber) {
   SubscriberChecks(findings, options, publisher, subscriber).run();
   check::same_server_settings(findings, publisher, subscriber);
+  findings.examine("generated columns", [&] {
+    Connection source = publisher.connect();
+    for (Problem& problem : find_unreliable_columns(source, intended_scope(source, options).tables,
+                                                    subscriber.connect().major(), diff::IgnorePatterns(options.ignore)))
+      findings.add(Severity::error, std::move(problem));
+  });
   findings.examine("versions", [&] {
     Connection source = publisher.connect();
     Connection target = subscriber.connect();

@@ -6,6 +6,7 @@
 #include "cli/clone/source.hpp"
 #include "cli/diff/schema.hpp"
 #include "cli/index_expressions.hpp"
+#include "cli/unreliable_columns.hpp"
 
 namespace ddlrepl::cli::clone {
 namespace {
@@ -137,6 +138,16 @@ class Rehearsal {
     }
   }
 
+  // For a publisher that does not have the extension yet.
+  void look_at_generated_columns(const PublicationScope& scope, const diff::IgnorePatterns& ignored) {
+    if (can_find_unreliable_columns(publisher_) ||
+        std::ranges::all_of(scope.tables, [](const PublishedTable& table) { return table.generated.empty(); }))
+      return;
+    scratch_.query("CREATE EXTENSION IF NOT EXISTS ddlrepl");
+    for (Problem& problem : find_unreliable_columns(scratch_, scope.tables, publisher_.major(), ignored))
+      findings_.add(Severity::error, std::move(problem));
+  }
+
  private:
   static constexpr const char* kHint =
       "Change it on the publisher so that both versions take it alike, or drop it there until after the switchover.";
@@ -265,6 +276,7 @@ void rehearse(Findings& findings, const CommandOptions& options, const Endpoint&
     rehearsal.compare(scope);
     rehearsal.try_rows(scope, diff::IgnorePatterns(options.ignore),
                        model.value("SELECT reset_val FROM pg_settings WHERE name = 'TimeZone'"));
+    rehearsal.look_at_generated_columns(scope, diff::IgnorePatterns(options.ignore));
   } catch (const CommandFailure& failure) {
     findings.add(Severity::warning,
                  {.text = "could not try the schema on the subscriber's version: " + failure.first().text,

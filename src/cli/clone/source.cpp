@@ -7,6 +7,7 @@
 #include "cli/unreplicated/database.hpp"
 #include "cli/unreplicated/roles.hpp"
 #include "cli/unreplicated/settings.hpp"
+#include "cli/unreliable_columns.hpp"
 
 namespace ddlrepl::cli::clone {
 namespace {
@@ -162,6 +163,10 @@ void fill(CloneSource& source, const Endpoint& publisher, Connection& subscriber
   source.mappings.add_given(subscriber, options);
   source.same_major = snapshot.major() == subscriber.major();
   source.scope = read_scope(snapshot, options.publications);
+  if (auto problems = find_unreliable_columns(snapshot, source.scope.tables, subscriber.major(),
+                                              diff::IgnorePatterns(options.ignore));
+      !problems.empty())
+    throw CommandFailure(std::move(problems));
   source.babelfish = is_babelfish(snapshot) && !source.scope.is_translated;
   if (!source.scope.is_translated) source.filled_views = read_filled_views(snapshot);
   source.readers.emplace(publisher, name, relations_to_copy(source), options);

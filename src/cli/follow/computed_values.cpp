@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cli/follow/relaxations.hpp"
+#include "core/checksums.hpp"
 #include "core/locale_sample.hpp"
 
 namespace ddlrepl::cli::follow {
@@ -22,17 +23,35 @@ std::string hash_sql(Connection& target, const Strings& columns, const std::stri
   return "hashtextextended((" + text + ") COLLATE \"C\", " + seed + ')';
 }
 
+// The two hashes of each row, as `inputs` and `computed`.
+std::string hashes_sql(Connection& target, const std::string& from, const core::Checksum& columns) {
+  return "(SELECT h.inputs, " + hash_sql(target, columns.computed, "h.inputs") + " AS computed FROM " + from +
+         " t, LATERAL (SELECT " + hash_sql(target, columns.inputs, "0") + " OFFSET 0) h (inputs)) hashes";
+}
+
 // It groups the rows as src/rows/checksum.cpp does on the publisher.
-std::map<int, core::RowGroup> groups_of(Connection& target, const std::string& from, const core::Checksum& columns) {
+std::vector<core::RowGroup> groups_of(Connection& target, const std::string& from, const core::Checksum& columns) {
   const auto digest = [](const char* hash) { return std::string("sum(") + hash + " >> 8 & 4294967295) % 4294967296"; };
-  std::map<int, core::RowGroup> groups;
+  std::vector<core::RowGroup> groups;
   for (const ResultRow& row : target.query(
            "SELECT coalesce(nullif(position(B'1' IN inputs::bit(64)), 0) - 1, 64) * 16 + (inputs & 15), count(*), " +
-           digest("inputs") + ", " + digest("computed") + " FROM (SELECT h.inputs, " +
-           hash_sql(target, columns.computed, "h.inputs") + " AS computed FROM " + from + " t, LATERAL (SELECT " +
-           hash_sql(target, columns.inputs, "0") + " OFFSET 0) h (inputs)) hashes GROUP BY 1"))
-    groups[std::stoi(row[0])] = {std::stoi(row[0]), std::stoll(row[1]), std::stoll(row[2]), std::stoll(row[3])};
+           digest("inputs") + ", " + digest("computed") + " FROM " + hashes_sql(target, from, columns) + " GROUP BY 1"))
+    groups.push_back({std::stoi(row[0]), std::stoll(row[1]), std::stoll(row[2]), std::stoll(row[3])});
   return groups;
+}
+
+// Only those that the publisher may have too.
+std::vector<core::RowGroup> listed_rows_of(Connection& target, const std::string& from,
+                                           const core::Checksum& expected) {
+  Strings inputs;
+  for (const core::RowGroup& row : expected.groups) inputs.push_back(std::to_string(row.inputs));
+  std::vector<core::RowGroup> rows;
+  for (const ResultRow& row :
+       target.query("SELECT inputs, computed FROM " + hashes_sql(target, from, expected) +
+                        " WHERE (inputs >> 16 & 281474976710655) IN (SELECT unnest($1::bigint[]))",
+                    {array_of(inputs)}))
+    rows.push_back(core::listed_row(std::stoll(row[0]), std::stoll(row[1])));
+  return rows;
 }
 
 Strings columns_of(Workplace& place, const std::string& relation) {
@@ -72,10 +91,13 @@ const std::string kCalls = kComputed + R"sql(
          CASE partstrat WHEN 'r' THEN 'cmp' ELSE 'hash' END, false
   FROM keys JOIN pg_collation c ON c.oid = ANY (partcollation::oid[]) WHERE partstrat <> 'l')sql";
 
-// Each constant that names a time zone, as SQL.
+// Each time zone that an expression or one of its functions converts to, as a constant of SQL. It is empty for another.
 const std::string kZones = kComputed + R"sql(
-  SELECT DISTINCT what, zone[1] FROM computed CROSS JOIN regexp_matches(
-    sql, $$(?:AT TIME ZONE |\mtimezone\(|\mdate_trunc\('\w+'::text, [^(),]+, )('[-+/:\w]+')::text$$, 'g') zone)sql";
+  SELECT DISTINCT what, zone[1] FROM computed CROSS JOIN LATERAL (
+    SELECT sql UNION SELECT coalesce(pg_get_function_sqlbody(p.oid), prosrc)
+    FROM regexp_matches(tree, 'funcid (\d{5,})', 'g') call JOIN pg_proc p ON p.oid = call[1]::oid) texts (text)
+  CROSS JOIN regexp_matches(
+    text, $$(?:\mAT\s+TIME\s+ZONE|\mtimezone\s*\(|\mdate_trunc\('\w+'::text, [^(),]+,)\s*('[-+/:\w]+')?$$, 'gi') zone)sql";
 
 }  // namespace
 
@@ -88,22 +110,13 @@ void verify(Workplace& place, const core::Checksum& expected) {
   if (!std::ranges::all_of(expected.computed, is_present) || !std::ranges::all_of(expected.inputs, is_present)) return;
   Relaxations access(place.target);
   access.open(table->oid);
-  std::map<int, core::RowGroup> here = groups_of(place.target.direct(), table->alone(), expected);
+  core::ChecksumComparison comparison(expected);
+  for (const core::RowGroup& group :
+       (core::lists_rows(expected) ? listed_rows_of : groups_of)(place.target.direct(), table->alone(), expected))
+    comparison.add(group);
   access.restore();
-  const std::string subject = "column " + core::join(expected.computed, ", ") + " of table " + table->name;
-  for (const core::RowGroup& theirs : expected.groups) {
-    const auto ours = here.find(theirs.number);
-    if (ours == here.end() || ours->second.rows != theirs.rows || ours->second.inputs != theirs.inputs) continue;
-    if (ours->second.values != theirs.values)
-      stop({.text = "this subscriber has computed other values than the publisher for " + subject,
-            .hint = "Make the functions, their settings and the locale agree with the publisher's, or accept the "
-                    "values with ddlrepl.approve.",
-            .detail = "The statement's expression is marked immutable, but its checksum differs between the nodes."});
-    here.erase(ours);
-  }
-  if (!here.empty())
-    print_message("warning", Problem{.text = "only some rows could be compared with the publisher's for " + subject,
-                                     .detail = "This subscriber has computed the values itself, and has other rows."});
+  if (const auto fault = comparison.fault("column " + core::join(expected.computed, ", ") + " of table " + table->name))
+    stop({.text = fault->text, .hint = fault->hint, .detail = fault->detail});
 }
 
 void verify(Workplace& place, const core::ViewDigest& expected) {
@@ -112,7 +125,7 @@ void verify(Workplace& place, const core::ViewDigest& expected) {
     return;
   const core::Checksum columns{.table = expected.view, .computed = columns_of(place, view)};
   std::int64_t digest = 0;
-  for (const auto& [number, group] : groups_of(place.target.direct(), view, columns)) digest += group.values;
+  for (const core::RowGroup& group : groups_of(place.target.direct(), view, columns)) digest += group.values;
   if (digest != expected.digest)
     stop({.text = "materialized view " + in_quotes(expected.view.text()) +
                   " would have other rows here than on the publisher",
@@ -130,7 +143,8 @@ void require_same_locales(Workplace& place, const Strings& tables) {
   std::set<std::string> compared;
   const auto require_alike = [&](const std::string& sql, const std::string& column, const std::string& what,
                                  const char* cure) {
-    if (compared.insert(sql).second && place.publisher.query(sql) != place.target.direct().query(sql))
+    if (compared.insert(sql).second &&
+        !core::samples_agree(place.publisher.query(sql), place.target.direct().query(sql)))
       stop({.text = "this subscriber would compute other values than the publisher for " + column,
             .hint = cure,
             .detail = "It is worked out here, where " + what + " works differently."});
@@ -148,17 +162,36 @@ void require_same_locales(Workplace& place, const Strings& tables) {
                     core::kCureForLocale);
   }
   for (const ResultRow& use : place.target.ask(kZones, {array_of(tables), by_root}))
-    require_alike(core::zone_sample_query(use[1]), use[0], "time zone " + use[1], core::kCureForZone);
+    use[1].empty() ? require_alike(core::all_zones_sample_query(), use[0], core::kAnyZone, core::kCureForZone)
+                   : require_alike(core::zone_sample_query(use[1]), use[0], "time zone " + use[1], core::kCureForZone);
+}
+
+// The publisher is asked, since it has the extension.
+void require_reliable_columns(Workplace& place, const Strings& tables, bool are_new) {
+  if (tables.empty()) return;
+  for (const ResultRow& here : place.target.ask(R"(
+         SELECT oid::regclass, relname, attname FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
+         WHERE c.oid = ANY ($1::oid[]) AND attgenerated = 's' AND NOT ($2 AND attinhcount > 0))",
+                                                {array_of(tables), are_new ? "true" : "false"}))
+    for (const ResultRow& there : place.publisher.query(
+             "SELECT oid::regclass, reason FROM pg_class, ddlrepl.unreliable_columns(oid, $3) WHERE relname = $1 AND "
+             "name = $2",
+             {here[1], here[2], std::to_string(place.target.direct().major())}))
+      if (place.target.value("SELECT to_regclass($1)", {place.names.identity(there[0])}) == here[0])
+        stop({.text = "this subscriber could compute other values than the publisher for column " + in_quotes(here[2]) +
+                      " of table " + here[0],
+              .hint = std::string(core::kCureForUnreliableColumn) + "  To accept the difference, call ddlrepl.approve.",
+              .detail = "The column is generated, and " + there[1] + '.'});
 }
 
 // A function can return a label or the name of a field. The stored expression names what it uses by OID.
 Strings tables_outdated_by(Workplace& place, const std::string& command_tag) {
   const bool alters_text_search = command_tag.starts_with("ALTER TEXT SEARCH");
-  if (!alters_text_search && command_tag != "ALTER TYPE") return {};
+  if (!alters_text_search && !core::contains({"ALTER TYPE", "CREATE OPERATOR", "CREATE CAST"}, command_tag)) return {};
   return place.target.column(R"(
     SELECT DISTINCT adrelid FROM pg_attrdef JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
-    WHERE attgenerated = 's' AND ($1 OR adbin::text ~ 'funcid \d{5}' AND adbin::text ~ ':vartype \d{5}'))",
-                             {alters_text_search ? "true" : "false"});
+    WHERE attgenerated = 's' AND ($1 OR adbin::text ~ 'funcid \d{5}' AND ($2 OR adbin::text ~ ':vartype \d{5}')))",
+                             {alters_text_search ? "true" : "false", command_tag == "ALTER TYPE" ? "false" : "true"});
 }
 
 // The catalogs do not say what a body in a string calls, so any function that mentions the name counts.

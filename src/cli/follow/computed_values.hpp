@@ -14,10 +14,15 @@ void verify(Workplace& place, const core::ViewDigest& expected);
 // differently on the two servers.
 void require_same_locales(Workplace& place, const Strings& tables);
 
+// Stops if one of these tables has a generated column whose values do not follow from the row alone. A new partition
+// has its parent's columns, which the DBA may have accepted.
+void require_reliable_columns(Workplace& place, const Strings& tables, bool are_new);
+
 // The OIDs of the tables whose generated columns may call one of the functions, directly or through others.
 Strings tables_generated_by(Workplace& place, const Strings& functions);
 
-// The OIDs of the tables whose generated columns may give other values after a change to text search or to a type.
+// The OIDs of the tables whose generated columns may give other values after a change to text search, a type, an
+// operator or a cast.
 Strings tables_outdated_by(Workplace& place, const std::string& command_tag);
 
 // An UPDATE computes a row's generated columns again here, and not always on the publisher. So this stops if the table

@@ -94,7 +94,7 @@ void Runner::run(const step::SettleTables& step) {
   const auto create = [&](const std::vector<core::Command>& commands) {
     execution_.run(commands, core::Trust::derived);
   };
-  tables_.after_statement(step.check_definitions ? EventTables::Creator(create) : nullptr);
+  tables_.after_statement(step.check_definitions ? Creator(create) : nullptr);
   if (is_checked_ && !event_.context.translation) check_generated_columns();
 }
 
@@ -102,12 +102,13 @@ void Runner::check_generated_columns() {
   Strings tables = outcome_ ? outcome_->generating_tables() : Strings();
   for (const core::TableChange& change : event_.context.tables())
     if (const auto table = change.join == core::Join::unchanged ? std::nullopt : find_table(place_, change.name);
-        table && (table->is_partitioned || !change.definition.empty()))
+        table && (table->is_partitioned || !change.entering.empty()))
       tables.push_back(table->oid);
   Strings doubted = tables_outdated_by(place_, event_.command_tag);
   if (outcome_) core::add_all(doubted, tables_generated_by(place_, outcome_->functions()));
   for (const std::string& table : doubted) bench_.doubted_tables.emplace(table, name_of(event_));
   core::add_all(tables, doubted);  // A new body may rely on a locale.
+  require_reliable_columns(place_, tables, event_.command_tag == "CREATE TABLE");
   require_same_locales(place_, tables);
 }
 

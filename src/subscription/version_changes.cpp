@@ -1,0 +1,98 @@
+#include "subscription/version_changes.hpp"
+
+#include "catalog/function_bodies.hpp"
+#include "pg/catalog_rows.hpp"
+#include "pg/compat.hpp"
+#include "pg/nodes.hpp"
+#include "subscription/generated_columns.hpp"
+
+extern "C" {
+#include "catalog/pg_ts_config.h"
+#include "catalog/pg_ts_config_map.h"
+#include "catalog/pg_ts_dict.h"
+#include "nodes/nodeFuncs.h"
+}
+
+namespace ddlrepl::subscription {
+namespace {
+
+constexpr int kFirstWithMoreDigitsInPower = 16;
+constexpr int kFirstWithNewStemmers = 18;
+
+// These come from the history of the Snowball project, between the editions that PostgreSQL 17 and 18 have.
+constexpr const char* kChangedStemmers[] = {"dutch",   "english",  "french",  "german",  "greek",
+                                            "italian", "romanian", "swedish", "turkish", "yiddish"};
+
+// What an expression uses, by itself and in the bodies of users' functions.
+struct Uses {
+  bool numeric_power = false;
+  bool any_configuration = false;  // of text search, since the row chooses it
+  std::set<Oid> configurations{};
+  std::set<Oid> dictionaries{};
+};
+
+void add_body(const catalog::FunctionBody& body, bool may_have_numeric, Uses& uses) {
+  const auto has = [&](const char* word) { return body.words.contains(word); };
+  uses.numeric_power |= (may_have_numeric || has("numeric")) && (has("^") || has("pow") || has("power"));
+  if (std::ranges::none_of(body.calls, [](const std::string& name) { return name.find("to_ts") != std::string::npos; }))
+    return;
+  bool names_one = false;
+  for (const pg::CatalogRow& row : pg::catalog_rows(TSConfigRelationId, {})) {
+    const std::string name = NameStr(row.form<Form_pg_ts_config>()->cfgname);
+    const auto is_name = [&](const std::string& text) { return text == name || text.ends_with('.' + name); };
+    if (std::ranges::none_of(body.constants, is_name)) continue;
+    uses.configurations.insert(row.form<Form_pg_ts_config>()->oid);
+    names_one = true;
+  }
+  uses.any_configuration |= !names_one;
+}
+
+Uses uses_of(Node* expression) {
+  Uses uses;
+  const std::vector<Node*> nodes = nodes_within(expression);
+  const bool has_numeric = std::ranges::any_of(
+      nodes, [](Node* node) { return (IsA(node, Var) || IsA(node, FuncExpr)) && PG(exprType(node)) == NUMERICOID; });
+  for (Node* node : nodes) {
+    const auto* constant = AS(Const, node);
+    if (constant != nullptr && constant->consttype == REGCONFIGOID) uses.configurations.insert(constant->constvalue);
+    if (constant != nullptr && constant->consttype == REGDICTIONARYOID) uses.dictionaries.insert(constant->constvalue);
+    uses.any_configuration |= (IsA(node, Var) || IsA(node, FuncExpr)) && PG(exprType(node)) == REGCONFIGOID;
+    for (Oid function : functions_called_by(node)) {
+      uses.numeric_power |=
+          function == F_NUMERIC_POWER || function == F_POWER_NUMERIC_NUMERIC || function == F_POW_NUMERIC_NUMERIC;
+      for (const catalog::FunctionBody& body : catalog::bodies_reached_by(function)) add_body(body, has_numeric, uses);
+    }
+  }
+  return uses;
+}
+
+// The language, or nothing.
+std::string changed_stemmer_in(Uses uses) {
+  if (uses.any_configuration || !uses.configurations.empty())
+    for (const pg::CatalogRow& row : pg::catalog_rows(TSConfigMapRelationId, {}))
+      if (const auto* entry = row.form<Form_pg_ts_config_map>();
+          uses.any_configuration || uses.configurations.contains(entry->mapcfg))
+        uses.dictionaries.insert(entry->mapdict);
+  for (Oid dictionary : uses.dictionaries) {
+    const std::string options =
+        pg::cached_row(TSDICTOID, ObjectIdGetDatum(dictionary)).value().text(Anum_pg_ts_dict_dictinitoption);
+    for (const char* language : kChangedStemmers)
+      if (strcasestr(options.c_str(), (std::string("language = '") + language).c_str()) != nullptr) return language;
+  }
+  return "";
+}
+
+}  // namespace
+
+std::string change_between_versions(Node* expression, const OtherMajor& other_major) {
+  const auto lies_between = [&](int first) { return (other_major() < first) != (pg::compat::kMajor < first); };
+  const auto since = [](int first) { return "from PostgreSQL " + std::to_string(first) + " on"; };
+  const Uses uses = uses_of(expression);
+  if (uses.numeric_power && lies_between(kFirstWithMoreDigitsInPower))
+    return "a power of a numeric has other digits " + since(kFirstWithMoreDigitsInPower);
+  if (const std::string language = changed_stemmer_in(uses); !language.empty() && lies_between(kFirstWithNewStemmers))
+    return "the stemmer " + pg::quoted(language) + " gives some words other stems " + since(kFirstWithNewStemmers);
+  return "";
+}
+
+}  // namespace ddlrepl::subscription
