@@ -15,7 +15,7 @@ namespace ddlrepl::subscription {
 namespace {
 
 struct Variation {
-  const char* setting;
+  const char* setting;  // Without one, it is the clock that varies.
   const char* usual;
   const char* unusual;
 };
@@ -27,6 +27,7 @@ constexpr Variation kVariations[] = {
     {"bytea_output", "hex", "escape"},
     {"extra_float_digits", "1", "-3"},
     {"default_text_search_config", "pg_catalog.english", "pg_catalog.simple"},
+    {},
 };
 
 // Most types read one of these, and each shows some setting.
@@ -52,14 +53,18 @@ bool succeeds(const std::function<void()>& work) {
 class VariedSettings {
  public:
   explicit VariedSettings(const Variation* varied) {
-    for (const Variation& one : kVariations) settings_.force(one.setting, &one == varied ? one.unusual : one.usual);
+    for (const Variation& one : kVariations)
+      if (one.setting != nullptr) settings_.force(one.setting, &one == varied ? one.unusual : one.usual);
+    if (varied != nullptr && varied->setting == nullptr) clock_.emplace(kLongAgo, kLongAgo);
     ResetPlanCache();
   }
   ~VariedSettings() { ResetPlanCache(); }
   VariedSettings(const VariedSettings&) = delete;
 
  private:
+  static constexpr TimestampTz kLongAgo = 0;  // the start of the year 2000
   pg::Settings settings_;
+  std::optional<pg::Clock> clock_;
 };
 
 std::vector<Node*> samples_for(const Node* argument) {
@@ -129,7 +134,7 @@ Probe probe_settings(const Node* call, Oid role) {
     probe.got_value = true;
     for (const Variation& variation : kVariations)
       if (const pg::Value unusual = result_of(sample, &variation); unusual && unusual != usual)
-        return {variation.setting, true};
+        return {variation.setting == nullptr ? "the clock" : std::string("the setting ") + variation.setting, true};
   }
   return probe;
 }

@@ -1,4 +1,4 @@
-// Finds out whether a function that is marked immutable goes by the session's settings, by calling it under others.
+// Finds out whether a function that is marked immutable goes by a setting or the clock, by calling it under others.
 #pragma once
 
 #include "pg/error.hpp"
@@ -6,7 +6,7 @@
 namespace ddlrepl::subscription {
 
 struct Probe {
-  std::string setting;     // one that changes the function's result, if there is any
+  std::string goes_by;     // for a message: what changes the function's result, if anything does
   bool got_value = false;  // If not, the function has refused all the arguments that were tried, or answered with null.
 };
 

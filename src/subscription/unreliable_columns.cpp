@@ -1,10 +1,12 @@
 #include "subscription/unreliable_columns.hpp"
 
+#include "catalog/definition.hpp"
 #include "catalog/dependents.hpp"
 #include "catalog/function_bodies.hpp"
 #include "core/locale_sample.hpp"
 #include "dialect/dialect.hpp"
 #include "pg/catalog_rows.hpp"
+#include "pg/columns.hpp"
 #include "pg/compat_settings.hpp"
 #include "pg/nodes.hpp"
 #include "subscription/generated_columns.hpp"
@@ -12,7 +14,6 @@
 #include "subscription/version_changes.hpp"
 
 extern "C" {
-#include "catalog/pg_inherits.h"
 #include "utils/formatting.h"
 #include "utils/ruleutils.h"
 }
@@ -50,6 +51,7 @@ std::set<std::string> settings_fixed_by(Oid function) {
 // Empty if the body mentions none.
 std::string state_read_by(const catalog::FunctionBody& body) {
   if (!body.relations.empty()) return "reads " + pg::quoted(pg::name_of(*body.relations.begin()).text());
+  if (body.words.empty() && PG(func_volatile(body.function)) != PROVOLATILE_IMMUTABLE) return "is not immutable";
   if (body.words.contains("execute")) return "runs statements that it puts together";
   for (const char* clock : {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"})
     if (body.words.contains(clock)) return std::string("uses ") + clock;
@@ -64,14 +66,19 @@ std::string state_read_by(const catalog::FunctionBody& body) {
   return "";
 }
 
-bool handles_only_numbers(Oid function) {
+// Those of its arguments and its result, with all that they hold.
+std::set<Oid> types_handled_by(Oid function) {
   Oid* arguments = nullptr;
   int count = 0;
-  const auto is_number = [](Oid type) {
-    return type == BOOLOID || type == INT2OID || type == INT4OID || type == INT8OID || type == NUMERICOID;
-  };
-  return is_number(PG(get_func_signature(function, &arguments, &count))) &&
-         std::all_of(arguments, arguments + count, is_number);
+  std::set<Oid> types{PG(get_func_signature(function, &arguments, &count))};
+  for (int i = 0; i < count; i++)
+    for (const pg::TypeUse& use : pg::types_within({arguments[i]})) types.insert(use.type);
+  return types;
+}
+
+// No setting changes how these are read or printed.
+bool is_exact_number(Oid type) {
+  return type == BOOLOID || type == INT2OID || type == INT4OID || type == INT8OID || type == NUMERICOID;
 }
 
 std::string doubt_about_call(const Node* call, Oid function, Oid owner) {
@@ -83,10 +90,12 @@ std::string doubt_about_call(const Node* call, Oid function, Oid owner) {
       mentions_time |= body.words.contains(word);
   }
   const bool can_be_probed = IsA(call, FuncExpr) || IsA(call, OpExpr);
-  if (!can_be_probed || (!mentions_time && handles_only_numbers(function))) return "";
+  const std::set<Oid> types = types_handled_by(function);
+  if (!can_be_probed || (!mentions_time && std::ranges::all_of(types, is_exact_number))) return "";
   const Probe probe = probe_settings(call, owner);
-  if (!probe.setting.empty()) return describe(function) + " goes by the setting " + probe.setting;
-  if (!probe.got_value && mentions_time && !settings_fixed_by(function).contains("timezone"))
+  if (!probe.goes_by.empty()) return describe(function) + " goes by " + probe.goes_by;
+  if (!probe.got_value && (mentions_time || types.contains(TIMESTAMPTZOID)) &&
+      !settings_fixed_by(function).contains("timezone"))
     return describe(function) + " may go by the setting TimeZone";
   return "";
 }
@@ -103,13 +112,13 @@ std::string doubt_about(const GeneratedColumn& column, Oid table, const OtherMaj
 }
 
 // The numbers of the columns may differ, so the expressions are compared as text.
-bool is_as_in_parent(const GeneratedColumn& column, Oid table) {
+bool is_known_from_parent(const GeneratedColumn& column, Oid table, const std::function<bool(Oid)>& is_known) {
   const std::string name = PG(get_attname(table, column.number, false));
   const auto print = [](const GeneratedColumn& one, Oid of) {
     return pg::str(PG(deparse_expression(one.expression, deparse_context_for("t", of), false, false)));
   };
-  for (const pg::CatalogRow& row : pg::catalog_rows(InheritsRelationId, {{Anum_pg_inherits_inhrelid, table}})) {
-    const Oid parent = row.form<Form_pg_inherits>()->inhparent;
+  for (Oid parent : catalog::parents_of(table)) {
+    if (!is_known(parent)) continue;
     for (const GeneratedColumn& above : generated_columns_of(parent))
       if (above.number == PG(get_attnum(parent, name.c_str())) && print(above, parent) == print(column, table))
         return true;
@@ -131,9 +140,12 @@ std::optional<pg::Message> find_unreliable_column(const std::vector<Oid>& tables
   const auto publishers_major = [&] {
     return std::stoi(publisher().query("SELECT pg_catalog.current_setting('server_version')", 1).at(0).at(0));
   };
-  for (Oid table : tables)
+  std::set<Oid> members;
+  for (Oid table : tables) std::ranges::copy(pg::with_descendants(table), std::inserter(members, members.end()));
+  const auto is_known = [&](Oid parent) { return inherited == Inherited::are_known || members.contains(parent); };
+  for (Oid table : members)
     for (const GeneratedColumn& column : generated_columns_of(table)) {
-      if (inherited == Inherited::are_known && is_as_in_parent(column, table)) continue;
+      if (is_known_from_parent(column, table, is_known)) continue;
       if (const std::string doubt = doubt_about(column, table, publishers_major); !doubt.empty())
         return pg::Message{
             .sqlstate = ERRCODE_INVALID_OBJECT_DEFINITION,

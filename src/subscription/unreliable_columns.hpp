@@ -11,7 +11,7 @@ void define_trust_in_generated_columns();  // when the library is loaded
 // A new partition has its parent's columns, which the DBA may have accepted.
 enum class Inherited { are_looked_at, are_known };
 
-// Says why, if one of these tables has such a column. The caller adds to the hint how to accept it.
+// Says why, if one of these tables or their partitions has such a column. The caller adds to the hint how to accept it.
 std::optional<pg::Message> find_unreliable_column(const std::vector<Oid>& tables, const LazyPublisher& publisher,
                                                   Inherited inherited = Inherited::are_looked_at);
 

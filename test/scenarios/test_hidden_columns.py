@@ -138,6 +138,15 @@ def test_a_table_that_was_away_comes_back_on_its_old_terms(either, away, back):
     follows_without_secrets(either)
 
 
+@pytest.mark.parametrize("away", ["ALTER PUBLICATION app DROP TABLE {}", "ALTER TABLE {} SET SCHEMA other"])
+@pytest.mark.parametrize("scope", ["", "FOR TABLE sales.customer (id, name, legacy)"])
+def test_a_table_that_leaves_tells_nothing_of_its_hidden_columns(lab, scope, away):
+    pair = replica(lab, CUSTOMER.replace("'none'", "'secret'"), scope, "" if scope else HIDE)
+    pair.pub.sql(away.format("sales.customer"))
+    pair.catch_up()
+    assert pair.wire.found("secret") == []
+
+
 def test_listing_the_table_again_does_not_show_hidden_columns(hidden):
     hidden.pub.sql(
         """ALTER PUBLICATION app SET TABLE sales.customer;

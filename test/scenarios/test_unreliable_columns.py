@@ -7,7 +7,7 @@ from command import check, clone, skip_unless_clonable
 pytestmark = [pytest.mark.once, pytest.mark.versions]
 
 COULD_DIFFER = "could compute other values than the publisher"
-HELPERS = """CREATE TABLE rates (rate int); INSERT INTO rates VALUES (2);
+HELPERS = """CREATE TABLE rates (rate int); INSERT INTO rates VALUES (2); CREATE TYPE stamped AS (at timestamptz);
              CREATE FUNCTION stamp() RETURNS text LANGUAGE sql AS 'SELECT CLOCK_TIMESTAMP ()::text';"""
 
 
@@ -39,6 +39,8 @@ UNRELIABLE = [
     ("int", "v * (SELECT rate FROM public.rates)", 'reads "public.rates"'),
     ("int", "v || public.stamp()", "public.stamp calls clock_timestamp"),
     ("int", "CURRENT_DATE + v", "uses current_date"),
+    ("date", "extract(year FROM age(v::timestamp))", "goes by the clock"),
+    ("stamped", "v", "may go by the setting TimeZone"),
     ("int", "random()", "calls random"),
 ]
 
@@ -122,6 +124,18 @@ def test_follower_stops_too(managed):
     managed.start()
     managed.pub.sql(DAY)
     managed.blocked(COULD_DIFFER)
+
+
+def test_first_copy_of_a_follower_is_refused_until_the_column_is_ignored(managed):
+    managed.pub.sql(DAY)
+    managed.publish()
+    managed.enable()
+    assert managed.exit_status() != 0 and COULD_DIFFER in managed.output()
+    managed.options = ("--ignore=public.t.g",)
+    managed.enable()
+    managed.pub.sql("INSERT INTO t VALUES (1, now())")
+    managed.catch_up(patient=True)
+    assert managed.sub.value("SELECT count(g) FROM t") == 1
 
 
 @pytest.mark.parametrize(

@@ -177,7 +177,8 @@ void require_reliable_columns(Workplace& place, const Strings& tables, bool are_
              "SELECT oid::regclass, reason FROM pg_class, ddlrepl.unreliable_columns(oid, $3) WHERE relname = $1 AND "
              "name = $2",
              {here[1], here[2], std::to_string(place.target.direct().major())}))
-      if (place.target.value("SELECT to_regclass($1)", {place.names.identity(there[0])}) == here[0])
+      if (place.target.value("SELECT to_regclass($1)", {place.names.identity(there[0])}) == here[0] &&
+          !place.ignored.matches("column", there[0] + '.' + here[2], "", ""))
         stop({.text = "this subscriber could compute other values than the publisher for column " + in_quotes(here[2]) +
                       " of table " + here[0],
               .hint = std::string(core::kCureForUnreliableColumn) + "  To accept the difference, call ddlrepl.approve.",
