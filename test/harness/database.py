@@ -113,7 +113,8 @@ class Database:
 
     def status(self, name: str) -> Optional[SimpleNamespace]:
         """The row of ddlrepl.status for a publication or subscription."""
-        return next(iter(self.records("SELECT * FROM ddlrepl.status WHERE name = %s", name)), None)
+        query = "SET LOCAL IntervalStyle = postgres; SELECT * FROM ddlrepl.status WHERE name = %s"  # for psycopg2
+        return next(iter(self.records(query, name)), None)
 
     def close(self) -> None:
         """End the sessions that this object opened."""

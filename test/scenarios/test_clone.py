@@ -331,3 +331,16 @@ def test_progress_shows_on_a_terminal(link):
     assert b"copying rows: 1 of 1 tables" in os.read(screen, 65536)
     os.close(screen)
     os.close(terminal)
+
+
+@pytest.mark.versions
+@pytest.mark.since(18)
+def test_not_null_keeps_a_name_that_another_table_has_too(link):
+    link.pub.sql(
+        """CREATE TABLE p (id int NOT NULL) PARTITION BY RANGE (id); CREATE TABLE rest PARTITION OF p DEFAULT;
+           CREATE TABLE a PARTITION OF p FOR VALUES FROM (0) TO (9); ALTER TABLE p DETACH PARTITION a"""
+    )
+    link.publish()
+    clone(link)
+    link.pub.sql("ALTER TABLE p DROP CONSTRAINT p_id_not_null")
+    link.converge()

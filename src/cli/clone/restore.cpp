@@ -123,7 +123,7 @@ CopiedRows restore(CloneSource& source, const Endpoint& publisher, const Endpoin
     }));
   }
   run(rest, {"--section=pre-data"});
-  connection.query("SET client_min_messages = warning;" + source.bare_columns_script);
+  connection.query("SET client_min_messages = warning;" + source.not_null_names_script + source.bare_columns_script);
   source.newer_server.free_constraint_names(connection);
   // The archive's only data is Babelfish's catalogs.
   // With --section, pg_restore would leave out the settings under which Babelfish reads its own dump.

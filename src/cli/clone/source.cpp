@@ -1,13 +1,14 @@
 #include "cli/clone/source.hpp"
 
 #include "cli/clone/needs.hpp"
+#include "cli/clone/not_null_names.hpp"
 #include "cli/clone/partial.hpp"
 #include "cli/clone/unfinished.hpp"
 #include "cli/interrupt.hpp"
+#include "cli/unreliable_columns.hpp"
 #include "cli/unreplicated/database.hpp"
 #include "cli/unreplicated/roles.hpp"
 #include "cli/unreplicated/settings.hpp"
-#include "cli/unreliable_columns.hpp"
 
 namespace ddlrepl::cli::clone {
 namespace {
@@ -103,6 +104,7 @@ void read_what_the_dump_omits(Connection& snapshot, CloneSource& source) {
   source.extensions = read_extensions(snapshot);
   for (auto& [oid, extension] : source.extensions)
     extension.owner = source.mappings.here(NameMappings::Kind::role, extension.owner);
+  source.not_null_names_script = script_for_not_null_names(snapshot);
   source.misordered_children = find_misordered_children(snapshot);
   for (const std::string& oid :
        snapshot.column("SELECT oid FROM pg_constraint WHERE contype IN ('c', 'n') AND NOT convalidated")) {

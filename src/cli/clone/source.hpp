@@ -41,6 +41,7 @@ struct CloneSource {
   NameMappings mappings;
   ArchiveContents contents;
   std::string bare_columns_script;
+  std::string not_null_names_script;
   std::map<int, std::string> entry_names;
   std::vector<Problem> warnings;
 
