@@ -11,8 +11,8 @@ inline constexpr const char* kCureForZone =
     "Give both servers the same time zone data, and the same setting of timezone_abbreviations.";
 
 inline constexpr const char* kCureForUnreliableColumn =
-    "On the publisher, give the function a SET clause for each setting that it goes by, or fill a plain column from a "
-    "trigger instead.";
+    "For equal values, fill a plain column from a trigger on the publisher.  If a function only goes by a setting, "
+    "giving it a SET clause there is enough.";
 
 inline constexpr const char* kAnyZone = "a time zone that a row may name";
 

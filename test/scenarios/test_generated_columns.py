@@ -139,7 +139,7 @@ def test_function_that_is_called_in_a_roundabout_way_stops_replay(lab, body):
 CALLER = "CREATE FUNCTION f({}) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN {}; END'"
 CALLEE = "CREATE FUNCTION inner_one(text) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT {}($1)'"
 OPERATOR = "CREATE OPERATOR !! (rightarg = text, function = {})"
-SEARCH = """CREATE TEXT SEARCH DICTIONARY d (template = simple); CREATE TEXT SEARCH CONFIGURATION c (COPY = english);
+SEARCH = """CREATE TEXT SEARCH DICTIONARY d (template = simple); CREATE TEXT SEARCH CONFIGURATION c (COPY = simple);
             ALTER TEXT SEARCH CONFIGURATION c ALTER MAPPING FOR asciiword WITH d"""
 
 # Each has the objects, a column's type and value, a generated type and expression, a harmless change and another.
@@ -170,9 +170,9 @@ OTHER_OBJECTS = {
     ),
     "mapping": (
         SEARCH,
-        ("text", "the dogs", "tsvector", "to_tsvector('public.c', v)"),
+        ("text", "los gatos", "tsvector", "to_tsvector('public.c', v)"),
         "ALTER TEXT SEARCH CONFIGURATION c DROP MAPPING FOR email",
-        "ALTER TEXT SEARCH CONFIGURATION c ALTER MAPPING FOR asciiword WITH english_stem",
+        "ALTER TEXT SEARCH CONFIGURATION c ALTER MAPPING FOR asciiword WITH spanish_stem",
     ),
     "dictionary": (
         SEARCH,
