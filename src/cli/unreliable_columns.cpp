@@ -8,9 +8,10 @@ bool can_find_unreliable_columns(Connection& server) { return has_ddlrepl_table(
 
 std::vector<Problem> find_unreliable_columns(Connection& server, const std::vector<PublishedTable>& tables,
                                              int other_major, const diff::IgnorePatterns& ignored) {
+  if (!can_find_unreliable_columns(server)) return {};
   std::vector<Problem> problems;
   for (const PublishedTable& table : tables) {
-    if (table.generated.empty() || table.is_translated || !can_find_unreliable_columns(server)) continue;
+    if (table.generated.empty() || table.is_translated) continue;
     for (const ResultRow& row : server.query(
              "SELECT name, reason, relnamespace::regnamespace FROM pg_class, ddlrepl.unreliable_columns(oid, $2) "
              "WHERE oid = to_regclass($1)",
