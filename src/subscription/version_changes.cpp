@@ -53,9 +53,10 @@ Uses uses_of(Node* expression) {
   const bool has_numeric = std::ranges::any_of(
       nodes, [](Node* node) { return (IsA(node, Var) || IsA(node, FuncExpr)) && PG(exprType(node)) == NUMERICOID; });
   for (Node* node : nodes) {
-    const auto* constant = AS(Const, node);
-    if (constant != nullptr && constant->consttype == REGCONFIGOID) uses.configurations.insert(constant->constvalue);
-    if (constant != nullptr && constant->consttype == REGDICTIONARYOID) uses.dictionaries.insert(constant->constvalue);
+    if (const auto* constant = AS(Const, node); constant != nullptr && !constant->constisnull) {
+      if (constant->consttype == REGCONFIGOID) uses.configurations.insert(constant->constvalue);
+      if (constant->consttype == REGDICTIONARYOID) uses.dictionaries.insert(constant->constvalue);
+    }
     uses.any_configuration |= (IsA(node, Var) || IsA(node, FuncExpr)) && PG(exprType(node)) == REGCONFIGOID;
     for (Oid function : functions_called_by(node)) {
       uses.numeric_power |=

@@ -144,6 +144,7 @@ def test_first_copy_of_a_follower_is_refused_until_the_column_is_ignored(managed
         ("tsvector GENERATED ALWAYS AS (to_tsvector('english', word)) STORED", 18),
         ("tsvector GENERATED ALWAYS AS (to_tsvector(language, word)) STORED", 18),
         ("tsvector GENERATED ALWAYS AS (words(word)) STORED", 18),
+        ("text[] GENERATED ALWAYS AS (ts_lexize(NULL::regdictionary, word)) STORED", 0),
         ("numeric GENERATED ALWAYS AS (n ^ -25) STORED", 16),
         ("tsvector GENERATED ALWAYS AS (to_tsvector('simple', word) || to_tsvector('spanish', word)) STORED", 0),
     ],
