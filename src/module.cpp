@@ -8,7 +8,7 @@
 #include "pg/applied_rows.hpp"
 #include "pg/giving_way.hpp"
 #include "pg/hooks.hpp"
-#include "pg/stream_repair.hpp"
+#include "pg/wal_sender.hpp"
 #include "replay/trigger.hpp"
 #include "rows/settings.hpp"
 #include "subscription/commits.hpp"
@@ -31,7 +31,7 @@ void _PG_init(void) {
   pg::install_hooks();
   pg::install_giving_way(capture::load_library_in_writers_of);
   pg::watch_applied_rows();
-  pg::repair_streams();
+  pg::watch_wal_sender();
   capture::note_shared_preload(process_shared_preload_libraries_in_progress);
   babelfish::initialize();
   capture::initialize();

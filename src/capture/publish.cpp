@@ -111,6 +111,12 @@ void refuse_leaks(const catalog::Publication& published) {
 }
 
 // Brings the tables that are there already into line, as if they had just been created.
+// Any event makes their subscribers connect again; see subscription/old_senders.hpp.
+bool may_have_lossy_senders(const catalog::Publication& publication) {
+  return pg::compat::kMajor < 15 && publication.via_root && !is_shared_preloaded() &&
+         !pg::query("SELECT FROM pg_replication_slots WHERE active AND database = current_database()").empty();
+}
+
 void take_over_tables(const std::string& name) {
   const auto publications = catalog::publications();
   const catalog::Publication publication = find_publication(name).value();
@@ -128,10 +134,12 @@ void take_over_tables(const std::string& name) {
   }
   core::Event event = catalog::start_bookkeeping("replica identity of tables without a key",
                                                  core::TableUpdate{.tables = tables.take()});
-  if (event.context.tables().empty()) return;
-  pg::report(NOTICE, {.sqlstate = ERRCODE_SUCCESSFUL_COMPLETION,
-                      .text = "tables without a key (" + std::to_string(event.context.tables().size()) +
-                              ") now have a replica identity, so that they accept UPDATE and DELETE"});
+  if (!event.context.tables().empty())
+    pg::report(NOTICE, {.sqlstate = ERRCODE_SUCCESSFUL_COMPLETION,
+                        .text = "tables without a key (" + std::to_string(event.context.tables().size()) +
+                                ") now have a replica identity, so that they accept UPDATE and DELETE"});
+  else if (!may_have_lossy_senders(publication))
+    return;
   event.context.publications = {name};
   catalog::send(event, *publications);
 }

@@ -25,7 +25,7 @@ enum class Phase {
   giving_way,       // rests after a commit, if a statement is waiting for the tables that it has written to
   function_locks,   // locks the functions that a statement evaluates
   stored_values,    // looks at the generated columns whose functions replay has changed
-  stream_repair,    // renews the snapshot of a streamed transaction
+  wal_sender,       // begins to listen to what a WAL sender sends
   sent_values,      // prints values for a translated subscriber
   translation,      // notes the objects that have to be translated
   key_sequences,    // advances sequences to the keys that have arrived

@@ -4,8 +4,11 @@
 // old definitions of their tables. So the transaction is given a new snapshot where the savepoint is rolled back.
 #pragma once
 
+#include "pg/compat_decoding.hpp"
+
 namespace ddlrepl::pg {
 
-void repair_streams();  // when the library is loaded
+// Call this while the sender tells of the rollback.
+void renew_snapshot(LogicalDecodingContext& context, TransactionId transaction);
 
 }  // namespace ddlrepl::pg

@@ -19,6 +19,7 @@
 #include "subscription/failures.hpp"
 #include "subscription/heartbeat.hpp"
 #include "subscription/loaders.hpp"
+#include "subscription/old_senders.hpp"
 #include "subscription/streaming.hpp"
 #include "pg/compat_settings.hpp"
 
@@ -202,6 +203,7 @@ SQL_FUNCTION(ddlrepl_replay) {
   subscription::restart_if_streaming_is_unsafe();
   int64 stopping_rule = 0;
   try {
+    subscription::require_safe_sender();
     const subscription::Heartbeat heartbeat;
     const Activity activity(event);
     XactReadOnly = false;  // The server applies rows whatever default_transaction_read_only says.

@@ -14,6 +14,7 @@
 #include "subscription/loaders.hpp"
 #include "subscription/locales.hpp"
 #include "subscription/notes.hpp"
+#include "subscription/old_senders.hpp"
 #include "subscription/peers.hpp"
 #include "subscription/publisher.hpp"
 #include "subscription/records.hpp"
@@ -156,6 +157,7 @@ void after_refresh(const char* name, bool made_slot) {
   if (now.count(store::bridge_table()) == 0 && bridge_before == before_refresh.end()) return;  // no DDL comes this way
 
   const Publisher publisher(subscription);
+  auto fault = find_lossy_sender(subscription, publisher);
   if (before_refresh.empty()) look_at_slot(subscription, publisher);
   const RemoteTables remote = remote_tables(publisher);
   keep_tables_in_flight(subscription, now, remote);
@@ -165,7 +167,7 @@ void after_refresh(const char* name, bool made_slot) {
   std::vector<Oid> added;
   for (const auto& [table, state] : now)
     if (before_refresh.count(table) == 0 && !is_own(table)) added.push_back(table);
-  auto fault = find_overlap(subscription.oid, added, publisher);
+  if (!fault) fault = find_overlap(subscription.oid, added, publisher);
   const auto ask = [&]() -> const Publisher& { return publisher; };
   if (!fault) fault = find_other_locale(subscription.oid, added, ask);
   if (!fault) fault = find_outdated_value_on(ask, awaiting_copy(subscription.oid, added));

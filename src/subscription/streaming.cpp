@@ -89,13 +89,18 @@ void restart_if_streaming_is_unsafe() {
   const Oid subscription = my_subscription().oid;
   if (std::exchange(has_looked, true) || !pg::compat::applies_streams() || publisher_repairs_streams(my_subscription()))
     return;
+  start_worker_again([&] {
+    if (streams(subscription)) end_streaming(subscription);
+  });
+}
+
+void start_worker_again(const std::function<void()>& change) {
+  const Oid subscription = my_subscription().oid;
   error_context_stack = nullptr;
   replorigin_session_origin = InvalidRepOriginId;
   MemoryContextSwitchTo(TopMemoryContext);
   PG(AbortOutOfAnyTransaction());
-  pg::in_transaction([&] {
-    if (streams(subscription)) end_streaming(subscription);
-  });
+  pg::in_transaction(change);
   if (pg::compat::is_parallel_apply_worker()) end_leader(subscription);
   PG(pg::compat::restart_worker());
 }

@@ -14,4 +14,7 @@ void stream_only_on_request(const CreateSubscriptionStmt* statement);
 void end_unsafe_streaming(const AlterSubscriptionStmt* statement);
 void restart_if_streaming_is_unsafe();  // It then rolls back and ends the worker, and the transaction comes again.
 
+// Rolls back, does `change` in a transaction of its own, and ends the worker without an error.
+void start_worker_again(const std::function<void()>& change);
+
 }  // namespace ddlrepl::subscription

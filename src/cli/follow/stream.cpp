@@ -11,6 +11,8 @@ Stream::Stream(Connection sender, const std::string& slot, const Strings& public
     : sender_(std::move(sender)) {
   const int timeout = std::stoi(sender_.value("SELECT setting FROM pg_settings WHERE name = 'wal_sender_timeout'"));
   const std::chrono::milliseconds interval(timeout == 0 ? 1000 : std::clamp(timeout / 4, 10, 1000));
+  // This loads the library, without which a WAL sender of PostgreSQL 14 can lose changes to a partition.
+  sender_.query("SELECT ddlrepl.origin()");
   // The commands of replication know no escapes in a string.
   std::string names;
   for (const std::string& name : publications)
