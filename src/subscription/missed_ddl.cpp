@@ -1,6 +1,7 @@
 #include "subscription/missed_ddl.hpp"
 
 #include "catalog/definition.hpp"
+#include "core/entering_tables.hpp"
 #include "core/printed_sql.hpp"
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
@@ -66,12 +67,11 @@ bool is_same(const std::string& theirs, const std::string& ours) {
   return core::same_sql(theirs, ours) || core::same_sql(theirs, without_names_of_not_null(ours));
 }
 
-[[noreturn]] void refuse(const core::TableChange& table, const std::string& hint, const std::string& detail) {
+[[noreturn]] void refuse(const core::OutcomeReport& report) {
   pg::fail({.sqlstate = ERRCODE_INVALID_TABLE_DEFINITION,
-            .text = "table " + pg::quoted(table.name.text()) +
-                    " is entering the subscription, and differs from the publisher's",
-            .hint = hint,
-            .detail = detail});
+            .text = report.text,
+            .hint = report.hint,
+            .detail = report.detail});
 }
 
 // The publisher does not tell of a foreign key that leads out of the scope.
@@ -94,7 +94,7 @@ std::map<uint32, std::string> surplus_of(const core::TableChange& table, Oid oid
   for (const std::string& sql : all_of(defined)) {
     if (may_differ(sql, true) || std::ranges::any_of(theirs, [&](const std::string& one) { return is_same(one, sql); }))
       continue;
-    const std::string nameless = core::join(core::split(sql, pg::qualified(pg::name_of(oid))), "");
+    const std::string nameless = core::without_table_name(sql, pg::qualified(pg::name_of(oid)));
     surplus[hash_bytes(reinterpret_cast<const unsigned char*>(nameless.data()), static_cast<int>(nameless.size()))] =
         sql;
   }
@@ -109,8 +109,7 @@ void require_publishers_definition(const core::TableChange& table, Oid oid, bool
     return std::ranges::any_of(here, [&](const std::string& own) { return is_same(sql, own); });
   };
   const auto refuse_lack = [&](const std::string& sql) {
-    refuse(table, "Drop it here, and it will be created.  To keep it as it is, skip the event.",
-           "The publisher has: " + sql);
+    refuse(core::report_lacking_part(pg::quoted(table.name.text()), sql));
   };
   for (const std::string& sql : table.definition)
     if (!is_here(sql)) refuse_lack(sql);
@@ -131,9 +130,7 @@ void require_no_lost_parts(const core::TableChange& table, Oid oid, bool is_appr
     if (note.object == oid) surplus.erase(note.number);
     if (note.object == oid || !pg::is_table(note.object)) remove_note(note);
   }
-  if (!surplus.empty())
-    refuse(table, "Remove that here.  If it is this subscriber's own, keep it with ddlrepl.approve.",
-           "The publisher may have removed this while the table was outside: " + surplus.begin()->second);
+  if (!surplus.empty()) refuse(core::report_lost_part(pg::quoted(table.name.text()), surplus.begin()->second));
 }
 
 }  // namespace ddlrepl::subscription

@@ -1,6 +1,7 @@
 #include "cli/follow/missed_ddl.hpp"
 
 #include "cli/follow/table_upkeep.hpp"
+#include "core/entering_tables.hpp"
 
 namespace ddlrepl::cli::follow {
 namespace {
@@ -25,15 +26,8 @@ Strings publishers_parts(Workplace& place, const core::TableChange& change, cons
   return parts;
 }
 
-// It stays the same when the table is renamed.
-std::string without_name(const std::string& part, const LocalTable& table) {
-  return core::join(core::split(part, table.name), "");
-}
-
-[[noreturn]] void refuse(const LocalTable& table, const std::string& hint, const std::string& detail) {
-  stop({.text = "table " + table.name + " is entering the publication, and differs from the publisher's",
-        .hint = hint,
-        .detail = detail});
+[[noreturn]] void refuse(const core::OutcomeReport& report) {
+  stop({.text = report.text, .hint = report.hint, .detail = report.detail});
 }
 
 }  // namespace
@@ -44,7 +38,7 @@ void note_own_parts(Workplace& place, const core::TableChange& change, const Loc
   Strings own;
   for (const std::string& part : describe_parts(place, table, true))
     if (!core::contains(theirs, part) && part.find(" REFERENCES " + table.name + '(') == std::string::npos)
-      own.push_back(without_name(part, table));
+      own.push_back(core::without_table_name(part, table.name));
   place.target.tell("UPDATE ddlrepl.followed_tables SET own_parts = $2 WHERE relation = $1::oid",
                     {table.oid, array_of(own)});
 }
@@ -54,16 +48,13 @@ void require_publishers_definition(Workplace& place, const core::TableChange& ch
   const Strings present = describe_parts(place, table, comes_back);
   const Strings wanted = publishers_parts(place, change, table, create, comes_back);
   for (const std::string& part : wanted)
-    if (!core::contains(present, part))
-      refuse(table, "Drop it here, and it will be created.  To keep it as it is, skip the event.",
-             "The publisher has: " + part);
+    if (!core::contains(present, part)) refuse(core::report_lacking_part(table.name, part));
   if (!comes_back || is_approved) return;
   const Strings own = place.target.column(
       "SELECT unnest(own_parts) FROM ddlrepl.followed_tables WHERE relation = $1::oid", {table.oid});
   for (const std::string& part : present)
-    if (!core::contains(wanted, part) && !core::contains(own, without_name(part, table)))
-      refuse(table, "Remove that here.  If it is this subscriber's own, keep it with ddlrepl.approve.",
-             "The publisher may have removed this while the table was outside: " + part);
+    if (!core::contains(wanted, part) && !core::contains(own, core::without_table_name(part, table.name)))
+      refuse(core::report_lost_part(table.name, part));
 }
 
 }  // namespace ddlrepl::cli::follow
