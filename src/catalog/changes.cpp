@@ -402,6 +402,24 @@ core::ObjectOutcome account_of_existing(const ObjectAddress& object) {
   return account;
 }
 
+std::optional<core::ObjectOutcome> account_of_privileges(const ObjectAddress& object) {
+  const std::vector<pg::CatalogRow> columns = columns_with_privileges(object);
+  const AttrNumber acl = PG(get_object_attnum_acl(object.classId));
+  if (acl == InvalidAttrNumber || (columns.empty() && !pg::row_of(object).value().field(acl))) return std::nullopt;
+  const core::Object described = describe(object, {}, core::Action::changed);
+  core::ObjectOutcome account{.type = described.type, .identity = described.identity};
+  add_address(object, account);
+  Reader reader(core::kForOutcome);
+  const auto kept = [&](AttrNumber number) {
+    core::State state = own_state_of(reader, {object.classId, object.objectId, number}, false, &kAllGrantees);
+    std::erase_if(state.changed, [](const auto& property) { return property.first != core::property::kOwner; });
+    return core::mark_changes(state, state);
+  };
+  account.state = kept(0);
+  for (const pg::CatalogRow& column : columns) account.columns[name_of(column)] = kept(number_of(column));
+  return account;
+}
+
 std::optional<core::ObjectOutcome> present_state(const core::ObjectOutcome& wanted) {
   const std::optional<ObjectAddress> object = find_object(wanted);
   if (!object || !OidIsValid(object->objectId) || !is_compared(object->classId)) return std::nullopt;

@@ -82,6 +82,9 @@ class Changes {
 // An object's address and its properties, without its owner and its privileges.
 core::ObjectOutcome account_of_existing(const ObjectAddress& object);
 
+// An object's owner, and the privileges on it and on its columns. Nothing if nobody but the owner has ever had any.
+std::optional<core::ObjectOutcome> account_of_privileges(const ObjectAddress& object);
+
 std::optional<ObjectAddress> find_object(const core::ObjectOutcome& wanted);
 
 // The present state of the object that `wanted` names, and of the same columns, with nothing marked as changed.

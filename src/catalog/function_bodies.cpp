@@ -19,11 +19,11 @@ std::string source_of(Oid function) {
 
 // A name without a schema may be found in any.
 void add_relations(const std::string& schema, const std::string& name, FunctionBody& body) {
-  for (const pg::CatalogRow& row : pg::catalog_rows(NamespaceRelationId, {})) {
-    const std::string candidate = NameStr(row.form<Form_pg_namespace>()->nspname);
-    const Oid relation = schema.empty() || schema == candidate ? pg::find_relation({candidate, name}) : InvalidOid;
-    if (relation >= FirstNormalObjectId) body.relations.insert(relation);
-  }
+  if (schema.empty())
+    for (const pg::CatalogRow& row : pg::catalog_rows(NamespaceRelationId, {}))
+      add_relations(NameStr(row.form<Form_pg_namespace>()->nspname), name, body);
+  else if (const Oid relation = pg::find_relation({schema, name}); relation >= FirstNormalObjectId)
+    body.relations.insert(relation);
 }
 
 // Names are as the server takes them. A string keeps its opening quote only.

@@ -3,12 +3,14 @@
 // wait for each other, so a role may have several witnesses, and a statement may be sent twice.
 #include "catalog/owner_changes.hpp"
 
+#include "catalog/changes.hpp"
 #include "catalog/outbox.hpp"
 #include "catalog/resolution_key.hpp"
 #include "catalog/role_changes.hpp"
 #include "catalog/unchanged_rows.hpp"
 #include "dialect/dialect.hpp"
 #include "pg/catalog_rows.hpp"
+#include "pg/compat.hpp"
 #include "pg/sql.hpp"
 #include "store/extension.hpp"
 #include "store/sent_state.hpp"
@@ -183,8 +185,8 @@ class Witnesses {
 };
 
 // For each publication, the objects in its scope that the role owns.
-std::map<std::string, std::set<std::string>> keys_of_owned(Oid role, const Publications& publications) {
-  std::map<std::string, std::set<std::string>> keys;
+std::map<std::string, std::set<ObjectId>> owned_by(Oid role, const Publications& publications) {
+  std::map<std::string, std::set<ObjectId>> owned;
   for (Oid catalog : kOwnedCatalogs) {
     for (const pg::CatalogRow& row : pg::catalog_rows(catalog, {{owner_column(catalog), role}})) {
       const ObjectAddress object{catalog, DatumGetObjectId(row.field("oid").value()), 0};
@@ -192,27 +194,42 @@ std::map<std::string, std::set<std::string>> keys_of_owned(Oid role, const Publi
       const std::optional<Place> place = is_built_in ? std::nullopt : place_of(object);
       if (!place || is_local(*place)) continue;
       for (const Publication& publication : publications)
-        if (publication.captures && publication.in_scope(*place)) keys[publication.name].insert(resolution_key(object));
+        if (publication.captures && publication.in_scope(*place))
+          owned[publication.name].emplace(catalog, object.objectId);
     }
   }
-  return keys;
+  return owned;
 }
 
 // Nobody knows any more which of the heir's objects were the old owner's. A subscriber does, so the event lists all.
+// They may have gone by way of a third role, which has then lost its privileges on them.
+core::SchemaChange describe_inheritance(const std::set<ObjectId>& objects) {
+  std::set<std::string> keys;
+  core::Outcome outcome{.server_major = pg::compat::kMajor, .partial = true, .may_have_lost_privileges = true};
+  for (const auto& [catalog, oid] : objects) {
+    keys.insert(resolution_key({catalog, oid, 0}));
+    if (auto account = account_of_privileges({catalog, oid, 0})) outcome.objects.push_back(std::move(*account));
+  }
+  core::SchemaChange change;
+  change.resolution.objects.emplace(keys.begin(), keys.end());
+  if (!outcome.objects.empty()) change.outcome = std::move(outcome);
+  return change;
+}
+
 void add_events(const Witness& witness, Oid heir, const Publications& publications, std::vector<core::Event>& events) {
   const char* present_name = PG(GetUserNameFromId(witness.role, true));
   const std::string sql = "REASSIGN OWNED BY " +
                           pg::identifier(present_name == nullptr ? witness.role_name : present_name) + " TO " +
                           pg::identifier(pg::role_name(heir));
-  std::map<std::set<std::string>, core::PublicationNames> audiences;
-  for (const auto& [publication, keys] : keys_of_owned(heir, publications)) audiences[keys].push_back(publication);
-  for (const auto& [keys, audience] : audiences) {
+  std::map<std::set<ObjectId>, core::PublicationNames> audiences;
+  for (const auto& [publication, objects] : owned_by(heir, publications)) audiences[objects].push_back(publication);
+  for (const auto& [objects, audience] : audiences) {
     core::Event& event = events.emplace_back(start_event("REASSIGN OWNED", sql));
     event.role_name = pg::role_name(store::extension_owner());
     event.search_path.clear();
     event.context.settings.clear();
     event.context.publications = audience;
-    event.context.body.emplace<core::SchemaChange>().resolution.objects.emplace(keys.begin(), keys.end());
+    event.context.body = describe_inheritance(objects);
   }
 }
 

@@ -86,6 +86,7 @@ void fields(V& v, Outcome& outcome) {
   v("objects", outcome.objects);
   v("dropped", outcome.dropped);
   v("partial", outcome.partial);
+  v("may_have_lost_privileges", outcome.may_have_lost_privileges);
 }
 
 auto labels(As<NameKind>) { return std::array{"relation", "type", "function", "operator", "collation"}; }

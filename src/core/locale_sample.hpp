@@ -10,6 +10,7 @@ inline constexpr const char* kCureForLocale =
 inline constexpr const char* kCureForZone =
     "Give both servers the same time zone data, and the same setting of timezone_abbreviations.";
 
+inline constexpr const char* kShowsItsWriter = "it goes by current_user, which need not be the table's owner";
 inline constexpr const char* kCureForUnreliableColumn =
     "For equal values, fill a plain column from a trigger on the publisher.  If a function only goes by a setting, "
     "giving it a SET clause there is enough.";

@@ -33,6 +33,10 @@ class Comparison {
  public:
   Comparison(const Comparer& comparer, const Subscriber& subscriber) : comparer_(comparer), subscriber_(subscriber) {}
 
+  void doubt_privileges() {
+    for (const std::string& role : subscriber_.publishers_roles()) doubted_grantees_.insert(role_for(role));
+  }
+
   // `here` is null if replay has not touched the object.
   void compare_object(const ObjectOutcome& there, const ObjectOutcome* here) {
     const bool lacks_columns =
@@ -88,7 +92,8 @@ class Comparison {
     }
     // A new object also gets the default privileges that this node's DBA has set.
     for (const Privilege& ours : here.privileges)
-      if (ours.changed && !is_new_ && find_privilege(expected, ours) == nullptr)
+      if (((ours.changed && !is_new_) || doubted_grantees_.contains(ours.grantee)) &&
+          find_privilege(expected, ours) == nullptr)
         compare_privilege(label, ours, Held::as_built_in, ours.held);
   }
 
@@ -110,11 +115,23 @@ class Comparison {
 
   Comparer comparer_;
   const Subscriber& subscriber_;
+  std::set<std::string> doubted_grantees_;
   bool is_new_ = false;  // of the object that is being compared
   Strings owners_;       // likewise
 };
 
 }  // namespace
+
+bool ObjectOutcome::gains_writer() const {
+  const auto has_new_writer = [](const State& one) {
+    return std::ranges::any_of(one.privileges, [](const Privilege& privilege) {
+      return privilege.changed && (privilege.held == Held::granted || privilege.held == Held::grantable) &&
+             (privilege.name == "INSERT" || privilege.name == "UPDATE");
+    });
+  };
+  return has_new_writer(state) ||
+         std::ranges::any_of(columns, [&](const auto& column) { return has_new_writer(column.second); });
+}
 
 State mark_changes(const State& before, State after) {
   for (const auto& entry : before.changed) after.changed.try_emplace(entry.first);
@@ -140,9 +157,11 @@ std::vector<OutcomeDifference> compare(const Outcome& there, const Outcome& here
   for (const ObjectOutcome& object : here.objects) unmatched[key(object.label())] = &object;
 
   Comparison comparison(comparer, subscriber);
+  if (there.may_have_lost_privileges) comparison.doubt_privileges();
   for (const ObjectOutcome& object : there.objects) {
+    // An account of what replay has changed lacks the privileges that it has left alone.
     const auto match = unmatched.extract(key(object.label()));
-    comparison.compare_object(object, match.empty() ? nullptr : match.mapped());
+    comparison.compare_object(object, match.empty() || there.may_have_lost_privileges ? nullptr : match.mapped());
   }
   std::vector<OutcomeDifference> differences = std::move(comparison.differences);
 

@@ -48,6 +48,7 @@ struct ObjectOutcome {
   bool may_be_own = false;
 
   std::string label() const { return type + ' ' + identity; }
+  bool gains_writer() const;  // whether the statement has granted INSERT or UPDATE on it, or on one of its columns
 };
 
 struct Outcome {
@@ -55,6 +56,10 @@ struct Outcome {
   std::vector<ObjectOutcome> objects{};
   Strings dropped{};     // the labels of what a statement with CASCADE has dropped
   bool partial = false;  // The statement may have changed objects that are not listed.
+
+  // Nobody has seen which privileges the listed objects have lost. So any that is only here is a difference, unless its
+  // grantee is the subscriber's own role.
+  bool may_have_lost_privileges = false;
 };
 
 struct OutcomeDifference {
@@ -76,6 +81,9 @@ class Subscriber {
 
   // This node's name for one of the publisher's roles.
   virtual std::string role_for(const std::string& role) const = 0;
+
+  // The names of all the roles that the publisher has now.
+  virtual Strings publishers_roles() const = 0;
 };
 
 std::vector<OutcomeDifference> compare(const Outcome& there, const Outcome& here, const Subscriber& subscriber);

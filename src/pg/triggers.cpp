@@ -22,6 +22,18 @@ void note_that_table_has_triggers(Oid table) {
   });
 }
 
+void change_trigger(Oid trigger, const std::function<void(FormData_pg_trigger&)>& change) {
+  const OpenRelation catalog(TriggerRelationId, RowExclusiveLock);
+  HeapTuple row = PG(get_catalog_object_by_oid(catalog.get(), Anum_pg_trigger_oid, trigger));
+  if (row == nullptr) return;
+  change(*form<Form_pg_trigger>(row));
+  guarded([&] {
+    CatalogTupleUpdate(catalog.get(), &row->t_self, row);
+    CacheInvalidateRelcacheByRelid(form<Form_pg_trigger>(row)->tgrelid);
+    CommandCounterIncrement();
+  });
+}
+
 }  // namespace
 
 FormData_pg_trigger* trigger_row(Oid trigger) {
@@ -30,15 +42,11 @@ FormData_pg_trigger* trigger_row(Oid trigger) {
 }
 
 void set_trigger_enabled(Oid trigger, char enabled) {
-  const OpenRelation catalog(TriggerRelationId, RowExclusiveLock);
-  HeapTuple row = PG(get_catalog_object_by_oid(catalog.get(), Anum_pg_trigger_oid, trigger));
-  if (row == nullptr) return;
-  guarded([&] {
-    form<Form_pg_trigger>(row)->tgenabled = enabled;
-    CatalogTupleUpdate(catalog.get(), &row->t_self, row);
-    CacheInvalidateRelcacheByRelid(form<Form_pg_trigger>(row)->tgrelid);
-    CommandCounterIncrement();
-  });
+  change_trigger(trigger, [&](FormData_pg_trigger& row) { row.tgenabled = enabled; });
+}
+
+void set_trigger_name(Oid trigger, const std::string& name) {
+  change_trigger(trigger, [&](FormData_pg_trigger& row) { namestrcpy(&row.tgname, name.c_str()); });
 }
 
 void add_internal_trigger(Oid table, const char* name, int16 type, Oid function, char enabled) {

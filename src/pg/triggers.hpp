@@ -9,8 +9,9 @@ namespace ddlrepl::pg {
 
 FormData_pg_trigger* trigger_row(Oid trigger);  // a copy, or null
 
-// Changes this one trigger, if it exists, and not those of partitions. It takes no lock and calls no hook.
+// These change this one trigger, if it exists, and not those of partitions. They take no lock and call no hook.
 void set_trigger_enabled(Oid trigger, char enabled);
+void set_trigger_name(Oid trigger, const std::string& name);
 
 // Adds an internal trigger to this one table, which goes with the table and with the function. Unlike CREATE TRIGGER,
 // it does not wait for the table's writers, and calls no hook.

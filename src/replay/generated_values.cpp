@@ -59,6 +59,16 @@ void add_tables_that_show_type(Oid type, std::set<Oid>& tables) {
       if (column.calls_user_code() && column.reads_any(holders.types)) tables.insert(table);
 }
 
+void add_tables_that_show_a_new_writer(const core::Event& event, std::vector<Oid>& tables) {
+  const auto* change = event.context.as<core::SchemaChange>();
+  if (change == nullptr || !change->outcome) return;
+  for (const core::ObjectOutcome& object : change->outcome->objects)
+    if (object.type == "table" && object.names.size() == 2 && object.gains_writer())
+      if (const Oid table = pg::find_relation({object.names[0], object.names[1]});
+          pg::is_table(table) && subscription::has_column_that_shows_its_writer(table))
+        tables.push_back(table);
+}
+
 void check_doubted_tables() {
   const subscription::Heartbeat heartbeat;
   const pg::OwnWork own_work;
@@ -154,6 +164,7 @@ void GeneratedValues::check(const core::Event& event) const {
     doubted_tables().emplace(table, event);
     tables.push_back(table);  // A new body may rely on a locale.
   }
+  add_tables_that_show_a_new_writer(event, tables);
   const Oid mine = subscription::my_subscription().oid;
   const subscription::LazyPublisher publisher = subscription::connect_when_asked(mine);
   // A partitioned table stands for the partitions that it is yet to get.

@@ -6,7 +6,7 @@
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
 #include "statements/watch.hpp"
-#include "subscription/following.hpp"
+#include "subscription/publisher.hpp"
 
 namespace ddlrepl::replay {
 namespace {
@@ -20,6 +20,14 @@ class ThisSubscriber : public core::Subscriber {
   }
 
   std::string role_for(const std::string& role) const override { return mappings_.role(role); }
+
+  core::Strings publishers_roles() const override {
+    core::Strings roles;
+    for (const core::Strings& row :
+         subscription::Publisher(subscription::my_subscription()).query("SELECT rolname::text FROM pg_roles", 1))
+      roles.push_back(row[0]);
+    return roles;
+  }
 
  private:
   const Mappings& mappings_;

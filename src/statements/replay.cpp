@@ -3,6 +3,7 @@
 #include "pg/sql.hpp"
 #include "statements/detach.hpp"
 #include "statements/older_publishers.hpp"
+#include "statements/side_effects.hpp"
 #include "statements/unbuilt_indexes.hpp"
 
 namespace ddlrepl::statements {
@@ -11,8 +12,10 @@ namespace ddlrepl::statements {
 void replay(Node* tree, const Replay& replay) {
   if (may_have_unbuilt_indexes()) build_unbuilt_indexes();  // The statement may need one of them.
   const Operations& operations = operations_for(tree);
+  Replay with_side_effects = replay;
+  with_side_effects.run = [&](Node* statement) { run_with_publishers_side_effects(statement, replay); };
   Replay adapted = replay;
-  adapted.run = [&](Node* statement) { run_as_publisher_did(statement, replay); };
+  adapted.run = [&](Node* statement) { run_as_publisher_did(statement, with_side_effects); };
   with_partitions_attached(replay.resolution.still_attached,
                            [&] { operations.replay.is_set() ? operations.replay(tree, adapted) : adapted.run(tree); });
   operations.afterwards(tree);

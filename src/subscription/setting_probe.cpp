@@ -35,17 +35,18 @@ constexpr const char* kSamples[] = {
     "2001-12-31 23:30+00",    "01/02/2003 04:05",           "1.2345678901234567",   "3 days", "1",
     "[2001-12-31 23:30+00,)", R"({"2001-12-31 23:30+00"})", "{1.2345678901234567}", "true"};
 
-// An error only says that the sample does not fit. Whatever the user's code has done by then is undone.
-bool succeeds(const std::function<void()>& work) {
+// An error only says that the sample does not fit. Whatever the user's code does is undone, even if it succeeds.
+void try_and_undo(const std::function<void()>& work) {
   try {
-    pg::in_subtransaction(work);
-    return true;
+    pg::in_subtransaction([&] {
+      work();
+      pg::fail({.sqlstate = ERRCODE_RAISE_EXCEPTION, .text = "the trial has ended"});
+    });
   } catch (const pg::Error& error) {
     const int category = ERRCODE_TO_CATEGORY(error.data().sqlerrcode);
     if (category == ERRCODE_OPERATOR_INTERVENTION || category == ERRCODE_TRANSACTION_ROLLBACK ||
         error.data().sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
       throw;
-    return false;
   }
 }
 
@@ -71,7 +72,7 @@ std::vector<Node*> samples_for(const Node* argument) {
   const Oid type = PG(exprType(argument));
   std::vector<Node*> samples;
   for (const char* text : kSamples) {
-    succeeds([&] {
+    try_and_undo([&] {
       Oid input = InvalidOid;
       Oid parameter = InvalidOid;
       PG(getTypeInputInfo(type, &input, &parameter));
@@ -105,7 +106,7 @@ std::vector<Node*> sample_calls(const Node* call) {
 // Nothing for an error or a null.
 pg::Value result_of(Node* call, const Variation* varied) {
   pg::Value result;
-  succeeds([&] {
+  try_and_undo([&] {
     EState* state = PG(CreateExecutorState());
     bool is_null = false;
     Datum value = 0;

@@ -9,6 +9,7 @@
 #include "pg/columns.hpp"
 #include "pg/compat_settings.hpp"
 #include "pg/nodes.hpp"
+#include "pg/sql.hpp"
 #include "subscription/generated_columns.hpp"
 #include "subscription/setting_probe.hpp"
 #include "subscription/version_changes.hpp"
@@ -53,8 +54,9 @@ std::string state_read_by(const catalog::FunctionBody& body) {
   if (!body.relations.empty()) return "reads " + pg::quoted(pg::name_of(*body.relations.begin()).text());
   if (body.words.empty() && PG(func_volatile(body.function)) != PROVOLATILE_IMMUTABLE) return "is not immutable";
   if (body.words.contains("execute")) return "runs statements that it puts together";
-  for (const char* clock : {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"})
-    if (body.words.contains(clock)) return std::string("uses ") + clock;
+  for (const char* word : {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp",
+                           "session_user", "system_user", "current_catalog", "current_schema"})
+    if (body.words.contains(word)) return std::string("uses ") + word;
   const std::set<std::string> fixed = settings_fixed_by(body.function);
   const auto is_fixed = [&](const std::string& name) { return fixed.contains(lower_case(name)); };
   if (body.calls.contains("current_setting") && std::ranges::none_of(body.constants, is_fixed))
@@ -100,6 +102,31 @@ std::string doubt_about_call(const Node* call, Oid function, Oid owner) {
   return "";
 }
 
+bool names_its_caller(const catalog::FunctionBody& body) {
+  return !pg::cached<Form_pg_proc>(PROCOID, body.function)->prosecdef &&
+         (body.words.contains("current_user") || body.words.contains("current_role") || body.words.contains("user"));
+}
+
+bool shows_its_writer(const GeneratedColumn& column) {
+  for (Node* node : nodes_within(column.expression))
+    for (Oid function : functions_called_by(node))
+      if (is_users_own(function) && std::ranges::any_of(catalog::bodies_reached_by(function), names_its_caller))
+        return true;
+  return false;
+}
+
+// A subscriber stores each row as the table's owner.
+bool has_other_writers(Oid table) {
+  for (Oid member : pg::with_ancestors(table))
+    if (!pg::query(R"(
+           SELECT FROM pg_class c JOIN pg_attribute ON attrelid = c.oid, unnest(relacl || attacl) item, aclexplode(ARRAY[item])
+           WHERE c.oid = $1::oid AND grantee <> relowner AND privilege_type IN ('INSERT', 'UPDATE') LIMIT 1)",
+                   {std::to_string(member)})
+             .empty())
+      return true;
+  return false;
+}
+
 // A clause for a message. It is empty if the column is reliable.
 std::string doubt_about(const GeneratedColumn& column, Oid table, const OtherMajor& other_major) {
   for (Node* node : nodes_within(column.expression))
@@ -108,6 +135,7 @@ std::string doubt_about(const GeneratedColumn& column, Oid table, const OtherMaj
         if (std::string doubt = doubt_about_call(node, function, pg::cached<Form_pg_class>(RELOID, table)->relowner);
             !doubt.empty())
           return doubt;
+  if (shows_its_writer(column) && has_other_writers(table)) return core::kShowsItsWriter;
   return change_between_versions(column.expression, other_major);
 }
 
@@ -132,6 +160,10 @@ void define_trust_in_generated_columns() {
   pg::compat::define_setting(DefineCustomBoolVariable, "ddlrepl.trust_generated_columns",
                              "Accepts generated columns whose values do not follow from the row alone.", nullptr,
                              &trusts_generated_columns, false, PGC_SUSET, 0, nullptr, nullptr, nullptr);
+}
+
+bool has_column_that_shows_its_writer(Oid table) {
+  return std::ranges::any_of(generated_columns_of(table), shows_its_writer);
 }
 
 std::optional<pg::Message> find_unreliable_column(const std::vector<Oid>& tables, const LazyPublisher& publisher,

@@ -15,4 +15,7 @@ enum class Inherited { are_looked_at, are_known };
 std::optional<pg::Message> find_unreliable_column(const std::vector<Oid>& tables, const LazyPublisher& publisher,
                                                   Inherited inherited = Inherited::are_looked_at);
 
+// Such a column becomes unreliable when other roles than the owner may write to the table.
+bool has_column_that_shows_its_writer(Oid table);
+
 }  // namespace ddlrepl::subscription

@@ -26,25 +26,36 @@ constexpr const char* kChangedStemmers[] = {"dutch",   "english",  "french",  "g
 // What an expression uses, by itself and in the bodies of users' functions.
 struct Uses {
   bool numeric_power = false;
-  bool any_configuration = false;  // of text search, since the row chooses it
+  bool any_dictionary = false;  // of text search, since the row chooses it or its configuration
   std::set<Oid> configurations{};
   std::set<Oid> dictionaries{};
 };
 
+// The objects whose names are among the body's strings.
+std::set<Oid> named_in(const catalog::FunctionBody& body, Oid catalog, const char* name_column) {
+  std::set<Oid> objects;
+  for (const pg::CatalogRow& row : pg::catalog_rows(catalog, {})) {
+    const std::string name = NameStr(*DatumGetName(row.field(name_column).value()));
+    const auto is_name = [&](const std::string& text) { return text == name || text.ends_with('.' + name); };
+    if (std::ranges::any_of(body.constants, is_name)) objects.insert(DatumGetObjectId(row.field("oid").value()));
+  }
+  return objects;
+}
+
 void add_body(const catalog::FunctionBody& body, bool may_have_numeric, Uses& uses) {
   const auto has = [&](const char* word) { return body.words.contains(word); };
   uses.numeric_power |= (may_have_numeric || has("numeric")) && (has("^") || has("pow") || has("power"));
-  if (std::ranges::none_of(body.calls, [](const std::string& name) { return name.find("to_ts") != std::string::npos; }))
-    return;
-  bool names_one = false;
-  for (const pg::CatalogRow& row : pg::catalog_rows(TSConfigRelationId, {})) {
-    const std::string name = NameStr(row.form<Form_pg_ts_config>()->cfgname);
-    const auto is_name = [&](const std::string& text) { return text == name || text.ends_with('.' + name); };
-    if (std::ranges::none_of(body.constants, is_name)) continue;
-    uses.configurations.insert(row.form<Form_pg_ts_config>()->oid);
-    names_one = true;
-  }
-  uses.any_configuration |= !names_one;
+  const auto add_named = [&](Oid catalog, const char* name_column, std::set<Oid>& objects) {
+    const std::set<Oid> named = named_in(body, catalog, name_column);
+    objects.insert(named.begin(), named.end());
+    uses.any_dictionary |= named.empty();
+  };
+  const auto uses_configuration = [](const std::string& name) {
+    return name.find("to_ts") != std::string::npos || name == "ts_headline" || name == "ts_debug";
+  };
+  if (std::ranges::any_of(body.calls, uses_configuration))
+    add_named(TSConfigRelationId, "cfgname", uses.configurations);
+  if (body.calls.contains("ts_lexize")) add_named(TSDictionaryRelationId, "dictname", uses.dictionaries);
 }
 
 Uses uses_of(Node* expression) {
@@ -57,7 +68,8 @@ Uses uses_of(Node* expression) {
       if (constant->consttype == REGCONFIGOID) uses.configurations.insert(constant->constvalue);
       if (constant->consttype == REGDICTIONARYOID) uses.dictionaries.insert(constant->constvalue);
     }
-    uses.any_configuration |= (IsA(node, Var) || IsA(node, FuncExpr)) && PG(exprType(node)) == REGCONFIGOID;
+    const Oid type = IsA(node, Var) || IsA(node, FuncExpr) ? PG(exprType(node)) : InvalidOid;
+    uses.any_dictionary |= type == REGCONFIGOID || type == REGDICTIONARYOID;
     for (Oid function : functions_called_by(node)) {
       uses.numeric_power |=
           function == F_NUMERIC_POWER || function == F_POWER_NUMERIC_NUMERIC || function == F_POW_NUMERIC_NUMERIC;
@@ -69,11 +81,11 @@ Uses uses_of(Node* expression) {
 
 // The language, or nothing.
 std::string changed_stemmer_in(Uses uses) {
-  if (uses.any_configuration || !uses.configurations.empty())
-    for (const pg::CatalogRow& row : pg::catalog_rows(TSConfigMapRelationId, {}))
-      if (const auto* entry = row.form<Form_pg_ts_config_map>();
-          uses.any_configuration || uses.configurations.contains(entry->mapcfg))
-        uses.dictionaries.insert(entry->mapdict);
+  if (uses.any_dictionary) return kChangedStemmers[0];
+  for (Oid configuration : uses.configurations)
+    for (const pg::CatalogRow& row :
+         pg::catalog_rows(TSConfigMapRelationId, {{Anum_pg_ts_config_map_mapcfg, configuration}}))
+      uses.dictionaries.insert(row.form<Form_pg_ts_config_map>()->mapdict);
   for (Oid dictionary : uses.dictionaries) {
     const std::string options =
         pg::cached_row(TSDICTOID, ObjectIdGetDatum(dictionary)).value().text(Anum_pg_ts_dict_dictinitoption);

@@ -219,3 +219,48 @@ def test_not_null_that_reaches_a_child_in_only_one_version(pair, change):
         pair.blocked("nullability")
     else:
         pair.converge()
+
+
+PARTITIONS = """CREATE TABLE p (id int, v int, w int) PARTITION BY RANGE (id);
+                CREATE TABLE middle PARTITION OF p DEFAULT PARTITION BY RANGE (id);
+                CREATE TABLE leaf PARTITION OF middle DEFAULT;"""
+COMMENTED_INDEXES = """CREATE INDEX on_v ON p (v); COMMENT ON INDEX on_v IS 'it''s made again';
+                       CREATE INDEX on_w ON p (w); COMMENT ON INDEX on_w IS 'stays';
+                       COMMENT ON INDEX leaf_w_idx IS 'own'; ALTER TABLE p ALTER v TYPE bigint"""
+
+
+def test_partitions_copies_of_a_renamed_trigger(pair):
+    pair.pub.sql(
+        f"""{PARTITIONS} CREATE TRIGGER old AFTER UPDATE ON p FOR EACH ROW EXECUTE FUNCTION tsvector_update_trigger();
+            ALTER TRIGGER old ON p RENAME TO new;
+            ALTER TABLE leaf DISABLE TRIGGER {'old' if pair.pub.node.major == 14 else 'new'}"""
+    )
+    pair.catch_up()
+    names = (
+        "SELECT tgrelid::regclass::text, tgname, tgenabled FROM pg_trigger WHERE tgname IN ('old', 'new') ORDER BY 1"
+    )
+    assert pair.sub.query(names) == pair.pub.query(names)
+
+
+def test_comments_of_partition_indexes_that_are_made_again(pair):
+    pair.pub.sql(PARTITIONS + COMMENTED_INDEXES)
+    pair.converge()
+
+
+def test_comments_of_partition_indexes_with_a_follower(managed):
+    managed.start()
+    managed.pub.sql(PARTITIONS + COMMENTED_INDEXES)
+    managed.converge()
+
+
+def test_multirange_goes_with_its_range_if_it_does_on_the_publisher(pair):
+    if pair.pub.node.major < 17 <= pair.sub.node.major:
+        pytest.skip("needs a subscriber that can tell the two types apart")
+    pair.pub.sql(
+        """CREATE TYPE span AS RANGE (subtype = int); CREATE TYPE mood AS ENUM (); ALTER TYPE span OWNER TO alice;
+           SET ROLE alice; REVOKE ALL ON TYPE span FROM PUBLIC; RESET ROLE; GRANT USAGE ON TYPE mood, span TO bob"""
+    )
+    pair.catch_up()
+    access = """SELECT typowner::regrole::text, has_type_privilege('public', oid, 'USAGE'),
+                       has_type_privilege('bob', oid, 'USAGE') FROM pg_type WHERE typname = 'span_multirange'"""
+    assert pair.sub.query(access) == pair.pub.query(access)

@@ -42,6 +42,7 @@ UNRELIABLE = [
     ("date", "extract(year FROM age(v::timestamp))", "goes by the clock"),
     ("stamped", "v", "may go by the setting TimeZone"),
     ("int", "random()", "calls random"),
+    ("int", "SESSION_USER", "uses session_user"),
 ]
 
 
@@ -120,10 +121,35 @@ def test_clone_is_refused_until_the_column_is_ignored(lab):
     clone(pair, "--ignore=public.t.g")
 
 
-def test_follower_stops_too(managed):
+@pytest.mark.parametrize("later", ["", "ALTER TABLE t RENAME TO u; ALTER TABLE u RENAME g TO h"])
+def test_follower_stops_too(managed, later):
     managed.start()
-    managed.pub.sql(DAY)
+    managed.pub.sql(f"BEGIN; {DAY} {later}; COMMIT")
     managed.blocked(COULD_DIFFER)
+
+
+@pytest.mark.parametrize("kind", ["pair", "followed"])
+@pytest.mark.parametrize("privilege", ["INSERT", "UPDATE (v)"])
+def test_current_user_is_reliable_until_another_role_may_write(lab, request, kind, privilege):
+    pair = request.getfixturevalue(kind)
+    pair.pub.sql(f"DROP TABLE IF EXISTS t; SET ROLE alice; {function('int', 'current_user')} {table('int')}")
+    pair.pub.sql("GRANT SELECT ON t TO bob")
+    pair.catch_up()
+    pair.pub.sql(f"GRANT {privilege} ON t TO bob")
+    pair.blocked(COULD_DIFFER)
+
+
+def test_looking_leaves_no_rows_behind(lab):
+    database = lab.pair().pub
+    database.sql(
+        """CREATE TABLE calls (n int);
+           CREATE FUNCTION count_call() RETURNS int LANGUAGE plpgsql
+             AS 'BEGIN INSERT INTO public.calls VALUES (1); RETURN 1; END';"""
+        + function("text", "v || public.count_call()")
+        + table("text")
+    )
+    database.query("SELECT * FROM ddlrepl.unreliable_columns('t', 15)")
+    assert database.value("SELECT count(*) FROM calls") == 0
 
 
 def test_first_copy_of_a_follower_is_refused_until_the_column_is_ignored(managed):
@@ -144,6 +170,8 @@ def test_first_copy_of_a_follower_is_refused_until_the_column_is_ignored(managed
         ("tsvector GENERATED ALWAYS AS (to_tsvector('english', word)) STORED", 18),
         ("tsvector GENERATED ALWAYS AS (to_tsvector(language, word)) STORED", 18),
         ("tsvector GENERATED ALWAYS AS (words(word)) STORED", 18),
+        ("text[] GENERATED ALWAYS AS (ts_lexize(dictionary, word)) STORED", 18),
+        ("text[] GENERATED ALWAYS AS (stems(word)) STORED", 18),
         ("text[] GENERATED ALWAYS AS (ts_lexize(NULL::regdictionary, word)) STORED", 0),
         ("numeric GENERATED ALWAYS AS (n ^ -25) STORED", 16),
         ("tsvector GENERATED ALWAYS AS (to_tsvector('simple', word) || to_tsvector('spanish', word)) STORED", 0),
@@ -152,8 +180,9 @@ def test_first_copy_of_a_follower_is_refused_until_the_column_is_ignored(managed
 def test_built_in_function_that_has_changed_between_the_versions(pair, column, first_major):
     pair.pub.sql(
         f"""CREATE FUNCTION words(text) RETURNS tsvector IMMUTABLE RETURN to_tsvector('english', $1);
-            CREATE TABLE t (word text PRIMARY KEY, language regconfig, n numeric, g {column});
-            INSERT INTO t VALUES ('added', 'english', 3)"""
+            CREATE FUNCTION stems(text) RETURNS text[] IMMUTABLE RETURN ts_lexize('english_stem', $1);
+            CREATE TABLE t (word text PRIMARY KEY, language regconfig, dictionary regdictionary, n numeric, g {column});
+            INSERT INTO t VALUES ('added', 'english', 'english_stem', 3)"""
     )
     if (pair.pub.node.major < first_major) != (pair.sub.node.major < first_major):
         pair.blocked(COULD_DIFFER)

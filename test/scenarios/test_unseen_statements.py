@@ -127,6 +127,27 @@ def test_two_roles_swap_their_objects(lab):
     pair.converge()
 
 
+@pytest.mark.parametrize("privilege", ["SELECT", "SELECT (n)"])
+def test_role_in_between_loses_its_privileges_with_or_without_preload(lab, privilege):
+    pair = lab.pair(OWNED.replace("GRANT SELECT", f"GRANT {privilege}"))
+    unseen(pair, "REASSIGN OWNED BY alice TO bob; REASSIGN OWNED BY bob TO postgres")
+    pair.pub.sql("CREATE TABLE later ()")
+    if not lab.preload:
+        pair.blocked("privilege SELECT for bob")
+        pair.sub.sql("REVOKE ALL ON v FROM bob")
+    pair.catch_up(patient=True)
+    assert not pair.sub.value("SELECT has_any_column_privilege('bob', 'v', 'SELECT')")
+
+
+def test_privileges_of_the_subscribers_own_role_stay(lab):
+    pair = lab.pair(OWNED)
+    pair.sub.sql("CREATE ROLE analyst; GRANT SELECT ON v TO analyst")
+    unseen(pair, "REASSIGN OWNED BY alice TO postgres")
+    pair.pub.sql("CREATE TABLE later ()")
+    pair.catch_up()
+    assert pair.sub.value("SELECT has_table_privilege('analyst', 'v', 'SELECT')")
+
+
 def test_old_owner_is_dropped_and_the_heir_is_new(lab):
     pair = lab.pair(arguments="roles => true")
     pair.pub.sql("CREATE ROLE leaver; CREATE TABLE t (); ALTER TABLE t OWNER TO leaver")

@@ -11,6 +11,7 @@ struct SomeSubscriber : Subscriber {
 
   std::optional<ObjectOutcome> look_up(const ObjectOutcome&) const override { return present; }
   std::string role_for(const std::string& role) const override { return role == "there" ? "here" : role; }
+  Strings publishers_roles() const override { return {"there"}; }
 };
 
 Outcome table_with(State state, int major = 15, bool created = false) {
@@ -54,6 +55,17 @@ TEST_CASE("an object that replay did not touch is looked up") {
   CHECK(differing(there, {.server_major = 15}, subscriber).empty());
   subscriber.present = table_with({.kept = {{"owner", "b"}}}).objects[0];
   CHECK(differing(there, {.server_major = 15}, subscriber) == Strings{"owner: a / b"});
+}
+
+TEST_CASE("after unseen statements, any surplus privilege of one of the publisher's roles is a difference") {
+  SomeSubscriber subscriber;
+  subscriber.present = table_with({.privileges = {{.name = "SELECT", .grantee = "here", .held = Held::granted},
+                                                  {.name = "SELECT", .grantee = "own", .held = Held::granted}}})
+                           .objects[0];
+  Outcome there = table_with({});
+  CHECK(differing(there, {.server_major = 15}, subscriber).empty());
+  there.may_have_lost_privileges = true;
+  CHECK(differing(there, table_with({}), subscriber) == Strings{"privilege SELECT for here: not granted / granted"});
 }
 
 TEST_CASE("a surplus privilege is a difference, except on a new object") {

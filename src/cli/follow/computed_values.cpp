@@ -166,23 +166,36 @@ void require_same_locales(Workplace& place, const Strings& tables) {
                    : require_alike(core::zone_sample_query(use[1]), use[0], "time zone " + use[1], core::kCureForZone);
 }
 
-// The publisher is asked, since it has the extension.
-void require_reliable_columns(Workplace& place, const Strings& tables, bool are_new) {
+// The publisher is asked, since it has the extension. If the table or the column has another name there by now, any
+// column with that name or that expression counts.
+void require_reliable_columns(Workplace& place, const Strings& tables, const std::string& command_tag) {
   if (tables.empty()) return;
   for (const ResultRow& here : place.target.ask(R"(
-         SELECT oid::regclass, relname, attname FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
+         SELECT c.oid::regclass, attname, pg_get_expr(adbin, adrelid) FROM pg_class c
+         JOIN pg_attribute ON attrelid = c.oid JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
          WHERE c.oid = ANY ($1::oid[]) AND attgenerated = 's' AND NOT ($2 AND attinhcount > 0))",
-                                                {array_of(tables), are_new ? "true" : "false"}))
-    for (const ResultRow& there : place.publisher.query(
-             "SELECT oid::regclass, reason FROM pg_class, ddlrepl.unreliable_columns(oid, $3) WHERE relname = $1 AND "
-             "name = $2",
-             {here[1], here[2], std::to_string(place.target.direct().major())}))
-      if (place.target.value("SELECT to_regclass($1)", {place.names.identity(there[0])}) == here[0] &&
-          !place.ignored.matches("column", there[0] + '.' + here[2], "", ""))
-        stop({.text = "this subscriber could compute other values than the publisher for column " + in_quotes(here[2]) +
+                                                {array_of(tables), command_tag == "CREATE TABLE" ? "true" : "false"})) {
+    std::vector<ResultRow> candidates = place.publisher.query(R"(
+      SELECT attrelid::regclass, attname FROM pg_attrdef JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
+      WHERE CASE WHEN attgenerated = 's' THEN attname = $1 OR pg_get_expr(adbin, adrelid) = $2 END)",
+                                                              {here[1], here[2]});
+    const auto same = std::ranges::find_if(candidates, [&](const ResultRow& there) {
+      return there[1] == here[1] &&
+             place.target.value("SELECT to_regclass($1)", {place.names.identity(there[0])}) == here[0];
+    });
+    if (same != candidates.end()) candidates = {ResultRow(*same)};
+    for (const ResultRow& there : candidates) {
+      const std::string reason =
+          place.publisher.value("SELECT max(reason) FROM ddlrepl.unreliable_columns($1, $3) WHERE name = $2",
+                                {there[0], there[1], std::to_string(place.target.direct().major())});
+      const bool is_news = command_tag == "GRANT" ? reason == core::kShowsItsWriter : !reason.empty();
+      if (is_news && !place.ignored.matches("column", there[0] + '.' + there[1], "", ""))
+        stop({.text = "this subscriber could compute other values than the publisher for column " + in_quotes(here[1]) +
                       " of table " + here[0],
               .hint = std::string(core::kCureForUnreliableColumn) + "  To accept the difference, call ddlrepl.approve.",
-              .detail = "The column is generated, and " + there[1] + '.'});
+              .detail = "The column is generated, and " + reason + '.'});
+    }
+  }
 }
 
 // A function can return a label or the name of a field. The stored expression names what it uses by OID.

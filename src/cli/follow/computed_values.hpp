@@ -16,7 +16,7 @@ void require_same_locales(Workplace& place, const Strings& tables);
 
 // Stops if one of these tables has a generated column whose values do not follow from the row alone. A new partition
 // has its parent's columns, which the DBA may have accepted.
-void require_reliable_columns(Workplace& place, const Strings& tables, bool are_new);
+void require_reliable_columns(Workplace& place, const Strings& tables, const std::string& command_tag);
 
 // The OIDs of the tables whose generated columns may call one of the functions, directly or through others.
 Strings tables_generated_by(Workplace& place, const Strings& functions);

@@ -11,8 +11,8 @@ namespace {
 
 class ThisSubscriber : public core::Subscriber {
  public:
-  ThisSubscriber(const std::map<std::string, PresentObject>& present, const core::NameMap& names)
-      : present_(present), names_(names) {}
+  ThisSubscriber(const std::map<std::string, PresentObject>& present, Workplace& place)
+      : present_(present), place_(place) {}
 
   // All of a new object counts as changed, so that what it has only here is a difference too.
   std::optional<core::ObjectOutcome> look_up(const core::ObjectOutcome& wanted) const override {
@@ -24,11 +24,12 @@ class ThisSubscriber : public core::Subscriber {
     return object;
   }
 
-  std::string role_for(const std::string& role) const override { return names_.role(role); }
+  std::string role_for(const std::string& role) const override { return place_.names.names.role(role); }
+  Strings publishers_roles() const override { return place_.publisher.column("SELECT rolname FROM pg_roles"); }
 
  private:
   const std::map<std::string, PresentObject>& present_;
-  const core::NameMap& names_;
+  Workplace& place_;
 };
 
 bool is_generated(const core::State& column) {
@@ -93,7 +94,8 @@ void OutcomeCheck::compare() {
       for (core::Properties* properties : {&object.state.changed, &found->second.state.state.kept})
         properties->erase(core::property::kOwner);
     if (local.catalog == "pg_proc") functions_.push_back(local.address.oid);
-    if (std::ranges::any_of(object.columns, [](const auto& column) { return is_generated(column.second); }))
+    if (object.gains_writer() ||
+        std::ranges::any_of(object.columns, [](const auto& column) { return is_generated(column.second); }))
       generating_tables_.push_back(local.address.oid);
   }
   std::set<std::string> absent;
@@ -115,7 +117,7 @@ void OutcomeCheck::compare() {
     if (!matched.contains(one.address) && !one.is_implied && !one.is_inherited && !remakes)
       here.objects.push_back({.type = one.object.type, .identity = one.object.identity, .created = true});
   }
-  const auto differences = core::compare(there, here, ThisSubscriber(present, place_.names.names));
+  const auto differences = core::compare(there, here, ThisSubscriber(present, place_));
   if (differences.empty()) return;
   const core::OutcomeReport report = core::report_on(differences, event_.id);
   stop({.text = report.text, .hint = report.hint, .detail = report.detail});

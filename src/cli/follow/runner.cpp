@@ -7,10 +7,25 @@
 #include "cli/follow/needed_objects.hpp"
 #include "cli/follow/role_statements.hpp"
 #include "cli/follow/table_upkeep.hpp"
+#include "core/index_comments.hpp"
 #include "core/json.hpp"
 
 namespace ddlrepl::cli::follow {
 namespace {
+
+bool would_lose_index_comments(const core::Event& event, Session& target) {
+  const auto* change = event.context.as<core::SchemaChange>();
+  return change != nullptr && change->outcome && event.command_tag.starts_with("ALTER T") &&
+         change->outcome->server_major < core::kFirstMajorWithoutCopiedComments &&
+         target.major() >= core::kFirstMajorWithoutCopiedComments && SqlWords(event.ddl_text).has("type");
+}
+
+void with_copied_index_comments(Session& target, const std::function<void()>& change_types) {
+  const Strings older = target.column(core::kCommentsForPartitionIndexes, {"true"});
+  change_types();
+  for (const ResultRow& index : target.ask(core::kCommentsForPartitionIndexes, {"true"}))
+    if (!core::contains(older, index[0])) target.queue(index[1]);
+}
 
 namespace step = core::step;
 
@@ -63,7 +78,9 @@ void Runner::run(const step::Run& step) {
     commands.clear();
     for (const std::string& sql : *roles->steps_without_grantors) commands.push_back({sql, core::Language::qualified});
   }
-  execution_.run(commands, step.trust, step.may_lose_own_objects);
+  const auto run_commands = [&] { execution_.run(commands, step.trust, step.may_lose_own_objects); };
+  would_lose_index_comments(event_, place_.target) ? with_copied_index_comments(place_.target, run_commands)
+                                                   : run_commands();
   if (std::ranges::any_of(commands, [](const core::Command& command) { return SqlWords(command.sql).has("drop"); }))
     forget_dropped_objects(place_);
   if (event_.command_tag.ends_with(" EXTENSION")) place_.names = place_.read_names();
@@ -108,8 +125,8 @@ void Runner::check_generated_columns() {
   if (outcome_) core::add_all(doubted, tables_generated_by(place_, outcome_->functions()));
   for (const std::string& table : doubted) bench_.doubted_tables.emplace(table, name_of(event_));
   core::add_all(tables, doubted);  // A new body may rely on a locale.
-  require_reliable_columns(place_, tables, event_.command_tag == "CREATE TABLE");
-  require_same_locales(place_, tables);
+  require_reliable_columns(place_, tables, event_.command_tag);
+  if (event_.command_tag != "GRANT") require_same_locales(place_, tables);
 }
 
 void Runner::run(const step::StoreTableRows&) {
