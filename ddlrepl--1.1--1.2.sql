@@ -63,6 +63,9 @@ COMMENT ON TABLE ddlrepl.sent_owners IS 'one object of each owner, by which an u
 
 CREATE FUNCTION ddlrepl.on_truncate() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_on_truncate';
 
+CREATE FUNCTION ddlrepl.keep_large_values() RETURNS trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_keep_large_values';
+
 CREATE FUNCTION ddlrepl.equip_publications() RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME', 'ddlrepl_equip_publications';
 SELECT ddlrepl.equip_publications();
@@ -269,6 +272,14 @@ LEFT JOIN LATERAL (
     FROM pg_class t
     WHERE p.pubviaroot AND p.pubtruncate AND t.relispartition AND t.relkind = 'r' AND t.relpersistence = 'p'
       AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = t.oid AND tgfoid = 'ddlrepl.on_truncate'::regproc)
+    UNION ALL
+    SELECT format('a row that enters the row filter of %s might lose large values', t.oid::regclass),
+           'Call ddlrepl.publish again.'
+    FROM pg_publication_rel r JOIN pg_class t ON r.prrelid = CASE WHEN p.pubviaroot AND t.relispartition
+                                                                  THEN pg_partition_root(t.oid) ELSE t.oid END
+    WHERE r.prpubid = p.oid AND p.pubupdate AND to_jsonb(r) ->> 'prqual' LIKE '%{VAR %'
+      AND t.reltoastrelid <> 0 AND t.relpersistence = 'p' AND t.oid <> 'ddlrepl.ddl_events'::regclass
+      AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = t.oid AND tgfoid = 'ddlrepl.keep_large_values'::regproc)
     UNION ALL
     SELECT 'wal_level is not logical', 'Set wal_level = logical and restart the server.'
     WHERE current_setting('wal_level') <> 'logical'

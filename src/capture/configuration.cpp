@@ -1,5 +1,6 @@
 #include "capture/configuration.hpp"
 
+#include "capture/filtered_rows.hpp"
 #include "capture/hooks.hpp"
 #include "capture/preload.hpp"
 #include "capture/truncation.hpp"
@@ -27,6 +28,7 @@ void change_configuration(const std::string& sql, const std::vector<pg::Value>& 
   pg::query(sql, parameters);
   catalog::publications_changed();
   note_all_for_truncation();
+  note_all_for_filters();
   PG(CommandCounterIncrement());
 }
 

@@ -5,6 +5,8 @@
 #include "capture/preload.hpp"
 #include "capture/slot_token.hpp"
 #include "capture/source.hpp"
+#include "capture/filtered_rows.hpp"
+#include "capture/taking_over.hpp"
 #include "capture/truncation.hpp"
 #include "capture/unseen.hpp"
 #include "catalog/database_access.hpp"
@@ -141,6 +143,8 @@ void run(const pg::Utility& utility, core::StatementClass kind, bool in_dialect)
   PG(utility.run());
   if (unsent_roles) unsent_roles->take_as_sent();
   if (capture != nullptr) capture->finish();  // if no event trigger has fired
+  if (capture != nullptr && frames().size() == 1)
+    settle_filter_triggers();  // The transaction may go on to update rows.
   if (capture == nullptr && kind == core::StatementClass::database) {
     PG(CommandCounterIncrement());
     catalog::forget_database_changes(*catalog::publications());
@@ -224,6 +228,7 @@ void on_object(ObjectAccessType access, const ObjectAddress& object) {
   if (access != OAT_POST_CREATE && access != OAT_POST_ALTER && access != OAT_DROP) return;
   pg::entry([&] {
     note_for_truncation(access, object);
+    note_for_filters(access, object);
     catalog::note_for_owners(access, object);
     note_seen_change(access, object);
     if (access == OAT_DROP) refuse_to_stop_lagging_slots(object);
@@ -240,7 +245,9 @@ void send_effects_of_running_maintenance() {
 }
 
 void before_commit() {
+  settle_taking_over();
   settle_truncation_triggers();
+  settle_filter_triggers();
   if (XactReadOnly || restoring) return;
   send_effects_of_running_maintenance();
   catalog::settle_owners_at_commit();
@@ -256,6 +263,8 @@ void on_transaction(XactEvent event) {
   if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) pg::entry(before_commit);
   if (event == XACT_EVENT_ABORT) drop_adopted_frames();
   mark_advanced_slots();
+  forget_taking_over();
+  forget_noted_filters();
   forget_since(TopSubTransactionId);
 }
 

@@ -223,7 +223,8 @@ core::Strings Membership::compare(TableChanges& tables, core::Strings& new_schem
       entry.rows_left = count_rows_left(before.table, before.entry, entry, bytes_to_count);
     if (entry.was && !entry.covered_by.empty()) entry.join = core::Join::follow;  // a cascade's scope may differ
     // ALTER PUBLICATION may have given the table another column list or row filter.
-    if (entry.join != core::Join::unchanged || (OidIsValid(publication_) && catalog::may_be_marked(before.table)))
+    if (entry.join != core::Join::unchanged || (OidIsValid(publication_) && catalog::may_be_marked(before.table)) ||
+        catalog::sends_key_without_partition_key(before.table, publications))
       tables.reconcile_identity(before.table);
     if (entry.identity != core::Identity::unchanged) core::add_all(changed, entry.covered_by);
     if (gained.empty()) {

@@ -2,15 +2,15 @@
 
 #include "capture/bringing.hpp"
 #include "capture/configuration.hpp"
+#include "capture/filtered_rows.hpp"
 #include "capture/hold.hpp"
 #include "capture/membership.hpp"
 #include "capture/neighbours.hpp"
 #include "capture/preload.hpp"
-#include "capture/table_changes.hpp"
+#include "capture/taking_over.hpp"
 #include "capture/translation.hpp"
 #include "capture/truncation.hpp"
 #include "capture/unseen.hpp"
-#include "catalog/identity.hpp"
 #include "catalog/outbox.hpp"
 #include "catalog/owner_changes.hpp"
 #include "catalog/role_changes.hpp"
@@ -21,7 +21,6 @@
 #include "pg/relations.hpp"
 #include "pg/session.hpp"
 #include "pg/sql.hpp"
-#include "rows/refusals.hpp"
 #include "statements/locks.hpp"
 #include "store/brought.hpp"
 #include "store/extension.hpp"
@@ -110,40 +109,6 @@ void refuse_leaks(const catalog::Publication& published) {
   }
 }
 
-// Brings the tables that are there already into line, as if they had just been created.
-// Any event makes their subscribers connect again; see subscription/old_senders.hpp.
-bool may_have_lossy_senders(const catalog::Publication& publication) {
-  return pg::compat::kMajor < 15 && publication.via_root && !is_shared_preloaded() &&
-         !pg::query("SELECT FROM pg_replication_slots WHERE active AND database = current_database()").empty();
-}
-
-void take_over_tables(const std::string& name) {
-  const auto publications = catalog::publications();
-  const catalog::Publication publication = find_publication(name).value();
-  rows::warn_of_unfit_tables(publication);
-  TableChanges tables(*publications);
-  for (const core::Strings& row :
-       pg::query("SELECT oid, NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary "
-                 "AND indimmediate AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid "
-                 "AND attnum = ANY (indkey) AND attgenerated <> '')) FROM pg_class c WHERE relkind IN ('r', 'p') "
-                 "AND relpersistence = 'p' AND oid >= 16384 "
-                 "AND relnamespace <> 'ddlrepl'::regnamespace ORDER BY relispartition, oid")) {
-    const Oid table = pg::to_oid(row[0]);
-    catalog::adopt(publication, table);
-    if (row[1] == "t" && publication.covers(table)) tables.reconcile_identity(table);
-  }
-  core::Event event = catalog::start_bookkeeping("replica identity of tables without a key",
-                                                 core::TableUpdate{.tables = tables.take()});
-  if (!event.context.tables().empty())
-    pg::report(NOTICE, {.sqlstate = ERRCODE_SUCCESSFUL_COMPLETION,
-                        .text = "tables without a key (" + std::to_string(event.context.tables().size()) +
-                                ") now have a replica identity, so that they accept UPDATE and DELETE"});
-  else if (!may_have_lossy_senders(publication))
-    return;
-  event.context.publications = {name};
-  catalog::send(event, *publications);
-}
-
 }  // namespace
 
 SQL_FUNCTION(ddlrepl_publish) {
@@ -211,6 +176,8 @@ SQL_FUNCTION(ddlrepl_publish) {
 // commit.
 SQL_FUNCTION(ddlrepl_equip_publications) {
   note_all_for_truncation();
+  note_all_for_filters();
+  take_over_tables_at_commit();
   catalog::look_at_owners_at_commit();
   PG_RETURN_VOID();
 }

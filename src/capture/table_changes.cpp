@@ -43,7 +43,7 @@ void TableChanges::add_new(Oid table, bool known_to_have_key) {
     rows::refuse_hashed_oids(table);
     entry(table).join = core::Join::follow;
   }
-  if (!known_to_have_key) reconcile_identity(table);
+  if (!known_to_have_key || PG(get_rel_relispartition(table))) reconcile_identity(table);
 }
 
 void TableChanges::reconcile_identity(Oid table, bool was_published) {
@@ -162,6 +162,8 @@ void TableChanges::add_affected(Node* tree, const std::vector<catalog::Subject>&
   if (pg::has_subcommand(tree, {AT_ReplicaIdentity}) && pg::is_table(named.front().address.objectId)) {
     catalog::apply_identity(named.front().address.objectId, core::Identity::chosen);
     entry(named.front().address.objectId).identity = core::Identity::chosen;
+    for (Oid table : pg::with_descendants(named.front().address.objectId))
+      if (catalog::sends_key_without_partition_key(table, publications_)) changed.insert(table);
   }
   // From 18 on, NOT NULL is a constraint that can be dropped and validated by its name.
   if (pg::has_subcommand(tree, {AT_DropConstraint, AT_ValidateConstraint}) && named.front().exists)

@@ -3,7 +3,6 @@
 #include "catalog/outbox.hpp"
 #include "catalog/publications.hpp"
 #include "pg/catalog_rows.hpp"
-#include "pg/locks.hpp"
 #include "pg/nodes.hpp"
 #include "pg/triggers.hpp"
 #include "rows/sending.hpp"
@@ -45,27 +44,6 @@ bool needs_triggers(Oid table) {
   const auto* row = pg::cached<Form_pg_class>(RELOID, table);
   return row != nullptr && row->relpersistence != RELPERSISTENCE_TEMP &&
          (row->relkind == RELKIND_PARTITIONED_TABLE || (row->relkind == RELKIND_RELATION && row->relispartition));
-}
-
-void add_triggers(std::set<Oid> tables, Oid function) {
-  const auto is_settled = [&](Oid table) {
-    return !needs_triggers(table) || !store::triggers_calling(function, table).empty();
-  };
-  std::erase_if(tables, is_settled);
-  if (tables.empty()) return;
-  pg::acquire_together([&] {
-    std::vector<pg::Lock> locks;
-    for (Oid table : tables) locks.push_back(pg::relation_lock(table, ShareUpdateExclusiveLock));
-    return locks;
-  });
-  std::erase_if(tables, is_settled);
-  for (Oid table : tables) {
-    // Triggers fire in the order of their names, and these come before any user's.
-    pg::add_internal_trigger(table, "\1before", TRIGGER_TYPE_BEFORE | TRIGGER_TYPE_TRUNCATE, function,
-                             TRIGGER_FIRES_ALWAYS);
-    pg::add_internal_trigger(table, "\1after", TRIGGER_TYPE_AFTER | TRIGGER_TYPE_TRUNCATE, function,
-                             TRIGGER_FIRES_ALWAYS);
-  }
 }
 
 void send_truncated_partitions(const std::set<Oid>& truncated) {
@@ -146,7 +124,12 @@ void settle_truncation_triggers() {
   for (Oid table : std::set(tables))
     if (needs_triggers(table))
       for (Oid ancestor : pg::ancestors_of(table)) tables.insert(ancestor);
-  add_triggers(std::move(tables), function);
+  std::erase_if(tables, std::not_fn(needs_triggers));
+  // Triggers fire in the order of their names, and these come before any user's.
+  store::add_triggers(function,
+                      {{"\1before", TRIGGER_TYPE_BEFORE | TRIGGER_TYPE_TRUNCATE},
+                       {"\1after", TRIGGER_TYPE_AFTER | TRIGGER_TYPE_TRUNCATE}},
+                      {tables.begin(), tables.end()});
 }
 
 void forget_truncations(SubTransactionId since) {

@@ -9,6 +9,7 @@
 #include "store/extension.hpp"
 
 extern "C" {
+#include "catalog/partition.h"
 #include "commands/tablecmds.h"
 }
 
@@ -97,10 +98,58 @@ bool has_key_that_is_not_sent(Oid table) {
 
 using Updating = std::vector<const Publication*>;  // those that carry a table's updates or deletes
 
+Updating updating_of(Oid table, const Publications& publications) {
+  Updating updating;
+  for (const Publication& publication : publications)
+    if (publication.captures && (publication.updates || publication.deletes) && publication.covers(table))
+      updating.push_back(&publication);
+  return updating;
+}
+
+// A subscriber finds the partition of a row that is sent under its root's name by the columns of the partition key. Of
+// an old row, only the key is sent. With a key that lacks such a column, it would look in the wrong partition.
+struct Misrouting {
+  Oid root;
+  std::string column;
+};
+
+std::optional<Misrouting> misrouting_by(const FormData_pg_index* key, Oid table, const Updating& updating) {
+  if (key == nullptr || PG(get_rel_relkind(table)) != RELKIND_RELATION) return std::nullopt;
+  for (const Publication* publication : updating) {
+    const Oid root = published_as(*publication, table);
+    for (Oid below = table; below != root;) {
+      below = PG(get_partition_parent(below, true));
+      for (const std::string& column : partition_key_columns(below))
+        if (!core::contains(columns_of_key(*key), column)) return Misrouting{root, column};
+    }
+  }
+  return std::nullopt;
+}
+
+// Null under FULL, and without a key.
+const FormData_pg_index* key_that_is_sent(Oid table) {
+  if (identity_of(table) == REPLICA_IDENTITY_DEFAULT) return has_key(table) ? primary_key_of(table) : nullptr;
+  const Oid index = identity_index(table);
+  return OidIsValid(index) ? pg::cached<Form_pg_index>(INDEXRELID, index) : nullptr;
+}
+
+// If the root has no identity, a subscriber stops at the first such row by itself.
+void refuse_misrouting(Oid table, const Updating& updating) {
+  const std::optional<Misrouting> fault = misrouting_by(key_that_is_sent(table), table, updating);
+  if (!fault || lacks_identity(fault->root)) return;
+  pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
+            .text = "cannot replicate partition " + pg::quoted(pg::name_of(table).text()) +
+                    ", whose replica identity lacks column " + pg::quoted(fault->column),
+            .hint = "Give it a replica identity with all the columns of the partition key, or turn "
+                    "publish_via_partition_root off.",
+            .detail = "A subscriber would look for its rows in another partition of table " +
+                      pg::quoted(pg::name_of(fault->root).text()) + ", and lose updates and deletes."});
+}
+
 // Why FULL would not let the table be updated; empty if it would.
 std::string obstacle(Oid table, const Updating& updating) {
   if (has_key_that_is_not_sent(table)) return "Its primary key has a generated column";
-  if (const std::string column = column_without_equality(table); !column.empty())
+  if (const std::string column = column_without_equality(table); !column.empty() && !has_key(table))
     return "The type of column " + pg::quoted(column) + " has no equality operator";
   const pg::OpenRelation open(table, pg::lock_to_look_at(table));
   for (const Publication* publication : updating) {
@@ -143,11 +192,11 @@ void warn(Oid table, const std::string& consequence, const std::string& detail) 
 }
 
 Choice choose(Oid table, const Updating& updating) {
-  if (has_key(table)) return {};
+  if (has_key(table) && !misrouting_by(primary_key_of(table), table, updating)) return {};
   const std::string why_not_full = obstacle(table, updating);
   if (why_not_full.empty()) return {REPLICA_IDENTITY_FULL};
   if (const Oid index = suitable_index(table, updating); OidIsValid(index)) return {REPLICA_IDENTITY_INDEX, index};
-  if (!updating.empty())
+  if (!updating.empty() && !has_key(table))
     warn(table,
          has_key_that_is_not_sent(table) ? "UPDATE and DELETE fail, here or on subscribers"
                                          : "it rejects UPDATE and DELETE",
@@ -155,6 +204,29 @@ Choice choose(Oid table, const Updating& updating) {
              ", so REPLICA IDENTITY FULL cannot stand in for one.  An index can, if each column list has its "
              "columns and no row filter reads any others.");
   return {};
+}
+
+void manage_identity(Oid table, const Updating& updating, bool was_published, core::TableChange& entry) {
+  const Choice before{identity_of(table), identity_index(table)};
+  const std::optional<bool> managed = mark_of(table);
+  const bool has_none = has_lost_index(table) || lacks_identity(table);
+  const bool misroutes =
+      before.identity == REPLICA_IDENTITY_DEFAULT && misrouting_by(key_that_is_sent(table), table, updating);
+  if (managed != true && !misroutes && (updating.empty() || !has_none || managed == false)) return;
+
+  const Choice choice = choose(table, updating);
+  // A table that is marked and has the default identity has had its index released.
+  const bool released = managed == true && before.identity == REPLICA_IDENTITY_DEFAULT;
+  if (choice == before && !released) return;
+  // CREATE UNIQUE INDEX, and DROP INDEX CONCURRENTLY, must not end by blocking the table's readers.
+  if (choice != before)
+    set_identity(table, choice, was_published && has_none ? ShareUpdateExclusiveLock : AccessExclusiveLock);
+  choice.identity == REPLICA_IDENTITY_DEFAULT ? forget_identity(table) : mark(table, true);
+  entry.identity_released |= released || OidIsValid(before.index);
+  entry.identity_index = OidIsValid(choice.index) ? pg::name_of(choice.index).name : "";
+  entry.identity = choice.identity == REPLICA_IDENTITY_FULL    ? core::Identity::full
+                   : choice.identity == REPLICA_IDENTITY_INDEX ? core::Identity::index
+                                                               : core::Identity::key;
 }
 
 // The columns that a subcommand allows to be null.
@@ -173,6 +245,8 @@ core::Strings columns_made_nullable(const AlterTableStmt* statement, [[maybe_unu
 
 bool has_managed_identity(Oid table) { return identity_of(table) == REPLICA_IDENTITY_FULL && mark_of(table) == true; }
 
+bool has_default_identity(Oid table) { return identity_of(table) == REPLICA_IDENTITY_DEFAULT; }
+
 bool lacks_identity(Oid table) { return identity_of(table) == REPLICA_IDENTITY_DEFAULT && !has_key(table); }
 
 bool may_be_marked(Oid table) {
@@ -186,29 +260,15 @@ void assume_identity_managed(Oid table) {
 void forget_identity(Oid table) { mark_of(table, true); }
 
 void reconcile_identity(Oid table, const Publications& publications, bool was_published, core::TableChange& entry) {
-  const Choice before{identity_of(table), identity_index(table)};
-  if (before.identity == REPLICA_IDENTITY_NOTHING) return;
-  Updating updating;
-  for (const Publication& publication : publications)
-    if (publication.captures && (publication.updates || publication.deletes) && publication.covers(table))
-      updating.push_back(&publication);
-  const std::optional<bool> managed = mark_of(table);
-  const bool has_none = has_lost_index(table) || lacks_identity(table);
-  if (managed != true && (updating.empty() || !has_none || managed == false)) return;
+  if (identity_of(table) == REPLICA_IDENTITY_NOTHING) return;
+  const Updating updating = updating_of(table, publications);
+  manage_identity(table, updating, was_published, entry);
+  refuse_misrouting(table, updating);
+}
 
-  const Choice choice = choose(table, updating);
-  // A table that is marked and has the default identity has had its index released.
-  const bool released = managed == true && before.identity == REPLICA_IDENTITY_DEFAULT;
-  if (choice == before && !released) return;
-  // CREATE UNIQUE INDEX, and DROP INDEX CONCURRENTLY, must not end by blocking the table's readers.
-  if (choice != before)
-    set_identity(table, choice, was_published && has_none ? ShareUpdateExclusiveLock : AccessExclusiveLock);
-  choice.identity == REPLICA_IDENTITY_DEFAULT ? forget_identity(table) : mark(table, true);
-  entry.identity_released |= released || OidIsValid(before.index);
-  entry.identity_index = OidIsValid(choice.index) ? pg::name_of(choice.index).name : "";
-  entry.identity = choice.identity == REPLICA_IDENTITY_FULL    ? core::Identity::full
-                   : choice.identity == REPLICA_IDENTITY_INDEX ? core::Identity::index
-                                                               : core::Identity::key;
+bool sends_key_without_partition_key(Oid table, const Publications& publications) {
+  return PG(get_rel_relispartition(table)) &&
+         misrouting_by(key_that_is_sent(table), table, updating_of(table, publications));
 }
 
 void apply_identity(Oid table, core::Identity identity, const std::string& index_name) {

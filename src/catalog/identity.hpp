@@ -1,4 +1,4 @@
-// The replica identity of tables without a primary key.
+// The replica identity of tables without a primary key, and of partitions whose key lacks the partition key.
 #pragma once
 
 #include "catalog/publications.hpp"
@@ -10,6 +10,9 @@ namespace ddlrepl::catalog {
 // updated the table while it lacked an identity, so that its writers need not be waited for.
 void reconcile_identity(Oid table, const Publications& publications, bool was_published, core::TableChange& entry);
 
+// Whether subscribers would look for its changed rows in the wrong partition. reconcile_identity mends or refuses that.
+bool sends_key_without_partition_key(Oid table, const Publications& publications);
+
 // Does to a table what reconcile_identity did on the publisher, or notes that the user has chosen.
 void apply_identity(Oid table, core::Identity identity, const std::string& index_name = "");
 
@@ -20,6 +23,7 @@ void release_identity_index(Oid table);
 void release_identities_for(AlterTableStmt* statement);
 
 bool has_managed_identity(Oid table);  // FULL, and set by ddlrepl
+bool has_default_identity(Oid table);
 bool lacks_identity(Oid table);
 bool may_be_marked(Oid table);            // cheap, for a table that is being dropped
 void assume_identity_managed(Oid table);  // for a copy of a published table

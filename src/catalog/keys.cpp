@@ -1,5 +1,6 @@
 #include "catalog/keys.hpp"
 
+#include <span>
 #include <tuple>
 
 #include "pg/catalog_rows.hpp"
@@ -8,6 +9,8 @@
 
 extern "C" {
 #include "access/nbtree.h"
+#include "catalog/pg_partitioned_table.h"
+#include "optimizer/optimizer.h"
 #include "utils/typcache.h"
 }
 
@@ -54,6 +57,30 @@ std::vector<UniqueKey> unique_keys(Oid table) {
     return std::tuple(!key.is_primary, !key.is_inherited, key.columns.size(), key.columns);
   });
   return keys;
+}
+
+core::Strings columns_of_key(const FormData_pg_index& index) {
+  core::Strings names;
+  for (const int16 column : std::span(index.indkey.values, index.indnkeyatts))
+    names.emplace_back(PG(get_attname(index.indrelid, column, false)));
+  return names;
+}
+
+core::Strings partition_key_columns(Oid partitioned_table) {
+  const pg::CatalogRow row = pg::cached_row(PARTRELID, ObjectIdGetDatum(partitioned_table)).value();
+  Bitmapset* read = nullptr;
+  if (const std::string expressions = row.text(Anum_pg_partitioned_table_partexprs); !expressions.empty())
+    PG(pull_varattnos(static_cast<Node*>(stringToNode(expressions.c_str())), 1, &read));
+  const auto* key = row.form<Form_pg_partitioned_table>();
+  for (const int16 column : std::span(key->partattrs.values, key->partnatts))
+    if (column != InvalidAttrNumber) read = PG(bms_add_member(read, column - FirstLowInvalidHeapAttributeNumber));
+  core::Strings names;
+  for (const pg::CatalogRow& row_of_column : pg::column_rows(partitioned_table))
+    if (const auto* column = row_of_column.form<Form_pg_attribute>();
+        PG(bms_is_member(column->attnum - FirstLowInvalidHeapAttributeNumber, read)) ||
+        PG(bms_is_member(InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber, read)))  // the whole row
+      names.emplace_back(NameStr(column->attname));
+  return names;
 }
 
 std::string column_without_equality(Oid table) {

@@ -17,6 +17,11 @@ struct UniqueKey {
 // The best comes first. The order is the same on each node, and for a partitioned table and its partitions.
 std::vector<UniqueKey> unique_keys(Oid table);
 
+core::Strings columns_of_key(const FormData_pg_index& index);
+
+// Those that decide which of the table's partitions a row belongs in, also by way of an expression.
+core::Strings partition_key_columns(Oid partitioned_table);
+
 // The name of a column whose type has no equality operator; empty if there is none.
 std::string column_without_equality(Oid table);
 

@@ -92,6 +92,7 @@ void Execution::on_object(ObjectAccessType access, const ObjectAddress& object) 
   triggers_.note(access, object);
   if (observer_ != nullptr) observer_->on_object(access, object);
   if (access == OAT_POST_CREATE) catalog::add_created(created_, object);
+  if (access == OAT_DROP && object.objectSubId == 0) dropped_.insert(object.objectId);
   if (access == OAT_DROP && pg::is_relation(object) && pg::is_table(object.objectId) &&
       catalog::may_be_marked(object.objectId))
     dropped_tables_.push_back(object.objectId);

@@ -31,6 +31,7 @@ class Execution : public pg::OwnWork {
   const subscription::ForeignKeys& foreign_keys() const { return foreign_keys_; }
   const OutcomeCheck& outcome() const { return outcome_; }
   const std::vector<ObjectAddress>& created() const { return created_; }
+  const std::set<Oid>& dropped() const { return dropped_; }
   const std::vector<core::Command>& ddl_run() const { return ddl_run_; }  // of the DBA's SQL, for a cascade
 
   void on_object(ObjectAccessType access, const ObjectAddress& object) override;
@@ -53,6 +54,7 @@ class Execution : public pg::OwnWork {
   subscription::ForeignKeys foreign_keys_{event_.context};
   std::vector<ObjectAddress> created_;
   OutcomeCheck outcome_;
+  std::set<Oid> dropped_;  // of any catalog
   std::vector<Oid> dropped_tables_;
   std::vector<core::Command> ddl_run_;
 };

@@ -1,6 +1,7 @@
 #include "replay/forward.hpp"
 
 #include "catalog/changes.hpp"
+#include "catalog/identity.hpp"
 #include "catalog/listings.hpp"
 #include "catalog/outbox.hpp"
 #include "catalog/passwords.hpp"
@@ -120,6 +121,23 @@ std::vector<core::Checksum> Forward::checksums_for_outlets(const core::RowsEnd& 
   return checksums;
 }
 
+// A key may do for the upstream node, and not for an outlet that sends the rows under their root's name.
+void Forward::mend_identities_of_partitions(std::vector<core::TableChange>& changes) const {
+  if (std::ranges::none_of(outlets_, &catalog::Publication::via_root)) return;
+  std::set<Oid> tables;
+  for (const core::TableChange& change : changes) tables.insert(pg::find_relation(change.name));
+  for (const core::Object& object : event_.context.objects())
+    if (const Oid table = pg::find_relation({object.schema, object.table}); pg::is_table(table))
+      std::ranges::copy(pg::with_descendants(table), std::inserter(tables, tables.end()));
+  for (Oid table : tables) {
+    if (!catalog::sends_key_without_partition_key(table, *publications_)) continue;
+    const auto known = std::ranges::find(changes, pg::name_of(table), &core::TableChange::name);
+    catalog::reconcile_identity(
+        table, *publications_, false,
+        known != changes.end() ? *known : changes.emplace_back(catalog::table_entry(table, *publications_)));
+  }
+}
+
 core::Event Forward::event(const subscription::Tables& tables, const subscription::Copies& copies,
                            const std::optional<std::vector<core::Command>>& steps) {
   widen_audience();
@@ -151,6 +169,7 @@ core::Event Forward::event(const subscription::Tables& tables, const subscriptio
     }
     changes.push_back(std::move(entry));
   }
+  mend_identities_of_partitions(changes);
   for (const auto& [oid, rows] : copies.emptied())
     if (pg::is_table(oid)) changes.push_back(subscription::entry_of_emptied(oid, rows, *publications_));
   context.set_tables(std::move(changes));

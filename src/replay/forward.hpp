@@ -25,6 +25,7 @@ class Forward {
 
  private:
   void widen_audience();
+  void mend_identities_of_partitions(std::vector<core::TableChange>& changes) const;
   void hide_from_outlets(core::Event& onward) const;
   std::vector<core::Checksum> checksums_for_outlets(const core::RowsEnd& end) const;
   void address(core::Context& context, const std::optional<std::vector<core::Command>>& steps) const;

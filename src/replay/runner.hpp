@@ -19,6 +19,8 @@ class Runner {
 
   void run(const core::ReplayPlan& plan);
 
+  std::set<Oid> dropped() const { return execution_ ? execution_->dropped() : std::set<Oid>(); }
+
   const char* route() const { return ran_apart_ ? "tds" : "worker"; }
 
  private:

@@ -1,9 +1,11 @@
 #include "replay/trigger.hpp"
 
+#include "capture/filtered_rows.hpp"
 #include "capture/truncation.hpp"
 #include "pg/applied_rows.hpp"
 #include "pg/background.hpp"
 #include "pg/sql.hpp"
+#include "replay/dropped_names.hpp"
 #include "replay/generated_values.hpp"
 #include "replay/index_queue.hpp"
 #include "replay/ledger.hpp"
@@ -104,7 +106,9 @@ class ApplyWorker : public core::Target {
     settings_.emplace().force("lock_timeout", std::to_string(lock_timeout));
     const GeneratedValues generated;
     runner_->run(plan);
-    if (checked_event_ != nullptr) generated.check(*checked_event_);
+    if (checked_event_ == nullptr) return;
+    generated.check(*checked_event_);
+    require_no_key_names(runner_->dropped(), *checked_event_);
   }
 
   void record(const core::Event& event, const core::Arrival& arrival, const core::ReplayPlan& plan) override {
@@ -216,7 +220,9 @@ SQL_FUNCTION(ddlrepl_replay) {
       core::replay(event, worker);
     }
     PG(CommandCounterIncrement());
-    capture::settle_truncation_triggers();  // This transaction may go on to truncate a new partition.
+    // This transaction may go on to truncate or update a new partition.
+    capture::settle_truncation_triggers();
+    capture::settle_filter_triggers();
   } catch (pg::Error& error) {
     explain(error, event);
     subscription::record_failure(event, error.data(), stopping_rule);

@@ -1,12 +1,14 @@
 #include "store/own_triggers.hpp"
 
 #include "pg/catalog_rows.hpp"
+#include "pg/locks.hpp"
 #include "pg/nodes.hpp"
 #include "pg/triggers.hpp"
 #include "store/extension.hpp"
 
 extern "C" {
 #include "commands/tablecmds.h"
+#include "commands/trigger.h"
 }
 
 namespace ddlrepl::store {
@@ -25,6 +27,21 @@ std::vector<FormData_pg_trigger*> triggers_calling(Oid function, std::optional<O
   for (const pg::CatalogRow& row : pg::catalog_rows(TriggerRelationId, keys))
     triggers.push_back(row.form<Form_pg_trigger>());
   return triggers;
+}
+
+void add_triggers(Oid function, std::initializer_list<TriggerForm> forms, std::vector<Oid> tables) {
+  const auto has_them = [&](Oid table) { return !triggers_calling(function, table).empty(); };
+  std::erase_if(tables, has_them);
+  if (tables.empty()) return;
+  pg::acquire_together([&] {
+    std::vector<pg::Lock> locks;
+    for (Oid table : tables) locks.push_back(pg::relation_lock(table, ShareUpdateExclusiveLock));
+    return locks;
+  });
+  std::erase_if(tables, has_them);  // Another session may have been quicker.
+  for (Oid table : tables)
+    for (const TriggerForm& form : forms)
+      pg::add_internal_trigger(table, form.name, form.type, function, TRIGGER_FIRES_ALWAYS);
 }
 
 bool TriggersSetAside::is_needed_for(Node* tree) {

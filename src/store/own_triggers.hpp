@@ -11,6 +11,14 @@ Oid trigger_function(const char* name);
 // Copies of the internal triggers that call the function, on one table or on all.
 std::vector<FormData_pg_trigger*> triggers_calling(Oid function, std::optional<Oid> table);
 
+struct TriggerForm {
+  const char* name;
+  int16 type;
+};
+
+// Gives triggers that always fire to those of the tables that have none with this function yet.
+void add_triggers(Oid function, std::initializer_list<TriggerForm> forms, std::vector<Oid> tables);
+
 // ENABLE and DISABLE TRIGGER ALL would switch those triggers too, and refuse that to anyone but a superuser. So they
 // are taken away while such a statement runs.
 class TriggersSetAside {

@@ -109,7 +109,7 @@ void take_over(Oid subscription, Oid table, const RemoteTables& remote) {
   for (Oid member : partitioned ? pg::with_descendants(table) : std::vector<Oid>{table}) {
     const RemoteTable* there = find(remote, member);
     if (there != nullptr && (there->full_identity || !there->identity_index.empty()) &&
-        catalog::lacks_identity(member) &&
+        (member == table ? catalog::lacks_identity(member) : catalog::has_default_identity(member)) &&
         PG(has_privs_of_role(GetUserId(), pg::cached<Form_pg_class>(RELOID, member)->relowner)))
       catalog::apply_identity(member, there->full_identity ? core::Identity::full : core::Identity::index,
                               there->identity_index);
