@@ -12,12 +12,14 @@
 #include "replay/trigger.hpp"
 #include "rows/settings.hpp"
 #include "subscription/commits.hpp"
+#include "subscription/hash_indexes.hpp"
 #include "subscription/identical_rows.hpp"
 #include "subscription/key_sequences.hpp"
 #include "subscription/loaders.hpp"
 #include "subscription/owners_code.hpp"
 #include "subscription/slot_watch.hpp"
 #include "subscription/unreliable_columns.hpp"
+#include "subscription/value_styles.hpp"
 
 extern "C" {
 #pragma GCC visibility push(default)
@@ -37,6 +39,8 @@ void _PG_init(void) {
   capture::initialize();
   replay::initialize();
   subscription::match_identical_rows();
+  subscription::find_rows_beside_hash_indexes();
+  subscription::read_values_as_printed();
   subscription::confine_owners_code();
   subscription::watch_for_loaders();
   subscription::watch_commits();

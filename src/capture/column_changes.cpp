@@ -45,7 +45,14 @@ bool stores_sent_rows(const catalog::Publication& publication, Oid table) {
 void ColumnChanges::remember(const catalog::Publication& publication, Oid table) {
   if (publication.is_partial() && is_in_scope(publication, table) && seen_.emplace(publication.oid, table).second)
     before_[publication.oid].push_back({table, publication.covers(table), catalog::unsent_columns(publication, table),
+                                        rows::KeptFilter(publication, table),
                                         catalog::withheld_of(publication, table)});
+}
+
+// Without deletes, subscribers are meant to have other rows than the publication shows.
+bool ColumnChanges::has_other_rows(const catalog::Publication& publication, const Before& before) {
+  return before.was_covered && publication.deletes && stores_sent_rows(publication, before.table) &&
+         before.row_filter != rows::KeptFilter(publication, before.table);
 }
 
 // The columns are cleared by a later event, because a node in a cascade passes on the updates before the event.
@@ -73,6 +80,11 @@ void ColumnChanges::give_back(const catalog::Publication& publication, const std
     const core::Strings shown = without(before.unsent, catalog::unsent_columns(publication, before.table));
     if (!shown.empty() && before.was_covered && publication.covers(before.table))
       resent.resend(before.table, rows::Need{rows::Sameness::different, "more of its columns are published", shown});
+    if (has_other_rows(publication, before)) {
+      resent.entry(before.table).covered_by = {publication.name};
+      resent.entry(before.table).rows_left = before.row_filter.count_passing_rows(before.table);
+      resent.resend(before.table, "it has another row filter");
+    }
     const auto is_back = [&](const ObjectAddress& object) {
       return has(before.withheld, object) && !catalog::is_withheld(publication, object);
     };
@@ -95,11 +107,12 @@ void ColumnChanges::send() const {
     if (found == before_.end()) continue;
     std::vector<Before> tables = found->second;
     std::erase_if(tables, [&](const Before& before) { return !is_in_scope(publication, before.table); });
-    // No transaction may commit later that has written rows with the old columns.
+    // No transaction may commit later that has written rows with the old columns or the old filter.
     pg::acquire_together([&] {
       std::vector<pg::Lock> locks;
       for (const Before& before : tables)
-        if (before.was_covered && before.unsent != catalog::unsent_columns(publication, before.table))
+        if (has_other_rows(publication, before) ||
+            (before.was_covered && before.unsent != catalog::unsent_columns(publication, before.table)))
           locks.push_back(pg::relation_lock(before.table, ShareRowExclusiveLock));
       return locks;
     });

@@ -23,6 +23,7 @@
 #include "subscription/loaders.hpp"
 #include "subscription/old_senders.hpp"
 #include "subscription/streaming.hpp"
+#include "subscription/value_styles.hpp"
 #include "pg/compat_settings.hpp"
 
 extern "C" {
@@ -208,6 +209,7 @@ SQL_FUNCTION(ddlrepl_replay) {
   int64 stopping_rule = 0;
   try {
     subscription::require_safe_sender();
+    if (const auto fault = subscription::find_misleading_setting()) pg::fail(*fault);
     const subscription::Heartbeat heartbeat;
     const Activity activity(event);
     XactReadOnly = false;  // The server applies rows whatever default_transaction_read_only says.

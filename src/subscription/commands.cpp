@@ -11,6 +11,7 @@
 #include "subscription/copies.hpp"
 #include "subscription/gaps.hpp"
 #include "subscription/generated_columns.hpp"
+#include "subscription/hash_indexes.hpp"
 #include "subscription/loaders.hpp"
 #include "subscription/locales.hpp"
 #include "subscription/notes.hpp"
@@ -167,6 +168,8 @@ void after_refresh(const char* name, bool made_slot) {
   std::vector<Oid> added;
   for (const auto& [table, state] : now)
     if (before_refresh.count(table) == 0 && !is_own(table)) added.push_back(table);
+  if (!fault) fault = find_misleading_setting();
+  if (!fault) fault = find_row_that_hash_index_hides(added);
   if (!fault) fault = find_overlap(subscription.oid, added, publisher);
   const auto ask = [&]() -> const Publisher& { return publisher; };
   if (!fault) fault = find_other_locale(subscription.oid, added, ask);
@@ -284,6 +287,7 @@ SQL_FUNCTION(ddlrepl_follow_tables) {
   const LazyPublisher publisher = connect_when_asked(subscription);
   if (const auto fault = find_other_locale(subscription, tables, publisher)) pg::fail(*fault);
   if (const auto fault = find_outdated_value_on(publisher, tables)) pg::fail(*fault);
+  if (const auto fault = find_row_that_hash_index_hides(tables)) pg::fail(*fault);
   add_loaders(subscription);
   PG_RETURN_VOID();
 }

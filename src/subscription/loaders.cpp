@@ -9,6 +9,7 @@
 #include "store/extension.hpp"
 #include "store/own_triggers.hpp"
 #include "subscription/following.hpp"
+#include "subscription/hash_indexes.hpp"
 #include "subscription/identical_rows.hpp"
 #include "subscription/owners_code.hpp"
 #include "subscription/table_traits.hpp"
@@ -79,10 +80,11 @@ void add_loaders_for(const Subscription& subscription, Oid table) {
   const TableTraits traits = read_traits(table);
   const bool for_code =
       has_foreign_code(traits, subscription) && (traits.has_triggers || pg::compat::stores_rows_as_owner(subscription));
+  const bool for_nulls = !traits.hashed_columns.empty();
   const bool for_copy = state.awaits_copy() && PG(pg::compat::has_two_phase(subscription.oid));
   for (Oid member : with_partitions(table)) {
-    if (for_code || traits.has_loose_equality) add_loader(member, kOfChanges);
-    if (for_code) add_loader(member, kOfInserts);
+    if (for_code || for_nulls || traits.has_loose_equality) add_loader(member, kOfChanges);
+    if (for_code || for_nulls) add_loader(member, kOfInserts);
     if (for_code) add_loader(member, kOfStatements);
     if (for_copy) add_loader(member, kOfUncheckedCopy);
   }
@@ -103,8 +105,11 @@ void add_loaders_to_changed_tables() {
   for (Oid table : std::exchange(changed_tables(), {}))
     if (pg::is_table(table))
       for (Oid member : pg::with_ancestors(table)) tables.insert(member);
-  if (std::exchange(any_table_may_have_changed, false)) return add_loaders(my_subscription().oid);
+  if (std::exchange(any_table_may_have_changed, false))
+    for (const auto& [table, state] : followed_tables(my_subscription().oid)) tables.insert(table);
+  std::erase_if(tables, [](Oid table) { return !following(my_subscription().oid, table).active(); });
   const pg::Scratch scratch;
+  if (const auto fault = find_row_that_hash_index_hides({tables.begin(), tables.end()})) pg::fail(*fault);
   for (Oid table : tables) add_loaders_for(my_subscription(), table);
 }
 
@@ -192,6 +197,8 @@ void watch_for_loaders() {
                                   .transaction = add_loaders_before_commit});
 }
 
+bool all_workers_have_library() { return workers_have_library; }
+
 void add_loaders(Oid oid) {
   if (workers_have_library || !OidIsValid(loader_function())) return;
   const pg::Scratch scratch;
@@ -236,7 +243,11 @@ void note_copy_checked(Oid table) {
 SQL_FUNCTION(ddlrepl_load_library) {
   const TriggerData& trigger = pg::internal_trigger_call(fcinfo);
   if (IsLogicalWorker() && !catch_up_with_row(trigger)) return PointerGetDatum(nullptr);
-  return PointerGetDatum(TRIGGER_FIRED_BY_UPDATE(trigger.tg_event) ? trigger.tg_newtuple : trigger.tg_trigtuple);
+  const bool updates = TRIGGER_FIRED_BY_UPDATE(trigger.tg_event);
+  if (IsLogicalWorker() && TRIGGER_FIRED_FOR_ROW(trigger.tg_event) && !TRIGGER_FIRED_BY_DELETE(trigger.tg_event))
+    refuse_row_that_hash_index_hides(RelationGetRelid(trigger.tg_relation),
+                                     updates ? trigger.tg_newslot : trigger.tg_trigslot);
+  return PointerGetDatum(updates ? trigger.tg_newtuple : trigger.tg_trigtuple);
 }
 
 }  // namespace ddlrepl::subscription

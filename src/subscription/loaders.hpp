@@ -8,6 +8,8 @@ namespace ddlrepl::subscription {
 
 void watch_for_loaders();  // when the library is loaded
 
+bool all_workers_have_library();
+
 // Gives loaders to those of the subscription's tables that need them.
 void add_loaders(Oid subscription);
 

@@ -1,6 +1,7 @@
 // A copy takes its snapshot first, and locks its table a moment later. It sees a statement that commits in between only
 // in part: a rewritten table looks empty, and names and partitions are the new ones. The copy can also end before the
-// stream has brought that statement, so that replay cannot start it again. So each copy checks itself.
+// stream has brought that statement, so that replay cannot start it again. So each copy checks itself, for
+// that and for the other ways in which it can have the wrong rows.
 
 #include "pg/relations.hpp"
 #include "pg/triggers.hpp"
@@ -53,6 +54,33 @@ bool has_changed_since_snapshot(const core::QualifiedName& table) {
   return !std::ranges::all_of(then, [&](const core::Strings& fact) { return still_true.contains(fact); });
 }
 
+// COPY obeys the publisher's policies, and the stream does not.
+void require_all_rows_visible(const core::QualifiedName& table) {
+  if (Publisher(LogRepWorkerWalRcvConn)
+          .query("SELECT '' FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = " +
+                     pg::literal(table.schema) + " AND relname = " + pg::literal(table.name) +
+                     " AND row_security_active(c.oid)",
+                 1)
+          .empty())
+    return;
+  pg::fail({.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+            .text = "row security may have kept rows from the copy of table " + pg::quoted(table.text()),
+            .hint = "On the publisher, give BYPASSRLS to the role with which the subscription connects."});
+}
+
+// The copy of a root has read such a partition's rows, and has stored them where they came from a second time.
+void refuse_foreign_partitions(Oid table) {
+  if (PG(get_rel_relkind(table)) != RELKIND_PARTITIONED_TABLE) return;
+  for (Oid member : pg::with_descendants(table))
+    if (PG(get_rel_relkind(member)) == RELKIND_FOREIGN_TABLE)
+      pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
+                .text = "cannot copy table " + pg::quoted(pg::name_of(table).text()) + ", whose partition " +
+                        pg::quoted(pg::name_of(member).text()) + " is a foreign table",
+                .hint = "On the publisher, turn publish_via_partition_root off, or detach that partition until the "
+                        "copy has ended.",
+                .detail = "The copy would write the foreign table's rows to its server a second time."});
+}
+
 }  // namespace
 
 // Fires after the worker's COPY.
@@ -63,6 +91,8 @@ SQL_FUNCTION(ddlrepl_check_copy) {
                          MyLogicalRepWorker->relstate == SUBREL_STATE_DATASYNC &&
                          DatumGetInt32(PG(OidFunctionCall0(F_PG_TRIGGER_DEPTH))) == 1;
   if (!ends_copy) return PointerGetDatum(nullptr);
+  refuse_foreign_partitions(table);
+  require_all_rows_visible(pg::name_of(table));
   doubt_copy();
   if (!has_changed_since_snapshot(pg::name_of(table))) return PointerGetDatum(nullptr);
   pg::report(LOG, {.sqlstate = ERRCODE_SUCCESSFUL_COMPLETION,

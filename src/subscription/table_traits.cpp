@@ -2,6 +2,8 @@
 
 #include "catalog/keys.hpp"
 #include "pg/catalog_rows.hpp"
+#include "pg/compat.hpp"
+#include "pg/compat_rows.hpp"
 #include "pg/columns.hpp"
 #include "pg/nodes.hpp"
 #include "pg/sql.hpp"
@@ -9,6 +11,7 @@
 #include "subscription/following.hpp"
 
 extern "C" {
+#include "catalog/pg_am.h"
 #include "catalog/pg_partitioned_table.h"
 #include "commands/trigger.h"
 #include "nodes/nodeFuncs.h"
@@ -168,9 +171,31 @@ bool known_traits_are_stale = false;
 
 }  // namespace
 
+std::vector<HashedColumn> hashed_columns_of(Oid table) {
+  constexpr int kFirstThatSearchesHashIndexes = 17;
+  std::vector<HashedColumn> found;
+  if (pg::compat::kMajor < kFirstThatSearchesHashIndexes) return found;
+  const bool is_partitioned = PG(get_rel_relkind(table)) == RELKIND_PARTITIONED_TABLE;
+  for (Oid member : is_partitioned ? pg::with_descendants(table) : std::vector{table}) {
+    const CatalogRows indexes = pg::catalog_rows(IndexRelationId, {{Anum_pg_index_indrelid, member}});
+    if (PG(get_rel_relkind(member)) != RELKIND_RELATION || std::ranges::any_of(indexes, is_key_to_search_by)) continue;
+    for (const pg::CatalogRow& row : indexes) {
+      const auto* index = row.form<Form_pg_index>();
+      const auto* relation = pg::cached<Form_pg_class>(RELOID, index->indexrelid);
+      if (relation == nullptr || relation->relam != HASH_AM_OID || row.field(Anum_pg_index_indpred)) continue;
+      const AttrNumber number = index->indkey.values[0];
+      if (const auto column = number > 0 ? pg::row_of({RelationRelationId, member, number}) : std::nullopt;
+          column && !pg::compat::is_never_null(*column->form<Form_pg_attribute>()) &&
+          column->form<Form_pg_attribute>()->attgenerated == '\0')
+        found.push_back({member, index->indexrelid, number});
+    }
+  }
+  return found;
+}
+
 TableTraits read_traits(Oid table) {
   const pg::Scratch scratch;
-  TableTraits traits;
+  TableTraits traits{.hashed_columns = hashed_columns_of(table)};
   const bool is_partitioned = PG(get_rel_relkind(table)) == RELKIND_PARTITIONED_TABLE;
   const auto* root = pg::cached<Form_pg_class>(RELOID, table);
   for (Oid member : is_partitioned ? pg::with_descendants(table) : std::vector{table}) {

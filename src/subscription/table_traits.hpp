@@ -5,11 +5,19 @@
 
 namespace ddlrepl::subscription {
 
+// A column that may be null, in a table without a key, with a hash index through which a worker may search.
+struct HashedColumn {
+  Oid table;
+  Oid index;
+  AttrNumber number;
+};
+
 // They cover the table's partitions too.
 struct TableTraits {
   // Rows that have no key are searched for by all their values.
   std::set<Oid> searched_types{};
   bool has_loose_equality = false;  // In one of those types, different values can be equal.
+  std::vector<HashedColumn> hashed_columns{};
 
   // The code that storing a row runs, and that the table's owner may have chosen.
   bool has_triggers = false;          // that fire in a worker
@@ -24,6 +32,7 @@ struct TableTraits {
 
 // It locks no table.
 TableTraits read_traits(Oid table);
+std::vector<HashedColumn> hashed_columns_of(Oid table);  // It reads less.
 
 // In a worker: the same from a cache, or null if ddlrepl leaves the table's rows alone.
 std::shared_ptr<const TableTraits> traits_for_rows(Oid table);

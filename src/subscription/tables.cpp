@@ -1,5 +1,6 @@
 #include "subscription/tables.hpp"
 
+#include "core/replaced_rows.hpp"
 #include "catalog/identity.hpp"
 #include "catalog/publications.hpp"
 #include "pg/compat_replication.hpp"
@@ -196,10 +197,10 @@ void Tables::make_room(const core::TableChange& table, Oid oid, std::set<Oid>& e
     if (whose_now == Rows::publishers) require_no_more_rows(table, oid);
   }
   const auto may_replace = [&](Oid member) {
-    // ddlrepl.resync is there to replace rows, and so is the end of a script that has just filled a new table.
+    // The end of a script that has just filled a new table is there to replace rows too.
     // A partition that the publisher does not have may be this node's own, though.
-    if ((context_.as<core::TableUpdate>() != nullptr && member == oid) || table.columns.empty() ||
-        (after_script && whose_now == Rows::own))
+    if ((member == oid && core::replaces_rows_unasked(context_, table, [&] { return rows::count_rows(oid); })) ||
+        table.columns.empty() || (after_script && whose_now == Rows::own))
       return true;
     return whose_now == Rows::stale ? !may_have_own_rows(member) : is_entering(table);
   };

@@ -285,6 +285,17 @@ def test_update_stays_local(not_updated, version):
 
 
 @pytest.mark.once
+def test_update_mends_the_identity_of_a_partition(not_updated):
+    not_updated.pub.sql(
+        """ALTER PUBLICATION app SET (publish_via_partition_root); CREATE TABLE p (id int, k int) PARTITION BY LIST (k);
+           CREATE TABLE one PARTITION OF p (PRIMARY KEY (id)) FOR VALUES IN (1); INSERT INTO p VALUES (1, 1), (2, 1);
+           SET ddlrepl.capture = off; ALTER TABLE one REPLICA IDENTITY DEFAULT"""
+    )
+    not_updated.both(UPDATE)
+    not_updated.pub.sql("DELETE FROM p WHERE id = 1")
+    not_updated.converge(patient=True)
+
+
 def test_a_fence_can_be_lifted_under_the_old_sql_objects(lab):
     database = lab.database(lab.publisher)
     database.sql("CREATE EXTENSION ddlrepl VERSION '1.1'; SELECT ddlrepl.fence()")

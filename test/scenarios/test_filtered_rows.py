@@ -1,4 +1,4 @@
-"""A row that an UPDATE moves into a row filter arrives with the large values that the UPDATE has left alone."""
+"""Rows that enter a row filter, because an UPDATE moves them or because the filter changes."""
 
 import pytest
 
@@ -78,3 +78,58 @@ def test_status_tells_of_a_missing_trigger(lab):
     assert "might lose large values" in database.status("app").error
     database.sql("SELECT ddlrepl.publish('app')")
     assert database.status("app").error is None
+
+
+SOME_ROWS = "INSERT INTO t SELECT generate_series(1, 9)"
+IDS = "SELECT id FROM t ORDER BY id"
+
+
+@pytest.mark.parametrize(
+    "change, first", [("SET TABLE t WHERE (id > 2)", 3), ("SET TABLE t", 1), ("ADD TABLES IN SCHEMA public", 1)]
+)
+def test_wider_filter_sends_the_older_rows(lab, change, first):
+    pair = lab.pair(TABLE, FILTERED)
+    pair.pub.sql(f"{SOME_ROWS}; ALTER PUBLICATION app {change}")
+    pair.catch_up()
+    assert pair.sub.column(IDS) == list(range(first, 10))
+
+
+def test_wider_filter_of_a_root(lab):
+    schema = f"{TABLE} PARTITION BY RANGE (id); CREATE TABLE rest PARTITION OF t DEFAULT"
+    pair = lab.pair(schema, f"{FILTERED} WITH (publish_via_partition_root)")
+    pair.pub.sql(f"{SOME_ROWS}; ALTER PUBLICATION app SET TABLE t WHERE (id > 2)")
+    pair.catch_up()
+    assert pair.sub.column(IDS) == list(range(3, 10))
+
+
+def test_wider_filter_with_a_follower(managed):
+    managed.start(before=f"{TABLE}; {SOME_ROWS}", scope=FILTERED)
+    managed.pub.sql("ALTER PUBLICATION app SET TABLE t WHERE (id > 2)")
+    managed.catch_up()
+    assert managed.sub.column(IDS) == list(range(3, 10))
+
+
+def test_narrower_filter_removes_rows(lab):
+    pair = lab.pair(TABLE, FILTERED)
+    pair.pub.sql(f"{SOME_ROWS}; ALTER PUBLICATION app SET TABLE t WHERE (id > 7)")
+    pair.catch_up()
+    assert pair.sub.column(IDS) == [8, 9]
+
+
+@pytest.mark.parametrize(
+    "scope, change", [(FILTERED, "SET TABLE t WHERE (id > 2)"), ("FOR TABLE t (id)", "SET TABLE t (id, body)")]
+)
+def test_subscribers_own_row_goes_only_once_that_is_approved(lab, scope, change):
+    pair = lab.pair(TABLE, scope)
+    pair.sub.sql("INSERT INTO t VALUES (-1)")
+    pair.pub.sql(f"{SOME_ROWS}; ALTER PUBLICATION app {change}")
+    pair.sub.sql(f"SELECT ddlrepl.approve({pair.blocked('own rows').event_id})")
+    pair.catch_up(patient=True)
+    assert pair.sub.column(IDS)[0] > 0
+
+
+def test_same_filter_in_other_words_sends_nothing(lab):
+    pair = lab.pair(TABLE, FILTERED)
+    assert "sending" not in pair.pub.notices(
+        f"{SOME_ROWS}; ALTER PUBLICATION app SET TABLE t (id, body) WHERE ( ID>5 )"
+    )

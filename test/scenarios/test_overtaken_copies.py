@@ -104,3 +104,44 @@ def test_change_that_an_earlier_worker_has_left_to_the_copy_arrives(lab):
     pair.catch_up(patient=True)
     assert pair.sub.column("SELECT id FROM t ORDER BY id") == [-1, 2]
     pair.in_state("streaming")
+
+
+def test_row_security_on_the_publisher_stops_a_copy(lab):
+    pair = lab.link()
+    pair.both("CREATE TABLE t (id int PRIMARY KEY)")
+    pair.pub.sql(
+        """CREATE ROLE copier LOGIN REPLICATION; GRANT SELECT ON t TO copier; INSERT INTO t VALUES (1), (2);
+           ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY few ON t USING (id = 1)"""
+    )
+    pair.publish()
+    pair.sub.sql(
+        f"""CREATE EXTENSION ddlrepl;
+            CREATE SUBSCRIPTION {pair.subscription} CONNECTION '{pair.pub.dsn} user=copier' PUBLICATION app"""
+    )
+    assert "BYPASSRLS" in pair.blocked("row security may have kept rows").hint
+    pair.pub.sql("ALTER ROLE copier BYPASSRLS")
+    pair.catch_up(patient=True)
+    assert pair.sub.column("SELECT id FROM t ORDER BY id") == [1, 2]
+
+
+@pytest.mark.extension("postgres_fdw")
+def test_copy_of_a_root_does_not_write_to_a_foreign_partition(lab):
+    archive = lab.database()
+    archive.sql("CREATE TABLE old (id int); INSERT INTO old VALUES (1)")
+    options = ", ".join(
+        f"{name} '{value}'" for name, value in (word.split("=") for word in archive.dsn.split()) if name != "user"
+    )
+    pair = lab.link()
+    pair.both(
+        f"""CREATE EXTENSION postgres_fdw; CREATE SERVER archive FOREIGN DATA WRAPPER postgres_fdw OPTIONS ({options});
+            CREATE USER MAPPING FOR postgres SERVER archive OPTIONS (user 'postgres');
+            CREATE TABLE p (id int) PARTITION BY RANGE (id); CREATE TABLE recent PARTITION OF p DEFAULT;
+            CREATE FOREIGN TABLE old PARTITION OF p FOR VALUES FROM (0) TO (10) SERVER archive"""
+    )
+    pair.pub.sql("INSERT INTO p VALUES (11)")
+    pair.publish("FOR ALL TABLES WITH (publish_via_partition_root)")
+    pair.subscribe()
+    pair.blocked("is a foreign table")
+    pair.pub.sql("ALTER PUBLICATION app SET (publish_via_partition_root = false)")
+    pair.catch_up(patient=True)
+    assert (archive.column("TABLE old"), pair.sub.column("TABLE recent")) == ([1], [11])

@@ -50,3 +50,17 @@ def test_way_back(lab):
     pair.sub.sql(INSERT.format(1))
     turned_round(pair).catch_up()
     assert pair.pub.value(EXACT) == 1
+
+
+def test_subscribers_settings_do_not_change_arrays_and_xml_with_or_without_preload(lab):
+    pair = lab.pair()
+    database = f"ALTER DATABASE {pair.sub.name}"
+    pair.disable()
+    pair.sub.sql(f"{database} SET array_nulls = off; {database} SET xmloption = document")
+    pair.enable()
+    pair.pub.sql("CREATE TABLE t (id int PRIMARY KEY, a text[], x xml); INSERT INTO t VALUES (1, '{NULL}', 'a<b/>')")
+    if not lab.preload:
+        pair.blocked("array_nulls is off")
+        pair.sub.sql(f"{database} RESET array_nulls")
+    pair.catch_up(patient=True)
+    assert pair.sub.query("SELECT a, x::text FROM t") == [([None], "a<b/>")]

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cli/follow/table_upkeep.hpp"
+#include "core/replaced_rows.hpp"
 
 namespace ddlrepl::cli::follow {
 
@@ -63,9 +64,11 @@ void EventTables::make_room(const Change& change, const LocalTable& table) {
   const bool after_script = context_.as<core::ScriptEnd>() != nullptr;
   for (const LocalTable& member : publishers_part(table)) {
     if (!emptied_.insert(member.oid).second) continue;
-    // ddlrepl.resync is there to replace rows, and so is the end of a script that has just filled a new table.
-    const bool may_replace = context_.as<core::TableUpdate>() != nullptr || (after_script && table.rows == Rows::own) ||
-                             (member.has_left() ? !may_have_own_rows(place_, member) : is_entering(change));
+    // The end of a script that has just filled a new table is there to replace rows too.
+    const bool may_replace =
+        core::replaces_rows_unasked(context_, change, [&] { return count_rows(place_, member); }) ||
+        (after_script && table.rows == Rows::own) ||
+        (member.has_left() ? !may_have_own_rows(place_, member) : is_entering(change));
     // A script or a translation does not say which values it has changed.
     const bool only_counts = after_script || context_.translation;
     window_.make_room(change, member,
