@@ -12,6 +12,7 @@
 #include "subscription/gaps.hpp"
 #include "subscription/generated_columns.hpp"
 #include "subscription/hash_indexes.hpp"
+#include "subscription/joined_filters.hpp"
 #include "subscription/loaders.hpp"
 #include "subscription/locales.hpp"
 #include "subscription/notes.hpp"
@@ -35,6 +36,7 @@ namespace {
 using Followed = std::map<Oid, Following>;
 
 Followed before_refresh;
+core::Strings publications_before_refresh;
 
 struct RemoteTable {
   bool full_identity;
@@ -148,7 +150,7 @@ std::vector<Oid> awaiting_copy(Oid subscription, std::vector<Oid> tables) {
   return tables;
 }
 
-void after_refresh(const char* name, bool made_slot) {
+void after_refresh(const char* name, bool made_slot, bool copies_data) {
   const Subscription& subscription = *PG(GetSubscription(get_subscription_oid(name, false), false));
   const Followed now = followed_tables(subscription.oid);
   settle_own_tables(subscription.oid, now);
@@ -166,8 +168,10 @@ void after_refresh(const char* name, bool made_slot) {
   check_addressing(subscription, publisher);
   suspend_arriving_jobs(subscription.oid);
   std::vector<Oid> added;
+  std::vector<Oid> kept;
   for (const auto& [table, state] : now)
-    if (before_refresh.count(table) == 0 && !is_own(table)) added.push_back(table);
+    if (!is_own(table)) (before_refresh.contains(table) ? kept : added).push_back(table);
+  if (!fault && copies_data) fault = find_other_share(subscription, publications_before_refresh, kept, publisher);
   if (!fault) fault = find_misleading_setting();
   if (!fault) fault = find_row_that_hash_index_hides(added);
   if (!fault) fault = find_overlap(subscription.oid, added, publisher);
@@ -206,6 +210,7 @@ void before_alter(const AlterSubscriptionStmt* statement) {
     return;
   PG(LockSharedObject(SubscriptionRelationId, subscription, 0, AccessExclusiveLock));
   before_refresh = followed_tables(subscription);
+  publications_before_refresh = publications_of(*PG(GetSubscription(subscription, false)));
 }
 
 }  // namespace
@@ -218,14 +223,15 @@ SQL_FUNCTION(ddlrepl_on_subscription) {
   const auto* trigger = reinterpret_cast<EventTriggerData*>(fcinfo->context);
   const bool start = strcmp(trigger->event, "ddl_command_start") == 0;
   if (const auto* alter = AS(AlterSubscriptionStmt, trigger->parsetree)) {
-    if (PG(pg::compat::refreshes(alter))) start ? before_alter(alter) : after_refresh(alter->subname, false);
+    if (PG(pg::compat::refreshes(alter)))
+      start ? before_alter(alter) : after_refresh(alter->subname, false, option(alter->options, "copy_data"));
     if (!start) end_unsafe_streaming(alter);
     if (!start && alter->kind != ALTER_SUBSCRIPTION_ENABLED) equip(PG(get_subscription_oid(alter->subname, false)));
   }
   if (const auto* create = AS(CreateSubscriptionStmt, trigger->parsetree)) {
     before_refresh.clear();
     forget_slot(create->subname);
-    after_refresh(create->subname, option(create->options, "connect") && option(create->options, "create_slot"));
+    after_refresh(create->subname, option(create->options, "connect") && option(create->options, "create_slot"), true);
     stream_only_on_request(create);
     equip(PG(get_subscription_oid(create->subname, false)));
   }

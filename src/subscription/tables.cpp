@@ -10,6 +10,7 @@
 #include "store/extension.hpp"
 #include "subscription/commits.hpp"
 #include "subscription/copied_rows.hpp"
+#include "subscription/joined_filters.hpp"
 #include "subscription/missed_ddl.hpp"
 #include "subscription/own_columns.hpp"
 #include "subscription/own_rows.hpp"
@@ -227,6 +228,7 @@ void Tables::before_statement(bool approved) {
     if (!OidIsValid(oid)) continue;
     if (table.identity_released && may_change_identity(oid)) catalog::release_identity_index(oid);
     const bool has_joined = table.join == core::Join::copy && following(my_subscription().oid, oid).active();
+    if (!approved && !table.resent && following(my_subscription().oid, oid).active()) require_same_share(table);
     if (!has_joined) {
       copies_.interrupt(oid);
       present.emplace_back(&table, oid);

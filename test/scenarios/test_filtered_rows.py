@@ -133,3 +133,33 @@ def test_same_filter_in_other_words_sends_nothing(lab):
     assert "sending" not in pair.pub.notices(
         f"{SOME_ROWS}; ALTER PUBLICATION app SET TABLE t (id, body) WHERE ( ID>5 )"
     )
+
+
+def with_second_publication(lab, scope):
+    pair = lab.pair(f"{TABLE}; CREATE TABLE other (id int PRIMARY KEY)", FILTERED)
+    pair.pub.sql(f"CREATE PUBLICATION second {scope}; SELECT ddlrepl.publish('second'); {SOME_ROWS}")
+    pair.catch_up()
+    return pair
+
+
+def test_second_publication_gains_and_loses_the_table(lab):
+    pair = with_second_publication(lab, "FOR TABLE other")
+    pair.alter("ADD PUBLICATION second")
+    for change, ids in [("ADD TABLE t WHERE (id = 1)", [1, 6, 7, 8, 9]), ("DROP TABLE t", [6, 7, 8, 9])]:
+        pair.pub.sql(f"ALTER PUBLICATION second {change}")
+        pair.sub.sql(f"SELECT ddlrepl.approve({pair.blocked('other row filters').event_id})")
+        pair.pub.sql("SELECT ddlrepl.resync('t')")
+        pair.catch_up(patient=True)
+        assert pair.sub.column(IDS) == ids
+
+
+def test_subscription_gains_a_publication_with_another_filter(lab):
+    pair = with_second_publication(lab, "FOR TABLE t WHERE (id = 1)")
+    refusal = pair.sub.fails(f"ALTER SUBSCRIPTION {pair.subscription} ADD PUBLICATION second")
+    assert "copy_data = false" in refusal.hint
+    worker = pair.worker_pid()
+    pair.alter("ADD PUBLICATION second WITH (copy_data = false)")
+    pair.sub.wait_for("SELECT count(*) FROM pg_stat_subscription WHERE pid <> %s", worker)
+    pair.pub.sql("SELECT ddlrepl.resync('t')")
+    pair.catch_up()
+    assert pair.sub.column(IDS) == [1, 6, 7, 8, 9]
