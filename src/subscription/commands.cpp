@@ -98,6 +98,16 @@ void keep_tables_in_flight(const Subscription& subscription, const Followed& now
   }
 }
 
+// Before PostgreSQL 16, two publications can name both a partition and its root, and each would be copied.
+void leave_partitions_to_their_roots(Oid subscription, Followed& now) {
+  for (const auto& [table, state] : Followed(now))
+    if (!before_refresh.contains(table) &&
+        std::ranges::any_of(pg::ancestors_of(table), [&](Oid ancestor) { return now.contains(ancestor); })) {
+      set_following(subscription, table, {});
+      now.erase(table);
+    }
+}
+
 bool was_followed_through_parent(Oid table) {
   const auto ancestors = pg::ancestors_of(table);
   return std::any_of(ancestors.begin(), ancestors.end(), [](Oid ancestor) {
@@ -140,6 +150,20 @@ std::optional<pg::Message> find_overlap(Oid subscription, const std::vector<Oid>
   return std::nullopt;
 }
 
+// A root that comes with a new publication is copied whole.
+std::optional<pg::Message> find_partition_copied_twice(const std::vector<Oid>& copied) {
+  for (Oid root : copied)
+    for (Oid member :
+         PG(get_rel_relkind(root)) == RELKIND_PARTITIONED_TABLE ? pg::with_descendants(root) : std::vector<Oid>())
+      if (before_refresh.contains(member) && before_refresh.at(member).active())
+        return pg::Message{
+            .sqlstate = ERRCODE_DUPLICATE_OBJECT,
+            .text = "the copy of table " + pg::quoted(pg::name_of(root).text()) +
+                    " would bring the rows of partition " + pg::quoted(pg::name_of(member).text()) + " a second time",
+            .hint = "Give the option copy_data = false, and then call ddlrepl.resync for the table on the publisher."};
+  return std::nullopt;
+}
+
 bool option(const List* options, const char* name) {
   DefElem* given = pg::option_named(options, name);
   return given == nullptr || PG(defGetBoolean(given));
@@ -152,7 +176,7 @@ std::vector<Oid> awaiting_copy(Oid subscription, std::vector<Oid> tables) {
 
 void after_refresh(const char* name, bool made_slot, bool copies_data) {
   const Subscription& subscription = *PG(GetSubscription(get_subscription_oid(name, false), false));
-  const Followed now = followed_tables(subscription.oid);
+  Followed now = followed_tables(subscription.oid);
   settle_own_tables(subscription.oid, now);
   const auto bridge_before = before_refresh.find(store::bridge_table());
   if (before_refresh.empty() || (bridge_before != before_refresh.end() && bridge_before->second.position == kAwaited))
@@ -165,6 +189,7 @@ void after_refresh(const char* name, bool made_slot, bool copies_data) {
   const RemoteTables remote = remote_tables(publisher);
   keep_tables_in_flight(subscription, now, remote);
   if (now.count(store::bridge_table()) == 0) return;
+  leave_partitions_to_their_roots(subscription.oid, now);
   check_addressing(subscription, publisher);
   suspend_arriving_jobs(subscription.oid);
   std::vector<Oid> added;
@@ -174,6 +199,8 @@ void after_refresh(const char* name, bool made_slot, bool copies_data) {
   if (!fault && copies_data) fault = find_other_share(subscription, publications_before_refresh, kept, publisher);
   if (!fault) fault = find_misleading_setting();
   if (!fault) fault = find_row_that_hash_index_hides(added);
+  if (!fault && publications_before_refresh != publications_of(subscription))
+    fault = find_partition_copied_twice(awaiting_copy(subscription.oid, added));
   if (!fault) fault = find_overlap(subscription.oid, added, publisher);
   const auto ask = [&]() -> const Publisher& { return publisher; };
   if (!fault) fault = find_other_locale(subscription.oid, added, ask);

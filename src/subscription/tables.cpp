@@ -62,6 +62,13 @@ void clear_columns(Oid table, const core::Strings& columns) {
   pg::query("UPDATE ONLY " + name + " SET " + core::join(assignments, ", "));
 }
 
+// Another of the subscription's publications may bring its rows, also under the name of its root.
+bool has_joined_already(const core::TableChange& table, Oid oid) {
+  const auto is_followed = [](Oid member) { return following(my_subscription().oid, member).active(); };
+  return table.join == core::Join::copy &&
+         (is_followed(oid) || (!table.published_by.empty() && std::ranges::any_of(pg::ancestors_of(oid), is_followed)));
+}
+
 }  // namespace
 
 Tables::Tables(const core::Context& context, Copies& copies, core::Strings also_delivered_by)
@@ -227,9 +234,8 @@ void Tables::before_statement(bool approved) {
     }
     if (!OidIsValid(oid)) continue;
     if (table.identity_released && may_change_identity(oid)) catalog::release_identity_index(oid);
-    const bool has_joined = table.join == core::Join::copy && following(my_subscription().oid, oid).active();
     if (!approved && !table.resent && following(my_subscription().oid, oid).active()) require_same_share(table);
-    if (!has_joined) {
+    if (!has_joined_already(table, oid)) {
       copies_.interrupt(oid);
       present.emplace_back(&table, oid);
     }
@@ -298,6 +304,7 @@ void Tables::join_through_root(const core::TableChange& table, Oid oid) {
 void Tables::join(const core::TableChange& table, Oid oid) {
   if (!concerns_me(table)) return leave(table, oid);
   if (!core::overlap(table.published_by, publications_)) return join_through_root(table, oid);
+  if (has_joined_already(table, oid)) return;
   const Subscription& subscription = my_subscription();
   const Following now = following(subscription.oid, oid);
   // It has left a partitioned table whose copy was to bring its rows.

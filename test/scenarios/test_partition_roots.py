@@ -141,3 +141,52 @@ def test_root_gets_another_name_between_rows(lab, change):
     rows = "INSERT INTO low VALUES (2, 2); INSERT INTO leaf VALUES (12, 12);"
     pair.pub.sql(f"BEGIN; {rows} ALTER TABLE p {change}; {rows} COMMIT; {rows}")
     pair.converge()
+
+
+def with_two_publications(lab, first, second, subscribed):
+    pair = lab.link()
+    pair.both(f"{SCHEMA} CREATE EXTENSION ddlrepl")
+    for name, scope in [("app", first), ("second", second)]:
+        pair.pub.sql(f"CREATE PUBLICATION {name} {scope}; SELECT ddlrepl.publish('{name}', share_events => true)")
+    pair.pub.sql(ROWS)
+    pair.sub.sql(f"CREATE SUBSCRIPTION {pair.subscription} CONNECTION '{pair.pub.dsn}' PUBLICATION {subscribed}")
+    pair.catch_up()
+    return pair
+
+
+ROOT = f"FOR TABLE p {BY_ROOT}"
+ADD_PUBLICATION = "ALTER SUBSCRIPTION {} ADD PUBLICATION second"
+
+
+@pytest.mark.parametrize(
+    "first, second, subscribed, on_publisher, on_subscriber",
+    [
+        (ROOT, "FOR TABLE low", "app, second", "", ""),
+        (ROOT, "FOR ALL TABLES", "app, second", "", ""),
+        (ROOT, "FOR TABLE low", "app", "", ADD_PUBLICATION),
+        (ROOT, "FOR TABLE t", "app, second", "ALTER PUBLICATION second ADD TABLE low", ""),
+        ("FOR TABLE low", f"FOR TABLE t {BY_ROOT}", "app, second", "ALTER PUBLICATION second ADD TABLE p", ""),
+        (ROOT, "FOR TABLE t, low", "app, second", "ALTER PUBLICATION second DROP TABLE low", ""),
+        (ROOT, "FOR TABLE low", "app, second", "ALTER PUBLICATION app DROP TABLE p", ""),
+    ],
+)
+def test_one_subscription_takes_a_root_and_its_partition(lab, first, second, subscribed, on_publisher, on_subscriber):
+    pair = with_two_publications(lab, first, second, subscribed)
+    pair.pub.sql(on_publisher)
+    pair.sub.sql(on_subscriber.format(pair.subscription))
+    pair.pub.sql("INSERT INTO p VALUES (2, 2)")
+    pair.catch_up()
+    pair.pub.sql("INSERT INTO p VALUES (3, 3)")
+    pair.catch_up()
+    assert pair.sub.column("SELECT id FROM low ORDER BY id") == [1, 2, 3]
+
+
+def test_new_publication_would_copy_a_partition_again(lab):
+    pair = with_two_publications(lab, "FOR TABLE low", ROOT, "app")
+    add = ADD_PUBLICATION.format(pair.subscription)
+    assert "a second time" in str(pair.sub.fails(add))
+    worker = pair.worker_pid()
+    pair.sub.sql(f"{add} WITH (copy_data = false)")
+    pair.sub.wait_for("SELECT count(*) FROM pg_stat_subscription WHERE pid <> %s", worker)
+    pair.pub.sql("SELECT ddlrepl.resync('p'); INSERT INTO p VALUES (2, 2)")
+    pair.converge("p")
