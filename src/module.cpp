@@ -16,6 +16,7 @@
 #include "subscription/identical_rows.hpp"
 #include "subscription/key_sequences.hpp"
 #include "subscription/loaders.hpp"
+#include "subscription/own_column_search.hpp"
 #include "subscription/owners_code.hpp"
 #include "subscription/slot_watch.hpp"
 #include "subscription/unreliable_columns.hpp"
@@ -39,6 +40,7 @@ void _PG_init(void) {
   capture::initialize();
   replay::initialize();
   subscription::match_identical_rows();
+  subscription::search_without_own_columns();
   subscription::find_rows_beside_hash_indexes();
   subscription::read_values_as_printed();
   subscription::confine_owners_code();

@@ -3,9 +3,11 @@
 #include "pg/compat.hpp"
 #include "pg/hooks.hpp"
 #include "pg/internals.hpp"
+#include "pg/session.hpp"
 
 extern "C" {
 #include "catalog/pg_subscription_rel.h"
+#include "replication/logicalrelation.h"
 #include "replication/logicalworker.h"
 #include "replication/worker_internal.h"
 }
@@ -27,6 +29,17 @@ struct ReceiverConnection {
   char* last_message;
 };
 
+// The first members of the server's private ApplyExecutionData, which it allocates just before the range table entry.
+struct RowExecution {
+  EState* state;
+  LogicalRepRelMapEntry* table;
+};
+
+std::vector<Relation>& pinned() {
+  static auto* all = new std::vector<Relation>;  // never destroyed: a worker may exit in the middle of a row
+  return *all;
+}
+
 std::vector<RowListener>& row_listeners() {
   static auto* all = new std::vector<RowListener>;  // never destroyed: a worker may exit in the middle of a row
   return *all;
@@ -36,6 +49,9 @@ MemoryContext message_memory = nullptr;
 const MemoryContextMethods* plain_methods = nullptr;
 MemoryContextMethods watching_methods;
 const RangeTblEntry* possible_entry = nullptr;  // the last allocation, if it has that size
+const void* last_allocation = nullptr;
+const void* allocation_before_entry = nullptr;
+const RowExecution* row_execution = nullptr;  // only while the listeners hear of a row
 
 bool is_in_row = false;
 bool was_loaded_late = false;
@@ -55,6 +71,8 @@ MemoryContext executors_memory() { return child_named(message_memory, "ExecutorS
 void end_row() {
   if (!std::exchange(is_in_row, false)) return;
   for (auto listener = row_listeners().rbegin(); listener != row_listeners().rend(); ++listener) listener->end();
+  for (Relation relation : pinned()) relation->rd_refcnt--;
+  pinned().clear();
 }
 
 void announce_row(Oid table) {
@@ -74,14 +92,22 @@ template <class... Flags>
 void* on_allocation(MemoryContext memory, Size size, Flags... flags) {
   const RangeTblEntry* table = std::exchange(possible_entry, nullptr);
   if (table != nullptr && IsA(table, RangeTblEntry) && table->rtekind == RTE_RELATION && executors_memory() != nullptr)
-    entry([&] { begin_row(table->relid); });
+    entry([&] {
+      const Swap<const RowExecution*> known(row_execution, static_cast<const RowExecution*>(allocation_before_entry));
+      begin_row(table->relid);
+    });
   void* chunk = plain_methods->alloc(memory, size, flags...);
-  if (size == sizeof(RangeTblEntry) && !is_in_row) possible_entry = static_cast<RangeTblEntry*>(chunk);
+  if (size == sizeof(RangeTblEntry) && !is_in_row) {
+    possible_entry = static_cast<RangeTblEntry*>(chunk);
+    allocation_before_entry = last_allocation;
+  }
+  last_allocation = size >= sizeof(RowExecution) ? chunk : nullptr;
   return chunk;
 }
 
 void on_reset(MemoryContext memory) {
   possible_entry = nullptr;
+  last_allocation = nullptr;
   plain_methods->reset(memory);
 }
 
@@ -130,6 +156,32 @@ void watch_applied_rows() {
 }
 
 void listen_to_rows(const RowListener& listener) { row_listeners().push_back(listener); }
+
+core::Strings columns_without_values() {
+  core::Strings names;
+  if (row_execution == nullptr) return names;
+  // The executor's state is the first thing in the executor's memory.
+  const auto distance =
+      reinterpret_cast<uintptr_t>(row_execution->state) - reinterpret_cast<uintptr_t>(executors_memory());
+  require_internals(distance < ALLOCSET_DEFAULT_INITSIZE,
+                    "the apply worker's state for a row is not where it is expected");
+  const TupleDesc columns = RelationGetDescr(row_execution->table->localrel);
+  for (int i = 0; i < columns->natts; i++)
+    if (const auto* column = TupleDescAttr(columns, i);
+        row_execution->table->attrmap->attnums[i] < 0 && !column->attisdropped && column->attgenerated == '\0')
+      names.emplace_back(NameStr(column->attname));
+  return names;
+}
+
+// No resource owner knows of this reference, since another may be current when a row ends with an error.
+Relation pin_for_row(Oid relation) {
+  Relation open = PG(try_relation_open(relation, RowExclusiveLock));
+  if (open == nullptr) return nullptr;
+  pinned().push_back(open);
+  open->rd_refcnt++;
+  PG(relation_close(open, NoLock));
+  return open;
+}
 
 bool may_have_missed_row() { return was_loaded_late; }
 

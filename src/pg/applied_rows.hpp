@@ -1,6 +1,7 @@
 // Tells when a logical replication worker begins and ends storing a row. The copy of a table counts as one row.
 #pragma once
 
+#include "core/names.hpp"
 #include "pg/error.hpp"
 
 extern "C" {
@@ -18,6 +19,14 @@ void watch_applied_rows();  // when the library is loaded
 
 // Rows end in the opposite order.
 void listen_to_rows(const RowListener& listener);
+
+// For a listener: the columns of the row's table for which the publisher sends no value, other than generated ones. It
+// is empty for a copy, and for a row that has begun before the library was loaded.
+core::Strings columns_without_values();
+
+// For a listener: locks a table or an index as the worker will, and keeps its entry in the cache until the row ends.
+// Null if it has been dropped.
+Relation pin_for_row(Oid relation);
 
 // Whether the worker has loaded the library on its way, and no row has begun since.
 bool may_have_missed_row();

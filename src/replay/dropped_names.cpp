@@ -1,53 +1,13 @@
 #include "replay/dropped_names.hpp"
 
-#include "pg/catalog_rows.hpp"
 #include "pg/columns.hpp"
 #include "pg/sql.hpp"
 #include "rows/storage.hpp"
 #include "subscription/following.hpp"
+#include "subscription/naming_columns.hpp"
 
 namespace ddlrepl::replay {
 namespace {
-
-// The relations that are not known to be without a column of such a type. Without a list, all are.
-std::optional<std::set<Oid>>& suspects() {
-  static auto* tables = new std::optional<std::set<Oid>>;  // never destroyed: invalidations arrive until the end
-  return *tables;
-}
-
-void suspect(Oid relation) {
-  constexpr std::size_t kMostNoted = 100000;  // Other sessions' temporary tables come here too, without end.
-  if (OidIsValid(relation) && suspects() && suspects()->size() < kMostNoted)
-    suspects()->insert(relation);
-  else
-    suspects().reset();
-}
-
-bool can_name_an_object(const FormData_pg_attribute& column) {
-  return column.attgenerated == '\0' &&
-         std::ranges::any_of(pg::types_within({column.atttypid}), [](const pg::TypeUse& use) {
-           return use.type != ACLITEMOID && pg::names_an_object(use.type);
-         });
-}
-
-bool has_naming_column(Oid table) {
-  return table >= FirstNormalObjectId && PG(get_rel_relkind(table)) == RELKIND_RELATION &&
-         std::ranges::any_of(pg::column_rows(table), [](const pg::CatalogRow& row) {
-           return can_name_an_object(*row.form<Form_pg_attribute>());
-         });
-}
-
-std::set<Oid> tables_with_naming_columns() {
-  pg::on_catalog_change(suspect);
-  const std::optional<std::set<Oid>> listed = std::exchange(suspects(), std::set<Oid>());
-  std::set<Oid> tables = listed.value_or(std::set<Oid>());
-  if (!listed)
-    for (const pg::CatalogRow& row : pg::catalog_rows(RelationRelationId, {}))
-      tables.insert(row.form<Form_pg_class>()->oid);
-  std::erase_if(tables, std::not_fn(has_naming_column));
-  for (Oid table : tables) suspect(table);
-  return tables;
-}
 
 // Without a key, the worker compares all columns.
 std::vector<FormData_pg_attribute> naming_key_columns(const pg::OpenRelation& table) {
@@ -55,7 +15,7 @@ std::vector<FormData_pg_attribute> naming_key_columns(const pg::OpenRelation& ta
   if (key == nullptr) key = PG(RelationGetIndexAttrBitmap(table.get(), INDEX_ATTR_BITMAP_PRIMARY_KEY));
   std::vector<FormData_pg_attribute> columns = pg::columns_of(table);
   std::erase_if(columns, [&](const FormData_pg_attribute& column) {
-    return !can_name_an_object(column) ||
+    return !subscription::can_name_an_object(column) ||
            (key != nullptr && !PG(bms_is_member(column.attnum - FirstLowInvalidHeapAttributeNumber, key)));
   });
   return columns;
@@ -93,11 +53,7 @@ std::string key_column_that_names(const std::set<Oid>& objects, Oid oid) {
 void require_no_key_names(const std::set<Oid>& dropped, const core::Event& event) {
   if (dropped.empty() || !event.command_tag.starts_with("DROP")) return;
   PG(CommandCounterIncrement());
-  const auto is_followed = [](Oid table) {
-    return subscription::following(subscription::my_subscription().oid, table).active();
-  };
-  for (Oid table : tables_with_naming_columns()) {
-    if (std::ranges::none_of(pg::with_ancestors(table), is_followed)) continue;
+  for (Oid table : subscription::tables_with_naming_columns(subscription::my_subscription().oid)) {
     if (const std::string column = key_column_that_names(dropped, table); !column.empty())
       pg::fail({.sqlstate = ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST,
                 .text = "column " + pg::quoted(column) + " of table " + pg::quoted(pg::name_of(table).text()) +

@@ -21,6 +21,7 @@
 #include "subscription/failures.hpp"
 #include "subscription/heartbeat.hpp"
 #include "subscription/loaders.hpp"
+#include "subscription/naming_columns.hpp"
 #include "subscription/old_senders.hpp"
 #include "subscription/streaming.hpp"
 #include "subscription/value_styles.hpp"
@@ -222,6 +223,8 @@ SQL_FUNCTION(ddlrepl_replay) {
       core::replay(event, worker);
     }
     PG(CommandCounterIncrement());
+    if (const auto fault = subscription::find_oids_sent_in_binary(subscription::my_subscription().oid))
+      pg::fail(*fault);
     // This transaction may go on to truncate or update a new partition.
     capture::settle_truncation_triggers();
     capture::settle_filter_triggers();

@@ -15,6 +15,7 @@
 #include "subscription/joined_filters.hpp"
 #include "subscription/loaders.hpp"
 #include "subscription/locales.hpp"
+#include "subscription/naming_columns.hpp"
 #include "subscription/notes.hpp"
 #include "subscription/old_senders.hpp"
 #include "subscription/peers.hpp"
@@ -198,6 +199,7 @@ void after_refresh(const char* name, bool made_slot, bool copies_data) {
     if (!is_own(table)) (before_refresh.contains(table) ? kept : added).push_back(table);
   if (!fault && copies_data) fault = find_other_share(subscription, publications_before_refresh, kept, publisher);
   if (!fault) fault = find_misleading_setting();
+  if (!fault) fault = find_oids_sent_in_binary(subscription.oid);
   if (!fault) fault = find_row_that_hash_index_hides(added);
   if (!fault && publications_before_refresh != publications_of(subscription))
     fault = find_partition_copied_twice(awaiting_copy(subscription.oid, added));
@@ -253,6 +255,9 @@ SQL_FUNCTION(ddlrepl_on_subscription) {
     if (PG(pg::compat::refreshes(alter)))
       start ? before_alter(alter) : after_refresh(alter->subname, false, option(alter->options, "copy_data"));
     if (!start) end_unsafe_streaming(alter);
+    if (!start && pg::has_option(alter->options, "binary"))
+      if (const auto fault = find_oids_sent_in_binary(PG(get_subscription_oid(alter->subname, false))))
+        pg::fail(*fault);
     if (!start && alter->kind != ALTER_SUBSCRIPTION_ENABLED) equip(PG(get_subscription_oid(alter->subname, false)));
   }
   if (const auto* create = AS(CreateSubscriptionStmt, trigger->parsetree)) {

@@ -36,17 +36,15 @@ bool next_candidate(IndexScanDesc scan, ScanDirection direction) {
   return offset > FirstOffsetNumber || block < RelationGetNumberOfBlocks(scan->heapRelation);
 }
 
-// The locks are those that the worker takes, and keep the changed entry in the cache.
 void replace_searches(Oid table) {
   const auto traits = traits_for_rows(table);
   if (traits == nullptr) return;
   for (const HashedColumn& column : traits->hashed_columns) {
-    PG(LockRelationOid(column.table, RowExclusiveLock));
-    PG(LockRelationOid(column.index, RowExclusiveLock));
-    if (PG(get_rel_relkind(column.index)) != RELKIND_INDEX) continue;  // It has just been dropped.
-    const pg::OpenRelation index(column.index, NoLock);
-    index->rd_indam->amrescan = start_search;
-    index->rd_indam->amgettuple = next_candidate;
+    pg::pin_for_row(column.table);  // A table is locked before its index.
+    if (Relation index = pg::pin_for_row(column.index)) {
+      index->rd_indam->amrescan = start_search;
+      index->rd_indam->amgettuple = next_candidate;
+    }
   }
 }
 

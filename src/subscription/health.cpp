@@ -10,6 +10,7 @@
 #include "subscription/gaps.hpp"
 #include "subscription/loaders.hpp"
 #include "subscription/notes.hpp"
+#include "subscription/own_column_search.hpp"
 #include "subscription/records.hpp"
 #include "subscription/slot_watch.hpp"
 
@@ -197,6 +198,9 @@ std::optional<Trouble> trouble_of(Oid subscription) {
   if (gap) return Trouble{"gap", *gap};
   if (const auto copy = unchecked_copy(subscription)) return Trouble{"gap", *copy};
   if (const auto key = unchecked_key(subscription)) return Trouble{"gap", *key};
+  if (const auto table =
+          row->subenabled && look.answered ? find_table_that_may_miss_changes(subscription) : std::nullopt)
+    return Trouble{"gap", *table};
   if (look.answered) return std::nullopt;
   return Trouble{"",
                  {.error = "the publisher could not be asked whether the slot is still the same",

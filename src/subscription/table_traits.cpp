@@ -7,6 +7,7 @@
 #include "pg/columns.hpp"
 #include "pg/nodes.hpp"
 #include "pg/sql.hpp"
+#include "rows/storage.hpp"
 #include "store/extension.hpp"
 #include "subscription/following.hpp"
 
@@ -151,6 +152,10 @@ bool is_key_to_search_by(const pg::CatalogRow& row) {
          !catalog::has_generated_column(*index);
 }
 
+CatalogRows indexes_of(Oid table) { return pg::catalog_rows(IndexRelationId, {{Anum_pg_index_indrelid, table}}); }
+
+bool is_keyless(Oid table) { return std::ranges::none_of(indexes_of(table), is_key_to_search_by); }
+
 void add_searched_types(const CatalogRows& columns, TableTraits& traits) {
   for (const pg::CatalogRow& row : columns) {
     const auto* column = row.form<Form_pg_attribute>();
@@ -171,15 +176,15 @@ bool known_traits_are_stale = false;
 
 }  // namespace
 
+bool has_rows_without_key(Oid table) { return std::ranges::any_of(rows::storing_tables(table), is_keyless); }
+
 std::vector<HashedColumn> hashed_columns_of(Oid table) {
   constexpr int kFirstThatSearchesHashIndexes = 17;
   std::vector<HashedColumn> found;
   if (pg::compat::kMajor < kFirstThatSearchesHashIndexes) return found;
-  const bool is_partitioned = PG(get_rel_relkind(table)) == RELKIND_PARTITIONED_TABLE;
-  for (Oid member : is_partitioned ? pg::with_descendants(table) : std::vector{table}) {
-    const CatalogRows indexes = pg::catalog_rows(IndexRelationId, {{Anum_pg_index_indrelid, member}});
-    if (PG(get_rel_relkind(member)) != RELKIND_RELATION || std::ranges::any_of(indexes, is_key_to_search_by)) continue;
-    for (const pg::CatalogRow& row : indexes) {
+  for (Oid member : rows::storing_tables(table)) {
+    if (!is_keyless(member)) continue;
+    for (const pg::CatalogRow& row : indexes_of(member)) {
       const auto* index = row.form<Form_pg_index>();
       const auto* relation = pg::cached<Form_pg_class>(RELOID, index->indexrelid);
       if (relation == nullptr || relation->relam != HASH_AM_OID || row.field(Anum_pg_index_indpred)) continue;
@@ -202,7 +207,7 @@ TableTraits read_traits(Oid table) {
     const auto* row = pg::cached<Form_pg_class>(RELOID, member);
     if (row == nullptr) continue;
     const CatalogRows columns = pg::column_rows(member);
-    const CatalogRows indexes = pg::catalog_rows(IndexRelationId, {{Anum_pg_index_indrelid, member}});
+    const CatalogRows indexes = indexes_of(member);
     if (row->relkind == RELKIND_RELATION && std::ranges::none_of(indexes, is_key_to_search_by))
       add_searched_types(columns, traits);
     CodeFinder(member, traits).look(*row, columns, indexes);

@@ -32,7 +32,10 @@ struct TableTraits {
 
 // It locks no table.
 TableTraits read_traits(Oid table);
-std::vector<HashedColumn> hashed_columns_of(Oid table);  // It reads less.
+
+// These read less.
+bool has_rows_without_key(Oid table);
+std::vector<HashedColumn> hashed_columns_of(Oid table);
 
 // In a worker: the same from a cache, or null if ddlrepl leaves the table's rows alone.
 std::shared_ptr<const TableTraits> traits_for_rows(Oid table);

@@ -1,4 +1,4 @@
-"""Rows whose key names an object by a type such as regclass, when that object is dropped."""
+"""Values of a type such as regclass, where they would arrive as the publisher's OIDs."""
 
 import pytest
 
@@ -33,3 +33,12 @@ def test_other_drops_go_on(pair):
            DELETE FROM t WHERE named = 'y'::regclass; DROP TABLE y, z; DELETE FROM log"""
     )
     pair.converge()
+
+
+def test_such_values_are_not_taken_in_binary(lab):
+    pair = lab.pair(options="binary = true")
+    pair.pub.sql("CREATE TABLE t (id int PRIMARY KEY); ALTER TABLE t ADD named regclass; INSERT INTO t VALUES (1, 't')")
+    pair.blocked("in binary")
+    pair.alter("SET (binary = false)")
+    pair.converge(patient=True)
+    assert "in binary" in str(pair.sub.fails(f"ALTER SUBSCRIPTION {pair.subscription} SET (binary = true)"))
