@@ -12,11 +12,10 @@
 #include "replay/trigger.hpp"
 #include "rows/settings.hpp"
 #include "subscription/commits.hpp"
-#include "subscription/hash_indexes.hpp"
 #include "subscription/identical_rows.hpp"
 #include "subscription/key_sequences.hpp"
+#include "subscription/keyless_search.hpp"
 #include "subscription/loaders.hpp"
-#include "subscription/own_column_search.hpp"
 #include "subscription/owners_code.hpp"
 #include "subscription/slot_watch.hpp"
 #include "subscription/unreliable_columns.hpp"
@@ -40,8 +39,7 @@ void _PG_init(void) {
   capture::initialize();
   replay::initialize();
   subscription::match_identical_rows();
-  subscription::search_without_own_columns();
-  subscription::find_rows_beside_hash_indexes();
+  subscription::mend_keyless_searches();
   subscription::read_values_as_printed();
   subscription::confine_owners_code();
   subscription::watch_for_loaders();

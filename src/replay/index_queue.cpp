@@ -13,6 +13,7 @@
 #include "statements/model_index.hpp"
 #include "statements/operations.hpp"
 #include "store/extension.hpp"
+#include "subscription/unfindable_rows.hpp"
 #include "pg/compat_settings.hpp"
 
 extern "C" {
@@ -125,7 +126,8 @@ bool may_queue_index(const core::Event& event) {
   const auto* statement = AS(IndexStmt, parse_statement(event));
   const Oid table = pg::find_relation({objects[0].schema, objects[0].table});
   if (statement == nullptr || statement->unique || PG(get_rel_relkind(table)) != RELKIND_RELATION ||
-      OidIsValid(pg::find_relation({objects[0].schema, objects[0].name})))
+      OidIsValid(pg::find_relation({objects[0].schema, objects[0].name})) ||
+      subscription::needs_finished_indexes(table))
     return false;
   const pg::OpenRelation open(table, AccessShareLock);
   return PG(RelationGetNumberOfBlocks(open.get())) > 0;

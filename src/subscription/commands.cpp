@@ -11,7 +11,6 @@
 #include "subscription/copies.hpp"
 #include "subscription/gaps.hpp"
 #include "subscription/generated_columns.hpp"
-#include "subscription/hash_indexes.hpp"
 #include "subscription/joined_filters.hpp"
 #include "subscription/loaders.hpp"
 #include "subscription/locales.hpp"
@@ -23,6 +22,7 @@
 #include "subscription/records.hpp"
 #include "subscription/streaming.hpp"
 #include "subscription/suspension.hpp"
+#include "subscription/unfindable_rows.hpp"
 #include "subscription/unreliable_columns.hpp"
 #include "subscription/value_styles.hpp"
 #include "subscription/whose_rows.hpp"
@@ -200,7 +200,7 @@ void after_refresh(const char* name, bool made_slot, bool copies_data) {
   if (!fault && copies_data) fault = find_other_share(subscription, publications_before_refresh, kept, publisher);
   if (!fault) fault = find_misleading_setting();
   if (!fault) fault = find_oids_sent_in_binary(subscription.oid);
-  if (!fault) fault = find_row_that_hash_index_hides(added);
+  if (!fault) fault = find_unfindable_rows(added);
   if (!fault && publications_before_refresh != publications_of(subscription))
     fault = find_partition_copied_twice(awaiting_copy(subscription.oid, added));
   if (!fault) fault = find_overlap(subscription.oid, added, publisher);
@@ -325,7 +325,7 @@ SQL_FUNCTION(ddlrepl_follow_tables) {
   const LazyPublisher publisher = connect_when_asked(subscription);
   if (const auto fault = find_other_locale(subscription, tables, publisher)) pg::fail(*fault);
   if (const auto fault = find_outdated_value_on(publisher, tables)) pg::fail(*fault);
-  if (const auto fault = find_row_that_hash_index_hides(tables)) pg::fail(*fault);
+  if (const auto fault = find_unfindable_rows(tables)) pg::fail(*fault);
   add_loaders(subscription);
   PG_RETURN_VOID();
 }

@@ -10,9 +10,9 @@
 #include "subscription/gaps.hpp"
 #include "subscription/loaders.hpp"
 #include "subscription/notes.hpp"
-#include "subscription/own_column_search.hpp"
 #include "subscription/records.hpp"
 #include "subscription/slot_watch.hpp"
+#include "subscription/unfindable_rows.hpp"
 
 extern "C" {
 #include "access/xlog.h"

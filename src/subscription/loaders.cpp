@@ -9,10 +9,10 @@
 #include "store/extension.hpp"
 #include "store/own_triggers.hpp"
 #include "subscription/following.hpp"
-#include "subscription/hash_indexes.hpp"
 #include "subscription/identical_rows.hpp"
 #include "subscription/owners_code.hpp"
 #include "subscription/table_traits.hpp"
+#include "subscription/unfindable_rows.hpp"
 
 extern "C" {
 #include "commands/trigger.h"
@@ -80,7 +80,7 @@ void add_loaders_for(const Subscription& subscription, Oid table) {
   const TableTraits traits = read_traits(table);
   const bool for_code =
       has_foreign_code(traits, subscription) && (traits.has_triggers || pg::compat::stores_rows_as_owner(subscription));
-  const bool for_nulls = !traits.hashed_columns.empty();
+  const bool for_nulls = std::ranges::any_of(traits.searched_indexes, &SearchedIndex::hashes_nulls_of);
   const bool for_copy = state.awaits_copy() && PG(pg::compat::has_two_phase(subscription.oid));
   for (Oid member : with_partitions(table)) {
     if (for_code || for_nulls || traits.has_loose_equality) add_loader(member, kOfChanges);
@@ -109,7 +109,7 @@ void add_loaders_to_changed_tables() {
     for (const auto& [table, state] : followed_tables(my_subscription().oid)) tables.insert(table);
   std::erase_if(tables, [](Oid table) { return !following(my_subscription().oid, table).active(); });
   const pg::Scratch scratch;
-  if (const auto fault = find_row_that_hash_index_hides({tables.begin(), tables.end()})) pg::fail(*fault);
+  if (const auto fault = find_unfindable_rows({tables.begin(), tables.end()})) pg::fail(*fault);
   for (Oid table : tables) add_loaders_for(my_subscription(), table);
 }
 
@@ -245,8 +245,7 @@ SQL_FUNCTION(ddlrepl_load_library) {
   if (IsLogicalWorker() && !catch_up_with_row(trigger)) return PointerGetDatum(nullptr);
   const bool updates = TRIGGER_FIRED_BY_UPDATE(trigger.tg_event);
   if (IsLogicalWorker() && TRIGGER_FIRED_FOR_ROW(trigger.tg_event) && !TRIGGER_FIRED_BY_DELETE(trigger.tg_event))
-    refuse_row_that_hash_index_hides(RelationGetRelid(trigger.tg_relation),
-                                     updates ? trigger.tg_newslot : trigger.tg_trigslot);
+    refuse_unfindable_row(RelationGetRelid(trigger.tg_relation), updates ? trigger.tg_newslot : trigger.tg_trigslot);
   return PointerGetDatum(updates ? trigger.tg_newtuple : trigger.tg_trigtuple);
 }
 

@@ -156,6 +156,28 @@ CatalogRows indexes_of(Oid table) { return pg::catalog_rows(IndexRelationId, {{A
 
 bool is_keyless(Oid table) { return std::ranges::none_of(indexes_of(table), is_key_to_search_by); }
 
+// A worker takes only an index without a condition whose first column is one that the publisher sends.
+std::optional<SearchedIndex> as_searched_index(const pg::CatalogRow& row) {
+  constexpr int kFirstThatSearchesHashIndexes = 17;
+  const auto* form = row.form<Form_pg_index>();
+  const auto* relation = pg::cached<Form_pg_class>(RELOID, form->indexrelid);
+  if (relation == nullptr || !form->indislive || row.field(Anum_pg_index_indpred)) return std::nullopt;
+  SearchedIndex index{.table = form->indrelid, .index = form->indexrelid, .is_valid = form->indisvalid};
+  for (int i = 0; i < form->indnkeyatts; i++) {
+    const AttrNumber number = form->indkey.values[i];
+    const auto found = number > 0 ? pg::row_of({RelationRelationId, index.table, number}) : std::nullopt;
+    const auto* column = found ? found->form<Form_pg_attribute>() : nullptr;
+    if (i == 0 && (column == nullptr || column->attgenerated != '\0')) return std::nullopt;
+    if (column == nullptr) continue;
+    index.columns.emplace_back(NameStr(column->attname));
+    index.has_generated_column |= column->attgenerated != '\0';
+    if (relation->relam == HASH_AM_OID && pg::compat::kMajor >= kFirstThatSearchesHashIndexes &&
+        !pg::compat::is_never_null(*column))
+      index.hashes_nulls_of = number;
+  }
+  return index;
+}
+
 void add_searched_types(const CatalogRows& columns, TableTraits& traits) {
   for (const pg::CatalogRow& row : columns) {
     const auto* column = row.form<Form_pg_attribute>();
@@ -178,29 +200,19 @@ bool known_traits_are_stale = false;
 
 bool has_rows_without_key(Oid table) { return std::ranges::any_of(rows::storing_tables(table), is_keyless); }
 
-std::vector<HashedColumn> hashed_columns_of(Oid table) {
-  constexpr int kFirstThatSearchesHashIndexes = 17;
-  std::vector<HashedColumn> found;
-  if (pg::compat::kMajor < kFirstThatSearchesHashIndexes) return found;
-  for (Oid member : rows::storing_tables(table)) {
-    if (!is_keyless(member)) continue;
-    for (const pg::CatalogRow& row : indexes_of(member)) {
-      const auto* index = row.form<Form_pg_index>();
-      const auto* relation = pg::cached<Form_pg_class>(RELOID, index->indexrelid);
-      if (relation == nullptr || relation->relam != HASH_AM_OID || row.field(Anum_pg_index_indpred)) continue;
-      const AttrNumber number = index->indkey.values[0];
-      if (const auto column = number > 0 ? pg::row_of({RelationRelationId, member, number}) : std::nullopt;
-          column && !pg::compat::is_never_null(*column->form<Form_pg_attribute>()) &&
-          column->form<Form_pg_attribute>()->attgenerated == '\0')
-        found.push_back({member, index->indexrelid, number});
-    }
-  }
+std::vector<SearchedIndex> searched_indexes_of(Oid table) {
+  std::vector<SearchedIndex> found;
+  if (pg::compat::kMajor < kFirstThatSearchesIndexes) return found;
+  for (Oid member : rows::storing_tables(table))
+    if (is_keyless(member))
+      for (const pg::CatalogRow& row : indexes_of(member))
+        if (auto index = as_searched_index(row)) found.push_back(std::move(*index));
   return found;
 }
 
 TableTraits read_traits(Oid table) {
   const pg::Scratch scratch;
-  TableTraits traits{.hashed_columns = hashed_columns_of(table)};
+  TableTraits traits{.searched_indexes = searched_indexes_of(table)};
   const bool is_partitioned = PG(get_rel_relkind(table)) == RELKIND_PARTITIONED_TABLE;
   const auto* root = pg::cached<Form_pg_class>(RELOID, table);
   for (Oid member : is_partitioned ? pg::with_descendants(table) : std::vector{table}) {

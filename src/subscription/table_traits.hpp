@@ -1,15 +1,21 @@
 // What a worker has to know of a table in order to store its rows faithfully.
 #pragma once
 
+#include "core/names.hpp"
 #include "pg/error.hpp"
 
 namespace ddlrepl::subscription {
 
-// A column that may be null, in a table without a key, with a hash index through which a worker may search.
-struct HashedColumn {
+constexpr int kFirstThatSearchesIndexes = 16;
+
+// An index of a table without a key, through which a worker may search.
+struct SearchedIndex {
   Oid table;
   Oid index;
-  AttrNumber number;
+  core::Strings columns{};
+  bool is_valid = true;
+  bool has_generated_column = false;
+  AttrNumber hashes_nulls_of = InvalidAttrNumber;  // the column of a hash index, if that may be null
 };
 
 // They cover the table's partitions too.
@@ -17,7 +23,7 @@ struct TableTraits {
   // Rows that have no key are searched for by all their values.
   std::set<Oid> searched_types{};
   bool has_loose_equality = false;  // In one of those types, different values can be equal.
-  std::vector<HashedColumn> hashed_columns{};
+  std::vector<SearchedIndex> searched_indexes{};
 
   // The code that storing a row runs, and that the table's owner may have chosen.
   bool has_triggers = false;          // that fire in a worker
@@ -35,7 +41,7 @@ TableTraits read_traits(Oid table);
 
 // These read less.
 bool has_rows_without_key(Oid table);
-std::vector<HashedColumn> hashed_columns_of(Oid table);
+std::vector<SearchedIndex> searched_indexes_of(Oid table);
 
 // In a worker: the same from a cache, or null if ddlrepl leaves the table's rows alone.
 std::shared_ptr<const TableTraits> traits_for_rows(Oid table);

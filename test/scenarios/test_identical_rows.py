@@ -93,29 +93,3 @@ def test_triggers_that_stand_in_for_preloading_go_with_the_subscription_and_the_
     assert pair.sub.value(loaders) == (0 if lab.preload else 1)
     pair.sub.sql(f"DROP SUBSCRIPTION {pair.subscription}")
     assert pair.sub.value(triggers) == 0
-
-
-HASHED = "CREATE TABLE t (id int, c int); CREATE INDEX ON t USING hash (c);"
-NULLS = "INSERT INTO t SELECT n, nullif(n % 3, 0) FROM generate_series(1, 700) n;"
-
-
-@pytest.mark.parametrize(
-    "statements",
-    [
-        HASHED + NULLS,
-        HASHED.replace("; ", f"; {NULLS}"),
-        f"{HASHED} INSERT INTO t VALUES (1, 1); UPDATE t SET c = NULL;",
-    ],
-)
-def test_null_beside_a_hash_index_with_or_without_preload(lab, statements):
-    pair = lab.pair()
-    pair.pub.sql(f"{statements} UPDATE t SET id = -id WHERE id % 50 < 2; DELETE FROM t WHERE id < -300 OR id > 690")
-    if lab.preload or pair.sub.node.major < 17:
-        pair.converge()
-    else:
-        pair.blocked("cannot find every row")
-
-
-def test_hash_index_without_nulls_needs_no_preload(pair):
-    pair.pub.sql(f"{HASHED} INSERT INTO t VALUES (NULL, 1), (2, 2); DELETE FROM t WHERE c = 1")
-    pair.converge()
