@@ -2,6 +2,8 @@
 
 import pytest
 
+from command import skip_unless_clonable, start
+
 pytestmark = pytest.mark.versions
 
 TABLE = "CREATE TABLE t (id int, v int)"
@@ -109,3 +111,20 @@ def test_index_whose_build_has_failed_with_or_without_preload(lab):
     pair.pub.sql(f"{EVENT} {CHANGES}; DELETE FROM t WHERE id = 7")
     pair.catch_up()
     assert pair.sub.query("TABLE t ORDER BY id") == [(1, 5), (3, 0)]
+
+
+@pytest.mark.parametrize(
+    "schema, first_major",
+    [
+        (HASHED, 17),
+        ("CREATE TABLE t (id int, g int GENERATED ALWAYS AS (id) STORED); CREATE INDEX t_c_idx ON t (id, g)", 16),
+        (f"{HASHED} ALTER TABLE t ADD PRIMARY KEY (id)", 99),
+    ],
+)
+def test_check_foresees_the_stop_with_or_without_preload(lab, schema, first_major):
+    skip_unless_clonable(lab)
+    pair = lab.link()
+    pair.pub.sql(schema)
+    pair.publish()
+    report, _ = start(pair, "check", "--publication", "app").communicate()
+    assert ("t_c_idx would hide rows" in report) == (lab.subscriber.major >= first_major and not lab.preload)

@@ -91,6 +91,7 @@ class SubscriberChecks {
     if (database_exists_) check::plain_subscribers_go_on(findings_, subscriber_, {});
     if (is_translated) return;  // It has collations of its own, and takes no roles, extensions or tablespaces.
     findings_.examine("owners", [&] { owners_can_store_rows(); });
+    findings_.examine("indexes", [&] { workers_can_find_rows(); });
     findings_.examine("roles, extensions and tablespaces", [&] { needs(); });
     check::same_locale(findings_, publisher_, subscriber_, database_exists_);
   }
@@ -198,6 +199,28 @@ class SubscriberChecks {
         "the subscription would stop at the rows of " + some_of(tables) +
             ", which row security or a partition's privileges keep the table's owner from writing",
         "Add ddlrepl to shared_preload_libraries on the subscriber, or give the subscription run_as_owner = true.");
+  }
+
+  // From 16 on, a worker searches a table without a key through an index, and needs the library for some.
+  void workers_can_find_rows() {
+    if (subscriber_.major() < 16 || !is_superuser() || check::preloads_ddlrepl(subscriber_)) return;
+    const Strings indexes = publisher_.column(
+        R"(
+      SELECT DISTINCT indexrelid::regclass::text FROM pg_class t JOIN pg_index i ON indrelid = t.oid
+        JOIN pg_class index ON index.oid = indexrelid JOIN pg_am ON pg_am.oid = index.relam
+        JOIN pg_attribute first ON (first.attrelid, first.attnum) = (t.oid, indkey[0])
+        JOIN pg_attribute other ON other.attrelid = t.oid AND other.attnum = ANY (indkey[0:indnkeyatts - 1])
+      WHERE t.relkind = 'r' AND indpred IS NULL AND first.attgenerated = ''
+        AND (other.attgenerated <> '' OR $2 AND amname = 'hash' AND NOT first.attnotnull)
+        AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = t.oid AND (indisprimary OR indisreplident) AND indimmediate)
+        AND EXISTS (SELECT FROM pg_class WHERE oid IN (t.oid, pg_partition_root(t.oid))
+                    AND format('%s.%I', relnamespace::regnamespace, relname) = ANY ($1))
+      ORDER BY 1)",
+        {array_of(intended_scope(publisher_, options_).published), subscriber_.major() >= 17 ? "true" : "false"});
+    findings_.advise(
+        indexes.empty(),
+        "the subscription may stop, because " + some_of(indexes) + " would hide rows of a table without a key from it",
+        "Add ddlrepl to shared_preload_libraries on the subscriber, or give the table a primary key.");
   }
 
   void read_mappings() {
