@@ -93,7 +93,9 @@ void* on_allocation(MemoryContext memory, Size size, Flags... flags) {
   const RangeTblEntry* table = std::exchange(possible_entry, nullptr);
   if (table != nullptr && IsA(table, RangeTblEntry) && table->rtekind == RTE_RELATION && executors_memory() != nullptr)
     entry([&] {
-      const Swap<const RowExecution*> known(row_execution, static_cast<const RowExecution*>(allocation_before_entry));
+      // TRUNCATE makes such an entry too, with this flag, when it plans to build an index again.
+      const void* execution = table->inh ? nullptr : allocation_before_entry;
+      const Swap<const RowExecution*> known(row_execution, static_cast<const RowExecution*>(execution));
       begin_row(table->relid);
     });
   void* chunk = plain_methods->alloc(memory, size, flags...);
@@ -157,14 +159,14 @@ void watch_applied_rows() {
 
 void listen_to_rows(const RowListener& listener) { row_listeners().push_back(listener); }
 
-core::Strings columns_without_values() {
-  core::Strings names;
-  if (row_execution == nullptr) return names;
+std::optional<core::Strings> columns_without_values() {
+  if (row_execution == nullptr) return std::nullopt;
   // The executor's state is the first thing in the executor's memory.
   const auto distance =
       reinterpret_cast<uintptr_t>(row_execution->state) - reinterpret_cast<uintptr_t>(executors_memory());
   require_internals(distance < ALLOCSET_DEFAULT_INITSIZE,
                     "the apply worker's state for a row is not where it is expected");
+  core::Strings names;
   const TupleDesc columns = RelationGetDescr(row_execution->table->localrel);
   for (int i = 0; i < columns->natts; i++)
     if (const auto* column = TupleDescAttr(columns, i);

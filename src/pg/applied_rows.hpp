@@ -20,9 +20,9 @@ void watch_applied_rows();  // when the library is loaded
 // Rows end in the opposite order.
 void listen_to_rows(const RowListener& listener);
 
-// For a listener: the columns of the row's table for which the publisher sends no value, other than generated ones. It
-// is empty for a copy, and for a row that has begun before the library was loaded.
-core::Strings columns_without_values();
+// For a listener: the columns of the row's table for which the publisher sends no value, other than generated ones.
+// Nothing for a copy, for TRUNCATE, and for a row that has begun before the library was loaded.
+std::optional<core::Strings> columns_without_values();
 
 // For a listener: locks a table or an index as the worker will, and keeps its entry in the cache until the row ends.
 // Null if it has been dropped.

@@ -133,8 +133,10 @@ void take_index(Oid index, bool only_for_nulls) {
 
 void begin_search(Oid table) {
   const auto traits = traits_for_rows(table);
-  if (traits == nullptr || traits->searched_types.empty() || !pg::is_in_workers_own_code()) return;
-  const core::Strings& own = search().own_columns = pg::columns_without_values();
+  if (traits == nullptr || traits->searched_types.empty()) return;
+  const std::optional<core::Strings> unsent = pg::columns_without_values();
+  if (!unsent) return;
+  const core::Strings& own = search().own_columns = *unsent;
   const auto misses_rows = [&](const SearchedIndex& index) {
     return !index.is_valid || index.has_generated_column || core::overlap(index.columns, own);
   };

@@ -29,7 +29,7 @@ ROWS = "SELECT id, v, seen FROM t ORDER BY id"
 def test_changes_find_their_rows_and_keep_the_own_values(lab, schema, scope, own_index):
     pair = lab.pair(schema, f"FOR ALL TABLES {scope}")
     pair.sub.sql(f"{OWN}; {own_index}")
-    pair.pub.sql(f"{EVENT} {CHANGES}; UPDATE t SET v = v + 1 WHERE id = 1")
+    pair.pub.sql(f"{EVENT} TRUNCATE t; {CHANGES}; UPDATE t SET v = v + 1 WHERE id = 1")
     pair.catch_up()
     assert pair.sub.query(ROWS) == [(1, 6, "here"), (3, 0, "here")]
 
