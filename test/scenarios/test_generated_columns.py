@@ -103,7 +103,8 @@ def test_clone_compares_the_values(lab):
     pair.pub.sql(
         """CREATE FUNCTION who(int) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN current_user; END';
            CREATE TABLE t (id int PRIMARY KEY, g text GENERATED ALWAYS AS (who(id)) STORED);
-           GRANT INSERT ON t TO alice; SET ROLE alice; INSERT INTO t VALUES (1)"""
+           GRANT INSERT ON t TO alice; SET ROLE alice; INSERT INTO t VALUES (1);
+           RESET ROLE; REVOKE INSERT ON t FROM alice"""
     )
     pair.publish()
     assert "generated columns of table public.t: g" in clone(pair, status=2).stderr
