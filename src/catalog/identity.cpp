@@ -134,8 +134,9 @@ const FormData_pg_index* key_that_is_sent(Oid table) {
 }
 
 // If the root has no identity, a subscriber stops at the first such row by itself.
-void refuse_misrouting(Oid table, const Updating& updating) {
-  const std::optional<Misrouting> fault = misrouting_by(key_that_is_sent(table), table, updating);
+void refuse_misrouting(Oid table, const Publications& publications) {
+  if (!PG(get_rel_relispartition(table))) return;
+  const auto fault = misrouting_by(key_that_is_sent(table), table, updating_of(table, publications));
   if (!fault || lacks_identity(fault->root)) return;
   pg::fail({.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED,
             .text = "cannot replicate partition " + pg::quoted(pg::name_of(table).text()) +
@@ -191,8 +192,18 @@ void warn(Oid table, const std::string& consequence, const std::string& detail) 
                        .detail = detail});
 }
 
-Choice choose(Oid table, const Updating& updating) {
-  if (has_key(table) && !misrouting_by(primary_key_of(table), table, updating)) return {};
+// A partition that has a key takes updates as it is, and FULL must not make another publication reject them.
+Updating with_neighbours(Oid table, Updating updating, const Publications& publications) {
+  if (has_key(table))
+    for (const Publication& publication : publications)
+      if (!publication.captures && (publication.updates || publication.deletes) && publication.covers(table))
+        updating.push_back(&publication);
+  return updating;
+}
+
+Choice choose(Oid table, const Updating& ours, const Publications& publications) {
+  if (has_key(table) && !misrouting_by(primary_key_of(table), table, ours)) return {};
+  const Updating updating = with_neighbours(table, ours, publications);
   const std::string why_not_full = obstacle(table, updating);
   if (why_not_full.empty()) return {REPLICA_IDENTITY_FULL};
   if (const Oid index = suitable_index(table, updating); OidIsValid(index)) return {REPLICA_IDENTITY_INDEX, index};
@@ -206,7 +217,8 @@ Choice choose(Oid table, const Updating& updating) {
   return {};
 }
 
-void manage_identity(Oid table, const Updating& updating, bool was_published, core::TableChange& entry) {
+void manage_identity(Oid table, const Publications& publications, bool was_published, core::TableChange& entry) {
+  const Updating updating = updating_of(table, publications);
   const Choice before{identity_of(table), identity_index(table)};
   const std::optional<bool> managed = mark_of(table);
   const bool has_none = has_lost_index(table) || lacks_identity(table);
@@ -214,7 +226,7 @@ void manage_identity(Oid table, const Updating& updating, bool was_published, co
       before.identity == REPLICA_IDENTITY_DEFAULT && misrouting_by(key_that_is_sent(table), table, updating);
   if (managed != true && !misroutes && (updating.empty() || !has_none || managed == false)) return;
 
-  const Choice choice = choose(table, updating);
+  const Choice choice = choose(table, updating, publications);
   // A table that is marked and has the default identity has had its index released.
   const bool released = managed == true && before.identity == REPLICA_IDENTITY_DEFAULT;
   if (choice == before && !released) return;
@@ -261,9 +273,8 @@ void forget_identity(Oid table) { mark_of(table, true); }
 
 void reconcile_identity(Oid table, const Publications& publications, bool was_published, core::TableChange& entry) {
   if (identity_of(table) == REPLICA_IDENTITY_NOTHING) return;
-  const Updating updating = updating_of(table, publications);
-  manage_identity(table, updating, was_published, entry);
-  refuse_misrouting(table, updating);
+  manage_identity(table, publications, was_published, entry);
+  refuse_misrouting(table, publications);
 }
 
 bool sends_key_without_partition_key(Oid table, const Publications& publications) {

@@ -80,7 +80,7 @@ void start_watching() {
 
 // A library that the postmaster has loaded learns what its process is at the commit with which each session starts.
 void watch_wal_sender() {
-  start_watching();
+  entry(start_watching);
   listen(Phase::wal_sender, {.transaction = [](XactEvent event) {
            if (event == XACT_EVENT_PRE_COMMIT) entry(start_watching);
          }});

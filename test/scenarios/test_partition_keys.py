@@ -66,6 +66,15 @@ def test_chosen_index_is_refused(lab):
     pair.converge()
 
 
+@pytest.mark.since(15)
+def test_another_publication_keeps_taking_updates(lab):
+    pair = lab.link()
+    pair.pub.sql(f"{SCHEMA} {KEYED_ONE} CREATE PUBLICATION feed FOR TABLE one (id, v); CREATE EXTENSION ddlrepl")
+    refusal = pair.pub.fails(f"CREATE PUBLICATION app {BY_ROOT}; SELECT ddlrepl.publish('app')")
+    assert 'lacks column "k"' in str(refusal)
+    pair.pub.sql("UPDATE one SET v = 1")
+
+
 def test_follower(managed):
     managed.start(before=SCHEMA, scope=BY_ROOT)
     managed.pub.sql(KEYED_ONE + CHANGES)
