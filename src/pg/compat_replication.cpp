@@ -13,11 +13,13 @@ bool is_parallel_apply_worker() { return am_parallel_apply_worker(); }
 bool applies_in_parallel() { return MySubscription->stream == LOGICALREP_STREAM_PARALLEL; }
 bool applies_streams() { return MySubscription->stream != LOGICALREP_STREAM_OFF; }
 bool stores_rows_as_owner(const Subscription& subscription) { return subscription.runasowner; }
+void store_rows_as_owner() { MySubscription->runasowner = true; }
 #else
 bool is_parallel_apply_worker() { return false; }
 bool applies_in_parallel() { return false; }
 bool applies_streams() { return MySubscription->stream; }
 bool stores_rows_as_owner(const Subscription&) { return true; }
+void store_rows_as_owner() {}
 #endif
 
 #if PG_VERSION_NUM >= 150000

@@ -19,6 +19,7 @@ bool has_two_phase(Oid subscription);
 
 // Whether the server stores the subscription's rows as its owner, and not as each table's. It cannot fail.
 bool stores_rows_as_owner(const Subscription& subscription);
+void store_rows_as_owner();  // in this worker, until it reads its subscription again
 
 bool is_being_copied(Oid subscription, Oid table);  // A worker has been started for it.
 

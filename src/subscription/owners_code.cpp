@@ -71,6 +71,26 @@ bool return_to_subscriptions_owner(Oid table) {
   return true;
 }
 
+// A copy checks the role before it begins, and also looks its table up under it. So that role is chosen beforehand.
+void choose_role_for_copy() {
+  const Oid table = MyLogicalRepWorker->relid;
+  const auto* row = pg::cached<Form_pg_class>(RELOID, table);
+  const auto traits = row == nullptr ? nullptr : traits_for_rows(table);
+  if (traits == nullptr || !PG(pg::compat::can_become(my_subscription().owner, row->relowner))) return;
+  const bool may_use_schema =
+      DatumGetBool(PG(OidFunctionCall3(F_HAS_SCHEMA_PRIVILEGE_OID_OID_TEXT, ObjectIdGetDatum(row->relowner),
+                                       ObjectIdGetDatum(row->relnamespace), CStringGetTextDatum("USAGE"))));
+  if (traits->is_closed_to_owner || !may_use_schema) pg::compat::store_rows_as_owner();
+}
+
+// The worker commits this state of its table just before the copy.
+void on_transaction(XactEvent event) {
+  if (event == XACT_EVENT_PRE_COMMIT && IsLogicalWorker() && MySubscription != nullptr &&
+      OidIsValid(MyLogicalRepWorker->relid) && MyLogicalRepWorker->relstate == SUBREL_STATE_DATASYNC &&
+      !pg::compat::stores_rows_as_owner(*MySubscription))
+    pg::entry(choose_role_for_copy);
+}
+
 void choose_role_for_row(Oid table) {
   current_row.has_right_role = true;
   if (!pg::compat::stores_rows_as_owner(my_subscription()) && !return_to_subscriptions_owner(table)) return;
@@ -125,7 +145,7 @@ void intercept_call(FmgrHookEventType event, FmgrInfo* function) {
 
 void confine_owners_code() {
   pg::listen_to_rows({.begin = choose_role_for_row, .end = forget_role_for_row});
-  pg::listen(pg::Phase::owners_code, {.wants_call = wants_call, .call = intercept_call});
+  pg::listen(pg::Phase::owners_code, {.wants_call = wants_call, .call = intercept_call, .transaction = on_transaction});
 }
 
 void confine_rest_of_update(Oid table) {

@@ -141,3 +141,23 @@ def test_table_that_its_owner_could_not_write_with_or_without_preload(lab, case)
     for statement in WRITES:
         write_to_new_worker(pair, statement)
     pair.converge()
+
+
+@pytest.mark.parametrize(
+    "obstacle",
+    [
+        "ALTER TABLE t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY",
+        "CREATE SCHEMA s; ALTER TABLE t SET SCHEMA s",
+    ],
+)
+def test_copy_of_such_a_table_with_or_without_preload(lab, obstacle):
+    pair = lab.link()
+    pair.both(f"{FUNCTIONS}; SET ROLE alice; {USES['check']}")
+    pair.pub.sql(f"SET ROLE alice; {WRITES[0]}")
+    pair.both(obstacle)
+    pair.publish()
+    pair.subscribe()
+    if lab.subscriber.major >= 16 and not lab.preload:
+        pair.blocked("the copy of a table has failed")
+        pair.alter("SET (run_as_owner = true)")
+    pair.converge(patient=True)
