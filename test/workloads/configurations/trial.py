@@ -253,6 +253,8 @@ class Trial:
         done = subprocess.run(command, env=clean_environment(), capture_output=True, text=True)
         if done.returncode != 0:
             raise Refused(done.stderr[done.stderr.find("error: ") :])
+        if "is not populated" in done.stderr:  # Each query of that view fails, so it counts as a stop.
+            raise Refused("the clone has warned of a materialized view that it could not fill")
 
 
 def judge(servers: Servers, configuration: Configuration, seed: int, steps: int) -> Verdict:
