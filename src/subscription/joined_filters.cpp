@@ -21,6 +21,16 @@ std::map<std::string, std::string> filters_of(const core::Strings& publications,
   return filters;
 }
 
+bool any_row_passes_only_one(const core::QualifiedName& table, const std::string& filter, const std::string& other,
+                             const Publisher& publisher) {
+  const auto passes = [](const std::string& one) { return one.empty() ? "true" : "((" + one + ") IS TRUE)"; };
+  return filter != other && !publisher
+                                 .query("SELECT '' FROM " + pg::qualified(table) + " WHERE " + passes(filter) + " <> " +
+                                            passes(other) + " LIMIT 1",
+                                        1)
+                                 .empty();
+}
+
 pg::Message other_share(const core::QualifiedName& table, const std::string& way_on) {
   return {.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
           .text = "other row filters would apply to table " + pg::quoted(table.text()) + " from now on",
@@ -46,7 +56,8 @@ std::optional<pg::Message> find_other_share(const Subscription& subscription, co
   const auto after = filters_of(publications_of(subscription), publisher);
   for (Oid table : tables)
     if (const std::string name = pg::name_of(table).text();
-        before.contains(name) && after.contains(name) && before.at(name) != after.at(name))
+        before.contains(name) && after.contains(name) &&
+        any_row_passes_only_one(pg::name_of(table), before.at(name), after.at(name), publisher))
       return other_share(pg::name_of(table), "Give the option copy_data = false");
   return std::nullopt;
 }

@@ -142,9 +142,16 @@ def with_second_publication(lab, scope):
     return pair
 
 
+def add_second_publication(pair, options=""):
+    """It takes effect with the next worker."""
+    worker = pair.worker_pid()
+    pair.alter(f"ADD PUBLICATION second {options}")
+    pair.sub.wait_for("SELECT count(*) FROM pg_stat_subscription WHERE pid <> %s", worker)
+
+
 def test_second_publication_gains_and_loses_the_table(lab):
     pair = with_second_publication(lab, "FOR TABLE other")
-    pair.alter("ADD PUBLICATION second")
+    add_second_publication(pair)
     for change, ids in [("ADD TABLE t WHERE (id = 1)", [1, 6, 7, 8, 9]), ("DROP TABLE t", [6, 7, 8, 9])]:
         pair.pub.sql(f"ALTER PUBLICATION second {change}")
         pair.sub.sql(f"SELECT ddlrepl.approve({pair.blocked('other row filters').event_id})")
@@ -157,9 +164,7 @@ def test_subscription_gains_a_publication_with_another_filter(lab):
     pair = with_second_publication(lab, "FOR TABLE t WHERE (id = 1)")
     refusal = pair.sub.fails(f"ALTER SUBSCRIPTION {pair.subscription} ADD PUBLICATION second")
     assert "copy_data = false" in refusal.hint
-    worker = pair.worker_pid()
-    pair.alter("ADD PUBLICATION second WITH (copy_data = false)")
-    pair.sub.wait_for("SELECT count(*) FROM pg_stat_subscription WHERE pid <> %s", worker)
+    add_second_publication(pair, "WITH (copy_data = false)")
     pair.pub.sql("SELECT ddlrepl.resync('t')")
     pair.catch_up()
     assert pair.sub.column(IDS) == [1, 6, 7, 8, 9]
