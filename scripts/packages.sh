@@ -51,7 +51,7 @@ for purpose; do
       [ -z "$major" ] || wanted+=("postgresql-$major" "postgresql-server-dev-$major" libpq-dev libkrb5-dev libicu-dev)
       ;;
     test)
-      wanted+=(catch2 git help2man pgbouncer python3-pytest python3-pytest-xdist)
+      wanted+=(catch2 git help2man locales pgbouncer python3-pytest python3-pytest-xdist)
       [ -z "$major" ] || wanted+=("postgresql-$major-wal2json")
       [ -z "${BABELFISH_PG_CONFIG:-}" ] || wanted+=(freetds-bin)
       ;;

@@ -39,7 +39,8 @@ struct TableChange {
   Identity identity = Identity::unchanged;
   std::string identity_index{};    // for Identity::index
   bool identity_released = false;  // The index that ddlrepl had chosen was given up before the statement ran.
-  // The rows with which it leaves a publication, if they were counted. A subscriber with more has rows of its own.
+  // The rows that a publication had of it before it left, or before its rows were sent again, if they were counted. A
+  // subscriber with more has rows of its own.
   std::optional<std::int64_t> rows_left{};
   Strings cleared_columns{};  // Their values are no longer sent, so the subscriber sets them to null.
 

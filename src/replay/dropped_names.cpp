@@ -4,7 +4,7 @@
 #include "pg/sql.hpp"
 #include "rows/storage.hpp"
 #include "subscription/following.hpp"
-#include "subscription/naming_columns.hpp"
+#include "subscription/rare_columns.hpp"
 
 namespace ddlrepl::replay {
 namespace {
@@ -15,7 +15,7 @@ std::vector<FormData_pg_attribute> naming_key_columns(const pg::OpenRelation& ta
   if (key == nullptr) key = PG(RelationGetIndexAttrBitmap(table.get(), INDEX_ATTR_BITMAP_PRIMARY_KEY));
   std::vector<FormData_pg_attribute> columns = pg::columns_of(table);
   std::erase_if(columns, [&](const FormData_pg_attribute& column) {
-    return !subscription::can_name_an_object(column) ||
+    return !subscription::holds(column, subscription::RareType::object_name) ||
            (key != nullptr && !PG(bms_is_member(column.attnum - FirstLowInvalidHeapAttributeNumber, key)));
   });
   return columns;
@@ -53,7 +53,8 @@ std::string key_column_that_names(const std::set<Oid>& objects, Oid oid) {
 void require_no_key_names(const std::set<Oid>& dropped, const core::Event& event) {
   if (dropped.empty() || !event.command_tag.starts_with("DROP")) return;
   PG(CommandCounterIncrement());
-  for (Oid table : subscription::tables_with_naming_columns(subscription::my_subscription().oid)) {
+  for (Oid table :
+       subscription::tables_that_hold(subscription::my_subscription().oid, subscription::RareType::object_name)) {
     if (const std::string column = key_column_that_names(dropped, table); !column.empty())
       pg::fail({.sqlstate = ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST,
                 .text = "column " + pg::quoted(column) + " of table " + pg::quoted(pg::name_of(table).text()) +

@@ -21,7 +21,8 @@
 #include "subscription/failures.hpp"
 #include "subscription/heartbeat.hpp"
 #include "subscription/loaders.hpp"
-#include "subscription/naming_columns.hpp"
+#include "subscription/money.hpp"
+#include "subscription/rare_columns.hpp"
 #include "subscription/old_senders.hpp"
 #include "subscription/streaming.hpp"
 #include "subscription/value_styles.hpp"
@@ -225,6 +226,7 @@ SQL_FUNCTION(ddlrepl_replay) {
     PG(CommandCounterIncrement());
     if (const auto fault = subscription::find_oids_sent_in_binary(subscription::my_subscription().oid))
       pg::fail(*fault);
+    subscription::require_alike_money();
     // This transaction may go on to truncate or update a new partition.
     capture::settle_truncation_triggers();
     capture::settle_filter_triggers();

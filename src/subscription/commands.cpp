@@ -14,7 +14,8 @@
 #include "subscription/joined_filters.hpp"
 #include "subscription/loaders.hpp"
 #include "subscription/locales.hpp"
-#include "subscription/naming_columns.hpp"
+#include "subscription/money.hpp"
+#include "subscription/rare_columns.hpp"
 #include "subscription/notes.hpp"
 #include "subscription/old_senders.hpp"
 #include "subscription/peers.hpp"
@@ -205,6 +206,7 @@ void after_refresh(const char* name, bool made_slot, bool copies_data) {
     fault = find_partition_copied_twice(awaiting_copy(subscription.oid, added));
   if (!fault) fault = find_overlap(subscription.oid, added, publisher);
   const auto ask = [&]() -> const Publisher& { return publisher; };
+  if (!fault) fault = find_misread_money(subscription, ask);
   if (!fault) fault = find_other_locale(subscription.oid, added, ask);
   if (!fault) fault = find_outdated_value_on(ask, awaiting_copy(subscription.oid, added));
   if (!fault && (fault = find_unreliable_column(added, ask)))
@@ -323,6 +325,7 @@ SQL_FUNCTION(ddlrepl_follow_tables) {
     tables.push_back(table);
   }
   const LazyPublisher publisher = connect_when_asked(subscription);
+  if (const auto fault = find_misread_money(*PG(GetSubscription(subscription, false)), publisher)) pg::fail(*fault);
   if (const auto fault = find_other_locale(subscription, tables, publisher)) pg::fail(*fault);
   if (const auto fault = find_outdated_value_on(publisher, tables)) pg::fail(*fault);
   if (const auto fault = find_unfindable_rows(tables)) pg::fail(*fault);

@@ -9,6 +9,7 @@
 #include "subscription/failures.hpp"
 #include "subscription/gaps.hpp"
 #include "subscription/locales.hpp"
+#include "subscription/money.hpp"
 #include "subscription/records.hpp"
 
 extern "C" {
@@ -25,7 +26,7 @@ namespace {
 
 constexpr int kLongestLookMs = 5000;
 constexpr int kPatienceWhileDownMs = 500;  // The publisher may not answer at all, and the status must not hang.
-constexpr int kBetweenLooksWhileDownMs = 2000;
+constexpr int kBetweenLooksMs = 2000;
 constexpr int kPollMs = 2;
 
 WalReceiverFunctionsType receiver_functions;
@@ -50,10 +51,12 @@ void save_position(int, Datum) {
 // If the publisher cannot be asked, streaming is tried all the same, and the status says that the look has failed.
 void look_before_streaming(WalReceiverConn* connection) {
   note_attempt_to_look(my_subscription().oid);
+  std::optional<pg::Message> fault;
   try {
     pg::in_transaction(
         [&] { confirmed_at_start = look_at_slot(my_subscription(), Publisher(connection), saved_position()); });
     pg::in_transaction([&] { look_at_locales(my_subscription(), Publisher(connection)); });
+    pg::in_transaction([&] { fault = look_at_money(my_subscription(), Publisher(connection)); });
   } catch (const pg::Error& error) {
     if (error.data().sqlerrcode != ERRCODE_CONNECTION_FAILURE) throw;
     PG(AbortOutOfAnyTransaction());
@@ -61,6 +64,7 @@ void look_before_streaming(WalReceiverConn* connection) {
   if (confirmed_at_start == InvalidXLogRecPtr && !last_look_at_slot(my_subscription().oid).error.empty()) return;
   file_of_position().remove();
   if (confirmed_at_start != InvalidXLogRecPtr) PG(before_shmem_exit(save_position, 0));
+  if (fault) pg::fail(*fault);
 }
 
 bool start_streaming(WalReceiverConn* connection, const WalRcvStreamOptions* options) {
@@ -101,6 +105,7 @@ void look_once(Oid oid) {
     if (!publisher.connected()) return;
     look_at_slot(*subscription, publisher);
     look_at_locales(*subscription, publisher);
+    look_at_money(*subscription, publisher);
   });
 }
 
@@ -111,10 +116,12 @@ void watch_slots() { pg::listen(pg::Phase::slot_watch, {.transaction = on_transa
 core::SlotLook recent_look_at_slot(Oid subscription, const core::WorkerState& worker) {
   core::SlotLook last = last_look_at_slot(subscription);
   const TimestampTz now = GetCurrentTimestamp();
-  const bool is_old = TimestampDifferenceExceeds(last.at, now, kBetweenLooksWhileDownMs);
+  const bool is_old = TimestampDifferenceExceeds(last.at, now, kBetweenLooksMs);
   if (worker.received != InvalidXLogRecPtr) {
-    if (last.answered && last.at >= now - worker.age) return last;
-    look_in_background(subscription, kLongestLookMs);
+    const bool has_looked = last.answered && last.at >= now - worker.age;
+    // A reload changes lc_monetary under a running worker or sender.
+    if (!has_looked || (is_old && receives_money(subscription))) look_in_background(subscription, kLongestLookMs);
+    if (has_looked) return last;
     core::SlotLook look = last_look_at_slot(subscription);
     look.answered &= look.at >= now;
     return look;

@@ -1,5 +1,7 @@
 #include "cli/check/settings.hpp"
 
+#include "core/money_sample.hpp"
+
 namespace ddlrepl::cli::check {
 namespace {
 
@@ -66,15 +68,36 @@ std::map<std::string, ServerSetting> read_server_settings(Connection& server) {
   return settings;
 }
 
+Strings settings_of_database(Connection& server) {
+  return server.column(R"(
+    SELECT split_part(entry, '=', 1) FROM pg_db_role_setting JOIN pg_database d ON d.oid = setdatabase, unnest(setconfig) entry
+    WHERE datname = current_database() AND setrole = 0)");
+}
+
+// pg_depend is of no help, since it records nothing about a built-in type.
+constexpr const char* kTablesWithMoney = R"(
+  WITH RECURSIVE holder (type) AS (
+    SELECT 'money'::regtype::oid
+    UNION SELECT outer_type FROM holder JOIN (
+      SELECT unnest(ARRAY[typelem, typbasetype]), oid FROM pg_type
+      UNION ALL SELECT rngsubtype, unnest(ARRAY[rngtypid, rngmultitypid]) FROM pg_range
+      UNION ALL SELECT atttypid, reltype FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
+                WHERE attgenerated = '' AND reltype <> 0) parts (type, outer_type) USING (type))
+  SELECT format('%s.%I', relnamespace::regnamespace, relname) FROM holder JOIN pg_class c ON reltype = type
+  WHERE c.oid = ANY ($1) ORDER BY 1)";
+
+ResultRow money_sample(Connection& server) {
+  server.query("RESET lc_monetary");
+  return server.query(core::kMoneySampleQuery).at(0);
+}
+
 }  // namespace
 
 void same_server_settings(Findings& findings, const Endpoint& publisher_endpoint, const Endpoint& subscriber_endpoint) {
   findings.examine("server settings", [&] {
     Connection publisher = publisher_endpoint.connect();
     Connection subscriber = subscriber_endpoint.connect();
-    const Strings carried = publisher.column(R"(
-      SELECT split_part(entry, '=', 1) FROM pg_db_role_setting JOIN pg_database d ON d.oid = setdatabase, unnest(setconfig) entry
-      WHERE datname = current_database() AND setrole = 0)");
+    const Strings carried = settings_of_database(publisher);
     const std::map<std::string, ServerSetting> present = read_server_settings(subscriber);
     for (const auto& [name, there] : read_server_settings(publisher)) {
       const ServerSetting& here = present.at(name);
@@ -91,6 +114,25 @@ void same_server_settings(Findings& findings, const Endpoint& publisher_endpoint
                                        .detail = "The same queries can give other answers there."});
     }
   });
+}
+
+void amounts_are_read_alike(Findings& findings, const Endpoint& publisher_endpoint, const Endpoint& subscriber_endpoint,
+                            const std::vector<PublishedTable>& tables, bool carries_settings) {
+  Connection publisher = publisher_endpoint.connect();
+  Connection subscriber = subscriber_endpoint.connect();
+  if (carries_settings && core::contains(settings_of_database(publisher), "lc_monetary")) return;
+  Strings oids;
+  for (const PublishedTable& table : tables) oids.push_back(table.oid);
+  const Strings holders = publisher.column(kTablesWithMoney, {array_of(oids)});
+  if (holders.empty()) return;
+  const ResultRow theirs = money_sample(publisher);
+  const ResultRow ours = money_sample(subscriber);
+  if (theirs[0] == ours[0]) return;
+  findings.add(Severity::error,
+               {.text = "the subscriber would misread the amounts of type money in " + some_of(holders),
+                .hint = core::kCureForMoney,
+                .detail = "It is " + in_quotes(theirs[1]) + " on the publisher and " + in_quotes(ours[1]) +
+                          " on the subscriber."});
 }
 
 }  // namespace ddlrepl::cli::check

@@ -299,6 +299,12 @@ void check_subscriber(Findings& findings, const CommandOptions& options, const E
                       const Endpoint& subscriber) {
   SubscriberChecks(findings, options, publisher, subscriber).run();
   check::same_server_settings(findings, publisher, subscriber);
+  findings.examine("money", [&] {
+    Connection source = publisher.connect();
+    if (!translates(source, options.publications))
+      check::amounts_are_read_alike(findings, publisher, subscriber, intended_scope(source, options).tables,
+                                    options.create);
+  });
   findings.examine("generated columns", [&] {
     Connection source = publisher.connect();
     for (Problem& problem : find_unreliable_columns(source, intended_scope(source, options).tables,

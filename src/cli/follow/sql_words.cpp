@@ -119,7 +119,7 @@ std::string unquoted(std::string_view token) {
   return value;
 }
 
-std::string quoted(std::string_view text, char mark) {
+std::string enclosed(std::string_view text, char mark) {
   std::string result(1, mark);
   for (const char c : text) result.append(c == mark ? 2 : 1, c);
   return result + mark;
@@ -211,13 +211,13 @@ core::Strings split_statements(const std::string& script, bool conforming_string
   return statements;
 }
 
-std::string quoted_name(std::string_view name) { return quoted(name, '"'); }
+std::string quoted_name(std::string_view name) { return enclosed(name, '"'); }
 
 std::string quoted_string(std::string_view text) {
-  if (text.find('\\') == std::string_view::npos) return quoted(text, '\'');
+  if (text.find('\\') == std::string_view::npos) return enclosed(text, '\'');
   std::string escaped;
   for (const char c : text) escaped.append(c == '\\' ? 2 : 1, c);
-  return 'E' + quoted(escaped, '\'');
+  return 'E' + enclosed(escaped, '\'');
 }
 
 }  // namespace ddlrepl::cli::follow
