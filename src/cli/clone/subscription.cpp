@@ -94,8 +94,9 @@ void subscribe(CloneSource& source, const Endpoint& publisher, Connection& subsc
       subscriber, options.subscription, subscription_connection(options, publisher), options.publications,
       slot_name_for(options.subscription),
       source.slot.fails_over() && subscriber.major() >= kFirstWithFailoverSlots ? "failover = true" : "");
+  subscriber.query(source.settings_script);  // The subscription checks lc_monetary as it starts.
   start_subscription(subscriber, options.subscription, source.scope.published);
-  subscriber.query(source.settings_script + unmute);
+  subscriber.query(unmute);
   if (!source.roles.empty()) note_copied_roles(subscriber, source.roles);
   if (options.create && !options.writable) {
     subscriber.query(check::kConfirmStandbys);
