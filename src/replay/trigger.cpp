@@ -219,6 +219,7 @@ SQL_FUNCTION(ddlrepl_replay) {
     pg::notice_row(store::bridge_table());
     subscription::add_loaders_at_commit();
     trim_caches();
+    const subscription::MoneyCheck money;
     {
       ApplyWorker worker(*trigger, event.id, stopping_rule);
       core::replay(event, worker);
@@ -226,7 +227,7 @@ SQL_FUNCTION(ddlrepl_replay) {
     PG(CommandCounterIncrement());
     if (const auto fault = subscription::find_oids_sent_in_binary(subscription::my_subscription().oid))
       pg::fail(*fault);
-    subscription::require_alike_money();
+    money.after_event();
     // This transaction may go on to truncate or update a new partition.
     capture::settle_truncation_triggers();
     capture::settle_filter_triggers();

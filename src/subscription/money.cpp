@@ -6,9 +6,12 @@
 #include "store/extension.hpp"
 #include "subscription/gaps.hpp"
 #include "subscription/rare_columns.hpp"
+#include "subscription/records.hpp"
+#include "subscription/streaming.hpp"
 
 extern "C" {
 #include "replication/logicalworker.h"
+#include "replication/origin.h"
 }
 
 namespace ddlrepl::subscription {
@@ -26,6 +29,13 @@ std::string locale_of_workers(const Subscription& subscription) {
       "ORDER BY setrole DESC, setdatabase DESC",
       {std::to_string(subscription.owner), std::to_string(MyDatabaseId)});
   return chosen.empty() ? own : chosen[0][0];
+}
+
+// A new connection has given the sample. The sender still has the setting that its database had when it started.
+void get_new_sender() {
+  const RecordFile renewed_at(my_subscription().oid, "-money");
+  const std::string position = std::to_string(PG(replorigin_session_get_progress(false)));
+  if (renewed_at.bytes() != position) start_worker_again([&] { renewed_at.write(position); });
 }
 
 }  // namespace
@@ -50,10 +60,13 @@ std::optional<pg::Message> find_misread_money(const Subscription& subscription, 
                                ", where this subscriber expects " + ours[0] + " under " + pg::quoted(locale) + "."};
 }
 
-void require_alike_money() {
+MoneyCheck::MoneyCheck() : had_money_(is_known_alike || receives_money(my_subscription().oid)) {}
+
+void MoneyCheck::after_event() const {
   if (is_known_alike) return;
   if (const auto fault = find_misread_money(my_subscription(), connect_when_asked(my_subscription().oid)))
     pg::fail(*fault);
+  if (is_known_alike && !had_money_) get_new_sender();
 }
 
 std::optional<pg::Message> look_at_money(const Subscription& subscription, const Publisher& publisher) {

@@ -4,6 +4,7 @@
 #include "pg/catalog_rows.hpp"
 #include "pg/columns.hpp"
 #include "pg/relations.hpp"
+#include "pg/session.hpp"
 #include "subscription/following.hpp"
 
 namespace ddlrepl::subscription {

@@ -70,6 +70,16 @@ def test_first_amount_stops_replay_until_the_nodes_write_alike(sides, before, sc
     sides.in_state("streaming")
 
 
+def test_first_amount_does_not_come_from_a_sender_with_an_earlier_setting(sides):
+    choose(sides.pub, PESOS)
+    start(sides)
+    choose(sides.pub, "C")
+    sides.pub.sql(f"BEGIN; {TABLE}; DROP TABLE t; {TABLE}; {INSERT.format(1)}; COMMIT")
+    sides.catch_up()
+    assert sides.sub.column(PRICES) == ["12.34"]
+    sides.in_state("streaming")
+
+
 @pytest.mark.once
 def test_subscription_is_refused_before_the_first_copy(sides):
     sides.both(TABLE)
