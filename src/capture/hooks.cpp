@@ -10,6 +10,7 @@
 #include "capture/truncation.hpp"
 #include "capture/unseen.hpp"
 #include "catalog/database_access.hpp"
+#include "catalog/identity.hpp"
 #include "catalog/outbox.hpp"
 #include "catalog/owner_changes.hpp"
 #include "pg/session.hpp"
@@ -183,6 +184,8 @@ void on_end(Node* tree, Oid function) {
     require_first(EVT_DDLCommandEnd, function);
     if (!capture->is_in_dialect()) capture->finish();  // The dialect has yet to write its own catalogs.
   }
+  if (const auto* create = AS(CreatePublicationStmt, tree)) catalog::refuse_to_block_updates(create->pubname);
+  if (const auto* alter = AS(AlterPublicationStmt, tree)) catalog::refuse_to_block_updates(alter->pubname);
   frames().back().ended = true;
   if (const auto& triggers = frames().back().triggers) triggers->put_back();
   if (frames().back().adopted_at != 0) frames().pop_back();

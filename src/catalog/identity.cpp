@@ -282,6 +282,28 @@ bool sends_key_without_partition_key(Oid table, const Publications& publications
          misrouting_by(key_that_is_sent(table), table, updating_of(table, publications));
 }
 
+void refuse_to_block_updates(const std::string& publication_name) {
+  const auto all = publications();
+  const auto neighbour = std::ranges::find(*all, publication_name, &Publication::name);
+  if (neighbour == all->end() || neighbour->captures || !(neighbour->updates || neighbour->deletes) ||
+      std::ranges::none_of(*all, [](const Publication& one) { return one.captures && one.via_root; }))
+    return;
+  const pg::OpenRelation marks(store::own_relation("keyless_tables"), AccessShareLock);
+  pg::Scan scan(marks);
+  while (HeapTuple row = scan.next()) {
+    const Oid table = DatumGetObjectId(marks.field(row, 1).value());
+    if (!PG(get_rel_relispartition(table)) || !has_managed_identity(table) || !neighbour->covers(table) ||
+        !has_key(table))
+      continue;
+    if (const std::string why = obstacle(table, {&*neighbour}); !why.empty())
+      pg::fail(
+          {.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+           .text = "partition " + pg::quoted(pg::name_of(table).text()) + " would reject UPDATE and DELETE",
+           .hint = "Give it a primary key with all the columns of the partition key, or publish all its columns.",
+           .detail = why + ".  It has REPLICA IDENTITY FULL, since ddlrepl sends its rows under its root's name."});
+  }
+}
+
 void apply_identity(Oid table, core::Identity identity, const std::string& index_name) {
   if (identity == core::Identity::full) {
     if (identity_of(table) == REPLICA_IDENTITY_DEFAULT || has_lost_index(table))

@@ -13,6 +13,10 @@ void reconcile_identity(Oid table, const Publications& publications, bool was_pu
 // Whether subscribers would look for its changed rows in the wrong partition. reconcile_identity mends or refuses that.
 bool sends_key_without_partition_key(Oid table, const Publications& publications);
 
+// Refuses a publication of somebody else's that would make a partition reject updates, only because it has been given
+// FULL in place of its key.
+void refuse_to_block_updates(const std::string& publication_name);
+
 // Does to a table what reconcile_identity did on the publisher, or notes that the user has chosen.
 void apply_identity(Oid table, core::Identity identity, const std::string& index_name = "");
 

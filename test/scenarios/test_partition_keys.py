@@ -75,6 +75,27 @@ def test_another_publication_keeps_taking_updates(lab):
     pair.pub.sql("UPDATE one SET v = 1")
 
 
+@pytest.mark.since(15)
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "CREATE PUBLICATION later FOR TABLE one (id, k)",
+        "ALTER PUBLICATION feed ADD TABLE one (id, k)",
+        "ALTER PUBLICATION inserts SET (publish = 'insert, update')",
+    ],
+)
+def test_later_publication_cannot_make_it_reject_updates(lab, statement):
+    pair = lab.pair(SCHEMA + KEYED_ONE, BY_ROOT)
+    pair.pub.sql(
+        """CREATE PUBLICATION feed; CREATE PUBLICATION whole FOR TABLE one;
+           CREATE PUBLICATION inserts FOR TABLE one (id, k) WITH (publish = 'insert')"""
+    )
+    assert "would reject UPDATE" in str(pair.pub.fails(statement))
+    pair.pub.sql(f"{CHANGES} ALTER TABLE one DROP CONSTRAINT one_pkey, ADD PRIMARY KEY (id, k)")
+    pair.pub.sql(f"{statement}; UPDATE one SET v = 2")
+    pair.converge()
+
+
 def test_follower(managed):
     managed.start(before=SCHEMA, scope=BY_ROOT)
     managed.pub.sql(KEYED_ONE + CHANGES)
