@@ -88,7 +88,7 @@ class Database:
     def query(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
         """The rows of a query, from a session that stays open. Parameters are written %s."""
         cursor = self._observe(query, parameters)
-        return list(cursor.fetchall()) if cursor.description else []
+        return list(cursor.fetchall()) if cursor.description is not None else []
 
     def records(self, query: str, *parameters: object) -> list[SimpleNamespace]:
         """Like `query`, with the columns as attributes."""

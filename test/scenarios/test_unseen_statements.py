@@ -118,6 +118,8 @@ def test_session_that_stays_open_hears_of_it(lab):
 
 def test_two_roles_swap_their_objects(lab):
     pair = lab.pair(OWNED.replace("GRANT SELECT ON v TO bob;", ""))
+    if lab.preload:  # Each statement is then sent as it is.
+        pair.sub.sql("CREATE ROLE go_between")
     unseen(
         pair,
         """CREATE ROLE go_between; REASSIGN OWNED BY alice TO go_between; REASSIGN OWNED BY bob TO alice;
