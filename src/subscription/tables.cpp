@@ -1,8 +1,9 @@
 #include "subscription/tables.hpp"
 
-#include "core/replaced_rows.hpp"
 #include "catalog/identity.hpp"
 #include "catalog/publications.hpp"
+#include "core/dropped_tables.hpp"
+#include "core/replaced_rows.hpp"
 #include "pg/compat_replication.hpp"
 #include "pg/relations.hpp"
 #include "pg/sql.hpp"
@@ -39,10 +40,6 @@ void start_copy_of(Oid table) {
     copy_at_commit(table);
   else
     set_following(my_subscription().oid, table, {SUBREL_STATE_INIT});
-}
-
-bool is_table_object(const core::Object& object, core::Action action) {
-  return object.action == action && object.type == "table";
 }
 
 bool may_change_identity(Oid table) {
@@ -124,7 +121,7 @@ void Tables::require_no_strange_rows(const core::TableChange& table, Oid oid) co
 // IF NOT EXISTS has found a table here, such as one whose DROP was skipped, and the publisher's is new and empty.
 void Tables::require_no_old_rows(const core::TableChange& table, Oid oid) const {
   const auto is_this_one = [&](const core::Object& object) {
-    return is_table_object(object, core::Action::created) &&
+    return object.action == core::Action::created && object.type == "table" &&
            core::QualifiedName{object.schema, object.table} == table.name;
   };
   if (approved_ || !before_.contains(&table) || !concerns_me(table) || context_.as<core::SchemaChange>() == nullptr ||
@@ -327,9 +324,8 @@ void Tables::join(const core::TableChange& table, Oid oid) {
 
 // A table that has outlasted the publisher's DROP is this node's own from now on.
 void Tables::let_go_of_kept_tables() {
-  for (const core::Object& object : context_.objects()) {
-    const Oid kept =
-        is_table_object(object, core::Action::dropped) ? find_table({object.schema, object.table}) : InvalidOid;
+  for (const core::QualifiedName& name : core::dropped_tables(context_)) {
+    const Oid kept = find_table(name);
     if (!OidIsValid(kept)) continue;
     copies_.interrupt(kept);
     for (Oid member : rows::with_partitions(kept))

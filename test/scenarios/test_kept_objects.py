@@ -43,6 +43,44 @@ def test_kept_table_is_not_taken_for_a_new_one(lab, name, again):
     pair.converge(patient=True)
 
 
+ODD = 's."a ""b"".c"'
+TAKEN_ALONG = [
+    ("DROP TABLE", f"CREATE TABLE s.x (n int); CREATE TABLE {ODD} () INHERITS (s.x)", "DROP TABLE s.x CASCADE"),
+    ("DROP TYPE", f"CREATE TYPE s.x AS (n int); CREATE TABLE {ODD} OF s.x", "DROP TYPE s.x CASCADE"),
+    ("DROP OWNED", f"CREATE TABLE {ODD} (n int); ALTER TABLE {ODD} OWNER TO bob", "DROP OWNED BY bob"),
+]
+
+
+@pytest.mark.parametrize("tag, create, drop", TAKEN_ALONG, ids=[case[0] for case in TAKEN_ALONG])
+def test_table_that_a_skipped_drop_would_have_taken_along_is_let_go(lab, tag, create, drop):
+    pair = lab.pair("CREATE SCHEMA s")
+    add_rule(pair, tag)
+    pair.pub.sql(f"{create}; INSERT INTO {ODD} VALUES (1); {drop}")
+    pair.catch_up()
+    assert pair.sub.column(f"TABLE {ODD}") == [1]
+    assert pair.sub.value("SELECT count(*) FROM pg_subscription_rel WHERE srrelid = %s::regclass", ODD) == 0
+
+
+def test_kept_child_is_not_emptied_for_one_that_moves_in(lab):
+    pair = lab.pair("CREATE SCHEMA s", "", "schemas => '{s}'")
+    add_rule(pair, "DROP TABLE")
+    pair.pub.sql(
+        """CREATE TABLE s.parent (n int); CREATE TABLE s.t () INHERITS (s.parent); INSERT INTO s.t VALUES (1);
+           DROP TABLE s.parent CASCADE; CREATE TABLE t (n int); ALTER TABLE t SET SCHEMA s"""
+    )
+    pair.blocked("already has rows")
+
+
+def test_follower_lets_go_of_a_kept_child(managed):
+    managed.start(before="CREATE TABLE parent (n int); CREATE TABLE child () INHERITS (parent)")
+    managed.sub.sql("CREATE VIEW own AS TABLE child")
+    managed.pub.sql("DROP TABLE parent CASCADE")
+    managed.sub.sql(f"SELECT ddlrepl.skip({managed.blocked('own').event_id})")
+    managed.catch_up(patient=True)
+    assert managed.sub.has("child")
+    assert managed.sub.query("SELECT * FROM ddlrepl.followed_tables") == []
+
+
 def test_kept_table_is_not_emptied_for_one_that_moves_in(lab):
     pair = lab.pair("CREATE SCHEMA s", "", "schemas => '{s}'")
     add_rule(pair, "DROP TABLE")

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cli/follow/table_upkeep.hpp"
+#include "core/dropped_tables.hpp"
 #include "core/replaced_rows.hpp"
 
 namespace ddlrepl::cli::follow {
@@ -189,12 +190,10 @@ void EventTables::join(const Change& change, const LocalTable& table) {
 
 // A table that has outlasted the publisher's DROP is this subscriber's own from now on.
 void EventTables::forget_dropped_tables() {
-  for (const core::Object& object : context_.objects()) {
-    if (object.action != core::Action::dropped || object.type != "table") continue;
-    if (const std::optional<LocalTable> kept = find_table(place_, {object.schema, object.table}))
+  for (const core::QualifiedName& name : core::dropped_tables(context_))
+    if (const std::optional<LocalTable> kept = find_table(place_, name))
       for (const std::string& oid : place_.target.column(kPartitions, {kept->oid}))
         set_rows(place_, table_with_oid(place_, oid), Rows::own);
-  }
 }
 
 void EventTables::after_statement(const Creator& create) {
