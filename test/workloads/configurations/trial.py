@@ -21,6 +21,17 @@ from .statements import KEEP_SCHEMAS_APART, MORE_CHANGES, SECRET_CHANGES, UNSEEN
 # A restored schema has no rows in its materialized views, and a first copy brings none.
 MATERIALIZED_VIEWS = "SELECT oid::regclass::text FROM pg_class WHERE relkind = 'm' ORDER BY oid"
 
+# On 18, a restore numbers the name of a NOT NULL constraint if a table that was made LIKE this one has taken it first.
+# A trial has to begin with equal schemas.
+NOT_NULL_NAMES = """
+SELECT conname, conrelid::regclass::text, attname FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid
+WHERE contype = 'n' AND attnum = conkey[1] AND connamespace::regnamespace::text IN ('public', 'other')
+"""
+NAME_NOT_NULL = """
+UPDATE pg_constraint SET conname = %s FROM pg_attribute
+WHERE contype = 'n' AND conrelid = to_regclass(%s) AND attrelid = conrelid AND attnum = conkey[1] AND attname = %s
+"""
+
 # With a generated column, PostgreSQL 18 lets no publication carry the updates of a table that has no key, or REPLICA
 # IDENTITY FULL. ddlrepl says so to the author of the statement that makes a table of the first kind.
 KEYLESS_ON_18 = "leaves out its generated columns"
@@ -210,6 +221,8 @@ class Trial:
         for role, stand_in in STAND_INS.items() if self.configuration.maps_roles else []:
             dump = dump.replace(f" {role};", f" {stand_in};")
         pair.sub.psql(dump)  # The publisher's own event trigger fails here, for want of its function.
+        for name, table, column in pair.pub.query(NOT_NULL_NAMES):
+            pair.sub.query(NAME_NOT_NULL, name, table, column)
 
     def _set_enabled(self, enabled: bool) -> None:
         if enabled != self._is_enabled:
