@@ -116,15 +116,14 @@ void same_server_settings(Findings& findings, const Endpoint& publisher_endpoint
   });
 }
 
-void amounts_are_read_alike(Findings& findings, const Endpoint& publisher_endpoint, const Endpoint& subscriber_endpoint,
+void amounts_are_read_alike(Findings& findings, Connection& publisher, const Endpoint& subscriber_endpoint,
                             const std::vector<PublishedTable>& tables, bool carries_settings) {
-  Connection publisher = publisher_endpoint.connect();
-  Connection subscriber = subscriber_endpoint.connect();
   if (carries_settings && core::contains(settings_of_database(publisher), "lc_monetary")) return;
   Strings oids;
   for (const PublishedTable& table : tables) oids.push_back(table.oid);
   const Strings holders = publisher.column(kTablesWithMoney, {array_of(oids)});
   if (holders.empty()) return;
+  Connection subscriber = subscriber_endpoint.connect();
   const ResultRow theirs = money_sample(publisher);
   const ResultRow ours = money_sample(subscriber);
   if (theirs[0] == ours[0]) return;

@@ -12,7 +12,7 @@ void same_server_settings(Findings& findings, const Endpoint& publisher, const E
 
 // A subscription refuses such `tables` too, but only after they have been copied. `carries_settings` is for a clone
 // that gives the subscriber the settings of the publisher's database.
-void amounts_are_read_alike(Findings& findings, const Endpoint& publisher, const Endpoint& subscriber,
+void amounts_are_read_alike(Findings& findings, Connection& publisher, const Endpoint& subscriber,
                             const std::vector<PublishedTable>& tables, bool carries_settings);
 
 }  // namespace ddlrepl::cli::check

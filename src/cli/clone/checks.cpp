@@ -302,7 +302,7 @@ void check_subscriber(Findings& findings, const CommandOptions& options, const E
   findings.examine("money", [&] {
     Connection source = publisher.connect();
     if (!translates(source, options.publications))
-      check::amounts_are_read_alike(findings, publisher, subscriber, intended_scope(source, options).tables,
+      check::amounts_are_read_alike(findings, source, subscriber, intended_scope(source, options).tables,
                                     options.create);
   });
   findings.examine("generated columns", [&] {
