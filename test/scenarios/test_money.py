@@ -80,6 +80,21 @@ def test_first_amount_does_not_come_from_a_sender_with_an_earlier_setting(sides)
     sides.in_state("streaming")
 
 
+@pytest.mark.since(16)
+@pytest.mark.parametrize("options", ["streaming = on", "streaming = parallel", "two_phase = true"])
+def test_first_amount_comes_in_a_large_prepared_transaction(lab, options):
+    publisher = lab.node(lab.publisher.installation, logical_decoding_work_mem="64kB", max_prepared_transactions=2)
+    subscriber = lab.node(lab.subscriber.installation, max_prepared_transactions=2)
+    pair = lab.link(lab.database(publisher), lab.database(subscriber))
+    pair.both("CREATE TABLE filler (n int)")
+    pair.publish()
+    pair.subscribe(options=options)
+    pair.catch_up()
+    fill = "INSERT INTO filler SELECT generate_series(1, 5000)"
+    pair.pub.sql(f"BEGIN; {fill}; {TABLE}; {INSERT.format(1)}; {fill}; PREPARE TRANSACTION 'a'; COMMIT PREPARED 'a'")
+    pair.converge(patient=True)
+
+
 @pytest.mark.once
 def test_subscription_is_refused_before_the_first_copy(sides):
     sides.both(TABLE)
